@@ -1,0 +1,150 @@
+package artifact
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/singleflight"
+)
+
+// Program is one executable, unpacked in the local cache.
+type Program struct {
+	Name, Path, SHA256 string
+	Size               int64
+}
+
+// Options configure a Store. The zero value downloads from upstream into the user's cache.
+type Options struct {
+	// CacheDir defaults to the folder "slipway" in os.UserCacheDir.
+	CacheDir string
+	// Source is a folder or a mirror's URL, laid out as SOURCE/<upstream host>/<upstream path>.
+	Source string
+	// Client defaults to one that honours the proxy variables.
+	Client *http.Client
+}
+
+// Store fetches programs through a cache. It is safe for concurrent use, and processes may share the cache.
+type Store struct {
+	options  Options
+	limits   limits
+	flights  singleflight.Group
+	verifier verifier
+}
+
+// NewStore touches neither the disk nor the network.
+func NewStore(o Options) *Store { return &Store{options: o, limits: defaultLimits} }
+
+// errAbandoned tells those who shared a download that the caller who started it has left.
+var errAbandoned = errors.New("download abandoned")
+
+// Fetch returns the verified programs of a release, sorted by name. It makes no request if they are cached.
+func (s *Store) Fetch(ctx context.Context, spec Spec) ([]Program, error) {
+	if err := spec.validate(); err != nil {
+		return nil, err
+	}
+	for ctx.Err() == nil {
+		flight := s.flights.DoChan(spec.String(), func() (any, error) {
+			programs, err := s.fetch(ctx, spec)
+			if err != nil && ctx.Err() != nil {
+				return nil, errAbandoned
+			}
+			return programs, err
+		})
+		select {
+		case <-ctx.Done():
+		case result := <-flight:
+			if programs, ok := result.Val.([]Program); ok && result.Err == nil {
+				return slices.Clone(programs), nil
+			}
+			if !errors.Is(result.Err, errAbandoned) {
+				return nil, fmt.Errorf("fetching %s: %w", spec, result.Err)
+			}
+		}
+	}
+	return nil, fmt.Errorf("fetching %s: %w", spec, ctx.Err())
+}
+
+func (s *Store) fetch(ctx context.Context, spec Spec) ([]Program, error) {
+	src, err := newSource(s.options.Source, s.options.Client)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := s.entryPath(src, spec)
+	if err != nil {
+		return nil, err
+	}
+	if programs, ok := s.verifier.load(entry); ok {
+		return programs, nil
+	}
+
+	if err := os.MkdirAll(filepath.Dir(entry), 0o700); err != nil {
+		return nil, fmt.Errorf("making the cache folder: %w", err)
+	}
+	lock := flock.New(entry + ".lock")
+	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("locking the cache: %w", err)
+	}
+	defer func() { _ = lock.Unlock() }()
+
+	// Another process may have filled the entry while we waited.
+	if programs, ok := s.verifier.load(entry); ok {
+		return programs, nil
+	}
+	return fill(ctx, downloader{src, s.limits}, spec, entry)
+}
+
+// entryPath keeps sources apart. A mirror vouches for its own files, so they must never pass for upstream's.
+func (s *Store) entryPath(src source, spec Spec) (string, error) {
+	root := s.options.CacheDir
+	if root == "" {
+		userCache, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("finding a cache folder: %w", err)
+		}
+		root = filepath.Join(userCache, "slipway")
+	}
+	origin := "upstream"
+	if s.options.Source != "" {
+		sum := sha256.Sum256([]byte(src.locate(".")))
+		origin = fmt.Sprintf("source-%x", sum[:8])
+	}
+	return filepath.Join(root, origin, fmt.Sprintf("%s-%s-%s", spec.Component, spec.Version, spec.Arch)), nil
+}
+
+// fill builds an entry beside its place and renames it there. The caller holds its lock.
+func fill(ctx context.Context, d downloader, spec Spec, entry string) ([]Program, error) {
+	// The name is fixed, so that what a killed process left is cleared here.
+	work := entry + ".partial"
+	staged := filepath.Join(work, "entry")
+	if err := errors.Join(os.RemoveAll(entry), os.RemoveAll(work), os.MkdirAll(staged, 0o700)); err != nil {
+		return nil, fmt.Errorf("preparing the cache: %w", err)
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+
+	file, err := d.verified(ctx, spec.release(), work)
+	if err != nil {
+		return nil, err
+	}
+	programs, err := unpack(spec, file, staged, d.limits.unpacked)
+	if err != nil {
+		return nil, fmt.Errorf("unpacking %s: %w", d.source.locate(spec.release().file), err)
+	}
+	if err := writeManifest(staged, programs); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(staged, entry); err != nil {
+		return nil, err
+	}
+	for i := range programs {
+		programs[i].Path = filepath.Join(entry, programs[i].Name)
+	}
+	return programs, nil
+}

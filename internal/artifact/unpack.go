@@ -1,0 +1,83 @@
+package artifact
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+)
+
+// programName leaves out LICENSE and README.md, and all that a path or a shell would treat specially.
+var programName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+
+// unpack writes the programs of a downloaded file into dir, and lists them by name.
+func unpack(spec Spec, file, dir string, maxSize int64) ([]Program, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+
+	r := spec.release()
+	if r.programs == "" {
+		program, err := saveProgram(dir, string(spec.Component), f)
+		return []Program{program}, err
+	}
+	unzipped, err := gzip.NewReader(f)
+	if err != nil {
+		return nil, err
+	}
+	return untar(&limited{unzipped, maxSize, 0}, r, dir)
+}
+
+// untar writes only regular files, and only by their base names, so no entry can reach outside dir.
+func untar(stream io.Reader, r release, dir string) ([]Program, error) {
+	found := map[string]Program{}
+	archive := tar.NewReader(stream)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		entry := path.Clean(header.Name)
+		if !fs.ValidPath(entry) {
+			return nil, fmt.Errorf("the entry %q points outside the archive", header.Name)
+		}
+		name := path.Base(entry)
+		wanted, _ := path.Match(r.programs, entry) // our own patterns are well formed
+		if !wanted || header.Typeflag != tar.TypeReg || !programName.MatchString(name) || name == "containerd-stress" {
+			continue
+		}
+		if found[name], err = saveProgram(dir, name, archive); err != nil {
+			return nil, err
+		}
+	}
+
+	for _, name := range r.required {
+		if _, ok := found[name]; !ok {
+			return nil, fmt.Errorf("the archive lacks the program %s", name)
+		}
+	}
+	var programs []Program
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		programs = append(programs, found[name])
+	}
+	return programs, nil
+}
+
+func saveProgram(dir, name string, r io.Reader) (Program, error) {
+	dest := filepath.Join(dir, name)
+	sum, size, err := save(dest, r, 0o755)
+	return Program{Name: name, Path: dest, SHA256: sum, Size: size}, err
+}
