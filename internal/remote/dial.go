@@ -1,0 +1,156 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// AES-GCM comes first: it runs in hardware at both ends, which tells on binaries of 100 MB.
+var ciphers = []string{
+	ssh.CipherAES128GCM, ssh.CipherAES256GCM, ssh.CipherChaCha20Poly1305,
+	ssh.CipherAES128CTR, ssh.CipherAES192CTR, ssh.CipherAES256CTR,
+}
+
+// errDropped marks a connection closed before the key exchange, which is how sshd enforces MaxStartups.
+var errDropped = errors.New("the server hung up before the handshake")
+
+// dialer opens the connection to one hop.
+type dialer struct {
+	hop     hop
+	key     userKey
+	known   knownHosts
+	via     *Conn // nil for the first hop
+	timeout time.Duration
+}
+
+func (d dialer) dial(ctx context.Context) (*Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, d.timeout, fmt.Errorf("no answer within %s", d.timeout))
+	defer cancel()
+
+	algorithms := d.known.algorithms(d.hop)
+	var firstMismatch error
+	for pause := 50 * time.Millisecond; ; {
+		conn, err := d.attempt(ctx, algorithms)
+		var mismatch *keyError
+		var exhausted *ssh.AlgorithmNegotiationError
+		switch {
+		case errors.Is(err, errDropped) && sleep(ctx, pause/2+rand.N(pause)):
+			pause = min(2*pause, time.Second)
+		case errors.As(err, &mismatch) && d.hop.want.pinned && d.hop.want.keyType == "":
+			// A fingerprint does not say which of the host's keys it is of, so ask for each in turn.
+			if firstMismatch == nil {
+				firstMismatch = err
+			}
+			if algorithms = without(algorithms, algorithmsFor(mismatch.got.Type())); len(algorithms) == 0 {
+				return nil, firstMismatch
+			}
+		case firstMismatch != nil && errors.As(err, &exhausted):
+			return nil, firstMismatch
+		default:
+			return conn, err
+		}
+	}
+}
+
+func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error) {
+	socket, err := d.open(ctx)
+	if err != nil {
+		return nil, d.unreachable(ctx, err)
+	}
+	conn := newConn(d.hop, socket)
+	auth := &authenticator{hop: d.hop, key: d.key}
+	config := &ssh.ClientConfig{
+		Config:            ssh.Config{Ciphers: ciphers},
+		User:              d.hop.login.User,
+		HostKeyAlgorithms: algorithms,
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			return d.acceptKey(conn, key)
+		},
+		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+			return auth.next(ctx, state.AllowedMethods)
+		},
+	}
+
+	stop := context.AfterFunc(ctx, func() { conn.fail(context.Cause(ctx)) })
+	client, channels, requests, err := ssh.NewClientConn(conn.socket, d.hop.address, config)
+	stop()
+	if err == nil {
+		conn.client = ssh.NewClient(client, channels, requests)
+		return conn, nil
+	}
+	conn.fail(err)
+
+	var refusal *ConnectError
+	var broken *net.OpError
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.As(err, &broken)
+	switch {
+	case errors.As(err, &refusal):
+		return nil, refusal
+	case ctx.Err() != nil:
+		return nil, d.unreachable(ctx, err)
+	case conn.hostKey.Load() == nil && hungUp:
+		return nil, d.unreachable(ctx, errDropped)
+	case conn.hostKey.Load() == nil || hungUp && len(auth.tried) == 0:
+		return nil, d.unreachable(ctx, err)
+	default:
+		return nil, d.hop.failure(LoginRefused, fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err),
+			"Check user, and private_key_path or password, in the provider's ssh block, or add the key to ssh-agent.")
+	}
+}
+
+func (d dialer) open(ctx context.Context) (net.Conn, error) {
+	if d.via != nil {
+		return d.via.Dial(ctx, "tcp", d.hop.address)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", d.hop.address)
+}
+
+// acceptKey runs before any credential is sent, and again whenever the connection is rekeyed.
+func (d dialer) acceptKey(conn *Conn, key ssh.PublicKey) error {
+	if first := conn.hostKey.Load(); first != nil {
+		if fingerprint(*first) != fingerprint(key) {
+			return &keyError{want: fingerprint(*first), got: key}
+		}
+		return nil
+	}
+	if err := d.known.verify(d.hop, key); err != nil {
+		return err
+	}
+	conn.hostKey.Store(&key)
+	return nil
+}
+
+func (d dialer) unreachable(ctx context.Context, err error) *ConnectError {
+	next := "Check that the host is on, that sshd listens at this address and port, and that no firewall is in the way."
+	switch {
+	case errors.Is(err, ErrForwardingDisabled):
+		next = "Set AllowTcpForwarding yes and DisableForwarding no in the bastion's sshd_config."
+	case d.hop.proxyCommand && d.via == nil:
+		next = "Slipway does not run the ProxyCommand that ~/.ssh/config has for this host. Use ProxyJump or a bastion block."
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return d.hop.failure(Unreachable, err, next)
+}
+
+func (h hop) failure(kind Failure, err error, next string) *ConnectError {
+	return &ConnectError{Kind: kind, Address: h.address, Bastion: h.bastion, Err: err, Next: next}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

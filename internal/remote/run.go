@@ -1,0 +1,94 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// Command is a script to run as root, with POSIX sh under set -eu, umask 022, LC_ALL=C and a full PATH, in /.
+type Command struct {
+	// Script may hold secrets: it reaches no command line, environment or file. It is the script's job
+	// to keep it so. Where sh is bash a here-document can be a temporary file; printf into a pipe never is.
+	Script string
+	// Stdin is streamed to the script; nil gives EOF. A lost connection or a failed Read looks like EOF too,
+	// so a script must check what it received. Run does not wait for a Read that is blocked.
+	Stdin io.Reader
+	// Stdout, if set, gets the output as it comes.
+	Stdout io.Writer
+}
+
+// Run runs cmd in one SSH session and returns its output, even if it failed, unless cmd.Stdout takes it.
+// The error of a failed script is an *ExitError; that of a lost host or a refused sudo is a *ConnectError.
+//
+// When ctx ends, Run closes the script's input and output and returns. It does not kill
+// the script, since a step such as installing a package is better finished than cut short.
+func (c *Conn) Run(ctx context.Context, cmd Command) ([]byte, error) {
+	if strings.ContainsRune(cmd.Script, 0) {
+		return nil, errors.New("a script cannot hold a NUL byte; send binary data on stdin")
+	}
+	running, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	defer context.AfterFunc(c.life, func() { abort(context.Cause(c.life)) })()
+
+	// Any call into the SSH library can block for as long as the host is silent.
+	out := newOutput(cmd.Stdout)
+	done := make(chan error, 1)
+	go func() { done <- c.execute(running, abort, cmd, out) }()
+	var err error
+	select {
+	case err = <-done:
+	case <-running.Done():
+		err = running.Err()
+	}
+	switch {
+	case err == nil || errors.As(err, new(*ExitError)):
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case !c.alive():
+		err = context.Cause(c.life)
+	case running.Err() != nil:
+		err = context.Cause(running)
+	}
+	return out.finish(), err
+}
+
+func (c *Conn) execute(ctx context.Context, abort context.CancelCauseFunc, cmd Command, out io.Writer) error {
+	p, err := c.start(ctx, cmd.Script)
+	if err != nil {
+		return err
+	}
+	// A write fails only when the process is gone, and then its exit tells why.
+	_, _ = io.WriteString(p.stdin, p.script)
+	if cmd.Stdin == nil {
+		_ = p.stdin.Close()
+	}
+	if p.skipTo(p.tag.loaded(), io.Discard) && cmd.Stdin != nil {
+		go feed(p.stdin, cmd.Stdin, abort)
+	}
+	if _, err := io.Copy(out, p.stdout); err != nil {
+		return err
+	}
+	return c.wait(ctx, p)
+}
+
+// feed copies src to the process, which is free to exit without reading it all.
+func feed(stdin io.WriteCloser, src io.Reader, abort context.CancelCauseFunc) {
+	buf := make([]byte, 256<<10)
+	for {
+		n, err := src.Read(buf)
+		if _, gone := stdin.Write(buf[:n]); gone != nil {
+			return
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			_ = stdin.Close()
+			return
+		case err != nil:
+			abort(fmt.Errorf("reading the command's input: %w", err))
+			return
+		}
+	}
+}
