@@ -99,7 +99,7 @@ func (d downloader) attempt(ctx context.Context, file, dest string, maxSize int6
 	r, err := d.source.open(ctx, file)
 	if err == nil {
 		defer func() { _ = r.Close() }()
-		sum, _, err = save(dest, &limited{watched{r, watchdog, d.limits.stall}, maxSize, 0}, 0o600)
+		sum, _, err = save(dest, &limited{Reader: watched{r, watchdog, d.limits.stall}, limit: maxSize}, 0o600)
 	}
 	if err != nil && ctx.Err() != nil {
 		return "", context.Cause(ctx)

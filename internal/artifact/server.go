@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 // server is upstream, or a mirror of it.
@@ -44,7 +45,8 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 
 func (s *server) url(file string) *url.URL {
 	if s.mirror == nil {
-		return &url.URL{Scheme: "https", Opaque: "//" + file}
+		host, path, _ := strings.Cut(file, "/")
+		return &url.URL{Scheme: "https", Host: host, Path: "/" + path}
 	}
 	return s.mirror.JoinPath(file)
 }

@@ -113,7 +113,7 @@ func (s *Store) entryPath(src source, spec Spec) (string, error) {
 	}
 	origin := "upstream"
 	if s.options.Source != "" {
-		sum := sha256.Sum256([]byte(src.locate(".")))
+		sum := sha256.Sum256([]byte(src.locate("root")))
 		origin = fmt.Sprintf("source-%x", sum[:8])
 	}
 	return filepath.Join(root, origin, fmt.Sprintf("%s-%s-%s", spec.Component, spec.Version, spec.Arch)), nil

@@ -35,13 +35,15 @@ func unpack(spec Spec, file, dir string, maxSize int64) ([]Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return untar(&limited{unzipped, maxSize, 0}, r, dir)
+	return untar(unzipped, r, dir, maxSize)
 }
 
 // untar writes only regular files, and only by their base names, so no entry can reach outside dir.
-func untar(stream io.Reader, r release, dir string) ([]Program, error) {
+func untar(stream io.Reader, r release, dir string, maxSize int64) ([]Program, error) {
 	found := map[string]Program{}
-	archive := tar.NewReader(stream)
+	archive := tar.NewReader(&limited{Reader: stream, limit: maxSize})
+	// Limited apart from the stream, since a sparse entry is larger than what it takes there.
+	contents := &limited{Reader: archive, limit: maxSize}
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -59,7 +61,7 @@ func untar(stream io.Reader, r release, dir string) ([]Program, error) {
 		if !wanted || header.Typeflag != tar.TypeReg || !programName.MatchString(name) || name == "containerd-stress" {
 			continue
 		}
-		if found[name], err = saveProgram(dir, name, archive); err != nil {
+		if found[name], err = saveProgram(dir, name, contents); err != nil {
 			return nil, err
 		}
 	}

@@ -25,8 +25,8 @@ func CheckEtcd(v Version) (warning string, err error) {
 			Remedy: fmt.Sprintf("use 3.5 or a later 3.x, such as %s", testedEtcd[0]),
 		}
 	}
-	if safe := (Version{3, 5, 6}); v.Compare(safe) < 0 {
-		return fmt.Sprintf("etcd %s has known bugs that can corrupt data; use %s or later", v, safe), nil
+	if safe := (Version{3, 5, 11}); v.Compare(safe) < 0 {
+		return fmt.Sprintf("etcd %s is older than %s, the oldest that Kubernetes recommends for production", v, safe), nil
 	}
 	return untested("etcd", v, testedEtcd), nil
 }
@@ -55,7 +55,7 @@ func EtcdPairing(etcd, kubernetes Version) (warning string) {
 	return fmt.Sprintf("etcd %s is not a known pairing for Kubernetes %s, which goes with etcd %s", etcd, kubernetes.Series(), known)
 }
 
-// CheckContainerd refuses a containerd that cannot serve a version's kubelet.
+// CheckContainerd refuses a containerd that does not go with a version's kubelet.
 func CheckContainerd(containerd, kubernetes Version) error {
 	r := releaseOf(kubernetes)
 	remedy := fmt.Sprintf("use containerd %s", r.containerd)

@@ -7,7 +7,8 @@ type release struct {
 	nodeLag int
 	// oldestEtcd and newestEtcd are minors of etcd 3.
 	oldestEtcd, newestEtcd int
-	// minContainerd is the first containerd that can serve this kubelet, and containerd the one we install.
+	// minContainerd is the oldest containerd that upstream recommends, leaving out 1.6,
+	// which has no static build. containerd is the one we install.
 	minContainerd, containerd Version
 	pause                     string
 }
@@ -18,24 +19,25 @@ var (
 )
 
 // releases has a row for each minor, with no gaps. Its sources are
-// kubernetes.io/releases/version-skew-policy, kubeadm's constants.go in each
-// release, and containerd's RELEASES.md.
+// kubernetes.io/releases/version-skew-policy, the images that each kubeadm
+// pulls, and containerd's RELEASES.md.
 var releases = []release{
-	{22, 2, 5, 5, Version{1, 6, 0}, containerd1, "3.5"},
-	{23, 2, 5, 5, Version{1, 6, 0}, containerd1, "3.6"},
-	{24, 2, 5, 5, Version{1, 6, 4}, containerd1, "3.7"},
-	{25, 3, 5, 5, Version{1, 6, 4}, containerd1, "3.8"},
-	{26, 3, 5, 5, Version{1, 6, 18}, containerd1, "3.9"},
-	{27, 3, 5, 5, Version{1, 6, 18}, containerd1, "3.9"},
-	{28, 3, 5, 5, Version{1, 6, 18}, containerd1, "3.9"},
-	{29, 3, 5, 5, Version{1, 6, 27}, containerd1, "3.9"},
-	{30, 3, 5, 5, Version{1, 6, 28}, containerd1, "3.9"},
-	{31, 3, 5, 5, Version{1, 6, 34}, containerd1, "3.10"},
-	{32, 3, 5, 5, Version{1, 6, 36}, containerd1, "3.10"},
-	{33, 3, 5, 6, Version{1, 6, 36}, containerd2, "3.10"},
-	{34, 3, 5, 6, Version{1, 6, 39}, containerd2, "3.10.1"},
+	{22, 2, 5, 5, Version{1, 7, 0}, containerd1, "3.5"},
+	{23, 2, 5, 5, Version{1, 7, 0}, containerd1, "3.6"},
+	{24, 2, 5, 5, Version{1, 7, 0}, containerd1, "3.7"},
+	{25, 3, 5, 5, Version{1, 7, 0}, containerd1, "3.8"},
+	{26, 3, 5, 5, Version{1, 7, 0}, containerd1, "3.9"},
+	{27, 3, 5, 5, Version{1, 7, 0}, containerd1, "3.9"},
+	{28, 3, 5, 5, Version{1, 7, 0}, containerd1, "3.9"},
+	{29, 3, 5, 5, Version{1, 7, 11}, containerd1, "3.9"},
+	{30, 3, 5, 5, Version{1, 7, 13}, containerd2, "3.9"},
+	{31, 3, 5, 5, Version{1, 7, 20}, containerd2, "3.10"},
+	{32, 3, 5, 5, Version{1, 7, 24}, containerd2, "3.10"},
+	{33, 3, 5, 6, Version{1, 7, 24}, containerd2, "3.10"},
+	{34, 3, 5, 6, Version{1, 7, 28}, containerd2, "3.10.1"},
 	{35, 3, 5, 6, Version{1, 7, 28}, containerd2, "3.10.1"},
 	{36, 3, 5, 6, Version{2, 2, 0}, containerd2, "3.10.2"},
+	{37, 3, 6, 7, Version{2, 2, 0}, containerd2, "3.10.2"},
 }
 
 // The versions that the acceptance tests run, newest first.

@@ -2,34 +2,28 @@ package compat
 
 import "fmt"
 
-// etcd36From is the first 3.5 patch that is safe to upgrade from. Earlier ones
-// can bring removed members back to life, or voters back as learners.
-var etcd36From = Version{3, 5, 26}
+// etcdStepping holds the first patch of each minor from which etcd's upgrade
+// guides allow going on to the next.
+var etcdStepping = []Version{{3, 5, 32}, {3, 6, 11}}
 
 // CheckKubernetesUpgrade refuses a downgrade and a skipped minor.
-func CheckKubernetesUpgrade(from, to Version) error {
-	if v := checkStep("Kubernetes", from, to); v != nil {
-		return v
-	}
-	return nil
-}
+func CheckKubernetesUpgrade(from, to Version) error { return checkStep("Kubernetes", from, to) }
 
-// CheckEtcdUpgrade refuses a downgrade, a skipped minor, and leaving 3.5 from too early a patch.
+// CheckEtcdUpgrade refuses a downgrade, a skipped minor, and leaving a minor from too early a patch.
 func CheckEtcdUpgrade(from, to Version) error {
-	v := checkStep("etcd", from, to)
-	if from.AtLeast(3, 5) && from.Compare(etcd36From) < 0 && to.Major == 3 && to.Minor >= 6 {
-		if v == nil {
-			v = &Violation{Rule: fmt.Sprintf("etcd %s can be reached only from %s or later, not from %s", to.Series(), etcd36From, from)}
+	for _, first := range etcdStepping {
+		leaves := from.compareSeries(first) == 0 && to.Major == from.Major && to.Minor > from.Minor
+		if leaves && from.Patch < first.Patch {
+			return &Violation{
+				Rule:   fmt.Sprintf("etcd cannot go from %s to %s: only %s or later may leave %s", from, to, first, first.Series()),
+				Remedy: fmt.Sprintf("upgrade to %s first, then one minor version at a time (%s)", first, upgradePath(from, to)),
+			}
 		}
-		v.Remedy = fmt.Sprintf("upgrade to %s or a later 3.5 first, then one minor version at a time (%s)", etcd36From, upgradePath(from, to))
 	}
-	if v != nil {
-		return v
-	}
-	return nil
+	return checkStep("etcd", from, to)
 }
 
-func checkStep(product string, from, to Version) *Violation {
+func checkStep(product string, from, to Version) error {
 	switch {
 	case to.Compare(from) < 0:
 		return &Violation{

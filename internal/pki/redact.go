@@ -23,20 +23,35 @@ var (
 	headlessKey = regexp.MustCompile(`(?m)(?:^[ \t]*[^\s-]*[ \t]*\r?\n)*[ \t]*` + keyEnd)
 	// The field in YAML or JSON. Its value may be quoted, or folded over lines that hold no other field.
 	keyField = regexp.MustCompile(`(?m)(client-key-data["']?[ \t]*:[ \t]*(?:[|>][-+]?)?["']?)([^\r\n"',}]*(?:\r?\n[ \t]+[^\s:"',}]+[ \t]*\r?$)*)`)
+	// "-----BEGIN " in base64, wherever it stands.
+	wrappedPEM = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/]*=*`)
 )
 
 // Redact replaces each private key in a file's text with a "KEY ID" block,
 // which tells which key it was but is no secret. In a kubeconfig the block is
 // in base64, as the key was. A key that does not parse is dropped.
 func Redact(text string) string {
-	return keyField.ReplaceAllStringFunc(redactPEM(text), func(field string) string {
-		parts := keyField.FindStringSubmatch(field)
-		name, value := parts[1], parts[2]
-		// The space around the value stays, since YAML's layout has meaning.
-		data := strings.TrimSpace(value)
-		before, after, _ := strings.Cut(value, data)
-		return name + before + redactBase64(data) + after
-	})
+	text = redactPEM(text)
+	text = keyField.ReplaceAllStringFunc(text, redactField)
+	return wrappedPEM.ReplaceAllStringFunc(text, redactWrapped)
+}
+
+func redactField(field string) string {
+	parts := keyField.FindStringSubmatch(field)
+	name, value := parts[1], parts[2]
+	// The space around the value stays, since YAML's layout has meaning.
+	data := strings.TrimSpace(value)
+	before, after, _ := strings.Cut(value, data)
+	return name + before + redactBase64(data) + after
+}
+
+// redactWrapped catches a key whose field was misspelt, or that was pasted in with a certificate.
+func redactWrapped(data string) string {
+	decoded, _ := base64.StdEncoding.DecodeString(data) // the part before a fault still counts
+	if !pemKey.Match(decoded) {
+		return data
+	}
+	return base64.StdEncoding.EncodeToString([]byte(redactPEM(string(decoded))))
 }
 
 func redactPEM(text string) string {
