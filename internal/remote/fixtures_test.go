@@ -1,0 +1,132 @@
+package remote
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/pem"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/crypto/ssh"
+)
+
+// newHome keeps a test away from the real home folder and agent. Every test that reads either calls it.
+func newHome(t *testing.T) string {
+	home := t.TempDir()
+	for _, name := range []string{"HOME", "USERPROFILE", "XDG_CONFIG_HOME", "AppData"} {
+		t.Setenv(name, home)
+	}
+	t.Setenv("SSH_AUTH_SOCK", filepath.Join(home, "no-agent"))
+	return home
+}
+
+type testKey struct {
+	raw             crypto.Signer
+	signer          ssh.Signer
+	private, public string
+}
+
+var slowRSAKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+
+func newKey(t *testing.T, kind string) testKey {
+	t.Helper()
+	var raw crypto.Signer
+	var err error
+	switch kind {
+	case "rsa":
+		raw, err = slowRSAKey()
+	case "ecdsa":
+		raw, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	default:
+		_, raw, err = ed25519.GenerateKey(rand.Reader)
+	}
+	must(t, err)
+	signer, err := ssh.NewSignerFromKey(raw)
+	must(t, err)
+	block, err := ssh.MarshalPrivateKey(raw, "")
+	must(t, err)
+	return testKey{raw, signer, string(pem.EncodeToMemory(block)), authorizedKey(signer.PublicKey())}
+}
+
+func (k testKey) fingerprint() string { return ssh.FingerprintSHA256(k.signer.PublicKey()) }
+
+func (k testKey) locked(t *testing.T, passphrase string) string {
+	t.Helper()
+	block, err := ssh.MarshalPrivateKeyWithPassphrase(k.raw, "", []byte(passphrase))
+	must(t, err)
+	return string(pem.EncodeToMemory(block))
+}
+
+func seededSigner(seed byte) ssh.Signer {
+	signer, _ := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(bytes.Repeat([]byte{seed}, ed25519.SeedSize)))
+	return signer
+}
+
+func userAuthority() ssh.Signer { return seededSigner(2) }
+
+func certify(t *testing.T, ca ssh.Signer, key testKey, kind uint32, principal string, until uint64) string {
+	t.Helper()
+	cert := &ssh.Certificate{Key: key.signer.PublicKey(), CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: until}
+	must(t, cert.SignCert(rand.Reader, ca))
+	return string(ssh.MarshalAuthorizedKey(cert))
+}
+
+func writeFile(t *testing.T, path, text string, mode os.FileMode) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, []byte(text), mode))
+}
+
+// writeHome writes a file whose path starts with ~, and returns that path.
+func writeHome(t *testing.T, path, text string) string {
+	t.Helper()
+	writeFile(t, expandHome(path), text, 0o600)
+	return path
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func contains(t *testing.T, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("%q does not contain %q", got, want)
+	}
+}
+
+func as[E error](t *testing.T, err error) E {
+	t.Helper()
+	var target E
+	if !errors.As(err, &target) {
+		t.Fatalf("got error %v, want a %T", err, target)
+	}
+	return target
+}
