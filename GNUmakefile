@@ -1,0 +1,69 @@
+VERSION  := 0.1.0
+PROVIDER := terraform-provider-slipway
+PLATFORM  = $(shell go env GOOS)_$(shell go env GOARCH)
+
+# With -trimpath, checkouts in different folders share Go's build cache.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+export SLIPWAY_LAB_CACHE ?= /var/cache/slipway-lab
+PARTS := $(SLIPWAY_LAB_CACHE)/parts
+
+# For `make acceptance`: RUN picks tests by a regular expression.
+RUN     ?= .
+TAGS    ?= acceptance
+TIMEOUT ?= 45m
+export RUN
+
+.NOTPARALLEL:
+.PHONY: provider install lab demo test test-full lint unit acceptance docs bin/lab
+
+provider:
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
+
+# Terraform and OpenTofu both look in this folder before they ask a registry.
+install: provider
+	for registry in registry.terraform.io registry.opentofu.org; do \
+		dir="$$HOME/.terraform.d/plugins/$$registry/slipway/slipway/$(VERSION)/$(PLATFORM)"; \
+		mkdir -p "$$dir" && install bin/$(PROVIDER) "$$dir/$(PROVIDER)_v$(VERSION)" || exit; \
+	done
+
+bin/lab:
+	@[ "$$(uname)" = Linux ] || { echo "lab: the lab needs Linux, and this is $$(uname)" >&2; exit 1; }
+	@CGO_ENABLED=0 go build -ldflags '-s -w' -o $@ ./internal/lab/cmd/lab
+
+lab: bin/lab
+	@bin/lab build all
+	@$(MAKE) --no-print-directory provider
+
+demo: bin/lab
+	@bin/lab build demo
+	@$(MAKE) --no-print-directory provider
+	@examples/ha-cluster/demo.sh
+
+test: lint unit acceptance
+
+test-full:
+	@$(MAKE) --no-print-directory test TAGS=acceptance,full TIMEOUT=4h
+
+lint: export PATH := $(PARTS)/linters/bin:$(PATH)
+lint: bin/lab
+	@bin/lab build linters
+	go vet -tags acceptance,full ./...
+	env golangci-lint run
+	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck
+
+unit:
+	go test -race ./...
+
+# The tests are compiled first, because no module can be fetched from inside the lab.
+acceptance: lab
+	go test -c -tags $(TAGS) -o bin/acceptance.test ./internal/acceptance
+	@bin/lab down
+	@trap '"$(CURDIR)/bin/lab" down' EXIT; trap 'exit 130' INT TERM; \
+	cd internal/acceptance && TF_ACC=1 ../../bin/lab run -- \
+		../../bin/acceptance.test -test.v -test.timeout $(TIMEOUT) -test.run "$$RUN"
+
+docs: export PATH := $(PARTS)/terraform/bin:$(PATH)
+docs: bin/lab
+	@bin/lab build docs
+	CHECKPOINT_DISABLE=1 $(PARTS)/tfplugindocs/bin/tfplugindocs generate --provider-name slipway --rendered-provider-name Slipway

@@ -1,0 +1,97 @@
+// Package oci writes container images as plain files for the lab's registry to serve:
+// blobs/DIGEST, manifests/DIGEST and tags/REGISTRY/REPOSITORY/TAG, which holds a digest.
+package oci
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// An Image is a container image for this machine's architecture.
+type Image struct {
+	Names      []string // each REGISTRY/REPOSITORY:TAG
+	Layers     []Layer
+	Entrypoint []string
+	Cmd        []string
+	User       string
+}
+
+// Write stores the image under dir. Layers stay uncompressed: the lab's
+// network is free, and its processors are not.
+func (img Image) Write(dir string) error {
+	config := v1.ConfigFile{
+		OS:           "linux",
+		Architecture: runtime.GOARCH,
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			Entrypoint: img.Entrypoint,
+			Cmd:        img.Cmd,
+			User:       img.User,
+			Env:        []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+		},
+	}
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
+	blobs := filepath.Join(dir, "blobs")
+	for _, layer := range img.Layers {
+		var archive bytes.Buffer
+		if err := layer.WriteTar(&archive); err != nil {
+			return err
+		}
+		blob, err := put(blobs, types.OCIUncompressedLayer, archive.Bytes())
+		if err != nil {
+			return err
+		}
+		manifest.Layers = append(manifest.Layers, blob)
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, blob.Digest)
+	}
+
+	var err error
+	if manifest.Config, err = putJSON(blobs, types.OCIConfigJSON, config); err != nil {
+		return err
+	}
+	stored, err := putJSON(filepath.Join(dir, "manifests"), manifest.MediaType, manifest)
+	if err != nil {
+		return err
+	}
+	for _, name := range img.Names {
+		repository, tag, ok := strings.Cut(name, ":")
+		if !ok {
+			return fmt.Errorf("image %s has no tag", name)
+		}
+		if err := write(filepath.Join(dir, "tags", repository), tag, []byte(stored.Digest.String())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putJSON(dir string, mediaType types.MediaType, v any) (v1.Descriptor, error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return put(dir, mediaType, data)
+}
+
+func put(dir string, mediaType types.MediaType, data []byte) (v1.Descriptor, error) {
+	digest, size, err := v1.SHA256(bytes.NewReader(data))
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return v1.Descriptor{MediaType: mediaType, Size: size, Digest: digest}, write(dir, digest.String(), data)
+}
+
+func write(dir, name string, data []byte) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, name), data, 0o644)
+}

@@ -1,0 +1,103 @@
+// Package recipe says what the lab is made of, and how each part is built.
+//
+// A part's folder may hold bin/ (programs), www/HOST/PATH (what the file server
+// gives for that URL) and registry/ (images, see package oci).
+package recipe
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/slipway/terraform-provider-slipway/internal/lab/store"
+)
+
+const arch = runtime.GOARCH
+
+// revision is an input of every part. Raise it when a recipe's code changes its result.
+const revision = "1"
+
+// A Set names the parts that one job needs.
+type Set string
+
+// The sets that `lab build` takes.
+const (
+	Demo    Set = "demo"    // hosts, and one version of everything
+	All     Set = "all"     // the demo, and the older versions
+	Linters Set = "linters" // for `make lint`
+	Docs    Set = "docs"    // for `make docs`
+)
+
+// NeedsHosts reports whether the set is of use only on a machine that can boot hosts.
+func (s Set) NeedsHosts() bool { return s == Demo || s == All }
+
+// Parts lists a set's parts, as the checkout in repo defines them.
+func Parts(repo string, set Set) ([]*store.Part, error) {
+	c := &catalog{repo: repo}
+	var parts []*store.Part
+	switch set {
+	case Demo:
+		parts = c.demo()
+	case All:
+		parts = append(c.demo(), c.older()...)
+	case Linters:
+		parts = []*store.Part{linters()}
+	case Docs:
+		parts = []*store.Part{terraform(), c.tfplugindocs()}
+	default:
+		return nil, fmt.Errorf("unknown set %q: want %s, %s, %s or %s", set, Demo, All, Linters, Docs)
+	}
+	return parts, c.err
+}
+
+type catalog struct {
+	repo string
+	err  error // the first source file that could not be read
+}
+
+func (c *catalog) demo() []*store.Part {
+	return []*store.Part{
+		credentials(),
+		debian(),
+		c.runc(),
+		terraform(),
+		c.etcd("etcd-3.6"),
+		c.containerd("containerd-2.2", "github.com/containerd/containerd/v2"),
+		c.cniPlugins(),
+		c.crictl(),
+		kubernetes(Kubernetes),
+		c.pause(),
+		c.coreDNS(),
+		c.kubeRouter(),
+		busybox(),
+	}
+}
+
+func (c *catalog) older() []*store.Part {
+	return []*store.Part{
+		opentofu(),
+		c.etcd("etcd-3.5"),
+		c.containerd("containerd-1.7", "github.com/containerd/containerd"),
+		kubernetes("1.33.4"),
+		kubernetes("1.23.6"),
+		kubernetes("1.22.4"),
+	}
+}
+
+// Kubernetes is the demo's version, and that of the kubectl in `lab run`.
+const Kubernetes = "1.34.3"
+
+// OnPath names the parts whose programs `lab run` offers.
+func OnPath() []string {
+	return []string{"terraform", "opentofu", "kubernetes-" + Kubernetes, "etcd-3.6"}
+}
+
+// source returns the text of a file in the checkout.
+func (c *catalog) source(elem ...string) string {
+	data, err := os.ReadFile(filepath.Join(c.repo, filepath.Join(elem...)))
+	if c.err == nil {
+		c.err = err
+	}
+	return string(data)
+}

@@ -1,0 +1,87 @@
+package recipe
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/slipway/terraform-provider-slipway/internal/lab/command"
+	"github.com/slipway/terraform-provider-slipway/internal/lab/layout"
+	"github.com/slipway/terraform-provider-slipway/internal/lab/store"
+)
+
+const (
+	barePackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2,procps,ca-certificates"
+	// repositoryPackages can be installed on a host, and are not in a bare one.
+	repositoryPackages = "haproxy iptables conntrack socat ipset nftables ethtool curl busybox-static"
+)
+
+//go:embed rootfs.sh
+var rootfsScript string
+
+// debian builds rootfs/, the apt repository, and unpacked/: the repository's files, for images.
+func debian() *store.Part {
+	return &store.Part{
+		Name: "debian", Title: "the hosts' Debian 12 system and apt repository",
+		Inputs: []string{revision, barePackages, repositoryPackages, rootfsScript},
+		Build: func(ctx context.Context, dir string) error {
+			repository := filepath.Join(dir, "www", "deb.debian.org", "debian")
+			script := filepath.Join(dir, "rootfs.sh")
+			if err := writeFile(script, []byte(rootfsScript), 0o755); err != nil {
+				return err
+			}
+			// In a mount namespace of its own, an interrupted run leaves no /dev or /proc mounted in the cache.
+			cmd := exec.CommandContext(ctx, "unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=minbase",
+				"--include="+barePackages, "--customize-hook="+script,
+				"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
+				"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
+				`--aptopt=Acquire::Check-Valid-Until "false"`,
+				"bookworm", filepath.Join(dir, "rootfs"), "http://deb.debian.org/debian")
+			cmd.Env = append(os.Environ(), "LAB_USER="+layout.User, "LAB_PACKAGES="+repositoryPackages, "LAB_REPOSITORY="+repository)
+			if _, err := command.Output(cmd); err != nil {
+				return err
+			}
+			// mmdebstrap writes this file last, so the hook cannot.
+			sources := []byte("deb [trusted=yes] http://deb.debian.org/debian ./\n")
+			if err := writeFile(filepath.Join(dir, "rootfs/etc/apt/sources.list"), sources, 0o644); err != nil {
+				return err
+			}
+			return indexRepository(ctx, repository, filepath.Join(dir, "unpacked"))
+		},
+	}
+}
+
+// indexRepository makes a flat apt repository of a folder of packages, and unpacks them too.
+func indexRepository(ctx context.Context, repository, unpacked string) error {
+	packages, err := os.ReadDir(repository)
+	if err != nil {
+		return err
+	}
+	var index bytes.Buffer
+	for _, p := range packages {
+		file := filepath.Join(repository, p.Name())
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		control, err := command.Output(exec.CommandContext(ctx, "dpkg-deb", "--field", file))
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&index, "%sFilename: %s\nSize: %d\nSHA256: %x\n\n", control, p.Name(), len(data), sha256.Sum256(data))
+		if err := command.Run(ctx, "dpkg-deb", "--extract", file, unpacked); err != nil {
+			return err
+		}
+	}
+	if err := writeFile(filepath.Join(repository, "Packages"), index.Bytes(), 0o644); err != nil {
+		return err
+	}
+	release := fmt.Appendf(nil, "Origin: Slipway lab\nDate: Wed, 01 Jan 2020 00:00:00 UTC\nSHA256:\n %x %d Packages\n",
+		sha256.Sum256(index.Bytes()), index.Len())
+	return writeFile(filepath.Join(repository, "Release"), release, 0o644)
+}

@@ -1,0 +1,56 @@
+package recipe
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/lab/command"
+)
+
+// InstallPrerequisites installs the Debian packages with which the lab is built and run.
+func InstallPrerequisites(ctx context.Context, progress io.Writer) error {
+	var missing []string
+	for _, need := range []struct {
+		pkg     string
+		present bool
+	}{
+		{"mmdebstrap", onPath("mmdebstrap")},
+		{"debian-archive-keyring", exists("/usr/share/keyrings/debian-archive-keyring.gpg")},
+		{"iproute2", onPath("ip")},
+		{"gcc", onPath("gcc")},
+		{"libc6-dev", exists("/usr/include/stdio.h")},
+		{"pkg-config", onPath("pkg-config")},
+		{"libseccomp-dev", exists("/usr/include/seccomp.h")},
+	} {
+		if !need.present {
+			missing = append(missing, need.pkg)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if !onPath("apt-get") {
+		return fmt.Errorf("this machine has no apt-get: install what Debian calls %s", strings.Join(missing, ", "))
+	}
+	fmt.Fprintf(progress, "lab: installing %s\n", strings.Join(missing, ", "))
+	// One unreachable third-party source fails the update; the install says whether that matters.
+	_ = command.Run(ctx, "apt-get", "update")
+	install := exec.CommandContext(ctx, "apt-get", append([]string{"install", "--yes", "--no-install-recommends"}, missing...)...)
+	install.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
+	_, err := command.Output(install)
+	return err
+}
+
+func onPath(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}

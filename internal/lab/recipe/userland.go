@@ -1,0 +1,157 @@
+package recipe
+
+import (
+	"bytes"
+	"context"
+	"debug/elf"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/lab/command"
+	"github.com/slipway/terraform-provider-slipway/internal/lab/layout"
+	"github.com/slipway/terraform-provider-slipway/internal/lab/oci"
+)
+
+func busyboxLayer(ctx context.Context) (oci.Layer, error) {
+	busybox, err := findDebian("bin/busybox")
+	if err != nil {
+		return nil, err
+	}
+	applets, err := command.Output(exec.CommandContext(ctx, busybox[0].source, "--list"))
+	if err != nil {
+		return nil, err
+	}
+	layer := oci.Layer{
+		"etc/passwd":        {Text: "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+		"etc/group":         {Text: "root:x:0:\nnobody:x:65534:\n"},
+		"etc/nsswitch.conf": {Text: "hosts: files dns\n"},
+		"root":              {},
+		"run":               {},
+		"tmp":               {Sticky: true},
+		"usr/bin/env":       {Link: "/bin/busybox"},
+		"var/run":           {Link: "/run"},
+		"var/www":           {},
+	}
+	for applet := range strings.FieldsSeq(string(applets)) {
+		layer["bin/"+applet] = oci.File{Link: "busybox"}
+	}
+	layer["bin/busybox"] = oci.File{Source: busybox[0].source}
+	return layer, nil
+}
+
+// libcLayers is the least that a dynamically linked program needs. conda-forge's
+// Kubernetes is position-independent, and so wants a loader.
+func libcLayers() ([]oci.Layer, error) {
+	smallest, err := findDebian("bin/true")
+	if err != nil {
+		return nil, err
+	}
+	layer := oci.Layer{}
+	return []oci.Layer{layer}, addLibraries(layer, smallest[0].source)
+}
+
+// networkLayers is what kube-proxy and kube-router stand on. Its iptables is
+// the nf_tables one, as on a Debian host, so that all three see the same rules.
+func networkLayers(ctx context.Context) ([]oci.Layer, error) {
+	shell, err := busyboxLayer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	files, err := findDebian("usr/sbin/xtables-nft-multi", "usr/lib/*/xtables/lib*.so", "usr/sbin/nft", "usr/sbin/conntrack", "sbin/ipset", "bin/ip")
+	if err != nil {
+		return nil, err
+	}
+	tools := oci.Layer{
+		"etc/protocols":          {Text: "icmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6-icmp 58 IPv6-ICMP\nsctp 132 SCTP\n"},
+		"etc/iproute2/rt_tables": {Text: "255 local\n254 main\n253 default\n0 unspec\n"},
+	}
+	for _, file := range files {
+		tools[file.name] = oci.File{Source: file.source}
+		if err := addLibraries(tools, file.source); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range []string{"iptables", "ip6tables"} {
+		for _, suffix := range []string{"", "-save", "-restore"} {
+			tools["usr/sbin/"+name+suffix] = oci.File{Link: "xtables-nft-multi"}
+		}
+	}
+	return []oci.Layer{shell, tools}, nil
+}
+
+// addLibraries adds the loader and the shared libraries that a program needs, from Debian.
+func addLibraries(layer oci.Layer, program string) error {
+	f, err := elf.Open(program)
+	if err != nil {
+		return fmt.Errorf("%s: %w", program, err)
+	}
+	defer f.Close()
+	libraries, err := f.ImportedLibraries()
+	if err != nil {
+		return fmt.Errorf("%s: %w", program, err)
+	}
+	for _, library := range libraries {
+		found, err := findDebian("lib/*-linux-gnu/" + library)
+		if err != nil {
+			return err
+		}
+		if _, done := layer[found[0].name]; done {
+			continue
+		}
+		layer[found[0].name] = oci.File{Source: found[0].source}
+		if err := addLibraries(layer, found[0].source); err != nil {
+			return err
+		}
+	}
+	for _, segment := range f.Progs {
+		if segment.Type != elf.PT_INTERP {
+			continue
+		}
+		raw, err := io.ReadAll(segment.Open())
+		if err != nil {
+			return err
+		}
+		loader := string(bytes.Trim(raw, "/\x00"))
+		// The loader's own path is an absolute link, which would lead to this machine's copy.
+		found, err := findDebian("lib/*-linux-gnu/" + filepath.Base(loader))
+		if err != nil {
+			return err
+		}
+		layer[loader] = oci.File{Source: found[0].source}
+	}
+	return nil
+}
+
+type debianFile struct{ name, source string }
+
+// findDebian looks for files in the apt repository's packages and in the bare
+// system, with and without /usr. Every pattern must match.
+func findDebian(patterns ...string) ([]debianFile, error) {
+	unpacked := layout.Part("debian", "unpacked")
+	roots := []string{unpacked, filepath.Join(unpacked, "usr"), layout.Rootfs()}
+	var files []debianFile
+	for _, pattern := range patterns {
+		before := len(files)
+		for _, root := range roots {
+			names, err := fs.Glob(os.DirFS(root), pattern)
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range names {
+				files = append(files, debianFile{name, filepath.Join(root, name)})
+			}
+			if len(names) > 0 {
+				break
+			}
+		}
+		if len(files) == before {
+			return nil, fmt.Errorf("the lab's Debian has no %s", pattern)
+		}
+	}
+	return files, nil
+}
