@@ -4,7 +4,7 @@ package host
 
 import (
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // OpenSSH hashes host names with it.
+	"crypto/sha1" // OpenSSH hashes host names with it.
 	"encoding/base64"
 	"errors"
 	"os"

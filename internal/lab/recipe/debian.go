@@ -18,7 +18,7 @@ import (
 const (
 	barePackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2,procps,ca-certificates"
 	// repositoryPackages can be installed on a host, and are not in a bare one.
-	repositoryPackages = "haproxy iptables conntrack socat ipset nftables ethtool curl busybox-static"
+	repositoryPackages = "haproxy iptables conntrack socat ipset nftables ethtool curl"
 )
 
 //go:embed rootfs.sh
@@ -35,13 +35,10 @@ func debian() *store.Part {
 			if err := writeFile(script, []byte(rootfsScript), 0o755); err != nil {
 				return err
 			}
-			// In a mount namespace of its own, an interrupted run leaves no /dev or /proc mounted in the cache.
-			cmd := exec.CommandContext(ctx, "unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=minbase",
+			cmd := mmdebstrap(ctx, "bookworm", filepath.Join(dir, "rootfs"), "--variant=minbase",
 				"--include="+barePackages, "--customize-hook="+script,
 				"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
-				"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
-				`--aptopt=Acquire::Check-Valid-Until "false"`,
-				"bookworm", filepath.Join(dir, "rootfs"), "http://deb.debian.org/debian")
+				"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*")
 			cmd.Env = append(os.Environ(), "LAB_USER="+layout.User, "LAB_PACKAGES="+repositoryPackages, "LAB_REPOSITORY="+repository)
 			if _, err := command.Output(cmd); err != nil {
 				return err
@@ -54,6 +51,12 @@ func debian() *store.Part {
 			return indexRepository(ctx, repository, filepath.Join(dir, "unpacked"))
 		},
 	}
+}
+
+func mmdebstrap(ctx context.Context, suite, target string, options ...string) *exec.Cmd {
+	// In a mount namespace of its own, an interrupted run leaves no /dev or /proc mounted in the cache.
+	args := append([]string{"--mount", "mmdebstrap", "--mode=root", `--aptopt=Acquire::Check-Valid-Until "false"`}, options...)
+	return exec.CommandContext(ctx, "unshare", append(args, suite, target, "http://deb.debian.org/debian")...)
 }
 
 // indexRepository makes a flat apt repository of a folder of packages, and unpacks them too.

@@ -55,7 +55,7 @@ func (c *catalog) kubeRouter() *store.Part {
 	names := tagged("docker.io/cloudnativelabs/kube-router", "v2.11.1")
 	return &store.Part{
 		Name: "kube-router", Title: "kube-router " + version, Inputs: build.inputs(names...),
-		Needs: []*store.Part{debian()},
+		Needs: []*store.Part{debian(), busybox()},
 		Build: func(ctx context.Context, dir string) error {
 			if err := build.into(ctx, dir); err != nil {
 				return err
@@ -68,21 +68,6 @@ func (c *catalog) kubeRouter() *store.Part {
 				Names: names, Entrypoint: []string{"/usr/local/bin/kube-router"},
 				Layers: append(layers, oci.Layer{"usr/local/bin/kube-router": {Source: filepath.Join(dir, "bin", "kube-router")}}),
 			}.Write(filepath.Join(dir, "registry"))
-		},
-	}
-}
-
-func busybox() *store.Part {
-	names := tagged("docker.io/library/busybox", "1.37")
-	return &store.Part{
-		Name: "busybox", Title: "the busybox image", Inputs: append([]string{revision}, names...),
-		Needs: []*store.Part{debian()},
-		Build: func(ctx context.Context, dir string) error {
-			layer, err := busyboxLayer(ctx)
-			if err != nil {
-				return err
-			}
-			return oci.Image{Names: names, Cmd: []string{"sh"}, Layers: []oci.Layer{layer}}.Write(filepath.Join(dir, "registry"))
 		},
 	}
 }

@@ -21,7 +21,7 @@ func kubernetes(version string) *store.Part {
 	}
 	return &store.Part{
 		Name: "kubernetes-" + version, Title: "Kubernetes " + version, Inputs: []string{revision, base},
-		Needs: []*store.Part{debian()},
+		Needs: []*store.Part{debian(), busybox()},
 		Build: func(ctx context.Context, dir string) error {
 			if err := source.into(ctx, dir); err != nil {
 				return err

@@ -8,41 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 
-	"github.com/slipway/terraform-provider-slipway/internal/lab/command"
 	"github.com/slipway/terraform-provider-slipway/internal/lab/layout"
 	"github.com/slipway/terraform-provider-slipway/internal/lab/oci"
 )
-
-func busyboxLayer(ctx context.Context) (oci.Layer, error) {
-	busybox, err := findDebian("bin/busybox")
-	if err != nil {
-		return nil, err
-	}
-	applets, err := command.Output(exec.CommandContext(ctx, busybox[0].source, "--list"))
-	if err != nil {
-		return nil, err
-	}
-	layer := oci.Layer{
-		"etc/passwd":        {Text: "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
-		"etc/group":         {Text: "root:x:0:\nnobody:x:65534:\n"},
-		"etc/nsswitch.conf": {Text: "hosts: files dns\n"},
-		"root":              {},
-		"run":               {},
-		"tmp":               {Sticky: true},
-		"usr/bin/env":       {Link: "/bin/busybox"},
-		"var/run":           {Link: "/run"},
-		"var/www":           {},
-	}
-	for applet := range strings.FieldsSeq(string(applets)) {
-		layer["bin/"+applet] = oci.File{Link: "busybox"}
-	}
-	layer["bin/busybox"] = oci.File{Source: busybox[0].source}
-	return layer, nil
-}
 
 // libcLayers is the least that a dynamically linked program needs. conda-forge's
 // Kubernetes is position-independent, and so wants a loader.
@@ -58,7 +28,7 @@ func libcLayers() ([]oci.Layer, error) {
 // networkLayers is what kube-proxy and kube-router stand on. Its iptables is
 // the nf_tables one, as on a Debian host, so that all three see the same rules.
 func networkLayers(ctx context.Context) ([]oci.Layer, error) {
-	shell, err := busyboxLayer(ctx)
+	shell, err := busyboxLayer(ctx, layout.Part("busybox"))
 	if err != nil {
 		return nil, err
 	}
