@@ -12,6 +12,8 @@ PARTS := $(SLIPWAY_LAB_CACHE)/parts
 RUN     ?= .
 TAGS    ?= acceptance
 TIMEOUT ?= 45m
+# Unexpanded, so that a "$" in it survives.
+override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
