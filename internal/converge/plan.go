@@ -1,0 +1,129 @@
+// Package converge is the one loop behind every resource: observe, compare, execute, prove.
+package converge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// System is something with a wanted state. The receiver holds what is wanted.
+type System[O any] interface {
+	// Observe changes nothing. A host that does not answer is data, not an error.
+	Observe(context.Context) (O, error)
+	// Compare is pure: all I/O sits in the steps that it returns.
+	Compare(O) Plan
+	// Prove uses the system as its users would. Touched lists the subjects of the steps that ran.
+	Prove(ctx context.Context, last O, touched []string) error
+}
+
+// Kind says what an apply does about a finding.
+type Kind int
+
+const (
+	// Repairable findings are drift that an apply removes.
+	Repairable Kind = iota
+	// Lasting findings are drift that an apply reports and leaves.
+	Lasting
+	// Refusal findings stop an apply before it changes anything more.
+	Refusal
+	// Warning findings are not drift.
+	Warning
+)
+
+// Finding is one thing that is not as wanted. Its text holds no time of day and no secret.
+type Finding struct {
+	Subject, Text, Next string
+	Kind                Kind
+	// Consent is set when the repair removes a member, moves data or lowers a version.
+	// It is the start of Text, and the plan that the user approved must have shown it.
+	Consent string
+}
+
+// Line is the finding as it stands in a plan.
+func (f Finding) Line() string { return f.Subject + ": " + f.Text }
+
+// Advice is the line, followed by what to do about it.
+func (f Finding) Advice() string {
+	if f.Next == "" {
+		return f.Line()
+	}
+	return f.Line() + "\n  Next: " + f.Next
+}
+
+// Step is one change. It must be safe to kill and to run again.
+type Step struct {
+	Subject, Name string
+	// Disruptive steps take something down, so they are seen through even after Ctrl-C.
+	Disruptive bool
+	// Next is what to try if the step fails.
+	Next string
+	Do   func(context.Context) error
+}
+
+// Plan is the outcome of a comparison. The steps of one stage run in parallel.
+type Plan struct {
+	Findings []Finding
+	Stages   [][]Step
+}
+
+// Report adds findings.
+func (p *Plan) Report(findings ...Finding) { p.Findings = append(p.Findings, findings...) }
+
+// Drift adds a repairable finding.
+func (p *Plan) Drift(subject, format string, args ...any) {
+	p.Report(Finding{Subject: subject, Text: fmt.Sprintf(format, args...)})
+}
+
+// Then adds a stage, unless it is empty.
+func (p *Plan) Then(steps ...Step) {
+	if len(steps) > 0 {
+		p.Stages = append(p.Stages, steps)
+	}
+}
+
+// Otherwise adds a stage only to a plan that has none. Steps that depend on health use it,
+// so that they are decided on a fresh observation, after all earlier work.
+func (p *Plan) Otherwise(steps ...Step) {
+	if p.Idle() {
+		p.Then(steps...)
+	}
+}
+
+// Idle reports whether the plan has no step.
+func (p *Plan) Idle() bool { return len(p.Stages) == 0 }
+
+// Mentions reports whether the subject already has drift, which then explains its later symptoms.
+func (p *Plan) Mentions(subject string) bool {
+	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Subject == subject && f.Kind != Warning })
+}
+
+// Of returns the findings of the given kinds, sorted and without repeats.
+func (p *Plan) Of(kinds ...Kind) []Finding {
+	found := slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !slices.Contains(kinds, f.Kind) })
+	slices.SortStableFunc(found, func(a, b Finding) int { return strings.Compare(a.Line(), b.Line()) })
+	return slices.CompactFunc(found, func(a, b Finding) bool { return a.Line() == b.Line() })
+}
+
+// Lines returns what a Terraform plan shows as drift.
+func (p *Plan) Lines() []string {
+	lines := []string{}
+	for _, f := range p.Of(Repairable, Lasting, Refusal) {
+		lines = append(lines, f.Line())
+	}
+	return lines
+}
+
+// Outline names the steps, one string per stage.
+func (p *Plan) Outline() []string {
+	outline := []string{}
+	for _, stage := range p.Stages {
+		names := make([]string, len(stage))
+		for i, step := range stage {
+			names[i] = step.Subject + ": " + step.Name
+		}
+		outline = append(outline, strings.Join(names, "; "))
+	}
+	return outline
+}

@@ -1,0 +1,58 @@
+package etcd
+
+import (
+	"context"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// tenant returns the record of the control plane that uses the cluster, if one does.
+func (r *review) tenant() *Record {
+	var newest *Record
+	for _, m := range r.members {
+		if m.Record != nil && r.owns(m) && (newest == nil || m.Record.Revision > newest.Revision) {
+			newest = m.Record
+		}
+	}
+	if newest == nil || newest.Released {
+		return nil
+	}
+	return newest
+}
+
+// hostsTenant reports whether the member's host also runs a control plane on this cluster. That shows even while etcd is down.
+func (r *review) hostsTenant(m *member) *host.Marker {
+	if marker, _ := m.Snapshot.Marker(host.RoleKubelet); marker != nil && marker.Parent == r.ID {
+		return marker
+	}
+	return nil
+}
+
+func (r *review) dismantle() {
+	const next = "destroy the control plane first. If it is in no state because its create failed, import it, and then destroy"
+	if record := r.tenant(); record != nil {
+		r.report(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", record.Name)
+	}
+	var steps []converge.Step
+	for _, m := range r.where(func(m *member) bool { return m.Usable }) {
+		if marker := r.hostsTenant(m); marker != nil {
+			r.report(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", marker.Name)
+		}
+		steps = append(steps, r.clean(m))
+	}
+	r.plan.Then(steps...)
+}
+
+// clean leaves the programs, the snapshots and the data, under a new name. The marker goes last.
+func (r *review) clean(m *member) converge.Step {
+	script := removeBackup() + host.Call("remove_unit", unit) + host.Call("set_aside", r.spec.DataDir) +
+		host.Call("discard", envPath, ticketPath) +
+		host.Call("rm", "-f", caKeyPath, caPath, memberPath, memberKeyPath, clientPath, clientKeyPath) +
+		host.Call("rm", "-rf", restoreDir) + host.Call("systemctl", "daemon-reload") +
+		host.Call("rm", "-f", host.RoleEtcd.MarkerPath())
+	return converge.Step{Subject: m.Name, Name: "remove etcd and move its data aside", Disruptive: true, Do: func(ctx context.Context) error {
+		_, err := m.client.host.Change(ctx, script)
+		return err
+	}}
+}

@@ -1,0 +1,119 @@
+package etcd
+
+import (
+	"embed"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/settings"
+)
+
+const (
+	unit    = "etcd"
+	envPath = "/etc/etcd.env"
+	// ticketPath is on a tmpfs, so that leave to start without data does not survive a reboot.
+	ticketPath = "/run/slipway/etcd-ticket.env"
+
+	sslDir         = "/etc/ssl/etcd/ssl"
+	caPath         = sslDir + "/ca.pem"
+	caKeyPath      = sslDir + "/ca-key.pem"
+	memberPath     = sslDir + "/member.pem"
+	memberKeyPath  = sslDir + "/member-key.pem"
+	clientPath     = sslDir + "/client.pem"
+	clientKeyPath  = sslDir + "/client-key.pem"
+	etcdctlPath    = host.BinDir + "/etcdctl"
+	etcdutlPath    = host.BinDir + "/etcdutl"
+	loopbackFormat = "https://127.0.0.1:%d"
+)
+
+var (
+	//go:embed templates
+	templateFiles embed.FS
+	templates     = host.NewTemplates(templateFiles)
+)
+
+func (s Spec) peerURL(member host.Spec) string   { return "https://" + member.At(s.PeerPort) }
+func (s Spec) clientURL(member host.Spec) string { return "https://" + member.At(s.ClientPort) }
+
+func (s Spec) release() host.Release {
+	return host.Release{
+		Component: artifact.Etcd, Version: s.Version, Dir: host.BinDir,
+		Main: "etcd", VersionArgs: []string{"--version"}, Others: []string{"etcdctl", "etcdutl"},
+	}
+}
+
+func (s Spec) service(member host.Spec) host.Service {
+	unitText := host.Render(templates, "etcd.service", struct{ DataDir, Ticket string }{s.DataDir, ticketPath})
+	return host.NewService(unit, unitText, []host.Release{s.release()}, host.File{
+		Path: envPath, Content: s.env(member), Mode: host.Private, Parse: settings.Lines,
+		// What Slipway sets itself is no secret. Anything that extra_env may hold could be.
+		Shown: func(name string) bool { return CheckExtraEnv(name) != nil },
+	})
+}
+
+// env does not list the other members, so that a change of members restarts nobody.
+func (s Spec) env(member host.Spec) string {
+	loopback := fmt.Sprintf(loopbackFormat, s.ClientPort)
+	text := "# Written by Slipway. Edits show in terraform plan, and apply undoes them.\n"
+	for _, pair := range [][2]string{
+		{"ETCD_NAME", member.Name},
+		{"ETCD_DATA_DIR", s.DataDir},
+		{"ETCD_INITIAL_CLUSTER_STATE", "existing"},
+		{"ETCD_LISTEN_PEER_URLS", s.peerURL(member)},
+		{"ETCD_INITIAL_ADVERTISE_PEER_URLS", s.peerURL(member)},
+		{"ETCD_LISTEN_CLIENT_URLS", s.clientURL(member) + "," + loopback},
+		{"ETCD_ADVERTISE_CLIENT_URLS", s.clientURL(member)},
+		{"ETCD_LISTEN_METRICS_URLS", fmt.Sprintf("http://127.0.0.1:%d", s.MetricsPort)},
+		{"ETCD_CLIENT_CERT_AUTH", "true"},
+		{"ETCD_TRUSTED_CA_FILE", caPath},
+		{"ETCD_CERT_FILE", memberPath},
+		{"ETCD_KEY_FILE", memberKeyPath},
+		{"ETCD_PEER_CLIENT_CERT_AUTH", "true"},
+		{"ETCD_PEER_TRUSTED_CA_FILE", caPath},
+		{"ETCD_PEER_CERT_FILE", memberPath},
+		{"ETCD_PEER_KEY_FILE", memberKeyPath},
+		{"ETCDCTL_ENDPOINTS", loopback},
+		{"ETCDCTL_CACERT", caPath},
+		{"ETCDCTL_CERT", clientPath},
+		{"ETCDCTL_KEY", clientKeyPath},
+	} {
+		text += assignment(pair[0], pair[1])
+	}
+	for _, setting := range s.Tuning.variables() {
+		if setting.value != "" {
+			text += assignment(setting.name, setting.value)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.ExtraEnv)) {
+		text += assignment(name, s.ExtraEnv[name])
+	}
+	return text + "# For shells. systemd passes over a line that assigns nothing.\n" +
+		"export ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY\n"
+}
+
+// leaves are read by etcd at each handshake, so a new one needs no restart.
+func leaves(member host.Spec) []host.Leaf {
+	return []host.Leaf{
+		{CertPath: memberPath, KeyPath: memberKeyPath, Request: pki.Request{
+			CommonName: member.Name, Names: []string{member.InternalAddress, "127.0.0.1", "localhost"}, Server: true, Client: true,
+		}},
+		{CertPath: clientPath, KeyPath: clientKeyPath, Request: pki.Request{CommonName: "root", Client: true}},
+	}
+}
+
+func caFiles(ca pki.Pair) []host.File {
+	return []host.File{{Path: caKeyPath, Content: ca.Key, Mode: host.Private}, {Path: caPath, Content: ca.Cert, Mode: host.Public}}
+}
+
+// ticket lets a member without data start once.
+func ticket(state, members, token string) host.Script {
+	content := assignment("ETCD_INITIAL_CLUSTER_STATE", state) + assignment("ETCD_INITIAL_CLUSTER", members)
+	if token != "" {
+		content += assignment("ETCD_INITIAL_CLUSTER_TOKEN", token)
+	}
+	return host.Put(host.File{Path: ticketPath, Content: content, Mode: host.Private})
+}

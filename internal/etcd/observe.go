@@ -1,0 +1,136 @@
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// Cluster is the converge.System of one etcd cluster.
+type Cluster struct {
+	fleet  *host.Fleet
+	roster host.Roster
+	spec   Spec
+	// freshCA and freshToken are for a bootstrap or restore that finds none to go on with.
+	freshCA    pki.Pair
+	freshToken string
+}
+
+// New prepares a cluster, and touches no host.
+func New(fleet *host.Fleet, roster host.Roster, spec Spec) (*Cluster, error) {
+	ca, err := pki.NewCA("etcd "+roster.Name, pki.ECDSA, time.Now())
+	roster.Role, roster.Kind = host.RoleEtcd, Kind
+	return &Cluster{fleet: fleet, roster: roster, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
+}
+
+// Observed is one look at every member.
+type Observed struct {
+	At    time.Time
+	Hosts host.Snapshots
+	// Members are filed by route.
+	Members map[string]Status
+}
+
+// Status is what a host tells about its member.
+type Status struct {
+	HasLog bool
+	// Unmounted is a file system in fstab that should hold the data, and OtherData a data folder that /etc/etcd.env names instead.
+	Unmounted, OtherData string
+	// Peers is the member list. Only a member that is part of a quorum gives it.
+	Peers     []Peer
+	ClusterID uint64
+	Leads     bool
+	Alarms    []string
+	// Record is the control plane's, and Invited holds the peer URLs of learners that Slipway added.
+	Record  *Record
+	Invited []string
+	Backup  BackupStatus
+}
+
+func (s Status) healthy() bool { return s.Peers != nil }
+
+// Observe implements converge.System.
+func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
+	var survey host.Survey
+	survey.Ask(c.roster.Everyone(), c.probe())
+	snapshots, err := c.fleet.Observe(ctx, survey)
+	observed := Observed{At: time.Now(), Hosts: snapshots, Members: map[string]Status{}}
+	for route, snapshot := range snapshots {
+		observed.Members[route] = parseStatus(snapshot.Answers)
+	}
+	return observed, err
+}
+
+// ID is the cluster's, which differs from the roster's when a create resumes or adopts.
+func (c *Cluster) ID(o Observed) string { return c.roster.Seat(o.Hosts).ID }
+
+func (c *Cluster) probe() host.Probe {
+	port := c.spec.ClientPort
+	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() + backupProbe() +
+		host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), caPath, caKeyPath) +
+		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir))) +
+		query("members", port, "member", "list") +
+		query("status", port, "endpoint", "status") +
+		// Serializable, so that a member without quorum still tells who uses the cluster.
+		query("notes", port, "get", "--consistency=s", "--prefix", publicPrefix)
+	for _, leaf := range leaves(host.Spec{}) {
+		probe += leaf.Probe()
+	}
+	return probe
+}
+
+func parseStatus(answers map[string]host.Answer) Status {
+	status := Status{Backup: parseBackupStatus(answers["backup"].Output)}
+	for line := range strings.Lines(answers["data"].Output) {
+		switch word, rest, _ := strings.Cut(strings.TrimSpace(line), " "); word {
+		case "log":
+			status.HasLog = true
+		case "unmounted":
+			status.Unmounted = rest
+		case "other":
+			status.OtherData = rest
+		}
+	}
+	if list, ok := decode[memberList](answers["members"]); ok {
+		status.Peers = list.Members
+	}
+	if endpoints, ok := decode[[]endpointStatus](answers["status"]); ok && len(endpoints) == 1 {
+		own := endpoints[0].Status
+		status.ClusterID, status.Leads = own.Header.ClusterID, own.Leader == own.Header.MemberID
+		for _, complaint := range own.Errors {
+			if _, alarm, found := strings.Cut(complaint, "alarm:"); found {
+				status.Alarms = append(status.Alarms, strings.TrimSpace(alarm))
+			}
+		}
+	}
+	notes, _ := decode[entries](answers["notes"])
+	for _, note := range notes.Kvs {
+		if url, found := strings.CutPrefix(string(note.Key), invitationPrefix); found {
+			status.Invited = append(status.Invited, url)
+		}
+	}
+	status.Record = findRecord(notes)
+	return status
+}
+
+type endpointStatus struct {
+	Status struct {
+		Header struct {
+			ClusterID uint64 `json:"cluster_id"`
+			MemberID  uint64 `json:"member_id"`
+		}
+		Leader uint64
+		Errors []string
+	}
+}
+
+func decode[T any](answer host.Answer) (T, bool) {
+	var value T
+	ok := answer.OK && json.Unmarshal([]byte(answer.Output), &value) == nil
+	return value, ok
+}

@@ -1,0 +1,47 @@
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Prove implements converge.System: a write, read back through every member that could be reached.
+func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) error {
+	r := c.review(last)
+	if r.Disowned || r.Deleting() || r.alarmed("CORRUPT") != nil {
+		return nil
+	}
+	if r.guide == nil {
+		if len(touched) == 0 && !r.Creating() {
+			return nil // Nothing was done, and the findings say why nothing could be.
+		}
+		return errors.New("etcd has no quorum, so it takes no write")
+	}
+	value := rand.Text()
+	if _, err := r.guide.client.run(ctx, "put", proofKey, value); err != nil {
+		return fmt.Errorf("write through %s: %w", r.guide.Name, err)
+	}
+	var group errgroup.Group
+	// Any other member that does not serve is a lasting finding by now.
+	for _, m := range r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) }) {
+		group.Go(func() error {
+			out, err := m.client.run(ctx, "get", "--print-value-only", proofKey)
+			if err == nil && strings.TrimSpace(out) != value {
+				err = errors.New("it gave another value")
+			}
+			if err != nil {
+				return fmt.Errorf("read the write back through %s: %w", m.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return c.fleet.Seal(ctx, r.Seating)
+}

@@ -1,0 +1,67 @@
+package etcd
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Slipway's own keys in etcd.
+const (
+	ownPrefix        = "/slipway/"
+	publicPrefix     = ownPrefix + "public/"
+	recordKey        = publicPrefix + "control-plane"
+	invitationPrefix = publicPrefix + "learners/"
+	secretsKey       = ownPrefix + "secret/control-plane"
+	proofKey         = ownPrefix + "proof"
+)
+
+// RecordFormat is the newest format of Record and its secrets that this version reads, and the one that it writes.
+const RecordFormat = 1
+
+// Record is what a control plane keeps in etcd about itself. So any of its nodes can lead, and a snapshot carries its identity.
+type Record struct {
+	Format int    `json:"format"`
+	Name   string `json:"name"`
+	ID     string `json:"id"`
+	// CA is the SHA-256 of the cluster's CA certificate.
+	CA string `json:"ca"`
+	// Version is the highest that has been allowed to write here.
+	Version compat.Version `json:"version"`
+	// Endpoints are the members that every API server has loaded.
+	Endpoints []string `json:"endpoints"`
+	// Hosts run the API servers, which a restore must stop.
+	Hosts map[string]host.Entry `json:"hosts"`
+	// Restore is the last restore that the control plane has come back from.
+	Restore string `json:"restore,omitempty"`
+	// Released is set when the control plane has been destroyed. Its data stays until another takes its place.
+	Released bool `json:"released,omitempty"`
+	// Revision is etcd's, for compare-and-swap. It is 0 in the stored form.
+	Revision int64 `json:"revision,omitempty"`
+}
+
+// Check refuses a record that this version cannot understand.
+func (r Record) Check() error {
+	switch {
+	case r.Format > RecordFormat:
+		return fmt.Errorf("the record %s in etcd has format %d, and this version of Slipway reads up to %d: upgrade the provider",
+			recordKey, r.Format, RecordFormat)
+	case r.Format < 1 || r.ID == "":
+		return fmt.Errorf("the record %s in etcd is damaged: put it back from a snapshot", recordKey)
+	}
+	return nil
+}
+
+func findRecord(found entries) *Record {
+	for _, entry := range found.Kvs {
+		if string(entry.Key) == recordKey {
+			var record Record
+			_ = json.Unmarshal(entry.Value, &record) // What does not parse leaves a record that Check refuses.
+			record.Revision = entry.ModRevision
+			return &record
+		}
+	}
+	return nil
+}

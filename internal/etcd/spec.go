@@ -1,0 +1,125 @@
+// Package etcd says what an etcd cluster should look like on its hosts, and how to get there.
+// Start with Compare, which lists the phases in order.
+package etcd
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+)
+
+// Kind is the resource type, as markers record it.
+const Kind = "slipway_etcd_cluster"
+
+// Spec is what is wanted of every member.
+type Spec struct {
+	Version                           compat.Version
+	DataDir                           string
+	ClientPort, PeerPort, MetricsPort int
+	Tuning                            Tuning
+	ExtraEnv                          map[string]string
+	RenewBefore                       time.Duration
+	Backup                            *Backup
+	// Restore is set only for an apply whose plan showed the restore's ID changing.
+	Restore *Restore
+}
+
+// Tuning holds the typed settings. Unset ones keep etcd's own defaults.
+type Tuning struct {
+	ElectionTimeout, HeartbeatInterval                *int64
+	SnapshotCount, QuotaBackendBytes, MaxRequestBytes *int64
+	MaxSnapshots, MaxWALs                             *int64
+	CompactionRetention, Metrics, LogLevel            string
+}
+
+// Backup is a timer on each member.
+type Backup struct {
+	Interval     time.Duration
+	Directory    string
+	Keep         int
+	AfterCommand string
+}
+
+// Restore names a snapshot: a file on the member called Host, or else on the machine that runs Terraform.
+type Restore struct {
+	ID, Snapshot, Host string
+}
+
+var (
+	envName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
+	// managedEnv covers the settings that would change a member's identity, trust or place on disk.
+	managedEnv = regexp.MustCompile(`^ETCDCTL_|^ETCD_(NAME|DATA_DIR|WAL_DIR|CONFIG_FILE|FORCE_NEW_CLUSTER|DISCOVERY.*|` +
+		`INITIAL_(CLUSTER.*|ADVERTISE_PEER_URLS)|LISTEN_(CLIENT|PEER|METRICS)_URLS|ADVERTISE_CLIENT_URLS|` +
+		`(PEER_)?(CERT_FILE|KEY_FILE|TRUSTED_CA_FILE|CLIENT_CERT_AUTH|AUTO_TLS))$`)
+)
+
+// CheckExtraEnv judges the name of an extra_env variable.
+func CheckExtraEnv(name string) error {
+	switch {
+	case !envName.MatchString(name):
+		return fmt.Errorf("%q is not a variable's name; for the flag --some-flag, write ETCD_SOME_FLAG", name)
+	case managedEnv.MatchString(name):
+		return fmt.Errorf("%s is managed by Slipway", name)
+	}
+	for _, setting := range (Tuning{}).variables() {
+		if setting.name == name {
+			return fmt.Errorf("%s has an attribute of its own: set %s", name, setting.attribute)
+		}
+	}
+	return nil
+}
+
+// Check judges the two timers together, as etcd does at start.
+func (t Tuning) Check() error {
+	const ratio = 5
+	election, heartbeat := int64(1000), int64(100)
+	if t.ElectionTimeout != nil {
+		election = *t.ElectionTimeout
+	}
+	if t.HeartbeatInterval != nil {
+		heartbeat = *t.HeartbeatInterval
+	}
+	if election < ratio*heartbeat {
+		return fmt.Errorf("election_timeout (%d ms) must be at least %d times heartbeat_interval (%d ms)", election, ratio, heartbeat)
+	}
+	return nil
+}
+
+type tunable struct{ attribute, name, value string }
+
+func (t Tuning) variables() []tunable {
+	number := func(value *int64) string {
+		if value == nil {
+			return ""
+		}
+		return fmt.Sprint(*value)
+	}
+	return []tunable{
+		{"election_timeout", "ETCD_ELECTION_TIMEOUT", number(t.ElectionTimeout)},
+		{"heartbeat_interval", "ETCD_HEARTBEAT_INTERVAL", number(t.HeartbeatInterval)},
+		{"compaction_retention", "ETCD_AUTO_COMPACTION_RETENTION", t.CompactionRetention},
+		{"snapshot_count", "ETCD_SNAPSHOT_COUNT", number(t.SnapshotCount)},
+		{"metrics", "ETCD_METRICS", t.Metrics},
+		{"quota_backend_bytes", "ETCD_QUOTA_BACKEND_BYTES", number(t.QuotaBackendBytes)},
+		{"max_request_bytes", "ETCD_MAX_REQUEST_BYTES", number(t.MaxRequestBytes)},
+		{"max_snapshots", "ETCD_MAX_SNAPSHOTS", number(t.MaxSnapshots)},
+		{"max_wals", "ETCD_MAX_WALS", number(t.MaxWALs)},
+		{"log_level", "ETCD_LOG_LEVEL", t.LogLevel},
+	}
+}
+
+var (
+	plainValue = regexp.MustCompile(`^[\w/:.,=@%+-]+$`)
+	envEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+)
+
+// assignment is a line that systemd and a shell read alike. The value has no line break.
+func assignment(name, value string) string {
+	if !plainValue.MatchString(value) {
+		value = `"` + envEscapes.Replace(value) + `"`
+	}
+	return name + "=" + value + "\n"
+}

@@ -1,0 +1,110 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// Fleet is the way to every host, for one phase of one Terraform run.
+type Fleet struct {
+	pool  *remote.Pool
+	store *artifact.Store
+	locks *lockTable
+	// stored holds the host keys from a resource's state, and met those that connections showed; both by route.
+	stored map[string]string
+	met    *sync.Map
+}
+
+// NewFleet connects to nothing until a host is used.
+func NewFleet(pool *remote.Pool, store *artifact.Store) *Fleet {
+	return &Fleet{pool: pool, store: store, locks: newLockTable(), met: &sync.Map{}}
+}
+
+// Trusting returns the same fleet, holding hosts to the keys that a resource has stored.
+func (f *Fleet) Trusting(keys map[string]string) *Fleet {
+	view := *f
+	view.stored, view.met = keys, &sync.Map{}
+	return &view
+}
+
+// Keys returns the host keys to store for the given hosts.
+func (f *Fleet) Keys(specs []Spec) map[string]string {
+	keys := map[string]string{}
+	for _, spec := range specs {
+		if key, ok := f.met.Load(spec.Route()); ok {
+			keys[spec.Route()] = fmt.Sprint(key)
+		} else if key, ok := f.stored[spec.Route()]; ok {
+			keys[spec.Route()] = key
+		}
+	}
+	return keys
+}
+
+// HasProfile reports whether the provider defines the SSH profile.
+func (f *Fleet) HasProfile(name string) bool { return f.pool.HasProfile(name) }
+
+// Host is one host of a fleet.
+type Host struct {
+	Spec
+	fleet *Fleet
+}
+
+// Host returns a handle, without connecting.
+func (f *Fleet) Host(spec Spec) Host { return Host{Spec: spec, fleet: f} }
+
+func (h Host) connect(ctx context.Context) (*remote.Conn, error) {
+	conn, err := h.fleet.pool.Connect(ctx, remote.Target{
+		Address: h.Address, Port: h.Port, Profile: h.Profile, HostKey: h.HostKey, KnownKey: h.fleet.stored[h.Route()],
+	})
+	if err != nil {
+		return nil, err
+	}
+	h.fleet.met.Store(h.Route(), conn.HostKey())
+	return conn, nil
+}
+
+func (h Host) send(ctx context.Context, command remote.Command) (string, error) {
+	conn, err := h.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	out, err := conn.Run(ctx, command)
+	return string(out), err
+}
+
+// Run runs a script that leaves the host's files and units as they are, and so needs no lock.
+func (h Host) Run(ctx context.Context, script Script) (string, error) {
+	return h.send(ctx, remote.Command{Script: string(script)})
+}
+
+// Change runs a script under the host's lock, with the functions of scripts/change.sh.
+func (h Host) Change(ctx context.Context, script Script) (string, error) {
+	return h.ChangeFrom(ctx, script, nil)
+}
+
+// ChangeFrom is Change for a script that reads stdin.
+func (h Host) ChangeFrom(ctx context.Context, script Script, stdin io.Reader) (string, error) {
+	guarded := changeLibrary + Call("join_lock", h.fleet.locks.token) + script
+	return h.send(ctx, remote.Command{Script: string(guarded), Stdin: stdin})
+}
+
+// Copy streams a file from the host.
+func (h Host) Copy(ctx context.Context, to io.Writer, path string) error {
+	_, err := h.send(ctx, remote.Command{Script: string(Call("cat", "--", path)), Stdout: to})
+	return err
+}
+
+// Dial opens a TCP connection from the host.
+func (h Host) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := h.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.Dial(ctx, network, address)
+}

@@ -1,0 +1,186 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+const (
+	heartbeat = 5 * time.Second
+	// lockLapse is how long a host keeps the lock of an apply that has gone silent.
+	lockLapse = 30 * time.Second
+	// lockWait outlasts a lapse, so that only a live holder is ever reported.
+	lockWait = 90 * time.Second
+)
+
+// lockTable holds this process's locks on hosts, by route.
+type lockTable struct {
+	token string
+	mutex sync.Mutex
+	locks map[string]*lock
+}
+
+// lock is a host's flock, shared by the resources of one apply.
+type lock struct {
+	// roles admits one resource per role, so that a create and a delete of the same thing take turns.
+	roles   map[Role]chan struct{}
+	mutex   sync.Mutex
+	users   int
+	release func()
+}
+
+// BusyError names the holder of a host's lock.
+type BusyError struct{ Host, Holder string }
+
+func (e *BusyError) Error() string {
+	return fmt.Sprintf("%s: take the host's lock: still held after %s by %s\n"+
+		"  Next: let that apply finish, then run this one again. The lock of a dead apply lapses within %s.",
+		e.Host, lockWait, e.Holder, lockLapse)
+}
+
+func newLockTable() *lockTable { return &lockTable{token: rand.Text(), locks: map[string]*lock{}} }
+
+func (t *lockTable) of(spec Spec) *lock {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.locks[spec.Route()] == nil {
+		t.locks[spec.Route()] = &lock{roles: map[Role]chan struct{}{
+			RoleEtcd: make(chan struct{}, 1), RoleKubelet: make(chan struct{}, 1),
+		}}
+	}
+	return t.locks[spec.Route()]
+}
+
+// Lock takes the lock of every host that answers and is not in maintenance.
+func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(), err error) {
+	specs = slices.DeleteFunc(slices.Clone(specs), func(s Spec) bool { return s.Maintenance })
+	slices.SortFunc(specs, func(a, b Spec) int { return strings.Compare(a.Route(), b.Route()) })
+	specs = slices.CompactFunc(specs, func(a, b Spec) bool { return a.Route() == b.Route() })
+
+	turns, held := make([]func(), len(specs)), make([]func(), len(specs))
+	unlock = func() { releaseAll(held); releaseAll(turns) }
+	for i, spec := range specs {
+		turn := f.locks.of(spec).roles[role]
+		select {
+		case turn <- struct{}{}:
+			turns[i] = func() { <-turn }
+		case <-ctx.Done():
+			unlock()
+			return nil, context.Cause(ctx)
+		}
+	}
+
+	// Locks are nearly always free, so try all at once. Waiting is done in sorted order, so that two applies cannot deadlock.
+	var group sync.WaitGroup
+	failures := make([]error, len(specs))
+	for i, spec := range specs {
+		group.Go(func() { held[i], failures[i] = f.Host(spec).lock(ctx, 0) })
+	}
+	group.Wait()
+	if errors.Join(failures...) == nil {
+		return unlock, nil
+	}
+	releaseAll(held)
+	for i, spec := range specs {
+		if held[i], err = f.Host(spec).lock(ctx, lockWait); err != nil {
+			unlock()
+			return nil, err
+		}
+	}
+	return unlock, nil
+}
+
+func releaseAll(releases []func()) {
+	var group sync.WaitGroup
+	for _, release := range releases {
+		if release != nil {
+			group.Go(release)
+		}
+	}
+	group.Wait()
+	clear(releases)
+}
+
+// lock returns nothing for a host that cannot be locked for another reason than a holder.
+// The observation that follows reports that reason, and a step on such a host fails for want of the lock.
+func (h Host) lock(ctx context.Context, wait time.Duration) (func(), error) {
+	l := h.fleet.locks.of(h.Spec)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.users == 0 {
+		release, answer := h.hold(ctx, wait)
+		if answer != "held" {
+			release()
+			if holder, busy := strings.CutPrefix(answer, "busy: "); busy {
+				return nil, &BusyError{Host: h.Name, Holder: holder}
+			}
+			return nil, context.Cause(ctx)
+		}
+		l.release = release
+	}
+	l.users++
+	return func() {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		if l.users--; l.users == 0 {
+			l.release()
+		}
+	}, nil
+}
+
+// hold starts the script that holds the flock, and returns its first line.
+func (h Host) hold(ctx context.Context, wait time.Duration) (release func(), answer string) {
+	// The lock must outlive a Ctrl-C for as long as a disruptive step does.
+	holding, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, abort)()
+	beats, beat := io.Pipe()
+	answers, answering := io.Pipe()
+	ended := make(chan struct{})
+	go func() {
+		script := lockLibrary + Call("hold_lock", h.fleet.locks.token, whoAmI(), seconds(wait), seconds(lockLapse))
+		_, err := h.send(holding, remote.Command{Script: string(script), Stdin: beats, Stdout: answering})
+		answering.CloseWithError(err)
+		beats.CloseWithError(err)
+		close(ended)
+	}()
+	go func() {
+		for {
+			select {
+			case <-ended:
+				return
+			case <-time.After(heartbeat):
+				_, _ = io.WriteString(beat, "\n") // A lost lock shows in the next step.
+			}
+		}
+	}()
+	answer, _ = bufio.NewReader(answers).ReadString('\n')
+	return func() {
+		_ = beat.Close()
+		<-ended
+		abort()
+	}, strings.TrimSpace(answer)
+}
+
+func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
+
+func whoAmI() string {
+	name := "someone"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	machine, _ := os.Hostname()
+	return fmt.Sprintf("%s@%s (process %d, since %s)", name, machine, os.Getpid(), time.Now().UTC().Format(time.RFC3339))
+}

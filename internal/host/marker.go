@@ -1,0 +1,96 @@
+package host
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// MarkerFormat is the newest format of Marker that this version reads, and the one that it writes.
+const MarkerFormat = 1
+
+// Role is a part that a host can play for one owner at a time.
+type Role string
+
+// The roles. A control plane and a node pool both need the kubelet.
+const (
+	RoleEtcd    Role = "etcd"
+	RoleKubelet Role = "kubelet"
+)
+
+// MarkerPath is where the role's marker is.
+func (r Role) MarkerPath() string { return "/var/lib/slipway/" + string(r) + ".json" }
+
+// Marker says whose a host is. It is written before anything else, and removed after everything else.
+type Marker struct {
+	Format int `json:"format"`
+	// Kind is the Terraform resource type.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// ID stays for the life of the cluster or pool. Owner changes when another state adopts it.
+	ID    string `json:"id"`
+	Owner string `json:"owner"`
+	// Parent is the ID of the etcd cluster under a control plane, or of the control plane over a pool.
+	Parent string `json:"parent,omitempty"`
+	Host   string `json:"host"`
+	// Finished is set once the host has passed a proof.
+	Finished bool `json:"finished"`
+	// CA is the SHA-256 of an etcd cluster's CA certificate.
+	CA string `json:"ca,omitempty"`
+	// Token and Founders let an interrupted bootstrap or restore of etcd go on as the same cluster.
+	Token    string `json:"token,omitempty"`
+	Founders string `json:"founders,omitempty"`
+	// Restores holds the IDs of the restores done, so that none runs twice. Snapshot is the SHA-256 of the last one's file.
+	Restores []string    `json:"restores,omitempty"`
+	Snapshot string      `json:"snapshot,omitempty"`
+	Declared Declaration `json:"declared"`
+}
+
+// Declaration holds a resource's attributes as the user set them, for adoption and import.
+type Declaration map[string]json.RawMessage
+
+// Differences names the attributes that both declare, with different values.
+func (d Declaration) Differences(other Declaration) []string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(d)) {
+		if value, shared := other[name]; shared && !bytes.Equal(compact(d[name]), compact(value)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func compact(value json.RawMessage) []byte {
+	var buffer bytes.Buffer
+	if json.Compact(&buffer, value) != nil {
+		return value
+	}
+	return buffer.Bytes()
+}
+
+// Marker returns nil for a host that has none for the role.
+func (s Snapshot) Marker(role Role) (*Marker, error) {
+	found, exists := s.Files[role.MarkerPath()]
+	if !exists {
+		return nil, nil
+	}
+	var header struct{ Format int }
+	if json.Unmarshal([]byte(found.Content), &header) == nil && header.Format > MarkerFormat {
+		return nil, fmt.Errorf("%s has format %d, and this version of Slipway reads up to %d: upgrade the provider",
+			role.MarkerPath(), header.Format, MarkerFormat)
+	}
+	var marker Marker
+	if err := json.Unmarshal([]byte(found.Content), &marker); err != nil || marker.Format < 1 || marker.ID == "" {
+		return nil, fmt.Errorf("%s is damaged: move it away, and plan again", role.MarkerPath())
+	}
+	return &marker, nil
+}
+
+// File is the marker as it stands on a host.
+func (m Marker) File(role Role) File {
+	m.Format = MarkerFormat
+	content, _ := json.MarshalIndent(m, "", "  ") // Declarations come from the JSON encoder, so this cannot fail.
+	return File{Path: role.MarkerPath(), Content: string(content) + "\n", Mode: Private}
+}

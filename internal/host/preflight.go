@@ -1,0 +1,118 @@
+package host
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// Units of memory and disk.
+const (
+	MiB = 1 << 20
+	GiB = 1 << 30
+)
+
+const (
+	mostClockSpread = 30 * time.Second
+	// mostClockOffset is well inside the hour by which new certificates are backdated.
+	mostClockOffset = 30 * time.Minute
+)
+
+// Needs is what a role asks of a host before it is first installed.
+type Needs struct {
+	Memory int64
+	// Disk holds free bytes by folder. Each folder needs its ProbeDir.
+	Disk  map[string]int64
+	Ports []int
+}
+
+// Refuse builds a refusal about the host.
+func (s Seat) Refuse(next, format string, args ...any) converge.Finding {
+	return converge.Finding{Subject: s.Name, Kind: converge.Refusal, Text: fmt.Sprintf(format, args...), Next: next}
+}
+
+// Replacing warns of foreign files that an installation replaces.
+func (s Seat) Replacing(paths []string) []converge.Finding {
+	if len(paths) == 0 {
+		return nil
+	}
+	return []converge.Finding{{
+		Subject: s.Name, Kind: converge.Warning,
+		Text: "Slipway replaces " + strings.Join(paths, ", ") + ", and keeps a copy under /var/lib/slipway/replaced",
+	}}
+}
+
+// Preflight returns every reason why the host cannot take a role.
+func (s Seat) Preflight(needs Needs) []converge.Finding {
+	var refusals []converge.Finding
+	refuse := func(next, format string, args ...any) { refusals = append(refusals, s.Refuse(next, format, args...)) }
+	facts := s.Facts
+	if !facts.Systemd {
+		refuse("use a host that boots with systemd", "does not run systemd")
+	}
+	if facts.PackageManager() == "" {
+		refuse("use a system of the Debian or Red Hat family", "runs %s %s, which has none of apt, dnf and yum", facts.OS, facts.OSVersion)
+	}
+	if facts.Arch() == "" {
+		refuse("use an amd64 or arm64 host", "has the architecture %s", facts.Machine)
+	}
+	for _, command := range []string{"ip", "ss", "flock"} {
+		if !facts.Has(command) {
+			refuse("install iproute2 (iproute) and util-linux", "lacks the command %s", command)
+		}
+	}
+	holds := func(a Address) bool { return a.Prefix.Addr().String() == s.InternalAddress }
+	if facts.Has("ip") && !slices.ContainsFunc(facts.Addresses, holds) {
+		refuse("set internal_address to one of the host's own addresses", "has no interface with the address %s", s.InternalAddress)
+	}
+	if facts.Memory < needs.Memory {
+		refuse("give the host more memory", "has %d MiB of memory, and needs %d", facts.Memory/MiB, needs.Memory/MiB)
+	}
+	for _, dir := range slices.Sorted(maps.Keys(needs.Disk)) {
+		if s.Dirs[dir].Free < needs.Disk[dir] {
+			refuse("free some space, or mount a larger disk there", "has less than %d MiB free for %s", needs.Disk[dir]/MiB, dir)
+		}
+	}
+	for _, listener := range facts.Listeners {
+		if slices.Contains(needs.Ports, listener.Port) {
+			refuse("stop that program, or use another host", "port %d is in use by %s (process %d)", listener.Port, listener.Process, listener.PID)
+		}
+	}
+	if facts.ClockOffset.Abs() > mostClockOffset {
+		refuse("set both clocks, with NTP", "its clock is more than %s from that of the machine that runs Terraform", mostClockOffset)
+	}
+	return refusals
+}
+
+// CheckTogether finds the same machine twice, and clocks that disagree. It refuses only on account of a new host.
+func CheckTogether(seats []Seat) []converge.Finding {
+	var refusals []converge.Finding
+	seats = slices.DeleteFunc(slices.Clone(seats), func(s Seat) bool { return s.Down != nil })
+	machines := map[string]Seat{}
+	var offsets []time.Duration
+	for _, seat := range seats {
+		// Clones share a machine ID and containers a boot ID, but neither share all their addresses.
+		identity := fmt.Sprint(seat.Facts.MachineID, seat.Facts.BootID, seat.Facts.Addresses)
+		if first, twice := machines[identity]; twice && (seat.Joining || first.Joining) {
+			refusals = append(refusals, seat.Refuse("list each machine once",
+				"%s is the same machine as %s at %s", seat.Address, first.Name, first.Address))
+		}
+		machines[identity] = seat
+		offsets = append(offsets, seat.Facts.ClockOffset)
+	}
+	slices.Sort(offsets)
+	for _, seat := range seats {
+		// Of an even number, both middle clocks count, so that a new host is never the measure of itself.
+		low, high := offsets[(len(offsets)-1)/2], offsets[len(offsets)/2]
+		apart := max((seat.Facts.ClockOffset - low).Abs(), (seat.Facts.ClockOffset - high).Abs())
+		if seat.Joining && apart > mostClockSpread {
+			refusals = append(refusals, seat.Refuse("set the clocks, with NTP",
+				"its clock is about %s from the other hosts'; at most %s is allowed", apart.Round(10*time.Second), mostClockSpread))
+		}
+	}
+	return refusals
+}

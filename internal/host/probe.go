@@ -1,0 +1,84 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// observeLimit ends a look at a host that answers SSH and then hangs, for example on a dead NFS mount.
+const observeLimit = 2 * time.Minute
+
+// Probe says what to read on a host. Probes add up with +, and their sum takes one round trip.
+type Probe Script
+
+// ProbeFacts reads Snapshot.Facts.
+func ProbeFacts() Probe { return Probe(Call("record", "facts", "", "show_facts")) }
+
+// ProbeFiles reads the files that exist into Snapshot.Files.
+func ProbeFiles(paths ...string) Probe { return Probe(Call(append([]string{"files"}, paths...)...)) }
+
+// ProbeDir reads an entry of Snapshot.Dirs.
+func ProbeDir(path string) Probe { return Probe(Call("record", "dir", path, "show_dir", path)) }
+
+// ProbeScript runs a script that changes nothing, for an entry of Snapshot.Answers.
+func ProbeScript(name string, script Script) Probe {
+	return Probe(Call("record", "answer", name, "eval", "(\n"+string(script)+"\n)"))
+}
+
+// Survey collects probes by host, so that a host with two roles is still asked once.
+type Survey struct {
+	specs  map[string]Spec
+	probes map[string]Probe
+}
+
+// Ask adds a probe for each host that is not in maintenance.
+func (s *Survey) Ask(specs []Spec, probe Probe) {
+	if s.specs == nil {
+		s.specs, s.probes = map[string]Spec{}, map[string]Probe{}
+	}
+	for _, spec := range specs {
+		if !spec.Maintenance {
+			s.specs[spec.Route()] = spec
+			s.probes[spec.Route()] += probe
+		}
+	}
+}
+
+// Observe asks all hosts at once. It fails only when ctx ends.
+func (f *Fleet) Observe(ctx context.Context, survey Survey) (Snapshots, error) {
+	var group sync.WaitGroup
+	var mutex sync.Mutex
+	snapshots := Snapshots{}
+	for route, spec := range survey.specs {
+		group.Go(func() {
+			snapshot := f.Host(spec).Observe(ctx, survey.probes[route])
+			mutex.Lock()
+			defer mutex.Unlock()
+			snapshots[route] = snapshot
+		})
+	}
+	group.Wait()
+	return snapshots, context.Cause(ctx)
+}
+
+// Observe reads one host. What goes wrong is in Snapshot.Down.
+func (h Host) Observe(ctx context.Context, probe Probe) Snapshot {
+	ctx, cancel := context.WithTimeout(ctx, observeLimit)
+	defer cancel()
+	// The clock comes last, so that only half a round trip lies between its reading and ours.
+	out, err := h.Run(ctx, observeLibrary+Script(probe)+Call("record", "clock", "", "date", "+%s"))
+	if refused, ok := errors.AsType[*remote.ConnectError](err); ok {
+		return Snapshot{Down: &Outage{Text: refused.Summary(), Next: refused.Next}}
+	}
+	if err == nil {
+		var snapshot Snapshot
+		if snapshot, err = parseSnapshot(out, time.Now()); err == nil {
+			return snapshot
+		}
+	}
+	return Snapshot{Down: &Outage{Text: "cannot be read: " + FirstLine(err.Error()), Next: "log in to the host and check its health"}}
+}

@@ -1,0 +1,105 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+)
+
+// BinDir is where programs go, unless their users look elsewhere.
+const BinDir = "/usr/local/bin"
+
+// Release is one upstream download and the programs that come from it.
+type Release struct {
+	Component artifact.Component
+	Version   compat.Version
+	Dir       string
+	// Main is the program that tells the version, when it is given VersionArgs.
+	Main        string
+	VersionArgs []string
+	// Others must exist beside it.
+	Others []string
+}
+
+// Path is where the main program is.
+func (r Release) Path() string { return path.Join(r.Dir, r.Main) }
+
+func (r Release) probe() Probe {
+	script := Call(append([]string{"program", r.Path()}, r.VersionArgs...)...)
+	for _, name := range r.Others {
+		script += Call("program", path.Join(r.Dir, name))
+	}
+	return Probe(script)
+}
+
+// Problem says how the host's programs differ. Its text is empty when they do not.
+func (r Release) Problem(snapshot Snapshot) Problem {
+	found, exists := snapshot.Programs[r.Path()]
+	switch {
+	case !exists:
+		return Problem{Text: fmt.Sprintf("%s is missing; want %s", r.Path(), r.Version.Tag())}
+	case found.IsZero():
+		return Problem{Text: fmt.Sprintf("%s does not tell its version; want %s", r.Path(), r.Version.Tag())}
+	case found != r.Version:
+		return r.otherVersion(found)
+	}
+	for _, name := range r.Others {
+		if _, exists := snapshot.Programs[path.Join(r.Dir, name)]; !exists {
+			return Problem{Text: fmt.Sprintf("%s is missing; want %s", path.Join(r.Dir, name), r.Version.Tag())}
+		}
+	}
+	return Problem{}
+}
+
+func (r Release) otherVersion(found compat.Version) Problem {
+	is := fmt.Sprintf("%s is %s", r.Component, found.Tag())
+	problem := Problem{Text: is + "; want " + r.Version.Tag(), Found: found}
+	if found.Compare(r.Version) > 0 {
+		problem.Consent = is
+	}
+	return problem
+}
+
+// Install sends the release's programs, skipping those that the host has.
+func (h Host) Install(ctx context.Context, release Release, arch artifact.Arch) error {
+	programs, err := h.fleet.store.Fetch(ctx, artifact.Spec{Component: release.Component, Version: release.Version, Arch: arch})
+	if err != nil {
+		return err
+	}
+	listing := Script(`sum() { if [ -f "$1" ] && [ -x "$1" ]; then sha256sum "$1"; fi; }` + "\n")
+	for _, program := range programs {
+		listing += Call("sum", path.Join(release.Dir, program.Name))
+	}
+	present, err := h.Run(ctx, listing)
+	if err != nil {
+		return err
+	}
+	// The main program goes last: once it tells the right version, the others are right too.
+	for _, main := range []bool{false, true} {
+		for _, program := range programs {
+			target := path.Join(release.Dir, program.Name)
+			if (program.Name == release.Main) != main || strings.Contains(present, program.SHA256+"  "+target+"\n") {
+				continue
+			}
+			if err := h.upload(ctx, program, target); err != nil {
+				return fmt.Errorf("send %s: %w", target, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (h Host) upload(ctx context.Context, program artifact.Program, target string) error {
+	file, err := os.Open(program.Path)
+	if err != nil {
+		return err
+	}
+	_, err = h.ChangeFrom(ctx, Call("receive", target, program.SHA256), file)
+	return errors.Join(err, file.Close())
+}

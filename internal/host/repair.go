@@ -1,0 +1,121 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// Repair is what one service on one host needs.
+type Repair struct {
+	Unit     string
+	Problems []Problem
+	// Start is set when the unit is down, and Restart when it runs with other files or another version.
+	Start, Restart bool
+
+	arch    artifact.Arch
+	install []Release
+	script  Script
+}
+
+// Add records a problem, and the script that removes it.
+func (r *Repair) Add(problem string, fix Script) {
+	r.Problems = append(r.Problems, Problem{Text: problem})
+	r.script += fix
+}
+
+// Needed reports whether anything is wrong.
+func (r Repair) Needed() bool { return len(r.Problems) > 0 }
+
+// Configures reports whether Configure has anything to do, apart from a start or restart.
+func (r Repair) Configures() bool { return r.script != "" || len(r.install) > 0 }
+
+// Findings are the problems as drift of the named host.
+func (r Repair) Findings(name string) []converge.Finding {
+	findings := make([]converge.Finding, len(r.Problems))
+	for i, problem := range r.Problems {
+		findings[i] = converge.Finding{Subject: name, Text: problem.Text, Consent: problem.Consent}
+	}
+	return findings
+}
+
+// Configure puts programs and files in place and enables units. It starts and stops nothing.
+func (h Host) Configure(ctx context.Context, repairs ...Repair) error {
+	var script, enable Script
+	for _, repair := range repairs {
+		for _, release := range repair.install {
+			if err := h.Install(ctx, release, repair.arch); err != nil {
+				return err
+			}
+		}
+		script += repair.script
+		if repair.Unit != "" && repair.Needed() {
+			enable += Call("systemctl", "enable", "-q", "--no-reload", repair.Unit)
+		}
+	}
+	if enable != "" {
+		script += enable + Call("systemctl", "daemon-reload")
+	}
+	if script == "" {
+		return nil
+	}
+	_, err := h.Change(ctx, script)
+	return err
+}
+
+// StartUnit is a line that starts a unit, or restarts it.
+func StartUnit(unit string) Script { return Call("start_unit", unit) }
+
+// AwaitUnit waits until check passes. It gives up early on a unit that keeps exiting, and adds the unit's journal to any failure.
+func (h Host) AwaitUnit(ctx context.Context, unit string, limit time.Duration, check func(context.Context) error) error {
+	const mostExits = 3
+	processes := map[string]bool{}
+	err := converge.Await(ctx, limit, func(ctx context.Context) error {
+		complaint := check(ctx)
+		if complaint == nil {
+			return nil
+		}
+		process, err := h.Run(ctx, Call("systemctl", "show", "-p", "ExecMainStartTimestampMonotonic", "-p", "ExecMainPID", unit))
+		if _, lost := errors.AsType[*remote.ConnectError](err); lost {
+			return converge.Final(err)
+		}
+		if processes[process] = true; len(processes) > mostExits {
+			return converge.Final(fmt.Errorf("%s keeps exiting", unit))
+		}
+		return complaint
+	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	journal, _ := h.Run(ctx, Call("journalctl", "-u", unit, "-n", "200", "-o", "cat", "--no-pager"))
+	return fmt.Errorf("%w\nFrom journalctl -u %s:\n%s", err, unit, Gist(journal))
+}
+
+var failurePattern = regexp.MustCompile(`(?i)error|fatal|panic|fail|invalid|cannot|unknown|not defined|alert`)
+
+// Gist picks from a log the last few lines that speak of a failure, or else its last few lines.
+func Gist(log string) string {
+	const mostLines, longestLine = 6, 400
+	var all, failures []string
+	for line := range strings.Lines(log) {
+		line = strings.TrimSpace(line)
+		if len(line) > longestLine {
+			line = strings.ToValidUTF8(line[:longestLine], "") + "..."
+		}
+		all = append(all, "  "+line)
+		if failurePattern.MatchString(line) && !strings.Contains(line, ".service: ") {
+			failures = append(failures, "  "+line)
+		}
+	}
+	if len(failures) == 0 {
+		failures = all
+	}
+	return strings.Join(failures[max(0, len(failures)-mostLines):], "\n")
+}

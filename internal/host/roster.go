@@ -1,0 +1,180 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// Roster says which hosts a resource should have, and by what right it touches them.
+type Roster struct {
+	Role                          Role
+	Kind, Name, ID, Owner, Parent string
+	// Hosts is empty for a delete, and Stored, the hosts in state, is empty for a create.
+	Hosts, Stored []Spec
+	// Reconfiguring is set when this apply changes a setting that every host must take.
+	Reconfiguring bool
+	// Abandoned holds the addresses that may leave without being cleaned.
+	Abandoned []string
+	// Declared returns what the named host's marker records.
+	Declared func(name string) Declaration
+}
+
+// Creating reports whether there is no state yet.
+func (r Roster) Creating() bool { return len(r.Stored) == 0 }
+
+// Deleting reports whether every host leaves.
+func (r Roster) Deleting() bool { return len(r.Hosts) == 0 }
+
+// Joining returns the hosts that this apply adds.
+func (r Roster) Joining() []Spec { return Without(r.Hosts, r.Stored) }
+
+// Leaving returns the hosts that this apply removes. To remove a host is to end its maintenance.
+func (r Roster) Leaving() []Spec {
+	leaving := Without(r.Stored, r.Hosts)
+	for i := range leaving {
+		leaving[i].Maintenance = false
+	}
+	return leaving
+}
+
+// Everyone returns the hosts that stay, join or leave.
+func (r Roster) Everyone() []Spec { return slices.Concat(r.Hosts, r.Leaving()) }
+
+// Obstacle is the kind of a finding that no step can remove: it fails only an apply that has a change to make.
+func (r Roster) Obstacle() converge.Kind {
+	if r.Reconfiguring || len(r.Joining())+len(r.Leaving()) > 0 {
+		return converge.Refusal
+	}
+	return converge.Lasting
+}
+
+// Seat is a host of a roster, with what was seen on it.
+type Seat struct {
+	Spec
+	Snapshot
+	// Marker is the resource's own, or nil.
+	Marker           *Marker
+	Joining, Leaving bool
+	// Usable is set when steps may run on the host. For a leaving one it means that there is something to clean.
+	Usable bool
+}
+
+// Seating is a roster matched with its hosts.
+type Seating struct {
+	// Roster has the ID of the hosts' markers, when a create resumes or adopts.
+	Roster
+	Seats    []Seat
+	Findings []converge.Finding
+	// Finished is set when any host has passed a proof.
+	Finished bool
+	// Disowned is set when another state has adopted the resource. Nothing may be touched then.
+	Disowned bool
+}
+
+// Seat applies the rules of ownership and reachability to each host.
+func (r Roster) Seat(snapshots Snapshots) Seating {
+	s := Seating{Roster: r}
+	if r.Creating() {
+		for _, spec := range r.Hosts {
+			if m, _ := snapshots.Of(spec).Marker(r.Role); m != nil && m.Kind == r.Kind && m.Name == r.Name && m.Parent == r.Parent {
+				s.ID = m.ID
+				break
+			}
+		}
+	}
+	joining := map[string]bool{}
+	for _, spec := range r.Joining() {
+		joining[spec.Name] = true
+	}
+	for i, spec := range r.Everyone() {
+		leaving := i >= len(r.Hosts)
+		seat := Seat{Spec: spec, Snapshot: snapshots.Of(spec), Joining: !leaving && joining[spec.Name], Leaving: leaving}
+		if seat.Down != nil {
+			s.reportAbsence(seat)
+		} else {
+			s.admit(&seat)
+		}
+		s.Seats = append(s.Seats, seat)
+	}
+	return s
+}
+
+func (s *Seating) report(seat Seat, kind converge.Kind, text, next string) {
+	s.Findings = append(s.Findings, converge.Finding{Subject: seat.Name, Kind: kind, Text: text, Next: next})
+}
+
+func (s *Seating) reportAbsence(seat Seat) {
+	switch {
+	case seat.Maintenance && seat.Joining:
+		s.report(seat, converge.Refusal, "is in maintenance, so it cannot be installed", "remove maintenance, or add the host later")
+	case seat.Maintenance:
+		s.report(seat, converge.Warning, "is in maintenance: it is left alone, and counts as down", "")
+	case seat.Leaving && slices.Contains(s.Abandoned, seat.Address):
+		s.report(seat, converge.Warning, "is abandoned, and keeps its data and keys", "wipe it before it is switched on again")
+	case seat.Leaving:
+		s.report(seat, converge.Refusal, seat.Down.Text+", so it cannot be cleaned",
+			fmt.Sprintf("bring it back, or give it up with abandon_hosts = [%q] in the provider block", seat.Address))
+	case seat.Joining || s.Reconfiguring:
+		s.report(seat, converge.Refusal, seat.Down.Text, seat.Down.Next)
+	default:
+		s.report(seat, converge.Lasting, seat.Down.Text, seat.Down.Next)
+	}
+}
+
+func (s *Seating) admit(seat *Seat) {
+	marker, err := seat.Snapshot.Marker(s.Role)
+	switch {
+	case err != nil:
+		s.report(*seat, converge.Refusal, err.Error(), "")
+	case marker == nil:
+		seat.Usable = !seat.Leaving
+	case marker.ID != s.ID && seat.Leaving:
+		s.report(*seat, converge.Warning, fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name), "")
+	case marker.ID != s.ID:
+		s.report(*seat, converge.Refusal, fmt.Sprintf("its %s belongs to another resource, %s %q", s.Role, marker.Kind, marker.Name),
+			"remove the host from that resource in one apply, and add it here in the next")
+	case marker.Owner != s.Owner && !s.Creating():
+		s.Disowned = true
+		kind := s.Obstacle()
+		if s.Deleting() {
+			kind = converge.Warning
+		}
+		s.report(*seat, kind, "has been adopted by another Terraform state, and is left as it is",
+			"manage it from that state, and take it out of this one with a removed block")
+	case marker.Host != seat.Name:
+		s.report(*seat, converge.Refusal, fmt.Sprintf("is installed under the name %q", marker.Host), "use that name as its key")
+	default:
+		seat.Marker, seat.Usable = marker, true
+		s.Finished = s.Finished || marker.Finished
+		if s.Creating() && marker.Finished {
+			s.checkAdoption(*seat)
+		}
+	}
+}
+
+func (s *Seating) checkAdoption(seat Seat) {
+	// Protection says nothing about what runs, and of a ref only the ID counts, which Parent has matched.
+	differing := slices.DeleteFunc(s.Declared(seat.Name).Differences(seat.Marker.Declared),
+		func(name string) bool { return name == "deletion_protection" || name == "etcd" || name == "cluster" })
+	if len(differing) > 0 {
+		s.report(seat, converge.Refusal,
+			fmt.Sprintf("already runs %s %q, which differs in %s", s.Kind, s.Name, strings.Join(differing, ", ")),
+			fmt.Sprintf("import it with the ID %q, and then plan the change", seat.Route()))
+	}
+}
+
+// MarkerFor returns the marker that a host should have while work on it goes on.
+func (s Seating) MarkerFor(seat Seat) Marker {
+	marker := Marker{Kind: s.Kind, Name: s.Name, ID: s.ID, Parent: s.Parent, Host: seat.Name}
+	if seat.Marker != nil {
+		marker = *seat.Marker
+	}
+	marker.Owner, marker.Declared = s.Owner, s.Declared(seat.Name)
+	return marker
+}
+
+// Unclaimed reports whether the host lacks a marker with this owner.
+func (s Seating) Unclaimed(seat Seat) bool { return seat.Marker == nil || seat.Marker.Owner != s.Owner }

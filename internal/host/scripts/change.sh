@@ -1,0 +1,131 @@
+# shellcheck shell=sh
+# Functions for scripts that change a host.
+
+state=/var/lib/slipway
+
+fail() {
+	printf '%s\n' "$*" >&2
+	exit 1
+}
+
+# The step shares the lock, so that a second apply also waits for a step that outlives its own apply.
+join_lock() {
+	mkdir -p /run/slipway
+	exec 8>>/run/slipway/step
+	flock -s 8
+	grep -qs "^$1 " /run/slipway/holder ||
+		fail "this apply does not hold the host's lock: the host restarted, or the connection was cut"
+	[ -d "$state" ] || install -d -m 700 "$state"
+}
+
+stamp() { date -u +%Y%m%dT%H%M%S.%NZ; }
+
+# keep PATH copies a file that Slipway did not write.
+keep() {
+	[ -f "$1" ] || return 0
+	if grep -qsxF "$(sha256sum <"$1")" "$state/written"; then return 0; fi
+	kept=$state/replaced$1.$(stamp)
+	mkdir -p "${kept%/*}"
+	cp -p "$1" "$kept"
+}
+
+# discard PATH...
+discard() {
+	for path; do
+		keep "$path"
+		rm -f "$path"
+	done
+}
+
+# draft PATH opens $new beside PATH. The dot hides it from the kubelet, which watches its folders.
+draft() {
+	mkdir -p "${1%/*}"
+	new=${1%/*}/.${1##*/}.slipway-new
+	rm -f "$new"
+	(umask 077 && : >"$new")
+}
+
+# publish PATH MODE SUM
+publish() {
+	chmod "$2" "$new"
+	grep -qsxF "$3" "$state/written" || printf '%s\n' "$3" >>"$state/written"
+	keep "$1"
+	mv -fT "$new" "$1"
+}
+
+# put PATH MODE CONTENT
+put() {
+	draft "$1"
+	printf '%s' "$3" >"$new"
+	sync "$new"
+	publish "$1" "$2" "$(sha256sum <"$new")"
+}
+
+# receive PATH SHA256 installs a program from stdin.
+receive() {
+	draft "$1"
+	sum=$(tee "$new" | sha256sum)
+	if [ "${sum%% *}" != "$2" ] || [ ! -s "$new" ]; then
+		rm -f "$new"
+		fail "$1 arrived with SHA-256 ${sum%% *}, want $2"
+	fi
+	publish "$1" 755 "$sum"
+}
+
+# set_aside DIR renames a folder beside itself. A mount point cannot be renamed, so its contents move within it.
+set_aside() {
+	[ -d "$1" ] || return 0
+	dir=$(readlink -f "$1")
+	[ -n "$(find "$dir" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' -print -quit)" ] || return 0
+	if [ -L "$1" ] || mountpoint -q "$dir"; then
+		aside=$dir/slipway-aside-$(stamp)
+		mkdir -m 700 "$aside"
+		find "$dir" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' -exec mv -t "$aside" {} +
+	else
+		chmod 700 "$dir"
+		mv -T "$dir" "$dir.slipway-aside-$(stamp)"
+	fi
+}
+
+# start_unit UNIT also restarts one that runs.
+start_unit() {
+	systemctl reset-failed "$1" 2>/dev/null || true
+	systemctl restart "$1" 2>/dev/null && return 0
+	fail "$1 did not start: $(journalctl -u "$1" -n 15 -o cat --no-pager 2>&1)"
+}
+
+# stop_unit UNIT is content with a unit that does not exist.
+stop_unit() {
+	systemctl stop "$1" 2>/dev/null || true
+	if systemctl is-active -q "$1"; then fail "$1 does not stop"; fi
+}
+
+# remove_unit UNIT
+remove_unit() {
+	systemctl disable -q --no-reload "$1" 2>/dev/null || true
+	stop_unit "$1"
+	discard "/etc/systemd/system/$1.service"
+	systemctl reset-failed "$1" 2>/dev/null || true
+}
+
+# quietly COMMAND... shows the output only on failure. A cut connection then cannot kill the command with SIGPIPE.
+quietly() {
+	output=$("$@" 2>&1 </dev/null) || fail "$1 failed: $(printf '%s\n' "$output" | tail -n 15)"
+}
+
+# install_packages MANAGER NAME...
+install_packages() {
+	manager=$1
+	shift
+	if [ "$manager" != apt-get ]; then
+		quietly "$manager" install -y "$@"
+		return 0
+	fi
+	export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+	# This finishes an installation that a power cut interrupted. If it cannot, apt-get says why.
+	dpkg --configure -a >/dev/null 2>&1 </dev/null || true
+	# A broken third-party source fails the update, and need not fail the installation.
+	updated=$(apt-get update -q 2>&1 </dev/null) || printf '%s\n' "$updated" | tail -n 5 >&2
+	quietly apt-get install -qy --reinstall --no-install-recommends -o DPkg::Lock::Timeout=300 \
+		-o Dpkg::Options::=--force-confold "$@"
+}

@@ -1,0 +1,83 @@
+# shellcheck shell=sh
+# Functions that describe a host and change nothing. A record is four fields, each ended by NUL:
+# kind, key, output and exit status.
+set +e
+
+# record KIND KEY COMMAND...
+record() {
+	kind=$1 key=$2
+	shift 2
+	output=$(
+		"$@" 2>&1 </dev/null
+		printf '.%s' "$?"
+	)
+	printf '%s\000%s\000%s\000%s\000' "$kind" "$key" "${output%.*}" "${output##*.}"
+}
+
+show_file() {
+	stat -L -c '%a %u' "$1" && head -c 1048576 "$1" | tr -d '\000'
+}
+
+files() {
+	for path; do
+		if [ -f "$path" ]; then record file "$path" show_file "$path"; fi
+	done
+}
+
+# program PATH [ARGUMENT...] runs the program only when it has arguments.
+program() {
+	if [ ! -f "$1" ] || [ ! -x "$1" ]; then return 0; fi
+	if [ $# -gt 1 ]; then record program "$1" timeout 20 "$@"; else record program "$1" true; fi
+}
+
+# show_unit UNIT PROGRAM
+show_unit() {
+	shown=$(systemctl show -p ActiveState -p SubState -p UnitFileState -p MainPID "$1.service") || return 1
+	printf '%s\n' "$shown"
+	pid=${shown#*MainPID=}
+	pid=${pid%%[!0-9]*}
+	[ "$pid" != 0 ] || return 0
+	sed 's/^/Loaded=/' "/run/slipway/$1.loaded.$pid" 2>/dev/null
+	if [ -n "$2" ] && [ "$(readlink "/proc/$pid/exe")" != "$2" ]; then
+		echo "Running=$(timeout 20 "/proc/$pid/exe" --version 2>&1 | head -n 1)"
+	fi
+}
+
+unit() {
+	record unit "$1" show_unit "$@"
+	files /etc/systemd/system/"$1".service.d/*.conf /run/systemd/system/"$1".service.d/*.conf \
+		/usr/lib/systemd/system/"$1".service.d/*.conf
+}
+
+# show_dir prints the block size, size and free space of the folder's file system, and then its first entries.
+show_dir() {
+	nearest=$1
+	while [ ! -d "$nearest/" ]; do nearest=${nearest%/*}; done
+	stat -f -c '%S %b %a' "$nearest/"
+	[ -d "$1" ] || return 0
+	find "$1/" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' -printf '%f\n' | sort | head -n 20
+}
+
+show_facts() {
+	sed -n 's/^\(ID\|VERSION_ID\)=/os_&/p' /etc/os-release
+	echo "machine=$(uname -m)"
+	echo "kernel=$(uname -r)"
+	echo "hostname=$(uname -n)"
+	echo "machine_id=$(cat /etc/machine-id)"
+	echo "boot_id=$(cat /proc/sys/kernel/random/boot_id)"
+	echo "cpus=$(nproc)"
+	sed -n 's/^MemTotal: *\([0-9]*\).*/memory_kib=\1/p' /proc/meminfo
+	sed -n 's/^CapBnd:[[:space:]]*/capabilities=/p' /proc/self/status
+	sed -n '2,$s/^\([^[:space:]]*\).*/swap=\1/p' /proc/swaps
+	sed -n '/noauto/d; s/^[[:space:]]*\([^#[:space:]]*\)[[:space:]]\{1,\}[^[:space:]]\{1,\}[[:space:]]\{1,\}swap\b.*/fstab_swap=\1/p' /etc/fstab
+	sed -n 's/^nameserver[[:space:]]*/nameserver=/p' /etc/resolv.conf
+	if [ -f /run/systemd/resolve/resolv.conf ]; then echo resolved=yes; fi
+	if [ -d /run/systemd/system ]; then echo systemd=yes; fi
+	if [ -f /sys/fs/cgroup/cgroup.controllers ]; then echo cgroup2=yes; fi
+	if systemd-detect-virt -q -c; then echo container=yes; fi
+	for name in apt-get dnf yum iptables conntrack haproxy ip ss flock; do
+		if command -v "$name" >/dev/null; then echo "command=$name"; fi
+	done
+	ip -o -4 address show | sed -n 's/^[0-9]*: *\([^ ]*\) *inet \([0-9./]*\).*/address=\1 \2/p'
+	ss -lntp | sed 's/^/listener=/'
+} 2>/dev/null

@@ -1,0 +1,154 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// Snapshot is what one look at a host showed. Files and programs are filed by path, and absent when missing.
+type Snapshot struct {
+	Down     *Outage `json:",omitempty"`
+	Facts    Facts
+	Files    map[string]Found
+	Programs map[string]compat.Version
+	Units    map[string]Unit
+	Dirs     map[string]Dir
+	// Answers may hold secrets. Whoever asked turns them into types of its own.
+	Answers map[string]Answer `json:"-"`
+}
+
+// Snapshots are filed by route.
+type Snapshots map[string]Snapshot
+
+// Of returns a host's snapshot. A host that was not asked is down.
+func (s Snapshots) Of(spec Spec) Snapshot {
+	if snapshot, ok := s[spec.Route()]; ok {
+		return snapshot
+	}
+	return Snapshot{Down: &Outage{Text: "in maintenance"}}
+}
+
+// Outage says why a host could not be read.
+type Outage struct{ Text, Next string }
+
+// Found is a file on a host.
+type Found struct {
+	Mode fs.FileMode
+	UID  int
+	// Content has a digest in place of each private key, so that no comparison can leak one.
+	Content string
+	secret  string
+}
+
+// NewFound wraps text that may hold private keys.
+func NewFound(content string) Found { return Found{Content: pki.Redact(content), secret: content} }
+
+// Reveal returns the content with its private keys.
+func (f Found) Reveal() string { return cmp.Or(f.secret, f.Content) }
+
+// Unit is the state of a systemd service.
+type Unit struct {
+	Active, Sub, FileState string
+	PID                    int
+	// Loaded holds the SHA-256 that each of its files had when the process started, by path.
+	Loaded map[string]string
+	// Running is the process's version, when the program on disk is no longer the one that runs.
+	Running *compat.Version `json:",omitempty"`
+}
+
+// Up reports whether the unit has a process.
+func (u Unit) Up() bool { return u.Active == "active" && u.PID != 0 }
+
+// Dir is a folder, which need not exist, and the file system that would hold it.
+type Dir struct {
+	Size, Free int64
+	// Entries are the first few, leaving out lost+found and what Slipway has set aside.
+	Entries []string
+}
+
+// Answer is the outcome of a ProbeScript. Output includes stderr.
+type Answer struct {
+	Output string
+	OK     bool
+}
+
+// FirstLine shortens a program's complaint for a finding.
+func FirstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}
+
+func parseSnapshot(out string, now time.Time) (Snapshot, error) {
+	s := Snapshot{
+		Files: map[string]Found{}, Programs: map[string]compat.Version{}, Units: map[string]Unit{},
+		Dirs: map[string]Dir{}, Answers: map[string]Answer{},
+	}
+	for rest := strings.Split(out, "\x00"); len(rest) > 4; rest = rest[4:] {
+		kind, key, output, succeeded := rest[0], rest[1], rest[2], rest[3] == "0"
+		switch kind {
+		case "facts":
+			s.Facts = parseFacts(output)
+		case "file":
+			if file, ok := parseFile(output); ok {
+				s.Files[key] = file
+			}
+		case "program":
+			s.Programs[key] = compat.Version{}
+			if succeeded {
+				s.Programs[key], _ = compat.Find(output)
+			}
+		case "unit":
+			s.Units[key] = parseUnit(output)
+		case "dir":
+			s.Dirs[key] = parseDir(output)
+		case "answer":
+			s.Answers[key] = Answer{Output: output, OK: succeeded}
+		case "clock":
+			seconds, err := strconv.ParseInt(strings.TrimSpace(output), 10, 64)
+			s.Facts.ClockOffset = time.Unix(seconds, 0).Sub(now).Truncate(time.Second)
+			return s, err
+		}
+	}
+	return Snapshot{}, errors.New("its answer was cut short")
+}
+
+func parseFile(output string) (Found, bool) {
+	header, content, _ := strings.Cut(output, "\n")
+	file := NewFound(content)
+	_, err := fmt.Sscanf(header, "%o %d", &file.Mode, &file.UID)
+	return file, err == nil
+}
+
+func parseUnit(output string) Unit {
+	f := parseFields(output)
+	unit := Unit{
+		Active: f.text("ActiveState"), Sub: f.text("SubState"), FileState: f.text("UnitFileState"),
+		PID: f.number("MainPID"), Loaded: map[string]string{},
+	}
+	for _, line := range f["Loaded"] {
+		sum, path, _ := strings.Cut(line, "  ")
+		unit.Loaded[path] = sum
+	}
+	if f["Running"] != nil {
+		version, _ := compat.Find(f.text("Running"))
+		unit.Running = &version
+	}
+	return unit
+}
+
+func parseDir(output string) Dir {
+	lines := strings.Split(strings.TrimSuffix(output, "\n"), "\n")
+	var block, size, free int64
+	if _, err := fmt.Sscan(lines[0], &block, &size, &free); err != nil {
+		return Dir{Entries: lines[1:]}
+	}
+	return Dir{Size: block * size, Free: block * free, Entries: lines[1:]}
+}
