@@ -14,6 +14,8 @@ const (
 
 type finalError struct{ error }
 
+func (e finalError) Unwrap() error { return e.error }
+
 // Final marks a cause that more waiting cannot remove, so that Await gives up at once.
 func Final(err error) error { return finalError{err} }
 
@@ -28,7 +30,7 @@ func Await(ctx context.Context, limit time.Duration, check func(context.Context)
 			return nil
 		}
 		if final, ok := errors.AsType[finalError](err); ok {
-			return final.error
+			return final
 		}
 		// A check cut short by the deadline says less than the one before it.
 		if complaint == nil || bounded.Err() == nil {

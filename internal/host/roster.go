@@ -20,6 +20,8 @@ type Roster struct {
 	Abandoned []string
 	// Declared returns what the named host's marker records.
 	Declared func(name string) Declaration
+	// Incidental names the declared attributes in which an adoption may differ.
+	Incidental []string
 }
 
 // Creating reports whether there is no state yet.
@@ -156,9 +158,8 @@ func (s *Seating) admit(seat *Seat) {
 }
 
 func (s *Seating) checkAdoption(seat Seat) {
-	// Protection says nothing about what runs, and of a ref only the ID counts, which Parent has matched.
 	differing := slices.DeleteFunc(s.Declared(seat.Name).Differences(seat.Marker.Declared),
-		func(name string) bool { return name == "deletion_protection" || name == "etcd" || name == "cluster" })
+		func(name string) bool { return slices.Contains(s.Incidental, name) })
 	if len(differing) > 0 {
 		s.report(seat, converge.Refusal,
 			fmt.Sprintf("already runs %s %q, which differs in %s", s.Kind, s.Name, strings.Join(differing, ", ")),

@@ -1,0 +1,53 @@
+package access
+
+import (
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// Grant says who a kubeconfig is for.
+type Grant struct {
+	Cluster, Server, User string
+	Groups                []string
+	Lifetime              time.Duration
+	// Stable asks for the same bytes each time, until half the lifetime has passed.
+	Stable bool
+}
+
+// Kubeconfig is a file, and its parts for those who take them one by one.
+type Kubeconfig struct {
+	File, Server, CA string
+	Client           pki.Pair
+	Expires          time.Time
+}
+
+// Issue signs a client certificate. Nothing is written anywhere: a stable one is derived from the CA's key.
+func (g Grant) Issue(ca pki.Pair, now time.Time) (Kubeconfig, error) {
+	const clockAllowance = 5 * time.Minute
+	start, sign := now.Truncate(time.Second), ca.Issue
+	if g.Stable {
+		start, sign = now.Truncate(g.Lifetime/2), ca.Derive
+	}
+	client, err := sign(pki.Request{
+		CommonName: g.User, Groups: g.Groups, Client: true, NotBefore: start.Add(-clockAllowance), NotAfter: start.Add(g.Lifetime),
+	})
+	if err != nil {
+		return Kubeconfig{}, err
+	}
+	cert, err := pki.ParseCert(client.Cert)
+	if err != nil {
+		return Kubeconfig{}, err
+	}
+	name := g.User + "@" + g.Cluster
+	file, err := clientcmd.Write(api.Config{
+		Clusters:       map[string]*api.Cluster{g.Cluster: {Server: g.Server, CertificateAuthorityData: []byte(ca.Cert)}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {ClientCertificateData: []byte(client.Cert), ClientKeyData: []byte(client.Key)}},
+		Contexts:       map[string]*api.Context{name: {Cluster: g.Cluster, AuthInfo: name}},
+		CurrentContext: name,
+	})
+	return Kubeconfig{File: string(file), Server: g.Server, CA: ca.Cert, Client: client, Expires: cert.NotAfter}, err
+}

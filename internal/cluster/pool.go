@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Pool is the converge.System of one group of workers.
+type Pool struct {
+	fleet   *host.Fleet
+	roster  host.Roster
+	cluster Ref
+	spec    NodeSpec
+}
+
+// NewPool touches no host. With a cluster that has no ID yet, only the hosts themselves are judged.
+func NewPool(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec) *Pool {
+	roster.Role, roster.Kind, roster.Parent = host.RoleKubelet, PoolKind, cluster.ID
+	labels := map[string]string{PoolLabel: roster.Name}
+	maps.Copy(labels, spec.Labels)
+	spec.Labels = labels
+	return &Pool{fleet: fleet, roster: roster, cluster: cluster, spec: spec}
+}
+
+// Observe implements converge.System.
+func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
+	var survey host.Survey
+	survey.Ask(p.roster.Everyone(), p.spec.probe(p.cluster))
+	survey.Ask(p.cluster.Servers, serverProbe()+host.ProbeFacts())
+	snapshots, err := p.fleet.Observe(ctx, survey)
+	if err != nil {
+		return Sighting{}, err
+	}
+	seen := Sighting{At: time.Now(), Hosts: snapshots, API: p.cluster.connectThrough(ctx, p.fleet, snapshots)}
+	seen.readNodes(ctx, p.roster)
+	return seen, context.Cause(ctx)
+}
+
+// ID is the pool's, which differs from the roster's when a create resumes or adopts.
+func (p *Pool) ID(seen Sighting) string { return p.roster.Seat(seen.Hosts).ID }
+
+// Compare implements converge.System. Every phase reports what it finds; those after the
+// installation add steps only when the earlier ones have none, so that they act on a fresh look.
+func (p *Pool) Compare(seen Sighting) converge.Plan {
+	r := newReview(p.fleet, p.roster, p.cluster, p.spec, seen)
+	if r.Disowned {
+		return r.plan
+	}
+	r.checkRemovals()
+	if r.Deleting() {
+		if !r.apiWorks() {
+			r.report(r.Name, converge.Warning, "", "%s, so the nodes are not drained, and their Node objects stay", r.API.Problem)
+		}
+		r.remove(everyNode)
+		return r.plan
+	}
+	r.preflight(450*host.MiB, nil, p.cluster.Servers)
+	if p.cluster.ID == "" {
+		return r.plan
+	}
+	r.checkNames()
+	blocked := r.checkControlPlane()
+	r.remove(r.replaced)
+	r.claim()
+	var work installation
+	for _, n := range r.where((*node).stays) {
+		if r.install(n, &work, host.Repair{}); n.kubelet().Start {
+			work.start = append(work.start, r.startStep(n))
+		}
+	}
+	work.addTo(&r.plan)
+	r.label()
+	r.revive()
+	r.roll()
+	r.remove(everyNode)
+	if blocked {
+		r.plan.Stages = nil
+	}
+	return r.plan
+}
+
+func everyNode(*node) bool { return true }
+
+// checkControlPlane reports whether the pool must wait for its control plane.
+func (r *review) checkControlPlane() bool {
+	if !r.apiWorks() {
+		r.report(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
+		return true
+	}
+	if violation := r.skew(r.spec.Version); violation != nil {
+		r.report(r.Name, r.Obstacle(), violation.Remedy, "as declared, %s", violation.Rule)
+		return true
+	}
+	return false
+}
+
+// Prove implements converge.System: a pod on each new or changed node resolves a name and reaches a Service.
+func (p *Pool) Prove(ctx context.Context, last Sighting, touched []string) error {
+	r := newReview(p.fleet, p.roster, p.cluster, p.spec, last)
+	if proceed, err := r.provable(touched); !proceed {
+		return err
+	}
+	if err := r.proveNodes(ctx, touched); err != nil {
+		return err
+	}
+	return p.fleet.Seal(ctx, r.Seating)
+}
+
+// provable lets an apply end without a proof only when it has done nothing, and its findings say why.
+func (r *review) provable(touched []string) (bool, error) {
+	switch {
+	case r.Disowned || r.Deleting():
+		return false, nil
+	case r.apiWorks():
+		return true, nil
+	case len(touched) == 0 && !r.Creating():
+		return false, nil
+	}
+	return false, errors.New(r.API.Problem)
+}

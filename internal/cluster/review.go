@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// Sighting is what control planes and pools both observe.
+type Sighting struct {
+	At    time.Time
+	Hosts host.Snapshots
+	API   Connection
+	// Nodes holds every Node of the cluster, when API has no problem.
+	Nodes []corev1.Node
+	// Volumes is read only when a node leaves.
+	Volumes []corev1.PersistentVolume
+}
+
+func (s *Sighting) readNodes(ctx context.Context, roster host.Roster) {
+	if s.API.Problem != "" {
+		return
+	}
+	var err error
+	if s.Nodes, err = s.API.client.Nodes(ctx); err == nil && len(roster.Leaving()) > 0 {
+		s.Volumes, err = s.API.client.Volumes(ctx)
+	}
+	if err != nil {
+		s.API.Problem = "the API does not list nodes and volumes: " + kube.Cause(err)
+	}
+}
+
+// review is one comparison in progress, of the part that all nodes share.
+type review struct {
+	host.Seating
+	Sighting
+	fleet   *host.Fleet
+	cluster Ref
+	spec    NodeSpec
+	plan    converge.Plan
+	nodes   []*node
+}
+
+type node struct {
+	host.Seat
+	host host.Host
+	// object is nil when there is no such Node, or no API to ask.
+	object *corev1.Node
+	// repairs has an entry for each service, in the order in which they start.
+	repairs []host.Repair
+}
+
+func (n *node) stays() bool { return n.Usable && !n.Leaving }
+
+// proven reports whether the node has ever passed a proof.
+func (n *node) proven() bool { return n.Marker != nil && n.Marker.Finished }
+
+func newReview(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec, seen Sighting) *review {
+	r := &review{Seating: roster.Seat(seen.Hosts), Sighting: seen, fleet: fleet, cluster: cluster, spec: spec}
+	r.plan.Report(r.Findings...)
+	objects := map[string]*corev1.Node{}
+	for i := range seen.Nodes {
+		objects[seen.Nodes[i].Name] = &seen.Nodes[i]
+	}
+	for _, seat := range r.Seats {
+		r.nodes = append(r.nodes, &node{Seat: seat, host: fleet.Host(seat.Spec), object: objects[seat.Name]})
+	}
+	return r
+}
+
+func (r *review) apiWorks() bool { return r.API.Problem == "" }
+
+// owns also recognises, by the cluster's CA, a node whose marker someone has deleted.
+func (r *review) owns(n *node) bool {
+	return n.Marker != nil || !n.Joining && r.API.CA != "" && pki.Fingerprint(n.Files[caPath].Content) == pki.Fingerprint(r.API.CA)
+}
+
+func (r *review) where(test func(*node) bool) []*node {
+	return slices.DeleteFunc(slices.Clone(r.nodes), func(n *node) bool { return !test(n) })
+}
+
+func (r *review) report(subject string, kind converge.Kind, next, format string, args ...any) {
+	r.plan.Report(converge.Finding{Subject: subject, Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
+}
+
+// change is a step that runs one script.
+func (n *node) change(name string, script host.Script) converge.Step {
+	return converge.Step{Subject: n.Name, Name: name, Do: func(ctx context.Context) error {
+		_, err := n.host.Change(ctx, script)
+		return err
+	}}
+}
+
+// claim marks the hosts before anything else is put on them, so that a second attempt knows its own work.
+func (r *review) claim() {
+	var steps []converge.Step
+	for _, n := range r.where(func(n *node) bool { return n.stays() && r.Unclaimed(n.Seat) }) {
+		if n.Marker == nil && r.owns(n) {
+			r.plan.Drift(n.Name, "%s is missing", host.RoleKubelet.MarkerPath())
+		}
+		steps = append(steps, n.change("claim the host", host.Put(r.MarkerFor(n.Seat).File(host.RoleKubelet))))
+	}
+	r.plan.Then(steps...)
+}

@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+func (n *node) stale() []host.Repair {
+	return slices.DeleteFunc(slices.Clone(n.repairs), func(repair host.Repair) bool { return !repair.Restart })
+}
+
+func (n *node) cordonedByUs() bool { return n.object != nil && n.object.Annotations[cordonNote] != "" }
+
+// down reports whether the node takes no pods now, as far as can be seen.
+func (r *review) down(n *node) bool {
+	return !n.Usable || n.object == nil || r.notReady(*n.object) != ""
+}
+
+// mustDrain is true for the planned move to a new minor. Other restarts leave the node's pods running,
+// and the only node of a cluster has nowhere to send them.
+func (r *review) mustDrain(n *node) bool {
+	running := r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Running(n.Snapshot)
+	return r.spec.Upgrading && !r.spec.Drain.Skip && running.Minor < r.spec.Version.Minor && len(r.Nodes) > 1 && !r.down(n)
+}
+
+// roll restarts what runs with old files: nodes that are down together, and then the others, max_unavailable at a time.
+func (r *review) roll() {
+	var sick, healthy, uncordon []converge.Step
+	budget := r.spec.Drain.MaxUnavailable
+	absent := r.where(func(n *node) bool { return !n.Leaving && !n.Usable })
+	// A node that an interrupted apply has drained goes first, so that it is never a second one out.
+	staying := r.where((*node).stays)
+	for _, n := range slices.Concat(slices.DeleteFunc(slices.Clone(staying), func(n *node) bool { return !n.cordonedByUs() }),
+		slices.DeleteFunc(staying, (*node).cordonedByUs)) {
+		switch stale := n.stale(); {
+		case len(stale) == 0 && n.cordonedByUs():
+			r.plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
+			uncordon = append(uncordon, converge.Step{Subject: n.Name, Name: "uncordon", Do: func(ctx context.Context) error { return r.uncordon(ctx, n) }})
+		case len(stale) == 0:
+		case r.down(n):
+			sick = append(sick, r.restartStep(n, false))
+		case r.mustDrain(n) && len(absent) >= budget:
+			r.report(n.Name, r.Obstacle(), "bring the others back first, or in a pool raise max_unavailable",
+				"cannot be drained: %d of the nodes are down, and at most %d may be", len(absent), budget)
+		case r.mustDrain(n) && len(healthy)+len(absent) < budget:
+			healthy = append(healthy, r.restartStep(n, true))
+		case !r.mustDrain(n) && len(healthy) < budget:
+			healthy = append(healthy, r.restartStep(n, false))
+		}
+	}
+	r.plan.Otherwise(sick...)
+	r.plan.Otherwise(uncordon...)
+	if r.skew(r.spec.Version) == nil {
+		r.plan.Otherwise(healthy...)
+	}
+}
+
+func (r *review) restartStep(n *node, drain bool) converge.Step {
+	stale := n.stale()
+	units := make([]string, len(stale))
+	var script host.Script
+	for i, repair := range stale {
+		if units[i] = repair.Unit; repair.Unit != kubeletUnit {
+			script += host.StartUnit(repair.Unit)
+		}
+	}
+	name := "restart " + strings.Join(units, " and ")
+	if drain {
+		name = "drain, and " + name
+	}
+	return converge.Step{Subject: n.Name, Name: name, Disruptive: true, Do: func(ctx context.Context) error {
+		if drain {
+			if err := r.drain(ctx, n); err != nil {
+				return err
+			}
+		}
+		if err := n.host.Configure(ctx, stale...); err != nil {
+			return err
+		}
+		if _, err := n.host.Change(ctx, script); err != nil {
+			return err
+		}
+		var err error
+		switch {
+		case slices.Contains(units, kubeletUnit) || r.apiWorks() && r.down(n):
+			err = r.bringBack(ctx, n)
+		default:
+			err = r.awaitKubelet(ctx, n, time.Time{})
+		}
+		if err != nil || !drain {
+			return err
+		}
+		if err := r.awaitReady(ctx, n); err != nil {
+			return err
+		}
+		return r.uncordon(ctx, n)
+	}}
+}
+
+// cordon leaves a cordon of the operator's as it is, and so uncordon leaves it too.
+func (r *review) cordon(ctx context.Context, n *node) error {
+	return r.API.client.EditNode(ctx, n.Name, func(object *corev1.Node) {
+		if !object.Spec.Unschedulable {
+			object.Spec.Unschedulable = true
+			metav1.SetMetaDataAnnotation(&object.ObjectMeta, cordonNote, "true")
+		}
+	})
+}
+
+func (r *review) uncordon(ctx context.Context, n *node) error {
+	return r.API.client.EditNode(ctx, n.Name, func(object *corev1.Node) {
+		if object.Annotations[cordonNote] != "" {
+			object.Spec.Unschedulable = false
+			delete(object.Annotations, cordonNote)
+		}
+	})
+}
+
+// drain gives the node back to the scheduler when it cannot be emptied.
+func (r *review) drain(ctx context.Context, n *node) error {
+	if err := r.cordon(ctx, n); err != nil {
+		return err
+	}
+	if err := r.API.client.Drain(ctx, n.Name, r.spec.Drain.Timeout); err != nil {
+		return errors.Join(err, r.uncordon(context.WithoutCancel(ctx), n))
+	}
+	return nil
+}

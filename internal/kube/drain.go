@@ -1,0 +1,51 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/kubectl/pkg/drain"
+)
+
+// Drain evicts a cordoned node's pods, as kubectl does. When time runs out, it names what held each one.
+func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) error {
+	helper := drain.Helper{
+		Ctx: ctx, Client: c.Interface, Timeout: limit, GracePeriodSeconds: -1, EvictErrorRetryDelay: time.Second,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
+	}
+	err := drain.RunNodeDrain(&helper, node)
+	if err == nil {
+		return nil
+	}
+	left, failures := helper.GetPodsForDeletion(node)
+	if len(failures) > 0 || len(left.Pods()) == 0 {
+		return err
+	}
+	var blockers []string
+	for _, pod := range left.Pods() {
+		blockers = append(blockers, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, c.blocker(ctx, pod)))
+	}
+	return fmt.Errorf("not drained within %s: %s", limit, strings.Join(blockers, "; "))
+}
+
+func (c *Client) blocker(ctx context.Context, pod corev1.Pod) string {
+	if pod.DeletionTimestamp != nil {
+		return "is still terminating"
+	}
+	budgets, err := c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "is not evicted"
+	}
+	for _, budget := range budgets.Items {
+		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
+			return fmt.Sprintf("is held by the PodDisruptionBudget %s, which allows %d disruptions", budget.Name, budget.Status.DisruptionsAllowed)
+		}
+	}
+	return "is not evicted"
+}

@@ -1,0 +1,125 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/yaml"
+)
+
+// Object names an object of a built-in kind: in kube-system, unless the kind has no namespace.
+type Object struct{ Kind, Name string }
+
+func (o Object) String() string { return o.Kind + " " + o.Name }
+
+func (c *Client) resource(kind string) dynamic.ResourceInterface {
+	version := schema.GroupVersion{Version: "v1"}
+	switch kind {
+	case "Deployment", "DaemonSet":
+		version.Group = "apps"
+	case "ClusterRole", "ClusterRoleBinding":
+		version.Group = "rbac.authorization.k8s.io"
+	}
+	plural, _ := meta.UnsafeGuessKindToResource(version.WithKind(kind))
+	if strings.HasPrefix(kind, "Cluster") {
+		return c.Dynamic.Resource(plural)
+	}
+	return c.Dynamic.Resource(plural).Namespace(System)
+}
+
+// Essence returns the object as JSON, without what the cluster keeps about it. It is empty when there is no object.
+func (c *Client) Essence(ctx context.Context, object Object) (string, error) {
+	live, err := c.resource(object.Kind).Get(ctx, object.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	labels := live.GetLabels()
+	for _, path := range [][]string{
+		{"metadata"}, {"status"}, {"secrets"}, {"imagePullSecrets"},
+		// kubectl rollout restart writes here, and changes nothing.
+		{"spec", "template", "metadata", "annotations"}, {"spec", "template", "metadata", "creationTimestamp"},
+	} {
+		unstructured.RemoveNestedField(live.Object, path...)
+	}
+	live.SetName(object.Name)
+	live.SetLabels(labels)
+	encoded, err := json.Marshal(live)
+	return string(encoded), err
+}
+
+// Put makes an object exactly what the JSON or YAML says, keeping the metadata that others have given it.
+func (c *Client) Put(ctx context.Context, document string) error {
+	var wanted unstructured.Unstructured
+	if err := yaml.Unmarshal([]byte(document), &wanted); err != nil {
+		return err
+	}
+	resource := c.resource(wanted.GetKind())
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := resource.Get(ctx, wanted.GetName(), metav1.GetOptions{})
+		if err == nil {
+			replacement := wanted.DeepCopy()
+			replacement.Object["metadata"] = live.Object["metadata"]
+			if _, err = resource.Update(ctx, replacement, metav1.UpdateOptions{}); !apierrors.IsInvalid(err) {
+				return err
+			}
+			// A field that cannot change, such as a binding's role. Only a valid replacement is worth the deletion.
+			_, invalid := resource.Create(ctx, &wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			if !apierrors.IsAlreadyExists(invalid) {
+				return err
+			}
+			err = resource.Delete(ctx, wanted.GetName(), metav1.DeleteOptions{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		_, err = resource.Create(ctx, &wanted, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// Roll replaces a workload's pods one by one, unless it has been rolled for that reason already.
+func (c *Client) Roll(ctx context.Context, workload Object, reason string) error {
+	patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{"slipway/rolled":%q}}}}}`, reason)
+	_, err := c.resource(workload.Kind).Patch(ctx, workload.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	return err
+}
+
+// RolledOut returns an error until every pod of a DaemonSet or Deployment is up to date and available.
+func (c *Client) RolledOut(ctx context.Context, workload Object) error {
+	var current bool
+	var wanted, total, updated, available int32
+	if workload.Kind == "DaemonSet" {
+		set, err := c.AppsV1().DaemonSets(System).Get(ctx, workload.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		s := set.Status
+		current, wanted, total = s.ObservedGeneration >= set.Generation, s.DesiredNumberScheduled, s.CurrentNumberScheduled
+		updated, available = s.UpdatedNumberScheduled, s.NumberAvailable
+	} else {
+		deployment, err := c.AppsV1().Deployments(System).Get(ctx, workload.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		s := deployment.Status
+		current, wanted, total = s.ObservedGeneration >= deployment.Generation, *deployment.Spec.Replicas, s.Replicas
+		updated, available = s.UpdatedReplicas, s.AvailableReplicas
+	}
+	if !current || updated < wanted || total > updated || available < wanted {
+		return fmt.Errorf("%s has %d of %d pods up to date, and %d available", workload, updated, wanted, available)
+	}
+	return nil
+}

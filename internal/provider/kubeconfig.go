@@ -1,0 +1,162 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	sourceschema "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	ephemeralschema "github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+)
+
+type kubeconfigModel struct {
+	Cluster           refModel `tfsdk:"cluster"`
+	User              string   `tfsdk:"user"`
+	Groups            []string `tfsdk:"groups"`
+	Lifetime          string   `tfsdk:"lifetime"`
+	Server            string   `tfsdk:"server"`
+	Kubeconfig        string   `tfsdk:"kubeconfig"`
+	Host              string   `tfsdk:"host"`
+	CACertificate     string   `tfsdk:"cluster_ca_certificate"`
+	ClientCertificate string   `tfsdk:"client_certificate"`
+	ClientKey         string   `tfsdk:"client_key"`
+	ExpiresAt         string   `tfsdk:"expires_at"`
+}
+
+const (
+	ephemeralLifetime = "12h"
+	storedLifetime    = "720h"
+)
+
+func output(description string) sourceschema.StringAttribute {
+	return sourceschema.StringAttribute{Computed: true, MarkdownDescription: description}
+}
+
+func checkServerURL(text string) error {
+	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil {
+		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
+	}
+	return nil
+}
+
+func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
+	return map[string]sourceschema.Attribute{
+		"cluster": refAttribute(kubernetesKind, "The `ref` of a control plane or node pool."),
+		"user":    setting("The user's name. Default: `admin`.", checkString(checkFilled)),
+		"groups": sourceschema.ListAttribute{
+			Optional: true, ElementType: types.StringType,
+			MarkdownDescription: "The user's groups. Default: the control plane's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
+				"`system:masters` cannot be revoked.",
+			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkFilled))},
+		},
+		"lifetime": setting("How long the certificate lasts. Default: `"+lifetime+"`.", durationBetween("1m", "87600h")),
+		"server": setting("The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, or else the first API server that is ready.",
+			checkString(checkServerURL)),
+		"kubeconfig":             sourceschema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The whole file."},
+		"client_key":             sourceschema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The user's key, in PEM."},
+		"client_certificate":     output("The user's certificate, in PEM."),
+		"cluster_ca_certificate": output("The cluster's CA, in PEM."),
+		"host":                   output("The API's URL."),
+		"expires_at":             output("When the certificate ends, in RFC 3339."),
+	}
+}
+
+// issueKubeconfig reads the CA on a control-plane host, and writes nothing anywhere.
+func (c *configured) issueKubeconfig(
+	ctx context.Context, config tfsdk.Config, stable bool, set func(context.Context, path.Path, any) diag.Diagnostics, diags *diag.Diagnostics,
+) {
+	m := decode[kubeconfigModel](ctx, config.Schema.Type(), config.Raw, diags)
+	if diags.HasError() || !c.mustBeReady(diags) {
+		return
+	}
+	ref := m.Cluster.cluster()
+	connection, err := ref.Connect(ctx, c.session.fleet)
+	if err == nil && connection.CA == "" {
+		err = &access.UnreachableError{Reason: connection.Problem}
+	}
+	grant := access.Grant{
+		Cluster: ref.Name, User: cmp.Or(m.User, "admin"), Groups: m.Groups, Lifetime: duration(cmp.Or(m.Lifetime, ephemeralLifetime)), Stable: stable,
+	}
+	if stable {
+		grant.Lifetime = duration(cmp.Or(m.Lifetime, storedLifetime))
+	}
+	if m.Groups == nil {
+		grant.Groups = []string{ref.AdminGroup}
+	}
+	var issued access.Kubeconfig
+	if err == nil {
+		grant.Server = cmp.Or(m.Server, ref.PublicURL(connection))
+		issued, err = grant.Issue(connection.Authority(), time.Now())
+	}
+	if err != nil {
+		diags.AddError("Cannot issue a kubeconfig", err.Error())
+		return
+	}
+	for name, value := range map[string]string{
+		"kubeconfig": issued.File, "host": issued.Server, "cluster_ca_certificate": issued.CA,
+		"client_certificate": issued.Client.Cert, "client_key": issued.Client.Key, "expires_at": issued.Expires.UTC().Format(time.RFC3339),
+	} {
+		diags.Append(set(ctx, path.Root(name), value)...)
+	}
+}
+
+// source is what every data source has.
+type source struct{ configured }
+
+func (s *source) Configure(_ context.Context, request datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	s.take(request.ProviderData)
+}
+
+type kubeconfigSource struct{ source }
+
+func (*kubeconfigSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+	response.TypeName = "slipway_kubeconfig"
+}
+
+func (*kubeconfigSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
+	response.Schema = sourceschema.Schema{
+		MarkdownDescription: "A kubeconfig that stays the same from plan to plan, until half of its lifetime has passed. " +
+			"**Its key is stored in state and in saved plans**, which nothing else of Slipway's does: prefer the ephemeral resource.",
+		Attributes: kubeconfigAttributes(storedLifetime),
+	}
+}
+
+func (s *kubeconfigSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+	s.issueKubeconfig(ctx, request.Config, true, response.State.SetAttribute, &response.Diagnostics)
+}
+
+type ephemeralKubeconfig struct{ configured }
+
+func (*ephemeralKubeconfig) Metadata(_ context.Context, _ ephemeral.MetadataRequest, response *ephemeral.MetadataResponse) {
+	response.TypeName = "slipway_kubeconfig"
+}
+
+func (e *ephemeralKubeconfig) Configure(_ context.Context, request ephemeral.ConfigureRequest, _ *ephemeral.ConfigureResponse) {
+	e.take(request.ProviderData)
+}
+
+func (*ephemeralKubeconfig) Schema(_ context.Context, _ ephemeral.SchemaRequest, response *ephemeral.SchemaResponse) {
+	response.Schema = ephemeralschema.Schema{
+		MarkdownDescription: "A fresh kubeconfig for one run, to configure other providers with. It is stored nowhere.",
+		Attributes:          map[string]ephemeralschema.Attribute{},
+	}
+	for name, attribute := range kubeconfigAttributes(ephemeralLifetime) {
+		response.Schema.Attributes[name] = attribute
+	}
+}
+
+func (e *ephemeralKubeconfig) Open(ctx context.Context, request ephemeral.OpenRequest, response *ephemeral.OpenResponse) {
+	e.issueKubeconfig(ctx, request.Config, false, response.Result.SetAttribute, &response.Diagnostics)
+}

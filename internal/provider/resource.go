@@ -1,0 +1,178 @@
+package provider
+
+import (
+	"context"
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// stateFormat is the schema version of every resource. Terraform refuses a state with a newer one.
+const stateFormat = 1
+
+// model is all that one resource must supply. The rest of its dealings with Terraform is managed, below.
+type model[M any] interface {
+	shared() common
+	describe() description
+	hosts() hostMap
+	// validate checks attributes against each other. Config tells which are known.
+	validate(config attributes, diags *diag.Diagnostics)
+	// plan checks the change from before, which is nil for a create, and computes what follows from it.
+	plan(before *M, planned attributes, diags *diag.Diagnostics) outputs
+	// job builds the system that has this model's settings. The roster says which hosts it should have.
+	job(fleet *host.Fleet, roster host.Roster, before *M) (job, error)
+}
+
+// common holds the attributes of every resource.
+type common struct {
+	ID       string            `tfsdk:"id"`
+	OwnerID  string            `tfsdk:"owner_id"`
+	Name     string            `tfsdk:"name"`
+	Drift    []string          `tfsdk:"drift"`
+	HostKeys map[string]string `tfsdk:"host_keys"`
+	Ref      refModel          `tfsdk:"ref"`
+	Timeouts timeouts.Value    `tfsdk:"timeouts"`
+}
+
+func (c common) shared() common { return c }
+
+// description is what does not depend on a resource's values.
+type description struct {
+	kind   string
+	role   host.Role
+	schema schema.Schema
+	// hosts and version name those two attributes.
+	hosts, version string
+	// fixed attributes cannot change, since that would mean another cluster.
+	fixed []string
+	// refInputs are the attributes that the ref is computed from.
+	refInputs []string
+	// parent names the attribute that holds the ref of what this stands on.
+	parent string
+	// findHosts is set where a marker declares only its own host. It gives an import the others.
+	findHosts func(ctx context.Context, fleet *host.Fleet, id string, parent refModel) (hostMap, error)
+}
+
+// outputs are the computed attributes that are known at plan.
+type outputs struct {
+	ref refModel
+	// pinned is the value of pinned_versions, for a resource that has it.
+	pinned map[string]string
+}
+
+// job is a converge.System, without the type of its observations.
+type job struct {
+	look func(context.Context) (converge.Plan, error)
+	run  func(context.Context, converge.Options) (id string, left converge.Plan, err error)
+	// also holds the hosts that are read, and belong to another resource.
+	also []host.Spec
+	// rollout is the ID of a cluster whose pools must take this change one at a time.
+	rollout string
+}
+
+func newJob[O any](system converge.System[O], id func(O) string) job {
+	return job{
+		look: func(ctx context.Context) (converge.Plan, error) {
+			_, plan, err := converge.Look(ctx, system)
+			return plan, err
+		},
+		run: func(ctx context.Context, options converge.Options) (string, converge.Plan, error) {
+			last, left, err := converge.Run(ctx, system, options)
+			if err != nil {
+				return "", left, err
+			}
+			return id(last), left, nil
+		},
+	}
+}
+
+// managed is the one adapter between Terraform and the loop.
+type managed[M model[M]] struct {
+	configured
+	description
+}
+
+func newResource[M model[M]]() resource.Resource {
+	var m M
+	return &managed[M]{description: m.describe()}
+}
+
+var (
+	_ resource.ResourceWithConfigure      = (*managed[etcdModel])(nil)
+	_ resource.ResourceWithValidateConfig = (*managed[etcdModel])(nil)
+	_ resource.ResourceWithModifyPlan     = (*managed[etcdModel])(nil)
+	_ resource.ResourceWithImportState    = (*managed[etcdModel])(nil)
+)
+
+func (r *managed[M]) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
+	response.TypeName = r.kind
+}
+
+func (r *managed[M]) Configure(_ context.Context, request resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.take(request.ProviderData)
+}
+
+func (r *managed[M]) Schema(ctx context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
+	response.Schema = r.describeAll(ctx)
+}
+
+func (d description) describeAll(ctx context.Context) schema.Schema {
+	full := d.schema
+	full.Version, full.Attributes, full.Blocks = stateFormat, maps.Clone(full.Attributes), maps.Clone(full.Blocks)
+	maps.Copy(full.Attributes, map[string]schema.Attribute{
+		"name": schema.StringAttribute{
+			Required: true, MarkdownDescription: "A name of lower-case letters, digits and dashes. It cannot change.",
+			Validators: []validator.String{checkString(kubernetesRule(validation.IsDNS1123Label))},
+		},
+		"id":       schema.StringAttribute{Computed: true, MarkdownDescription: "A random ID, which the hosts hold too."},
+		"owner_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them."},
+		"drift": schema.ListAttribute{
+			Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "What differs from the configuration, a line each. After an apply it holds what could not be repaired.",
+		},
+		"host_keys": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The SSH key that each host showed, by address."},
+		"ref": schema.ObjectAttribute{
+			Computed: true, AttributeTypes: refTypes,
+			MarkdownDescription: "Pass this to what builds on the resource. It holds no secret, and a repair leaves it unchanged.",
+		},
+	})
+	full.Blocks["timeouts"] = timeouts.Block(ctx, timeouts.Opts{
+		Create: true, CreateDescription: "Default: `1h`.", Read: true, ReadDescription: "Default: `5m`.",
+		Update: true, UpdateDescription: "Default: `12h`.", Delete: true, DeleteDescription: "Default: `1h`.",
+	})
+	return full
+}
+
+func (r *managed[M]) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+	config := decode[M](ctx, request.Config.Schema.Type(), request.Config.Raw, &response.Diagnostics)
+	config.validate(attributesOf(request.Config.Raw), &response.Diagnostics)
+}
+
+func defaulted(value, description string, checks ...validator.String) schema.StringAttribute {
+	return schema.StringAttribute{
+		Optional: true, Computed: true, Default: stringdefault.StaticString(value), Validators: checks,
+		MarkdownDescription: description + " Default: `" + value + "`.",
+	}
+}
+
+func protectionAttribute() schema.BoolAttribute {
+	return schema.BoolAttribute{
+		Optional: true, Computed: true, Default: booldefault.StaticBool(true),
+		MarkdownDescription: "Refuse to destroy or replace this. Set it to `false` and apply, before a destroy. Default: `true`.",
+	}
+}
+
+func renewBeforeAttribute() schema.StringAttribute {
+	return defaulted("720h", "Certificates last a year. One that ends within this time is drift, and apply renews it.", durationBetween("1s", "8000h"))
+}

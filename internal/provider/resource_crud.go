@@ -1,0 +1,123 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+const readLimit = 5 * time.Minute
+
+// bounded limits an operation by the timeouts block.
+func bounded(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the limit of %s in the timeouts block ran out", limit))
+}
+
+// Create sets no state when it fails: that would taint the resource, and the next apply would begin by destroying it.
+// The next apply resumes from the hosts' markers instead.
+func (r *managed[M]) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
+	limit, failures := planned.shared().Timeouts.Create(ctx, time.Hour)
+	response.Diagnostics.Append(failures...)
+	r.converge(ctx, limit, request.Plan.Raw, &response.State, &response.Diagnostics)
+}
+
+// Update keeps the old state when it fails, so that the next plan shows the change again.
+func (r *managed[M]) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
+	limit, failures := planned.shared().Timeouts.Update(ctx, 12*time.Hour)
+	response.Diagnostics.Append(failures...)
+	r.converge(ctx, limit, request.Plan.Raw, &response.State, &response.Diagnostics)
+}
+
+func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	r.checkProtection(request.State.Raw, &response.Diagnostics)
+	stored := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, &response.Diagnostics)
+	limit, failures := stored.shared().Timeouts.Delete(ctx, time.Hour)
+	response.Diagnostics.Append(failures...)
+	r.converge(ctx, limit, tftypes.NewValue(request.State.Raw.Type(), nil), &response.State, &response.Diagnostics)
+}
+
+// converge moves the hosts from state to target, and then the state too.
+func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target tftypes.Value, state *tfsdk.State, diags *diag.Diagnostics) {
+	if diags.HasError() || !r.mustBeReady(diags) {
+		return
+	}
+	running, cancel := bounded(ctx, limit)
+	defer cancel()
+	op, err := r.operation(running, state.Schema.Type(), state.Raw, target, diags)
+	var id string
+	var left converge.Plan
+	if err == nil {
+		id, left, err = r.apply(running, op)
+	}
+	if _, refused := errors.AsType[*converge.RefusedError](err); refused {
+		diags.AddError(fmt.Sprintf("%s %q is refused", r.kind, op.roster.Name), err.Error())
+		return
+	}
+	if err != nil {
+		diags.AddError(fmt.Sprintf("%s %q failed", r.kind, op.roster.Name), err.Error())
+		return
+	}
+	warn(diags, "Not repaired", left.Of(converge.Repairable, converge.Lasting))
+	warn(diags, noteTitle, left.Of(converge.Warning))
+	if target.IsNull() {
+		return
+	}
+	var before *M
+	if !state.Raw.IsNull() {
+		before = new(decode[M](ctx, state.Schema.Type(), state.Raw, diags))
+	}
+	state.Raw = target
+	r.identify(ctx, state, before, id, op.roster.Owner, diags)
+	record(ctx, state, op, left, diags)
+}
+
+// identify sets the IDs, and the ref that follows from them, by the function that planned it.
+func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M, id, owner string, diags *diag.Diagnostics) {
+	diags.Append(state.SetAttribute(ctx, path.Root("id"), id)...)
+	diags.Append(state.SetAttribute(ctx, path.Root("owner_id"), owner)...)
+	// The plan has said what there is to say about these values.
+	var repeated diag.Diagnostics
+	computed := decode[M](ctx, state.Schema.Type(), state.Raw, diags).plan(before, attributesOf(state.Raw), &repeated)
+	diags.Append(state.SetAttribute(ctx, path.Root("ref"), computed.ref)...)
+}
+
+func record(ctx context.Context, state *tfsdk.State, op operation, seen converge.Plan, diags *diag.Diagnostics) {
+	diags.Append(state.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
+	diags.Append(state.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
+}
+
+// Read stops after comparing. It takes no lock, and never drops the resource: unreachable is not deleted.
+func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+	diags := &response.Diagnostics
+	if !r.ready() {
+		diags.AddWarning("Drift was not checked", "The provider's settings are not known yet, so "+r.kind+" keeps its stored state.")
+		return
+	}
+	limit, failures := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, diags).shared().Timeouts.Read(ctx, readLimit)
+	diags.Append(failures...)
+	running, cancel := bounded(ctx, limit)
+	defer cancel()
+	op, err := r.operation(running, request.State.Schema.Type(), request.State.Raw, request.State.Raw, diags)
+	var seen converge.Plan
+	if err == nil {
+		seen, err = op.look(running)
+	}
+	if err != nil {
+		diags.AddError(fmt.Sprintf("%s %q cannot be read", r.kind, op.roster.Name), err.Error())
+		return
+	}
+	warn(diags, "Apply will not repair this", seen.Of(converge.Lasting, converge.Refusal))
+	warn(diags, noteTitle, seen.Of(converge.Warning))
+	record(ctx, &response.State, op, seen, diags)
+}

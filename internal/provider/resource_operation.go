@@ -1,0 +1,114 @@
+package provider
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// operation is a create, read, update or delete: each is the move from one value to another, either of which may be null.
+type operation struct {
+	job
+	fleet   *host.Fleet
+	roster  host.Roster
+	options converge.Options
+}
+
+func newID() string { return strings.ToLower(rand.Text()) }
+
+func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to tftypes.Value, diags *diag.Diagnostics) (operation, error) {
+	op := operation{fleet: r.session.fleet.Trusting(nil), roster: host.Roster{
+		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned,
+		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
+		Incidental: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.parent},
+	}}
+	var before *M
+	var settings M
+	if !from.IsNull() {
+		settings = decode[M](ctx, shape, from, diags)
+		before = new(settings)
+		stored := settings.shared()
+		op.fleet, op.options.Shown = r.session.fleet.Trusting(stored.HostKeys), stored.Drift
+		op.roster.ID, op.roster.Owner, op.roster.Stored = stored.ID, stored.OwnerID, settings.hosts().specs()
+	}
+	if !to.IsNull() {
+		settings = decode[M](ctx, shape, to, diags)
+		op.roster.Hosts = settings.hosts().specs()
+	}
+	if diags.HasError() {
+		return op, errors.New("the resource's values cannot be read")
+	}
+	op.roster.Name, op.options.Name, op.roster.Declared = settings.shared().Name, settings.shared().Name, r.declaration(to)
+	for _, spec := range op.roster.Hosts {
+		if !slices.ContainsFunc(op.roster.Stored, func(s host.Spec) bool { return s.Name == spec.Name && maps.Equal(s.Entry, spec.Entry) }) {
+			op.options.Edited = append(op.options.Edited, spec.Name)
+		}
+	}
+	var err error
+	op.job, err = settings.job(op.fleet, op.roster, before)
+	return op, err
+}
+
+// declaration is the resource as the user set it, for each host's marker.
+func (d description) declaration(value tftypes.Value) func(name string) host.Declaration {
+	values, whole := attributesOf(value), host.Declaration{}
+	for name, attribute := range values {
+		if !slices.Contains([]string{"id", "owner_id", "drift", "host_keys", "ref"}, name) {
+			whole[name] = toJSON(attribute)
+		}
+	}
+	var spelt string
+	if values[d.version].Type() != nil && values[d.version].As(&spelt) == nil && spelt != "" {
+		whole[d.version] = marshal(version(spelt).String())
+	}
+	if d.findHosts == nil {
+		return func(string) host.Declaration { return whole }
+	}
+	// Otherwise one more worker would mean a write to every other.
+	hosts := attributesOf(values[d.hosts])
+	return func(name string) host.Declaration {
+		own := maps.Clone(whole)
+		own[d.hosts] = marshal(host.Declaration{name: toJSON(hosts[name])})
+		return own
+	}
+}
+
+// hostKeys are the keys to store after the operation.
+func (op operation) hostKeys() map[string]string {
+	return op.fleet.Keys(slices.Concat(op.roster.Hosts, op.also))
+}
+
+// apply runs the loop under the hosts' locks, and returns the resource's ID and what could not be repaired.
+func (r *managed[M]) apply(ctx context.Context, op operation) (id string, left converge.Plan, err error) {
+	report, done, err := r.session.progress(ctx, r.kind+" "+op.roster.Name)
+	if err != nil {
+		return "", left, err
+	}
+	defer done()
+	op.options.Progress = report
+	locked := func() error {
+		unlock, err := op.fleet.Lock(ctx, r.role, op.roster.Everyone())
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		id, left, err = op.run(ctx, op.options)
+		return err
+	}
+	if op.rollout != "" {
+		err = r.session.inTurn(op.rollout, locked)
+	} else {
+		err = locked()
+	}
+	return id, left, err
+}

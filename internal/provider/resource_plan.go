@@ -1,0 +1,157 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// ModifyPlan sets every computed attribute itself. A computed value that only Read changes would give "No changes",
+// so drift is planned as unknown whenever it has lines.
+func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
+	diags, plan := &response.Diagnostics, &response.Plan
+	if request.Plan.Raw.IsNull() {
+		r.checkProtection(request.State.Raw, diags)
+		return
+	}
+	set := func(name string, value any) { diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...) }
+	stored := attributesOf(request.State.Raw)
+	var before *M
+	if !request.State.Raw.IsNull() {
+		before = new(decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags))
+		plan.Raw = r.carryOver(plan.Raw, stored)
+		r.checkFixed(attributesOf(plan.Raw), stored, diags)
+	}
+	planned := attributesOf(plan.Raw)
+	after := decode[M](ctx, plan.Schema.Type(), plan.Raw, diags)
+	if planned.known(r.hosts) {
+		if before != nil {
+			checkHostChanges(path.Root(r.hosts), (*before).hosts().specs(), after.hosts().specs(), diags)
+		}
+		if r.ready() {
+			checkProfiles(path.Root(r.hosts), r.session.fleet, after.hosts().specs(), diags)
+		}
+	}
+	computed := after.plan(before, planned, diags)
+	if diags.HasError() {
+		return
+	}
+	settled := r.settled(planned, r.refInputs...)
+	set("ref", plannedRef(ctx, computed.ref, settled, before == nil, diags))
+	if _, pins := planned["pinned_versions"]; pins && computed.pinned != nil {
+		set("pinned_versions", computed.pinned)
+	} else if pins {
+		set("pinned_versions", types.MapUnknown(types.StringType))
+	}
+
+	edited := !plan.Raw.Equal(request.State.Raw)
+	if edited || len((*before).shared().Drift) > 0 {
+		set("drift", types.ListUnknown(types.StringType))
+		set("host_keys", types.MapUnknown(types.StringType))
+	}
+	if edited && r.ready() && r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
+		r.foresee(ctx, request.State.Raw, *plan, diags)
+	}
+}
+
+// settled reports whether the attributes are known, but for the ID of a parent that is yet to be made.
+func (d description) settled(values attributes, names ...string) bool {
+	for _, name := range names {
+		if name == d.parent && values[name].IsKnown() && attributesOf(values[name]).known("hosts", "settings", "version", "name") {
+			continue
+		}
+		if !values.known(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// carryOver keeps the stored identity, and the stored spelling of a version that is the same.
+func (d description) carryOver(plan tftypes.Value, stored attributes) tftypes.Value {
+	planned := maps.Clone(attributesOf(plan))
+	for _, name := range []string{"id", "owner_id", "drift", "host_keys"} {
+		planned[name] = stored[name]
+	}
+	var is, was string
+	if planned[d.version].As(&is) == nil && stored[d.version].As(&was) == nil && is != "" && version(is) == version(was) {
+		planned[d.version] = stored[d.version]
+	}
+	return tftypes.NewValue(plan.Type(), map[string]tftypes.Value(planned))
+}
+
+// checkFixed refuses where others would replace: a replacement would take the data with it.
+func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnostics) {
+	for _, name := range append([]string{"name"}, d.fixed...) {
+		if planned.known(name) && !planned[name].Equal(stored[name]) {
+			diags.AddAttributeError(path.Root(name), name+" cannot change", fmt.Sprintf(
+				"It is %s, and the configuration says %s. Put it back, or declare a second resource and move to that.", toJSON(stored[name]), toJSON(planned[name])))
+		}
+	}
+	if d.parent == "" || !planned[d.parent].IsKnown() {
+		return
+	}
+	if is, was := attributesOf(planned[d.parent])["id"], attributesOf(stored[d.parent])["id"]; is.IsKnown() && !is.Equal(was) {
+		diags.AddAttributeError(path.Root(d.parent), "This is another cluster", fmt.Sprintf(
+			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. Destroy it first, and then declare it on the other cluster.", toJSON(was), toJSON(is)))
+	}
+}
+
+// checkProtection runs in the plan, which stops a destroy early, and in Delete, which also stops a taint or -replace.
+func (d description) checkProtection(state tftypes.Value, diags *diag.Diagnostics) {
+	if value, has := attributesOf(state)["deletion_protection"]; has && value.Equal(tftypes.NewValue(tftypes.Bool, true)) {
+		diags.AddError("deletion_protection is on", fmt.Sprintf(
+			"This run would destroy %s %s. If you renamed the resource, add a moved block. To destroy it, set deletion_protection = false, and apply that first.",
+			d.kind, toJSON(attributesOf(state)["name"])))
+	}
+}
+
+// plannedRef leaves only the ID unknown in a create, so that what builds on the resource can be checked in the same plan.
+func plannedRef(ctx context.Context, ref refModel, settled, creating bool, diags *diag.Diagnostics) attr.Value {
+	if !settled {
+		return types.ObjectUnknown(refTypes)
+	}
+	object, failures := types.ObjectValueFrom(ctx, refTypes, ref)
+	diags.Append(failures...)
+	if !creating && ref.ID != "" {
+		return object
+	}
+	fields := object.Attributes()
+	fields["id"] = types.StringUnknown()
+	return types.ObjectValueMust(refTypes, fields)
+}
+
+// foresee looks at the hosts, only to warn of what the apply would refuse or replace.
+func (r *managed[M]) foresee(ctx context.Context, state tftypes.Value, plan tfsdk.Plan, diags *diag.Diagnostics) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
+	op, err := r.operation(ctx, plan.Schema.Type(), state, plan.Raw, diags)
+	var seen converge.Plan
+	if err == nil {
+		seen, err = op.look(ctx)
+	}
+	if err != nil {
+		diags.AddWarning("Could not look at the hosts", err.Error())
+	}
+	warn(diags, "Apply will refuse, unless this has changed by then", seen.Of(converge.Refusal))
+	warn(diags, noteTitle, seen.Of(converge.Warning))
+}
+
+const noteTitle = "Take note"
+
+func warn(diags *diag.Diagnostics, title string, findings []converge.Finding) {
+	if len(findings) > 0 {
+		diags.AddWarning(title, converge.Advise(findings))
+	}
+}

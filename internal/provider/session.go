@@ -1,0 +1,116 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
+type session struct {
+	fleet       *host.Fleet
+	abandoned   []string
+	progressLog string
+
+	mutex sync.Mutex
+	// rollouts are filed by cluster ID.
+	rollouts map[string]*rollout
+}
+
+func newSession(config providerModel, diags *diag.Diagnostics) *session {
+	env := environment{"SLIPWAY_", diags}
+	local := func(at path.Path, name string) string {
+		expanded, err := access.ExpandHome(name)
+		if err != nil {
+			diags.AddAttributeError(at, "Invalid path", err.Error())
+		}
+		return expanded
+	}
+	artifacts := path.Root("artifacts")
+	options := artifact.Options{
+		Source:   local(artifacts.AtName("source"), env.text(config.Artifacts.Source, "ARTIFACTS_SOURCE")),
+		CacheDir: local(artifacts.AtName("cache_dir"), env.text(config.Artifacts.CacheDir, "CACHE_DIR")),
+	}
+	if options.Source != "" {
+		if err := artifact.CheckSource(options.Source); err != nil {
+			diags.AddAttributeError(artifacts.AtName("source"), "Invalid source", err.Error())
+		}
+	}
+	if config.AbandonHosts == nil {
+		config.AbandonHosts = strings.Fields(strings.ReplaceAll(env.text("", "ABANDON_HOSTS"), ",", " "))
+	}
+	return &session{
+		fleet:     host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), artifact.NewStore(options)),
+		abandoned: config.AbandonHosts, rollouts: map[string]*rollout{},
+		progressLog: local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
+	}
+}
+
+// configured is the part of a resource or data source that receives the session.
+type configured struct{ session *session }
+
+func (c *configured) take(data any) { c.session, _ = data.(*session) }
+
+func (c *configured) ready() bool { return c.session != nil && c.session.fleet != nil }
+
+// mustBeReady is for those who cannot do without the hosts.
+func (c *configured) mustBeReady(diags *diag.Diagnostics) bool {
+	if !c.ready() {
+		diags.AddError("The provider's settings are not known yet", "They depend on something that this run has still to make. Apply that first, with -target.")
+	}
+	return c.ready()
+}
+
+// progress opens the log before the first step, so that a wrong path is an error and not a silent run.
+func (s *session) progress(ctx context.Context, resource string) (report func(line string), done func(), err error) {
+	report = func(line string) { tflog.Info(ctx, line) }
+	if s.progressLog == "" {
+		return report, func() {}, nil
+	}
+	file, err := os.OpenFile(s.progressLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open progress_log: %w", err)
+	}
+	// A full disk under the log is no reason to stop in the middle of a cluster.
+	return func(line string) {
+		tflog.Info(ctx, line)
+		_, _ = fmt.Fprintf(file, "%s %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), resource, line)
+	}, func() { _ = file.Close() }, nil
+}
+
+// rollout lets the pools of one cluster take a change one after another, and stops them after the first failure.
+type rollout struct {
+	mutex  sync.Mutex
+	failed bool
+}
+
+func (s *session) inTurn(cluster string, run func() error) error {
+	s.mutex.Lock()
+	if s.rollouts[cluster] == nil {
+		s.rollouts[cluster] = &rollout{}
+	}
+	turn := s.rollouts[cluster]
+	s.mutex.Unlock()
+
+	turn.mutex.Lock()
+	defer turn.mutex.Unlock()
+	if turn.failed {
+		return errors.New("not started, because another pool of this cluster failed; mend that, and apply again")
+	}
+	err := run()
+	turn.failed = err != nil
+	return err
+}

@@ -1,0 +1,186 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+)
+
+// stringCheck makes a validator of a function.
+type stringCheck func(string) (warning string, err error)
+
+func checkString(check func(string) error) validator.String {
+	return stringCheck(func(text string) (string, error) { return "", check(text) })
+}
+
+func (stringCheck) Description(context.Context) string         { return "" }
+func (stringCheck) MarkdownDescription(context.Context) string { return "" }
+
+func (c stringCheck) ValidateString(_ context.Context, request validator.StringRequest, response *validator.StringResponse) {
+	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
+		return
+	}
+	switch warning, err := c(request.ConfigValue.ValueString()); {
+	case err != nil:
+		response.Diagnostics.AddAttributeError(request.Path, "Invalid value for "+request.Path.String(), err.Error())
+	case warning != "":
+		response.Diagnostics.AddAttributeWarning(request.Path, "Untried version", warning)
+	}
+}
+
+func checkEntries(key, value func(string) error) []validator.Map {
+	return []validator.Map{
+		mapvalidator.NoNullValues(), mapvalidator.KeysAre(checkString(key)), mapvalidator.ValueStringsAre(checkString(value)),
+	}
+}
+
+func checkVersion(check func(compat.Version) (string, error)) validator.String {
+	return stringCheck(func(text string) (string, error) {
+		version, err := compat.Parse(text)
+		if err != nil {
+			return "", err
+		}
+		return check(version)
+	})
+}
+
+// version reads a value that has passed checkVersion. It is zero while that is unknown.
+func version(text string) compat.Version {
+	parsed, _ := compat.Parse(text)
+	return parsed
+}
+
+func durationBetween(least, most string) validator.String {
+	return checkString(func(text string) error {
+		if d, err := time.ParseDuration(text); err != nil || d < duration(least) || d > duration(most) {
+			return fmt.Errorf("%q is not a duration from %s to %s; the units are s, m and h", text, least, most)
+		}
+		return nil
+	})
+}
+
+// duration reads a value that has passed durationBetween.
+func duration(text string) time.Duration {
+	parsed, _ := time.ParseDuration(text)
+	return parsed
+}
+
+// kubernetesRule makes a check of one of Kubernetes' own.
+func kubernetesRule(rule func(string) []string) func(string) error {
+	return func(text string) error {
+		if reasons := rule(text); len(reasons) > 0 {
+			return fmt.Errorf("%q: %s", text, strings.Join(reasons, "; "))
+		}
+		return nil
+	}
+}
+
+func matching(pattern, what string) func(string) error {
+	compiled := regexp.MustCompile(pattern)
+	return func(text string) error {
+		if !compiled.MatchString(text) {
+			return fmt.Errorf("%q is not %s", text, what)
+		}
+		return nil
+	}
+}
+
+var (
+	checkWord       = matching(`^[A-Za-z0-9][\w.-]{0,62}$`, "a word of up to 63 letters, digits, dots, dashes and underscores")
+	checkGroup      = matching(`^[A-Za-z0-9][\w.:@/-]{0,62}$`, "a group's name of up to 63 letters, digits and the signs . : @ / _ -")
+	checkRepository = matching(`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`, "a registry with an optional path, such as registry.example.com/k8s")
+	checkFlagName   = matching(`^[a-z][a-z0-9_-]*$`, "a flag's name; leave out the leading dashes")
+	checkPathSigns  = matching(`^(/[\pL\pN._@+-]+)+$`, "an absolute path of letters, digits and the signs . _ @ + -, with no slash at the end")
+)
+
+// checkLine refuses what no unit, env file or flag can hold.
+func checkLine(text string) error {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return errors.New("it holds a line break or another control character")
+	}
+	return nil
+}
+
+func checkFilled(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("it is empty")
+	}
+	return checkLine(text)
+}
+
+func checkFolder(text string) error {
+	if err := checkPathSigns(text); err != nil {
+		return err
+	}
+	if path.Clean(text) != text {
+		return fmt.Errorf("write %q as %q", text, path.Clean(text))
+	}
+	for _, taken := range []string{"/dev", "/proc", "/run", "/sys", "/etc/kubernetes", "/var/lib/kubelet", "/var/lib/slipway"} {
+		if within(text, taken) || within(taken, text) {
+			return fmt.Errorf("%s overlaps %s, which does not keep data", text, taken)
+		}
+	}
+	return nil
+}
+
+func within(folder, parent string) bool { return strings.HasPrefix(folder+"/", parent+"/") }
+
+func flagNameBut(managed []string) func(string) error {
+	return func(name string) error {
+		if slices.Contains(managed, strings.ReplaceAll(name, "_", "-")) {
+			return fmt.Errorf("--%s is managed by Slipway", name)
+		}
+		return checkFlagName(name)
+	}
+}
+
+func rangeOf(widest, narrowest int) func(string) error {
+	return func(text string) error {
+		prefix, err := netip.ParsePrefix(text)
+		switch {
+		case err != nil || !prefix.Addr().Is4():
+			return fmt.Errorf("%q is not an IPv4 range such as 10.244.0.0/16", text)
+		case prefix != prefix.Masked():
+			return fmt.Errorf("%s is an address within a range; write %s", text, prefix.Masked())
+		case prefix.Bits() < widest || prefix.Bits() > narrowest:
+			return fmt.Errorf("%s must be from /%d to /%d", text, widest, narrowest)
+		}
+		return nil
+	}
+}
+
+// prefix reads a value that has passed rangeOf. It overlaps nothing while that is unknown.
+func prefix(text string) netip.Prefix {
+	parsed, _ := netip.ParsePrefix(text)
+	return parsed
+}
+
+func checkCertificateName(text string) error {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return nil
+	}
+	return kubernetesRule(validation.IsDNS1123Subdomain)(strings.TrimPrefix(text, "*."))
+}
+
+func checkEndpoint(text string) error {
+	name, port, err := net.SplitHostPort(text)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || port == "0" || strings.HasPrefix(name, "*") {
+		return fmt.Errorf("%q is not HOST:PORT, such as api.example.com:6443", text)
+	}
+	return checkCertificateName(name)
+}

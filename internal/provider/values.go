@@ -1,0 +1,82 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"math/big"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+)
+
+// decode reads a model of plain Go types, in which null and unknown are both the zero value.
+// Models are only ever read: results are set attribute by attribute, so what the user wrote is never altered.
+func decode[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, diags *diag.Diagnostics) Model {
+	var model Model
+	value, err := shape.ValueFromTerraform(ctx, raw)
+	object, isObject := value.(types.Object)
+	if err != nil || !isObject {
+		diags.AddError("Unreadable value", "Terraform sent a value that does not fit the schema. This is a bug in the provider.")
+		return model
+	}
+	diags.Append(object.As(ctx, &model, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true})...)
+	return model
+}
+
+// attributes are an object's, by name.
+type attributes map[string]tftypes.Value
+
+func attributesOf(object tftypes.Value) attributes {
+	var values map[string]tftypes.Value
+	_ = object.As(&values) // Null and unknown objects have none.
+	return values
+}
+
+// known reports whether the named attributes are known through and through.
+func (a attributes) known(names ...string) bool {
+	for _, name := range names {
+		if !a[name].IsFullyKnown() {
+			return false
+		}
+	}
+	return true
+}
+
+// toJSON is the inverse of tftypes.ValueFromJSON. What is unknown becomes null.
+func toJSON(value tftypes.Value) json.RawMessage {
+	if value.IsNull() || !value.IsKnown() {
+		return json.RawMessage("null")
+	}
+	var text string
+	var number big.Float
+	var flag bool
+	var items []tftypes.Value
+	switch {
+	case value.As(&text) == nil:
+		return marshal(text)
+	case value.As(&flag) == nil:
+		return marshal(flag)
+	case value.As(&number) == nil:
+		return json.RawMessage(number.Text('f', -1))
+	case value.As(&items) == nil:
+		list := make([]json.RawMessage, len(items))
+		for i, item := range items {
+			list[i] = toJSON(item)
+		}
+		return marshal(list)
+	}
+	fields := map[string]json.RawMessage{}
+	for name, field := range attributesOf(value) {
+		fields[name] = toJSON(field)
+	}
+	return marshal(fields)
+}
+
+// marshal is for strings, and collections of them and of JSON, which always encode.
+func marshal[T any](value T) json.RawMessage {
+	encoded, _ := json.Marshal(value)
+	return encoded
+}
