@@ -17,7 +17,7 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: provider install lab demo test test-full lint unit acceptance docs bin/lab
+.PHONY: provider install lab demo test test-full lint unit acceptance record docs bin/lab
 
 provider:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
@@ -44,18 +44,26 @@ demo: bin/lab
 
 test: lint unit acceptance
 
-test-full:
-	@$(MAKE) --no-print-directory test TAGS=acceptance,full TIMEOUT=4h
+# Each part takes at most 45 minutes, and can be run alone: make test-full-upgrades.
+FULL_PARTS := membership upgrades recovery kills
+test-full: test $(FULL_PARTS:%=test-full-%)
+
+test-full-%:
+	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full RUN='(?i)^TestFull$*'
 
 lint: export PATH := $(PARTS)/linters/bin:$(PATH)
 lint: bin/lab
 	@bin/lab build linters
-	go vet -tags acceptance,full ./...
+	go vet -tags acceptance,full,record,sudo ./...
 	env golangci-lint run
 	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck
 
+# The SSH tests use a real sshd and sudo, and the login shells that people have.
 unit:
-	go test -race ./...
+	@for program in /usr/sbin/sshd sudo fish tcsh busybox; do command -v $$program >/dev/null || { \
+		echo "Installing what the SSH tests need"; apt-get update -q >/dev/null; \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends openssh-server sudo fish tcsh busybox >/dev/null; exit; }; done
+	go test -race -tags sudo ./...
 
 # The tests are compiled first, because no module can be fetched from inside the lab.
 acceptance: lab
@@ -64,6 +72,11 @@ acceptance: lab
 	@trap '"$(CURDIR)/bin/lab" down' EXIT; trap 'exit 130' INT TERM; \
 	cd internal/acceptance && TF_ACC=1 ../../bin/lab run -- \
 		../../bin/acceptance.test -test.v -test.timeout $(TIMEOUT) -test.run "$$RUN"
+
+# Records the observations that unit tests compare, from the cluster that `make demo` leaves.
+record:
+	go test -c -tags record -o bin/record.test ./internal/cluster
+	cd internal/cluster && ../../bin/lab run -- ../../bin/record.test -test.run '^TestRecord$$'
 
 docs: export PATH := $(PARTS)/terraform/bin:$(PATH)
 docs: bin/lab

@@ -92,7 +92,8 @@ func (h Host) Install(ctx context.Context, release Release, arch artifact.Arch) 
 			}
 		}
 	}
-	return nil
+	_, err = h.Change(ctx, Call("note_program", release.Path(), release.Version.Tag()))
+	return err
 }
 
 func (h Host) upload(ctx context.Context, program artifact.Program, target string) error {

@@ -72,6 +72,12 @@ receive() {
 	publish "$1" 755 "$sum"
 }
 
+# note_program PATH VERSION spares each plan the start of a large program.
+note_program() {
+	mkdir -p "$state/programs"
+	echo "$(stat -L -c %s:%Y:%Z "$1") $2" >"$state/programs/${1##*/}"
+}
+
 # set_aside DIR renames a folder beside itself. A mount point cannot be renamed, so its contents move within it.
 set_aside() {
 	[ -d "$1" ] || return 0

@@ -24,10 +24,16 @@ files() {
 	done
 }
 
-# program PATH [ARGUMENT...] runs the program only when it has arguments.
+# program PATH [ARGUMENT...] runs the program only when it has arguments, and has changed since note_program.
 program() {
 	if [ ! -f "$1" ] || [ ! -x "$1" ]; then return 0; fi
-	if [ $# -gt 1 ]; then record program "$1" timeout 20 "$@"; else record program "$1" true; fi
+	if [ $# = 1 ]; then
+		record program "$1" true
+	elif read -r noted version 2>/dev/null <"/var/lib/slipway/programs/${1##*/}" && [ "$noted" = "$(stat -L -c %s:%Y:%Z "$1")" ]; then
+		record program "$1" echo "$version"
+	else
+		record program "$1" timeout 20 "$@"
+	fi
 }
 
 # show_unit UNIT PROGRAM

@@ -1,0 +1,56 @@
+//go:build record
+
+package cluster
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// TestRecord is run by `make record`. Observations hold a digest in place of each private key.
+func TestRecord(t *testing.T) {
+	fleet := host.NewFleet(remote.NewPool([]remote.Profile{{
+		Login:          remote.Login{User: os.Getenv("SLIPWAY_SSH_USER"), PrivateKeyPath: os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH")},
+		KnownHostsPath: os.Getenv("SLIPWAY_SSH_KNOWN_HOSTS_PATH"),
+	}}), nil)
+	marker := func(spec host.Spec, role host.Role) *host.Marker {
+		found, err := fleet.Host(spec).Observe(t.Context(), host.ProbeFiles(role.MarkerPath())).Marker(role)
+		if found == nil {
+			t.Fatalf("%s has no marker for %s (%v): run make demo first", spec.Name, role, err)
+		}
+		return found
+	}
+	store, server := marker(exampleServers[0], host.RoleEtcd), marker(exampleServers[0], host.RoleKubelet)
+	plane := examplePlane(store.ID, server.ID)
+	members, err := etcd.New(fleet, rosterOf(store, exampleServers), etcd.Spec{
+		Version: plane.Etcd.Version, DataDir: "/var/lib/etcd", ClientPort: 2379, PeerPort: 2380, MetricsPort: 2381, RenewBefore: plane.RenewBefore,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	save(t, "../etcd/testdata/healthy.json", members)
+	save(t, "testdata/healthy-control-plane.json", NewControlPlane(fleet, rosterOf(server, exampleServers), plane))
+	save(t, "testdata/healthy-pool.json",
+		NewPool(fleet, rosterOf(marker(exampleWorkers[0], host.RoleKubelet), exampleWorkers), plane.Cluster, exampleNodes(plane.Cluster)))
+}
+
+func save[O any](t *testing.T, path string, system converge.System[O]) {
+	t.Helper()
+	observed, plan, err := converge.Look(t.Context(), system)
+	if err != nil || len(plan.Findings) > 0 || !plan.Idle() {
+		t.Fatalf("%s: the cluster is not healthy: %v %q %q", path, err, plan.Lines(), plan.Outline())
+	}
+	encoded, err := json.Marshal(observed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, append(encoded, '\n'), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
