@@ -1,0 +1,15 @@
+resource "slipway_control_plane" "main" {
+  name               = "prod"
+  kubernetes_version = "1.34.3"
+  etcd               = slipway_etcd_cluster.main.ref
+  nodes              = local.servers
+}
+
+resource "slipway_node_pool" "workers" {
+  name    = "workers"
+  cluster = slipway_control_plane.main.ref
+  nodes = {
+    h4 = { address = "10.77.0.14" }
+    h5 = { address = "10.77.0.15" }
+  }
+}

@@ -1,0 +1,27 @@
+locals {
+  servers = {
+    h1 = { address = "10.77.0.11" }
+    h2 = { address = "10.77.0.12" }
+    h3 = { address = "10.77.0.13" }
+  }
+}
+
+resource "slipway_etcd_cluster" "main" {
+  name    = "prod"
+  version = "3.6.17"
+  members = local.servers
+}
+
+resource "slipway_control_plane" "main" {
+  name               = "prod"
+  kubernetes_version = "1.34.3"
+  etcd               = slipway_etcd_cluster.main.ref
+  nodes              = local.servers
+
+  pod_cidr                = "10.200.0.0/16"
+  extra_certificate_names = ["api.example.com"]
+
+  extra_args {
+    api_server = { event-ttl = "4h" }
+  }
+}
