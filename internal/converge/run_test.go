@@ -1,0 +1,199 @@
+package converge
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// scripted gives its plans in turn, and then an empty one. It notes what runs.
+type scripted struct {
+	plans []Plan
+	looks int
+	proof error
+	mutex sync.Mutex
+	log   []string
+}
+
+func (s *scripted) Observe(context.Context) (int, error) {
+	s.looks++
+	return s.looks - 1, nil
+}
+
+func (s *scripted) Compare(look int) Plan {
+	if look < len(s.plans) {
+		return s.plans[look]
+	}
+	return Plan{}
+}
+
+func (s *scripted) Prove(_ context.Context, _ int, touched []string) error {
+	s.note("prove " + strings.Join(touched, ","))
+	return s.proof
+}
+
+func (s *scripted) note(event string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.log = append(s.log, event)
+}
+
+func (s *scripted) step(subject string, outcome error) Step {
+	return Step{Subject: subject, Name: "mend", Do: func(context.Context) error {
+		s.note(subject)
+		return outcome
+	}}
+}
+
+func (s *scripted) then(findings []Finding, stages ...[]Step) {
+	s.plans = append(s.plans, Plan{Findings: findings, Stages: stages})
+}
+
+func same(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func failsWith(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("the error lacks %q: %v", part, err)
+		}
+	}
+}
+
+func TestRunRepeatsUntilNoStepIsLeftAndThenProves(t *testing.T) {
+	s := &scripted{}
+	s.then(nil, []Step{s.step("h1", nil)}, []Step{s.step("h2", nil)})
+	s.then(nil, []Step{s.step("h3", nil)})
+	s.then([]Finding{{Subject: "h4", Text: "is unreachable", Kind: Lasting}})
+	_, last, err := Run(t.Context(), s, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, s.log, "h1", "h2", "h3", "prove h1,h2,h3")
+	same(t, last.Lines(), "h4: is unreachable")
+}
+
+func TestAFailedProofFailsTheApply(t *testing.T) {
+	var progress []string
+	_, _, err := Run(t.Context(), &scripted{proof: errors.New("no write")},
+		Options{Name: "prod", Progress: func(line string) { progress = append(progress, line) }})
+	failsWith(t, err, "prod: prove that it works: no write")
+	same(t, progress, "prod: prove that it works: started", "prod: prove that it works: failed")
+}
+
+func TestLookRunsNothing(t *testing.T) {
+	s := &scripted{}
+	s.then(nil, []Step{s.step("h1", nil), s.step("h2", nil)})
+	_, plan, err := Look(t.Context(), s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, plan.Outline(), "h1: mend; h2: mend")
+	same(t, s.log)
+}
+
+func TestTheSamePlanTwiceIsAnErrorEvenWithAnotherBetween(t *testing.T) {
+	s := &scripted{}
+	for _, text := range []string{"is stopped", "is edited", "is stopped"} {
+		s.then([]Finding{{Subject: "h1", Text: text}}, []Step{s.step("h1", nil)})
+	}
+	_, _, err := Run(t.Context(), s, Options{})
+	failsWith(t, err, "ran without effect", "h1: mend", "h1: is stopped")
+	same(t, s.log, "h1", "h1")
+}
+
+func TestRefusals(t *testing.T) {
+	refusals := []Finding{{Subject: "h2", Text: "is full", Next: "free space", Kind: Refusal}, {Subject: "h1", Text: "is old", Kind: Refusal}}
+	t.Run("all come at once, before any change", func(t *testing.T) {
+		s := &scripted{}
+		s.then(refusals, []Step{s.step("h1", nil)})
+		_, _, err := Run(t.Context(), s, Options{})
+		failsWith(t, err, "Refused before changing anything:\n\nh1: is old\nh2: is full\n  Next: free space")
+		same(t, s.log)
+	})
+	t.Run("a later one does not claim that nothing changed", func(t *testing.T) {
+		s := &scripted{}
+		s.then(nil, []Step{s.step("h1", nil)})
+		s.then(refusals, []Step{s.step("h2", nil)})
+		_, _, err := Run(t.Context(), s, Options{})
+		failsWith(t, err, "Stopped before the next step")
+		same(t, s.log, "h1")
+	})
+}
+
+func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
+	for name, c := range map[string]struct {
+		options Options
+		allowed bool
+	}{
+		"a grave repair that was not shown is refused": {Options{}, false},
+		"one that was shown runs":                      {Options{Shown: []string{"h1: has no data; want it back"}}, true},
+		"also when what is wanted has changed since":   {Options{Shown: []string{"h1: has no data; want another"}}, true},
+		"the same line about another host is not it":   {Options{Shown: []string{"h10: has no data; want it back"}}, false},
+		"nor is another line about the host":           {Options{Shown: []string{"h1: is unreachable"}}, false},
+		"an edit of the host counts as approval":       {Options{Edited: []string{"h1"}}, true},
+		"an edit of another does not":                  {Options{Edited: []string{"h2"}}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &scripted{}
+			s.then([]Finding{{Subject: "h1", Text: "has no data; want it back", Consent: "has no data"}, {Subject: "h2", Text: "is stopped"}},
+				[]Step{s.step("h1", nil)})
+			_, _, err := Run(t.Context(), s, c.options)
+			if c.allowed {
+				same(t, s.log, "h1", "prove h1")
+				return
+			}
+			failsWith(t, err, "h1: has no data", "plan again")
+			same(t, s.log)
+		})
+	}
+}
+
+func TestEveryFailureOfAStageIsReportedAndNoLaterStageRuns(t *testing.T) {
+	s, cause := &scripted{}, errors.New("disk full")
+	advised := s.step("h3", errors.New("no route"))
+	advised.Next = "check the network"
+	s.then(nil, []Step{s.step("h1", cause), s.step("h2", nil), advised}, []Step{s.step("h4", nil)})
+	_, _, err := Run(t.Context(), s, Options{})
+	failsWith(t, err, "h1: mend: disk full", "h3: mend: no route\n  Next: check the network, then run the same command again")
+	if !errors.Is(err, cause) {
+		t.Errorf("the cause is not wrapped: %v", err)
+	}
+	same(t, slices.Sorted(slices.Values(s.log)), "h1", "h2", "h3")
+}
+
+func TestCtrlC(t *testing.T) {
+	for name, c := range map[string]struct {
+		disruptive bool
+		ran        []string
+		failure    string
+	}{
+		"lets a disruptive step finish, and starts no other": {true, []string{"h1"}, "h2: mend: not started"},
+		"cuts any other step short":                          {false, nil, "h1: mend: context canceled"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			s := &scripted{}
+			next := s.step("h2", nil)
+			next.Disruptive = true
+			s.then(nil, []Step{{Subject: "h1", Name: "mend", Disruptive: c.disruptive, Do: func(ctx context.Context) error {
+				if interrupt(); ctx.Err() == nil {
+					s.note("h1")
+				}
+				return ctx.Err()
+			}}}, []Step{next})
+			_, _, err := Run(ctx, s, Options{})
+			failsWith(t, err, c.failure)
+			same(t, s.log, c.ran...)
+		})
+	}
+}

@@ -1,0 +1,120 @@
+package host
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// sh runs a script from stdin in a folder, as a host would.
+func sh(t rapid.TB, dir string, script Script) string {
+	t.Helper()
+	command := exec.Command("sh", "-eu")
+	command.Dir, command.Stdin = dir, strings.NewReader(string(script))
+	out, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return string(out)
+}
+
+func equal(t *testing.T, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestAnyTextSurvivesCall(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	word := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%- \t\r\nq"))), rapid.StringMatching(`[^\x00]*`))
+	rapid.Check(t, func(t *rapid.T) {
+		words := rapid.SliceOfN(word, 1, 8).Draw(t, "words")
+		got := sh(t, dir, Call(append([]string{"printf", `%s\000`}, words...)...))
+		if want := strings.Join(words, "\x00") + "\x00"; got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestObserveScript(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, content string, mode os.FileMode) string {
+		path := filepath.Join(dir, name)
+		sh(t, dir, Call("mkdir", "-p", filepath.Dir(path)))
+		if err := os.WriteFile(path, []byte(content), mode); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	look := func(t *testing.T, probe Probe) Snapshot {
+		snapshot, err := parseSnapshot(sh(t, dir, observeLibrary+Script(probe)+Call("record", "clock", "", "echo", "160")), time.Unix(100, 0))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return snapshot
+	}
+	t.Run("a file comes back exactly, and a missing one is absent", func(t *testing.T) {
+		const content = "600 0\nends in a dot and blank lines.1\n\n"
+		odd, empty := write("it's a $file", content, 0o600), write("empty", "", 0o400)
+		equal(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]Found{
+			odd: {Mode: 0o600, UID: os.Getuid(), Content: content, secret: content}, empty: {Mode: 0o400, UID: os.Getuid()},
+		})
+	})
+	t.Run("a NUL in a file does not shift the records", func(t *testing.T) {
+		path := write("binary", "a\x00b", 0o600)
+		snapshot := look(t, ProbeFiles(path))
+		equal(t, snapshot.Files[path].Content, "ab")
+		equal(t, snapshot.Facts.ClockOffset, time.Minute)
+	})
+	t.Run("a private key shows only when revealed", func(t *testing.T) {
+		ca, err := pki.NewCA("test", pki.ECDSA, time.Now())
+		if err != nil {
+			t.Fatal(err)
+		}
+		path := write("key.pem", ca.Key, 0o600)
+		found := look(t, ProbeFiles(path)).Files[path]
+		equal(t, strings.Contains(found.Content, "PRIVATE KEY"), false)
+		equal(t, found.Reveal(), ca.Key)
+	})
+	t.Run("a folder's entries leave out lost+found and what was set aside", func(t *testing.T) {
+		for _, name := range []string{"member", "lost+found", "slipway-aside-1"} {
+			write("data/"+name+"/x", "", 0o600)
+		}
+		equal(t, look(t, ProbeDir(dir+"/data")).Dirs[dir+"/data"].Entries, []string{"member"})
+	})
+	t.Run("a missing folder has the file system of its nearest parent", func(t *testing.T) {
+		if found := look(t, ProbeDir(dir+"/a/b")).Dirs[dir+"/a/b"]; found.Size == 0 || len(found.Entries) > 0 {
+			t.Errorf("got %+v", found)
+		}
+	})
+	t.Run("a script that exits or reads stdin does not end the look", func(t *testing.T) {
+		equal(t, look(t, ProbeScript("bad", "cat; echo no >&2; exit 3")+ProbeScript("good", "echo yes # comment")).Answers,
+			map[string]Answer{"bad": {Output: "no\n"}, "good": {Output: "yes\n", OK: true}})
+	})
+	t.Run("a program tells its version, unless it fails", func(t *testing.T) {
+		good, bad := write("bin/good", "#!/bin/sh\necho Version: 3.6.17\n", 0o700), write("bin/bad", "#!/bin/sh\necho needs 2.3.4; exit 1\n", 0o700)
+		write("bin/inert", "", 0o600)
+		probe := Release{Dir: dir + "/bin", Main: "good", VersionArgs: []string{"-v"}, Others: []string{"inert", "missing"}}.probe() +
+			Release{Dir: dir + "/bin", Main: "bad", VersionArgs: []string{"-v"}}.probe()
+		equal(t, look(t, probe).Programs, map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}})
+	})
+	t.Run("an answer that is cut short is an error, and not a host without files", func(t *testing.T) {
+		if _, err := parseSnapshot(sh(t, dir, observeLibrary+Script(ProbeDir(dir))), time.Now()); err == nil {
+			t.Error("it was accepted")
+		}
+	})
+}
