@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [acceptance, full]
+  build-tags: [acceptance, full, record, sudo]
 
 linters:
   default: standard

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,7 +25,11 @@ type AddonState struct {
 	Live, Installed map[string]string
 	// Inputs is the digest of those that it was installed from. It is empty when there is no copy.
 	Inputs string
+	Format int
 }
+
+// addonFormat is the newest format of an add-on's copy that this version reads, and the one that it writes.
+const addonFormat = 1
 
 func (a addon) copyObject() kube.Object {
 	return kube.Object{Kind: "ConfigMap", Name: "slipway-addon-" + strings.ToLower(a.name)}
@@ -51,6 +56,7 @@ func (a addon) read(ctx context.Context, client *kube.Client) (AddonState, error
 	if json.Unmarshal([]byte(essences[0]), &stored) == nil && json.Unmarshal([]byte(stored.Data["objects"]), &state.Installed) == nil {
 		state.Inputs = stored.Data["inputs"]
 	}
+	state.Format, _ = strconv.Atoi(stored.Data["format"])
 	return state, nil
 }
 
@@ -65,7 +71,7 @@ func (a addon) keepCopy(ctx context.Context, client *kube.Client) error {
 	}
 	return client.Put(ctx, toYAML(corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: a.copyObject().Name},
-		Data: map[string]string{"inputs": shortDigest(a.inputs), "objects": string(encoded)},
+		Data: map[string]string{"format": strconv.Itoa(addonFormat), "inputs": shortDigest(a.inputs), "objects": string(encoded)},
 	}))
 }
 
@@ -110,6 +116,11 @@ func (r *planeReview) syncAddons(test func(addon) bool) {
 			continue
 		}
 		state := r.addons[a.name]
+		if state.Format > addonFormat {
+			r.report(r.Name, converge.Refusal, "upgrade the provider",
+				"%s has format %d, and this version of Slipway reads up to %d", a.copyObject(), state.Format, addonFormat)
+			continue
+		}
 		var broken []kube.Object
 		for _, object := range a.objects {
 			if problem := state.problem(object); problem != "" {

@@ -48,7 +48,8 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 		r.found()
 		return r.plan
 	}
-	if r.apiWorks() {
+	r.deferNamesakes()
+	if r.keepsAServer() {
 		r.remove(r.replaced)
 	}
 	r.claim()
@@ -62,7 +63,7 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	// With the nodes Ready by now, CoreDNS's replicas land on different ones.
 	r.syncAddons(func(a addon) bool { return a.name == dnsAddon })
 	r.roll()
-	r.remove(everyNode)
+	r.remove(everyNode) // Any API server that stays and is down has a step by now, which holds this back.
 	r.updateRecord()
 	return r.plan
 }
@@ -140,6 +141,10 @@ func (r *planeReview) checkForwarding() {
 				"sshd forbids TCP forwarding, through which Slipway reaches the API"))
 		}
 	}
+}
+
+func (r *planeReview) keepsAServer() bool {
+	return slices.ContainsFunc(r.nodes, func(n *node) bool { return n.stays() && r.process(n, APIServer).healthy() })
 }
 
 // checkServers keeps an API server that the workers' HAProxy knows. After a restore, the old ones are lost anyway.

@@ -33,7 +33,7 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 	for _, service := range r.spec.services(r.cluster, n.Spec, n.Snapshot) {
 		repair := service.Compare(n.Snapshot)
 		if service.Unit == kubeletUnit {
-			r.judgeKubelet(n, &repair)
+			repair = r.compareKubelet(n, service.Running(n.Snapshot))
 		}
 		// On a host that is not a node yet, a running unit is another installer's, and nobody's workload.
 		if repair.Restart && !n.proven() && n.object == nil {
@@ -114,17 +114,27 @@ func (r *review) kubeletCertProblem(n *node) string {
 	return host.Leaf{CertPath: kubeletCertPath, KeyPath: kubeletCertPath, Request: kubeletRequest(n)}.Problem(n.Snapshot, r.API.CA, r.At, 0)
 }
 
-// judgeKubelet adds the kubelet's certificate, and holds its version against the API servers' real ones.
-func (r *review) judgeKubelet(n *node, repair *host.Repair) {
+// compareKubelet adds the kubelet's certificate, and holds its version against the API servers' real ones.
+func (r *review) compareKubelet(n *node, running compat.Version) host.Repair {
+	spec := r.spec
+	if r.skew(spec.Version) != nil {
+		spec.Version = running
+		if running.IsZero() || r.skew(running) != nil {
+			spec.Version, _ = r.API.versions()
+		}
+	}
+	n.version = spec.Version
+	repair := spec.kubelet(r.cluster, n.Spec, n.Snapshot).Compare(n.Snapshot)
 	for i, problem := range repair.Problems {
 		if violation := r.skew(problem.Found); violation != nil {
-			repair.Problems[i].Text = violation.Rule + "; want " + r.spec.Version.Tag()
+			repair.Problems[i].Text = violation.Rule + "; want " + spec.Version.Tag()
 		}
 	}
 	if problem := r.kubeletCertProblem(n); problem != "" {
 		repair.Add(problem, "")
 		repair.Restart = !repair.Start
 	}
+	return repair
 }
 
 func (r *review) skew(kubelet compat.Version) *compat.Violation {

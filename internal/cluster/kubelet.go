@@ -1,14 +1,17 @@
 package cluster
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -37,13 +40,25 @@ var (
 
 // ParseKubeletConfig reads extra_config.
 func ParseKubeletConfig(text string) (map[string]json.RawMessage, error) {
-	text = strings.TrimPrefix(text, "\uFEFF")
-	if _, second, several := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "---"), "\n---"); several && strings.TrimSpace(second) != "" {
-		return nil, errors.New("it holds more than one YAML document")
-	}
 	var fields map[string]json.RawMessage
-	if err := yaml.UnmarshalStrict([]byte(text), &fields); err != nil {
-		return nil, fmt.Errorf("it is not a YAML or JSON object: %w", err)
+	documents := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(text, "\uFEFF"))))
+	for {
+		var found map[string]json.RawMessage
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = yaml.UnmarshalStrict(document, &found)
+		}
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("it is not a YAML or JSON object: %w", err)
+		case len(found) > 0 && fields != nil:
+			return nil, errors.New("it holds more than one YAML document")
+		case len(found) > 0:
+			fields = found
+		}
 	}
 	// A whole KubeletConfiguration file is as good as its fields.
 	if string(fields["kind"]) == `"KubeletConfiguration"` {

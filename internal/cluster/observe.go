@@ -29,7 +29,7 @@ type Observed struct {
 func (p *ControlPlane) Observe(ctx context.Context) (Observed, error) {
 	var survey host.Survey
 	survey.Ask(p.roster.Everyone(),
-		p.spec.nodes().probe(p.spec.Cluster)+host.Service{Releases: p.spec.tools()}.Probe()+staticPodProbe()+processProbe())
+		p.spec.nodes().probe(p.spec.Cluster)+host.Service{Releases: p.spec.tools()}.Probe()+staticPodProbe()+processProbe(Components...))
 	survey.Ask(p.spec.Etcd.Members, p.spec.Etcd.Probe())
 	snapshots, err := p.fleet.Observe(ctx, survey)
 	if err != nil {
@@ -53,6 +53,7 @@ func (p *ControlPlane) Observe(ctx context.Context) (Observed, error) {
 func (p *ControlPlane) connect(ctx context.Context, o *Observed, answering []host.Spec) {
 	o.API.Problem = "the cluster has no keys yet"
 	if p.roster.Deleting() {
+		o.API.CA = o.Store.Secrets["ca.crt"].Content
 		return // A destroy drains nothing, so it needs no API.
 	}
 	if inUse(o.Store.Record) && o.Store.Secrets != nil {

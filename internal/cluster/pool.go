@@ -65,6 +65,7 @@ func (p *Pool) Compare(seen Sighting) converge.Plan {
 	}
 	r.checkNames()
 	blocked := r.checkControlPlane()
+	r.deferNamesakes()
 	r.remove(r.replaced)
 	r.claim()
 	var work installation

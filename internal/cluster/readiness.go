@@ -62,7 +62,7 @@ func (r *review) awaitKubelet(ctx context.Context, n *node, since time.Time) err
 		if reason := kube.NotReady(*object); reason != "" && reason != kube.NoNetwork {
 			return errors.New("the node is NotReady: " + reason)
 		}
-		if version, _ := compat.Find(object.Status.NodeInfo.KubeletVersion); version != r.spec.Version {
+		if version, _ := compat.Find(object.Status.NodeInfo.KubeletVersion); version != n.version {
 			return fmt.Errorf("the Node reports the kubelet %s", version.Tag())
 		}
 		return nil

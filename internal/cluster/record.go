@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -40,6 +41,8 @@ func (r *planeReview) checkRecord() bool {
 	case record.ID != r.ID || record.Name != r.Name:
 		return refuse("use another etcd cluster; to manage that control plane, import it",
 			"etcd holds another control plane, %q on %s", record.Name, strings.Join(slices.Sorted(maps.Keys(record.Hosts)), ", "))
+	case record.Network != "" && record.Network != r.network():
+		return refuse("declare those", "the cluster in etcd has %s; want %s", record.Network, r.network())
 	case len(r.store.Secrets) < len(secretNames) || record.CA != pki.Fingerprint(r.store.Secrets["ca.crt"].Content):
 		return refuse(restore, "the keys in etcd are not those of this control plane's CA")
 	}
@@ -50,9 +53,12 @@ func (r *planeReview) checkRecord() bool {
 func (r *planeReview) checkVersion() bool {
 	highest, wanted := r.store.Record.Version, r.cluster.Version
 	_, live := r.API.versions()
-	if live.Compare(highest) > 0 {
-		highest = live
+	// An API server that is down may have run all the same.
+	seen := []compat.Version{highest, live}
+	for _, n := range r.where(r.owns) {
+		seen = append(seen, APIServer.version(n.Snapshot))
 	}
+	highest = slices.MaxFunc(seen, compat.Version.Compare)
 	switch {
 	case highest.Minor > wanted.Minor:
 		r.report(r.Name, r.Obstacle(), "declare that version",
@@ -63,6 +69,8 @@ func (r *planeReview) checkVersion() bool {
 			r.report(r.Name, r.Obstacle(), "", "%v", err)
 			return false
 		}
+	}
+	if highest.Minor < wanted.Minor || r.plane.Upgrading {
 		r.checkUpgrade()
 	}
 	return true
@@ -84,8 +92,12 @@ func (r *planeReview) checkUpgrade() {
 	}
 }
 
+func (r *planeReview) network() string {
+	return fmt.Sprintf("pods in %s, Services in %s and the domain %s", r.cluster.PodCIDR, r.cluster.ServiceCIDR, r.cluster.DNSDomain)
+}
+
 func (r *planeReview) wantedRecord() etcd.Record {
-	record := etcd.Record{Name: r.Name, ID: r.ID, Version: r.cluster.Version}
+	record := etcd.Record{Name: r.Name, ID: r.ID, Version: r.cluster.Version, Network: r.network()}
 	if inUse(r.store.Record) {
 		record = *r.store.Record
 	}

@@ -73,6 +73,9 @@ func (r *review) decorate(object *corev1.Node, n *node) (problems []string) {
 		return dropped
 	})
 
+	if !object.Spec.Unschedulable {
+		delete(object.Annotations, cordonNote)
+	}
 	entry, _ := json.Marshal(n.Entry) // A map of strings.
 	for key, value := range map[string]string{
 		resourceNote: r.ID, hostNote: string(entry), labelsNote: strings.Join(keys, " "), taintsNote: strings.Join(ids, " "),

@@ -24,6 +24,18 @@ func (r *review) replaced(n *node) bool {
 	return n.Leaving && slices.ContainsFunc(r.Seating.Hosts, func(s host.Spec) bool { return s.Name == n.Name })
 }
 
+// lingers reports whether anything is left of a leaving node.
+func (r *review) lingers(n *node) bool { return n.Leaving && (n.Usable || r.registered(n)) }
+
+// deferNamesakes keeps a new host out of the steps while its predecessor still has the name.
+func (r *review) deferNamesakes() {
+	for _, old := range r.where(r.lingers) {
+		for _, n := range r.where(func(n *node) bool { return n.Joining && n.Name == old.Name }) {
+			n.Usable, n.object = false, nil
+		}
+	}
+}
+
 // checkRemovals refuses to lose the only copy of a volume.
 func (r *review) checkRemovals() {
 	for _, n := range r.where(func(n *node) bool { return n.Leaving && r.registered(n) && !r.spec.Drain.AbandonLocalVolumes }) {
@@ -36,12 +48,23 @@ func (r *review) checkRemovals() {
 
 // remove drains, cleans and deletes the nodes that pass the test, max_unavailable at a time. A destroy takes all at once.
 func (r *review) remove(test func(*node) bool) {
-	leaving := r.where(func(n *node) bool { return n.Leaving && test(n) && (n.Usable || r.registered(n)) })
-	if !r.plan.Idle() {
+	leaving := r.drainedFirst(func(n *node) bool { return r.lingers(n) && test(n) })
+	if !r.plan.Idle() || len(leaving) == 0 {
 		return
 	}
 	if !r.Deleting() {
-		leaving = leaving[:min(len(leaving), r.spec.Drain.MaxUnavailable)]
+		if !r.apiWorks() {
+			r.report(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
+			return
+		}
+		emptied := r.where(func(n *node) bool { return n.cordonedByUs() && (n.stays() || r.lingers(n)) })
+		room := max(0, r.spec.Drain.MaxUnavailable-len(emptied))
+		for _, n := range leaving {
+			if n.cordonedByUs() {
+				room++
+			}
+		}
+		leaving = leaving[:min(len(leaving), room)]
 	}
 	var drains, cleanups []converge.Step
 	for _, n := range leaving {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -54,6 +55,8 @@ type node struct {
 	host host.Host
 	// object is nil when there is no such Node, or no API to ask.
 	object *corev1.Node
+	// version is the kubelet's for now, which in an upgrade is the old one until every API server has the new.
+	version compat.Version
 	// repairs has an entry for each service, in the order in which they start.
 	repairs []host.Repair
 }
@@ -71,7 +74,9 @@ func newReview(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec
 		objects[seen.Nodes[i].Name] = &seen.Nodes[i]
 	}
 	for _, seat := range r.Seats {
-		r.nodes = append(r.nodes, &node{Seat: seat, host: fleet.Host(seat.Spec), object: objects[seat.Name]})
+		n := &node{Seat: seat, host: fleet.Host(seat.Spec), object: objects[seat.Name]}
+		n.Usable = n.Usable || n.Unmarked && r.owns(n)
+		r.nodes = append(r.nodes, n)
 	}
 	return r
 }

@@ -18,7 +18,14 @@ func (n *node) stale() []host.Repair {
 	return slices.DeleteFunc(slices.Clone(n.repairs), func(repair host.Repair) bool { return !repair.Restart })
 }
 
-func (n *node) cordonedByUs() bool { return n.object != nil && n.object.Annotations[cordonNote] != "" }
+func (n *node) cordonedByUs() bool {
+	return n.object != nil && n.object.Spec.Unschedulable && n.object.Annotations[cordonNote] != ""
+}
+
+// drainedFirst puts in front the nodes that an interrupted apply has drained, so that none of them is ever a second one out.
+func (r *review) drainedFirst(test func(*node) bool) []*node {
+	return slices.Concat(r.where(func(n *node) bool { return test(n) && n.cordonedByUs() }), r.where(func(n *node) bool { return test(n) && !n.cordonedByUs() }))
+}
 
 // down reports whether the node takes no pods now, as far as can be seen.
 func (r *review) down(n *node) bool {
@@ -29,18 +36,16 @@ func (r *review) down(n *node) bool {
 // and the only node of a cluster has nowhere to send them.
 func (r *review) mustDrain(n *node) bool {
 	running := r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Running(n.Snapshot)
-	return r.spec.Upgrading && !r.spec.Drain.Skip && running.Minor < r.spec.Version.Minor && len(r.Nodes) > 1 && !r.down(n)
+	return r.spec.Upgrading && !r.spec.Drain.Skip && running.Minor < n.version.Minor && len(r.Nodes) > 1 && !r.down(n)
 }
 
 // roll restarts what runs with old files: nodes that are down together, and then the others, max_unavailable at a time.
 func (r *review) roll() {
 	var sick, healthy, uncordon []converge.Step
 	budget := r.spec.Drain.MaxUnavailable
-	absent := r.where(func(n *node) bool { return !n.Leaving && !n.Usable })
-	// A node that an interrupted apply has drained goes first, so that it is never a second one out.
-	staying := r.where((*node).stays)
-	for _, n := range slices.Concat(slices.DeleteFunc(slices.Clone(staying), func(n *node) bool { return !n.cordonedByUs() }),
-		slices.DeleteFunc(staying, (*node).cordonedByUs)) {
+	absent := r.where(func(n *node) bool { return !n.Leaving && !n.Joining && !n.Usable })
+	emptied := len(r.where(func(n *node) bool { return n.Leaving && n.cordonedByUs() }))
+	for _, n := range r.drainedFirst((*node).stays) {
 		switch stale := n.stale(); {
 		case len(stale) == 0 && n.cordonedByUs():
 			r.plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
@@ -51,7 +56,7 @@ func (r *review) roll() {
 		case r.mustDrain(n) && len(absent) >= budget:
 			r.report(n.Name, r.Obstacle(), "bring the others back first, or in a pool raise max_unavailable",
 				"cannot be drained: %d of the nodes are down, and at most %d may be", len(absent), budget)
-		case r.mustDrain(n) && len(healthy)+len(absent) < budget:
+		case r.mustDrain(n) && (n.cordonedByUs() || len(healthy)+len(absent)+emptied < budget):
 			healthy = append(healthy, r.restartStep(n, true))
 		case !r.mustDrain(n) && len(healthy) < budget:
 			healthy = append(healthy, r.restartStep(n, false))
@@ -59,9 +64,7 @@ func (r *review) roll() {
 	}
 	r.plan.Otherwise(sick...)
 	r.plan.Otherwise(uncordon...)
-	if r.skew(r.spec.Version) == nil {
-		r.plan.Otherwise(healthy...)
-	}
+	r.plan.Otherwise(healthy...)
 }
 
 func (r *review) restartStep(n *node, drain bool) converge.Step {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -181,38 +182,41 @@ func (r *planeReview) writeManifests(ctx context.Context, n *node, components []
 }
 
 func (r *planeReview) awaitComponents(ctx context.Context, n *node, components []Component, start string) error {
-	const mostExits = 2
+	// Asking containerd costs a busy host far more than asking a health endpoint.
+	const mostExits, pause = 2, time.Second
 	client, err := apiClient(r.fleet, r.API.Authority(), n.Spec)
 	if err != nil {
 		return err
 	}
-	check := func(ctx context.Context, snapshot host.Snapshot, c Component) error {
-		process := c.process(snapshot)
-		if process.Start != start {
-			return fmt.Errorf("the kubelet has not started the new %s", c)
-		}
-		if c == APIServer {
-			process.Unhealthy = askServer(ctx, client).Unready
-		} else {
-			process.Unhealthy = c.askHealth(ctx, n.host)
-		}
-		switch {
-		case process.healthy():
-			return nil
-		case process.Exits >= mostExits && !process.Running:
-			return converge.Final(errors.New(process.problem(c)))
-		}
-		return errors.New(process.problem(c))
-	}
-	return n.host.AwaitUnit(ctx, kubeletUnit, nodeWait, func(ctx context.Context) error {
-		snapshot := n.host.Observe(ctx, processProbe())
-		for _, c := range components {
-			if err := check(ctx, snapshot, c); err != nil {
-				return err
+	for _, c := range components {
+		var process Process
+		var asked time.Time
+		err := n.host.AwaitUnit(ctx, kubeletUnit, nodeWait, func(ctx context.Context) error {
+			// The process is read first: the old one's good health must not pass for the new one's.
+			if (process.Start != start || !process.Running) && time.Since(asked) > pause || time.Since(asked) > 5*pause {
+				process, asked = c.process(n.host.Observe(ctx, processProbe(c))), time.Now()
 			}
+			if process.Start != start {
+				return fmt.Errorf("the kubelet has not started the new %s", c)
+			}
+			if c == APIServer {
+				process.Unhealthy = askServer(ctx, client).Unready
+			} else {
+				process.Unhealthy = c.askHealth(ctx, n.host)
+			}
+			switch {
+			case process.healthy():
+				return nil
+			case process.Exits >= mostExits && !process.Running:
+				return converge.Final(errors.New(process.problem(c)))
+			}
+			return errors.New(process.problem(c))
+		})
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // launchStep starts a control-plane node whose kubelet is down, with its manifests in place if it has none.

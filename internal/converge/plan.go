@@ -83,6 +83,9 @@ func (p *Plan) Then(steps ...Step) {
 	}
 }
 
+// First adds a stage in front of the others.
+func (p *Plan) First(step Step) { p.Stages = slices.Insert(p.Stages, 0, []Step{step}) }
+
 // Otherwise adds a stage only to a plan that has none. Steps that depend on health use it,
 // so that they are decided on a fresh observation, after all earlier work.
 func (p *Plan) Otherwise(steps ...Step) {

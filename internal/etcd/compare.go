@@ -27,10 +27,12 @@ func (c *Cluster) Compare(o Observed) converge.Plan {
 		r.assess()
 		r.configure()
 		r.start()
+		r.revive()
 		r.changeMembers()
-		r.restart()
+		r.roll()
 		r.clearAlarms()
 		r.backUp()
+		r.snapshotBeforeUpgrade()
 	}
 	return r.plan
 }
@@ -71,9 +73,6 @@ func (c *Cluster) review(o Observed) *review {
 	r.plan.Report(r.Findings...)
 	for _, seat := range r.Seats {
 		m := &member{Seat: seat, client: client{c.fleet.Host(seat.Spec), c.spec.ClientPort}}
-		if seat.Usable {
-			m.Status = o.Members[seat.Route()]
-		}
 		r.members = append(r.members, m)
 		if m.Marker != nil && m.Marker.CA != "" && (r.lineage.CA == "" || len(m.Marker.Restores) > len(r.lineage.Restores)) {
 			r.lineage = *m.Marker
@@ -81,6 +80,9 @@ func (c *Cluster) review(o Observed) *review {
 	}
 	r.ca = r.findCA(r.lineage.CA)
 	for _, m := range r.members {
+		if m.Usable = m.Usable || m.Unmarked && r.owns(m); m.Usable {
+			m.Status = o.Members[m.Route()]
+		}
 		if m.healthy() && r.owns(m) && (r.guide == nil || !r.guide.stays() || !r.guide.HasLog) {
 			r.guide = m
 		}

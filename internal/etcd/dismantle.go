@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -31,7 +32,9 @@ func (r *review) hostsTenant(m *member) *host.Marker {
 
 func (r *review) dismantle() {
 	const next = "destroy the control plane first. If it is in no state because its create failed, import it, and then destroy"
-	if record := r.tenant(); record != nil {
+	// With its quorum abandoned, the control plane had no way to take its record out.
+	lost := r.guide == nil && len(r.where(func(m *member) bool { return m.Down != nil && slices.Contains(r.Abandoned, m.Address) })) > 0
+	if record := r.tenant(); record != nil && !lost {
 		r.report(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", record.Name)
 	}
 	var steps []converge.Step

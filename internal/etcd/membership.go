@@ -28,6 +28,12 @@ func (r *review) changeMembers() {
 		return
 	}
 	r.reportOutsiders()
+	if record := r.tenant(); record != nil {
+		for _, m := range r.where(func(m *member) bool { return m.Leaving && m.Usable }) {
+			r.report(m.Name, converge.Warning, "wipe them before the host goes to anyone else",
+				"keeps its moved-aside data and its snapshots, which hold the keys and Secrets of %q", record.Name)
+		}
+	}
 	if !r.changesAreSafe() || r.guide == nil {
 		return
 	}
@@ -37,6 +43,12 @@ func (r *review) changeMembers() {
 			r.plan.Otherwise(r.clean(m))
 		case lostData(m), m.Leaving && m.peer != nil && (!m.healthy() || !m.HasLog):
 			r.plan.Otherwise(r.expel(m))
+		}
+	}
+	if r.alarmed("NOSPACE") != nil || r.alarmed("CORRUPT") != nil {
+		// A join begins with a write, which an alarm forbids. So does any removal that counts on that join.
+		if len(r.where(r.mustJoin)) > 0 {
+			return
 		}
 	}
 	// etcd allows one learner, so one that is there already goes first.
@@ -122,7 +134,7 @@ func (r *review) changesAreSafe() bool {
 }
 
 func (c client) remove(ctx context.Context, peer Peer) error {
-	if err := c.reconfigure(ctx, "member not found", "remove", peer.hexID()); err != nil {
+	if err := c.reconfigure(ctx, "member not found", "remove", peer.hexID()); err != nil || !peer.IsLearner {
 		return err
 	}
 	_, err := c.run(ctx, "del", invitationPrefix+peer.url())

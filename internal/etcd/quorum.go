@@ -17,7 +17,8 @@ func (h headcount) String() string {
 // votes goes by the member list, or, while no member can give it, by the hosts that have been members.
 func (r *review) votes(m *member) bool {
 	if r.guide == nil {
-		return (!m.Joining || m.HasLog || r.Creating()) && !r.superseded(m)
+		cleaned := m.Leaving && m.Down == nil && !m.Usable
+		return (!m.Joining || m.HasLog || r.Creating()) && !cleaned && !r.superseded(m)
 	}
 	return m.peer != nil && !m.peer.IsLearner
 }
@@ -60,7 +61,7 @@ func (r *review) strangers() []Peer {
 func (r *review) gate() string {
 	count := r.headcount()
 	count.alive = len(r.where(func(m *member) bool { return r.votes(m) && m.healthy() })) - 1
-	if count.hasQuorum() || count.voters <= 2 && count.alive == count.voters-1 {
+	if count.hasQuorum() || count.voters <= 2 && len(r.Hosts) <= 2 && count.alive == count.voters-1 {
 		return ""
 	}
 	return count.String()

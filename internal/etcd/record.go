@@ -30,6 +30,8 @@ type Record struct {
 	CA string `json:"ca"`
 	// Version is the highest that has been allowed to write here.
 	Version compat.Version `json:"version"`
+	// Network holds the ranges and the DNS domain, which the cluster's data depends on.
+	Network string `json:"network"`
 	// Endpoints are the members that every API server has loaded.
 	Endpoints []string `json:"endpoints"`
 	// Hosts run the API servers, which a restore must stop.

@@ -75,13 +75,15 @@ func StartUnit(unit string) Script { return Call("start_unit", unit) }
 
 // AwaitUnit waits until check passes. It gives up early on a unit that keeps exiting, and adds the unit's journal to any failure.
 func (h Host) AwaitUnit(ctx context.Context, unit string, limit time.Duration, check func(context.Context) error) error {
-	const mostExits = 3
-	processes := map[string]bool{}
+	// Units wait about restartPause before they start again, so asking more often would show nothing.
+	const mostExits, restartPause = 3, 2 * time.Second
+	processes, asked := map[string]bool{}, time.Now()
 	err := converge.Await(ctx, limit, func(ctx context.Context) error {
 		complaint := check(ctx)
-		if complaint == nil {
-			return nil
+		if complaint == nil || time.Since(asked) < restartPause {
+			return complaint
 		}
+		asked = time.Now()
 		process, err := h.Run(ctx, Call("systemctl", "show", "-p", "ExecMainStartTimestampMonotonic", "-p", "ExecMainPID", unit))
 		if _, lost := errors.AsType[*remote.ConnectError](err); lost {
 			return converge.Final(err)

@@ -16,6 +16,8 @@ type Roster struct {
 	Hosts, Stored []Spec
 	// Reconfiguring is set when this apply changes a setting that every host must take.
 	Reconfiguring bool
+	// Editing is set when it changes one that is kept in the cluster, and so needs no particular host.
+	Editing bool
 	// Abandoned holds the addresses that may leave without being cleaned.
 	Abandoned []string
 	// Declared returns what the named host's marker records.
@@ -47,7 +49,7 @@ func (r Roster) Everyone() []Spec { return slices.Concat(r.Hosts, r.Leaving()) }
 
 // Obstacle is the kind of a finding that no step can remove: it fails only an apply that has a change to make.
 func (r Roster) Obstacle() converge.Kind {
-	if r.Reconfiguring || len(r.Joining())+len(r.Leaving()) > 0 {
+	if r.Reconfiguring || r.Editing || len(r.Joining())+len(r.Leaving()) > 0 {
 		return converge.Refusal
 	}
 	return converge.Lasting
@@ -62,6 +64,8 @@ type Seat struct {
 	Joining, Leaving bool
 	// Usable is set when steps may run on the host. For a leaving one it means that there is something to clean.
 	Usable bool
+	// Unmarked is set for a host that answers, and has nobody's marker.
+	Unmarked bool
 }
 
 // Seating is a roster matched with its hosts.
@@ -132,7 +136,7 @@ func (s *Seating) admit(seat *Seat) {
 	case err != nil:
 		s.report(*seat, converge.Refusal, err.Error(), "")
 	case marker == nil:
-		seat.Usable = !seat.Leaving
+		seat.Usable, seat.Unmarked = !seat.Leaving, true
 	case marker.ID != s.ID && seat.Leaving:
 		s.report(*seat, converge.Warning, fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name), "")
 	case marker.ID != s.ID:

@@ -158,6 +158,8 @@ func (m controlPlaneModel) job(fleet *host.Fleet, roster host.Roster, before *co
 	spec := m.spec()
 	if before != nil {
 		roster.Reconfiguring = !reflect.DeepEqual(onHosts(before.spec()), onHosts(spec))
+		roster.Editing = before.AdminGroup != m.AdminGroup || before.AllowWorkloads != m.AllowWorkloads || before.ProxyMode != m.ProxyMode ||
+			before.KubeRouterRepository != m.KubeRouterRepository
 		spec.Upgrading = version(before.KubernetesVersion).Minor < spec.Cluster.Version.Minor
 	}
 	system := cluster.NewControlPlane(fleet, roster, spec)

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -119,6 +121,7 @@ func (m poolModel) job(fleet *host.Fleet, roster host.Roster, before *poolModel)
 	spec, parent := m.spec(), m.Cluster.cluster()
 	if before != nil {
 		stored := before.spec()
+		roster.Editing = !maps.Equal(before.Labels, m.Labels) || !slices.Equal(before.Taints, m.Taints)
 		spec.Upgrading = stored.Version.Minor < spec.Version.Minor
 		roster.Reconfiguring = stored.Version != spec.Version || stored.Components != spec.Components || !reflect.DeepEqual(stored.Kubelet, spec.Kubelet)
 	}

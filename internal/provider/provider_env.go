@@ -67,11 +67,17 @@ func (e environment) profile(m sshModel) remote.Profile {
 	if m.Name != "" {
 		own = e.under(strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(m.Name)))
 	}
+	holder := func(name string) environment {
+		if own.text("", name) != "" {
+			return own
+		}
+		return e
+	}
 	profile := remote.Profile{
 		Name: m.Name, Login: own.login(m.loginModel), SudoPassword: own.text(m.SudoPassword, "SUDO_PASSWORD"),
-		KnownHostsPath: e.text(own.text(m.KnownHostsPath, "KNOWN_HOSTS_PATH"), "KNOWN_HOSTS_PATH"),
-		ConnectTimeout: parsed(e, own.text(m.ConnectTimeout, "CONNECT_TIMEOUT"), "CONNECT_TIMEOUT", time.ParseDuration),
-		StrictHostKeys: parsed(e, own.text("", "STRICT_HOST_KEYS"), "STRICT_HOST_KEYS", strconv.ParseBool),
+		KnownHostsPath: holder("KNOWN_HOSTS_PATH").text(m.KnownHostsPath, "KNOWN_HOSTS_PATH"),
+		ConnectTimeout: parsed(holder("CONNECT_TIMEOUT"), m.ConnectTimeout, "CONNECT_TIMEOUT", time.ParseDuration),
+		StrictHostKeys: parsed(holder("STRICT_HOST_KEYS"), "", "STRICT_HOST_KEYS", strconv.ParseBool),
 	}
 	if m.StrictHostKeys != nil {
 		profile.StrictHostKeys = *m.StrictHostKeys

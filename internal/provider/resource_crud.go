@@ -60,6 +60,11 @@ func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target t
 	if err == nil {
 		id, left, err = r.apply(running, op)
 	}
+	if err != nil && running.Err() == nil && onlyUnprotects(state.Raw, target) {
+		// Otherwise a cluster that is beyond repair could never be destroyed.
+		diags.AddWarning("deletion_protection is off, and the rest is not repaired", err.Error())
+		id, err = op.roster.ID, nil
+	}
 	if _, refused := errors.AsType[*converge.RefusedError](err); refused {
 		diags.AddError(fmt.Sprintf("%s %q is refused", r.kind, op.roster.Name), err.Error())
 		return
@@ -80,6 +85,16 @@ func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target t
 	state.Raw = target
 	r.identify(ctx, state, before, id, op.roster.Owner, diags)
 	record(ctx, state, op, left, diags)
+}
+
+func onlyUnprotects(from, to tftypes.Value) bool {
+	before, after := attributesOf(from), attributesOf(to)
+	for name, value := range after {
+		if was, stored := before[name]; !stored || value.IsKnown() && !value.Equal(was) && name != "deletion_protection" {
+			return false
+		}
+	}
+	return protected(from) && !to.IsNull() && !protected(to)
 }
 
 // identify sets the IDs, and the ref that follows from them, by the function that planned it.

@@ -23,6 +23,9 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	diags, plan := &response.Diagnostics, &response.Plan
 	if request.Plan.Raw.IsNull() {
 		r.checkProtection(request.State.Raw, diags)
+		if _, protectable := r.schema.Attributes["deletion_protection"]; !protectable {
+			diags.AddWarning("Every node of this pool is drained and removed, all at once", "If you only renamed the resource, add a moved block.")
+		}
 		return
 	}
 	set := func(name string, value any) { diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...) }
@@ -60,7 +63,9 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 		set("drift", types.ListUnknown(types.StringType))
 		set("host_keys", types.MapUnknown(types.StringType))
 	}
-	if edited && r.ready() && r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
+	// A parent that this plan changes will be in another state by then, so a look now would mislead.
+	steady := before == nil || r.parent == "" || planned[r.parent].Equal(stored[r.parent])
+	if edited && steady && r.ready() && r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
 		r.foresee(ctx, request.State.Raw, *plan, diags)
 	}
 }
@@ -108,9 +113,14 @@ func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnost
 	}
 }
 
+func protected(resource tftypes.Value) bool {
+	value, has := attributesOf(resource)["deletion_protection"]
+	return has && value.Equal(tftypes.NewValue(tftypes.Bool, true))
+}
+
 // checkProtection runs in the plan, which stops a destroy early, and in Delete, which also stops a taint or -replace.
 func (d description) checkProtection(state tftypes.Value, diags *diag.Diagnostics) {
-	if value, has := attributesOf(state)["deletion_protection"]; has && value.Equal(tftypes.NewValue(tftypes.Bool, true)) {
+	if protected(state) {
 		diags.AddError("deletion_protection is on", fmt.Sprintf(
 			"This run would destroy %s %s. If you renamed the resource, add a moved block. To destroy it, set deletion_protection = false, and apply that first.",
 			d.kind, toJSON(attributesOf(state)["name"])))

@@ -25,6 +25,9 @@ func (l List) add(key, value string) {
 // namePattern tells a setting's name from stray text, which might be a secret and so must not be quoted.
 var namePattern = regexp.MustCompile(`^(?:export\s+)?([\w./-]{1,80})\s*(?:=|\s)\s*(.*)$`)
 
+// notSetting matches what only looks like one: the end of some base64, and a shell's list of exports.
+var notSetting = regexp.MustCompile(`^[A-Za-z0-9+/]{16,}={1,2}$|^export [^=]*$`)
+
 // Lines reads "key=value" and "key value" lines: env files, units, TOML and HAProxy's configuration.
 func Lines(content string) List {
 	list := List{}
@@ -33,7 +36,7 @@ func Lines(content string) List {
 		if strings.HasPrefix(line, `"--`) {
 			line = strings.Trim(line, `"`)
 		}
-		if match := namePattern.FindStringSubmatch(line); match != nil {
+		if match := namePattern.FindStringSubmatch(line); match != nil && !notSetting.MatchString(line) {
 			list.add(match[1], match[2])
 		}
 	}

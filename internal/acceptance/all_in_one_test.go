@@ -1,0 +1,104 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+const allInOneOutputs = `
+data "slipway_host" "h10" { address = "10.77.0.20" }
+output "facts" { value = "${data.slipway_host.h10.hostname} ${data.slipway_host.h10.os} ${data.slipway_host.h10.package_manager}" }
+
+locals { cluster = slipway_control_plane.main.ref }
+data "slipway_kubeconfig" "admin" { cluster = local.cluster }
+output "kubeconfig" {
+  value     = data.slipway_kubeconfig.admin.kubeconfig
+  sensitive = true
+}
+`
+
+func testAllInOne(t *testing.T) {
+	one := useHosts(t, "h10")
+	const settings = `allow_workloads = true
+pod_cidr = "172.20.0.0/16"
+service_cidr = "172.21.0.0/20"
+dns_domain = "example.internal"
+extra_certificate_names = ["api.example.internal"]
+kubelet { max_pods = 50 }
+extra_args { api_server = { event-ttl = "2h" } }
+`
+	config := layout{members: one, servers: one, kubernetes: "v1.22.4", plane: settings, more: allInOneOutputs}
+	w := newWorkspaceFor(t, "tofu", config)
+	w.change(t, config)
+	same(t, "the host's facts", w.must(t, "output", "-raw", "facts"), "h10 debian apt-get")
+	same(t, "the node", on(t, "h10", "kubectl get node h10 -o jsonpath='{.status.nodeInfo.kubeletVersion} {.status.capacity.pods} {.spec.podCIDR} {.spec.taints}'"),
+		"v1.22.4 50 172.20.0.0/24")
+	on(t, "h10", "pgrep -f 'kube-apiserve[r].*--event-ttl=2h'")
+
+	kubeconfig := w.path("admin.kubeconfig")
+	if err := os.WriteFile(kubeconfig, []byte(w.must(t, "output", "-raw", "kubeconfig")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	mayAdminister := func() string {
+		out, _ := exec.Command("kubectl", "--kubeconfig", kubeconfig, "--tls-server-name=api.example.internal", "auth", "can-i", "*", "*").Output()
+		return strings.TrimSpace(string(out))
+	}
+	same(t, "the kubeconfig's rights", mayAdminister(), "yes")
+	health := newWorkspace(t, hcl(requiredProviders+`
+data "slipway_cluster_health" "any" { cluster = { kubeconfig_path = "`+kubeconfig+`" } }
+output "problems" { value = join("; ", data.slipway_cluster_health.any.problems) }`))
+	problems := func(t *testing.T) string {
+		health.apply(t)
+		return health.must(t, "output", "-raw", "problems")
+	}
+
+	t.Run("another spelling of the version is no diff", func(t *testing.T) {
+		config.kubernetes = "1.22.4"
+		w.write(t, config)
+		w.expectEmptyPlan(t)
+	})
+	t.Run("skew report: a 1.23.6 kubelet under a 1.22.4 API server is named and put right", func(t *testing.T) {
+		sendProgram(t, "h10", kubeletURL("1.23.6"), "cat", "/usr/local/bin/kubelet")
+		on(t, "h10", "systemctl restart kubelet")
+		until(t, "h10", "kubectl get node h10 | grep -q ' Ready .*v1.23.6'")
+		contains(t, problems(t), "h10: kubelet is v1.23.6, newer than kube-apiserver v1.22.4")
+		w.expectDrift(t, "h10: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want v1.22.4")
+		w.repair(t)
+		same(t, "the kubelet", on(t, "h10", "kubectl get node h10 -o jsonpath='{.status.nodeInfo.kubeletVersion}'"), "v1.22.4")
+	})
+	t.Run("health names an unavailable APIService and a failing system pod", func(t *testing.T) {
+		feed(t, "h10", "kubectl apply -f -; kubectl -n kube-system run broken --image=docker.io/library/missing:1", `{"apiVersion": "apiregistration.k8s.io/v1",
+"kind": "APIService", "metadata": {"name": "v1.example.test"}, "spec": {"group": "example.test", "version": "v1", "groupPriorityMinimum": 100,
+"versionPriority": 1, "insecureSkipTLSVerify": true, "service": {"namespace": "default", "name": "none"}}}`)
+		until(t, "h10", "kubectl get apiservice v1.example.test | grep -q ServiceNotFound")
+		contains(t, problems(t), "APIService v1.example.test: is unavailable: ServiceNotFound", "pod kube-system/broken: ")
+		on(t, "h10", "kubectl delete apiservice v1.example.test; kubectl -n kube-system delete pod broken --now")
+	})
+	t.Run("a new admin_group revokes the kubeconfig", func(t *testing.T) {
+		config.plane = settings + `admin_group = "admins-2"`
+		w.change(t, config)
+		same(t, "the old kubeconfig's rights", mayAdminister(), "no")
+	})
+	t.Run("rule 2: etcd is not destroyed under a control plane", func(t *testing.T) {
+		orphan := newWorkspace(t, layout{members: one})
+		orphan.must(t, "import", "slipway_etcd_cluster.main", address("h10"))
+		orphan.expectFailure(t, "destroy -auto-approve", `the control plane "prod" still uses this etcd cluster`)
+	})
+	t.Run("destroying only the node leaves etcd on the same host alone", func(t *testing.T) {
+		before := started(t, "etcd", "h10")
+		w.change(t, layout{members: one})
+		same(t, "etcd's start time", started(t, "etcd", "h10"), before)
+		same(t, "the data", on(t, "h10", "etcdctl get --keys-only /registry/namespaces/default"), "/registry/namespaces/default")
+		on(t, "h10", "test ! -e /etc/kubernetes/pki/ca.key; ! pidof kube-apiserver kubelet containerd haproxy")
+		contains(t, problems(t), "API: does not answer")
+	})
+	t.Run("a new control plane without a CNI takes its place, and its proof stops at registration", func(t *testing.T) {
+		w.change(t, layout{members: one, servers: one, kubernetes: "1.22.4", plane: "cni = \"none\"\ncontrol_plane_endpoint = \"10.77.0.20:6443\""})
+		contains(t, on(t, "h10", "kubectl get nodes; ls /var/backups/etcd; ! pidof haproxy"), "h10 NotReady", "destroyed-prod-")
+	})
+	w.must(t, "destroy", "-auto-approve")
+}

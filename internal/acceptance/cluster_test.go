@@ -1,0 +1,168 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+)
+
+const poolSettings = "labels = { tier = \"web\" }\ntaints = [\"dedicated=web:PreferNoSchedule\"]\n"
+
+func TestHighlyAvailableCluster(t *testing.T) {
+	t.Parallel()
+	all := useHosts(t, "h1", "h2", "h3", "h4", "h5")
+	config := fiveHosts()
+	config.pool = poolSettings
+	w := newWorkspace(t, config)
+	if !t.Run("bare hosts become a cluster that outlives h1, and is destroyed", testLifecycle) ||
+		!t.Run("the same hosts take a new cluster, and no secret shows anywhere", func(t *testing.T) { applyAndLookForSecrets(t, w, config) }) {
+		return
+	}
+	w.write(t, config)
+	t.Run("a plan changes nothing, downloads nothing, and asks each host once per resource", func(t *testing.T) { testPlanIsHarmless(t, w, all) })
+	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
+	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
+	t.Run("ten at once are repaired by one apply", func(t *testing.T) { testTenAtOnce(t, w) })
+	t.Run("rule 4: other people's labels, taints, annotations and cordons are not drift, and stay", func(t *testing.T) {
+		on(t, "h1", "kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4")
+		w.expectEmptyPlan(t)
+		config.pool = `labels = { zone = "a" }` + "\nkubelet { max_pods = 60 }"
+		contains(t, w.change(t, config), "h4: restart kubelet: done", "h5: restart kubelet: done")
+		same(t, "h4", on(t, "h1", `kubectl get node h4 -o jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} {.spec.unschedulable} {.status.capacity.pods}'`), "1a true 60")
+		same(t, "h4's taints", on(t, "h1", `kubectl get node h4 -o jsonpath='{.spec.taints[*].key}' | tr ' ' '\n' | sort | xargs`), "node.kubernetes.io/unschedulable theirs")
+		on(t, "h1", "kubectl uncordon h4")
+	})
+	t.Run("ten plans are empty after a reboot of every host", func(t *testing.T) {
+		lab(t, append([]string{"stop"}, all...)...)
+		lab(t, append([]string{"start"}, all...)...)
+		for _, name := range config.servers {
+			until(t, name, "kubectl get --raw /readyz && ss -lnt | grep -c ':1025[79] ' | grep -qx 2")
+		}
+		for _, name := range all {
+			until(t, name, "pidof kube-router && pidof kube-proxy")
+		}
+		on(t, "h1", "kubectl wait --timeout=3m --for=condition=Ready node --all")
+		for range 10 {
+			w.expectEmptyPlan(t)
+		}
+	})
+	t.Run("rule 5: dead hosts are named, and stay in state", func(t *testing.T) {
+		lab(t, "stop", "h2", "h3", "h4", "h5")
+		lines := strings.Join(w.drift(t), "\n")
+		for _, name := range all[1:] {
+			contains(t, lines, fmt.Sprintf("%s: unreachable at %s:22", name, address(name)))
+		}
+		w.expectFailure(t, "destroy -auto-approve", "abandon_hosts")
+		same(t, "the state", strings.Join(strings.Fields(w.must(t, "state", "list")), " "), "slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers")
+	})
+}
+
+func testLifecycle(t *testing.T) {
+	config := fiveHosts()
+	config.more = `
+locals { cluster = slipway_node_pool.workers.ref }
+data "slipway_cluster_health" "main" { cluster = local.cluster }`
+	hello, err := os.ReadFile("../../examples/ha-cluster/hello.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	resource.Test(t, resource.TestCase{ExternalProviders: builtProvider, Steps: []resource.TestStep{
+		{Config: config.String(), ConfigPlanChecks: emptyAfterwards(), Check: resource.ComposeAggregateTestCheckFunc(
+			resource.TestCheckResourceAttr("slipway_control_plane.main", "pinned_versions.containerd", "2.2.10"),
+			resource.TestCheckResourceAttr("data.slipway_cluster_health.main", "problems.#", "0"),
+			resource.TestCheckResourceAttr("data.slipway_cluster_health.main", "kubernetes_version", "1.34.3"),
+		)},
+		{
+			PreConfig: func() {
+				lab(t, "stop", "h1")
+				// By the time that h1's silence is noticed, a worker's would have been too.
+				until(t, "h2", "kubectl --request-timeout=3s get node h1 | grep -q NotReady")
+				same(t, "the Ready nodes", on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"), "h2 h3 h4 h5")
+				feed(t, "h2", "kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client", string(hello))
+				same(t, "the answer through the Service", on(t, "h2", "kubectl logs client"), "hello from a pod on h4")
+			},
+			RefreshState: true, ExpectNonEmptyPlan: true,
+			Check: resource.ComposeAggregateTestCheckFunc(
+				resource.TestCheckResourceAttr("slipway_control_plane.main", "drift.0", "h1: unreachable at 10.77.0.11:22"),
+				resource.TestCheckResourceAttr("slipway_node_pool.workers", "drift.#", "0"),
+				resource.TestCheckResourceAttr("data.slipway_cluster_health.main", "healthy", "false"),
+			),
+		},
+		{PreConfig: func() { lab(t, "start", "h1") }, Config: config.String(), Destroy: true},
+	}})
+	for _, name := range hosts("h1 h2 h3 h4 h5") {
+		same(t, "what destroy left on "+name, on(t, name,
+			"pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
+	}
+	on(t, "h1", "grep -rqa /registry/pods/default/server /var/lib/etcd.slipway-aside-*/member")
+}
+
+func testPlanIsHarmless(t *testing.T, w *workspace, all []string) {
+	// What a running cluster writes by itself is left out.
+	const files = `find /etc /usr /opt /root /home /srv /tmp /var /run/slipway \( -path /var/log -o -path /var/lib/etcd -o -path /var/lib/containerd \
+-o -path /var/lib/kubelet/pods -o -path /var/lib/cni -o -path /var/lib/systemd \) -prune -o -type f -printf '%p %C@\n' | sort`
+	const keys = `etcdctl get --prefix / --keys-only -w fields | grep -E '^"(Key|ModRevision)"' | paste - - | grep -vE '/registry/(leases|masterleases|events|minions|pods|peerserverleases)/'`
+	const nodes = `kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.labels}{.metadata.annotations}{.spec}{end}'; kubectl get pods -A -o name`
+	everything := func() string {
+		text := on(t, "h1", keys) + on(t, "h1", nodes) + started(t, "etcd kubelet containerd slipway-haproxy", all...)
+		for _, name := range all {
+			text += on(t, name, files)
+		}
+		return text
+	}
+	pulls := func() (count int) {
+		for line := range strings.Lines(lab(t, "requests")) {
+			if slices.ContainsFunc(all, func(name string) bool { return strings.HasPrefix(line, address(name)+" ") }) {
+				count++
+			}
+		}
+		return count
+	}
+	commands := func(name string) int {
+		return strings.Count(on(t, name, "journalctl --sync; journalctl -q -t sudo -o cat"), "COMMAND=")
+	}
+
+	on(t, "h1", "kubectl -n kube-system rollout status deployment/coredns")
+	for range 10 {
+		w.expectEmptyPlan(t)
+	}
+	on(t, "h4", "rm /usr/local/bin/crictl")
+	cache := t.TempDir()
+	w.env = []string{"SLIPWAY_CACHE_DIR=" + cache}
+	before, pulled, server, worker := everything(), pulls(), commands("h1"), commands("h4")
+	w.expectDrift(t, "h4: /usr/local/bin/crictl is missing; want v1.34.0")
+	w.env = nil
+	if diff := cmp.Diff(before, everything()); diff != "" {
+		t.Errorf("the plan changed something:\n%s", diff)
+	}
+	if cached, _ := os.ReadDir(cache); len(cached) > 0 || pulls() != pulled {
+		t.Errorf("the plan downloaded something: %v, and %d requests from hosts", cached, pulls()-pulled)
+	}
+	// h1 is asked by etcd, by the control plane, and by the pool on its way to the API.
+	same(t, "the commands on h1 and h4", fmt.Sprint(commands("h1")-server, commands("h4")-worker), "3 1")
+	w.repair(t)
+}
+
+func testImport(t *testing.T, config layout) {
+	ids := map[string]string{"slipway_etcd_cluster.main": "10.77.0.12", "slipway_control_plane.main": "10.77.0.13:22", "slipway_node_pool.workers": "10.77.0.15"}
+	w := newWorkspace(t, config)
+	var blocks string
+	for _, name := range []string{"slipway_etcd_cluster.main", "slipway_control_plane.main", "slipway_node_pool.workers"} {
+		w.must(t, "import", name, ids[name])
+		blocks += fmt.Sprintf("import {\nto = %s\nid = %q\nprovider = slipway\n}\n", name, ids[name])
+	}
+	w.expectEmptyPlan(t)
+
+	generated := newWorkspace(t, layout{more: blocks})
+	contains(t, generated.must(t, "plan", "-generate-config-out=generated.tf"), "3 to import, 0 to add, 0 to change, 0 to destroy")
+	generated.apply(t)
+	same(t, "the steps of an import", generated.progress(), "")
+	generated.expectEmptyPlan(t)
+}

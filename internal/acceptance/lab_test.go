@@ -1,0 +1,145 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// Tests that run side by side keep to hosts of their own.
+const labHosts = 10
+
+func TestMain(m *testing.M) {
+	if os.Getenv("SLIPWAY_LAB") == "" {
+		fmt.Fprintln(os.Stderr, "these tests need the lab: run make acceptance")
+		os.Exit(1)
+	}
+	if out, err := labCommand("up", strconv.Itoa(labHosts)).CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "the lab does not start: %v\n%s", err, out)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+func labCommand(args ...string) *exec.Cmd { return exec.Command(os.Getenv("SLIPWAY_LAB"), args...) }
+
+func lab(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := labCommand(args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("lab %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return string(out)
+}
+
+// useHosts leaves the hosts bare when the test ends. With KEEP_HOSTS set, a failed test leaves them to be looked at.
+func useHosts(t *testing.T, names ...string) []string {
+	t.Cleanup(func() {
+		if !t.Failed() || os.Getenv("KEEP_HOSTS") == "" {
+			lab(t, append([]string{"wipe"}, names...)...)
+		}
+	})
+	return names
+}
+
+func address(name string) string {
+	number, _ := strconv.Atoi(strings.TrimPrefix(name, "h"))
+	return fmt.Sprint("10.77.0.", 10+number)
+}
+
+// try runs a script as root on a host, where kubectl and etcdctl work as they do for an operator.
+func try(name, script, stdin string) (string, error) {
+	command := labCommand("exec", name, "--", "sh", "-ec",
+		"export KUBECONFIG=/etc/kubernetes/admin.conf; if [ -f /etc/etcd.env ]; then . /etc/etcd.env; fi\n"+script)
+	var stderr strings.Builder
+	command.Stdin, command.Stderr = strings.NewReader(stdin), &stderr
+	out, err := command.Output()
+	if err != nil {
+		err = fmt.Errorf("on %s, %s: %w\n%s%s", name, script, err, out, stderr.String())
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+func feed(t *testing.T, name, script, stdin string) string {
+	t.Helper()
+	out, err := try(name, script, stdin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+func on(t *testing.T, name, script string) string {
+	t.Helper()
+	return feed(t, name, script, "")
+}
+
+// until waits for a state of the lab that a test has set in motion, never for a result of Slipway's.
+func until(t *testing.T, name, script string) {
+	t.Helper()
+	if err := converge.Await(t.Context(), 4*time.Minute, func(context.Context) error {
+		_, err := try(name, "{ "+script+"\n} || { sleep 0.5; exit 1; }", "")
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same(t *testing.T, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %q, want %q", what, got, want)
+	}
+}
+
+// contains ignores how Terraform wraps its lines.
+func contains(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	flat := strings.Join(strings.Fields(text), " ")
+	for _, want := range wanted {
+		if !strings.Contains(flat, want) {
+			t.Errorf("missing %q in:\n%s", want, text)
+		}
+	}
+}
+
+// started lists when each unit's process began, and so changes with any restart.
+func started(t *testing.T, units string, names ...string) string {
+	t.Helper()
+	var all string
+	for _, name := range names {
+		all += on(t, name, "systemctl show -p ExecMainStartTimestampMonotonic "+units) + "\n"
+	}
+	return all
+}
+
+// sendProgram puts a program of another release on a host, as someone would by hand.
+func sendProgram(t *testing.T, name, url, unpack, target string) {
+	t.Helper()
+	response, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s, %v", url, response.Status, err)
+	}
+	feed(t, name, fmt.Sprintf("%s >%[2]s.new; chmod 755 %[2]s.new; mv %[2]s.new %[2]s", unpack, target), string(body))
+}
+
+func kubeletURL(version string) string {
+	return "https://dl.k8s.io/release/v" + version + "/bin/linux/" + runtime.GOARCH + "/kubelet"
+}

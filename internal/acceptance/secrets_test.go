@@ -1,0 +1,102 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"archive/zip"
+	"encoding/base64"
+	"io"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const (
+	password      = `pa$$ "wörd" 'of' ops`
+	ephemeralUser = `
+ephemeral "slipway_kubeconfig" "admin" {
+  cluster = slipway_control_plane.main.ref
+  lifecycle {
+    postcondition {
+      condition     = strcontains(self.client_key, "PRIVATE") && self.host == "https://10.77.0.11:6443"
+      error_message = "The kubeconfig is not whole."
+    }
+  }
+}
+`
+)
+
+// applyAndLookForSecrets creates the cluster with a password for login and sudo, and with every log that there is.
+func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
+	all := append(hosts(strings.Join(config.servers, " ")), config.workers...)
+	if out, err := exec.Command("gcc", "-shared", "-fPIC", "-w", "-o", w.path("log.so"), "testdata/log_commands.c").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, name := range all {
+		feed(t, name, `chpasswd; echo 'ops ALL=(ALL) PASSWD: ALL' >/etc/sudoers.d/zz-password`, "ops:"+password+"\n")
+		feed(t, name, "cat >/usr/lib/log.so; install -m 666 /dev/null /var/log/commands; echo /usr/lib/log.so >/etc/ld.so.preload", w.read(t, "log.so"))
+	}
+	w.env = []string{"SLIPWAY_SSH_PRIVATE_KEY_PATH=", "SSH_AUTH_SOCK=", "HOME=" + t.TempDir(), "SLIPWAY_SSH_PASSWORD=" + password, "TF_LOG=trace", "TF_LOG_PATH=" + w.path("trace.log")}
+	config.more = ephemeralUser
+	w.write(t, config)
+	printed := w.must(t, "plan", "-out=create.tfplan") + w.must(t, "apply", "create.tfplan")
+	t.Logf("the steps of a create:\n%s", regexp.MustCompile(`(?m)^.*: started\n`).ReplaceAllString(w.progress(), ""))
+	places := map[string]string{"the progress log": w.progress()}
+	printed += w.must(t, "plan", "-detailed-exitcode", "-out=empty.tfplan")
+	w.env = nil
+	places["Terraform's output"], places["the trace"], places["the state"] = printed, w.read(t, "trace.log"), w.read(t, "terraform.tfstate")
+	places["the saved plans"] = unzip(t, w.path("create.tfplan")) + unzip(t, w.path("empty.tfplan"))
+
+	secrets := []string{password, "PRIVATE KEY"}
+	for _, name := range all {
+		places["the command lines of "+name] = on(t, name, "rm /etc/ld.so.preload /etc/sudoers.d/zz-password; cat /var/log/commands; ps -eww -o args")
+		contains(t, places["the command lines of "+name], "systemctl restart kubelet", "/usr/local/bin/crictl")
+		secrets = append(secrets, secretsOn(t, name)...)
+	}
+	contains(t, places["the trace"], "issue certificates: done")
+	if len(secrets) < 40 {
+		t.Fatalf("found only %d secrets to look for", len(secrets))
+	}
+	for place, text := range places {
+		for i, secret := range secrets {
+			if strings.Contains(text, secret) {
+				t.Errorf("secret %d is in %s", i, place)
+			}
+		}
+	}
+}
+
+// secretsOn returns a telling part of each key and token on a host, in each form in which it could travel.
+func secretsOn(t *testing.T, name string) []string {
+	text := on(t, name, "find /etc/ssl/etcd /etc/kubernetes /var/lib/kubelet/pki /var/lib/slipway/etcd.json -type f -exec cat {} + 2>/dev/null || true")
+	var secrets []string
+	for _, match := range regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\n.*?-----END`).FindAllString(text, -1) {
+		lines := strings.Split(match, "\n")
+		secrets = append(secrets, lines[1][48:], base64.StdEncoding.EncodeToString([]byte(match))[100:140])
+	}
+	for _, match := range regexp.MustCompile(`client-key-data: .{100}(.{40})|"token": "(\w+)"`).FindAllStringSubmatch(text, -1) {
+		secrets = append(secrets, match[1]+match[2])
+	}
+	return secrets
+}
+
+func unzip(t *testing.T, path string) string {
+	t.Helper()
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	var text strings.Builder
+	for _, file := range archive.File {
+		content, err := file.Open()
+		if err == nil {
+			_, err = io.Copy(&text, content)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return text.String()
+}

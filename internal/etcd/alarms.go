@@ -1,0 +1,70 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// alarmed returns a member that tells of the alarm. Any alarm binds the whole cluster.
+func (r *review) alarmed(alarm string) *member {
+	return cmp.Or(r.where(func(m *member) bool { return slices.Contains(m.Alarms, alarm) })...)
+}
+
+// clearAlarms comes after the restarts, so that a raised quota is in force.
+func (r *review) clearAlarms() {
+	if m := r.alarmed("CORRUPT"); m != nil {
+		kind := converge.Lasting
+		if r.Reconfiguring || len(r.Joining()) > 0 {
+			kind = converge.Refusal
+		}
+		r.report(m.Name, kind, "find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",
+			"etcd has a CORRUPT alarm; want none")
+		return
+	}
+	m := r.alarmed("NOSPACE")
+	if m == nil {
+		return
+	}
+	r.plan.Drift(m.Name, "etcd has a NOSPACE alarm, and takes no writes; want none")
+	if !r.plan.Idle() || r.guide == nil {
+		return
+	}
+	guide := r.guide.client
+	r.plan.Then(converge.Step{Subject: r.guide.Name, Name: "compact etcd's history", Do: guide.compact})
+	// This pauses each member in turn, whatever the gate says: until it is done, the cluster takes no write at all.
+	for _, m := range r.where(func(m *member) bool { return m.stays() && m.healthy() }) {
+		r.plan.Then(converge.Step{Subject: m.Name, Name: "defragment etcd", Disruptive: true, Do: func(ctx context.Context) error {
+			_, err := m.client.run(ctx, "--command-timeout=30m", "defrag")
+			return err
+		}})
+	}
+	r.plan.Then(converge.Step{
+		Subject: r.guide.Name, Name: "disarm the alarm", Next: "raise quota_backend_bytes, or delete keys",
+		Do: func(ctx context.Context) error {
+			if _, err := guide.run(ctx, "alarm", "disarm"); err != nil {
+				return err
+			}
+			_, err := guide.run(ctx, "put", proofKey, "room")
+			return err
+		},
+	})
+}
+
+func (c client) compact(ctx context.Context) error {
+	out, err := c.run(ctx, "-w", "json", "get", proofKey)
+	if err != nil {
+		return err
+	}
+	answer, _ := decode[struct{ Header struct{ Revision int64 } }](host.Answer{Output: out, OK: true})
+	_, err = c.run(ctx, "--command-timeout=10m", "compact", "--physical", fmt.Sprint(answer.Header.Revision))
+	if err != nil && strings.HasSuffix(err.Error(), "has been compacted") {
+		return nil
+	}
+	return err
+}
