@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -58,6 +57,9 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{"a NOSPACE alarm is cleared, defragmenting one member at a time", func(s *scene) { s.alarm("NOSPACE") },
 			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none"),
 			slices.Concat(lines("h1: compact etcd's history"), each("%s: defragment etcd", trio...), lines("h1: disarm the alarm"))},
+		{"the alarm is cleared before a join, which needs a write", func(s *scene) { s.delist("h2"); s.alarm("NOSPACE") },
+			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none", "h2: is not a voter in etcd's member list; want it to join again"),
+			lines("h1: compact etcd's history", "h1: defragment etcd", "h3: defragment etcd", "h1: disarm the alarm")},
 		{"a member that was removed by hand joins again", func(s *scene) { s.delist("h2") },
 			lines("h2: is not a voter in etcd's member list; want it to join again"), lines("h2: join etcd as a learner")},
 	})
@@ -70,13 +72,20 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 		{"the leader is passed over", func(s *scene) { s.retune(); s.lead("h1") }, retuned, lines("h2: restart etcd")},
 		{"a value in extra_env is not shown", func(s *scene) { s.spec.ExtraEnv = map[string]string{"ETCD_AUTH_TOKEN": "hunter2"} },
 			each("%s: /etc/etcd.env: ETCD_AUTH_TOKEN is unset, want it set", trio...), lines("h1: restart etcd")},
-		{"an upgrade begins with a snapshot", func(s *scene) { s.spec.Version = compat.MustParse("3.6.18") },
+		{"an upgrade begins with a snapshot", (*scene).upgrade,
 			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h1: restart etcd")},
+		{"also when a stopped member is the first to take it", func(s *scene) { s.upgrade(); s.stop("h2") },
+			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h2: configure etcd", "h2: start etcd", "h2: wait for etcd")},
 		{"a new member is configured before it joins", func(s *scene) { s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
 			nil, lines("h4: configure etcd")},
-		{"a member leaves the list first", func(s *scene) { s.declare("h1", "h3") }, nil, lines("h2: remove from etcd's member list")},
-		{"and is cleaned afterwards", func(s *scene) { s.declare("h1", "h3"); s.delist("h2") }, nil, lines("h2: remove etcd and move its data aside")},
-		{"of two that leave, the stopped one goes first", func(s *scene) { s.declare("h1"); s.stop("h3") }, nil, lines("h3: remove from etcd's member list")},
+		{"a member leaves the list first", func(s *scene) { s.declare("h1", "h3") }, parting("h2"), lines("h2: remove from etcd's member list")},
+		{"and is cleaned afterwards", func(s *scene) { s.declare("h1", "h3"); s.delist("h2") }, parting("h2"), lines("h2: remove etcd and move its data aside")},
+		{"also when its marker was deleted", func(s *scene) {
+			s.declare("h1", "h3")
+			s.delist("h2")
+			delete(s.on("h2").Files, host.RoleEtcd.MarkerPath())
+		}, parting("h2"), lines("h2: remove etcd and move its data aside")},
+		{"of two that leave, the stopped one goes first", func(s *scene) { s.declare("h1"); s.stop("h3") }, parting("h2", "h3"), lines("h3: remove from etcd's member list")},
 	})
 }
 

@@ -143,6 +143,15 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{"a restart that would lose quorum is held back", func(s *scene) { s.cut("h2"); s.outdate("h1") }, lines(
 			"LASTING h1: etcd needs a restart, which is held back: 1 of 3 members would be up, and quorum is 2",
 			each(stale, "h1")[0], "LASTING h2: is unreachable"), nil},
+		{"also when only two of the three are in the member list", func(s *scene) { s.delist("h2"); s.cut("h2"); s.outdate("h1") }, lines(
+			"LASTING h1: etcd needs a restart, which is held back: 1 of 2 members would be up, and quorum is 2",
+			each(stale, "h1")[0], "LASTING h2: is unreachable"), nil},
+		{"a member that hangs is restarted before another is removed", func(s *scene) {
+			s.hang("h3")
+			s.status("h2", func(st *Status) { st.HasLog = false })
+		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"), lines("h3: restart etcd")},
+		{"members that have left do not keep the last one from starting", func(s *scene) { s.stop(trio...); s.bare("h2", "h3"); s.declare("h1") },
+			lines("h1: etcd is not running; want it running"), lines("h1: start etcd", "h1: wait for etcd")},
 		{"a stopped member is started before another restarts", func(s *scene) { s.stop("h2"); s.outdate("h1") },
 			append(each(stale, "h1"), "h2: etcd is not running; want it running"), lines("h2: start etcd", "h2: wait for etcd")},
 		{"members that are down start together", func(s *scene) { s.stop(trio...) },
@@ -150,7 +159,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{"members that hang restart together", func(s *scene) { s.hang(trio...) },
 			each("%s: etcd runs but does not serve; want it healthy", trio...), lines(together("restart etcd", trio...))},
 		{"a removal that would lose quorum is refused, with the numbers", func(s *scene) { s.cut("h2"); s.declare("h1", "h2") },
-			lines("LASTING h2: is unreachable", "REFUSAL prod: without h3, 1 of 2 members would be up, and quorum is 2"), nil},
+			lines("LASTING h2: is unreachable", parting("h3")[0], "REFUSAL prod: without h3, 1 of 2 members would be up, and quorum is 2"), nil},
 		{"nobody joins while a member is down", func(s *scene) { s.cut("h2"); s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
 			lines("LASTING h2: is unreachable", "REFUSAL prod: h4 cannot join while another member is down: 2 of 3 members would be up, and quorum is 2"), nil},
 		{"our own stuck learner is removed even then", func(s *scene) {
@@ -197,11 +206,13 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 	knowsOnlyH1 := func(s *scene) {
 		s.everyStatus(func(st *Status) { st.Record.Endpoints = peerOf("h1", 1).ClientURLs })
 	}
-	stranded := lines(`REFUSAL prod: this would remove every member that the API servers of "prod" know`)
+	const stranded = `REFUSAL prod: this would remove every member that the API servers of "prod" know`
 	check(t, []outcome{
-		{"replacing every member at once is refused", func(s *scene) { s.bare("h4", "h5", "h6"); s.declare("h4", "h5", "h6") }, stranded, nil},
-		{"so is removing the only one that they have loaded", func(s *scene) { knowsOnlyH1(s); s.declare("h2", "h3") }, stranded, nil},
-		{"one that they know is enough", func(s *scene) { knowsOnlyH1(s); s.declare("h1", "h3") }, nil, lines("h2: remove from etcd's member list")},
+		{"replacing every member at once is refused", func(s *scene) { s.bare("h4", "h5", "h6"); s.declare("h4", "h5", "h6") },
+			append(parting(trio...), stranded), nil},
+		{"so is removing the only one that they have loaded", func(s *scene) { knowsOnlyH1(s); s.declare("h2", "h3") },
+			append(parting("h1"), stranded), nil},
+		{"one that they know is enough", func(s *scene) { knowsOnlyH1(s); s.declare("h1", "h3") }, parting("h2"), lines("h2: remove from etcd's member list")},
 		{"a restore is exempt", func(s *scene) { s.bare("h4"); s.declare("h4"); s.askRestore("first") }, nil, lines(
 			"h4: unpack the snapshot", together("stop the API server", trio...), together("stop etcd", "h4", "h1", "h2", "h3"),
 			"h4: move the data aside and put the snapshot in place")},

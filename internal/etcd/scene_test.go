@@ -208,6 +208,8 @@ func (s *scene) forget() { s.roster.Stored, s.roster.ID, s.roster.Owner = nil, "
 
 func (s *scene) retune() { s.spec.Tuning.LogLevel, s.roster.Reconfiguring = "debug", true }
 
+func (s *scene) upgrade() { s.spec.Version, s.roster.Reconfiguring = compat.MustParse("3.6.18"), true }
+
 func (s *scene) askRestore(id string) {
 	s.spec.Restore, s.roster.Reconfiguring = &Restore{ID: id, Snapshot: "snapshot.db"}, true
 }
@@ -264,6 +266,11 @@ func each(format string, names ...string) []string {
 		texts[i] = fmt.Sprintf(format, name)
 	}
 	return texts
+}
+
+// parting is the warning about hosts that leave a cluster which a control plane uses.
+func parting(names ...string) []string {
+	return each(`WARNING %s: keeps its moved-aside data and its snapshots, which hold the keys and Secrets of "prod"`, names...)
 }
 
 // together is a stage in which the hosts take the same step.

@@ -1,0 +1,82 @@
+package etcd
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// A change to the unit or the env file restarts every member of every cluster, so it must never be an accident.
+func TestFilesMatchTheirGoldenCopies(t *testing.T) {
+	spec := exampleSpec()
+	spec.Tuning = Tuning{QuotaBackendBytes: new(int64(8 * host.GiB)), MaxWALs: new(int64(0)), LogLevel: "warn"}
+	spec.ExtraEnv = map[string]string{"ETCD_TLS_MIN_VERSION": "TLS1.3", "ETCD_CORS": "*"}
+	spec.Backup = &Backup{Interval: 6 * time.Hour, Directory: DefaultBackupDir, Keep: 7, AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`}
+	for _, file := range slices.Concat(spec.service(hosts("h1")[0]).Files, spec.backupFiles()) {
+		golden := filepath.Join("testdata", filepath.Base(file.Path)+".golden")
+		if *update {
+			if err := os.WriteFile(golden, []byte(file.Content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if want := string(must(os.ReadFile(golden))); file.Content != want {
+			t.Errorf("%s differs from %s; if that is meant, run go test with -update:\n%s", file.Path, golden, file.Content)
+		}
+	}
+}
+
+func TestAShellReadsAnyValueFromTheEnvFile(t *testing.T) {
+	seedRapid(t)
+	dir := t.TempDir()
+	values := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%:- q"))), rapid.StringMatching(`\PC*`))
+	rapid.Check(t, func(t *rapid.T) {
+		spec, value := exampleSpec(), values.Draw(t, "value")
+		spec.ExtraEnv = map[string]string{"ETCD_EXTRA": value}
+		command := exec.Command("sh", "-eu")
+		command.Dir = dir
+		command.Stdin = strings.NewReader(spec.env(hosts("h1")[0]) + `printenv ETCDCTL_ENDPOINTS; printf %s "$ETCD_EXTRA"`)
+		out, err := command.CombinedOutput()
+		if want := "https://127.0.0.1:2379\n" + value; err != nil || string(out) != want {
+			t.Fatalf("got %q (%v), want %q", out, err, want)
+		}
+	})
+}
+
+func TestRule1TheUnitDoesNotStartWithoutItsLog(t *testing.T) {
+	dir := t.TempDir()
+	text := host.Render(templates, "etcd.service", struct{ DataDir, Ticket string }{dir, "ticket"})
+	_, guard, _ := strings.Cut(text, "\nExecStartPre=")
+	guard, _, _ = strings.Cut(guard, "\n")
+	for setUp, want := range map[string]bool{
+		"mkdir -p member/wal": false, "touch ticket": true, "mkdir -p member/wal; touch member/wal/0.wal": true,
+	} {
+		command := exec.Command("sh", "-c", setUp+"\n"+strings.ReplaceAll(guard, "$$", "$"))
+		command.Dir = t.TempDir()
+		command.Env = append(os.Environ(), "ETCD_DATA_DIR="+command.Dir)
+		if err := command.Run(); (err == nil) != want {
+			t.Errorf("after %q, the check before the start gives %v", setUp, err)
+		}
+	}
+}
+
+func TestRule1ExtraEnvCannotChangeAMembersIdentity(t *testing.T) {
+	for name, allowed := range map[string]bool{
+		"ETCD_TLS_MIN_VERSION": true, "ETCD_FORCE_NEW_CLUSTER": false, "ETCD_INITIAL_CLUSTER_STATE": false,
+		"ETCD_WAL_DIR": false, "ETCD_PEER_CLIENT_CERT_AUTH": false, "ETCD_LOG_LEVEL": false, "--log-level": false,
+	} {
+		if err := CheckExtraEnv(name); (err == nil) != allowed {
+			t.Errorf("%s gives %v", name, err)
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+var errKilled = errors.New("killed")
+
+// simulation is a Cluster whose observations come from the model, and whose steps act on it.
+type simulation struct {
+	*model
+	cluster *Cluster
+	like    host.Snapshot
+	// pending is the last plan. It runs before the next look, on the test's goroutine, so that a seed always gives the same run.
+	pending [][]converge.Step
+}
+
+func (s *simulation) Observe(context.Context) (Observed, error) {
+	for _, stage := range s.pending {
+		if err := s.perform(stage); err != nil {
+			return Observed{}, err
+		}
+	}
+	return s.observe(s.like), nil
+}
+
+func (s *simulation) Compare(o Observed) converge.Plan {
+	plan := s.cluster.Compare(o)
+	s.pending = plan.Stages
+	for _, stage := range plan.Stages {
+		for i := range stage {
+			stage[i].Do = func(context.Context) error { return nil }
+		}
+	}
+	return plan
+}
+
+func (s *simulation) Prove(_ context.Context, _ Observed, touched []string) error {
+	if !s.hasQuorum() {
+		if len(touched) == 0 && !s.cluster.roster.Creating() {
+			return nil
+		}
+		return errors.New("no quorum")
+	}
+	for _, spec := range s.cluster.roster.Hosts {
+		if h := s.machines[spec.Name]; !h.off && h.marker != nil {
+			h.marker.Finished = true
+		}
+	}
+	return nil
+}
+
+// perform takes the actions of a stage's steps abreast, and then their waits.
+func (s *simulation) perform(stage []converge.Step) error {
+	var awaited []*machine
+	queues, longest := make([][]func(), len(stage)), 0
+	for i, step := range stage {
+		s.t.Logf("  %s: %s", step.Subject, step.Name)
+		h := s.machines[step.Subject]
+		if h != nil && h.off && step.Name != "remove from etcd's member list" {
+			s.t.Fatalf("%s: %s: the host is unreachable", step.Subject, step.Name)
+		}
+		actions, waits := s.actions(step.Name, h)
+		if waits {
+			awaited = append(awaited, h)
+		}
+		queues[i], longest = actions, max(longest, len(actions))
+	}
+	for turn := range longest {
+		for i, step := range stage {
+			if turn < len(queues[i]) {
+				if s.fuse--; s.fuse == -1 {
+					return errKilled
+				}
+				s.keepQuorum(step, queues[i][turn])
+			}
+		}
+	}
+	for _, h := range awaited {
+		if !s.voting(h) || !s.hasQuorum() {
+			return errors.New(h.name + " does not become healthy")
+		}
+	}
+	return nil
+}
+
+func (s *simulation) keepQuorum(step converge.Step, action func()) {
+	voters, _ := s.count(s.voting)
+	// One or two members cannot keep quorum through a restart, and a restore stops them all.
+	exempt := step.Name == "restart etcd" && voters < 3 || step.Name == "stop etcd"
+	had, cluster := s.hasQuorum(), s.raft
+	action()
+	if had && !s.hasQuorum() && !exempt && s.raft == cluster {
+		s.t.Fatalf("%s: %s: lost the quorum of %d voters", step.Subject, step.Name, voters)
+	}
+}
+
+// actions returns what the step does, and whether it ends by waiting for the member's health.
+func (s *simulation) actions(step string, h *machine) (actions []func(), waits bool) {
+	install := func() { h.installed = &s.cluster.spec }
+	start := func() { s.start(h) }
+	switch step {
+	case "configure etcd":
+		return []func(){
+			func() { s.stamp(h) },
+			func() { h.leaves = h.ca },
+			func() {
+				if h.process == nil {
+					install()
+				}
+			},
+		}, false
+	case "start etcd":
+		return []func(){func() { s.bootstrap(h); start() }}, false
+	case "wait for etcd":
+		return nil, true
+	case "restart etcd":
+		return []func(){install, h.stop, start}, true
+	case "save a snapshot":
+		return nil, false
+	case "join etcd as a learner":
+		return s.join(h), true
+	case "remove from etcd's member list":
+		return []func(){func() { s.needQuorum(); s.delist(h.name) }}, false
+	case "remove etcd and move its data aside":
+		return []func(){
+			func() { h.stop(); h.installed = nil },
+			func() { s.setAside(h) },
+			func() { h.ca, h.leaves = "", "" },
+			func() { h.marker = nil },
+		}, false
+	case "unpack the snapshot":
+		return []func(){func() { s.claim(h) }}, false
+	case "stop etcd":
+		return []func(){func() { h.stop(); h.installed = nil }}, false
+	case "move the data aside and put the snapshot in place":
+		return []func(){func() { h.log = nil }, func() { s.swap(h) }}, false
+	}
+	s.t.Fatalf("the model has no step %q", step)
+	return nil, false
+}
+
+func (s *simulation) needQuorum() {
+	if !s.hasQuorum() {
+		s.t.Fatalf("the member list is changed without a quorum")
+	}
+}
+
+func (s *simulation) setAside(h *machine) {
+	if s.isVoter(h.log) {
+		s.t.Fatalf("%s: a voter's data is moved aside", h.name)
+	}
+	h.log = nil
+}
+
+func (s *simulation) claim(h *machine) {
+	if roster := s.cluster.roster; h.marker == nil {
+		h.marker = &host.Marker{Kind: Kind, Name: roster.Name, ID: roster.ID, Owner: roster.Owner, Host: h.name}
+	}
+}
+
+// found begins a cluster of the declared members, with the apply's fresh CA and token.
+func (s *simulation) found(restores []string) {
+	s.raft = &raft{}
+	var founders []string
+	for _, spec := range s.cluster.roster.Hosts {
+		s.enlist(spec.Name, false)
+		founders = append(founders, spec.Name+"="+s.listed(spec.Name).PeerURLs[0])
+	}
+	s.lineage = host.Marker{
+		CA: pki.Fingerprint(s.cluster.freshCA.Cert), Token: s.cluster.freshToken, Founders: strings.Join(founders, ","), Restores: restores,
+	}
+}
+
+func (s *simulation) stamp(h *machine) {
+	if s.lineage.CA == "" {
+		s.found(nil)
+	}
+	s.claim(h)
+	h.marker.CA, h.marker.Token, h.marker.Founders, h.marker.Restores = s.lineage.CA, s.lineage.Token, s.lineage.Founders, s.lineage.Restores
+	h.ca = s.lineage.Token
+}
+
+// bootstrap gives a founder its first log. Any other start without one would begin a second cluster.
+func (s *simulation) bootstrap(h *machine) {
+	if h.log != nil {
+		return
+	}
+	peer := s.listed(h.name)
+	if !s.cluster.roster.Creating() || peer == nil || peer.ClientURLs != nil {
+		s.t.Fatalf("%s is bootstrapped a second time", h.name)
+	}
+	h.log = &identity{s.raft, peer.ID}
+}
+
+func (s *simulation) join(h *machine) []func() {
+	var actions []func()
+	peer := s.listed(h.name)
+	if peer == nil || h.log == nil {
+		actions = append(actions, h.stop, func() { s.setAside(h) })
+	}
+	if peer == nil {
+		actions = append(actions, func() { s.raft.invited = append(s.raft.invited, peerOf(h.name, 0).PeerURLs...) }, func() {
+			s.needQuorum()
+			if voters, up := s.count(s.voting); up < voters || voters < len(s.raft.peers) {
+				s.t.Fatalf("etcd refuses to add %s while a voter is down, or beside another learner", h.name)
+			}
+			s.enlist(h.name, true)
+		})
+	} else if h.log == nil && peer.ClientURLs != nil {
+		s.t.Fatalf("%s starts without data as a member that has run", h.name)
+	}
+	return append(actions, func() {
+		if h.log == nil {
+			h.log = &identity{s.raft, s.listed(h.name).ID}
+		}
+		s.start(h)
+	}, func() { s.needQuorum(); s.listed(h.name).IsLearner = false })
+}
+
+func (s *simulation) swap(h *machine) {
+	id := s.cluster.spec.Restore.ID
+	if !slices.Contains(s.lineage.Restores, id) {
+		for _, spec := range s.cluster.roster.Everyone() {
+			if s.machines[spec.Name].process != nil {
+				s.t.Fatalf("%s still runs while the snapshot is put in place", spec.Name)
+			}
+		}
+		s.found(append(slices.Clone(s.lineage.Restores), id))
+	}
+	if s.raft.served {
+		s.t.Fatalf("%s: the restore %q runs again", h.name, id)
+	}
+	h.log = &identity{s.raft, s.listed(h.name).ID}
+	s.stamp(h)
+}
