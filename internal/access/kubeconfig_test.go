@@ -1,0 +1,67 @@
+package access
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+func TestGrant(t *testing.T) {
+	const lifetime = 24 * time.Hour
+	start := time.Date(2030, time.March, 1, 0, 0, 0, 0, time.UTC)
+	ca, err := pki.NewCA("kubernetes", pki.RSA, start.Add(-lifetime))
+	if err != nil {
+		t.Fatal(err)
+	}
+	stable := Grant{Cluster: "prod", Server: "https://127.0.0.1:6443", User: "ada", Groups: []string{"slipway:admins"}, Lifetime: lifetime, Stable: true}
+	issue := func(t *testing.T, grant Grant, now time.Time) Kubeconfig {
+		t.Helper()
+		issued, err := grant.Issue(ca, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return issued
+	}
+
+	t.Run("a stable kubeconfig is the same until half its life", func(t *testing.T) {
+		first, half := issue(t, stable, start), start.Add(lifetime/2)
+		if issue(t, stable, half.Add(-time.Second).In(time.FixedZone("", 5*3600))).File != first.File {
+			t.Error("it changed early")
+		}
+		if next := issue(t, stable, half); next.Client.Key == first.Client.Key || !next.Expires.Equal(half.Add(lifetime)) {
+			t.Errorf("it was not renewed with a new key, and ends at %s", next.Expires)
+		}
+	})
+	t.Run("another user has another key", func(t *testing.T) {
+		other := stable
+		other.User = "bob"
+		if issue(t, other, start).Client.Key == issue(t, stable, start).Client.Key {
+			t.Error("they share one")
+		}
+	})
+	t.Run("any other is new each time, with its whole life ahead", func(t *testing.T) {
+		fresh, now := stable, start.Add(time.Hour)
+		fresh.Stable = false
+		if first := issue(t, fresh, now); first.Client.Key == issue(t, fresh, now).Client.Key || !first.Expires.Equal(now.Add(lifetime)) {
+			t.Errorf("it repeats, or ends at %s", first.Expires)
+		}
+	})
+	t.Run("the file gives the user those groups and no other", func(t *testing.T) {
+		client, err := Target{KubeconfigPath: inHome(t, issue(t, stable, start).File)}.Connect(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cert, err := pki.ParseCert(string(client.Config.CertData))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if cert.Subject.CommonName != stable.User || !slices.Equal(cert.Subject.Organization, stable.Groups) {
+			t.Errorf("the certificate is for %s", cert.Subject)
+		}
+		if client.Config.Host != stable.Server || string(client.Config.CAData) != ca.Cert {
+			t.Errorf("it leads to %s, or trusts another CA", client.Config.Host)
+		}
+	})
+}
