@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+type lines = []string
+
+// example is a change to the recorded cluster, and all that the plan must then hold. In a line, * stands for any text.
+type example struct {
+	name   string
+	change func(*scene)
+
+	drift, lasting, refusals, warnings lines
+	// steps are not checked when there are refusals, since none of them runs then.
+	steps lines
+}
+
+func checkPlane(t *testing.T, examples []example) {
+	t.Helper()
+	check(t, (*scene).comparePlane, examples)
+}
+func checkPool(t *testing.T, examples []example) {
+	t.Helper()
+	check(t, (*scene).comparePool, examples)
+}
+
+func check(t *testing.T, compare func(*scene) converge.Plan, examples []example) {
+	t.Helper()
+	for _, e := range examples {
+		t.Run(e.name, func(t *testing.T) {
+			t.Parallel()
+			s := recorded(t)
+			e.change(s)
+			plan := compare(s)
+			expect(t, "refusals", linesOf(plan, converge.Refusal), e.refusals)
+			if len(e.refusals) > 0 {
+				return
+			}
+			expect(t, "drift", linesOf(plan, converge.Repairable), e.drift)
+			expect(t, "lasting findings", linesOf(plan, converge.Lasting), e.lasting)
+			expect(t, "warnings", linesOf(plan, converge.Warning), e.warnings)
+			expect(t, "steps", plan.Outline(), e.steps)
+		})
+	}
+}
+
+func linesOf(plan converge.Plan, kind converge.Kind) lines {
+	var found lines
+	for _, finding := range plan.Of(kind) {
+		found = append(found, finding.Line())
+	}
+	return found
+}
+
+func expect(t *testing.T, what string, got, want lines) {
+	t.Helper()
+	matches := func(line, pattern string) bool {
+		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(line)
+	}
+	if !slices.EqualFunc(got, want, matches) {
+		t.Errorf("%s:\n got %q\nwant %q", what, got, want)
+	}
+}

@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/settings"
+)
+
+func TestParseKubeletConfigIgnoresSpelling(t *testing.T) {
+	for name, text := range map[string]string{
+		"YAML":                          "maxPods: 50\n",
+		"JSON":                          `{"maxPods": 50}`,
+		"CRLF and a BOM":                "\uFEFF---\r\nmaxPods: 50\r\n",
+		"a whole file":                  "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 50\n",
+		"a comment before the document": "# Ours.\n---\nmaxPods: 50\n",
+		"empty documents around it":     "---\n---\nmaxPods: 50\n---\n# The end.\n",
+	} {
+		t.Run("it reads "+name, func(t *testing.T) {
+			if fields, err := ParseKubeletConfig(text); err != nil || len(fields) != 1 || string(fields["maxPods"]) != "50" {
+				t.Errorf("got %s, %v", fields, err)
+			}
+		})
+	}
+}
+
+func TestParseKubeletConfigRefuses(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"a second document", "maxPods: 50\n---\nmaxPods: 60\n", "more than one YAML document"},
+		{"a list", "- maxPods: 50\n", "not a YAML or JSON object"},
+		{"a field that is set twice", "maxPods: 50\nmaxPods: 60\n", "maxPods"},
+		{"a field that Slipway manages", "cgroupDriver: cgroupfs\n", "cgroupDriver is managed"},
+		{"another kind of file", "kind: KubeProxyConfiguration\n", "kind"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if _, err := ParseKubeletConfig(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want an error with %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestKubeletConfigFollowsTheHost(t *testing.T) {
+	stub := host.Snapshot{Facts: host.Facts{Resolved: true, Nameservers: lines{"127.0.0.53"}}}
+	large := host.Snapshot{Dirs: map[string]host.Dir{kubeletDir: {Size: 1000 * host.GiB}}}
+	for _, c := range []struct {
+		name             string
+		snapshot         host.Snapshot
+		extra, key, want string
+	}{
+		{"a DNS stub gives way to the real upstream", stub, "", "resolvConf", "/run/systemd/resolve/resolv.conf"},
+		{"the user's own file wins", stub, "resolvConf: /etc/pods.conf", "resolvConf", "/etc/pods.conf"},
+		{"a large disk keeps a fixed reserve", large, "", "evictionHard.nodefs.available", "4Gi"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			extra, err := ParseKubeletConfig(c.extra)
+			if err != nil {
+				t.Fatal(err)
+			}
+			config := NodeSpec{Kubelet: Kubelet{ExtraConfig: extra}}.kubeletConfig(examplePlane("etcd", "plane").Cluster, c.snapshot)
+			if got := settings.YAML(config)[c.key]; got != c.want {
+				t.Errorf("%s is %q, want %q", c.key, got, c.want)
+			}
+		})
+	}
+}
