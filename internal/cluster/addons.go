@@ -66,8 +66,8 @@ func (s ControlPlaneSpec) addons() []addon {
 	return append(addons, addon{
 		// The version is an input because a newer API server fills in more defaults.
 		name: KubeRouter, inputs: fmt.Sprint(cluster.Version, " ", cluster.kubeRouterImage()),
-		manifest: host.Render(templates, "kube-router.yaml", struct{ Image, ServiceCIDR, APIHost, APIPort, ConfPath string }{
-			cluster.kubeRouterImage(), cluster.ServiceCIDR.String(), apiHost, port, networkPath,
+		manifest: host.Render(templates, "kube-router.yaml", struct{ Image, ServiceCIDR, APIService, APIHost, APIPort, ConfPath string }{
+			cluster.kubeRouterImage(), cluster.ServiceCIDR.String(), cluster.serviceAddress(1), apiHost, port, networkPath,
 		}),
 		objects: objects("ServiceAccount kube-router", "ClusterRole slipway:kube-router", "ClusterRoleBinding slipway:kube-router", "DaemonSet kube-router"),
 	})

@@ -119,7 +119,7 @@ func (r *review) provable(touched []string) (bool, error) {
 		return false, nil
 	case r.apiWorks():
 		return true, nil
-	case len(touched) == 0 && !r.Creating():
+	case len(touched) == 0 && r.Obstacle() == converge.Lasting:
 		return false, nil
 	}
 	return false, errors.New(r.API.Problem)

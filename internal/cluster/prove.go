@@ -22,7 +22,7 @@ const (
 	parallelProofs = 32
 	// proofScript asks the DNS Service for the API's Service, and connects to that. Each try is short, so that it ends soon after it can.
 	proofScript = `while true; do
-  if ! timeout 2 nslookup -type=a "$1." 2>&1 | grep -qF "$2"; then echo "$1 does not resolve through the DNS Service"
+  if [ -n "$1" ] && ! timeout 2 nslookup -type=a "$1." 2>&1 | grep -qF "$2"; then echo "$1 does not resolve through the DNS Service"
   elif ! timeout 3 nc "$2" 443 </dev/null; then echo "the Service at $2:443 does not answer"
   else exit 0
   fi
@@ -83,6 +83,11 @@ func (r *review) proveNode(ctx context.Context, n *node) error {
 // proofPod uses kube-router's image for its shell and tools, since every node has that already.
 func (r *review) proofPod(n *node) *corev1.Pod {
 	const nobody = 65534
+	name := "kubernetes.default.svc." + r.cluster.DNSDomain
+	isWorker := func(object corev1.Node) bool { return object.Annotations[resourceNote] != r.ID }
+	if r.Kind == ControlPlaneKind && slices.ContainsFunc(r.Nodes, isWorker) {
+		name = "" // CoreDNS may have moved to the workers, and this proof must not need them.
+	}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: kube.System, Name: "slipway-proof-" + strings.ToLower(rand.Text()[:10]), Labels: map[string]string{proofLabel: "true"}},
 		Spec: corev1.PodSpec{
@@ -91,7 +96,7 @@ func (r *review) proofPod(n *node) *corev1.Pod {
 			ActiveDeadlineSeconds: new(int64(2 * nodeWait.Seconds())),
 			Containers: []corev1.Container{{
 				Name: "proof", Image: r.cluster.kubeRouterImage(),
-				Command: []string{"/bin/sh", "-c", proofScript, "proof", "kubernetes.default.svc." + r.cluster.DNSDomain, r.cluster.serviceAddress(1)},
+				Command: []string{"/bin/sh", "-c", proofScript, "proof", name, r.cluster.serviceAddress(1)},
 				SecurityContext: &corev1.SecurityContext{
 					RunAsUser: new(int64(nobody)), RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
 					Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},

@@ -59,7 +59,7 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 		}
 		signature := strings.Join(append(plan.Lines(), plan.Outline()...), "\n")
 		if executed[signature] {
-			return observed, plan, &StuckError{Findings: plan.Of(Repairable), Steps: plan.Outline()}
+			return observed, plan, &StuckError{Findings: plan.Of(Repairable, Lasting), Steps: plan.Outline()}
 		}
 		executed[signature] = true
 		for _, stage := range plan.Stages {

@@ -30,10 +30,11 @@ func etcdctl(port int, args ...string) host.Script {
 	}, args...)...)
 }
 
-// query is a probe that prints JSON or nothing, and does not wait for a member that is not running.
+// query is a probe that prints JSON or nothing. It asks twice, since an election fails one request and is no fault.
+// It does not wait for a member that is not running.
 func query(name string, port int, args ...string) host.Probe {
-	return host.ProbeScript(name, "exec 2>/dev/null\nsystemctl is-active -q etcd && "+
-		etcdctl(port, append([]string{"--command-timeout=3s", "-w", "json"}, args...)...))
+	ask := etcdctl(port, append([]string{"--command-timeout=3s", "-w", "json"}, args...)...)
+	return host.ProbeScript(name, "exec 2>/dev/null\nsystemctl is-active -q etcd || exit\nask() {\n"+ask+"}\nask || ask")
 }
 
 func (c client) run(ctx context.Context, args ...string) (string, error) {

@@ -15,7 +15,7 @@ func (r *review) configure() {
 			"no member that answers has the cluster's CA (%s and %s)", caPath, caKeyPath)
 	}
 	var steps []converge.Step
-	for _, m := range r.where((*member).stays) {
+	for _, m := range r.where(func(m *member) bool { return m.stays() || r.neededForQuorum(m) }) {
 		identity, reissue := r.compareIdentity(m)
 		m.repair = r.spec.service(m.Spec).Compare(m.Snapshot)
 		_, hasEtcdctl := m.Programs[etcdctlPath]

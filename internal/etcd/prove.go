@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // Prove implements converge.System: a write, read back through every member that could be reached.
@@ -17,7 +19,7 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 		return nil
 	}
 	if r.guide == nil {
-		if len(touched) == 0 && !r.Creating() {
+		if len(touched) == 0 && r.Obstacle() == converge.Lasting {
 			return nil // Nothing was done, and the findings say why nothing could be.
 		}
 		return errors.New("etcd has no quorum, so it takes no write")

@@ -13,13 +13,18 @@ func (r *review) settled(m *member) bool {
 	return m.stays() && m.running() && !m.blind && !r.mustJoin(m) && r.alarmed("CORRUPT") == nil
 }
 
+// neededForQuorum reports whether a leaving member must work once more, so that it can be removed at all.
+func (r *review) neededForQuorum(m *member) bool {
+	return m.Leaving && m.Usable && m.HasLog && r.guide == nil && !r.superseded(m)
+}
+
 // revive restarts together the members that run and do not serve.
 func (r *review) revive() {
 	if r.founding() && !r.plan.Idle() || !r.founding() && !r.headcount().hasQuorum() {
 		return
 	}
 	var steps []converge.Step
-	for _, m := range r.where(func(m *member) bool { return r.settled(m) && !m.healthy() }) {
+	for _, m := range r.where(func(m *member) bool { return !m.healthy() && (r.settled(m) || r.neededForQuorum(m) && m.running()) }) {
 		// With no quorum, members that are down explain the silence of those that run.
 		if !r.plan.Mentions(m.Name) && (r.guide != nil || r.plan.Idle()) {
 			r.plan.Drift(m.Name, "etcd runs but does not serve; want it healthy")

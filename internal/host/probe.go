@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +20,9 @@ type Probe Script
 func ProbeFacts() Probe { return Probe(Call("record", "facts", "", "show_facts")) }
 
 // ProbeFiles reads the files that exist into Snapshot.Files.
-func ProbeFiles(paths ...string) Probe { return Probe(Call(append([]string{"files"}, paths...)...)) }
+func ProbeFiles(paths ...string) Probe {
+	return Probe(Call(append([]string{"files"}, slices.Compact(slices.Sorted(slices.Values(paths)))...)...))
+}
 
 // ProbeDir reads an entry of Snapshot.Dirs.
 func ProbeDir(path string) Probe { return Probe(Call("record", "dir", path, "show_dir", path)) }

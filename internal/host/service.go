@@ -46,10 +46,11 @@ func UnitPath(unit string) string { return "/etc/systemd/system/" + unit + ".ser
 
 // Probe reads all that Compare needs.
 func (s Service) Probe() Probe {
-	var probe Probe
+	var paths []string
 	for _, file := range s.Files {
-		probe += ProbeFiles(file.Path)
+		paths = append(paths, file.Path)
 	}
+	probe := ProbeFiles(paths...)
 	for _, release := range s.Releases {
 		probe += release.probe()
 	}

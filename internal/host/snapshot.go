@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -96,10 +98,8 @@ func parseSnapshot(out string, now time.Time) (Snapshot, error) {
 		switch kind {
 		case "facts":
 			s.Facts = parseFacts(output)
-		case "file":
-			if file, ok := parseFile(output); ok {
-				s.Files[key] = file
-			}
+		case "files":
+			maps.Copy(s.Files, parseFiles(output))
 		case "program":
 			s.Programs[key] = compat.Version{}
 			if succeeded {
@@ -120,11 +120,24 @@ func parseSnapshot(out string, now time.Time) (Snapshot, error) {
 	return Snapshot{}, errors.New("its answer was cut short")
 }
 
-func parseFile(output string) (Found, bool) {
-	header, content, _ := strings.Cut(output, "\n")
-	file := NewFound(content)
-	_, err := fmt.Sscanf(header, "%o %d", &file.Mode, &file.UID)
-	return file, err == nil
+// parseFiles takes the contents from the last to the first, since each ends where the next one's heading begins.
+func parseFiles(output string) map[string]Found {
+	files := map[string]Found{}
+	listing, _, _ := strings.Cut(output, "\n==> ")
+	for _, line := range slices.Backward(strings.Split(listing, "\n")) {
+		words := strings.SplitN(line, " ", 3)
+		heading := "\n==> " + words[len(words)-1] + " <==\n"
+		start := strings.Index(output, heading)
+		if start < 0 {
+			continue // It went between the two readings.
+		}
+		file := NewFound(output[start+len(heading):])
+		output = output[:start]
+		if _, err := fmt.Sscanf(line, "%o %d", &file.Mode, &file.UID); err == nil {
+			files[words[2]] = file
+		}
+	}
+	return files
 }
 
 func parseUnit(output string) Unit {

@@ -14,14 +14,19 @@ record() {
 	printf '%s\000%s\000%s\000%s\000' "$kind" "$key" "${output%.*}" "${output##*.}"
 }
 
-show_file() {
-	stat -L -c '%a %u' "$1" && head -c 1048576 "$1" | tr -d '\000'
-}
+# show_files prints a line for each file, and then each one's content under head's own heading.
+show_files() {
+	stat -L -c '%a %u %n' "$@"
+	head -v -c 1048576 "$@" | tr -d '\000'
+} 2>/dev/null
 
+# files PATH... reads those that exist, with the same few processes however many they are.
 files() {
 	for path; do
-		if [ -f "$path" ]; then record file "$path" show_file "$path"; fi
+		shift
+		if [ -f "$path" ]; then set -- "$@" "$path"; fi
 	done
+	if [ $# -gt 0 ]; then record files "" show_files "$@"; fi
 }
 
 # program PATH [ARGUMENT...] runs the program only when it has arguments, and has changed since note_program.
