@@ -41,7 +41,7 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 	config.more = ephemeralUser
 	w.write(t, config)
 	printed := w.must(t, "plan", "-out=create.tfplan") + w.must(t, "apply", "create.tfplan")
-	t.Logf("the steps of a create:\n%s", regexp.MustCompile(`(?m)^.*: started\n`).ReplaceAllString(w.progress(), ""))
+	t.Log(finished(w.progress()))
 	places := map[string]string{"the progress log": w.progress()}
 	printed += w.must(t, "plan", "-detailed-exitcode", "-out=empty.tfplan")
 	w.env = nil

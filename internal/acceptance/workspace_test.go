@@ -213,3 +213,8 @@ func (w *workspace) expectRepairs(t *testing.T, cases []tampering) {
 		})
 	}
 }
+
+var startedLine = regexp.MustCompile(`(?m)^.*: started\n`)
+
+// finished keeps of a progress log the lines that give a step's time.
+func finished(progress string) string { return "\n" + startedLine.ReplaceAllString(progress, "") }

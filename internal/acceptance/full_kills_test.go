@@ -1,0 +1,75 @@
+//go:build acceptance && full
+
+package acceptance
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestFullKills(t *testing.T) {
+	allHosts(t)
+	config := layout{members: hosts("h1 h2 h3"), servers: hosts("h1 h2"), workers: hosts("h4"), kubernetes: "1.33.4"}
+	w := newWorkspace(t, config)
+	sameCA := func(t *testing.T) func() { return unchanging(t, "h2", "cat /etc/kubernetes/pki/ca.crt") }
+	kills := 0
+	var ca string
+	expectWhole := func(t *testing.T) {
+		t.Helper()
+		w.expectEmptyPlan(t)
+		same(t, "the CA", on(t, "h2", "cat /etc/kubernetes/pki/ca.crt"), ca)
+		on(t, "h2", "kubectl get configmap precious")
+	}
+	operation := func(name string, least int, edit func(t *testing.T)) {
+		step(t, name, func(t *testing.T) {
+			edit(t)
+			w.write(t, config)
+			count := w.killAtEveryStep(t, "apply -auto-approve", sameCA(t))
+			atLeast(t, count, least)
+			if kills += count; ca == "" {
+				ca = on(t, "h2", "kubectl create configmap precious >/dev/null; cat /etc/kubernetes/pki/ca.crt")
+			}
+			expectWhole(t)
+		})
+	}
+	operation("create", 15, func(*testing.T) {})
+	operation("member change", 8, func(*testing.T) { config.members, config.servers = hosts("h2 h3 h5"), hosts("h2 h5") })
+	operation("upgrade", 6, func(*testing.T) { config.kubernetes = "1.34.3" })
+	operation("restore", 6, func(t *testing.T) {
+		on(t, "h2", "etcdctl snapshot save /srv/snapshot.db 2>/dev/null; kubectl delete configmap precious")
+		config.etcd = restoreBlock("once", "/srv/snapshot.db", "h2")
+	})
+
+	// mishap has something befall a host in mid-step. The apply may fail; the next must finish the job.
+	mishap := func(name, host, during string, edit func(), strike, mend func(t *testing.T)) {
+		step(t, name, func(t *testing.T) {
+			edit()
+			w.write(t, config)
+			struck, out, _ := w.interruptAt(t, "apply -auto-approve", 100*time.Millisecond,
+				func(_, subject, step string) bool { return subject == host && strings.HasPrefix(step, during) }, func(*exec.Cmd) { strike(t) })
+			if !struck {
+				t.Fatalf("no step %q ran on %s:\n%s", during, host, verdict(out))
+			}
+			t.Log(verdict(out))
+			mend(t)
+			w.apply(t)
+			expectWhole(t)
+		})
+	}
+	mishap("SSH is cut while programs are sent", "h6", "install programs", func() { config.workers = hosts("h4 h6") },
+		func(t *testing.T) { on(t, "h6", "pkill -KILL -u ops sshd") }, func(*testing.T) {})
+	mishap("a host loses power while packages are installed", "h7", "install packages", func() { config.workers = hosts("h4 h6 h7") },
+		func(t *testing.T) { until(t, "h7", "pidof dpkg || command -v haproxy"); lab(t, "stop", "h7") }, func(t *testing.T) { lab(t, "start", "h7") })
+	mishap("a host loses power while it joins etcd", "h8", "join etcd", func() { config.members = hosts("h2 h5 h8") },
+		func(t *testing.T) { lab(t, "stop", "h8") }, func(t *testing.T) { lab(t, "start", "h8") })
+
+	step(t, "destroy", func(t *testing.T) {
+		kills += w.killAtEveryStep(t, "destroy -auto-approve", func() {})
+		same(t, "the state", w.must(t, "state", "list"), "")
+		on(t, "h2", "grep -rqa /registry/configmaps/default/precious /var/lib/etcd.slipway-aside-*/member; ! pidof etcd kubelet kube-apiserver")
+	})
+	t.Logf("%d kills in all", kills)
+	atLeast(t, kills, 30)
+}

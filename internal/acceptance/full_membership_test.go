@@ -1,0 +1,101 @@
+//go:build acceptance && full
+
+package acceptance
+
+import (
+	"strings"
+	"testing"
+)
+
+func allHosts(t *testing.T) { useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7 h8 h9 h10")...) }
+
+func (l layout) withServers(names string) layout {
+	l.members, l.servers = hosts(names), hosts(names)
+	return l
+}
+
+func readyNodes(t *testing.T, through string) string {
+	t.Helper()
+	return on(t, through, "kubectl get nodes --no-headers | sed 's/ *Ready .*//' | xargs")
+}
+
+// step is a subtest that those after it depend on.
+func step(t *testing.T, name string, do func(t *testing.T)) {
+	t.Helper()
+	if !t.Run(name, do) {
+		t.FailNow()
+	}
+}
+
+func TestFullMembership(t *testing.T) {
+	allHosts(t)
+	config := fiveHosts().withServers("h1")
+	w := newWorkspace(t, config)
+	w.change(t, config)
+	become := func(t *testing.T, servers string) {
+		t.Helper()
+		config = config.withServers(servers)
+		progress := w.change(t, config)
+		t.Log(finished(progress))
+		first := config.servers[0]
+		same(t, "the member list", memberNames(t, first), servers)
+		same(t, "the servers in a worker's HAProxy", on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers)
+		same(t, "the control-plane nodes", on(t, first, "kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"), servers)
+		for _, name := range config.servers {
+			contains(t, on(t, first, "pgrep -af 'kube-apiserve[r] '"), address(name)+":2379")
+		}
+	}
+	step(t, "one server grows to three", func(t *testing.T) { become(t, "h1 h2 h3") })
+	step(t, "rule 8: replacing every server in one apply is refused", func(t *testing.T) {
+		w.write(t, config.withServers("h6 h7 h8"))
+		w.expectRefusal(t, "two applies")
+		etcdOnly := config
+		etcdOnly.members = hosts("h6 h7 h8")
+		w.write(t, etcdOnly)
+		w.expectRefusal(t, "every member that the API servers", "two applies")
+	})
+	step(t, "each of three servers is replaced in turn, under traffic", func(t *testing.T) {
+		withTraffic(t, "h1", "h4", func() {
+			for _, servers := range []string{"h2 h3 h6", "h3 h6 h7", "h6 h7 h8"} {
+				become(t, servers)
+			}
+		})
+		same(t, "the keys on a removed host", on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
+	})
+	step(t, "with the first server dead, a worker joins, and then three shrink to one", func(t *testing.T) {
+		lab(t, "stop", "h6")
+		config.workers = hosts("h1 h4 h5")
+		w.write(t, config)
+		contains(t, w.apply(t), "h6: unreachable")
+		w.write(t, config.withServers("h8"))
+		w.expectRefusal(t, "abandon_hosts")
+		config.provider = `abandon_hosts = ["10.77.0.16"]`
+		become(t, "h8")
+		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h5 h8")
+	})
+	holder := on(t, "h8", "kubectl get pods -l app=web -o jsonpath='{.items[*].spec.nodeName}'")
+	step(t, "a blocked drain names its budget, and gives the node back", func(t *testing.T) {
+		contains(t, holder, "h5")
+		on(t, "h8", `kubectl patch pdb web -p '{"spec": {"minAvailable": 2}}'`)
+		config.workers, config.pool = hosts("h1 h4"), `drain { timeout = "3s" }`
+		w.write(t, config)
+		w.expectFailure(t, "apply -auto-approve", "h5: drain", "is held by the PodDisruptionBudget web")
+		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h5 h8")
+		on(t, "h8", `kubectl patch pdb web -p '{"spec": {"minAvailable": 1}}'`)
+	})
+	step(t, "a node with a local volume goes only when that is allowed", func(t *testing.T) {
+		on(t, "h5", "mkdir -p /srv/volume; echo precious >/srv/volume/data")
+		feed(t, "h8", "kubectl apply -f -", `{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": {
+"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv/volume"}, "claimRef": {"namespace": "default", "name": "data"},
+"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["h5"]}]}]}}}}`)
+		w.expectRefusal(t, "h5: holds the data of the local volumes disk")
+		config.pool = "drain { abandon_local_volumes = true }"
+		w.change(t, config)
+		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h8")
+		same(t, "the volume", on(t, "h5", "cat /srv/volume/data"), "precious")
+	})
+	step(t, "a worker is replaced under its old name", func(t *testing.T) {
+		w.change(t, hcl(strings.Replace(config.String(), address("h1"), address("h5"), 1)))
+		contains(t, on(t, "h8", "kubectl get node h1 -o wide"), " Ready ", address("h5"))
+	})
+}
