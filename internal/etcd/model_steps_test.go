@@ -42,12 +42,10 @@ func (s *simulation) Compare(o Observed) converge.Plan {
 	return plan
 }
 
-func (s *simulation) Prove(_ context.Context, _ Observed, touched []string) error {
+func (s *simulation) Prove(ctx context.Context, last Observed, touched []string) error {
 	if !s.hasQuorum() {
-		if len(touched) == 0 && !s.cluster.roster.Creating() {
-			return nil
-		}
-		return errors.New("no quorum")
+		// With no member to write through, the real proof needs no host.
+		return s.cluster.Prove(ctx, last, touched)
 	}
 	for _, spec := range s.cluster.roster.Hosts {
 		if h := s.machines[spec.Name]; !h.off && h.marker != nil {

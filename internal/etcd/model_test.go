@@ -40,9 +40,9 @@ type identity struct {
 }
 
 type machine struct {
-	name      string
-	off, hung bool
-	marker    *host.Marker
+	name                   string
+	off, maintenance, hung bool
+	marker                 *host.Marker
 	// ca and leaves hold the token of the lineage whose certificates are installed.
 	ca, leaves string
 	// installed is what is on disk, and loaded what the process started with. Both are nil for nothing.

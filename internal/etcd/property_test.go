@@ -61,7 +61,7 @@ func (o *operator) edit() {
 		return slices.Contains(o.members, name) || o.machines[name].marker != nil
 	})
 	o.abandon = rapid.Bool().Draw(o.t, "abandon")
-	for _, kind := range rapid.SliceOfN(rapid.SampledFrom([]string{"remove", "add", "replace", "settings", "version", "restore"}), 0, 2).Draw(o.t, "edits") {
+	for _, kind := range rapid.SliceOfN(rapid.SampledFrom([]string{"remove", "add", "replace", "settings", "version", "restore"}), 1, 2).Draw(o.t, "edits") {
 		if (kind == "add" || kind == "replace") && len(spare) > 0 {
 			o.members, spare = append(o.members, spare[0]), spare[1:]
 		}
@@ -89,12 +89,14 @@ func (o *operator) askRestore() {
 
 func (o *operator) fail() {
 	h := o.machines[rapid.SampledFrom(slices.Concat(o.stored, o.members)).Draw(o.t, "victim")]
-	switch rapid.SampledFrom([]string{"stop", "power off", "lose data", "lose data and run on", "hang", "remove by hand"}).Draw(o.t, "failure") {
+	// rapid favours the first few, and only a member that cannot be started puts the gates to the test.
+	failures := []string{"power off", "maintenance", "stop", "lose data", "lose data and run on", "hang", "remove by hand"}
+	switch failure := rapid.SampledFrom(failures).Draw(o.t, "failure"); failure {
 	case "stop":
 		h.stop()
-	case "power off":
+	case "power off", "maintenance":
 		h.stop()
-		h.off = true
+		h.off, h.maintenance = true, failure == "maintenance"
 	case "lose data":
 		h.stop()
 		h.log = nil
@@ -122,6 +124,9 @@ func (o *operator) apply(fuse int) (converge.Plan, error) {
 	roster := host.Roster{
 		Role: host.RoleEtcd, Kind: Kind, Name: "prod", ID: "id", Owner: "owner", Hosts: hosts(o.members...), Stored: hosts(o.stored...),
 		Reconfiguring: o.reconfiguring, Declared: func(string) host.Declaration { return nil },
+	}
+	for i, spec := range roster.Hosts {
+		roster.Hosts[i].Maintenance = o.machines[spec.Name].maintenance
 	}
 	if o.abandon {
 		for _, spec := range roster.Leaving() {
@@ -153,7 +158,7 @@ func (o *operator) apply(fuse int) (converge.Plan, error) {
 func (o *operator) settle() {
 	for _, name := range slices.Concat(o.members, o.stored) {
 		if h := o.machines[name]; h.off {
-			h.off = false
+			h.off, h.maintenance = false, false
 			o.start(h)
 		}
 	}

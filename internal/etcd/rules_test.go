@@ -150,6 +150,8 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			s.hang("h3")
 			s.status("h2", func(st *Status) { st.HasLog = false })
 		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"), lines("h3: restart etcd")},
+		{"those that leave are restarted too, when there is no quorum without them", func(s *scene) { s.release(); s.hang(trio...); s.declare("h1") },
+			each("%s: etcd runs but does not serve; want it healthy", trio...), lines(together("restart etcd", trio...))},
 		{"members that have left do not keep the last one from starting", func(s *scene) { s.stop(trio...); s.bare("h2", "h3"); s.declare("h1") },
 			lines("h1: etcd is not running; want it running"), lines("h1: start etcd", "h1: wait for etcd")},
 		{"a stopped member is started before another restarts", func(s *scene) { s.stop("h2"); s.outdate("h1") },
@@ -170,6 +172,15 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		}, lines("LASTING h2: is unreachable", "prod: the learner https://10.77.0.19:2380 is left from an interrupted apply; want it removed"),
 			lines("prod: remove the learner https://10.77.0.19:2380")},
 	})
+}
+
+func TestAChangeOfMembersIsNotProvedWithoutQuorum(t *testing.T) {
+	s := recorded()
+	s.hang(trio...)
+	s.declare("h1")
+	if err := must(New(nil, s.roster, s.spec)).Prove(t.Context(), s.Observed, nil); err == nil {
+		t.Error("the proof passes, so the state would forget members that never left")
+	}
 }
 
 func TestRule7RestoreIsOneShot(t *testing.T) {
