@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// fixRapid makes a run repeatable. To search further, give -rapid.seed and -rapid.checks.
+func fixRapid(t *testing.T) {
+	t.Helper()
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "22", "rapid.nofailfile": "true"}
+	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
+	for name, value := range defaults {
+		if err := flag.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// settle requires an undisturbed apply to leave nothing to report.
+func (m *model) settle() {
+	if left, ok := m.apply(undisturbed); !ok || len(left.Lines()) > 0 {
+		m.t.Fatalf("the cluster does not converge: %q", left.Lines())
+	}
+}
+
+func TestAnyHistoryIsSafeAndConverges(t *testing.T) {
+	fixRapid(t)
+	rapid.Check(t, func(t *rapid.T) {
+		m := newModel(t, "1.32.1", rapid.IntRange(1, 3).Draw(t, "servers"), rapid.IntRange(2, 4).Draw(t, "workers"))
+		m.pool.Drain.MaxUnavailable = rapid.IntRange(1, 2).Draw(t, "max_unavailable")
+		m.settle()
+		for range 3 {
+			for range rapid.IntRange(1, 3).Draw(t, "edits") {
+				m.edit(t)
+			}
+			for range rapid.IntRange(0, 2).Draw(t, "failures") {
+				m.fail(t)
+			}
+			left, _ := m.apply(interruption(t))
+			for _, refusal := range left.Of(converge.Refusal) {
+				if refusal.Next == "" {
+					t.Fatalf("a refusal does not say what to do: %s", refusal.Line())
+				}
+			}
+		}
+		for _, h := range m.machines {
+			h.off = false
+		}
+		m.settle()
+	})
+}
+
+// interruption ends an apply in one of its first disruptive or draining steps, or lets it finish.
+func interruption(t *rapid.T) func(converge.Step) fate {
+	left, how := rapid.IntRange(0, 6).Draw(t, "interrupted at"), rapid.SampledFrom([]fate{cutShort, notStarted}).Draw(t, "how")
+	return func(step converge.Step) fate {
+		if step.Disruptive || step.Name == "drain" || strings.HasPrefix(step.Name, "start") {
+			if left--; left == 0 {
+				return how
+			}
+		}
+		return completed
+	}
+}
+
+// edit makes only changes that the provider's plan lets through.
+func (m *model) edit(t *rapid.T) {
+	roster := &m.workers
+	if rapid.Bool().Draw(t, "control plane") {
+		roster = &m.servers
+	}
+	upgrading := m.plane.Cluster.Version != m.storedPlane.Cluster.Version
+	kept := host.Without(roster.Hosts, roster.Joining())
+	switch edit := rapid.SampledFrom(lines{"upgrade", "replace", "remove", "add", "kubelet", "flag"}).Draw(t, "edit"); {
+	case edit == "upgrade":
+		if m.pool.Version == m.storedPool.Version && len(m.servers.Joining())+len(m.servers.Leaving()) == 0 {
+			m.pool.Version.Minor++
+			m.plane.Cluster.Version = m.pool.Version
+		}
+	case edit == "kubelet" && roster == &m.servers:
+		m.plane.Kubelet.MaxPods += 10
+	case edit == "kubelet":
+		m.pool.Kubelet.MaxPods += 10
+	case edit == "flag":
+		m.plane.ExtraArgs = map[Component]map[string]string{APIServer: {"v": fmt.Sprint(rapid.IntRange(0, 9).Draw(t, "v"))}}
+	case upgrading && roster == &m.servers:
+	case edit == "add":
+		m.add(roster, "")
+	case len(kept) < 2:
+	case edit == "remove":
+		m.drop(roster, rapid.SampledFrom(namesOf(kept)).Draw(t, "host"))
+	default:
+		m.add(roster, rapid.SampledFrom(namesOf(kept)).Draw(t, "host"))
+	}
+}
+
+func namesOf(hosts []host.Spec) (names lines) {
+	for _, spec := range hosts {
+		names = append(names, spec.Name)
+	}
+	return names
+}
+
+func (m *model) fail(t *rapid.T) {
+	installed := m.where(func(h *machine) bool { return h.Units[kubeletUnit].Up() })
+	if len(installed) == 0 {
+		return
+	}
+	h := installed[rapid.IntRange(0, len(installed)-1).Draw(t, "machine")]
+	failure := rapid.SampledFrom(lines{"kube-apiserver", kubeletUnit, "power", "kube-scheduler", containerdUnit}).Draw(t, "failure")
+	t.Logf("%s at %s: %s", h.Name, h.Address, failure)
+	switch {
+	case failure == "power":
+		h.off = !h.off
+	case slices.Contains(Components, Component(failure)):
+		delete(h.pods, Component(failure))
+	default:
+		stopUnit(h.Snapshot, failure)
+	}
+}
+
+func TestANewerKubeletUnderAnOlderAPIServerIsNamedAndPutRight(t *testing.T) {
+	m := newModel(t, "1.22.4", 1, 1)
+	m.settle()
+	worker := m.machines[route("h2")]
+	worker.Programs[host.BinDir+"/kubelet"] = compat.MustParse("1.23.6")
+
+	plan := NewPool(noFleet, m.workers, m.plane.Cluster, m.pool).Compare(m.observe().Sighting)
+	expect(t, "drift", plan.Lines(), lines{"h2: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want v1.22.4"})
+	if m.settle(); worker.kubeletVersion() != m.pool.Version {
+		t.Errorf("the kubelet is %s", worker.kubeletVersion())
+	}
+}
