@@ -22,7 +22,7 @@ output "kubeconfig" {
 `
 
 func testAllInOne(t *testing.T) {
-	one := useHosts(t, "h10")
+	one := useHosts(t, "h10", "h9")[:1]
 	const settings = `allow_workloads = true
 pod_cidr = "172.20.0.0/16"
 service_cidr = "172.21.0.0/20"
@@ -64,7 +64,11 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 	t.Run("skew report: a 1.23.6 kubelet under a 1.22.4 API server is named and put right", func(t *testing.T) {
 		sendProgram(t, "h10", kubeletURL("1.23.6"), "cat", "/usr/local/bin/kubelet")
 		on(t, "h10", "systemctl restart kubelet")
-		until(t, "h10", "kubectl get node h10 | grep -q ' Ready .*v1.23.6'")
+		// A kubelet of another minor version replaces every container.
+		for _, component := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+			until(t, "h10", `age() { ps -o etimes= -p "$(pidof "$1")"; }; [ "$(age `+component+`)" -le "$(age kubelet)" ]`)
+		}
+		until(t, "h10", "kubectl get --raw /readyz && ss -lnt | grep -c ':1025[79] ' | grep -qx 2 && kubectl get node h10 | grep -q ' Ready .*v1.23.6'")
 		contains(t, problems(t), "h10: kubelet is v1.23.6, newer than kube-apiserver v1.22.4")
 		w.expectDrift(t, "h10: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want v1.22.4")
 		w.repair(t)
@@ -96,9 +100,10 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 		on(t, "h10", "test ! -e /etc/kubernetes/pki/ca.key; ! pidof kube-apiserver kubelet containerd haproxy")
 		contains(t, problems(t), "API: does not answer")
 	})
-	t.Run("a new control plane without a CNI takes its place, and its proof stops at registration", func(t *testing.T) {
-		w.change(t, layout{members: one, servers: one, kubernetes: "1.22.4", plane: "cni = \"none\"\ncontrol_plane_endpoint = \"10.77.0.20:6443\""})
-		contains(t, on(t, "h10", "kubectl get nodes; ls /var/backups/etcd; ! pidof haproxy"), "h10 NotReady", "destroyed-prod-")
+	t.Run("a control plane on another host, with no CNI and its own endpoint, takes its place", func(t *testing.T) {
+		w.change(t, layout{members: one, servers: hosts("h9"), plane: "cni = \"none\"\ncontrol_plane_endpoint = \"10.77.0.19:6443\""})
+		same(t, "the nodes", on(t, "h9", "! pidof haproxy && kubectl get nodes --no-headers | tr -s ' ' | cut -d ' ' -f 1,2"), "h9 NotReady")
+		contains(t, on(t, "h10", "ls /var/backups/etcd"), "destroyed-prod-")
 	})
 	w.must(t, "destroy", "-auto-approve")
 }

@@ -162,6 +162,8 @@ func testImport(t *testing.T, config layout) {
 
 	generated := newWorkspace(t, layout{more: blocks})
 	contains(t, generated.must(t, "plan", "-generate-config-out=generated.tf"), "3 to import, 0 to add, 0 to change, 0 to destroy")
+	// Terraform allows provider in an import block only until the configuration exists.
+	generated.write(t, layout{more: strings.ReplaceAll(blocks, "provider = slipway\n", "")})
 	generated.apply(t)
 	same(t, "the steps of an import", generated.progress(), "")
 	generated.expectEmptyPlan(t)

@@ -67,7 +67,7 @@ func alarm(t *testing.T, name, kind string) {
 	roots.AppendCertsFromPEM([]byte(etcdCA(t, name).Cert))
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}}}}
 	member := on(t, name, `etcdctl endpoint status -w fields | sed -n 's/"MemberID" : //p'`)
-	response, err := client.Post("https://"+address(name)+":2379/v3/maintenance/alarm", "application/json",
+	response, err := client.Post("https://"+address(name)+":2382/v3/maintenance/alarm", "application/json",
 		strings.NewReader(fmt.Sprintf(`{"action": "ACTIVATE", "alarm": %q, "memberID": %q}`, kind, member)))
 	if err != nil {
 		t.Fatal(err)

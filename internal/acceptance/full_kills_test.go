@@ -5,6 +5,7 @@ package acceptance
 import (
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -72,4 +73,23 @@ func TestFullKills(t *testing.T) {
 	})
 	t.Logf("%d kills in all", kills)
 	atLeast(t, kills, 30)
+}
+
+func TestFullKillsRule9ALockNamesItsHolderAndLapses(t *testing.T) {
+	config := threeMembers(t)
+	config.etcd = "backup { after_command = \"while [ -e /tmp/wait ]; do sleep 1; done\" }"
+	first, second := newWorkspace(t, config), newWorkspace(t, config)
+	on(t, "h7", "touch /tmp/wait")
+	struck, _, _ := first.interruptAt(t, "apply -auto-approve", time.Second, func(_, _, step string) bool { return step == "back etcd up" }, func(process *exec.Cmd) {
+		defer kill(process)
+		second.expectRefusal(t, "h6: take the host's lock: still held", "by root@")
+		// A laptop goes to sleep: its connections stay open, and its heartbeat stops.
+		_ = syscall.Kill(-process.Process.Pid, syscall.SIGSTOP)
+		until(t, "h7", "flock -n /run/slipway/lock true")
+		on(t, "h7", "if flock -n /run/slipway/step true; then echo 'the running step does not hold the lock'; exit 1; fi; rm /tmp/wait")
+		second.change(t, config)
+	})
+	if !struck {
+		t.Error("the first apply never took a backup")
+	}
 }

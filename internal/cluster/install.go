@@ -120,7 +120,7 @@ func (r *review) compareKubelet(n *node, running compat.Version) host.Repair {
 	if r.skew(spec.Version) != nil {
 		spec.Version = running
 		if running.IsZero() || r.skew(running) != nil {
-			spec.Version, _ = r.API.versions()
+			spec.Version, _ = r.serverVersions()
 		}
 	}
 	n.version = spec.Version
@@ -137,8 +137,25 @@ func (r *review) compareKubelet(n *node, running compat.Version) host.Repair {
 	return repair
 }
 
+// serverVersions falls back on the manifests while no API server answers: those are what will start.
+func (r *review) serverVersions() (oldest, newest compat.Version) {
+	if oldest, newest = r.API.versions(); !oldest.IsZero() {
+		return oldest, newest
+	}
+	var written []compat.Version
+	for _, n := range r.where((*node).stays) {
+		if version := APIServer.version(n.Snapshot); !version.IsZero() {
+			written = append(written, version)
+		}
+	}
+	if written == nil {
+		return oldest, newest
+	}
+	return slices.MinFunc(written, compat.Version.Compare), slices.MaxFunc(written, compat.Version.Compare)
+}
+
 func (r *review) skew(kubelet compat.Version) *compat.Violation {
-	oldest, newest := r.API.versions()
+	oldest, newest := r.serverVersions()
 	if kubelet.IsZero() || oldest.IsZero() {
 		return nil
 	}

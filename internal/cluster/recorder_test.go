@@ -29,7 +29,7 @@ func TestRecord(t *testing.T) {
 	store, server := marker(exampleServers[0], host.RoleEtcd), marker(exampleServers[0], host.RoleKubelet)
 	plane := examplePlane(store.ID, server.ID)
 	members, err := etcd.New(fleet, rosterOf(store, exampleServers), etcd.Spec{
-		Version: plane.Etcd.Version, DataDir: "/var/lib/etcd", ClientPort: 2379, PeerPort: 2380, MetricsPort: 2381, RenewBefore: plane.RenewBefore,
+		Version: plane.Etcd.Version, DataDir: "/var/lib/etcd", ClientPort: 2379, PeerPort: 2380, MetricsPort: 2381, HTTPPort: 2382, RenewBefore: plane.RenewBefore,
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -67,6 +67,8 @@ func (s Spec) env(member host.Spec) string {
 		{"ETCD_INITIAL_ADVERTISE_PEER_URLS", s.peerURL(member)},
 		{"ETCD_LISTEN_CLIENT_URLS", s.clientURL(member) + "," + loopback},
 		{"ETCD_ADVERTISE_CLIENT_URLS", s.clientURL(member)},
+		// On a port that also serves HTTP, Go's server rejects the gRPC requests of Kubernetes 1.22 and 1.23.
+		{"ETCD_LISTEN_CLIENT_HTTP_URLS", "https://" + member.At(s.HTTPPort) + "," + fmt.Sprintf(loopbackFormat, s.HTTPPort)},
 		{"ETCD_LISTEN_METRICS_URLS", fmt.Sprintf("http://127.0.0.1:%d", s.MetricsPort)},
 		{"ETCD_CLIENT_CERT_AUTH", "true"},
 		{"ETCD_TRUSTED_CA_FILE", caPath},

@@ -16,7 +16,7 @@ func (r *review) preflight() {
 	r.plan.Report(host.CheckTogether(r.Seats)...)
 	needs := host.Needs{
 		Memory: 450 * host.MiB, Disk: map[string]int64{r.spec.DataDir: host.GiB},
-		Ports: []int{r.spec.ClientPort, r.spec.PeerPort, r.spec.MetricsPort},
+		Ports: []int{r.spec.ClientPort, r.spec.PeerPort, r.spec.MetricsPort, r.spec.HTTPPort},
 	}
 	for _, m := range r.where(func(m *member) bool { return m.stays() && !r.owns(m) }) {
 		r.plan.Report(m.Preflight(needs)...)

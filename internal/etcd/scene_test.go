@@ -18,7 +18,7 @@ import (
 func exampleSpec() Spec {
 	return Spec{
 		Version: compat.MustParse("3.6.17"), DataDir: "/var/lib/etcd",
-		ClientPort: 2379, PeerPort: 2380, MetricsPort: 2381, RenewBefore: 720 * time.Hour,
+		ClientPort: 2379, PeerPort: 2380, MetricsPort: 2381, HTTPPort: 2382, RenewBefore: 720 * time.Hour,
 	}
 }
 

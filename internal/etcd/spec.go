@@ -16,13 +16,13 @@ const Kind = "slipway_etcd_cluster"
 
 // Spec is what is wanted of every member.
 type Spec struct {
-	Version                           compat.Version
-	DataDir                           string
-	ClientPort, PeerPort, MetricsPort int
-	Tuning                            Tuning
-	ExtraEnv                          map[string]string
-	RenewBefore                       time.Duration
-	Backup                            *Backup
+	Version                                     compat.Version
+	DataDir                                     string
+	ClientPort, PeerPort, MetricsPort, HTTPPort int
+	Tuning                                      Tuning
+	ExtraEnv                                    map[string]string
+	RenewBefore                                 time.Duration
+	Backup                                      *Backup
 	// Restore is set only for an apply whose plan showed the restore's ID changing.
 	Restore *Restore
 }
@@ -52,7 +52,7 @@ var (
 	envName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
 	// managedEnv covers the settings that would change a member's identity, trust or place on disk.
 	managedEnv = regexp.MustCompile(`^ETCDCTL_|^ETCD_(NAME|DATA_DIR|WAL_DIR|CONFIG_FILE|FORCE_NEW_CLUSTER|DISCOVERY.*|` +
-		`INITIAL_(CLUSTER.*|ADVERTISE_PEER_URLS)|LISTEN_(CLIENT|PEER|METRICS)_URLS|ADVERTISE_CLIENT_URLS|` +
+		`INITIAL_(CLUSTER.*|ADVERTISE_PEER_URLS)|LISTEN_(CLIENT|CLIENT_HTTP|PEER|METRICS)_URLS|ADVERTISE_CLIENT_URLS|` +
 		`(PEER_)?(CERT_FILE|KEY_FILE|TRUSTED_CA_FILE|CLIENT_CERT_AUTH|AUTO_TLS))$`)
 )
 

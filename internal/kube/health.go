@@ -76,6 +76,7 @@ func (c *Client) Unready(ctx context.Context) string {
 	if err == nil {
 		return ""
 	}
+	const mostNamed = 3
 	var failing []string
 	for line := range strings.Lines(body) {
 		if check, failed := strings.CutPrefix(line, "[-]"); failed {
@@ -86,7 +87,7 @@ func (c *Client) Unready(ctx context.Context) string {
 	if failing == nil {
 		return Cause(err)
 	}
-	return "these checks fail: " + strings.Join(failing, ", ")
+	return "these checks fail: " + strings.Join(failing[:min(len(failing), mostNamed)], ", ")
 }
 
 // Judge finds nodes and system pods in trouble, and versions outside the skew policy.

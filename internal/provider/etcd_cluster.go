@@ -24,6 +24,7 @@ type etcdModel struct {
 	ClientPort          int64             `tfsdk:"client_port"`
 	PeerPort            int64             `tfsdk:"peer_port"`
 	MetricsPort         int64             `tfsdk:"metrics_port"`
+	HTTPPort            int64             `tfsdk:"http_port"`
 	ElectionTimeout     *int64            `tfsdk:"election_timeout"`
 	HeartbeatInterval   *int64            `tfsdk:"heartbeat_interval"`
 	CompactionRetention string            `tfsdk:"compaction_retention"`
@@ -67,7 +68,7 @@ func (m etcdModel) spec() etcd.Spec {
 	spec := etcd.Spec{
 		Version: version(m.Version), DataDir: cmp.Or(m.DataDir, defaultDataDir), ExtraEnv: m.ExtraEnv, RenewBefore: duration(m.RenewBefore),
 		ClientPort: int(cmp.Or(m.ClientPort, defaultClientPort)), PeerPort: int(cmp.Or(m.PeerPort, defaultPeerPort)),
-		MetricsPort: int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
+		MetricsPort: int(cmp.Or(m.MetricsPort, defaultMetricsPort)), HTTPPort: int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
 		Tuning: etcd.Tuning{
 			ElectionTimeout: m.ElectionTimeout, HeartbeatInterval: m.HeartbeatInterval, SnapshotCount: m.SnapshotCount,
 			QuotaBackendBytes: m.QuotaBackendBytes, MaxRequestBytes: m.MaxRequestBytes, MaxSnapshots: m.MaxSnapshots, MaxWALs: m.MaxWALs,
@@ -92,9 +93,9 @@ func (m etcdModel) validate(config attributes, diags *diag.Diagnostics) {
 	if err := spec.Tuning.Check(); err != nil && config.known("election_timeout", "heartbeat_interval") {
 		diags.AddAttributeError(path.Root("election_timeout"), "Invalid timers", err.Error())
 	}
-	ports := map[int]bool{spec.ClientPort: true, spec.PeerPort: true, spec.MetricsPort: true}
-	if len(ports) < 3 && config.known("client_port", "peer_port", "metrics_port") {
-		diags.AddAttributeError(path.Root("client_port"), "The same port twice", "client_port, peer_port and metrics_port must differ.")
+	ports := map[int]bool{spec.ClientPort: true, spec.PeerPort: true, spec.MetricsPort: true, spec.HTTPPort: true}
+	if len(ports) < 4 && config.known("client_port", "peer_port", "metrics_port", "http_port") {
+		diags.AddAttributeError(path.Root("client_port"), "The same port twice", "client_port, peer_port, metrics_port and http_port must differ.")
 	}
 	if spec.Backup != nil && within(spec.Backup.Directory, spec.DataDir) && config.known("data_dir", "backup") {
 		diags.AddAttributeError(path.Root("backup").AtName("directory"), "Backups inside the data", "They would be lost with it. Choose a folder outside data_dir.")

@@ -18,6 +18,7 @@ const (
 	defaultClientPort  = 2379
 	defaultPeerPort    = 2380
 	defaultMetricsPort = 2381
+	defaultHTTPPort    = 2382
 )
 
 func defaultedNumber(value int64, description string, least, most int64) schema.Int64Attribute {
@@ -41,6 +42,7 @@ func etcdSchema() schema.Schema {
 			"client_port":         defaultedNumber(defaultClientPort, "The port for clients. It cannot change.", 1, 65535),
 			"peer_port":           defaultedNumber(defaultPeerPort, "The port for other members. It cannot change.", 1, 65535),
 			"metrics_port":        defaultedNumber(defaultMetricsPort, "The port for `/metrics` and `/health`, over plain HTTP on the loopback.", 1, 65535),
+			"http_port":           defaultedNumber(defaultHTTPPort, "The port for `/metrics`, `/health` and the JSON API, with mutual TLS. `client_port` serves only gRPC.", 1, 65535),
 			"election_timeout":    number("Milliseconds without a heartbeat before an election.", 50, 50000),
 			"heartbeat_interval":  number("Milliseconds between heartbeats.", 10, 10000),
 			"compaction_retention": setting("How much history to keep: a number of hours, or a duration such as `30m`.",

@@ -84,7 +84,11 @@ func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target t
 	}
 	state.Raw = target
 	r.identify(ctx, state, before, id, op.roster.Owner, diags)
-	record(ctx, state, op, left, diags)
+	diags.Append(state.SetAttribute(ctx, path.Root("drift"), left.Lines())...)
+	// A plain repair leaves the keys as planned, so that its plan shows the drift and nothing else.
+	if !attributesOf(target).known("host_keys") {
+		diags.Append(state.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
+	}
 }
 
 func onlyUnprotects(from, to tftypes.Value) bool {
@@ -105,11 +109,6 @@ func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M
 	var repeated diag.Diagnostics
 	computed := decode[M](ctx, state.Schema.Type(), state.Raw, diags).plan(before, attributesOf(state.Raw), &repeated)
 	diags.Append(state.SetAttribute(ctx, path.Root("ref"), computed.ref)...)
-}
-
-func record(ctx context.Context, state *tfsdk.State, op operation, seen converge.Plan, diags *diag.Diagnostics) {
-	diags.Append(state.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
-	diags.Append(state.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
 }
 
 // Read stops after comparing. It takes no lock, and never drops the resource: unreachable is not deleted.
@@ -134,5 +133,6 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 	}
 	warn(diags, "Apply will not repair this", seen.Of(converge.Lasting, converge.Refusal))
 	warn(diags, noteTitle, seen.Of(converge.Warning))
-	record(ctx, &response.State, op, seen, diags)
+	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
+	diags.Append(response.State.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
 }

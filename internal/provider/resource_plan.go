@@ -61,6 +61,8 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	edited := !plan.Raw.Equal(request.State.Raw)
 	if edited || len((*before).shared().Drift) > 0 {
 		set("drift", types.ListUnknown(types.StringType))
+	}
+	if edited {
 		set("host_keys", types.MapUnknown(types.StringType))
 	}
 	// A parent that this plan changes will be in another state by then, so a look now would mislead.
