@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
@@ -53,7 +54,6 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 		r.remove(r.replaced)
 	}
 	r.claim()
-	r.beginUpgrade()
 	r.installNodes()
 	r.runComponents()
 	r.syncAddons(func(a addon) bool { return a.name == accessAddon })
@@ -131,7 +131,10 @@ func (r *planeReview) installNodes() {
 			work.start = append(work.start, r.launchStep(n))
 		}
 	}
-	work.addTo(&r.plan)
+	r.plan.Then(work.configure...)
+	r.plan.Then(work.prepare...)
+	r.beginUpgrade()
+	r.plan.Then(work.start...)
 }
 
 func (r *planeReview) checkForwarding() {
@@ -152,7 +155,9 @@ func (r *planeReview) checkServers() {
 	if r.Creating() || r.store.Record.Restore != r.cluster.Restore || len(r.Leaving()) == 0 {
 		return
 	}
-	if !slices.ContainsFunc(r.nodes, func(n *node) bool { return !n.Joining && n.stays() }) {
+	// The record lists the new hosts once a restore has come that far.
+	recorded := func(n *node) bool { return maps.Equal(r.store.Record.Hosts[n.Name], n.Entry) }
+	if !slices.ContainsFunc(r.nodes, func(n *node) bool { return n.stays() && (!n.Joining || recorded(n)) }) {
 		r.report(r.Name, converge.Refusal, "use two applies: add the new hosts in the first, and remove the old ones in the second",
 			"this would remove every working API server that the nodes know")
 	}

@@ -232,13 +232,15 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		},
 	})
 
-	t.Run("a snapshot comes first, and each dropped API in use is one warning", func(t *testing.T) {
+	t.Run("the snapshot and the record come once every host has the version, and each dropped API in use is one warning", func(t *testing.T) {
 		s := recorded(t)
 		s.upgradePlane("1.35.0")
 		s.Dropped = slices.Repeat(lines{"batch/v1beta1 cronjobs"}, len(exampleServers))
 		plan := s.comparePlane()
 		expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
 		expect(t, "warnings", linesOf(plan, converge.Warning), lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"})
-		expect(t, "steps", plan.Outline(), lines{"prod: save a snapshot", "h1: install programs and settings; *", "h1: have kubeadm write the manifests; *"})
+		expect(t, "steps", plan.Outline(), lines{
+"h1: install programs and settings; *", "h1: have kubeadm write the manifests; *", "h1: pull the images; *", "prod: save a snapshot",
+})
 	})
 }

@@ -19,12 +19,6 @@ import (
 // installation is the work that disturbs nothing that runs, in three stages.
 type installation struct{ configure, prepare, start []converge.Step }
 
-func (i *installation) addTo(plan *converge.Plan) {
-	plan.Then(i.configure...)
-	plan.Then(i.prepare...)
-	plan.Then(i.start...)
-}
-
 // install plans for one node all but the restarts. A service that needs one keeps its files until its turn,
 // so that a bad setting never reaches more than one node's disk. Extra is what a control-plane node has besides.
 func (r *review) install(n *node, work *installation, extra host.Repair) {
@@ -34,6 +28,10 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		repair := service.Compare(n.Snapshot)
 		if service.Unit == kubeletUnit {
 			repair = r.compareKubelet(n, service.Running(n.Snapshot))
+		}
+		// A planned version of runc or the CNI plugins restarts nothing, and can break every new pod: it too goes node by node.
+		if service.Unit == "" && r.Reconfiguring && n.proven() {
+			repair.Restart = slices.ContainsFunc(repair.Problems, func(p host.Problem) bool { return !p.Found.IsZero() })
 		}
 		// On a host that is not a node yet, a running unit is another installer's, and nobody's workload.
 		if repair.Restart && !n.proven() && n.object == nil {
@@ -45,6 +43,10 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		}
 		if !repair.Restart {
 			repairs = append(repairs, repair)
+		}
+		if repair.Start && service.Unit == balancerUnit {
+			// SELinux confines HAProxy to a few web ports.
+			starts += "if selinuxenabled 2>/dev/null; then setsebool -P haproxy_connect_any 1; fi\n"
 		}
 		if repair.Start && service.Unit != kubeletUnit {
 			starts += host.StartUnit(service.Unit)

@@ -24,6 +24,8 @@ const (
 var ManagedFlags = []string{
 	"secure-port", "advertise-address", "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix",
 	"service-cluster-ip-range", "cluster-cidr", "kubeconfig",
+	// HAProxy's checks and kubeadm's probes are anonymous: without this, every API server would count as down.
+	"anonymous-auth",
 }
 
 type typeMeta struct {

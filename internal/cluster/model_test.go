@@ -179,6 +179,7 @@ func (m *model) perform(r *review, subject, name string, cut bool) {
 				h.start(service)
 			}
 		}
+	case name == "pull the images":
 	case name == "issue certificates":
 		m.issue(h)
 	case name == "have kubeadm write the manifests":
@@ -231,7 +232,7 @@ func (m *model) perform(r *review, subject, name string, cut bool) {
 
 func (m *model) performShared(name string) {
 	record := etcd.Record{
-		Format: etcd.RecordFormat, Name: m.servers.Name, ID: m.servers.ID, CA: pki.Fingerprint(m.ca.Cert), Version: m.plane.Cluster.Version,
+		Format: etcd.RecordFormat, Name: m.servers.Name, ID: m.servers.ID, Owner: m.servers.Owner, CA: pki.Fingerprint(m.ca.Cert), Version: m.plane.Cluster.Version,
 		Endpoints: m.plane.Etcd.Endpoints(), Hosts: map[string]host.Entry{},
 	}
 	for _, spec := range m.servers.Hosts {

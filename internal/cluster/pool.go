@@ -74,7 +74,9 @@ func (p *Pool) Compare(seen Sighting) converge.Plan {
 			work.start = append(work.start, r.startStep(n))
 		}
 	}
-	work.addTo(&r.plan)
+	r.plan.Then(work.configure...)
+	r.plan.Then(work.prepare...)
+	r.plan.Then(work.start...)
 	r.label()
 	r.revive()
 	r.roll()

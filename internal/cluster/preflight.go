@@ -16,7 +16,7 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 	seats := slices.Clone(r.Seats)
 	for _, other := range others {
 		if !slices.ContainsFunc(seats, func(s host.Seat) bool { return s.Route() == other.Route() }) {
-			seats = append(seats, host.Seat{Spec: other, Snapshot: r.Sighting.Hosts.Of(other)})
+			seats = append(seats, host.Seat{Spec: other, Snapshot: r.Hosts.Of(other)})
 		}
 	}
 	r.plan.Report(host.CheckTogether(seats)...)

@@ -22,7 +22,7 @@ const (
 	parallelProofs = 32
 	// proofScript asks the DNS Service for the API's Service, and connects to that. Each try is short, so that it ends soon after it can.
 	proofScript = `while true; do
-  if [ -n "$1" ] && ! timeout 2 nslookup -type=a "$1." 2>&1 | grep -qF "$2"; then echo "$1 does not resolve through the DNS Service"
+  if [ -n "$1" ] && ! timeout 2 nslookup -type=a "$1." 2>&1 | grep -qxF "Address: $2"; then echo "$1 does not resolve through the DNS Service"
   elif ! timeout 3 nc "$2" 443 </dev/null; then echo "the Service at $2:443 does not answer"
   else exit 0
   fi
@@ -37,8 +37,10 @@ func (r *review) proveNodes(ctx context.Context, touched []string) error {
 	nodes := r.where((*node).stays)
 	failures := make([]error, len(nodes))
 	for i, n := range nodes {
+		// A change counts even with no step left for it, since an earlier apply may have failed only in its proof.
 		// Work on the cluster as a whole is proved on its first node.
-		if r.cluster.CNI == NoCNI || n.proven() && !slices.Contains(touched, n.Name) && (i > 0 || !slices.Contains(touched, r.Name)) {
+		changed := r.Reconfiguring || slices.Contains(touched, n.Name) || i == 0 && (r.Editing || slices.Contains(touched, r.Name))
+		if r.cluster.CNI == NoCNI || n.proven() && !changed {
 			continue
 		}
 		group.Go(func() error {
@@ -48,7 +50,8 @@ func (r *review) proveNodes(ctx context.Context, touched []string) error {
 			return nil
 		})
 	}
-	return errors.Join(append(failures, group.Wait())...)
+	_ = group.Wait() // The group only bounds them; failures has every error.
+	return errors.Join(failures...)
 }
 
 func (r *review) proveNode(ctx context.Context, n *node) error {

@@ -52,6 +52,9 @@ func (r *planeReview) checkRecord() bool {
 // checkVersion goes by the highest version that has run, whatever the state says.
 func (r *planeReview) checkVersion() bool {
 	highest, wanted := r.store.Record.Version, r.cluster.Version
+	if !r.store.HasKubernetes {
+		highest = wanted // The create that recorded it never got as far as an API server.
+	}
 	_, live := r.API.versions()
 	// An API server that is down may have run all the same.
 	seen := []compat.Version{highest, live}
@@ -101,8 +104,9 @@ func (r *planeReview) wantedRecord() etcd.Record {
 	if inUse(r.store.Record) {
 		record = *r.store.Record
 	}
+	record.Owner = r.Owner
 	record.Endpoints, record.Restore, record.Hosts = r.plane.Etcd.Endpoints(), r.cluster.Restore, map[string]host.Entry{}
-	for _, spec := range r.Seating.Hosts {
+	for _, spec := range r.Roster.Hosts {
 		record.Hosts[spec.Name] = spec.Entry
 	}
 	return record
@@ -133,12 +137,20 @@ func (r *planeReview) found() {
 }
 
 // beginUpgrade saves a snapshot, and records the version before anything of it can write to etcd.
+// The record is a point of no return, so it comes only once every host has the version's programs and images.
 func (r *planeReview) beginUpgrade() {
 	record := *r.store.Record
-	if record.Version.Compare(r.cluster.Version) >= 0 {
+	if record.Version == r.cluster.Version || record.Version.Compare(r.cluster.Version) > 0 && r.store.HasKubernetes {
 		return
 	}
 	record.Version = r.cluster.Version
+	var pulls []converge.Step
+	for _, n := range r.where((*node).stays) {
+		pulls = append(pulls, converge.Step{Subject: n.Name, Name: "pull the images", Do: func(ctx context.Context) error {
+			return pull(ctx, n, append(r.images(Components), r.nodeImages()...)...)
+		}})
+	}
+	r.plan.Then(pulls...)
 	r.plan.Then(r.recordStep("save a snapshot", func(ctx context.Context, store etcd.Store) error {
 		if err := store.Snapshot(ctx, "before-kubernetes-"+record.Version.String()); err != nil {
 			return err
@@ -150,7 +162,7 @@ func (r *planeReview) beginUpgrade() {
 // updateRecord comes last: it states what the API servers have loaded.
 func (r *planeReview) updateRecord() {
 	stored, wanted := *r.store.Record, r.wantedRecord()
-	if slices.Equal(stored.Endpoints, wanted.Endpoints) && stored.Restore == wanted.Restore &&
+	if slices.Equal(stored.Endpoints, wanted.Endpoints) && stored.Restore == wanted.Restore && stored.Owner == wanted.Owner &&
 		maps.EqualFunc(stored.Hosts, wanted.Hosts, maps.Equal) {
 		return
 	}
@@ -164,6 +176,8 @@ func (r *planeReview) release() {
 		r.report(r.Name, converge.Warning, "", "%s, so it still records this control plane", r.store.Problem)
 	case inUse(record) && record.Check() != nil:
 		r.report(r.Name, converge.Refusal, "", "%v", record.Check())
+	case inUse(record) && record.ID == r.ID && record.Owner != r.Owner && record.Restore == r.cluster.Restore && len(r.where(r.owns)) == 0:
+		r.report(r.Name, converge.Warning, "", "has been adopted by another Terraform state, and is left as it is")
 	case inUse(record) && record.ID == r.ID:
 		released := *record
 		released.Released = true

@@ -21,7 +21,7 @@ func (r *review) registered(n *node) bool {
 
 // replaced reports whether a new host takes over the name, which the old one must then give up first.
 func (r *review) replaced(n *node) bool {
-	return n.Leaving && slices.ContainsFunc(r.Seating.Hosts, func(s host.Spec) bool { return s.Name == n.Name })
+	return n.Leaving && slices.ContainsFunc(r.Roster.Hosts, func(s host.Spec) bool { return s.Name == n.Name })
 }
 
 // lingers reports whether anything is left of a leaving node.

@@ -69,14 +69,20 @@ func (r *review) roll() {
 
 func (r *review) restartStep(n *node, drain bool) converge.Step {
 	stale := n.stale()
-	units := make([]string, len(stale))
+	var units []string
 	var script host.Script
-	for i, repair := range stale {
-		if units[i] = repair.Unit; repair.Unit != kubeletUnit {
+	for _, repair := range stale {
+		if repair.Unit == "" {
+			continue
+		}
+		if units = append(units, repair.Unit); repair.Unit != kubeletUnit {
 			script += host.StartUnit(repair.Unit)
 		}
 	}
 	name := "restart " + strings.Join(units, " and ")
+	if units == nil {
+		name = "replace programs"
+	}
 	if drain {
 		name = "drain, and " + name
 	}
@@ -98,6 +104,10 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 			err = r.bringBack(ctx, n)
 		default:
 			err = r.awaitKubelet(ctx, n, time.Time{})
+		}
+		// Ready does not show that a node can run a pod, and new settings must not reach the next one until this one has.
+		if err == nil && r.Reconfiguring && r.apiWorks() && r.cluster.CNI != NoCNI {
+			err = r.proveNode(ctx, n)
 		}
 		if err != nil || !drain {
 			return err

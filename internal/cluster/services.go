@@ -92,7 +92,9 @@ func (n NodeSpec) containerd(cluster Ref, facts host.Facts) host.Service {
 		Pause string
 		// Split is set from containerd 2, which has one plugin for images and one for the runtime.
 		Split, RestrictOOMScore bool
-	}{n.pauseImage(cluster), n.Components.Containerd.Major >= 2, !facts.MayLowerOOMScore})
+		// Sync keeps a power cut from truncating a fresh image. In a container it would flush the whole machine's disk for each layer.
+		Sync bool
+	}{n.pauseImage(cluster), n.Components.Containerd.Major >= 2, !facts.MayLowerOOMScore, !facts.Container})
 	return host.NewService(containerdUnit, host.Render(templates, "containerd.service", ""), []host.Release{programs}, host.File{
 		Path: "/etc/containerd/config.toml", Content: config, Mode: host.Public, Parse: settings.Lines,
 		Shown: settings.Named("version", "SystemdCgroup", "sandbox", "sandbox_image", "restrict_oom_score_adj", "runtime_type", "config_path"),

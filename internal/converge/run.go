@@ -97,7 +97,8 @@ func (o Options) execute(ctx context.Context, stage []Step) error {
 			return nil
 		})
 	}
-	return errors.Join(append(failures, group.Wait())...)
+	_ = group.Wait() // The group only bounds them; failures has every error.
+	return errors.Join(failures...)
 }
 
 func (o Options) perform(ctx context.Context, step Step) error {

@@ -37,6 +37,9 @@ func (r *review) dismantle() {
 	if record := r.tenant(); record != nil && !lost {
 		r.report(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", record.Name)
 	}
+	for _, stranger := range r.strangers() {
+		r.report(r.Name, converge.Warning, "wipe that host", "the member %s is not in state, and keeps its data and keys", stranger.url())
+	}
 	var steps []converge.Step
 	for _, m := range r.where(func(m *member) bool { return m.Usable }) {
 		if marker := r.hostsTenant(m); marker != nil {

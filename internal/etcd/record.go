@@ -26,6 +26,8 @@ type Record struct {
 	Format int    `json:"format"`
 	Name   string `json:"name"`
 	ID     string `json:"id"`
+	// Owner is as in the hosts' markers.
+	Owner string `json:"owner"`
 	// CA is the SHA-256 of the cluster's CA certificate.
 	CA string `json:"ca"`
 	// Version is the highest that has been allowed to write here.

@@ -90,8 +90,11 @@ func (h Host) Change(ctx context.Context, script Script) (string, error) {
 
 // ChangeFrom is Change for a script that reads stdin.
 func (h Host) ChangeFrom(ctx context.Context, script Script, stdin io.Reader) (string, error) {
-	guarded := changeLibrary + Call("join_lock", h.fleet.locks.token) + script
-	return h.send(ctx, remote.Command{Script: string(guarded), Stdin: stdin})
+	guarded := changeLibrary + Call("join_lock", h.fleet.locks.token)
+	if stdin != nil {
+		guarded += Call("end_with_lock")
+	}
+	return h.send(ctx, remote.Command{Script: string(guarded + script), Stdin: stdin})
 }
 
 // Copy streams a file from the host.

@@ -54,7 +54,7 @@ func TestRoutes(t *testing.T) {
 
 func TestBadEntriesSayWhatIsWrong(t *testing.T) {
 	for want, err := range map[string]error{
-		"is not a host setting":       CheckEntryValue("internal_adress", "10.0.0.1"),
+		"is not a host setting":       CheckEntryValue("internal-address", "10.0.0.1"),
 		"are separate settings":       CheckEntryValue("address", "10.0.0.1:22"),
 		"that other hosts can reach":  CheckEntryValue("internal_address", "127.0.0.1"),
 		"is not a port":               CheckEntryValue("port", "65536"),

@@ -47,7 +47,7 @@ type extraArgsModel struct {
 	Scheduler         map[string]string `tfsdk:"scheduler"`
 }
 
-func (m controlPlaneModel) describe() description {
+func (m controlPlaneModel) Describe() description {
 	fixed := []string{endpointKey, podsKey, servicesKey, domainKey, cniKey}
 	return description{
 		kind: cluster.ControlPlaneKind, role: host.RoleKubelet, schema: controlPlaneSchema(),
@@ -56,9 +56,9 @@ func (m controlPlaneModel) describe() description {
 	}
 }
 
-func (m controlPlaneModel) hosts() hostMap { return m.Nodes }
+func (m controlPlaneModel) Hosts() hostMap { return m.Nodes }
 
-func (m controlPlaneModel) validate(config attributes, diags *diag.Diagnostics) {
+func (m controlPlaneModel) Validate(config attributes, diags *diag.Diagnostics) {
 	if config.known(podsKey, servicesKey) {
 		pods, services := prefix(cmp.Or(m.PodCIDR, defaultPodCIDR)), prefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
 		if pods.Overlaps(services) {
@@ -89,7 +89,7 @@ func checkOutsideRanges(at path.Path, hosts hostMap, pods, services netip.Prefix
 	}
 }
 
-func (m controlPlaneModel) plan(before *controlPlaneModel, planned attributes, diags *diag.Diagnostics) outputs {
+func (m controlPlaneModel) Plan(before *controlPlaneModel, planned attributes, diags *diag.Diagnostics) outputs {
 	kubernetes := version(m.KubernetesVersion)
 	// Defaults count only at create, so that a new provider moves nothing.
 	pinned := componentMap(compat.DefaultComponents(kubernetes))
@@ -154,7 +154,7 @@ func onHosts(spec cluster.ControlPlaneSpec) cluster.ControlPlaneSpec {
 	return spec
 }
 
-func (m controlPlaneModel) job(fleet *host.Fleet, roster host.Roster, before *controlPlaneModel) (job, error) {
+func (m controlPlaneModel) Job(fleet *host.Fleet, roster host.Roster, before *controlPlaneModel) (job, error) {
 	spec := m.spec()
 	if before != nil {
 		roster.Reconfiguring = !reflect.DeepEqual(onHosts(before.spec()), onHosts(spec))

@@ -54,7 +54,7 @@ type restoreModel struct {
 	Host     string `tfsdk:"host"`
 }
 
-func (m etcdModel) describe() description {
+func (m etcdModel) Describe() description {
 	return description{
 		kind: etcd.Kind, role: host.RoleEtcd, schema: etcdSchema(), hosts: "members", version: "version",
 		fixed:     []string{"data_dir", "client_port", "peer_port"},
@@ -62,7 +62,7 @@ func (m etcdModel) describe() description {
 	}
 }
 
-func (m etcdModel) hosts() hostMap { return m.Members }
+func (m etcdModel) Hosts() hostMap { return m.Members }
 
 func (m etcdModel) spec() etcd.Spec {
 	spec := etcd.Spec{
@@ -84,7 +84,7 @@ func (m etcdModel) spec() etcd.Spec {
 	return spec
 }
 
-func (m etcdModel) validate(config attributes, diags *diag.Diagnostics) {
+func (m etcdModel) Validate(config attributes, diags *diag.Diagnostics) {
 	spec := m.spec()
 	if count := len(m.Members); count > 0 && count%2 == 0 {
 		diags.AddAttributeWarning(path.Root("members"), "An even number of members", fmt.Sprintf(
@@ -110,7 +110,7 @@ func (m etcdModel) restoring(before *etcdModel) bool {
 	return m.Restore.ID != "" && (before == nil || m.Restore.ID != before.Restore.ID && m.Restore.ID != before.Ref.Settings[restoreKey])
 }
 
-func (m etcdModel) plan(before *etcdModel, _ attributes, diags *diag.Diagnostics) outputs {
+func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics) outputs {
 	restore := m.Restore.ID
 	if before != nil {
 		checkUpgrade("version", version(before.Version), version(m.Version), compat.CheckEtcdUpgrade, diags)
@@ -128,7 +128,7 @@ func (m etcdModel) plan(before *etcdModel, _ attributes, diags *diag.Diagnostics
 	}}
 }
 
-func (m etcdModel) job(fleet *host.Fleet, roster host.Roster, before *etcdModel) (job, error) {
+func (m etcdModel) Job(fleet *host.Fleet, roster host.Roster, before *etcdModel) (job, error) {
 	spec := m.spec()
 	if m.restoring(before) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}

@@ -37,7 +37,7 @@ type poolModel struct {
 	Drain             drainModel        `tfsdk:"drain"`
 }
 
-func (m poolModel) describe() description {
+func (m poolModel) Describe() description {
 	return description{
 		kind: cluster.PoolKind, role: host.RoleKubelet, hosts: "nodes", version: "kubernetes_version",
 		parent: "cluster", refInputs: []string{"cluster"}, findHosts: findPoolHosts,
@@ -65,7 +65,7 @@ func (m poolModel) describe() description {
 	}
 }
 
-func (m poolModel) hosts() hostMap { return m.Nodes }
+func (m poolModel) Hosts() hostMap { return m.Nodes }
 
 func (m poolModel) spec() cluster.NodeSpec {
 	spec := cluster.NodeSpec{
@@ -80,7 +80,7 @@ func (m poolModel) spec() cluster.NodeSpec {
 	return spec
 }
 
-func (m poolModel) validate(_ attributes, diags *diag.Diagnostics) {
+func (m poolModel) Validate(_ attributes, diags *diag.Diagnostics) {
 	seen := map[corev1.Taint]bool{}
 	for _, taint := range m.spec().Taints {
 		if taint.Value = ""; seen[taint] {
@@ -90,7 +90,7 @@ func (m poolModel) validate(_ attributes, diags *diag.Diagnostics) {
 	}
 }
 
-func (m poolModel) plan(before *poolModel, planned attributes, diags *diag.Diagnostics) outputs {
+func (m poolModel) Plan(before *poolModel, planned attributes, diags *diag.Diagnostics) outputs {
 	spec, parent := m.spec(), m.Cluster.cluster()
 	checkOutsideRanges(path.Root("nodes"), m.Nodes, parent.PodCIDR, parent.ServiceCIDR, diags)
 	for _, node := range m.Nodes.specs() {
@@ -117,7 +117,7 @@ func (m poolModel) plan(before *poolModel, planned attributes, diags *diag.Diagn
 	return outputs{ref: m.Cluster}
 }
 
-func (m poolModel) job(fleet *host.Fleet, roster host.Roster, before *poolModel) (job, error) {
+func (m poolModel) Job(fleet *host.Fleet, roster host.Roster, before *poolModel) (job, error) {
 	spec, parent := m.spec(), m.Cluster.cluster()
 	if before != nil {
 		stored := before.spec()

@@ -23,15 +23,15 @@ const stateFormat = 1
 
 // model is all that one resource must supply. The rest of its dealings with Terraform is managed, below.
 type model[M any] interface {
-	shared() common
-	describe() description
-	hosts() hostMap
-	// validate checks attributes against each other. Config tells which are known.
-	validate(config attributes, diags *diag.Diagnostics)
-	// plan checks the change from before, which is nil for a create, and computes what follows from it.
-	plan(before *M, planned attributes, diags *diag.Diagnostics) outputs
-	// job builds the system that has this model's settings. The roster says which hosts it should have.
-	job(fleet *host.Fleet, roster host.Roster, before *M) (job, error)
+	Shared() common
+	Describe() description
+	Hosts() hostMap
+	// Validate checks attributes against each other. Config tells which are known.
+	Validate(config attributes, diags *diag.Diagnostics)
+	// Plan checks the change from before, which is nil for a create, and computes what follows from it.
+	Plan(before *M, planned attributes, diags *diag.Diagnostics) outputs
+	// Job builds the system that has this model's settings. The roster says which hosts it should have.
+	Job(fleet *host.Fleet, roster host.Roster, before *M) (job, error)
 }
 
 // common holds the attributes of every resource.
@@ -45,7 +45,7 @@ type common struct {
 	Timeouts timeouts.Value    `tfsdk:"timeouts"`
 }
 
-func (c common) shared() common { return c }
+func (c common) Shared() common { return c }
 
 // description is what does not depend on a resource's values.
 type description struct {
@@ -105,7 +105,7 @@ type managed[M model[M]] struct {
 
 func newResource[M model[M]]() resource.Resource {
 	var m M
-	return &managed[M]{description: m.describe()}
+	return &managed[M]{description: m.Describe()}
 }
 
 var (
@@ -156,7 +156,7 @@ func (d description) describeAll(ctx context.Context) schema.Schema {
 
 func (r *managed[M]) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
 	config := decode[M](ctx, request.Config.Schema.Type(), request.Config.Raw, &response.Diagnostics)
-	config.validate(attributesOf(request.Config.Raw), &response.Diagnostics)
+	config.Validate(attributesOf(request.Config.Raw), &response.Diagnostics)
 }
 
 func defaulted(value, description string, checks ...validator.String) schema.StringAttribute {

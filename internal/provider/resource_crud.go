@@ -26,7 +26,7 @@ func bounded(ctx context.Context, limit time.Duration) (context.Context, context
 // The next apply resumes from the hosts' markers instead.
 func (r *managed[M]) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
-	limit, failures := planned.shared().Timeouts.Create(ctx, time.Hour)
+	limit, failures := planned.Shared().Timeouts.Create(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
 	r.converge(ctx, limit, request.Plan.Raw, &response.State, &response.Diagnostics)
 }
@@ -34,7 +34,7 @@ func (r *managed[M]) Create(ctx context.Context, request resource.CreateRequest,
 // Update keeps the old state when it fails, so that the next plan shows the change again.
 func (r *managed[M]) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
-	limit, failures := planned.shared().Timeouts.Update(ctx, 12*time.Hour)
+	limit, failures := planned.Shared().Timeouts.Update(ctx, 12*time.Hour)
 	response.Diagnostics.Append(failures...)
 	r.converge(ctx, limit, request.Plan.Raw, &response.State, &response.Diagnostics)
 }
@@ -42,7 +42,7 @@ func (r *managed[M]) Update(ctx context.Context, request resource.UpdateRequest,
 func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
 	r.checkProtection(request.State.Raw, &response.Diagnostics)
 	stored := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, &response.Diagnostics)
-	limit, failures := stored.shared().Timeouts.Delete(ctx, time.Hour)
+	limit, failures := stored.Shared().Timeouts.Delete(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
 	r.converge(ctx, limit, tftypes.NewValue(request.State.Raw.Type(), nil), &response.State, &response.Diagnostics)
 }
@@ -107,7 +107,7 @@ func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M
 	diags.Append(state.SetAttribute(ctx, path.Root("owner_id"), owner)...)
 	// The plan has said what there is to say about these values.
 	var repeated diag.Diagnostics
-	computed := decode[M](ctx, state.Schema.Type(), state.Raw, diags).plan(before, attributesOf(state.Raw), &repeated)
+	computed := decode[M](ctx, state.Schema.Type(), state.Raw, diags).Plan(before, attributesOf(state.Raw), &repeated)
 	diags.Append(state.SetAttribute(ctx, path.Root("ref"), computed.ref)...)
 }
 
@@ -118,7 +118,7 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 		diags.AddWarning("Drift was not checked", "The provider's settings are not known yet, so "+r.kind+" keeps its stored state.")
 		return
 	}
-	limit, failures := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, diags).shared().Timeouts.Read(ctx, readLimit)
+	limit, failures := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, diags).Shared().Timeouts.Read(ctx, readLimit)
 	diags.Append(failures...)
 	running, cancel := bounded(ctx, limit)
 	defer cancel()

@@ -30,7 +30,7 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 		var hosts hostMap
 		if hosts, err = r.findHosts(ctx, r.session.fleet, marker.ID, parent); err == nil {
 			// The marker's own host counts even if its Node is gone.
-			maps.Copy(hosts, decode[M](ctx, state.Schema.Type(), state.Raw, diags).hosts().entries())
+			maps.Copy(hosts, decode[M](ctx, state.Schema.Type(), state.Raw, diags).Hosts().entries())
 			diags.Append(state.SetAttribute(ctx, path.Root(r.hosts), hosts)...)
 		}
 	}

@@ -37,25 +37,25 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to tf
 	if !from.IsNull() {
 		settings = decode[M](ctx, shape, from, diags)
 		before = new(settings)
-		stored := settings.shared()
+		stored := settings.Shared()
 		op.fleet, op.options.Shown = r.session.fleet.Trusting(stored.HostKeys), stored.Drift
-		op.roster.ID, op.roster.Owner, op.roster.Stored = stored.ID, stored.OwnerID, settings.hosts().specs()
+		op.roster.ID, op.roster.Owner, op.roster.Stored = stored.ID, stored.OwnerID, settings.Hosts().specs()
 	}
 	if !to.IsNull() {
 		settings = decode[M](ctx, shape, to, diags)
-		op.roster.Hosts = settings.hosts().specs()
+		op.roster.Hosts = settings.Hosts().specs()
 	}
 	if diags.HasError() {
 		return op, errors.New("the resource's values cannot be read")
 	}
-	op.roster.Name, op.options.Name, op.roster.Declared = settings.shared().Name, settings.shared().Name, r.declaration(to)
+	op.roster.Name, op.options.Name, op.roster.Declared = settings.Shared().Name, settings.Shared().Name, r.declaration(to)
 	for _, spec := range op.roster.Hosts {
 		if !slices.ContainsFunc(op.roster.Stored, func(s host.Spec) bool { return s.Name == spec.Name && maps.Equal(s.Entry, spec.Entry) }) {
 			op.options.Edited = append(op.options.Edited, spec.Name)
 		}
 	}
 	var err error
-	op.job, err = settings.job(op.fleet, op.roster, before)
+	op.job, err = settings.Job(op.fleet, op.roster, before)
 	return op, err
 }
 

@@ -40,13 +40,13 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	after := decode[M](ctx, plan.Schema.Type(), plan.Raw, diags)
 	if planned.known(r.hosts) {
 		if before != nil {
-			checkHostChanges(path.Root(r.hosts), (*before).hosts().specs(), after.hosts().specs(), diags)
+			checkHostChanges(path.Root(r.hosts), (*before).Hosts().specs(), after.Hosts().specs(), diags)
 		}
 		if r.ready() {
-			checkProfiles(path.Root(r.hosts), r.session.fleet, after.hosts().specs(), diags)
+			checkProfiles(path.Root(r.hosts), r.session.fleet, after.Hosts().specs(), diags)
 		}
 	}
-	computed := after.plan(before, planned, diags)
+	computed := after.Plan(before, planned, diags)
 	if diags.HasError() {
 		return
 	}
@@ -59,7 +59,7 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 
 	edited := !plan.Raw.Equal(request.State.Raw)
-	if edited || len((*before).shared().Drift) > 0 {
+	if edited || len((*before).Shared().Drift) > 0 {
 		set("drift", types.ListUnknown(types.StringType))
 	}
 	if edited {

@@ -15,7 +15,16 @@ join_lock() {
 	flock -s 8
 	grep -qs "^$1 " /run/slipway/holder ||
 		fail "this apply does not hold the host's lock: the host restarted, or the connection was cut"
+	token=$1
 	[ -d "$state" ] || install -d -m 700 "$state"
+}
+
+# end_with_lock is for a step that reads stdin: over a connection that has died silently, it would wait, and hold the lock, for hours.
+end_with_lock() {
+	(
+		exec 8>&- </dev/null >/dev/null 2>&1
+		while sleep 5 && kill -0 $$; do grep -qs "^$token " /run/slipway/holder || kill 0; done
+	) &
 }
 
 stamp() { date -u +%Y%m%dT%H%M%S.%NZ; }
