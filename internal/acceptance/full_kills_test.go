@@ -63,8 +63,8 @@ func TestFullKills(t *testing.T) {
 		func(t *testing.T) { on(t, "h6", "pkill -KILL -u ops sshd") }, func(*testing.T) {})
 	mishap("a host loses power while packages are installed", "h7", "install packages", func() { config.workers = hosts("h4 h6 h7") },
 		func(t *testing.T) { until(t, "h7", "pidof dpkg || command -v haproxy"); lab(t, "stop", "h7") }, func(t *testing.T) { lab(t, "start", "h7") })
-	mishap("a host loses power while it joins etcd", "h8", "join etcd", func() { config.members = hosts("h2 h5 h8") },
-		func(t *testing.T) { lab(t, "stop", "h8") }, func(t *testing.T) { lab(t, "start", "h8") })
+	mishap("a host loses power while it joins etcd", "h1", "join etcd", func() { config.members = hosts("h1 h2 h5") },
+		func(t *testing.T) { lab(t, "stop", "h1") }, func(t *testing.T) { lab(t, "start", "h1") })
 
 	step(t, "destroy", func(t *testing.T) {
 		kills += w.killAtEveryStep(t, "destroy -auto-approve", func() {})

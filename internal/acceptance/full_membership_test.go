@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func allHosts(t *testing.T) { useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7 h8 h9 h10")...) }
+func allHosts(t *testing.T) { useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7 h8")...) }
 
 func (l layout) withServers(names string) layout {
 	l.members, l.servers = hosts(names), hosts(names)

@@ -240,7 +240,7 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
 		expect(t, "warnings", linesOf(plan, converge.Warning), lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"})
 		expect(t, "steps", plan.Outline(), lines{
-"h1: install programs and settings; *", "h1: have kubeadm write the manifests; *", "h1: pull the images; *", "prod: save a snapshot",
-})
+			"h1: install programs and settings; *", "h1: have kubeadm write the manifests; *", "h1: pull the images; *", "prod: save a snapshot",
+		})
 	})
 }

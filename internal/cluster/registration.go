@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -91,16 +92,33 @@ func (r *review) register(ctx context.Context, n *node) error {
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
-	// kube-router looks at a Node's address only when the Node appears.
-	object := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}, Status: corev1.NodeStatus{
-		Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.InternalAddress}},
-	}}
+	object := n.outline()
 	r.decorate(&object, n)
 	_, err = r.API.client.CoreV1().Nodes().Create(ctx, &object, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return r.register(ctx, n)
 	}
 	return err
+}
+
+// outline is a Node for the kubelet to fill in. kube-router reads the address only when a Node appears,
+// and a starting kubelet holds its pods, static ones too, against the labels and the room that it finds here.
+func (n *node) outline() corev1.Node {
+	const mostPods = 250
+	room := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(n.Facts.CPUs), resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(n.Facts.Memory, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(n.Dirs[kubeletDir].Size, resource.BinarySI),
+		corev1.ResourcePods:             *resource.NewQuantity(mostPods, resource.DecimalSI),
+	}
+	return corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{
+			corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: string(n.Facts.Arch()),
+		}},
+		Status: corev1.NodeStatus{
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.InternalAddress}}, Capacity: room, Allocatable: room,
+		},
+	}
 }
 
 func hasAddress(object *corev1.Node, address string) bool {
