@@ -27,25 +27,26 @@ func step(t *testing.T, name string, do func(t *testing.T)) {
 	}
 }
 
-func TestFullMembership(t *testing.T) {
+// become gives the cluster other servers, which its API servers and HAProxies must follow.
+func (w *workspace) become(t *testing.T, config *layout, servers string) {
+	t.Helper()
+	*config = config.withServers(servers)
+	t.Log(finished(w.change(t, *config)))
+	first := config.servers[0]
+	same(t, "the member list", memberNames(t, first), servers)
+	same(t, "the servers in a worker's HAProxy", on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers)
+	same(t, "the control-plane nodes", on(t, first, "kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"), servers)
+	for _, name := range config.servers {
+		contains(t, on(t, first, "pgrep -af 'kube-apiserve[r] '"), address(name)+":2379")
+	}
+}
+
+func TestFullMembershipGrowthAndReplacement(t *testing.T) {
 	allHosts(t)
 	config := fiveHosts().withServers("h1")
 	w := newWorkspace(t, config)
 	w.change(t, config)
-	become := func(t *testing.T, servers string) {
-		t.Helper()
-		config = config.withServers(servers)
-		progress := w.change(t, config)
-		t.Log(finished(progress))
-		first := config.servers[0]
-		same(t, "the member list", memberNames(t, first), servers)
-		same(t, "the servers in a worker's HAProxy", on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers)
-		same(t, "the control-plane nodes", on(t, first, "kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"), servers)
-		for _, name := range config.servers {
-			contains(t, on(t, first, "pgrep -af 'kube-apiserve[r] '"), address(name)+":2379")
-		}
-	}
-	step(t, "one server grows to three", func(t *testing.T) { become(t, "h1 h2 h3") })
+	step(t, "one server grows to three", func(t *testing.T) { w.become(t, &config, "h1 h2 h3") })
 	step(t, "rule 8: replacing every server in one apply is refused", func(t *testing.T) {
 		w.write(t, config.withServers("h6 h7 h8"))
 		w.expectRefusal(t, "two applies")
@@ -57,11 +58,19 @@ func TestFullMembership(t *testing.T) {
 	step(t, "each of three servers is replaced in turn, under traffic", func(t *testing.T) {
 		withTraffic(t, "h1", "h4", func() {
 			for _, servers := range []string{"h2 h3 h6", "h3 h6 h7", "h6 h7 h8"} {
-				become(t, servers)
+				w.become(t, &config, servers)
 			}
 		})
 		same(t, "the keys on a removed host", on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
 	})
+}
+
+func TestFullMembershipRemovals(t *testing.T) {
+	allHosts(t)
+	config := fiveHosts().withServers("h6 h7 h8")
+	w := newWorkspace(t, config)
+	w.change(t, config)
+	deployWeb(t, "h8")
 	step(t, "with the first server dead, a worker joins, and then three shrink to one", func(t *testing.T) {
 		lab(t, "stop", "h6")
 		config.workers = hosts("h1 h4 h5")
@@ -70,7 +79,7 @@ func TestFullMembership(t *testing.T) {
 		w.write(t, config.withServers("h8"))
 		w.expectRefusal(t, "abandon_hosts")
 		config.provider = `abandon_hosts = ["10.77.0.16"]`
-		become(t, "h8")
+		w.become(t, &config, "h8")
 		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h5 h8")
 	})
 	holder := on(t, "h8", "kubectl get pods -l app=web -o jsonpath='{.items[*].spec.nodeName}'")
