@@ -137,6 +137,17 @@ func (r *planeReview) compareCredentials(n *node, repair *host.Repair) renewal {
 	return due
 }
 
+// reportExpired names what can be told of the certificates without the CAs in etcd.
+func (r *planeReview) reportExpired() {
+	for _, n := range r.where(func(n *node) bool { return n.stays() && r.owns(n) }) {
+		for _, file := range credentialPaths() {
+			if cert, err := pki.ParseCert(n.Files[file].Content); err == nil && cert.NotAfter.Before(r.At) {
+				r.plan.Drift(n.Name, "%s expired on %s", file, cert.NotAfter.UTC().Format(time.DateOnly))
+			}
+		}
+	}
+}
+
 // kubeconfigProblem continues a sentence that starts with the file's path.
 func (r *planeReview) kubeconfigProblem(n *node, file, user, server string) string {
 	found, exists := n.Files[file]

@@ -166,8 +166,8 @@ func (r *review) skew(kubelet compat.Version) *compat.Violation {
 }
 
 // startKubelet issues the kubelet's first certificate itself, which spares a bootstrap token and works with the API down.
-// It returns the host's time at the start.
-func (r *review) startKubelet(ctx context.Context, n *node) (time.Time, error) {
+// It runs whileStopped just before, and returns the host's time at the start.
+func (r *review) startKubelet(ctx context.Context, n *node, whileStopped host.Script) (time.Time, error) {
 	script := host.Call("mkdir", "-p", manifestDir)
 	if r.kubeletCertProblem(n) != "" {
 		pair, err := host.Sign(r.API.Authority(), kubeletRequest(n))
@@ -178,7 +178,7 @@ func (r *review) startKubelet(ctx context.Context, n *node) (time.Time, error) {
 		first := path.Join(path.Dir(kubeletCertPath), "kubelet-client-slipway.pem")
 		script += host.Put(host.File{Path: first, Content: pair.Cert + pair.Key, Mode: host.Private}) + host.Call("ln", "-sfn", first, kubeletCertPath)
 	}
-	script += host.Call("stop_unit", kubeletUnit) + host.Call("date", "-u", "+%Y-%m-%dT%H:%M:%S.%NZ") + host.StartUnit(kubeletUnit)
+	script += host.Call("stop_unit", kubeletUnit) + whileStopped + host.Call("date", "-u", "+%Y-%m-%dT%H:%M:%S.%NZ") + host.StartUnit(kubeletUnit)
 	out, err := n.host.Change(ctx, script)
 	if err != nil {
 		return time.Time{}, err

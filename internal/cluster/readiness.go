@@ -37,7 +37,7 @@ func (r *review) bringBack(ctx context.Context, n *node) error {
 			return fmt.Errorf("register the Node: %w", err)
 		}
 	}
-	started, err := r.startKubelet(ctx, n)
+	started, err := r.startKubelet(ctx, n, "")
 	if err != nil {
 		return err
 	}

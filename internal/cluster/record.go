@@ -29,6 +29,7 @@ func (r *planeReview) checkRecord() bool {
 	switch {
 	case r.store.Problem != "":
 		r.report(r.Name, r.Obstacle(), "repair etcd first", "%s", r.store.Problem)
+		r.reportExpired()
 		return false
 	case record == nil && r.store.HasKubernetes:
 		return refuse("use an empty etcd cluster", "etcd holds Kubernetes data, and no record of this control plane")

@@ -138,8 +138,12 @@ func (r *planeReview) componentStep(n *node, components []Component) converge.St
 		if components[0] == APIServer {
 			groups = [][]Component{components[:1], components[1:]}
 		}
-		for _, group := range groups {
+		for i, group := range groups {
 			start, err := r.writeManifests(ctx, n, group)
+			// A kubelet that has not reached the API since it started removes no pod, and so replaces none.
+			if err == nil && i == 0 && (!r.apiWorks() || r.down(n) || r.kubeletCertProblem(n) != "") {
+				_, err = r.startKubelet(ctx, n, host.Script(host.Render(templates, "remove-pods.sh", group)))
+			}
 			if err != nil {
 				return err
 			}
@@ -236,7 +240,7 @@ func (r *planeReview) launchStep(n *node) converge.Step {
 		if r.apiWorks() {
 			err = r.bringBack(ctx, n)
 		} else {
-			_, err = r.startKubelet(ctx, n)
+			_, err = r.startKubelet(ctx, n, "")
 		}
 		if err != nil {
 			return err
