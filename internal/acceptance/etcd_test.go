@@ -27,8 +27,6 @@ func TestSmallClusters(t *testing.T) {
 	t.Run("etcd settings", testEtcdSettings)
 	t.Run("etcd drift", testEtcdDrift)
 	t.Run("etcd lasting findings", testEtcdLastingFindings)
-	t.Run("etcd membership", testEtcdMembership)
-	t.Run("etcd backup and restore", testEtcdBackup)
 	t.Run("etcd create and destroy survive a kill at every step", testEtcdKills)
 	t.Run("preflight names every cause at once, and touches nothing", testPreflight)
 	t.Run("a wrong checksum installs nothing", testWrongChecksum)

@@ -96,3 +96,8 @@ func testRule9(t *testing.T) {
 	}
 	same(t, "the member list", memberNames(t, "h6"), "h6 h7 h8")
 }
+
+func memberNames(t *testing.T, through string) string {
+	t.Helper()
+	return on(t, through, "etcdctl member list | grep 'started.*false$' | cut -d , -f 3 | sort | xargs")
+}

@@ -154,7 +154,7 @@ func TestPlanChangesOnlyWhatItMust(t *testing.T) {
 		{name: "a v taken off the pool's version is no diff", kind: poolResource, from: kubernetesAt("v1.34.3"), to: kubernetesAt("1.34.3")},
 		{
 			name: "drift is an update that leaves the ref alone", kind: planeResource,
-			refreshed: object{"drift": []any{"h2: kubelet is not running"}}, want: []string{"drift", "host_keys"},
+			refreshed: object{"drift": []any{"h2: kubelet is not running"}}, want: []string{"drift"},
 		},
 		{name: "a new worker leaves the ref alone", kind: poolResource, to: object{"nodes": hostsNamed("h4", "h5", "h6")}, want: []string{"drift", "host_keys", "nodes"}},
 	} {

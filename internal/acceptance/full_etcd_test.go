@@ -1,4 +1,4 @@
-//go:build acceptance
+//go:build acceptance && full
 
 package acceptance
 
@@ -9,12 +9,7 @@ import (
 	"testing"
 )
 
-func memberNames(t *testing.T, through string) string {
-	t.Helper()
-	return on(t, through, "etcdctl member list | grep 'started.*false$' | cut -d , -f 3 | sort | xargs")
-}
-
-func testEtcdMembership(t *testing.T) {
+func TestFullMembershipOfEtcd(t *testing.T) {
 	useHosts(t, "h6", "h7", "h8", "h9")
 	config := layout{members: hosts("h6"), etcdVersion: "3.5.37"}
 	w := newWorkspace(t, config)
@@ -70,7 +65,7 @@ func download(t *testing.T, name, path, target string) string {
 	return target
 }
 
-func testEtcdBackup(t *testing.T) {
+func TestFullRecoveryOfEtcd(t *testing.T) {
 	config := threeMembers(t)
 	const backup = "backup {\nkeep = 2\nafter_command = \"test ! -e /tmp/offline\\ncp \\\"$SNAPSHOT\\\" /srv/shipped.db\"\n}\n"
 	config.etcd = backup
