@@ -81,12 +81,15 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 		)},
 		{
 			PreConfig: func() {
+				feed(t, "h2", "kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client", string(hello))
+				same(t, "the answer through the Service", on(t, "h2", "kubectl logs client"), "hello from a pod on h4")
 				lab(t, "stop", "h1")
 				// By the time that h1's silence is noticed, a worker's would have been too.
 				until(t, "h2", "kubectl --request-timeout=3s get node h1 | grep -q NotReady")
 				same(t, "the Ready nodes", on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"), "h2 h3 h4 h5")
-				feed(t, "h2", "kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client", string(hello))
-				same(t, "the answer through the Service", on(t, "h2", "kubectl logs client"), "hello from a pod on h4")
+				// The call is hello.yaml's own. A first write would not do: Kubernetes may send it down an idle connection to the dead etcd member.
+				const call = "timeout 180 kubectl exec server -- sh -c 'until timeout 2 wget -qO- http://hello 2>/dev/null; do sleep 0.5; done'"
+				same(t, "the answer with h1 off", on(t, "h2", call), "hello from a pod on h4")
 			},
 			RefreshState: true, ExpectNonEmptyPlan: true,
 			Check: resource.ComposeAggregateTestCheckFunc(

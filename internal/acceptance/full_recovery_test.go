@@ -114,7 +114,12 @@ func TestFullRecovery(t *testing.T) {
 		lab(t, "stop", "h3")
 		config = config.withServers("h6 h7 h8")
 		config.etcd = restoreBlock("new-hosts", local, "")
-		t.Log(finished(w.change(t, config)))
+		w.write(t, config)
+		// The snapshot is older than the removal of h1 and h2.
+		contains(t, w.apply(t), `h1: is a node of "prod" that is not declared`)
+		t.Log(finished(w.progress()))
+		on(t, "h6", "kubectl delete node h1 h2")
+		w.expectEmptyPlan(t)
 		expectRestored(t, "h6", "h4 h5 h6 h7 h8")
 	})
 }

@@ -127,11 +127,15 @@ func (n NodeSpec) kubeletConfig(cluster Ref, snapshot host.Snapshot) string {
 	var fields map[string]json.RawMessage
 	_ = yaml.Unmarshal([]byte(toYAML(config)), &fields) // Our own output.
 	maps.Copy(fields, n.Kubelet.ExtraConfig)
-	text := banner
-	if cluster.Restore != "" {
-		text += "# Started after the restore " + cluster.Restore + ".\n"
+	return banner + cluster.restoreLine() + toYAML(fields)
+}
+
+// restoreLine makes each restore a change to the kubelet's settings.
+func (r Ref) restoreLine() string {
+	if r.Restore == "" {
+		return ""
 	}
-	return text + toYAML(fields)
+	return "# Started after the restore " + r.Restore + ".\n"
 }
 
 func isLoopback(address string) bool {

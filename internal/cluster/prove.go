@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -116,7 +117,8 @@ func (r *review) proveWrite(ctx context.Context) error {
 	document := toYAML(corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"value": value},
 	})
-	if err := r.API.client.Put(ctx, document); err != nil {
+	// An API server finds that an etcd member has died only when a write on that connection fails.
+	if err := converge.Await(ctx, time.Minute, func(ctx context.Context) error { return r.API.client.Put(ctx, document) }); err != nil {
 		return fmt.Errorf("write to the API: %w", err)
 	}
 	for _, n := range r.where((*node).stays) {

@@ -79,6 +79,9 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 			script += host.StartUnit(repair.Unit)
 		}
 	}
+	if !strings.Contains(n.Files[kubeletConfigPath].Content, r.cluster.restoreLine()) {
+		script += host.Script(host.Render(templates, "restart-addons.sh", ""))
+	}
 	name := "restart " + strings.Join(units, " and ")
 	if units == nil {
 		name = "replace programs"

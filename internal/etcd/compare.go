@@ -145,7 +145,7 @@ func (r *review) founders() string {
 func (r *review) marker(m *member) host.Marker {
 	marker := r.MarkerFor(m.Seat)
 	marker.CA, marker.Token, marker.Founders = r.lineage.CA, r.lineage.Token, r.lineage.Founders
-	marker.Restores, marker.Snapshot = r.lineage.Restores, r.lineage.Snapshot
+	marker.Restores, marker.Snapshot, marker.Bump = r.lineage.Restores, r.lineage.Snapshot, r.lineage.Bump
 	return marker
 }
 

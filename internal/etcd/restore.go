@@ -16,11 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
-const (
-	restoreDir = "/var/lib/slipway/restore"
-	// revisionBump puts the restored revision beyond any that a client has seen, so that every watcher lists again.
-	revisionBump = "1000000000"
-)
+const restoreDir = "/var/lib/slipway/restore"
 
 func (r *review) restored(m *member) bool {
 	return m.Marker != nil && slices.Contains(m.Marker.Restores, r.spec.Restore.ID)
@@ -48,6 +44,8 @@ func (r *review) restore() {
 		r.lineage = host.Marker{
 			CA: pki.Fingerprint(r.ca.Cert), Token: r.cluster.freshToken, Founders: r.founders(),
 			Restores: append(slices.Clone(r.lineage.Restores), r.spec.Restore.ID),
+			// Watchers list again only if the revision is beyond any that they have seen, also after an earlier restore of the same file.
+			Bump: r.now.UnixMilli(),
 		}
 	}
 	source := r.snapshotSource()
@@ -102,7 +100,7 @@ func (r *review) unpackStep(m *member, source snapshotSource, sum *string) conve
 	claim := r.MarkerFor(m.Seat).File(host.RoleEtcd)
 	unpack := host.Call("quietly", etcdutlPath, "snapshot", "restore", file, "--data-dir="+restoreDir+"/data",
 		"--name="+m.Name, "--initial-advertise-peer-urls="+r.spec.peerURL(m.Spec), "--initial-cluster="+r.lineage.Founders,
-		"--initial-cluster-token="+r.lineage.Token, "--bump-revision="+revisionBump, "--mark-compacted")
+		"--initial-cluster-token="+r.lineage.Token, fmt.Sprint("--bump-revision=", r.lineage.Bump), "--mark-compacted")
 	return converge.Step{Subject: m.Name, Name: "unpack the snapshot", Next: "check the snapshot's path, or use another", Do: func(ctx context.Context) error {
 		h := m.client.host
 		if _, err := h.Change(ctx, host.Put(claim)+host.Call("rm", "-rf", restoreDir)+host.Call("mkdir", restoreDir)); err != nil {

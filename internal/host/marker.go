@@ -43,8 +43,10 @@ type Marker struct {
 	Token    string `json:"token,omitempty"`
 	Founders string `json:"founders,omitempty"`
 	// Restores holds the IDs of the restores done, so that none runs twice. Snapshot is the SHA-256 of the last one's file.
-	Restores []string    `json:"restores,omitempty"`
-	Snapshot string      `json:"snapshot,omitempty"`
+	Restores []string `json:"restores,omitempty"`
+	Snapshot string   `json:"snapshot,omitempty"`
+	// Bump is what the last restore added to the revision.
+	Bump     int64       `json:"bump,omitempty"`
 	Declared Declaration `json:"declared"`
 }
 
