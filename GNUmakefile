@@ -58,12 +58,16 @@ lint: bin/lab
 	env golangci-lint run
 	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck
 
+# These play histories against a model, and take ten times as long under the race detector.
+MODEL_TESTS := TestQuorumSurvivesEditsFailuresAndKills|TestAnyHistoryIsSafeAndConverges|TestANewerKubeletUnderAnOlderAPIServerIsNamedAndPutRight
+
 # The SSH tests use a real sshd and sudo, and the login shells that people have.
 unit:
 	@for program in /usr/sbin/sshd sudo fish tcsh busybox; do command -v $$program >/dev/null || { \
 		echo "Installing what the SSH tests need"; apt-get update -q >/dev/null; \
 		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends openssh-server sudo fish tcsh busybox >/dev/null; exit; }; done
-	go test -race -tags sudo ./...
+	go test -race -tags sudo -skip '$(MODEL_TESTS)' ./...
+	go test -run '$(MODEL_TESTS)' ./internal/etcd ./internal/cluster
 
 # The tests are compiled first, because no module can be fetched from inside the lab.
 acceptance: lab
