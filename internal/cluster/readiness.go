@@ -37,11 +37,29 @@ func (r *review) bringBack(ctx context.Context, n *node) error {
 			return fmt.Errorf("register the Node: %w", err)
 		}
 	}
-	started, err := r.startKubelet(ctx, n, "")
+	var remade []Component
+	if r.remakesStaticPods(n) {
+		remade = Components
+	}
+	started, err := r.startKubelet(ctx, n, removePods(remade))
 	if err != nil {
 		return err
 	}
+	if err := r.awaitComponents(ctx, n, remade, anyStart); err != nil {
+		return err
+	}
 	return r.awaitKubelet(ctx, n, started)
+}
+
+// remakesStaticPods is true when the kubelet moves to another minor, which gives the same manifests other pod IDs.
+// Left to itself it would start the new pods beside the old, on the same ports, and take the API server down after we had moved on.
+func (r *review) remakesStaticPods(n *node) bool {
+	running := r.runningKubelet(n)
+	return r.Kind == ControlPlaneKind && n.proven() && !running.IsZero() && running.Minor != n.version.Minor
+}
+
+func (r *review) runningKubelet(n *node) compat.Version {
+	return r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Running(n.Snapshot)
 }
 
 func (r *review) awaitKubelet(ctx context.Context, n *node, since time.Time) error {

@@ -35,8 +35,13 @@ func (r *review) down(n *node) bool {
 // mustDrain is true for the planned move to a new minor. Other restarts leave the node's pods running,
 // and the only node of a cluster has nowhere to send them.
 func (r *review) mustDrain(n *node) bool {
-	running := r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Running(n.Snapshot)
-	return r.spec.Upgrading && !r.spec.Drain.Skip && running.Minor < n.version.Minor && len(r.Nodes) > 1 && !r.down(n)
+	return r.spec.Upgrading && !r.spec.Drain.Skip && r.runningKubelet(n).Minor < n.version.Minor && len(r.Nodes) > 1 && !r.down(n)
+}
+
+// lastAPIServer reports whether the node is one of several servers, and the only one that is ready.
+func (r *review) lastAPIServer(n *node) bool {
+	ready := r.where(func(n *node) bool { server, answered := r.API.Servers[n.Name]; return answered && server.Unready == "" })
+	return len(r.Roster.Hosts) > 1 && slices.Equal(ready, []*node{n})
 }
 
 // roll restarts what runs with old files: nodes that are down together, and then the others, max_unavailable at a time.
@@ -51,6 +56,12 @@ func (r *review) roll() {
 			r.plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
 			uncordon = append(uncordon, converge.Step{Subject: n.Name, Name: "uncordon", Do: func(ctx context.Context) error { return r.uncordon(ctx, n) }})
 		case len(stale) == 0:
+		case r.remakesStaticPods(n) && r.lastAPIServer(n):
+			// Other servers that can be reached have a step by now.
+			if len(r.where((*node).stays)) == 1 {
+				r.report(n.Name, r.Obstacle(), "bring another control-plane host back",
+					"the kubelet needs a restart, which is held back: it would restart the only %s that is ready", APIServer)
+			}
 		case r.down(n):
 			sick = append(sick, r.restartStep(n, false))
 		case r.mustDrain(n) && len(absent) >= budget:

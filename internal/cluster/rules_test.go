@@ -192,6 +192,12 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 			name: "the last ready one is held back", change: func(s *scene) { s.editAPIServer("h1"); s.switchOff("h2"); s.switchOff("h3") },
 			drift: lines{editedAPIServer("h1")}, lasting: lines{"h1: kube-apiserver needs a restart, which is held back*", "h2: is unreachable", "h3: is unreachable"},
 		},
+		{
+			name:    "and so is a kubelet of another minor under it, which would take it along",
+			change:  func(s *scene) { s.setKubelet("h1", "1.33.4"); s.switchOff("h2"); s.switchOff("h3") },
+			drift:   lines{"h1: kubelet is v1.33.4; want v1.34.3"},
+			lasting: lines{"h1: the kubelet needs a restart, which is held back*", "h2: is unreachable", "h3: is unreachable"},
+		},
 	})
 	const stale = ": /var/lib/kubelet/config.yaml: maxPods is unset, want 50"
 	bothOld := lines{"h4: kubelet is v1.33.4; want v1.34.3", "h5: kubelet is v1.33.4; want v1.34.3"}

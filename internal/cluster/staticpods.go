@@ -142,7 +142,7 @@ func (r *planeReview) componentStep(n *node, components []Component) converge.St
 			start, err := r.writeManifests(ctx, n, group)
 			// A kubelet that has not reached the API since it started removes no pod, and so replaces none.
 			if err == nil && i == 0 && (!r.apiWorks() || r.down(n) || r.kubeletCertProblem(n) != "") {
-				_, err = r.startKubelet(ctx, n, host.Script(host.Render(templates, "remove-pods.sh", group)))
+				_, err = r.startKubelet(ctx, n, removePods(group))
 			}
 			if err != nil {
 				return err
@@ -185,22 +185,37 @@ func (r *planeReview) writeManifests(ctx context.Context, n *node, components []
 	return start, err
 }
 
-func (r *planeReview) awaitComponents(ctx context.Context, n *node, components []Component, start string) error {
+// removePods is for while the kubelet is stopped.
+func removePods(components []Component) host.Script {
+	if len(components) == 0 {
+		return ""
+	}
+	return host.Script(host.Render(templates, "remove-pods.sh", components))
+}
+
+// anyStart is for when the old pods have been removed, so that any pod is a new one.
+const anyStart = ""
+
+func (r *review) awaitComponents(ctx context.Context, n *node, components []Component, start string) error {
+	if len(components) == 0 {
+		return nil
+	}
 	// Asking containerd costs a busy host far more than asking a health endpoint.
 	const mostExits, pause = 2, time.Second
 	client, err := apiClient(r.fleet, r.API.Authority(), n.Spec)
 	if err != nil {
 		return err
 	}
+	isNew := func(process Process) bool { return start == anyStart || process.Start == start }
 	for _, c := range components {
 		var process Process
 		var asked time.Time
 		err := n.host.AwaitUnit(ctx, kubeletUnit, nodeWait, func(ctx context.Context) error {
 			// The process is read first: the old one's good health must not pass for the new one's.
-			if (process.Start != start || !process.Running) && time.Since(asked) > pause || time.Since(asked) > 5*pause {
+			if (!isNew(process) || !process.Running) && time.Since(asked) > pause || time.Since(asked) > 5*pause {
 				process, asked = c.process(n.host.Observe(ctx, processProbe(c))), time.Now()
 			}
-			if process.Start != start {
+			if !isNew(process) {
 				return fmt.Errorf("the kubelet has not started the new %s", c)
 			}
 			if c == APIServer {
