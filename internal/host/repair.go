@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,24 +97,30 @@ func (h Host) AwaitUnit(ctx context.Context, unit string, limit time.Duration, c
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	journal, _ := h.Run(ctx, Call("journalctl", "-u", unit, "-n", "200", "-o", "cat", "--no-pager"))
+	journal, _ := h.Run(ctx, Call("journalctl", "-u", unit, "-n", "1000", "-o", "cat", "--no-pager"))
 	return fmt.Errorf("%w\nFrom journalctl -u %s:\n%s", err, unit, Gist(journal))
 }
 
 var failurePattern = regexp.MustCompile(`(?i)error|fatal|panic|fail|invalid|cannot|unknown|not defined|alert`)
 
-// Gist picks from a log the last few lines that speak of a failure, or else its last few lines.
+// usageLine is a line of the help that a program prints after a wrong flag, and under which it buries the cause.
+var usageLine = regexp.MustCompile(`^\s+--?\w|^\s{8}`)
+
+// Gist picks from a log the last few different lines that speak of a failure, or else its last few lines.
 func Gist(log string) string {
 	const mostLines, longestLine = 6, 400
 	var all, failures []string
 	for line := range strings.Lines(log) {
+		if usageLine.MatchString(line) {
+			continue
+		}
 		line = strings.TrimSpace(line)
 		if len(line) > longestLine {
 			line = strings.ToValidUTF8(line[:longestLine], "") + "..."
 		}
 		all = append(all, "  "+line)
 		if failurePattern.MatchString(line) && !strings.Contains(line, ".service: ") {
-			failures = append(failures, "  "+line)
+			failures = append(slices.DeleteFunc(failures, func(earlier string) bool { return earlier == "  "+line }), "  "+line)
 		}
 	}
 	if len(failures) == 0 {

@@ -106,7 +106,7 @@ set_aside() {
 start_unit() {
 	systemctl reset-failed "$1" 2>/dev/null || true
 	systemctl restart "$1" 2>/dev/null && return 0
-	fail "$1 did not start: $(journalctl -u "$1" -n 15 -o cat --no-pager 2>&1)"
+	fail "$1 did not start: $(journalctl -u "$1" -n 1000 -o cat --no-pager 2>&1 | grep -v '^[[:space:]]' | tail -n 15)"
 }
 
 # stop_unit UNIT is content with a unit that does not exist.
