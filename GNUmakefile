@@ -6,6 +6,8 @@ PLATFORM  = $(shell go env GOOS)_$(shell go env GOARCH)
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 export SLIPWAY_LAB_CACHE ?= /var/cache/slipway-lab
+# A folder with files that the lab would otherwise download.
+export SLIPWAY_LAB_DATA ?= $(wildcard $(CURDIR)/../shared/data)
 PARTS := $(SLIPWAY_LAB_CACHE)/parts
 
 # For `make acceptance`: RUN picks tests by a regular expression.
@@ -45,7 +47,7 @@ demo: bin/lab
 test: lint unit acceptance
 
 # Each part takes at most 45 minutes, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills
+FULL_PARTS := membership upgrades recovery kills addons
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 test-full-%:

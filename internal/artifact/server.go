@@ -15,6 +15,8 @@ import (
 type server struct {
 	mirror *url.URL // nil for upstream
 	client http.Client
+	// named is set for a URL that the user gave, to which hints about versions and mirrors do not apply.
+	named bool
 }
 
 func newServer(mirror *url.URL, client *http.Client) *server {
@@ -84,14 +86,16 @@ func (s *server) open(ctx context.Context, file string) (io.ReadCloser, error) {
 func (s *server) statusError(code int) error {
 	status := fmt.Errorf("HTTP %d %s", code, http.StatusText(code))
 	switch {
+	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500:
+		return transient{status}
+	case s.named:
+		return status
 	case code == http.StatusNotFound && s.mirror != nil:
 		return fmt.Errorf("%w; this version probably does not exist, or the mirror lacks it", status)
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%w; this version probably does not exist", status)
 	case s.mirror != nil && (code == http.StatusUnauthorized || code == http.StatusForbidden):
 		return fmt.Errorf("%w; check the credentials in the mirror's URL", status)
-	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500:
-		return transient{status}
 	}
 	return status
 }

@@ -101,15 +101,22 @@ func (s *Store) fetch(ctx context.Context, spec Spec) ([]Program, error) {
 	return fill(ctx, downloader{src, s.limits}, spec, entry)
 }
 
+func (s *Store) cacheRoot() (string, error) {
+	if s.options.CacheDir != "" {
+		return s.options.CacheDir, nil
+	}
+	userCache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a cache folder: %w", err)
+	}
+	return filepath.Join(userCache, "slipway"), nil
+}
+
 // entryPath keeps sources apart. A mirror vouches for its own files, so they must never pass for upstream's.
 func (s *Store) entryPath(src source, spec Spec) (string, error) {
-	root := s.options.CacheDir
-	if root == "" {
-		userCache, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("finding a cache folder: %w", err)
-		}
-		root = filepath.Join(userCache, "slipway")
+	root, err := s.cacheRoot()
+	if err != nil {
+		return "", err
 	}
 	origin := "upstream"
 	if s.options.Source != "" {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,8 @@ type Client struct {
 	kubernetes.Interface
 	Dynamic dynamic.Interface
 	Config  *rest.Config
+
+	http *http.Client
 }
 
 // New does not connect.
@@ -44,7 +47,7 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	untyped, err := dynamic.NewForConfigAndClient(config, shared)
-	return &Client{Interface: typed, Dynamic: untyped, Config: config}, err
+	return &Client{Interface: typed, Dynamic: untyped, Config: config, http: shared}, err
 }
 
 // Raw gets a path such as /readyz. The body comes with an error too.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,18 +38,47 @@ func PodProblem(pod corev1.Pod) string {
 	return string(pod.Status.Phase)
 }
 
-// ExplainPod gathers a pod's state, its last warning and the end of its log. It gives what it can get.
+// ailing picks the container that a pod's trouble is most likely with.
+func ailing(pod corev1.Pod) (container corev1.ContainerStatus, restarted bool) {
+	all := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	if i := slices.IndexFunc(all, func(c corev1.ContainerStatus) bool { return !c.Ready || c.RestartCount > 0 }); i >= 0 {
+		return all[i], all[i].RestartCount > 0
+	}
+	return container, false
+}
+
+// warnings returns an object's last few.
+func (c *Client) warnings(ctx context.Context, object metav1.Object) []string {
+	const mostEvents = 3
+	events, err := c.CoreV1().Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
+	if err != nil {
+		return nil
+	}
+	var lines []string
+	for _, event := range events.Items[max(0, len(events.Items)-mostEvents):] {
+		lines = append(lines, "event: "+event.Message)
+	}
+	return lines
+}
+
+// ExplainPod gathers a pod's state, its last warnings and the end of its log. It gives what it can get.
 func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 	const logLines = 6
-	lines := []string{fmt.Sprintf("pod %s/%s on %s: %s", pod.Namespace, pod.Name, pod.Spec.NodeName, PodProblem(pod))}
-	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(pod.UID)}
-	if events, err := c.CoreV1().Events(pod.Namespace).List(ctx, options); err == nil {
-		for _, event := range events.Items[max(0, len(events.Items)-3):] {
-			lines = append(lines, "event: "+event.Message)
+	container, restarted := ailing(pod)
+	lines := []string{fmt.Sprintf("pod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Spec.NodeName, "no node"), cmp.Or(PodProblem(pod), "has restarted"))}
+	if ended := container.LastTerminationState.Terminated; ended != nil {
+		lines = append(lines, fmt.Sprintf("%s last exited with status %d (%s)", container.Name, ended.ExitCode, ended.Reason))
+	}
+	lines = append(lines, c.warnings(ctx, &pod)...)
+	for _, volume := range pod.Spec.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil && pod.Spec.NodeName == "" {
+			if claim, err := c.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, source.ClaimName, metav1.GetOptions{}); err == nil {
+				lines = append(lines, c.warnings(ctx, claim)...)
+			}
 		}
 	}
-	log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{TailLines: new(int64(logLines))}).DoRaw(ctx)
-	if err == nil {
+	options := &corev1.PodLogOptions{Container: container.Name, Previous: restarted && container.State.Running != nil, TailLines: new(int64(logLines))}
+	if log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
 		for line := range strings.Lines(string(log)) {
 			lines = append(lines, "log: "+strings.TrimSpace(line))
 		}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -17,7 +18,7 @@ import (
 )
 
 type controlPlaneModel struct {
-	common
+	hosted
 	KubernetesVersion    string            `tfsdk:"kubernetes_version"`
 	Etcd                 refModel          `tfsdk:"etcd"`
 	Nodes                hostMap           `tfsdk:"nodes"`
@@ -154,7 +155,8 @@ func onHosts(spec cluster.ControlPlaneSpec) cluster.ControlPlaneSpec {
 	return spec
 }
 
-func (m controlPlaneModel) Job(fleet *host.Fleet, roster host.Roster, before *controlPlaneModel) (job, error) {
+func (m controlPlaneModel) Job(_ context.Context, b brief[controlPlaneModel]) (job, error) {
+	fleet, roster, before := b.fleet, b.roster, b.before
 	spec := m.spec()
 	if before != nil {
 		roster.Reconfiguring = !reflect.DeepEqual(onHosts(before.spec()), onHosts(spec))

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"reflect"
 	"time"
@@ -16,7 +17,7 @@ import (
 )
 
 type etcdModel struct {
-	common
+	hosted
 	Version             string            `tfsdk:"version"`
 	Members             hostMap           `tfsdk:"members"`
 	DeletionProtection  bool              `tfsdk:"deletion_protection"`
@@ -128,7 +129,8 @@ func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics
 	}}
 }
 
-func (m etcdModel) Job(fleet *host.Fleet, roster host.Roster, before *etcdModel) (job, error) {
+func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
+	fleet, roster, before := b.fleet, b.roster, b.before
 	spec := m.spec()
 	if m.restoring(before) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}

@@ -25,7 +25,7 @@ import (
 )
 
 type poolModel struct {
-	common
+	hosted
 	Cluster           refModel          `tfsdk:"cluster"`
 	Nodes             hostMap           `tfsdk:"nodes"`
 	KubernetesVersion string            `tfsdk:"kubernetes_version"`
@@ -41,6 +41,7 @@ func (m poolModel) Describe() description {
 	return description{
 		kind: cluster.PoolKind, role: host.RoleKubelet, hosts: "nodes", version: "kubernetes_version",
 		parent: "cluster", refInputs: []string{"cluster"}, findHosts: findPoolHosts,
+		farewell: "Every node of this pool is drained and removed, all at once",
 		schema: schema.Schema{
 			MarkdownDescription: "A group of workers with the same settings.",
 			Attributes: map[string]schema.Attribute{
@@ -117,7 +118,8 @@ func (m poolModel) Plan(before *poolModel, planned attributes, diags *diag.Diagn
 	return outputs{ref: m.Cluster}
 }
 
-func (m poolModel) Job(fleet *host.Fleet, roster host.Roster, before *poolModel) (job, error) {
+func (m poolModel) Job(_ context.Context, b brief[poolModel]) (job, error) {
+	fleet, roster, before := b.fleet, b.roster, b.before
 	spec, parent := m.spec(), m.Cluster.cluster()
 	if before != nil {
 		stored := before.spec()

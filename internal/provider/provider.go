@@ -43,7 +43,10 @@ func (p *slipway) Configure(ctx context.Context, request provider.ConfigureReque
 }
 
 func (p *slipway) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newResource[etcdModel], newResource[controlPlaneModel], newResource[poolModel]}
+	return []func() resource.Resource{
+		newResource[etcdModel], newResource[controlPlaneModel], newResource[poolModel],
+		newResource[crdsModel], newResource[releaseModel], newResource[kuboardModel],
+	}
 }
 
 func (p *slipway) DataSources(context.Context) []func() datasource.DataSource {

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
@@ -123,4 +124,27 @@ func (e environment) profiles(blocks []sshModel) []remote.Profile {
 		}
 	}
 	return profiles
+}
+
+// repositories reads SLIPWAY_HELM_REPOSITORY_* for the first block, SLIPWAY_HELM_REPOSITORY_2_* for the second, and so on.
+func (e environment) repositories(blocks []repositoryModel) []chart.Login {
+	if len(blocks) == 0 && e.text("", "URL") != "" {
+		blocks = []repositoryModel{{}}
+	}
+	var logins []chart.Login
+	for i, m := range blocks {
+		own := e
+		if i > 0 {
+			own = e.under(strconv.Itoa(i + 1))
+		}
+		login := chart.Login{
+			URL: own.text(m.URL, "URL"), Username: own.text(m.Username, "USERNAME"), Password: own.text(m.Password, "PASSWORD"),
+			CAPath: own.text(m.CAPath, "CA_PATH"), PlainHTTP: *cmp.Or(m.PlainHTTP, new(parsed(own, "", "PLAIN_HTTP", strconv.ParseBool))),
+		}
+		if err := chart.CheckRepository(login.URL); err != nil {
+			e.diags.AddError("Invalid helm_repository", fmt.Sprintf("The url of block %d, or %sURL: %v", i+1, own.prefix, err))
+		}
+		logins = append(logins, login)
+	}
+	return logins
 }

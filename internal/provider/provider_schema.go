@@ -9,14 +9,24 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 type providerModel struct {
-	SSH          []sshModel     `tfsdk:"ssh"`
-	Artifacts    artifactsModel `tfsdk:"artifacts"`
-	ProgressLog  string         `tfsdk:"progress_log"`
-	AbandonHosts []string       `tfsdk:"abandon_hosts"`
+	SSH              []sshModel        `tfsdk:"ssh"`
+	Artifacts        artifactsModel    `tfsdk:"artifacts"`
+	ProgressLog      string            `tfsdk:"progress_log"`
+	AbandonHosts     []string          `tfsdk:"abandon_hosts"`
+	HelmRepositories []repositoryModel `tfsdk:"helm_repository"`
+}
+
+type repositoryModel struct {
+	URL       string `tfsdk:"url"`
+	Username  string `tfsdk:"username"`
+	Password  string `tfsdk:"password"`
+	CAPath    string `tfsdk:"ca_path"`
+	PlainHTTP *bool  `tfsdk:"plain_http"`
 }
 
 type loginModel struct {
@@ -103,6 +113,16 @@ func providerSchema() schema.Schema {
 						})},
 					}},
 				},
+			},
+			"helm_repository": schema.ListNestedBlock{
+				MarkdownDescription: "How to get into a chart repository or an OCI registry. Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
+				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+					"url":        setting("The block is for charts at or below this `https://`, `http://` or `oci://` URL.", checkString(chart.CheckRepository)),
+					"username":   setting("Who logs in."),
+					"password":   secretSetting("The password or token."),
+					"ca_path":    setting("A file with the CA of the server's certificate."),
+					"plain_http": schema.BoolAttribute{Optional: true, MarkdownDescription: "Talk to an OCI registry without TLS."},
+				}},
 			},
 			"artifacts": schema.SingleNestedBlock{
 				MarkdownDescription: "Where programs come from.",

@@ -2,18 +2,22 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -24,35 +28,61 @@ const stateFormat = 1
 // model is all that one resource must supply. The rest of its dealings with Terraform is managed, below.
 type model[M any] interface {
 	Shared() common
+	Title() string
 	Describe() description
+	// Hosts is empty for what lives in a cluster.
 	Hosts() hostMap
 	// Validate checks attributes against each other. Config tells which are known.
 	Validate(config attributes, diags *diag.Diagnostics)
 	// Plan checks the change from before, which is nil for a create, and computes what follows from it.
 	Plan(before *M, planned attributes, diags *diag.Diagnostics) outputs
-	// Job builds the system that has this model's settings. The roster says which hosts it should have.
-	Job(fleet *host.Fleet, roster host.Roster, before *M) (job, error)
+	// Derive gives the resource's own computed attributes, for which it may read files and download. Fleet may be nil.
+	Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value
+	// Job builds the system that has this model's settings.
+	Job(ctx context.Context, b brief[M]) (job, error)
+}
+
+// brief is what a job is made from.
+type brief[M any] struct {
+	session *session
+	fleet   *host.Fleet
+	// roster says which hosts the system should have, and who owns it.
+	roster host.Roster
+	intent access.Intent
+	// before is nil in a create. Config alone has the write-only values, and is nil in a refresh and a delete.
+	before, config *M
 }
 
 // common holds the attributes of every resource.
 type common struct {
 	ID       string            `tfsdk:"id"`
 	OwnerID  string            `tfsdk:"owner_id"`
-	Name     string            `tfsdk:"name"`
 	Drift    []string          `tfsdk:"drift"`
 	HostKeys map[string]string `tfsdk:"host_keys"`
-	Ref      refModel          `tfsdk:"ref"`
 	Timeouts timeouts.Value    `tfsdk:"timeouts"`
 }
 
 func (c common) Shared() common { return c }
+
+// hosted holds the attributes of every resource that has hosts of its own.
+type hosted struct {
+	common
+	Name string   `tfsdk:"name"`
+	Ref  refModel `tfsdk:"ref"`
+}
+
+func (h hosted) Title() string { return h.Name }
+
+func (hosted) Derive(context.Context, *session, attributes, *diag.Diagnostics) map[string]attr.Value {
+	return nil
+}
 
 // description is what does not depend on a resource's values.
 type description struct {
 	kind   string
 	role   host.Role
 	schema schema.Schema
-	// hosts and version name those two attributes.
+	// hosts and version name those two attributes. What lives in a cluster has neither.
 	hosts, version string
 	// fixed attributes cannot change, since that would mean another cluster.
 	fixed []string
@@ -62,7 +92,13 @@ type description struct {
 	parent string
 	// findHosts is set where a marker declares only its own host. It gives an import the others.
 	findHosts func(ctx context.Context, fleet *host.Fleet, id string, parent refModel) (hostMap, error)
+	// farewell is a warning for a plan that destroys the resource.
+	farewell string
+	// restate imports a resource that lives in a cluster. It is nil for one that cannot be imported.
+	restate func(ctx context.Context, s *session, id string, state *tfsdk.State, diags *diag.Diagnostics)
 }
+
+func (d description) inCluster() bool { return d.hosts == "" }
 
 // outputs are the computed attributes that are known at plan.
 type outputs struct {
@@ -79,6 +115,8 @@ type job struct {
 	also []host.Spec
 	// rollout is the ID of a cluster whose pools must take this change one at a time.
 	rollout string
+	// exclusive names what only one job at a time may work on, such as a release that a rename both makes and destroys.
+	exclusive string
 }
 
 func newJob[O any](system converge.System[O], id func(O) string) job {
@@ -131,27 +169,37 @@ func (d description) describeAll(ctx context.Context) schema.Schema {
 	full := d.schema
 	full.Version, full.Attributes, full.Blocks = stateFormat, maps.Clone(full.Attributes), maps.Clone(full.Blocks)
 	maps.Copy(full.Attributes, map[string]schema.Attribute{
+		"drift": schema.ListAttribute{
+			Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "What differs from the configuration, a line each. After an apply it holds what could not be repaired.",
+		},
+		"host_keys": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The SSH key that each host showed, by address."},
+	})
+	if d.inCluster() {
+		maps.Copy(full.Attributes, residentAttributes())
+	} else {
+		maps.Copy(full.Attributes, hostedAttributes())
+	}
+	full.Blocks["timeouts"] = timeouts.Block(ctx, timeouts.Opts{
+		Create: true, CreateDescription: "Default: `1h`.", Read: true, ReadDescription: "Default: `5m`.",
+		Update: true, UpdateDescription: "Default: `12h`.", Delete: true, DeleteDescription: "Default: `1h`.",
+	})
+	return full
+}
+
+func hostedAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
 		"name": schema.StringAttribute{
 			Required: true, MarkdownDescription: "A name of lower-case letters, digits and dashes. It cannot change.",
 			Validators: []validator.String{checkString(kubernetesRule(validation.IsDNS1123Label))},
 		},
 		"id":       schema.StringAttribute{Computed: true, MarkdownDescription: "A random ID, which the hosts hold too."},
 		"owner_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them."},
-		"drift": schema.ListAttribute{
-			Computed: true, ElementType: types.StringType,
-			MarkdownDescription: "What differs from the configuration, a line each. After an apply it holds what could not be repaired.",
-		},
-		"host_keys": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The SSH key that each host showed, by address."},
 		"ref": schema.ObjectAttribute{
 			Computed: true, AttributeTypes: refTypes,
 			MarkdownDescription: "Pass this to what builds on the resource. It holds no secret, and a repair leaves it unchanged.",
 		},
-	})
-	full.Blocks["timeouts"] = timeouts.Block(ctx, timeouts.Opts{
-		Create: true, CreateDescription: "Default: `1h`.", Read: true, ReadDescription: "Default: `5m`.",
-		Update: true, UpdateDescription: "Default: `12h`.", Delete: true, DeleteDescription: "Default: `1h`.",
-	})
-	return full
+	}
 }
 
 func (r *managed[M]) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
@@ -166,11 +214,14 @@ func defaulted(value, description string, checks ...validator.String) schema.Str
 	}
 }
 
-func protectionAttribute() schema.BoolAttribute {
+func defaultedFlag(value bool, description string) schema.BoolAttribute {
 	return schema.BoolAttribute{
-		Optional: true, Computed: true, Default: booldefault.StaticBool(true),
-		MarkdownDescription: "Refuse to destroy or replace this. Set it to `false` and apply, before a destroy. Default: `true`.",
+		Optional: true, Computed: true, Default: booldefault.StaticBool(value), MarkdownDescription: fmt.Sprintf("%s Default: `%t`.", description, value),
 	}
+}
+
+func protectionAttribute() schema.BoolAttribute {
+	return defaultedFlag(true, "Refuse to destroy or replace this. Set it to `false` and apply, before a destroy.")
 }
 
 func renewBeforeAttribute() schema.StringAttribute {

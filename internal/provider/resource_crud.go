@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -28,7 +29,7 @@ func (r *managed[M]) Create(ctx context.Context, request resource.CreateRequest,
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
 	limit, failures := planned.Shared().Timeouts.Create(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, request.Plan.Raw, &response.State, &response.Diagnostics)
+	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, &response.Diagnostics)
 }
 
 // Update keeps the old state when it fails, so that the next plan shows the change again.
@@ -36,7 +37,7 @@ func (r *managed[M]) Update(ctx context.Context, request resource.UpdateRequest,
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
 	limit, failures := planned.Shared().Timeouts.Update(ctx, 12*time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, request.Plan.Raw, &response.State, &response.Diagnostics)
+	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, &response.Diagnostics)
 }
 
 func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
@@ -44,17 +45,18 @@ func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest,
 	stored := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, &response.Diagnostics)
 	limit, failures := stored.Shared().Timeouts.Delete(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, tftypes.NewValue(request.State.Raw.Type(), nil), &response.State, &response.Diagnostics)
+	nothing := tftypes.NewValue(request.State.Raw.Type(), nil)
+	r.converge(ctx, limit, nothing, nothing, &response.State, &response.Diagnostics)
 }
 
 // converge moves the hosts from state to target, and then the state too.
-func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target tftypes.Value, state *tfsdk.State, diags *diag.Diagnostics) {
+func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target, config tftypes.Value, state *tfsdk.State, diags *diag.Diagnostics) {
 	if diags.HasError() || !r.mustBeReady(diags) {
 		return
 	}
 	running, cancel := bounded(ctx, limit)
 	defer cancel()
-	op, err := r.operation(running, state.Schema.Type(), state.Raw, target, diags)
+	op, err := r.operation(running, state.Schema.Type(), state.Raw, target, config, diags)
 	var id string
 	var left converge.Plan
 	if err == nil {
@@ -105,6 +107,12 @@ func onlyUnprotects(from, to tftypes.Value) bool {
 func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M, id, owner string, diags *diag.Diagnostics) {
 	diags.Append(state.SetAttribute(ctx, path.Root("id"), id)...)
 	diags.Append(state.SetAttribute(ctx, path.Root("owner_id"), owner)...)
+	if r.inCluster() {
+		var cluster types.Object
+		diags.Append(state.GetAttribute(ctx, path.Root(r.parent), &cluster)...)
+		diags.Append(state.SetAttribute(ctx, path.Root("ref"), cluster)...)
+		return
+	}
 	// The plan has said what there is to say about these values.
 	var repeated diag.Diagnostics
 	computed := decode[M](ctx, state.Schema.Type(), state.Raw, diags).Plan(before, attributesOf(state.Raw), &repeated)
@@ -122,7 +130,7 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 	diags.Append(failures...)
 	running, cancel := bounded(ctx, limit)
 	defer cancel()
-	op, err := r.operation(running, request.State.Schema.Type(), request.State.Raw, request.State.Raw, diags)
+	op, err := r.operation(running, request.State.Schema.Type(), request.State.Raw, request.State.Raw, tftypes.Value{}, diags)
 	var seen converge.Plan
 	if err == nil {
 		seen, err = op.look(running)

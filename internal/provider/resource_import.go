@@ -20,6 +20,14 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 	if !r.mustBeReady(diags) {
 		return
 	}
+	if r.inCluster() {
+		if r.restate == nil {
+			diags.AddError(r.kind+" needs no import", "Declare it and apply: it takes on what it has made before.")
+			return
+		}
+		r.restate(ctx, r.session, request.ID, state, diags)
+		return
+	}
 	marker, err := r.readMarker(ctx, request.ID)
 	if err == nil {
 		err = restate(state, marker.Declared)

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -26,7 +27,7 @@ type operation struct {
 
 func newID() string { return strings.ToLower(rand.Text()) }
 
-func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to tftypes.Value, diags *diag.Diagnostics) (operation, error) {
+func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, config tftypes.Value, diags *diag.Diagnostics) (operation, error) {
 	op := operation{fleet: r.session.fleet.Trusting(nil), roster: host.Roster{
 		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned,
 		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
@@ -48,15 +49,35 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to tf
 	if diags.HasError() {
 		return op, errors.New("the resource's values cannot be read")
 	}
-	op.roster.Name, op.options.Name, op.roster.Declared = settings.Shared().Name, settings.Shared().Name, r.declaration(to)
+	op.roster.Name, op.options.Name, op.roster.Declared = settings.Title(), settings.Title(), r.declaration(to)
 	for _, spec := range op.roster.Hosts {
 		if !slices.ContainsFunc(op.roster.Stored, func(s host.Spec) bool { return s.Name == spec.Name && maps.Equal(s.Entry, spec.Entry) }) {
 			op.options.Edited = append(op.options.Edited, spec.Name)
 		}
 	}
+	b := brief[M]{session: r.session, fleet: op.fleet, roster: op.roster, intent: intentOf(from, to), before: before}
+	if !config.IsNull() {
+		b.config = new(decode[M](ctx, shape, config, diags))
+	}
 	var err error
-	op.job, err = settings.Job(op.fleet, op.roster, before)
+	op.job, err = settings.Job(ctx, b)
 	return op, err
+}
+
+func intentOf(from, to tftypes.Value) access.Intent {
+	switch {
+	case from.IsNull():
+		return access.Create
+	case to.IsNull():
+		return access.Delete
+	}
+	stored := attributesOf(from)
+	for name, value := range attributesOf(to) {
+		if value.IsKnown() && !value.Equal(stored[name]) {
+			return access.Edit
+		}
+	}
+	return access.Keep
 }
 
 // declaration is the resource as the user set it, for each host's marker.
@@ -96,6 +117,9 @@ func (r *managed[M]) apply(ctx context.Context, op operation) (id string, left c
 	}
 	defer done()
 	op.options.Progress = report
+	if op.exclusive != "" {
+		defer r.session.take(op.exclusive)()
+	}
 	locked := func() error {
 		unlock, err := op.fleet.Lock(ctx, r.role, op.roster.Everyone())
 		if err != nil {

@@ -23,8 +23,8 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	diags, plan := &response.Diagnostics, &response.Plan
 	if request.Plan.Raw.IsNull() {
 		r.checkProtection(request.State.Raw, diags)
-		if _, protectable := r.schema.Attributes["deletion_protection"]; !protectable {
-			diags.AddWarning("Every node of this pool is drained and removed, all at once", "If you only renamed the resource, add a moved block.")
+		if r.farewell != "" {
+			diags.AddWarning(r.farewell, "If you only renamed the resource, add a moved block.")
 		}
 		return
 	}
@@ -38,7 +38,7 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 	planned := attributesOf(plan.Raw)
 	after := decode[M](ctx, plan.Schema.Type(), plan.Raw, diags)
-	if planned.known(r.hosts) {
+	if !r.inCluster() && planned.known(r.hosts) {
 		if before != nil {
 			checkHostChanges(path.Root(r.hosts), (*before).Hosts().specs(), after.Hosts().specs(), diags)
 		}
@@ -47,11 +47,17 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 		}
 	}
 	computed := after.Plan(before, planned, diags)
+	for name, value := range after.Derive(ctx, r.session, planned, diags) {
+		set(name, value)
+	}
 	if diags.HasError() {
 		return
 	}
-	settled := r.settled(planned, r.refInputs...)
-	set("ref", plannedRef(ctx, computed.ref, settled, before == nil, diags))
+	if r.inCluster() {
+		set("ref", passedRef(ctx, *plan, before == nil, diags))
+	} else {
+		set("ref", plannedRef(ctx, computed.ref, r.settled(planned, r.refInputs...), before == nil, diags))
+	}
 	if _, pins := planned["pinned_versions"]; pins && computed.pinned != nil {
 		set("pinned_versions", computed.pinned)
 	} else if pins {
@@ -68,14 +74,14 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	// A parent that this plan changes will be in another state by then, so a look now would mislead.
 	steady := before == nil || r.parent == "" || planned[r.parent].Equal(stored[r.parent])
 	if edited && steady && r.ready() && r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
-		r.foresee(ctx, request.State.Raw, *plan, diags)
+		r.foresee(ctx, request.State.Raw, request.Config.Raw, *plan, diags)
 	}
 }
 
 // settled reports whether the attributes are known, but for the ID of a parent that is yet to be made.
 func (d description) settled(values attributes, names ...string) bool {
 	for _, name := range names {
-		if name == d.parent && values[name].IsKnown() && attributesOf(values[name]).known("hosts", "settings", "version", "name") {
+		if name == d.parent && !d.inCluster() && values[name].IsKnown() && attributesOf(values[name]).known("hosts", "settings", "version", "name") {
 			continue
 		}
 		if !values.known(name) {
@@ -101,7 +107,7 @@ func (d description) carryOver(plan tftypes.Value, stored attributes) tftypes.Va
 // checkFixed refuses where others would replace: a replacement would take the data with it.
 func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnostics) {
 	for _, name := range append([]string{"name"}, d.fixed...) {
-		if planned.known(name) && !planned[name].Equal(stored[name]) {
+		if _, has := planned[name]; has && planned.known(name) && !planned[name].Equal(stored[name]) {
 			diags.AddAttributeError(path.Root(name), name+" cannot change", fmt.Sprintf(
 				"It is %s, and the configuration says %s. Put it back, or declare a second resource and move to that.", toJSON(stored[name]), toJSON(planned[name])))
 		}
@@ -109,7 +115,7 @@ func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnost
 	if d.parent == "" || !planned[d.parent].IsKnown() {
 		return
 	}
-	if is, was := attributesOf(planned[d.parent])["id"], attributesOf(stored[d.parent])["id"]; is.IsKnown() && !is.Equal(was) {
+	if is, was := attributesOf(planned[d.parent])["id"], attributesOf(stored[d.parent])["id"]; is.IsKnown() && !is.IsNull() && !was.IsNull() && !is.Equal(was) {
 		diags.AddAttributeError(path.Root(d.parent), "This is another cluster", fmt.Sprintf(
 			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. Destroy it first, and then declare it on the other cluster.", toJSON(was), toJSON(is)))
 	}
@@ -144,17 +150,17 @@ func plannedRef(ctx context.Context, ref refModel, settled, creating bool, diags
 	return types.ObjectValueMust(refTypes, fields)
 }
 
-// foresee looks at the hosts, only to warn of what the apply would refuse or replace.
-func (r *managed[M]) foresee(ctx context.Context, state tftypes.Value, plan tfsdk.Plan, diags *diag.Diagnostics) {
+// foresee looks at the hosts or the cluster, only to warn of what the apply would refuse or replace.
+func (r *managed[M]) foresee(ctx context.Context, state, config tftypes.Value, plan tfsdk.Plan, diags *diag.Diagnostics) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	op, err := r.operation(ctx, plan.Schema.Type(), state, plan.Raw, diags)
+	op, err := r.operation(ctx, plan.Schema.Type(), state, plan.Raw, config, diags)
 	var seen converge.Plan
 	if err == nil {
 		seen, err = op.look(ctx)
 	}
 	if err != nil {
-		diags.AddWarning("Could not look at the hosts", err.Error())
+		diags.AddWarning("Could not look ahead", err.Error())
 	}
 	warn(diags, "Apply will refuse, unless this has changed by then", seen.Of(converge.Refusal))
 	warn(diags, noteTitle, seen.Of(converge.Warning))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
@@ -22,12 +23,16 @@ import (
 // session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
 type session struct {
 	fleet       *host.Fleet
+	store       *artifact.Store
+	charts      *chart.Library
 	abandoned   []string
 	progressLog string
 
 	mutex sync.Mutex
 	// rollouts are filed by cluster ID.
 	rollouts map[string]*rollout
+	// exclusives holds a *sync.Mutex for each name that a job has taken.
+	exclusives sync.Map
 }
 
 func newSession(config providerModel, diags *diag.Diagnostics) *session {
@@ -52,8 +57,13 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 	if config.AbandonHosts == nil {
 		config.AbandonHosts = strings.Fields(strings.ReplaceAll(env.text("", "ABANDON_HOSTS"), ",", " "))
 	}
+	logins := env.under("HELM_REPOSITORY").repositories(config.HelmRepositories)
+	for i := range logins {
+		logins[i].CAPath = local(path.Root("helm_repository"), logins[i].CAPath)
+	}
+	store := artifact.NewStore(options)
 	return &session{
-		fleet:     host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), artifact.NewStore(options)),
+		fleet: host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), store), store: store, charts: chart.NewLibrary(logins),
 		abandoned: config.AbandonHosts, rollouts: map[string]*rollout{},
 		progressLog: local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
 	}
@@ -64,7 +74,9 @@ type configured struct{ session *session }
 
 func (c *configured) take(data any) { c.session, _ = data.(*session) }
 
-func (c *configured) ready() bool { return c.session != nil && c.session.fleet != nil }
+func (s *session) ready() bool { return s != nil && s.fleet != nil }
+
+func (c *configured) ready() bool { return c.session.ready() }
 
 // mustBeReady is for those who cannot do without the hosts.
 func (c *configured) mustBeReady(diags *diag.Diagnostics) bool {
@@ -89,6 +101,13 @@ func (s *session) progress(ctx context.Context, resource string) (report func(li
 		tflog.Info(ctx, line)
 		_, _ = fmt.Fprintf(file, "%s %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), resource, line)
 	}, func() { _ = file.Close() }, nil
+}
+
+func (s *session) take(name string) (release func()) {
+	stored, _ := s.exclusives.LoadOrStore(name, &sync.Mutex{})
+	mutex := stored.(*sync.Mutex)
+	mutex.Lock()
+	return mutex.Unlock
 }
 
 // rollout lets the pools of one cluster take a change one after another, and stops them after the first failure.

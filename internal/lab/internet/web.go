@@ -18,6 +18,8 @@ var registries = map[string]string{
 	"registry.k8s.io":      "registry.k8s.io",
 	"k8s.gcr.io":           "registry.k8s.io",
 	"registry-1.docker.io": "docker.io",
+	"quay.io":              "quay.io",
+	"registry.lab.test":    "registry.lab.test",
 }
 
 // names lists the upstream hosts that exist in the lab.

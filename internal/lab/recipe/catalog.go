@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/lab/store"
 )
@@ -24,7 +25,7 @@ type Set string
 // The sets that `lab build` takes.
 const (
 	Demo    Set = "demo"    // hosts, and one version of everything
-	All     Set = "all"     // the demo, and the older versions
+	All     Set = "all"     // the demo, the older versions, and what add-ons need
 	Linters Set = "linters" // for `make lint`
 	Docs    Set = "docs"    // for `make docs`
 )
@@ -40,7 +41,7 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 	case Demo:
 		parts = c.demo()
 	case All:
-		parts = append(c.demo(), c.older()...)
+		parts = slices.Concat(c.demo(), c.older(), c.addons())
 	case Linters:
 		parts = []*store.Part{linters()}
 	case Docs:
@@ -90,7 +91,7 @@ const Kubernetes = "1.34.3"
 
 // OnPath names the parts whose programs `lab run` offers.
 func OnPath() []string {
-	return []string{"terraform", "opentofu", "kubernetes-" + Kubernetes, "etcd-3.6"}
+	return []string{"terraform", "opentofu", "kubernetes-" + Kubernetes, "etcd-3.6", "helm"}
 }
 
 // source returns the text of a file in the checkout.

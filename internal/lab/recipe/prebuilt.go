@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
@@ -22,7 +23,7 @@ import (
 type prebuilt struct {
 	conda    []string // each PACKAGE=VERSION
 	programs []string
-	// upstream gives the URLs of a program, or of a zip archive with it, and of its checksum file.
+	// upstream gives the URLs of a program, or of an archive with it, and of its checksum file.
 	upstream func(program string) (file, sums string)
 }
 
@@ -72,6 +73,11 @@ func (p prebuilt) fromUpstream(ctx context.Context, program string) ([]byte, err
 	}
 	if sum := fmt.Sprintf("%x", sha256.Sum256(data)); !strings.Contains(string(sums), sum) {
 		return nil, fmt.Errorf("%s has SHA-256 %s, which %s does not list", fileURL, sum, sumsURL)
+	}
+	if strings.HasSuffix(fileURL, ".tar.gz") {
+		unpack := exec.CommandContext(ctx, "tar", "-xzO", "--wildcards", "*/"+program)
+		unpack.Stdin = bytes.NewReader(data)
+		return command.Output(unpack)
 	}
 	if path.Ext(fileURL) != ".zip" {
 		return data, nil

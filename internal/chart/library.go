@@ -1,0 +1,214 @@
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v3/pkg/cli"
+	"helm.sh/helm/v3/pkg/getter"
+	"helm.sh/helm/v3/pkg/registry"
+	"helm.sh/helm/v3/pkg/repo"
+	"k8s.io/client-go/transport"
+)
+
+const downloadLimit = 2 * time.Minute
+
+// Login is how to get into the repositories at or below a URL.
+type Login struct {
+	URL, Username, Password, CAPath string
+	// PlainHTTP is for an OCI registry without TLS.
+	PlainHTTP bool
+}
+
+// Library loads charts, and downloads each once.
+type Library struct {
+	logins  []Login
+	fetched sync.Map
+}
+
+// NewLibrary falls back on Helm's own files where no login fits.
+func NewLibrary(logins []Login) *Library {
+	return &Library{logins: slices.SortedStableFunc(slices.Values(logins), func(a, b Login) int { return len(b.URL) - len(a.URL) })}
+}
+
+// Load reads a local chart afresh each time.
+func (l *Library) Load(ctx context.Context, source Source) (*Chart, error) {
+	if source.Local() {
+		return source.read()
+	}
+	if known, ok := l.fetched.Load(source); ok {
+		return known.(*Chart), nil
+	}
+	// Helm's downloads take no context.
+	var archive []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		archive, err = l.download(source)
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		if err != nil {
+			return nil, err
+		}
+	}
+	loaded, err := FromArchive(archive)
+	if err == nil {
+		l.fetched.Store(source, loaded)
+	}
+	return loaded, err
+}
+
+func (l *Library) download(source Source) ([]byte, error) {
+	switch {
+	case strings.HasPrefix(source.Repository, ociScheme):
+		return l.pull(strings.TrimSuffix(source.Repository, "/")+"/"+source.Name, source.Version)
+	case strings.HasPrefix(source.Name, ociScheme):
+		return l.pull(source.Name, source.Version)
+	}
+	known, err := repo.LoadFile(cli.New().RepositoryConfig)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	if strings.Contains(source.Name, "://") {
+		return get(l.entry(known, source.Name), source.Name)
+	}
+	if source.Repository == "" {
+		alias, name, _ := strings.Cut(source.Name, "/")
+		if !known.Has(alias) {
+			return nil, fmt.Errorf("helm repo list does not know %q; set repository, or begin a path with ./", alias)
+		}
+		source.Name, source.Repository = name, known.Get(alias).URL
+	}
+	return l.lookUp(l.entry(known, source.Repository), source)
+}
+
+func below(address, root string) bool {
+	return strings.HasPrefix(address+"/", strings.TrimSuffix(root, "/")+"/")
+}
+
+func (l *Library) login(address string) (Login, bool) {
+	for _, login := range l.logins {
+		if below(address, login.URL) {
+			return login, true
+		}
+	}
+	return Login{}, false
+}
+
+func (l *Library) entry(known *repo.File, address string) repo.Entry {
+	var entry repo.Entry
+	if login, ok := l.login(address); ok {
+		entry = repo.Entry{Username: login.Username, Password: login.Password, CAFile: login.CAPath}
+	} else if i := slices.IndexFunc(known.Repositories, func(e *repo.Entry) bool { return e != nil && below(address, e.URL) }); i >= 0 {
+		entry = *known.Repositories[i]
+	}
+	entry.URL = address
+	return entry
+}
+
+// get sends the entry's credentials only to the entry's own host.
+func get(entry repo.Entry, address string) ([]byte, error) {
+	client, err := getter.NewHTTPGetter(
+		getter.WithURL(entry.URL), getter.WithBasicAuth(entry.Username, entry.Password), getter.WithPassCredentialsAll(entry.PassCredentialsAll),
+		getter.WithTLSClientConfig(entry.CertFile, entry.KeyFile, entry.CAFile), getter.WithInsecureSkipVerifyTLS(entry.InsecureSkipTLSverify),
+		getter.WithTimeout(downloadLimit))
+	if err != nil {
+		return nil, err
+	}
+	body, err := client.Get(address)
+	if err != nil {
+		return nil, err
+	}
+	return body.Bytes(), nil
+}
+
+func (l *Library) lookUp(entry repo.Entry, source Source) ([]byte, error) {
+	index, err := readIndex(entry)
+	if err != nil {
+		return nil, err
+	}
+	found, err := index.Get(source.Name, source.Version)
+	switch versions := index.Entries[source.Name]; {
+	case len(versions) == 0:
+		return nil, fmt.Errorf("%s has no chart %q", entry.URL, source.Name)
+	case err != nil || len(found.URLs) == 0:
+		return nil, fmt.Errorf("%s has no version %s of %s; its newest is %s", entry.URL, source.Version, source.Name, versions[0].Version)
+	}
+	address, err := repo.ResolveReferenceURL(entry.URL, found.URLs[0])
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(address, ociScheme) {
+		return l.pull(address, found.Version)
+	}
+	archive, err := get(entry, address)
+	if sum := fmt.Sprintf("%x", sha256.Sum256(archive)); err == nil && found.Digest != "" && sum != strings.TrimPrefix(found.Digest, "sha256:") {
+		return nil, fmt.Errorf("wrong checksum: %s has SHA-256 %s, but the repository's index gives %s", address, sum, found.Digest)
+	}
+	return archive, err
+}
+
+func readIndex(entry repo.Entry) (*repo.IndexFile, error) {
+	content, err := get(entry, strings.TrimSuffix(entry.URL, "/")+"/index.yaml")
+	if err != nil {
+		return nil, err
+	}
+	// Helm reads an index only from a file.
+	dir, err := os.MkdirTemp("", "slipway-index")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	file := filepath.Join(dir, "index.yaml")
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		return nil, err
+	}
+	index, err := repo.LoadIndexFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a chart repository: its index.yaml cannot be read", entry.URL)
+	}
+	return index, nil
+}
+
+func (l *Library) pull(reference, version string) ([]byte, error) {
+	login, _ := l.login(reference)
+	trusting, err := transport.New(&transport.Config{TLS: transport.TLSConfig{CAFile: login.CAPath}})
+	if err != nil {
+		return nil, err
+	}
+	options := []registry.ClientOption{
+		registry.ClientOptCredentialsFile(cli.New().RegistryConfig), registry.ClientOptBasicAuth(login.Username, login.Password),
+		registry.ClientOptHTTPClient(&http.Client{Transport: trusting, Timeout: downloadLimit}),
+	}
+	if login.PlainHTTP {
+		options = append(options, registry.ClientOptPlainHTTP())
+	}
+	client, err := registry.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	if !pinned(reference) {
+		reference += ":" + version
+	}
+	pulled, err := client.Pull(strings.TrimPrefix(reference, ociScheme))
+	if err != nil {
+		return nil, err
+	}
+	if got := pulled.Chart.Meta.Version; version != "" && strings.TrimPrefix(got, "v") != strings.TrimPrefix(version, "v") {
+		return nil, fmt.Errorf("%s is version %s, and not %s", reference, got, version)
+	}
+	return pulled.Chart.Data, nil
+}

@@ -1,0 +1,91 @@
+package chart
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Values have whatever shape their chart gives them.
+type Values = map[string]any
+
+var lineNumber = regexp.MustCompile(`line \d+`)
+
+// ParseValues merges YAML texts, later ones winning, as Helm does with -f. Its errors quote nothing, since a text may be secret.
+func ParseValues(texts ...string) (Values, error) {
+	merged := Values{}
+	for _, text := range texts {
+		documents, err := kube.Documents([]byte(text))
+		if err != nil {
+			return nil, errors.New("this is not valid YAML: a document separator has text after it")
+		}
+		for _, document := range documents {
+			var content any
+			if err := yaml.Unmarshal(document, &content); err != nil {
+				return nil, errors.New(strings.TrimSuffix("this is not valid YAML, near "+lineNumber.FindString(err.Error()), ", near "))
+			}
+			values, isMap := content.(Values)
+			if !isMap && content != nil {
+				return nil, errors.New("values must be a YAML map, and not a list or a single value; for a file, write file(\"values.yaml\")")
+			}
+			merged = Merge(merged, values)
+		}
+	}
+	return merged, nil
+}
+
+// Merge lays top over base, and leaves both as they are. A null is kept: it tells Helm to drop the chart's default.
+func Merge(base, top Values) Values {
+	merged := Values{}
+	maps.Copy(merged, base)
+	for key, value := range top {
+		lower, lowerIsMap := merged[key].(Values)
+		if upper, isMap := value.(Values); isMap && lowerIsMap {
+			value = Merge(lower, upper)
+		}
+		merged[key] = value
+	}
+	return merged
+}
+
+// Redact hides, in a message from a template, the API or a pod, each of the secret values as it is, quoted, and in base64.
+func Redact(text string, secret Values) string {
+	const shortest = 4
+	var forms []string
+	var collect func(any)
+	collect = func(value any) {
+		switch value := value.(type) {
+		case Values:
+			for _, field := range value {
+				collect(field)
+			}
+		case []any:
+			for _, item := range value {
+				collect(item)
+			}
+		case float64:
+			forms = append(forms, fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64))
+		case string:
+			quoted := strconv.Quote(value)
+			forms = append(append(forms, value, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))), strings.Split(value, "\n")...)
+		}
+	}
+	collect(secret)
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, form := range forms {
+		if len(form) >= shortest {
+			pairs = append(pairs, form, "(secret)")
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}

@@ -1,0 +1,129 @@
+package crds
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+)
+
+// mostBytes is for all of a source's manifests together, unpacked.
+const mostBytes = 64 << 20
+
+// contents is a chart, or else manifests by name.
+type contents struct {
+	chart *chart.Chart
+	files map[string][]byte
+	size  int
+}
+
+func (c *contents) add(name string, reader io.Reader) error {
+	content, err := io.ReadAll(io.LimitReader(reader, int64(mostBytes-c.size+1)))
+	if c.size += len(content); c.size > mostBytes {
+		return fmt.Errorf("it is larger than the limit of %d MiB", mostBytes>>20)
+	}
+	if c.files == nil {
+		c.files = map[string][]byte{}
+	}
+	c.files[name] = content
+	return err
+}
+
+// isManifest leaves out hidden files and folders: .git, and the "._" twins that macOS puts in archives.
+func isManifest(name string) bool {
+	hidden := slices.ContainsFunc(strings.Split(path.Clean(name), "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
+	return !hidden && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+}
+
+func readPath(name string) (found contents, err error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return found, err
+	}
+	if !info.IsDir() {
+		if err := found.addFile(os.DirFS(filepath.Dir(name)), filepath.Base(name)); err != nil {
+			return found, err
+		}
+		return unpack(filepath.Base(name), found.files[filepath.Base(name)])
+	}
+	if _, err := os.Stat(filepath.Join(name, "Chart.yaml")); err == nil {
+		found.chart, err = chart.FromPath(name)
+		return found, err
+	}
+	err = found.addTree(os.DirFS(name))
+	return found, err
+}
+
+func (c *contents) addFile(tree fs.FS, name string) error {
+	file, err := tree.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return c.add(name, file)
+}
+
+func (c *contents) addTree(tree fs.FS) error {
+	return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !isManifest(name) {
+			return err
+		}
+		return c.addFile(tree, name)
+	})
+}
+
+// unpack goes by a file's content, and writes nothing to disk.
+func unpack(name string, content []byte) (found contents, err error) {
+	const tarMagicAt = 257
+	var stream io.Reader = bytes.NewReader(content)
+	switch {
+	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
+		archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+		if err == nil {
+			err = found.addTree(archive)
+		}
+		return found, err
+	case bytes.HasPrefix(content, []byte("\x1f\x8b")):
+		if stream, err = gzip.NewReader(stream); err != nil {
+			return found, err
+		}
+	case !bytes.HasPrefix(content[min(len(content), tarMagicAt):], []byte("ustar")):
+		return contents{files: map[string][]byte{name: content}}, nil
+	}
+	if err := found.addTar(tar.NewReader(stream)); err != nil {
+		return found, fmt.Errorf("%s: %w", name, err)
+	}
+	for file := range found.files {
+		if isChart, _ := path.Match("*/Chart.yaml", file); isChart {
+			found.chart, err = chart.FromArchive(content)
+			break
+		}
+	}
+	return found, err
+}
+
+func (c *contents) addTar(archive *tar.Reader) error {
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && header.Typeflag == tar.TypeReg && isManifest(header.Name) {
+			err = c.add(path.Clean(header.Name), archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

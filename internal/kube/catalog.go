@@ -1,0 +1,122 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+)
+
+// Catalog is what a cluster serves.
+type Catalog struct {
+	// GitVersion is the API server's own spelling, with any suffix of a distribution.
+	GitVersion string
+	Kinds      map[schema.GroupVersionKind]Resource
+}
+
+// Resource is how a kind is addressed.
+type Resource struct {
+	Plural     string
+	Namespaced bool
+}
+
+// Discover leaves out an aggregated API that is down, so that it does not stand in the way of all others.
+func (c *Client) Discover() (Catalog, error) {
+	version, err := c.Discovery().ServerVersion()
+	if err != nil {
+		return Catalog{}, err
+	}
+	_, lists, err := c.Discovery().ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return Catalog{}, err
+	}
+	catalog := Catalog{GitVersion: version.GitVersion, Kinds: map[schema.GroupVersionKind]Resource{}}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if !strings.Contains(resource.Name, "/") {
+				catalog.Kinds[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)] = Resource{resource.Name, resource.Namespaced}
+			}
+		}
+	}
+	return catalog, nil
+}
+
+// Version is zero when the API server's cannot be read.
+func (c Catalog) Version() compat.Version {
+	version, _ := compat.Find(c.GitVersion)
+	return version
+}
+
+// Serves reports whether the object's kind exists at its API version.
+func (c Catalog) Serves(object *unstructured.Unstructured) bool {
+	_, served := c.Kinds[object.GroupVersionKind()]
+	return served
+}
+
+// Place gives an object the namespace in which it will live: the fallback if it names none, and none if its kind has none.
+func (c Catalog) Place(object *unstructured.Unstructured, fallback string) {
+	switch resource, served := c.Kinds[object.GroupVersionKind()]; {
+	case !served:
+	case !resource.Namespaced:
+		object.SetNamespace("")
+	case object.GetNamespace() == "":
+		object.SetNamespace(fallback)
+	}
+}
+
+// Unserved says why the object's API is not there, and what to do.
+func (c Catalog) Unserved(object *unstructured.Unstructured) (why, next string) {
+	api, kind := object.GetAPIVersion(), object.GroupVersionKind()
+	why = fmt.Sprintf("uses %s, which this cluster (%s) does not serve", api, c.GitVersion)
+	if dropped, ok := compat.Dropped(api, kind.Kind); ok {
+		return fmt.Sprintf("%s: Kubernetes %d.%d dropped it for %s", why, dropped.In.Major, dropped.In.Minor, dropped.Replacement),
+			"take a release of it that uses " + dropped.Replacement
+	}
+	for other := range c.Kinds {
+		if other.GroupKind() == kind.GroupKind() {
+			return why, "use a version that `kubectl api-versions` lists for " + path.Dir(api)
+		}
+	}
+	return why, "install the CRD or the API that defines " + kind.Kind + " first"
+}
+
+func (c Catalog) mapper() meta.RESTMapper {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for kind, resource := range c.Kinds {
+		scope := meta.RESTScopeRoot
+		if resource.Namespaced {
+			scope = meta.RESTScopeNamespace
+		}
+		plural := kind.GroupVersion().WithResource(resource.Plural)
+		mapper.AddSpecific(kind, plural, plural, scope)
+	}
+	return mapper
+}
+
+// Collection is where an object of a served kind is read and written.
+func (c *Client) Collection(catalog Catalog, object *unstructured.Unstructured) dynamic.ResourceInterface {
+	kind := object.GroupVersionKind()
+	return c.Dynamic.Resource(kind.GroupVersion().WithResource(catalog.Kinds[kind].Plural)).Namespace(object.GetNamespace())
+}
+
+// Live returns nil only when the API says that there is no such object, or serves no such kind.
+func (c *Client) Live(ctx context.Context, catalog Catalog, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if !catalog.Serves(object) || object.GetName() == "" {
+		return nil, nil
+	}
+	live, err := c.Collection(catalog, object).Get(ctx, object.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}

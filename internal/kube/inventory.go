@@ -1,0 +1,35 @@
+package kube
+
+import (
+	"context"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Services lists those of every namespace.
+func (c *Client) Services(ctx context.Context) ([]corev1.Service, error) {
+	return list[corev1.Service](ctx, c.CoreV1().Services("").List, metav1.ListOptions{})
+}
+
+// ActivePods lists the pods of every namespace that have not ended.
+func (c *Client) ActivePods(ctx context.Context) ([]corev1.Pod, error) {
+	return list[corev1.Pod](ctx, c.CoreV1().Pods("").List, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+}
+
+// StorageClasses lists every one.
+func (c *Client) StorageClasses(ctx context.Context) ([]storagev1.StorageClass, error) {
+	return list[storagev1.StorageClass](ctx, c.StorageV1().StorageClasses().List, metav1.ListOptions{})
+}
+
+// Claims lists a namespace's PersistentVolumeClaims.
+func (c *Client) Claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
+	return list[corev1.PersistentVolumeClaim](ctx, c.CoreV1().PersistentVolumeClaims(namespace).List, metav1.ListOptions{})
+}
+
+// Autoscalers lists a namespace's HorizontalPodAutoscalers.
+func (c *Client) Autoscalers(ctx context.Context, namespace string) ([]autoscalingv1.HorizontalPodAutoscaler, error) {
+	return list[autoscalingv1.HorizontalPodAutoscaler](ctx, c.AutoscalingV1().HorizontalPodAutoscalers(namespace).List, metav1.ListOptions{})
+}

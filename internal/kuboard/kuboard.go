@@ -1,0 +1,178 @@
+// Package kuboard installs the Kuboard dashboard, as a Helm release of an embedded chart.
+package kuboard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/release"
+)
+
+const (
+	versionPath = "/kuboard-resources/version.json"
+	// newestMinor is the last Kubernetes that Kuboard 3.5.2.9 lists.
+	newestMinor = 33
+	proofLimit  = time.Minute
+	endpointFix = "check that endpoint leads to the web NodePort of a node, and that no firewall is in the way"
+)
+
+// Dashboard is the converge.System of one Kuboard.
+type Dashboard struct {
+	spec    Spec
+	release *release.Release
+}
+
+// New touches nothing. The chart is no part of the release's origin, so that a new provider restarts nothing.
+func New(site access.Site, spec Spec) *Dashboard {
+	wanted := release.Spec{
+		Name: spec.Name, Namespace: spec.Namespace, Origin: Kind, Values: spec.values(),
+		CreateNamespace: true, Wait: true, WaitLimit: spec.WaitLimit, MaxHistory: 10,
+	}
+	if spec.Secrets != nil {
+		wanted.Inputs = &release.Inputs{Chart: func(context.Context) (*chart.Chart, error) { return embeddedChart() }, Secret: spec.secretValues}
+	}
+	return &Dashboard{spec: spec, release: release.New(site, wanted)}
+}
+
+// Observed adds to the release's observation.
+type Observed struct {
+	release.Observed
+	// Nodes and KeptLayout are read before a new revision.
+	Nodes      []corev1.Node
+	KeptLayout string
+	// Silence says why the endpoint does not answer. OnlyInside is set when it does, but only from the cluster's hosts.
+	Silence    string
+	OnlyInside bool
+}
+
+// Observe implements converge.System.
+func (d *Dashboard) Observe(ctx context.Context) (o Observed, err error) {
+	if o.Observed, err = d.release.Observe(ctx); err != nil {
+		return o, err
+	}
+	if o.Candidate == nil {
+		if d.release.Settled(o.Observed) {
+			var silence error
+			if o.OnlyInside, silence = d.ask(ctx); silence != nil {
+				o.Silence = silence.Error()
+			}
+		}
+		return o, nil
+	}
+	kept, err := d.spec.readSecret(ctx, o.Client)
+	if err != nil {
+		return o, err
+	}
+	if o.KeptLayout = kept.Annotations[layoutNote]; len(d.spec.Storage.Nodes) > 0 {
+		o.Nodes, err = o.Client.Nodes(ctx)
+	}
+	return o, err
+}
+
+// VersionWarning is empty for a Kubernetes that Kuboard lists.
+func VersionWarning(kubernetes compat.Version) string {
+	if !kubernetes.AtLeast(1, newestMinor+1) {
+		return ""
+	}
+	return fmt.Sprintf("Kuboard lists Kubernetes only up to 1.%d, and this cluster is %s", newestMinor, kubernetes.Tag())
+}
+
+// Compare implements converge.System.
+func (d *Dashboard) Compare(o Observed) converge.Plan {
+	plan := d.release.Compare(o.Observed)
+	report := func(kind converge.Kind, text, next string) {
+		plan.Report(converge.Finding{Subject: d.release.Title(), Kind: kind, Text: text, Next: next})
+	}
+	if d.release.Intent == access.Delete {
+		if o.Problem == "" && !o.History.Installed() {
+			report(converge.Warning, "its volumes and its Secret are kept, and a new "+Kind+" of this name takes them on",
+				"to give the data up, delete the namespace's claims and their volumes")
+		}
+		return plan
+	}
+	if warning := VersionWarning(o.Catalog.Version()); warning != "" {
+		report(converge.Warning, warning, "")
+	}
+	if o.Candidate != nil {
+		for _, name := range d.spec.Storage.Nodes {
+			if !slices.ContainsFunc(o.Nodes, func(node corev1.Node) bool { return node.Labels[corev1.LabelHostname] == name }) {
+				report(converge.Refusal, fmt.Sprintf("local_nodes names %q, and no node has that as its %s", name, corev1.LabelHostname), "see kubectl get nodes")
+			}
+		}
+		if o.KeptLayout != "" && o.KeptLayout != d.spec.Layout() {
+			report(converge.Refusal, "its data is laid out as "+o.KeptLayout+", and not as "+d.spec.Layout(),
+				"put those settings back; to give the data up, destroy the resource, and delete its Secret, claims and volumes")
+		}
+	}
+	switch {
+	case o.Silence != "" && len(plan.Lines()) == 0:
+		// A NodePort opens a moment after its pod is ready.
+		report(converge.Repairable, "does not answer at "+d.spec.URL()+": "+o.Silence, endpointFix)
+		plan.Then(converge.Step{Subject: d.release.Title(), Name: "wait for " + d.spec.URL(), Next: endpointFix, Do: d.awaitAnswer})
+	case o.OnlyInside:
+		report(converge.Warning, "answers at "+d.spec.URL()+" from the cluster's hosts, but not from this machine", "")
+	}
+	return plan
+}
+
+// Prove implements converge.System: the dashboard answers at its endpoint.
+func (d *Dashboard) Prove(ctx context.Context, last Observed, touched []string) error {
+	return d.release.ProveAlso(ctx, last.Observed, touched, d.awaitAnswer)
+}
+
+func (d *Dashboard) awaitAnswer(ctx context.Context) error {
+	return converge.Await(ctx, min(proofLimit, d.spec.WaitLimit), func(ctx context.Context) error {
+		if _, err := d.ask(ctx); err != nil {
+			return fmt.Errorf("GET %s%s: %w", d.spec.URL(), versionPath, err)
+		}
+		return nil
+	})
+}
+
+// ask goes the user's own way first. Behind a bastion there may be none from here, and it then asks from a control-plane host.
+func (d *Dashboard) ask(ctx context.Context) (onlyInside bool, err error) {
+	if err = d.request(ctx, &http.Transport{Proxy: http.ProxyFromEnvironment}); err == nil || errors.Is(err, errWrongAnswer) {
+		return false, err
+	}
+	if d.request(ctx, &http.Transport{DialContext: d.release.DialInside}) != nil {
+		return false, err
+	}
+	// It may only just have come up.
+	return d.request(ctx, &http.Transport{Proxy: http.ProxyFromEnvironment}) != nil, nil
+}
+
+var errWrongAnswer = errors.New("something else answers")
+
+func (d *Dashboard) request(ctx context.Context, transport *http.Transport) error {
+	const patience, longest = 5 * time.Second, 1 << 20
+	defer transport.CloseIdleConnections()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.spec.URL()+versionPath, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Transport: transport, Timeout: patience}).Do(request)
+	if err != nil {
+		// What comes before is addresses, with a port that changes from plan to plan.
+		cause := kube.Cause(err)
+		return errors.New(strings.TrimSpace(cause[strings.LastIndex(cause, ": ")+1:]))
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(io.LimitReader(response.Body, longest)); response.StatusCode != http.StatusOK || !json.Valid(body) {
+		return fmt.Errorf("%w, with %s and not with Kuboard's version", errWrongAnswer, response.Status)
+	}
+	return nil
+}

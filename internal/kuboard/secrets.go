@@ -1,0 +1,92 @@
+package kuboard
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Keys and an annotation of the dashboard's Secret.
+const (
+	agentKeyKey = "agentKey"
+	passwordKey = "password"
+	layoutNote  = "slipway/storage"
+)
+
+// Secrets are those that the user gives. What is empty is generated.
+type Secrets struct {
+	AgentKey, Password string
+	// Login holds the secret variable of a login other than the built-in one.
+	Login map[string]string
+}
+
+var (
+	agentKeyForm = regexp.MustCompile(`^[A-Za-z0-9]{32}$`)
+	errPublished = errors.New("this is Kuboard's published default, which everyone knows; leave it out to have one generated")
+)
+
+// CheckAgentKey does not quote the key.
+func CheckAgentKey(key string) error {
+	switch {
+	case key == "32b7d6572c6255211b4eec9009e4a816":
+		return errPublished
+	case !agentKeyForm.MatchString(key):
+		return errors.New("an agent key is exactly 32 letters and digits")
+	}
+	return nil
+}
+
+// CheckPassword does not quote the password.
+func CheckPassword(password string) error {
+	const shortest = 8
+	switch {
+	case password == "Kuboard123":
+		return errPublished
+	case len(password) < shortest:
+		return errors.New("a password has at least 8 characters")
+	}
+	return nil
+}
+
+func (s Spec) readSecret(ctx context.Context, client *kube.Client) (*corev1.Secret, error) {
+	secret, err := client.CoreV1().Secrets(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &corev1.Secret{}, nil
+	}
+	return secret, err
+}
+
+// secretValues generates a key or password only if neither the last revision nor a Secret kept with the data has one.
+func (s Spec) secretValues(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error) {
+	kept, err := s.readSecret(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	last, _ := previous["secret"].(chart.Values)
+	settle := func(key, given, fresh string) string {
+		deployed, _ := last[key].(string)
+		return cmp.Or(given, deployed, string(kept.Data[key]), fresh)
+	}
+	login := chart.Values{}
+	for name, value := range s.Secrets.Login {
+		login[name] = value
+	}
+	random := make([]byte, 16)
+	_, _ = rand.Read(random) // It never fails.
+	return chart.Values{"secret": chart.Values{
+		agentKeyKey: settle(agentKeyKey, s.Secrets.AgentKey, hex.EncodeToString(random)),
+		// The prefix satisfies a rule that asks for both cases and a digit.
+		passwordKey: settle(passwordKey, s.Secrets.Password, "Kb1"+rand.Text()),
+		"login":     login,
+	}}, nil
+}

@@ -1,0 +1,116 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/crds"
+)
+
+type crdsModel struct {
+	resident
+	Source            string   `tfsdk:"source"`
+	SHA256            string   `tfsdk:"sha256"`
+	Repository        string   `tfsdk:"repository"`
+	Version           string   `tfsdk:"version"`
+	Values            []string `tfsdk:"values"`
+	Namespace         string   `tfsdk:"namespace"`
+	DeleteWithObjects bool     `tfsdk:"delete_with_objects"`
+	Names             []string `tfsdk:"names"`
+	Digest            string   `tfsdk:"digest"`
+}
+
+func (m crdsModel) Title() string { return filepath.Base(m.Source) }
+
+func (crdsModel) Describe() description {
+	return description{kind: crds.Kind, parent: "cluster", schema: schema.Schema{
+		MarkdownDescription: "CustomResourceDefinitions, applied on the server's side, and Established before anything that takes this resource's `ref`.",
+		Blocks:              map[string]schema.Block{},
+		Attributes: map[string]schema.Attribute{
+			"source": schema.StringAttribute{
+				Required: true, Validators: []validator.String{checkString(checkFilled)},
+				MarkdownDescription: "A YAML or JSON file, a folder of them, a `.tar.gz`, `.tar` or `.zip` archive, the URL of such a file, or a chart as " +
+					"`slipway_helm_release` takes it. Objects other than CRDs are passed over.",
+			},
+			"sha256":     setting("The checksum of what the URL holds. Required for a URL.", checkString(matching(`^[0-9a-fA-F]{64}$`, "a SHA-256 of 64 hexadecimal digits"))),
+			"repository": repositoryAttribute(),
+			"version":    chartVersionAttribute(),
+			"values":     valuesAttribute("YAML values for a chart that has CRDs among its templates."),
+			"namespace":  setting("The namespace that a chart's templates are told of. Default: `default`.", checkString(kubernetesRule(validation.IsDNS1123Label))),
+			"delete_with_objects": defaultedFlag(false, "Delete a CRD that is destroyed, or leaves the source, even if it has objects, **and those with it**. "+
+				"Apply this before a destroy."),
+			"names":  schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The CRDs' names, sorted."},
+			"digest": output("A checksum of the CRDs, by which an edit to the source shows in the plan."),
+		},
+	}}
+}
+
+func (m crdsModel) source() crds.Source {
+	values, _ := chart.ParseValues(m.Values...) // They have been validated.
+	return crds.Source{Source: chartSource(m.Source, m.Repository, m.Version), SHA256: m.SHA256, Values: values, Namespace: m.Namespace}
+}
+
+func (m crdsModel) Validate(config attributes, diags *diag.Diagnostics) {
+	if !config.known("source", "sha256", "repository", "version") {
+		return
+	}
+	switch err := m.source().Check(); {
+	case err != nil:
+		diags.AddAttributeError(path.Root("source"), "Invalid source", err.Error())
+	case m.source().AtURL() && m.SHA256 == "":
+		diags.AddAttributeError(path.Root("sha256"), "A URL needs a checksum", "Set sha256 to what sha256sum prints for the file.")
+	case !m.source().AtURL() && m.SHA256 != "":
+		diags.AddAttributeError(path.Root("sha256"), "A checksum is only for a URL", "Leave sha256 out.")
+	}
+}
+
+func (crdsModel) Plan(*crdsModel, attributes, *diag.Diagnostics) outputs { return outputs{} }
+
+func (m crdsModel) Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	if !s.ready() || !planned.known("source", "sha256", "repository", "version", "values", "namespace") {
+		return map[string]attr.Value{"names": types.ListUnknown(types.StringType), "digest": types.StringUnknown()}
+	}
+	bundle, err := m.source().Load(ctx, s.store, s.charts)
+	if err != nil {
+		diags.AddAttributeError(path.Root("source"), "Cannot read the CRDs", err.Error())
+		return nil
+	}
+	if bundle.Patches != nil && bundle.Digest() != m.Digest {
+		diags.AddAttributeWarning(path.Root("source"), "Patches are not applied", "These files have only a part of a CRD, and are passed over: "+strings.Join(bundle.Patches, ", "))
+	}
+	names, failures := types.ListValueFrom(ctx, types.StringType, bundle.Names())
+	diags.Append(failures...)
+	return map[string]attr.Value{"names": names, "digest": types.StringValue(bundle.Digest())}
+}
+
+func (m crdsModel) Job(ctx context.Context, b brief[crdsModel]) (job, error) {
+	set := &crds.Set{Site: b.site(m.resident), Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
+	if b.before != nil {
+		set.Stored = b.before.Names
+	}
+	if b.intent != access.Delete {
+		bundle, err := m.source().Load(ctx, b.session.store, b.session.charts)
+		if err == nil && bundle.Digest() != m.Digest {
+			err = errors.New("the source has changed since the plan was made: plan again")
+		}
+		// A refresh has the old attributes, whose source may have been edited or moved by now. The plan will show that.
+		if set.Unread = err != nil; !set.Unread {
+			set.Wanted = bundle.Definitions
+		} else if b.config != nil {
+			return job{}, err
+		}
+	}
+	return residentJob(m.resident, "crds", set, func(last crds.Observed) string { return last.UID }), nil
+}

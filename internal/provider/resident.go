@@ -1,0 +1,100 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// resident holds the attributes of every resource that lives in a cluster.
+type resident struct {
+	common
+	Cluster targetModel `tfsdk:"cluster"`
+	Ref     targetModel `tfsdk:"ref"`
+}
+
+func (resident) Hosts() hostMap { return nil }
+
+func targetTypes() map[string]attr.Type {
+	all := maps.Clone(refTypes)
+	all["kubeconfig_path"], all["context"] = types.StringType, types.StringType
+	return all
+}
+
+func residentAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"cluster":  targetAttribute(),
+		"id":       output("The UID of the cluster's `kube-system`, and the resource's name. It keeps the resource from being looked for in another cluster."),
+		"owner_id": output("The ID of this state's claim on the objects. It changes when another state adopts them."),
+		"ref": schema.ObjectAttribute{
+			Computed: true, AttributeTypes: targetTypes(), MarkdownDescription: "The same as `cluster`. Give it as the `cluster` of what must come after this resource.",
+		},
+	}
+}
+
+// passedRef is unknown in a create, so that what comes after is not checked against a cluster that still lacks this resource.
+func passedRef(ctx context.Context, plan tfsdk.Plan, creating bool, diags *diag.Diagnostics) types.Object {
+	ref := types.ObjectUnknown(targetTypes())
+	if !creating {
+		diags.Append(plan.GetAttribute(ctx, path.Root("cluster"), &ref)...)
+	}
+	return ref
+}
+
+func (b brief[M]) site(r resident) access.Site {
+	site := access.Site{Target: r.Cluster.target(), Fleet: b.fleet, Owner: b.roster.Owner, Intent: b.intent}
+	site.UID, _, _ = strings.Cut(r.ID, "/")
+	return site
+}
+
+// residentJob keeps other jobs on the same subject of that cluster out.
+func residentJob[O any](r resident, subject string, system converge.System[O], uid func(O) string) job {
+	work := newJob(system, func(last O) string { return cmp.Or(r.ID, uid(last)+"/"+subject) })
+	work.exclusive = strings.Join([]string{r.Cluster.ID, r.Cluster.KubeconfigPath, r.Cluster.Context, subject}, "\x00")
+	work.also = r.Cluster.Hosts.specs()
+	return work
+}
+
+func valuesAttribute(description string) schema.ListAttribute {
+	return schema.ListAttribute{
+		Optional: true, ElementType: types.StringType, MarkdownDescription: description,
+		Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(func(text string) error {
+			_, err := chart.ParseValues(text)
+			return err
+		}))},
+	}
+}
+
+func repositoryAttribute() schema.Attribute {
+	return setting("The `https://` or `oci://` URL of the chart's repository. Credentials go in the provider's `helm_repository` block.", checkString(chart.CheckRepository))
+}
+
+func chartVersionAttribute() schema.Attribute {
+	return setting("The chart's exact version. Required for a chart from a repository.", checkString(chart.CheckVersion))
+}
+
+func waitAttribute() schema.StringAttribute {
+	return defaulted("5m", "How long pods may take to become ready, and each hook to end.", durationBetween("1s", "12h"))
+}
+
+func chartSource(name, repository, version string) chart.Source {
+	// Without a home folder, the path is reported as it is, as not found.
+	if expanded, err := access.ExpandHome(name); err == nil {
+		name = expanded
+	}
+	return chart.Source{Name: name, Repository: repository, Version: version}
+}

@@ -1,0 +1,125 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	helm "helm.sh/helm/v3/pkg/release"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Candidate is a revision that has been rendered and not made.
+type Candidate struct {
+	chart.Rendering
+	Surroundings
+	Metadata helmchart.Metadata
+	// Unrendered says why there is no rendering.
+	Unrendered string
+	// Repeats is set when the deployed revision has this very chart and these values.
+	Repeats bool
+	// Catalog is what the cluster will serve, once it has the chart's CRDs.
+	Catalog kube.Catalog
+	// Previous holds the objects of the revisions that it follows.
+	Previous []*unstructured.Unstructured
+
+	chart  *chart.Chart
+	values chart.Values
+}
+
+func (c *Candidate) all() []*unstructured.Unstructured {
+	return slices.Concat(c.Bundled, c.Objects, c.Hooks)
+}
+
+// extended adds what the CRDs among the objects will serve.
+func extended(catalog kube.Catalog, objects []*unstructured.Unstructured) kube.Catalog {
+	kinds := crds.Kinds(crds.Among(objects))
+	maps.Copy(kinds, catalog.Kinds)
+	catalog.Kinds = kinds
+	return catalog
+}
+
+func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
+	c := &Candidate{}
+	var err error
+	if c.chart, err = r.Inputs.Chart(ctx); err != nil {
+		return nil, fmt.Errorf("load the chart: %w", err)
+	}
+	opened, err := c.chart.Open()
+	if err != nil {
+		return nil, err
+	}
+	var previous chart.Values
+	if o.History.Installed() {
+		previous = o.History.Last().Config
+	}
+	if err := r.learnSecret(ctx, o.Client, previous); err != nil {
+		return nil, err
+	}
+	c.Metadata, c.values = *opened.Metadata, chart.Merge(r.Values, r.secret)
+	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values)
+	for _, revision := range o.History {
+		if revision.Info.Status != helm.StatusSuperseded && revision.Info.Status != helm.StatusUninstalled {
+			objects, _ := r.deployed(o.Catalog, revision) // Helm has its say about a damaged record.
+			c.Previous = append(c.Previous, objects...)
+		}
+	}
+	if err := r.render(c, o); err != nil {
+		c.Unrendered = r.redact(err).Error()
+		return c, nil
+	}
+	c.Surroundings, err = r.survey(ctx, o.Visit, c)
+	return c, err
+}
+
+// render goes round a second time when the chart brings APIs of its own, since those are installed before Helm renders it.
+func (r *Release) render(c *Candidate, o Observed) (err error) {
+	upgrade := o.History.upgradable()
+	c.Catalog = o.Catalog
+	for range 2 {
+		c.Rendering, err = c.chart.Render(chart.Occasion{
+			Release: chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: o.History.next(), IsInstall: !upgrade, IsUpgrade: upgrade},
+			Values:  c.values, Catalog: c.Catalog, Config: o.Client.Config,
+		})
+		if r.SkipCRDs {
+			c.Bundled = nil
+		}
+		if !r.Hooks {
+			c.Hooks = nil
+		}
+		known := len(c.Catalog.Kinds)
+		if c.Catalog = extended(o.Catalog, c.all()); len(c.Catalog.Kinds) == known {
+			break
+		}
+	}
+	for _, object := range c.all() {
+		c.Catalog.Place(object, r.Namespace)
+	}
+	return err
+}
+
+// repeats compares what Helm keeps of a chart, which leaves subcharts out.
+func repeats(last *helm.Release, opened *helmchart.Chart, values chart.Values) bool {
+	files := func(c *helmchart.Chart) map[string]string {
+		all := map[string]string{}
+		for _, file := range slices.Concat(c.Templates, c.Files) {
+			all[file.Name] = string(file.Data)
+		}
+		return all
+	}
+	if last.Info.Status != helm.StatusDeployed || last.Chart == nil || last.Chart.Metadata == nil {
+		return false
+	}
+	// Helm folds the values of subcharts into those that it keeps.
+	sameDefaults := len(opened.Dependencies()) > 0 || reflect.DeepEqual(chart.Merge(nil, last.Chart.Values), chart.Merge(nil, opened.Values))
+	return last.Chart.Name() == opened.Name() && last.Chart.Metadata.Version == opened.Metadata.Version && last.Chart.AppVersion() == opened.AppVersion() &&
+		sameDefaults && maps.Equal(files(last.Chart), files(opened)) && reflect.DeepEqual(chart.Merge(nil, last.Config), values)
+}

@@ -1,0 +1,168 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	helmkube "helm.sh/helm/v3/pkg/kube"
+	helm "helm.sh/helm/v3/pkg/release"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	cliresource "k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// webhookLimit is how long a webhook may take to listen.
+const webhookLimit = 2 * time.Minute
+
+// hands is the client through which Helm touches the cluster: Helm's own, but for how it waits, retries and deletes.
+type hands struct {
+	*helmkube.Client
+	ctx     context.Context
+	release *Release
+	seen    Observed
+	// undeleted says why a deletion failed.
+	undeleted error
+}
+
+func objectsOf(resources helmkube.ResourceList) (objects []*unstructured.Unstructured) {
+	for _, resource := range resources {
+		object := &unstructured.Unstructured{}
+		object.SetGroupVersionKind(resource.Mapping.GroupVersionKind)
+		object.SetNamespace(resource.Namespace)
+		object.SetName(resource.Name)
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+func (h *hands) catalog() kube.Catalog {
+	if h.seen.Candidate != nil && h.seen.Candidate.Catalog.Kinds != nil {
+		return h.seen.Candidate.Catalog
+	}
+	return h.seen.Catalog
+}
+
+// Build passes over what an earlier revision had of an API that is gone. Helm could otherwise neither upgrade nor uninstall it.
+// It validates only what is new, and our check has refused any such API there.
+func (h *hands) Build(manifest io.Reader, validate bool) (helmkube.ResourceList, error) {
+	resources, err := h.Client.Build(manifest, validate)
+	if err == nil || validate {
+		return resources, err
+	}
+	return resources, utilerrors.FilterOut(err, func(err error) bool { return strings.Contains(err.Error(), "no matches for kind") })
+}
+
+// Wait implements helmkube.Interface.
+func (h *hands) Wait(resources helmkube.ResourceList, _ time.Duration) error {
+	return h.release.waiter.Await(h.ctx, h.seen.Client, h.catalog(), objectsOf(resources), false)
+}
+
+// WatchUntilReady is Helm's wait for a hook.
+func (h *hands) WatchUntilReady(resources helmkube.ResourceList, _ time.Duration) error {
+	running := slices.DeleteFunc(objectsOf(resources), func(o *unstructured.Unstructured) bool { return !kube.Is(o, "batch", "Job") && !kube.Is(o, "", "Pod") })
+	return h.release.waiter.Await(h.ctx, h.seen.Client, h.catalog(), running, true)
+}
+
+// despiteWebhooks tries again while a webhook does not answer, as when the same chart is just starting it.
+func despiteWebhooks(ctx context.Context, write func() error) error {
+	var last error
+	err := converge.Await(ctx, webhookLimit, func(context.Context) error {
+		if last = write(); last != nil && strings.Contains(last.Error(), "failed calling webhook") {
+			return last
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return last
+}
+
+// pristine returns a function that undoes what Helm does to the objects as it writes them.
+func pristine(resources helmkube.ResourceList) (restore func()) {
+	originals := make([]runtime.Object, len(resources))
+	for i, resource := range resources {
+		originals[i] = resource.Object.DeepCopyObject()
+	}
+	return func() {
+		for i, resource := range resources {
+			resource.Object, resource.ResourceVersion = originals[i].DeepCopyObject(), ""
+		}
+	}
+}
+
+// Create implements helmkube.Interface.
+func (h *hands) Create(resources helmkube.ResourceList) (*helmkube.Result, error) {
+	pending := resources
+	return &helmkube.Result{Created: resources}, despiteWebhooks(h.ctx, func() error {
+		_, err := h.Client.Create(pending)
+		pending = pending.Filter(func(resource *cliresource.Info) bool { return resource.ResourceVersion == "" })
+		return err
+	})
+}
+
+// UpdateThreeWayMerge is Helm's Update for an install that finds some of its objects.
+func (h *hands) UpdateThreeWayMerge(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
+	return h.Update(original, target, force)
+}
+
+// Update also undoes the revisions that have failed. Helm patches from the last one that was deployed,
+// and so would leave in place the very field or object that broke the next.
+func (h *hands) Update(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
+	restore := pristine(target)
+	var bases []helmkube.ResourceList
+	for _, revision := range h.seen.History.unsettled() {
+		if failed, err := h.Build(strings.NewReader(revision.Manifest), false); err == nil {
+			bases = append(bases, failed)
+		}
+	}
+	result := &helmkube.Result{}
+	var dropped helmkube.ResourceList
+	for _, base := range append(bases, original) {
+		dropped = append(dropped, base.Filter(func(resource *cliresource.Info) bool {
+			return !hasTwin(target, resource) && !hasTwin(dropped, resource)
+		})...)
+		// Helm is given nothing to delete: remove does that.
+		staying := base.Intersect(target)
+		err := despiteWebhooks(h.ctx, func() (err error) {
+			restore()
+			result, err = h.Client.Update(staying, target, force)
+			return err
+		})
+		if err != nil {
+			return result, err
+		}
+	}
+	return result, h.remove(dropped)
+}
+
+func hasTwin(resources helmkube.ResourceList, resource *cliresource.Info) bool {
+	return slices.ContainsFunc(resources, func(other *cliresource.Info) bool {
+		return other.Name == resource.Name && other.Namespace == resource.Namespace &&
+			other.Mapping.GroupVersionKind.GroupKind() == resource.Mapping.GroupVersionKind.GroupKind()
+	})
+}
+
+// DeleteWithPropagationPolicy is Helm's uninstall. Hooks are deleted by another method.
+func (h *hands) DeleteWithPropagationPolicy(resources helmkube.ResourceList, _ metav1.DeletionPropagation) (*helmkube.Result, []error) {
+	for _, revision := range h.seen.History {
+		if status := revision.Info.Status; status == helm.StatusDeployed || slices.Contains(h.seen.History.unsettled(), revision) {
+			earlier, err := h.Build(strings.NewReader(revision.Manifest), false)
+			h.undeleted = errors.Join(h.undeleted, err)
+			resources = append(resources, earlier.Filter(func(resource *cliresource.Info) bool { return !hasTwin(resources, resource) })...)
+		}
+	}
+	if h.undeleted = errors.Join(h.undeleted, h.remove(resources)); h.undeleted != nil {
+		return nil, []error{h.undeleted}
+	}
+	return &helmkube.Result{Deleted: resources}, nil
+}

@@ -1,0 +1,108 @@
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	helm "helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Format is the version of Slipway's labels on Helm's records.
+const Format = 1
+
+// Helm copies labels to the next revision, whoever makes that. So revisionLabel tells whether the others speak of this one.
+const (
+	formatLabel   = "slipway/format"
+	revisionLabel = "slipway/revision"
+	settingsLabel = "slipway/settings"
+)
+
+// History is a release's revisions, oldest first.
+type History []*helm.Release
+
+func records(client *kube.Client, namespace string) *storage.Storage {
+	return storage.Init(driver.NewSecrets(client.CoreV1().Secrets(namespace)))
+}
+
+// ReadHistory is empty only when the API has said that there is no record.
+func ReadHistory(client *kube.Client, namespace, name string) (History, error) {
+	history, err := records(client, namespace).History(name)
+	if errors.Is(err, driver.ErrReleaseNotFound) {
+		return nil, nil
+	}
+	if err == nil && len(history) == 0 {
+		err = errors.New("none of its records can be decoded")
+	}
+	slices.SortFunc(history, func(a, b *helm.Release) int { return a.Version - b.Version })
+	return history, err
+}
+
+// Last is nil for a release that has no record.
+func (h History) Last() *helm.Release {
+	if len(h) == 0 {
+		return nil
+	}
+	return h[len(h)-1]
+}
+
+// Installed is false for a release that was never made, or was uninstalled with its history kept.
+func (h History) Installed() bool { return len(h) > 0 && h.status() != helm.StatusUninstalled }
+
+// Owner is empty until a state has finished making or adopting the release.
+func (h History) Owner() string {
+	if !h.Installed() {
+		return ""
+	}
+	return h.Last().Labels[access.OwnerLabel]
+}
+
+func (h History) status() helm.Status { return h.Last().Info.Status }
+
+// ours reports whether Slipway made or adopted the last revision.
+func (h History) ours() bool { return h.Last().Labels[revisionLabel] == strconv.Itoa(h.Last().Version) }
+
+func (h History) next() int {
+	if len(h) == 0 {
+		return 1
+	}
+	return h.Last().Version + 1
+}
+
+// unsettled returns the revisions since the last that was deployed, each of which may have changed some objects.
+func (h History) unsettled() History {
+	i := len(h)
+	for i > 0 && (h[i-1].Info.Status == helm.StatusFailed || h[i-1].Info.Status.IsPending()) {
+		i--
+	}
+	return h[i:]
+}
+
+// upgradable is false until an install has succeeded, so that a second attempt runs the install's hooks again.
+func (h History) upgradable() bool {
+	return h.Installed() && slices.ContainsFunc(h, func(r *helm.Release) bool { return r.Info.Status == helm.StatusDeployed })
+}
+
+func (s Spec) labels(revision int) map[string]string {
+	return map[string]string{formatLabel: strconv.Itoa(Format), revisionLabel: strconv.Itoa(revision), settingsLabel: s.digest()}
+}
+
+func relabel(ctx context.Context, client *kube.Client, revision *helm.Release, labels map[string]string) error {
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: labels}})
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%s.%s.v%d", storage.HelmStorageType, revision.Name, revision.Version)
+	_, err = client.CoreV1().Secrets(revision.Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}

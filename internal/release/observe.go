@@ -1,0 +1,167 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	helm "helm.sh/helm/v3/pkg/release"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Observed is one look at a release. It has a candidate when a new revision may be due, and otherwise the live objects.
+type Observed struct {
+	access.Visit
+	At        time.Time
+	History   History
+	Candidate *Candidate
+	Objects   []Object
+}
+
+// Object is one of the deployed revision's.
+type Object struct {
+	kube.Difference
+	// Unready is judged only for a release that waits.
+	Unready string
+}
+
+// Observe implements converge.System.
+func (r *Release) Observe(ctx context.Context) (Observed, error) {
+	o := Observed{Visit: r.Visit(ctx), At: time.Now()}
+	if o.Problem != "" {
+		return o, context.Cause(ctx)
+	}
+	var err error
+	if o.History, err = ReadHistory(o.Client, r.Namespace, r.Name); err != nil {
+		o.Fail("its records cannot be read", err)
+		return o, context.Cause(ctx)
+	}
+	if last := o.History.Last(); last != nil {
+		if format, _ := strconv.Atoi(last.Labels[formatLabel]); format > Format {
+			o.Problem, o.Next = fmt.Sprintf("has format %d, and this provider knows only %d", format, Format), "upgrade the provider"
+			return o, nil
+		}
+	}
+	switch {
+	case r.Intent == access.Delete:
+	case r.Inputs != nil && r.outdated(o.History) != "":
+		o.Candidate, err = r.prepare(ctx, o)
+	case o.History.Installed() && o.History.status() == helm.StatusDeployed:
+		// A repair's errors must be redacted too.
+		if err = r.learnSecret(ctx, o.Client, o.History.Last().Config); err == nil {
+			o.Objects, err = r.inspect(ctx, o)
+		}
+	}
+	return o, r.redact(err)
+}
+
+// deployed returns the objects of a revision, as Helm has made them.
+func (r *Release) deployed(catalog kube.Catalog, revision *helm.Release) ([]*unstructured.Unstructured, error) {
+	objects, err := kube.Objects([]byte(revision.Manifest))
+	if err != nil {
+		return nil, fmt.Errorf("the manifest of revision %d cannot be read", revision.Version)
+	}
+	catalog = extended(catalog, objects)
+	for _, object := range objects {
+		catalog.Place(object, r.Namespace)
+		r.stamp(object)
+	}
+	return objects, nil
+}
+
+func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
+	wanted, err := r.deployed(o.Catalog, o.History.Last())
+	if err != nil {
+		return nil, err
+	}
+	wanted = slices.DeleteFunc(wanted, r.ignoresAllOf)
+	differences, err := o.Client.Diff(ctx, o.Catalog, wanted)
+	if err != nil {
+		return nil, err
+	}
+	scaled := autoscaled(ctx, o.Client, wanted)
+	var objects []Object
+	for _, d := range differences {
+		object := Object{Difference: d.Ignoring(r.ignoredFields(d.Wanted)...)}
+		if scaled[kube.Title(d.Wanted)] {
+			object.Difference = object.Ignoring("spec.replicas")
+		}
+		if r.Wait && d.Live != nil {
+			object.Unready = unready(ctx, o.Client, d.Live, scaled[kube.Title(d.Wanted)])
+		}
+		objects = append(objects, object)
+	}
+	bundled, err := r.missingBundled(ctx, o)
+	return append(objects, bundled...), err
+}
+
+// missingBundled asks no more of the CRDs in a crds folder than that they exist: several releases may share them.
+func (r *Release) missingBundled(ctx context.Context, o Observed) ([]Object, error) {
+	if r.SkipCRDs || o.History.Last().Chart == nil {
+		return nil, nil
+	}
+	var missing []Object
+	for _, file := range o.History.Last().Chart.CRDObjects() {
+		bundled, _ := kube.Objects(file.File.Data) // They were read when the revision was made.
+		for _, object := range slices.DeleteFunc(bundled, r.ignoresAllOf) {
+			o.Catalog.Place(object, r.Namespace)
+			if live, err := o.Client.Live(ctx, o.Catalog, object); err == nil && live == nil && o.Catalog.Serves(object) {
+				missing = append(missing, Object{Difference: kube.Difference{Wanted: object}})
+			}
+		}
+	}
+	return missing, context.Cause(ctx)
+}
+
+func (r *Release) ignoresAllOf(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(r.Ignore, func(rule Ignore) bool { return rule.matches(object) && len(rule.Fields) == 0 })
+}
+
+func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []string) {
+	for _, rule := range r.Ignore {
+		if rule.matches(object) {
+			fields = append(fields, rule.Fields...)
+		}
+	}
+	return fields
+}
+
+// autoscaled returns, by title, what has its replicas set by an autoscaler.
+func autoscaled(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) map[string]bool {
+	targets, asked := map[string]bool{}, map[string]bool{"": true}
+	for _, object := range objects {
+		if namespace := object.GetNamespace(); !asked[namespace] {
+			asked[namespace] = true
+			autoscalers, _ := client.Autoscalers(ctx, namespace) // Without the right to list them, an ignore rule does the same.
+			for _, autoscaler := range autoscalers {
+				target := autoscaler.Spec.ScaleTargetRef
+				targets[target.Kind+" "+namespace+"/"+target.Name] = true
+			}
+		}
+	}
+	return targets
+}
+
+// unready prefers a pod's reason, and names no pod, so that the same fault gives the same line.
+func unready(ctx context.Context, client *kube.Client, live *unstructured.Unstructured, scaled bool) string {
+	reason := kube.ReadinessOf(live).Reason
+	if reason == "" {
+		return ""
+	}
+	pods, _, _ := client.Pods(ctx, live) // The object's own reason will do.
+	if scaled && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return kube.PodProblem(pod) == "" }) {
+		return ""
+	}
+	for _, pod := range pods {
+		if problem := kube.PodProblem(pod); problem != "" {
+			return "a pod: " + problem
+		}
+	}
+	return reason
+}

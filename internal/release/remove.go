@@ -1,0 +1,101 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	helmkube "helm.sh/helm/v3/pkg/kube"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// remove deletes objects that leave the release, but none that would take data along.
+// Custom resources go first, while their controller can still let them go, and CRDs last.
+func (h *hands) remove(resources helmkube.ResourceList) error {
+	var custom, plain, definitions []*unstructured.Unstructured
+	for _, object := range objectsOf(resources) {
+		switch group := object.GroupVersionKind().Group; {
+		case crds.Is(object):
+			definitions = append(definitions, object)
+		case scheme.Scheme.IsGroupRegistered(group) || group == "apiregistration.k8s.io":
+			plain = append(plain, object)
+		default:
+			custom = append(custom, object)
+		}
+	}
+	for _, stage := range [][]*unstructured.Unstructured{custom, plain, definitions} {
+		var going []*unstructured.Unstructured
+		for _, object := range stage {
+			deleted, err := h.deleteUnlessKept(object)
+			if err != nil {
+				return fmt.Errorf("delete %s: %w", kube.Title(object), err)
+			}
+			if deleted {
+				going = append(going, object)
+			}
+		}
+		if err := h.awaitGone(going); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *hands) deleteUnlessKept(object *unstructured.Unstructured) (deleted bool, err error) {
+	client, r := h.seen.Client, h.release
+	live, err := client.Live(h.ctx, h.catalog(), object)
+	if live == nil || live.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy {
+		return false, err
+	}
+	if why := h.reasonToKeep(live); why != "" {
+		r.kept = append(r.kept, converge.Finding{
+			Subject: kube.Title(live), Kind: converge.Warning, Text: "is kept, since " + why, Next: "delete it with kubectl if that is what you want",
+		})
+		return false, nil
+	}
+	err = despiteWebhooks(h.ctx, func() error {
+		return client.Collection(h.catalog(), live).Delete(h.ctx, live.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (h *hands) reasonToKeep(live *unstructured.Unstructured) string {
+	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
+	switch holder := h.release.holder(live); {
+	case holder != "":
+		return "it belongs to " + holder
+	case crds.Is(live) && crds.HasObjects(h.ctx, h.seen.Client, live):
+		return "it still has objects"
+	case (kube.Is(live, "", "PersistentVolumeClaim") || kube.Is(live, "", "PersistentVolume")) && phase != "Pending" && phase != "Available":
+		return "it may hold data"
+	case kube.Is(live, "", "Namespace"):
+		return "deleting a namespace deletes all that anyone has put there"
+	}
+	return ""
+}
+
+func (h *hands) awaitGone(objects []*unstructured.Unstructured) error {
+	return converge.Await(h.ctx, h.release.WaitLimit, func(ctx context.Context) error {
+		for len(objects) > 0 {
+			live, err := h.seen.Client.Live(ctx, h.catalog(), objects[0])
+			if err != nil {
+				return err
+			}
+			if live != nil {
+				return fmt.Errorf("%s is still there (finalizers: %s)", kube.Title(live), strings.Join(live.GetFinalizers(), ", "))
+			}
+			objects = objects[1:]
+		}
+		return nil
+	})
+}

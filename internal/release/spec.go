@@ -1,0 +1,63 @@
+// Package release installs and watches Helm releases: it renders and checks first, puts CRDs before all else, and finds drift in the live objects.
+package release
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Kind is the resource's type.
+const Kind = "slipway_helm_release"
+
+// Spec is a release as it is wanted.
+type Spec struct {
+	Name, Namespace string
+	// Origin is anything that changes when the chart does, or the secret values.
+	Origin string
+	Values chart.Values
+	// Inputs is nil in a refresh, which knows no secret and needs no chart.
+	Inputs *Inputs
+	// Imported is set until the first apply after an import, when state has no settings to judge by.
+	Imported bool
+
+	CreateNamespace, Wait, Hooks, SkipCRDs bool
+	// WaitLimit bounds the wait for readiness, and that for each hook.
+	WaitLimit  time.Duration
+	MaxHistory int
+	Ignore     []Ignore
+}
+
+// Inputs are what a new revision is made from. They are asked for only when one may be due.
+type Inputs struct {
+	Chart func(context.Context) (*chart.Chart, error)
+	// Secret gives the values that must show nowhere. Previous holds all values of the last revision, if there is one.
+	Secret func(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error)
+}
+
+// Ignore exempts fields from drift. Empty parts match any object; no fields means all of it.
+type Ignore struct {
+	Kind, Namespace, Name string
+	Fields                []string
+}
+
+func (i Ignore) matches(object *unstructured.Unstructured) bool {
+	fits := func(pattern, value string) bool { return pattern == "" || pattern == value }
+	return fits(i.Kind, object.GetKind()) && fits(i.Namespace, object.GetNamespace()) && fits(i.Name, object.GetName())
+}
+
+// Title names the release.
+func (s Spec) Title() string { return s.Namespace + "/" + s.Name }
+
+// digest sums up what a revision is made from, with no secret. It is stored, so its form must not change.
+func (s Spec) digest() string {
+	encoded, _ := json.Marshal(chart.Merge(nil, s.Values)) // They were read from JSON.
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %t %s", s.Origin, s.SkipCRDs, encoded)))
+}
