@@ -3,7 +3,6 @@
 package acceptance
 
 import (
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -12,14 +11,7 @@ import (
 const allInOneOutputs = `
 data "slipway_host" "h10" { address = "10.77.0.20" }
 output "facts" { value = "${data.slipway_host.h10.hostname} ${data.slipway_host.h10.os} ${data.slipway_host.h10.package_manager}" }
-
-locals { cluster = slipway_control_plane.main.ref }
-data "slipway_kubeconfig" "admin" { cluster = local.cluster }
-output "kubeconfig" {
-  value     = data.slipway_kubeconfig.admin.kubeconfig
-  sensitive = true
-}
-`
+` + groundOutputs
 
 func testAllInOne(t *testing.T) {
 	one := useHosts(t, "h10", "h9")[:1]
@@ -39,10 +31,8 @@ extra_args { api_server = { event-ttl = "2h" } }
 		"v1.22.4 50 172.20.0.0/24")
 	on(t, "h10", "pgrep -f 'kube-apiserve[r].*--event-ttl=2h'")
 
-	kubeconfig := w.path("admin.kubeconfig")
-	if err := os.WriteFile(kubeconfig, []byte(w.must(t, "output", "-raw", "kubeconfig")), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	g := groundOf(t, w, "h10")
+	kubeconfig := g.kubeconfig
 	mayAdminister := func() string {
 		out, _ := exec.Command("kubectl", "--kubeconfig", kubeconfig, "--tls-server-name=api.example.internal", "auth", "can-i", "*", "*").Output()
 		return strings.TrimSpace(string(out))
@@ -61,6 +51,11 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 		w.write(t, config)
 		w.expectEmptyPlan(t)
 	})
+	t.Run("HNC report: v1beta1 CRDs are refused, and with v1 CRDs the controller never restarts", g.testHNCReport)
+	t.Run("Kuboard report: it comes up beside the node's own etcd, and a missing class is named", g.testKuboardReport)
+	t.Run("every clash of a chart is named at once", g.testReleaseChecks)
+	t.Run("a release's drift", g.byKubeconfig().testReleaseDrift)
+	t.Run("Karmada's CRDs", g.testKarmadaCRDs)
 	t.Run("skew report: a 1.23.6 kubelet under a 1.22.4 API server is named and put right", func(t *testing.T) {
 		sendProgram(t, "h10", kubeletURL("1.23.6"), "cat", "/usr/local/bin/kubelet")
 		on(t, "h10", "systemctl restart kubelet")
@@ -94,15 +89,20 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 	})
 	t.Run("destroying only the node leaves etcd on the same host alone", func(t *testing.T) {
 		before := started(t, "etcd", "h10")
+		// Kuboard's volumes are on this node.
+		on(t, "h10", "kubectl delete persistentvolumes --all --wait=false; kubectl -n kuboard delete persistentvolumeclaims --all")
 		w.change(t, layout{members: one})
 		same(t, "etcd's start time", started(t, "etcd", "h10"), before)
 		same(t, "the data", on(t, "h10", "etcdctl get --keys-only /registry/namespaces/default"), "/registry/namespaces/default")
 		on(t, "h10", "test ! -e /etc/kubernetes/pki/ca.key; ! pidof kube-apiserver kubelet containerd haproxy")
 		contains(t, problems(t), "API: does not answer")
 	})
-	t.Run("a control plane on another host, with no CNI and its own endpoint, takes its place", func(t *testing.T) {
-		w.change(t, layout{members: one, servers: hosts("h9"), plane: "cni = \"none\"\ncontrol_plane_endpoint = \"10.77.0.19:6443\""})
-		same(t, "the nodes", on(t, "h9", "! pidof haproxy && kubectl get nodes --no-headers | tr -s ' ' | cut -d ' ' -f 1,2"), "h9 NotReady")
+	t.Run("a control plane on another host, with its own endpoint and a CNI from a chart, takes its place", func(t *testing.T) {
+		w.copyCharts(t)
+		const plane = "cni = \"none\"\nallow_workloads = true\ncontrol_plane_endpoint = \"10.77.0.19:6443\""
+		w.change(t, layout{members: one, servers: hosts("h9"), plane: plane, more: cniFromAChart})
+		same(t, "the pod's network", on(t, "h9", "kubectl get pods -l app=web -o jsonpath='{..podIP}' | cut -d . -f 1-3"), "10.244.0")
+		same(t, "the nodes", on(t, "h9", "! pidof haproxy && kubectl get nodes --no-headers | tr -s ' ' | cut -d ' ' -f 1,2"), "h9 Ready")
 		contains(t, on(t, "h10", "ls /var/backups/etcd"), "destroyed-prod-")
 	})
 	w.must(t, "destroy", "-auto-approve")

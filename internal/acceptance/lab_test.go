@@ -125,19 +125,29 @@ func started(t *testing.T, units string, names ...string) string {
 	return all
 }
 
-// sendProgram puts a program of another release on a host, as someone would by hand.
-func sendProgram(t *testing.T, name, url, unpack, target string) {
+func fetch(t *testing.T, method, url string, body io.Reader) string {
 	t.Helper()
-	response, err := http.Get(url)
+	request, err := http.NewRequest(method, url, body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	content, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("%s: %s, %v", url, response.Status, err)
+		t.Fatalf("%s: %s, %v\n%s", url, response.Status, err, content)
 	}
-	feed(t, name, fmt.Sprintf("%s >%[2]s.new; chmod 755 %[2]s.new; mv %[2]s.new %[2]s", unpack, target), string(body))
+	return string(content)
+}
+
+// sendProgram puts a program of another release on a host, as someone would by hand.
+func sendProgram(t *testing.T, name, url, unpack, target string) {
+	t.Helper()
+	feed(t, name, fmt.Sprintf("%s >%[2]s.new; chmod 755 %[2]s.new; mv %[2]s.new %[2]s", unpack, target), fetch(t, http.MethodGet, url, nil))
 }
 
 func kubeletURL(version string) string {

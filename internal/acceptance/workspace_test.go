@@ -41,9 +41,7 @@ func (w *workspace) path(name string) string { return filepath.Join(w.dir, name)
 
 func (w *workspace) write(t *testing.T, config fmt.Stringer) {
 	t.Helper()
-	if err := os.WriteFile(w.path("main.tf"), []byte(config.String()), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	w.put(t, "main.tf", config.String())
 }
 
 func (w *workspace) read(t *testing.T, name string) string {
@@ -53,6 +51,22 @@ func (w *workspace) read(t *testing.T, name string) string {
 		t.Fatal(err)
 	}
 	return string(content)
+}
+
+func (w *workspace) put(t *testing.T, name, content string) {
+	t.Helper()
+	if err := os.WriteFile(w.path(name), []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (w *workspace) edit(t *testing.T, name, old, replacement string) {
+	t.Helper()
+	content := w.read(t, name)
+	if !strings.Contains(content, old) {
+		t.Fatalf("%s does not have %q", name, old)
+	}
+	w.put(t, name, strings.Replace(content, old, replacement, 1))
 }
 
 // progress is what the last command wrote to progress_log.

@@ -1,0 +1,72 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func (g ground) endpoint(port int) string {
+	return fmt.Sprintf("http://%s:%d", address(g.server), port)
+}
+
+func (g ground) kuboard(port int, settings string) hcl {
+	return g.config(`resource "slipway_kuboard" "main" {
+  cluster = local.cluster
+  endpoint = "%s/"
+  %s
+}
+output "url" { value = slipway_kuboard.main.url }
+output "command" { value = slipway_kuboard.main.password_command }
+`, g.endpoint(port), settings)
+}
+
+// expectDataOutlivesPods deletes the dashboard's pod and all of its etcd's at once.
+func (g ground) expectDataOutlivesPods(t *testing.T, namespace, url string) {
+	t.Helper()
+	fetch(t, http.MethodPut, url+"/stand-in/note", strings.NewReader("precious"))
+	g.kubectl(t, namespace, "delete pods --all")
+	until(t, g.server, "kubectl -n "+namespace+" wait --for=condition=Ready pods --all && kubectl -n "+namespace+" rollout status statefulset/kuboard-etcd")
+	g.awaitNodePort(t, url)
+	same(t, "the note in etcd", fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious")
+	same(t, "the starts in /data", fetch(t, http.MethodGet, url+"/stand-in/starts", nil), "started\nstarted\n")
+}
+
+// awaitNodePort waits for kube-proxy to follow a pod that the test has replaced.
+func (g ground) awaitNodePort(t *testing.T, url string) {
+	t.Helper()
+	until(t, g.server, `timeout 3 bash -c 'exec 3<>/dev/tcp/`+strings.Replace(strings.TrimPrefix(url, "http://"), ":", "/", 1)+
+		`; printf "GET /kuboard-resources/version.json HTTP/1.0\r\n\r\n" >&3; grep -q stand-in <&3'`)
+}
+
+func (g ground) testKuboardReport(t *testing.T) {
+	same(t, "the ports that the node's own etcd holds", on(t, g.server, "ss -lntp | grep '\"etcd\"' | grep -oE ':23(79|80|81) ' | sort -u | xargs"), ":2379 :2380 :2381")
+	w := g.workspace(t, g.kuboard(30080, `storage { class_name = "openebs-hostpath" }`))
+	w.expectRefusal(t, `StatefulSet kuboard/kuboard-etcd: needs the StorageClass "openebs-hostpath", which does not exist`)
+
+	local := g.kuboard(30080, fmt.Sprintf("storage { local_nodes = [%q] }", g.server))
+	w.change(t, local)
+	url := w.must(t, "output", "-raw", "url")
+	same(t, "the URL", url, g.endpoint(30080))
+	same(t, "the host ports and networks in use", g.kubectl(t, "kuboard", "get pods -o jsonpath='{..hostPort}{..hostNetwork}'"), "")
+	password := on(t, g.server, w.must(t, "output", "-raw", "command"))
+	same(t, "the password that Kuboard has", fetch(t, http.MethodGet, url+"/stand-in/variables/KUBOARD_ADMIN_DERAULT_PASSWORD", nil), password)
+	lacks(t, "the state", w.read(t, "terraform.tfstate"), password)
+
+	// The dashboard itself shows that the stranger's network works.
+	same(t, "what another pod reaches", g.kubectl(t, "kuboard", `run stranger --image=docker.io/library/busybox:1.37 --restart=Never -- sh -c '
+until timeout 2 nc -z kuboard 80; do sleep 0.2; done; echo dashboard; until nslookup kuboard-etcd.kuboard.svc.'"$(sed -n 's/^clusterDomain: //p' /var/lib/kubelet/config.yaml)"'; do sleep 0.2; done >/dev/null
+! timeout 2 nc -z kuboard-etcd 2379 || echo etcd' >/dev/null
+k wait --timeout=2m --for=jsonpath='{.status.phase}'=Succeeded pod/stranger >/dev/null 2>&1 || until k get pod stranger | grep -q Completed; do sleep 0.5; done
+k logs stranger | grep -xE 'dashboard|etcd'; k delete pod stranger >/dev/null`), "dashboard")
+	g.expectDataOutlivesPods(t, "kuboard", url)
+
+	contains(t, w.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")
+	w.change(t, local)
+	same(t, "the note after a destroy", fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious")
+	same(t, "the password after a destroy", on(t, g.server, w.must(t, "output", "-raw", "command")), password)
+	w.must(t, "destroy", "-auto-approve")
+}

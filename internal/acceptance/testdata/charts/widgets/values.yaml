@@ -1,0 +1,2 @@
+oldAPI: false
+webhookAfter: ""
