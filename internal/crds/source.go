@@ -71,7 +71,10 @@ func (s Source) Load(ctx context.Context, store *artifact.Store, library *chart.
 	objects := map[string][]*unstructured.Unstructured{}
 	for name, content := range found.files {
 		// A folder may also hold templates and the like, which are not YAML and are none of our business.
-		if objects[name], err = kube.Objects(content); err != nil && (len(found.files) == 1 || strings.Contains(string(content), kind)) {
+		if objects[name], err = kube.Objects(content); err == nil {
+			err = kube.CheckUnambiguous(content)
+		}
+		if err != nil && (len(found.files) == 1 || strings.Contains(string(content), kind)) {
 			return Bundle{}, fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -57,6 +58,19 @@ func Objects(text []byte) ([]*unstructured.Unstructured, error) {
 	}
 	return objects, nil
 }
+
+// CheckUnambiguous refuses two objects with no "---" between them, of which YAML would silently keep the second.
+func CheckUnambiguous(text []byte) error {
+	documents, err := Documents(text)
+	for i, document := range documents {
+		if len(topLevelKind.FindAll(document, 2)) > 1 {
+			return fmt.Errorf("document %d: kind is given twice; a line with --- may be missing", i+1)
+		}
+	}
+	return err
+}
+
+var topLevelKind = regexp.MustCompile(`(?m)^kind:`)
 
 func objectsIn(content any) []*unstructured.Unstructured {
 	fields, _ := content.(map[string]any)

@@ -1,0 +1,143 @@
+package chart
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	ociserver "github.com/google/go-containerregistry/pkg/registry"
+	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/registry"
+)
+
+const password = `pa$$ "wörd"`
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func write(t *testing.T, name, content string) string {
+	t.Helper()
+	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
+
+// packaged returns the path of web 1.2.3. It also gives Helm a home of its own.
+func packaged(t *testing.T) string {
+	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	return must(chartutil.Save(&helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v2", Name: "web", Version: "1.2.3"}}, t.TempDir()))
+}
+
+// private serves behind TLS and ann's password. It returns the file of its CA too.
+func private(t *testing.T, handler http.Handler) (server *httptest.Server, caPath string) {
+	server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, given, _ := r.BasicAuth(); user != "ann" || given != password {
+			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return server, write(t, filepath.Join(t.TempDir(), "ca.pem"), string(ca))
+}
+
+func expectLoad(t *testing.T, logins []Login, source Source, failure string) {
+	t.Helper()
+	loaded, err := NewLibrary(logins).Load(t.Context(), source)
+	switch {
+	case failure == "" && (err != nil || must(loaded.Open()).Metadata.Version != "1.2.3"):
+		t.Errorf("%+v gave %v", source, err)
+	case failure != "" && (err == nil || !strings.Contains(err.Error(), failure)):
+		t.Errorf("%+v gave %v, want %q", source, err, failure)
+	}
+}
+
+func TestChartsFromARepository(t *testing.T) {
+	archive := packaged(t)
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Error("another host was sent the credentials")
+		}
+		http.ServeFile(w, r, archive)
+	}))
+	defer elsewhere.Close()
+	write(t, filepath.Join(filepath.Dir(archive), "index.yaml"), fmt.Sprintf(`apiVersion: v1
+entries:
+  web: [{name: web, version: 1.2.3, urls: [web-1.2.3.tgz], digest: %x}]
+  far: [{name: far, version: 1.2.3, urls: ["%s/web.tgz"]}]
+  bad: [{name: bad, version: 1.2.3, urls: [web-1.2.3.tgz], digest: abc}]
+`, sha256.Sum256(must(os.ReadFile(archive))), elsewhere.URL))
+	server, ca := private(t, http.FileServer(http.Dir(filepath.Dir(archive))))
+	logins := []Login{{URL: server.URL + "/", Username: "ann", Password: password, CAPath: ca}}
+
+	expectLoad(t, logins, Source{"web", server.URL, "1.2.3"}, "")
+	expectLoad(t, logins, Source{"far", server.URL, "v1.2.3"}, "")
+	expectLoad(t, logins, Source{Name: server.URL + "/web-1.2.3.tgz"}, "")
+	expectLoad(t, logins, Source{"bad", server.URL, "1.2.3"}, "wrong checksum")
+	expectLoad(t, logins, Source{"web", server.URL, "1.2.4"}, "its newest is 1.2.3")
+	expectLoad(t, logins, Source{"other", server.URL, "1.2.3"}, `has no chart "other"`)
+	expectLoad(t, []Login{{URL: server.URL, CAPath: ca}}, Source{"web", server.URL, "1.2.3"}, "401")
+	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, `helm repo list does not know "mine"`)
+
+	write(t, filepath.Join(os.Getenv("HELM_CONFIG_HOME"), "repositories.yaml"),
+		fmt.Sprintf("repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]", server.URL, password, ca))
+	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, "")
+	expectLoad(t, nil, Source{"web", server.URL, "1.2.3"}, "")
+}
+
+func TestChartsFromAnOCIRegistry(t *testing.T) {
+	archive := packaged(t)
+	server, ca := private(t, ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0))))
+	host := strings.TrimPrefix(server.URL, "https://")
+	pusher := must(registry.NewClient(registry.ClientOptHTTPClient(server.Client()), registry.ClientOptBasicAuth("ann", password)))
+	pushed := must(pusher.Push(must(os.ReadFile(archive)), host+"/charts/web:1.2.3"))
+	root := "oci://" + host + "/charts"
+	logins := []Login{{URL: root, Username: "ann", Password: password, CAPath: ca}}
+
+	expectLoad(t, logins, Source{"web", root, "1.2.3"}, "")
+	expectLoad(t, logins, Source{root + "/web", "", "1.2.3"}, "")
+	expectLoad(t, logins, Source{Name: root + "/web@" + pushed.Manifest.Digest}, "")
+	expectLoad(t, logins, Source{root + "/web:1.2.3", "", "2.0.0"}, "is version 1.2.3, and not 2.0.0")
+	expectLoad(t, logins, Source{"web", root, "1.2.4"}, "not found")
+
+	trusting := []Login{{URL: root, CAPath: ca}}
+	expectLoad(t, trusting, Source{"web", root, "1.2.3"}, "credential")
+	t.Setenv("HELM_REGISTRY_CONFIG", write(t, filepath.Join(t.TempDir(), "config.json"),
+		fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ann:"+password)))))
+	expectLoad(t, trusting, Source{"web", root, "1.2.3"}, "")
+}
+
+func TestLocalCharts(t *testing.T) {
+	expectLoad(t, nil, Source{Name: packaged(t)}, "")
+	expectLoad(t, nil, Source{Name: "bitnami/nginx"}, "for a chart from a repository, set version")
+
+	dir := t.TempDir()
+	digest := func(more string) string {
+		write(t, filepath.Join(dir, "values.yaml"), more)
+		return must(FromPath(dir)).Digest()
+	}
+	write(t, filepath.Join(dir, "Chart.yaml"), "apiVersion: v2\nname: web\nversion: 1.2.3\n")
+	if plain := digest("a: 1\n"); plain != digest("\ufeffa: 1\r\n") || plain == digest("a: 2\n") {
+		t.Error("the digest must follow an edit, and not the line ends")
+	}
+	write(t, filepath.Join(dir, "Chart.yaml"), "apiVersion: v2\nname: web\nversion: 1.2.3\ndependencies: [{name: db, version: 1.0.0}]\n")
+	expectLoad(t, nil, Source{Name: dir}, "run helm dependency build")
+}

@@ -1,0 +1,34 @@
+package chart
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestValuesMergeAsHelmsDo(t *testing.T) {
+	got, err := ParseValues("a: {b: 1, c: [1, 2]}\nd: x\n", "", "\ufeffa:\r\n  c: [3]\r\n---\r\nd: null")
+	if diff := cmp.Diff(Values{"a": Values{"b": 1.0, "c": []any{3.0}}, "d": nil}, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func TestBadValuesAreRefusedAndNotQuoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: b\npassword: hunter2: x": "near line 2", "hunter2.yaml": "must be a YAML map", "- hunter2": "must be a YAML map",
+		"a: *hunter2": "not valid YAML", "a: 1\n--- hunter2": "not valid YAML",
+	} {
+		if _, err := ParseValues(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestRedactHidesEachFormOfASecret(t *testing.T) {
+	secret := Values{"db": Values{"password": `hun"ter2`, "pin": 12345678.0}, "keys": []any{"first line\nsecond line"}, "on": "y"}
+	got := Redact(`hun"ter2, "hun\"ter2", aHVuInRlcjI=, 12345678, second line, yes`, secret)
+	if want := `(secret), "(secret)", (secret), (secret), (secret), yes`; got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,0 +1,85 @@
+package kube
+
+import (
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func parseObject(t *testing.T, text string) *unstructured.Unstructured {
+	t.Helper()
+	objects, err := Objects([]byte(text))
+	if err != nil || len(objects) != 1 {
+		t.Fatalf("got %d objects, %v", len(objects), err)
+	}
+	return objects[0]
+}
+
+func TestAChangeShowsOnlyValuesThatAreKnownNotToBeSecret(t *testing.T) {
+	live := parseObject(t, "{kind: Any, spec: {containers: [{name: web, env: [{name: TOKEN}]}]}}")
+	for pointer, want := range map[string]string{
+		"/spec/containers/0/image":       "spec.containers[web].image is old, want new",
+		"/spec/containers/0/env/0/value": "spec.containers[web].env[TOKEN].value has been changed",
+		"/data/image":                    "data.image has been changed",
+		"/metadata/labels/a.b~1c":        "metadata.labels.a.b/c has been changed",
+	} {
+		change := Change{Operation: "replace", Pointer: pointer, Value: "new"}
+		change.describe(live, "old")
+		if got := (Difference{Changes: []Change{change}}).Lines(); !slices.Equal(got, []string{want}) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestIgnoringTakesAFieldWithAllBelowIt(t *testing.T) {
+	d := Difference{Changes: []Change{{Field: "spec.ports[http].port"}, {Field: "spec.ports"}, {Field: "spec.portsToo"}}}
+	if left := d.Ignoring("spec.ports").Changes; len(left) != 1 || left[0].Field != "spec.portsToo" {
+		t.Errorf("%v are left", left)
+	}
+}
+
+func TestPlaceholdersAreNoDrift(t *testing.T) {
+	secret, role := parseObject(t, "{apiVersion: v1, kind: Secret}"), parseObject(t, "{kind: ClusterRole, aggregationRule: {}}")
+	for _, c := range []struct {
+		object  *unstructured.Unstructured
+		pointer string
+		value   string
+		want    bool
+	}{
+		{secret, "/data/tls.crt", "", true}, {secret, "/data/tls.crt", "YQ==", false}, {role, "/rules", "", true},
+		{role, "/webhooks/0/clientConfig/caBundle", "Cg==", true}, {role, "/data/text", "", false},
+	} {
+		change := Change{Operation: "replace", Pointer: c.pointer, Value: c.value}
+		if change.describe(c.object, nil); change.fillsPlaceholder(c.object) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestOnlyWhatKubectlHasAddedToASpecIsRemoved(t *testing.T) {
+	declared := parseObject(t, "{kind: Any, spec: {replicas: 1, ports: [{port: 80}]}}")
+	live := parseObject(t, `kind: Any
+metadata:
+  managedFields:
+  - {manager: injector, fieldsV1: {"f:spec": {"f:injected": {}}}}
+  - manager: kubectl-edit
+    fieldsV1:
+      f:metadata: {"f:labels": {"f:theirs": {}}}
+      f:spec:
+        f:replicas: {}
+        f:paused: {}
+        f:ports:
+          k:{"port":80,"protocol":"TCP"}: {".": {}, "f:port": {}}
+          k:{"port":81,"protocol":"TCP"}: {".": {}, "f:port": {}}
+          k:{"port":82,"protocol":"TCP"}: {".": {}, "f:port": {}}
+  labels: {theirs: "1"}
+spec: {replicas: 5, paused: true, injected: 1, ports: [{port: 80, protocol: TCP}, {port: 81, protocol: TCP}, {port: 82, protocol: TCP}]}`)
+	var got []string
+	for _, change := range removals(undeclared(byHand(live), declared, live), live) {
+		got = append(got, change.Pointer)
+	}
+	if want := []string{"/spec/ports/2", "/spec/ports/1", "/spec/paused"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,125 @@
+package release
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	helm "helm.sh/helm/v3/pkg/release"
+	helmtime "helm.sh/helm/v3/pkg/time"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+var (
+	now  = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	spec = Spec{Name: "web", Namespace: "app", Origin: "chart", Values: chart.Values{"replicas": 2.0}, CreateNamespace: true}
+)
+
+func objects(t *testing.T, text string) []*unstructured.Unstructured {
+	t.Helper()
+	parsed, err := kube.Objects([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+// serving has the kinds of the objects.
+func serving(objects ...*unstructured.Unstructured) kube.Catalog {
+	catalog := kube.Catalog{GitVersion: "v1.34.3", Kinds: map[schema.GroupVersionKind]kube.Resource{}}
+	for _, object := range objects {
+		catalog.Kinds[object.GroupVersionKind()] = kube.Resource{}
+	}
+	return catalog
+}
+
+// history has revisions of ours, of which the last gets the labels.
+func history(labels map[string]string, statuses ...helm.Status) (h History) {
+	for i, status := range statuses {
+		h = append(h, &helm.Release{Version: i + 1, Labels: spec.labels(i + 1), Info: &helm.Info{Status: status, LastDeployed: helmtime.Time{Time: now}}})
+	}
+	for key, value := range labels {
+		h.Last().Labels[key] = value
+	}
+	return h
+}
+
+// summary has a line for each finding, with ! for a refusal, ~ for a lasting one and ? for a warning, and then for each stage.
+func summary(plan converge.Plan) string {
+	var lines []string
+	for _, f := range plan.Of(converge.Repairable, converge.Lasting, converge.Refusal, converge.Warning) {
+		lines = append(lines, map[converge.Kind]string{converge.Refusal: "!", converge.Lasting: "~", converge.Warning: "?"}[f.Kind]+f.Line())
+	}
+	return strings.ReplaceAll(strings.Join(append(lines, plan.Outline()...), "\n"), "app/web: ", "")
+}
+
+func TestTheDigestOfSettingsKeepsItsForm(t *testing.T) {
+	if got := spec.digest(); got != "DIGEST" {
+		t.Errorf("the digest is %s: every deployed release would be upgraded", got)
+	}
+}
+
+func TestCompareRevisions(t *testing.T) {
+	const deployed, failed = helm.StatusDeployed, helm.StatusFailed
+	theirs, byHelm := map[string]string{access.OwnerLabel: "them"}, map[string]string{revisionLabel: "0"}
+	seen := func(h History) Observed { return Observed{At: now, History: h} }
+	due := func(h History) Observed { return Observed{At: now, History: h, Candidate: &Candidate{}} }
+	late := due(history(byHelm, deployed, helm.StatusPendingUpgrade))
+	late.At = now.Add(abandonedAfter)
+	for name, c := range map[string]struct {
+		intent   access.Intent
+		observed Observed
+		want     string
+	}{
+		"an untouched release":                                {access.Keep, seen(history(nil, deployed)), ""},
+		"an API error is not a deletion":                      {access.Keep, Observed{Visit: access.Visit{Problem: "timeout"}}, "~timeout"},
+		"and stops a destroy":                                 {access.Delete, Observed{Visit: access.Visit{Problem: "timeout"}}, "!timeout"},
+		"a failed install is installed again, with its hooks": {access.Create, due(history(nil, failed)), "revision 1 has failed\ninstall"},
+		"a failed upgrade is upgraded":                        {access.Edit, due(history(nil, deployed, failed)), "revision 2 has failed\nupgrade"},
+		"our own pending revision is closed": {
+			access.Create, due(history(nil, helm.StatusPendingInstall)), "revision 1 was left pending-install\nclose the interrupted revision\ninstall",
+		},
+		"someone else's is waited for": {
+			access.Edit, due(history(byHelm, deployed, helm.StatusPendingUpgrade)), "!revision 2 is pending-upgrade: another Helm command may be at work",
+		},
+		"but not for ever":                   {access.Edit, late, "revision 2 was left pending-upgrade\nclose the interrupted revision\nupgrade"},
+		"a cut uninstall is finished first":  {access.Keep, due(history(nil, helm.StatusUninstalling)), "revision 1 was left uninstalling\nuninstall"},
+		"rule 2: the same settings adopt":    {access.Create, seen(history(theirs, deployed)), ""},
+		"rule 2: a former owner deletes not": {access.Delete, seen(history(theirs, deployed)), "?is left alone, since another resource has adopted it"},
+		"rule 2: nor upgrades":               {access.Edit, due(history(theirs, deployed)), "!has been adopted by another resource"},
+		"rule 2: other settings do not adopt": {
+			access.Create, due(history(map[string]string{access.OwnerLabel: "them", settingsLabel: "other"}, deployed)),
+			"!exists already, with other settings, and belongs to another resource",
+		},
+	} {
+		if got := summary(New(access.Site{Owner: "us", Intent: c.intent}, spec).Compare(c.observed)); got != c.want {
+			t.Errorf("%s: got\n%s\nwant\n%s", name, got, c.want)
+		}
+	}
+}
+
+func TestCompareObjects(t *testing.T) {
+	all := objects(t, "{apiVersion: batch/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p}}\n---\n"+
+		"{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {meta.helm.sh/release-name: b, meta.helm.sh/release-namespace: a}}}")
+	job, pod, taken := all[0], all[1], all[2]
+	edited := []kube.Change{{Field: "spec.x", Text: "has been changed"}}
+	for want, object := range map[string]Object{
+		"":                                {Difference: kube.Difference{Wanted: job}},
+		"Pod p: is missing\nrepair Pod p": {Difference: kube.Difference{Wanted: pod}},
+		"~Pod p: cannot be read: timeout": {Difference: kube.Difference{Wanted: pod, Unreadable: "timeout"}},
+		"~Pod p: now belongs to the Helm release a/b":           {Difference: kube.Difference{Wanted: pod, Live: taken, Changes: edited}},
+		"Pod p: spec.x has been changed\nrepair Pod p":          {Difference: kube.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "it follows"},
+		"Pod p: is not ready (Pending)\nwait until it is ready": {Difference: kube.Difference{Wanted: pod, Live: pod}, Unready: "Pending"},
+	} {
+		observed := Observed{Visit: access.Visit{Catalog: serving(all...)}, History: history(nil, helm.StatusDeployed), Objects: []Object{object}}
+		if got := summary(New(access.Site{}, spec).Compare(observed)); got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}
