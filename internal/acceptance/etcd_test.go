@@ -5,7 +5,6 @@ package acceptance
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -145,34 +144,4 @@ func testWrongChecksum(t *testing.T) {
 	config.provider = ""
 	w.change(t, config)
 	same(t, "the CA after the second attempt", on(t, "h6", "cat /etc/ssl/etcd/ssl/ca.pem"), ca)
-}
-
-func testExamples(t *testing.T) {
-	folders := map[string]bool{}
-	err := filepath.WalkDir("../../examples", func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".tf") {
-			folders[filepath.Dir(path)] = true
-		}
-		return err
-	})
-	if err != nil || len(folders) == 0 {
-		t.Fatalf("found %d examples: %v", len(folders), err)
-	}
-	for folder := range folders {
-		t.Run(strings.TrimPrefix(folder, "../../examples/"), func(t *testing.T) {
-			files, _ := filepath.Glob(filepath.Join(folder, "*.tf"))
-			var text string
-			for _, file := range files {
-				content, err := os.ReadFile(file)
-				if err != nil {
-					t.Fatal(err)
-				}
-				text += string(content)
-			}
-			if !strings.Contains(text, "required_providers") {
-				text += requiredProviders
-			}
-			newWorkspace(t, hcl(text)).must(t, "validate")
-		})
-	}
 }

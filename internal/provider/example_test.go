@@ -2,6 +2,8 @@ package provider
 
 import "strings"
 
+var anyCluster = object{"kubeconfig_path": "kubeconfig"}
+
 // hostsNamed puts hN at 192.0.2.N.
 func hostsNamed(names ...string) object {
 	hosts := object{}
@@ -20,6 +22,12 @@ func (tf terraform) example(kind string) object {
 		return object{"name": "prod", "kubernetes_version": "1.34.3", "nodes": hostsNamed("h1", "h2", "h3"), "etcd": tf.ref(etcdResource, nil)}
 	case poolResource:
 		return object{"name": "workers", "nodes": hostsNamed("h4", "h5"), "cluster": tf.ref(planeResource, nil)}
+	case crdsResource:
+		return object{"cluster": anyCluster, "source": "./crds"}
+	case releaseResource:
+		return object{"cluster": anyCluster, "name": "web", "chart": "oci://registry.example.com/web", "version": "1.0.0"}
+	case kuboardResource:
+		return object{"cluster": anyCluster, "endpoint": "http://192.0.2.4:30080", "storage": object{"local_nodes": []any{"h4"}}}
 	}
 	return object{}
 }

@@ -70,7 +70,9 @@ func TestPlanRefusesWhatCannotChange(t *testing.T) {
 			"name": "other", "pod_cidr": "10.32.0.0/16", "service_cidr": "10.33.0.0/16", "dns_domain": "example.com", "cni": "none",
 			"control_plane_endpoint": "api.example.com:6443",
 		},
-		poolResource: {"name": "other"},
+		poolResource:    {"name": "other"},
+		releaseResource: {"name": "other", "namespace": "other"},
+		kuboardResource: {"name": "other", "namespace": "other", "storage": object{"local_nodes": []any{"h5"}}},
 	} {
 		for name, value := range fixed {
 			edits = append(edits, edit{name + " of " + kind + " is fixed", kind, nil, object{name: value}, name, "cannot change"})
@@ -149,6 +151,8 @@ func TestPlanChangesOnlyWhatItMust(t *testing.T) {
 		{name: "an unchanged etcd is no diff", kind: etcdResource},
 		{name: "an unchanged control plane is no diff", kind: planeResource},
 		{name: "an unchanged pool is no diff", kind: poolResource},
+		{name: "an unchanged release is no diff", kind: releaseResource},
+		{name: "an unchanged dashboard is no diff", kind: kuboardResource},
 		{name: "a v before etcd's version is no diff", kind: etcdResource, to: object{"version": "v3.6.17"}},
 		{name: "a v before the control plane's version is no diff", kind: planeResource, to: kubernetesAt("v1.34.3")},
 		{name: "a v taken off the pool's version is no diff", kind: poolResource, from: kubernetesAt("v1.34.3"), to: kubernetesAt("1.34.3")},

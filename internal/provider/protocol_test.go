@@ -14,6 +14,10 @@ const (
 	etcdResource  = "slipway_etcd_cluster"
 	planeResource = "slipway_control_plane"
 	poolResource  = "slipway_node_pool"
+
+	crdsResource    = "slipway_crds"
+	releaseResource = "slipway_helm_release"
+	kuboardResource = "slipway_kuboard"
 )
 
 // object is a configuration, a block or a map, as HCL would give it. A tftypes.Value in it stands for itself.
@@ -99,7 +103,10 @@ func (tf terraform) validate(kind string, config object) []*tfprotov6.Diagnostic
 		return response.Diagnostics
 	}
 	response, err := tf.server.ValidateResourceConfig(tf.t.Context(),
-		&tfprotov6.ValidateResourceConfigRequest{TypeName: kind, Config: tf.encode(tf.schemas.ResourceSchemas[kind], config)})
+		&tfprotov6.ValidateResourceConfigRequest{
+			TypeName: kind, Config: tf.encode(tf.schemas.ResourceSchemas[kind], config),
+			ClientCapabilities: &tfprotov6.ValidateResourceConfigClientCapabilities{WriteOnlyAttributesAllowed: true},
+		})
 	tf.must(err)
 	return response.Diagnostics
 }
@@ -145,6 +152,10 @@ func (tf terraform) create(kind string, config object) object {
 	tf.t.Helper()
 	planned, diags := tf.plan(kind, nil, config)
 	expectNoError(tf.t, diags)
+	state := planned.with(object{"id": kind + "-id", "owner_id": "owner", "drift": []any{}, "host_keys": object{}, "ref": config["cluster"]})
+	if !planned.value("ref").IsKnown() {
+		return state
+	}
 	ref := object{}
 	for name, field := range attributesOf(planned.value("ref")) {
 		ref[name] = field
@@ -153,7 +164,7 @@ func (tf terraform) create(kind string, config object) object {
 	if kind == poolResource {
 		ref["id"] = planeResource + "-id"
 	}
-	return planned.with(object{"id": kind + "-id", "owner_id": "owner", "drift": []any{}, "host_keys": object{}, "ref": ref})
+	return state.with(object{"ref": ref})
 }
 
 // changes names the attributes that a plan would change.

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
@@ -41,6 +42,10 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			return // A profile's name is part of its variables' names.
 		case "ssh.connect_timeout":
 			value = "3s"
+		case "helm_repository.url", "helm_repository.username", "helm_repository.password", "helm_repository.ca_path", "helm_repository.plain_http":
+			taken = func(*session) bool {
+				return environment{"SLIPWAY_HELM_REPOSITORY_", &diag.Diagnostics{}}.repositories([]repositoryModel{{}})[0] != chart.Login{}
+			}
 		case "progress_log":
 			taken = func(s *session) bool { return s.progressLog == "1" }
 		case "abandon_hosts":

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -70,6 +71,25 @@ func TestValidatePutsEachErrorOnItsAttribute(t *testing.T) {
 		{"no node to spare", poolResource, object{"max_unavailable": 0}, "max_unavailable", "between 1"},
 		{"a managed field of the kubelet", poolResource, object{"kubelet": object{"extra_config": "staticPodPath: /x"}}, "kubelet.extra_config", "managed"},
 		{"a duration with no unit", poolResource, object{"drain": object{"timeout": "300"}}, "drain.timeout", "the units are"},
+
+		{"a URL with no checksum", crdsResource, object{"source": "https://example.com/crds.yaml"}, "sha256", "needs a checksum"},
+		{"a checksum for a folder", crdsResource, object{"sha256": strings.Repeat("0", 64)}, "sha256", "only for a URL"},
+		{"etcd's ref for a release", releaseResource, object{"cluster": etcdRef}, "cluster", `one of the kind "kubernetes" is needed`},
+		{"a range of versions", releaseResource, object{"version": "^1.0"}, "version", "exact version"},
+		{"a remote chart with no version", releaseResource, object{"version": nil}, "chart", "needs a version"},
+		{"a local chart with a version", releaseResource, object{"chart": "./web"}, "chart", "leave version out"},
+		{"a login in a repository's URL", releaseResource, object{"chart": "web", "repository": "https://me:pw@example.com"}, "repository", "helm_repository"},
+		{"a file's name for its values", releaseResource, object{"values": []any{"values.yaml"}}, "values", `file("values.yaml")`},
+		{"secret values that are not YAML", releaseResource, object{"secret_values_wo": []any{"a: [b"}}, "secret_values_wo", "not valid YAML"},
+		{"a dashboard on localhost", kuboardResource, object{"endpoint": "http://localhost:30080"}, "endpoint", "agents cannot reach"},
+		{"Kuboard's published agent key", kuboardResource, object{"agent_key_wo": "32b7d6572c6255211b4eec9009e4a816"}, "agent_key_wo", "published default"},
+		{"Kuboard's published password", kuboardResource, object{"builtin_login": object{"admin_password_wo": "Kuboard123"}}, "builtin_login.admin_password_wo", "published"},
+		{"a class and local nodes", kuboardResource, object{"storage": object{"class_name": "fast", "local_nodes": []any{"h4"}}}, "storage.class_name", "cannot be specified"},
+		{"a login with no secret", kuboardResource, object{"github_login": object{"root_user": "ann", "client_id": "id"}}, "github_login.client_secret_wo", "needs"},
+		{
+			"two logins", kuboardResource, object{"builtin_login": object{}, "github_login": object{"root_user": "ann", "client_id": "id", "client_secret_wo": "x"}},
+			"github_login", "one way to log in",
+		},
 	} {
 		t.Run(c.name+" is an error", func(t *testing.T) {
 			tf := newTerraform(t)
@@ -98,7 +118,7 @@ func TestValidateWarns(t *testing.T) {
 
 func TestValidateAcceptsTheExample(t *testing.T) {
 	tf := newTerraform(t)
-	for _, kind := range []string{etcdResource, planeResource, poolResource} {
+	for _, kind := range []string{etcdResource, planeResource, poolResource, crdsResource, releaseResource, kuboardResource} {
 		expectNone(t, tf.validate(kind, tf.example(kind)))
 	}
 }

@@ -60,7 +60,7 @@ func summary(plan converge.Plan) string {
 }
 
 func TestTheDigestOfSettingsKeepsItsForm(t *testing.T) {
-	if got := spec.digest(); got != "DIGEST" {
+	if got := spec.digest(); got != "7fe86242fda85b28d220137c9ca8fcd3" {
 		t.Errorf("the digest is %s: every deployed release would be upgraded", got)
 	}
 }

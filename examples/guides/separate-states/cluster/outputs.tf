@@ -1,0 +1,3 @@
+output "cluster" {
+  value = slipway_control_plane.main.ref # It holds no secret.
+}
