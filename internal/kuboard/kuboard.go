@@ -4,21 +4,16 @@ package kuboard
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/backing"
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
@@ -77,7 +72,7 @@ func (d *Dashboard) Observe(ctx context.Context) (o Observed, err error) {
 	if err != nil {
 		return o, err
 	}
-	if o.KeptLayout = kept.Annotations[layoutNote]; len(d.spec.Storage.Nodes) > 0 {
+	if o.KeptLayout = kept.Annotations[backing.LayoutNote]; len(d.spec.Backing.Nodes) > 0 {
 		o.Nodes, err = o.Client.Nodes(ctx)
 	}
 	return o, err
@@ -99,8 +94,7 @@ func (d *Dashboard) Compare(o Observed) converge.Plan {
 	}
 	if d.release.Intent == access.Delete {
 		if o.Problem == "" && !o.History.Installed() {
-			report(converge.Warning, "its volumes and its Secret are kept, and a new "+Kind+" of this name takes them on",
-				"to give the data up, delete the namespace's claims and their volumes")
+			plan.Report(backing.Farewell(d.release.Title(), Kind))
 		}
 		return plan
 	}
@@ -108,15 +102,7 @@ func (d *Dashboard) Compare(o Observed) converge.Plan {
 		report(converge.Warning, warning, "")
 	}
 	if o.Candidate != nil {
-		for _, name := range d.spec.Storage.Nodes {
-			if !slices.ContainsFunc(o.Nodes, func(node corev1.Node) bool { return node.Labels[corev1.LabelHostname] == name }) {
-				report(converge.Refusal, fmt.Sprintf("local_nodes names %q, and no node has that as its %s", name, corev1.LabelHostname), "see kubectl get nodes")
-			}
-		}
-		if o.KeptLayout != "" && o.KeptLayout != d.spec.Layout() {
-			report(converge.Refusal, "its data is laid out as "+o.KeptLayout+", and not as "+d.spec.Layout(),
-				"put those settings back; to give the data up, destroy the resource, and delete its Secret, claims and volumes")
-		}
+		plan.Report(d.spec.Backing.Check(d.release.Title(), o.Nodes, o.KeptLayout)...)
 	}
 	switch {
 	case o.Silence != "" && len(plan.Lines()) == 0:
@@ -143,36 +129,6 @@ func (d *Dashboard) awaitAnswer(ctx context.Context) error {
 	})
 }
 
-// ask goes the user's own way first. Behind a bastion there may be none from here, and it then asks from a control-plane host.
 func (d *Dashboard) ask(ctx context.Context) (onlyInside bool, err error) {
-	if err = d.request(ctx, &http.Transport{Proxy: http.ProxyFromEnvironment}); err == nil || errors.Is(err, errWrongAnswer) {
-		return false, err
-	}
-	if d.request(ctx, &http.Transport{DialContext: d.release.DialInside}) != nil {
-		return false, err
-	}
-	// It may only just have come up.
-	return d.request(ctx, &http.Transport{Proxy: http.ProxyFromEnvironment}) != nil, nil
-}
-
-var errWrongAnswer = errors.New("something else answers")
-
-func (d *Dashboard) request(ctx context.Context, transport *http.Transport) error {
-	const patience, longest = 5 * time.Second, 1 << 20
-	defer transport.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.spec.URL()+versionPath, nil)
-	if err != nil {
-		return err
-	}
-	response, err := (&http.Client{Transport: transport, Timeout: patience}).Do(request)
-	if err != nil {
-		// What comes before is addresses, with a port that changes from plan to plan.
-		cause := kube.Cause(err)
-		return errors.New(strings.TrimSpace(cause[strings.LastIndex(cause, ": ")+1:]))
-	}
-	defer response.Body.Close()
-	if body, _ := io.ReadAll(io.LimitReader(response.Body, longest)); response.StatusCode != http.StatusOK || !json.Valid(body) {
-		return fmt.Errorf("%w, with %s and not with Kuboard's version", errWrongAnswer, response.Status)
-	}
-	return nil
+	return d.release.Ask(ctx, access.Question{URL: d.spec.URL() + versionPath, Expected: "Kuboard's version", Accept: json.Valid})
 }

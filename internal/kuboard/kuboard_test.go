@@ -13,14 +13,15 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/backing"
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
 func example() Spec {
 	return Spec{
-		Name: "kuboard", Namespace: "ui", Endpoint: "http://192.0.2.1:30080/", WebPort: 30080, AgentPort: 30081, Image: "kuboard", EtcdImage: "etcd",
-		LogLevel: "info", EtcdMembers: 3, Storage: Storage{Nodes: []string{"a", "b"}, Path: "/srv", Size: "5Gi"}, Secrets: &Secrets{},
+		Name: "kuboard", Namespace: "ui", Endpoint: "http://192.0.2.1:30080/", WebPort: 30080, AgentPort: 30081, Image: "kuboard",
+		LogLevel: "info", Backing: backing.Spec{Image: "etcd", Members: 3, Nodes: []string{"a", "b"}, Path: "/srv", Size: "5Gi"}, Secrets: &Secrets{},
 	}
 }
 

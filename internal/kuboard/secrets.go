@@ -16,11 +16,10 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// Keys and an annotation of the dashboard's Secret.
+// Keys of the dashboard's Secret.
 const (
 	agentKeyKey = "agentKey"
 	passwordKey = "password"
-	layoutNote  = "slipway/storage"
 )
 
 // Secrets are those that the user gives. What is empty is generated.

@@ -8,8 +8,6 @@ import (
 	"net/netip"
 	"net/url"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -17,42 +15,29 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway/terraform-provider-slipway/internal/backing"
 	"github.com/slipway/terraform-provider-slipway/internal/kuboard"
-)
-
-const (
-	defaultVolumePath = "/var/lib/slipway-volumes"
-	defaultVolumeSize = "5Gi"
 )
 
 type kuboardModel struct {
 	resident
 	loginsModel
-	Name            string       `tfsdk:"name"`
-	Namespace       string       `tfsdk:"namespace"`
-	Endpoint        string       `tfsdk:"endpoint"`
-	WebPort         int64        `tfsdk:"web_node_port"`
-	AgentPort       int64        `tfsdk:"agent_node_port"`
-	Image           string       `tfsdk:"image"`
-	EtcdImage       string       `tfsdk:"etcd_image"`
-	EtcdMembers     int64        `tfsdk:"etcd_members"`
-	LogLevel        string       `tfsdk:"log_level"`
-	AgentKey        string       `tfsdk:"agent_key_wo"`
-	SecretsVersion  int64        `tfsdk:"secrets_wo_version"`
-	WaitTimeout     string       `tfsdk:"wait_timeout"`
-	Storage         storageModel `tfsdk:"storage"`
-	URL             string       `tfsdk:"url"`
-	PasswordCommand string       `tfsdk:"password_command"`
-}
-
-type storageModel struct {
-	ClassName  string   `tfsdk:"class_name"`
-	LocalNodes []string `tfsdk:"local_nodes"`
-	LocalPath  string   `tfsdk:"local_path"`
-	Size       string   `tfsdk:"size"`
+	backingModel
+	Name            string `tfsdk:"name"`
+	Namespace       string `tfsdk:"namespace"`
+	Endpoint        string `tfsdk:"endpoint"`
+	WebPort         int64  `tfsdk:"web_node_port"`
+	AgentPort       int64  `tfsdk:"agent_node_port"`
+	Image           string `tfsdk:"image"`
+	EtcdImage       string `tfsdk:"etcd_image"`
+	LogLevel        string `tfsdk:"log_level"`
+	AgentKey        string `tfsdk:"agent_key_wo"`
+	SecretsVersion  int64  `tfsdk:"secrets_wo_version"`
+	WaitTimeout     string `tfsdk:"wait_timeout"`
+	URL             string `tfsdk:"url"`
+	PasswordCommand string `tfsdk:"password_command"`
 }
 
 func (m kuboardModel) Title() string { return m.Namespace + "/" + m.Name }
@@ -75,12 +60,9 @@ func (kuboardModel) Describe() description {
 			"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
 			"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
 			"image":           defaulted("eipwork/kuboard:v3", "Kuboard's image.", checkImage),
-			"etcd_image":      defaulted("quay.io/coreos/etcd:v3.5.37", "An image that has `etcd` on its `PATH`.", checkImage),
-			"etcd_members": schema.Int64Attribute{
-				Optional: true, Validators: []validator.Int64{int64validator.OneOf(1, 3)},
-				MarkdownDescription: "1 or 3. It cannot change. Default: 3 with three `local_nodes`, and otherwise 1.",
-			},
-			"log_level": defaulted("info", "`error`, `warn`, `info`, `debug` or `trace`.", stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),
+			"etcd_image":      defaulted(backing.DefaultImage, "An image that has `etcd` on its `PATH`.", checkImage),
+			"etcd_members":    etcdMembersAttribute(),
+			"log_level":       defaulted("info", "`error`, `warn`, `info`, `debug` or `trace`.", stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),
 			"agent_key_wo": writeOnly("32 letters and digits, with which agents log in. After a change, they must be imported again. Default: generated.",
 				checkString(kuboard.CheckAgentKey)),
 			"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
@@ -89,31 +71,6 @@ func (kuboardModel) Describe() description {
 			"password_command":   output("A command that prints the first password of the user `admin`."),
 		},
 	}}
-}
-
-func storageBlock() schema.SingleNestedBlock {
-	return schema.SingleNestedBlock{
-		MarkdownDescription: "Where the data is kept. It cannot change. Default: the cluster's default StorageClass.",
-		Attributes: map[string]schema.Attribute{
-			"class_name": setting("A StorageClass.", checkString(kubernetesRule(validation.IsDNS1123Subdomain)),
-				stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("local_nodes"))),
-			"local_nodes": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "One to three nodes, on whose own disks Slipway makes the volumes. The dashboard is on the first, and etcd's members take them in turn.",
-				Validators: []validator.List{
-					listvalidator.SizeBetween(1, 3), listvalidator.UniqueValues(), listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkWord)),
-				},
-			},
-			"local_path": setting("The folder on those nodes. Default: `"+defaultVolumePath+"`.", checkString(checkFolder),
-				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes"))),
-			"size": setting("The size of each volume, which a local one does not enforce. Default: `"+defaultVolumeSize+"`.", checkString(func(text string) error {
-				if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
-					return fmt.Errorf("%q is not a size such as 5Gi", text)
-				}
-				return nil
-			})),
-		},
-	}
 }
 
 func checkDashboardURL(text string) error {
@@ -128,17 +85,9 @@ func checkDashboardURL(text string) error {
 }
 
 func (m kuboardModel) spec() kuboard.Spec {
-	members := 1
-	if len(m.Storage.LocalNodes) == 3 {
-		members = 3
-	}
 	spec := kuboard.Spec{
 		Name: m.Name, Namespace: m.Namespace, Endpoint: m.Endpoint, WebPort: int(m.WebPort), AgentPort: int(m.AgentPort),
-		Image: m.Image, EtcdImage: m.EtcdImage, LogLevel: m.LogLevel, EtcdMembers: cmp.Or(int(m.EtcdMembers), members),
-		SecretsVersion: int(m.SecretsVersion), WaitLimit: duration(m.WaitTimeout),
-		Storage: kuboard.Storage{
-			Class: m.Storage.ClassName, Nodes: m.Storage.LocalNodes, Path: cmp.Or(m.Storage.LocalPath, defaultVolumePath), Size: cmp.Or(m.Storage.Size, defaultVolumeSize),
-		},
+		Image: m.Image, LogLevel: m.LogLevel, Backing: m.backing(m.EtcdImage), SecretsVersion: int(m.SecretsVersion), WaitLimit: duration(m.WaitTimeout),
 	}
 	spec.Login, _ = m.variables(spec.URL())
 	return spec
@@ -149,19 +98,10 @@ func (m kuboardModel) Validate(config attributes, diags *diag.Diagnostics) {
 }
 
 func (m kuboardModel) Plan(before *kuboardModel, planned attributes, diags *diag.Diagnostics) outputs {
-	spec := m.spec()
 	if planned.known("web_node_port", "agent_node_port") && m.WebPort == m.AgentPort {
 		diags.AddAttributeError(path.Root("agent_node_port"), "The same port twice", "web_node_port and agent_node_port must differ.")
 	}
-	if planned.known("storage", "etcd_members") {
-		if len(spec.Storage.Nodes) > spec.EtcdMembers {
-			diags.AddAttributeError(path.Root("storage").AtName("local_nodes"), "More nodes than members", "With one etcd member, give one node. For more, set etcd_members = 3.")
-		}
-		if before != nil && before.spec().Layout() != spec.Layout() {
-			diags.AddAttributeError(path.Root("storage"), "storage and etcd_members cannot change",
-				"The data is laid out as "+before.spec().Layout()+". Put that back, or declare a second dashboard in another namespace.")
-		}
-	}
+	m.checkBacking(cmp.Or(before, &m).backingModel, planned, diags)
 	// A cluster that exists gives this warning itself.
 	if warning := kuboard.VersionWarning(version(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
 		diags.AddWarning(noteTitle, m.Title()+": "+warning)

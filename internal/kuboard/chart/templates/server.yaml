@@ -1,8 +1,5 @@
-{{- $members := list }}
-{{- range $i := until (int .Values.etcd.members) }}
-{{- $members = append $members (printf "%s:2379" (include "member" (dict "pod" (printf "%s-etcd-%d" $.Release.Name $i) "root" $))) }}
-{{- end }}
-{{- $settings := merge (dict "KUBOARD_ETCD_ENDPOINTS" (join "," $members)) .Values.settings }}
+{{- $labels := printf "app.kubernetes.io/name: kuboard, app.kubernetes.io/instance: %q" .Release.Name }}
+{{- $settings := merge (dict "KUBOARD_ETCD_ENDPOINTS" (include "backing.endpoints" (dict "root" . "scheme" ""))) .Values.settings }}
 # Kept with the data, to which its key and password belong.
 apiVersion: v1
 kind: Secret
@@ -39,7 +36,7 @@ metadata:
   name: {{ .Release.Name | toJson }}
 spec:
   type: NodePort
-  selector: {{ include "server" . }}
+  selector: { {{- $labels }}}
   ports:
   - {name: web, port: 80, nodePort: {{ .Values.ports.web }}}
   - {name: agent-tcp, port: 10081, protocol: TCP, nodePort: {{ .Values.ports.agent }}}
@@ -54,14 +51,17 @@ spec:
   replicas: 1
   strategy: {type: Recreate}
   selector:
-    matchLabels: {{ include "server" . }}
+    matchLabels: { {{- $labels }}}
   template:
     metadata:
-      labels: {{ include "server" . }}
+      labels: { {{- $labels }}, slipway/etcd-client: {{ .Values.etcd.name }}}
       annotations:
         slipway/settings: {{ printf "%s %v" (toJson $settings) .Values.secretsVersion | sha256sum | toJson }}
     spec:
-      {{- include "pod" . | nindent 6 }}
+      automountServiceAccountToken: false
+      # The Services' own variables would begin with KUBOARD_ too.
+      enableServiceLinks: false
+      {{- include "backing.tolerations" . | nindent 6 }}
       containers:
       - name: kuboard
         image: {{ .Values.image | toJson }}
