@@ -57,11 +57,12 @@ func (g ground) testKuboardReport(t *testing.T) {
 	lacks(t, "the state", w.read(t, "terraform.tfstate"), password)
 
 	// The dashboard itself shows that the stranger's network works.
-	same(t, "what another pod reaches", g.kubectl(t, "kuboard", `run stranger --image=docker.io/library/busybox:1.37 --restart=Never -- sh -c '
-until timeout 2 nc -z kuboard 80; do sleep 0.2; done; echo dashboard; until nslookup kuboard-etcd.kuboard.svc.'"$(sed -n 's/^clusterDomain: //p' /var/lib/kubelet/config.yaml)"'; do sleep 0.2; done >/dev/null
-! timeout 2 nc -z kuboard-etcd 2379 || echo etcd' >/dev/null
-k wait --timeout=2m --for=jsonpath='{.status.phase}'=Succeeded pod/stranger >/dev/null 2>&1 || until k get pod stranger | grep -q Completed; do sleep 0.5; done
-k logs stranger | grep -xE 'dashboard|etcd'; k delete pod stranger >/dev/null`), "dashboard")
+	etcd := g.kubectl(t, "kuboard", "get pod kuboard-etcd-0 -o jsonpath='{.status.podIP}'")
+	g.kubectl(t, "kuboard", `run stranger --image=docker.io/library/busybox:1.37 --restart=Never -- sh -c '
+until wget -qT 2 -O /dev/null kuboard/kuboard-resources/version.json; do sleep 0.2; done 2>/dev/null; echo dashboard
+! wget -qT 2 -O /dev/null `+etcd+`:2379/version 2>/dev/null || echo etcd'`)
+	until(t, g.server, "kubectl -n kuboard get pod stranger | grep -q Completed")
+	same(t, "what another pod reaches", g.kubectl(t, "kuboard", "logs stranger; k delete pod stranger >/dev/null"), "dashboard")
 	g.expectDataOutlivesPods(t, "kuboard", url)
 
 	contains(t, w.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")

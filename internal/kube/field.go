@@ -79,6 +79,10 @@ func (c *Change) fillsPlaceholder(declared *unstructured.Unstructured) bool {
 	if _, aggregated := declared.Object["aggregationRule"]; aggregated && within(c.Field, "rules") {
 		return true
 	}
+	// Older API servers apply a claimRef as a whole. Without the UID that binding adds, the claim loses its volume.
+	if Is(declared, "", "PersistentVolume") && within(c.Field, "spec.claimRef") {
+		return true
+	}
 	if !strings.HasSuffix(c.Pointer, "/caBundle") && (!Is(declared, "", "Secret") || !within(c.Field, "data")) {
 		return false
 	}

@@ -55,6 +55,8 @@ func RunsPods(object *unstructured.Unstructured) bool {
 // ReadinessOf counts a Job as ready once it has completed.
 func ReadinessOf(live *unstructured.Unstructured) Readiness {
 	switch {
+	case Is(live, "", "PersistentVolumeClaim") && As[corev1.PersistentVolumeClaim](live.Object).Status.Phase == corev1.ClaimLost:
+		return Readiness{Reason: "it has lost its volume"}
 	case Is(live, "", "PersistentVolumeClaim"):
 		// It may wait for its first pod. One that is stuck shows in that pod.
 		return Readiness{}
