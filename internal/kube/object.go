@@ -123,3 +123,12 @@ func (c *Client) RolledOut(ctx context.Context, workload Object) error {
 	}
 	return nil
 }
+
+// Named is an object with nothing but its identity.
+func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}

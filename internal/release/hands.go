@@ -131,8 +131,7 @@ func (h *hands) Update(original, target helmkube.ResourceList, force bool) (*hel
 		dropped = append(dropped, base.Filter(func(resource *cliresource.Info) bool {
 			return !hasTwin(target, resource) && !hasTwin(dropped, resource)
 		})...)
-		// Helm is given nothing to delete: remove does that.
-		staying := base.Intersect(target)
+		staying := baseline(base, target)
 		err := despiteWebhooks(h.ctx, func() (err error) {
 			restore()
 			result, err = h.Client.Update(staying, target, force)
@@ -145,11 +144,33 @@ func (h *hands) Update(original, target helmkube.ResourceList, force bool) (*hel
 	return result, h.remove(dropped)
 }
 
+// baseline is what Helm patches each target from. It holds nothing to delete, which is for remove to do.
+// What no revision had starts from nothing: Helm would start from the live object, and strip all that the server has set.
+func baseline(base, target helmkube.ResourceList) (staying helmkube.ResourceList) {
+	for _, resource := range target {
+		from := *resource
+		from.Object = kube.Named(resource.Mapping.GroupVersionKind, resource.Namespace, resource.Name)
+		// Helm lists an object that it adopts as its own earlier self.
+		if twin := twinOf(base, resource); twin != nil && twin != resource {
+			from.Object = twin.Object
+		}
+		staying = append(staying, &from)
+	}
+	return staying
+}
+
+func twinOf(resources helmkube.ResourceList, resource *cliresource.Info) *cliresource.Info {
+	for _, other := range resources {
+		if other.Name == resource.Name && other.Namespace == resource.Namespace &&
+			other.Mapping.GroupVersionKind.GroupKind() == resource.Mapping.GroupVersionKind.GroupKind() {
+			return other
+		}
+	}
+	return nil
+}
+
 func hasTwin(resources helmkube.ResourceList, resource *cliresource.Info) bool {
-	return slices.ContainsFunc(resources, func(other *cliresource.Info) bool {
-		return other.Name == resource.Name && other.Namespace == resource.Namespace &&
-			other.Mapping.GroupVersionKind.GroupKind() == resource.Mapping.GroupVersionKind.GroupKind()
-	})
+	return twinOf(resources, resource) != nil
 }
 
 // DeleteWithPropagationPolicy is Helm's uninstall. Hooks are deleted by another method.
