@@ -19,7 +19,7 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: provider install lab demo test test-full lint unit acceptance record docs bin/lab
+.PHONY: provider install lab demo demo-fleet test test-full lint unit acceptance record docs bin/lab
 
 provider:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
@@ -44,13 +44,19 @@ demo: bin/lab
 	@$(MAKE) --no-print-directory provider
 	@examples/ha-cluster/demo.sh
 
+demo-fleet: bin/lab
+	@bin/lab build fleet
+	@$(MAKE) --no-print-directory provider
+	@examples/fleet/demo.sh
+
 test: lint unit acceptance
 
 # Each part takes at most 45 minutes, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons
+FULL_PARTS := membership upgrades recovery kills addons karmada kubecube
 test-full: test $(FULL_PARTS:%=test-full-%)
 
-test-full-%:
+test-full-%: bin/lab
+	@[ $* != karmada ] || bin/lab build fleet
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full RUN='(?i)^TestFull$*'
 
 lint: export PATH := $(PARTS)/linters/bin:$(PATH)

@@ -21,6 +21,8 @@ import (
 type Target struct {
 	Ref                     *cluster.Ref
 	KubeconfigPath, Context string
+	// Karmada is set when the target is not that cluster, but a Karmada in it.
+	Karmada *Karmada
 }
 
 // UnreachableError means that the target is well described, and does not answer.
@@ -30,6 +32,9 @@ func (e *UnreachableError) Error() string { return e.Reason }
 
 // Connect goes through SSH for a ref, and directly for a kubeconfig.
 func (t Target) Connect(ctx context.Context, fleet *host.Fleet) (*kube.Client, error) {
+	if t.Karmada != nil {
+		return t.connectKarmada(ctx, fleet)
+	}
 	if t.Ref == nil {
 		return t.load()
 	}

@@ -1,11 +1,15 @@
 package access
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -16,6 +20,32 @@ type Grant struct {
 	Lifetime              time.Duration
 	// Stable asks for the same bytes each time, until half the lifetime has passed.
 	Stable bool
+}
+
+// Issuer is what signs a target's kubeconfigs, and their defaults.
+type Issuer struct {
+	CA                          pki.Pair
+	Cluster, Server, AdminGroup string
+}
+
+// Issuer reads the CA on a control-plane host, or Karmada's in its cluster.
+func (t Target) Issuer(ctx context.Context, fleet *host.Fleet) (Issuer, error) {
+	if k := t.Karmada; k != nil {
+		issuer := Issuer{Cluster: "karmada", Server: k.URL(), AdminGroup: k.AdminGroup}
+		outer, err := t.Host().Connect(ctx, fleet)
+		if err == nil {
+			issuer.CA, err = k.Authority(ctx, outer, "ca")
+		}
+		return issuer, err
+	}
+	if t.Ref == nil {
+		return Issuer{}, errors.New("a cluster that is known by its kubeconfig has no CA that Slipway can read")
+	}
+	connection, err := t.Ref.Connect(ctx, fleet)
+	if err != nil || connection.CA == "" {
+		return Issuer{}, cmp.Or[error](err, &UnreachableError{Reason: connection.Problem})
+	}
+	return Issuer{CA: connection.Authority(), Cluster: t.Ref.Name, Server: t.Ref.PublicURL(connection), AdminGroup: t.Ref.AdminGroup}, nil
 }
 
 // Kubeconfig is a file, and its parts for those who take them one by one.

@@ -89,7 +89,7 @@ func (s Site) Obstacle(subject, text, next string) converge.Finding {
 
 // Listeners returns, by node, the ports that programs hold on the hosts that a ref leads to. Kubernetes knows nothing of those.
 func (s Site) Listeners(ctx context.Context) (map[string][]host.Listener, error) {
-	if s.Ref == nil {
+	if s.Ref == nil || s.Karmada != nil {
 		return nil, nil
 	}
 	var survey host.Survey

@@ -26,6 +26,7 @@ func CheckURL(text string) error {
 }
 
 // File returns what a URL holds, if that has the given SHA-256. It makes no request if the file is cached.
+// With no sum it trusts the source, and downloads each time.
 func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 	if err := CheckURL(address); err != nil {
 		return nil, err
@@ -34,8 +35,8 @@ func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	sum = strings.ToLower(sum)
-	cached := filepath.Join(root, "files", filepath.Base(sum))
+	sum, folder := strings.ToLower(sum), filepath.Join(root, "files")
+	cached := filepath.Join(folder, filepath.Base(sum))
 	if content, err := os.ReadFile(cached); err == nil && fmt.Sprintf("%x", sha256.Sum256(content)) == sum {
 		return content, nil
 	}
@@ -43,10 +44,10 @@ func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Dir(cached), 0o700); err != nil {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, fmt.Errorf("making the cache folder: %w", err)
 	}
-	work, err := os.MkdirTemp(filepath.Dir(cached), "partial")
+	work, err := os.MkdirTemp(folder, "partial")
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +56,9 @@ func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 	got, err := downloader{src, s.limits}.download(ctx, file, partial, largestFile)
 	if err != nil {
 		return nil, err
+	}
+	if sum == "" {
+		return os.ReadFile(partial)
 	}
 	if got != sum {
 		return nil, fmt.Errorf("wrong checksum: %s has SHA-256 %s, want %s; the file was discarded", src.locate(file), got, sum)

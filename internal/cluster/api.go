@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -215,3 +216,6 @@ func (r Ref) PublicURL(connection Connection) string {
 	})
 	return "https://" + net.JoinHostPort(publicAddress(r.Servers[max(0, first)]), strconv.Itoa(apiPort))
 }
+
+// InternalURL is the load balancer, or else the first API server on the cluster's own network.
+func (r Ref) InternalURL() string { return "https://" + cmp.Or(r.Endpoint, r.Servers[0].At(apiPort)) }

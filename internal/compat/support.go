@@ -93,3 +93,11 @@ func CheckProxyMode(mode string, kubernetes Version) error {
 		Remedy: "use iptables, ipvs or nftables",
 	}
 }
+
+// CheckKarmada refuses a version whose webhooks Slipway's chart does not know.
+func CheckKarmada(v Version) (warning string, err error) {
+	if v.Major != 1 || v.Minor < 18 {
+		return "", &Violation{Rule: fmt.Sprintf("Karmada %s is not supported", v), Remedy: "use 1.18 or a later 1.x, such as 1.18.2"}
+	}
+	return untested("Karmada", v, []Version{{1, 18, 2}}), nil
+}

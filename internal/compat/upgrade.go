@@ -9,6 +9,9 @@ var etcdStepping = []Version{{3, 5, 32}, {3, 6, 11}}
 // CheckKubernetesUpgrade refuses a downgrade and a skipped minor.
 func CheckKubernetesUpgrade(from, to Version) error { return checkStep("Kubernetes", from, to) }
 
+// CheckKarmadaUpgrade refuses a downgrade and a skipped minor.
+func CheckKarmadaUpgrade(from, to Version) error { return checkStep("Karmada", from, to) }
+
 // CheckEtcdUpgrade refuses a downgrade, a skipped minor, and leaving a minor from too early a patch.
 func CheckEtcdUpgrade(from, to Version) error {
 	for _, first := range etcdStepping {

@@ -39,10 +39,7 @@ func typed(object *unstructured.Unstructured) apiextensionsv1.CustomResourceDefi
 }
 
 func named(name string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(kind))
-	object.SetName(name)
-	return object
+	return kube.Named(apiextensionsv1.SchemeGroupVersion.WithKind(kind), "", name)
 }
 
 func collection(client *kube.Client) dynamic.ResourceInterface {

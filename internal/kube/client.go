@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -104,3 +105,6 @@ func (c *Client) Volumes(ctx context.Context) ([]corev1.PersistentVolume, error)
 func (c *Client) SystemPods(ctx context.Context, options metav1.ListOptions) ([]corev1.Pod, error) {
 	return list[corev1.Pod](ctx, c.CoreV1().Pods(System).List, options)
 }
+
+// Close ends the client's idle connections.
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }

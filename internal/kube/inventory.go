@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Services lists those of every namespace.
@@ -32,4 +34,13 @@ func (c *Client) Claims(ctx context.Context, namespace string) ([]corev1.Persist
 // Autoscalers lists a namespace's HorizontalPodAutoscalers.
 func (c *Client) Autoscalers(ctx context.Context, namespace string) ([]autoscalingv1.HorizontalPodAutoscaler, error) {
 	return list[autoscalingv1.HorizontalPodAutoscaler](ctx, c.AutoscalingV1().HorizontalPodAutoscalers(namespace).List, metav1.ListOptions{})
+}
+
+// All lists the objects of a kind in a namespace. There are none of a kind that is not served.
+func (c *Client) All(ctx context.Context, catalog Catalog, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	shape := Named(kind, namespace, "")
+	if !catalog.Serves(shape) {
+		return nil, nil
+	}
+	return list[unstructured.Unstructured](ctx, c.Collection(catalog, shape).List, metav1.ListOptions{})
 }

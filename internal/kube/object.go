@@ -132,3 +132,15 @@ func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.U
 	object.SetName(name)
 	return object
 }
+
+// Amend lays a JSON merge patch over an object. One that is missing is no error.
+func (c *Client) Amend(ctx context.Context, catalog Catalog, object *unstructured.Unstructured, patch string) error {
+	_, err := c.Collection(catalog, object).Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: FieldManager})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// NoFinalizers is a patch that lets an object go.
+const NoFinalizers = `{"metadata":{"finalizers":null}}`

@@ -3,12 +3,17 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // PodProblem says in a few words why a pod neither serves nor has finished well, or is empty.
@@ -65,7 +70,11 @@ func (c *Client) warnings(ctx context.Context, object metav1.Object) []string {
 func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 	const logLines = 6
 	container, restarted := ailing(pod)
-	lines := []string{fmt.Sprintf("pod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Spec.NodeName, "no node"), cmp.Or(PodProblem(pod), "has restarted"))}
+	state := "is running"
+	if restarted {
+		state = "has restarted"
+	}
+	lines := []string{fmt.Sprintf("pod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Spec.NodeName, "no node"), cmp.Or(PodProblem(pod), state))}
 	if ended := container.LastTerminationState.Terminated; ended != nil {
 		lines = append(lines, fmt.Sprintf("%s last exited with status %d (%s)", container.Name, ended.ExitCode, ended.Reason))
 	}
@@ -98,4 +107,36 @@ func (c *Client) ExplainSystemPods(ctx context.Context, node string) string {
 		text += "\n" + c.ExplainPod(ctx, pod)
 	}
 	return text
+}
+
+// Restart replaces a Deployment's pods, which unlike a rollout changes no object, and waits until they have gone.
+func (c *Client) Restart(ctx context.Context, namespace, deployment string) error {
+	const goneWithin = 2 * time.Minute
+	pods, err := c.podsOf(ctx, namespace, deployment)
+	for _, pod := range pods {
+		client := c.CoreV1().Pods(namespace)
+		err = errors.Join(err, converge.Await(ctx, goneWithin, func(ctx context.Context) error {
+			if err := client.Delete(ctx, pod.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+				return cmp.Or(err, errors.New("the pod "+pod.Name+" has not gone"))
+			}
+			return nil
+		}))
+	}
+	return err
+}
+
+// ExplainDeployment explains one of its pods, healthy or not.
+func (c *Client) ExplainDeployment(ctx context.Context, namespace, deployment string) string {
+	if pods, _ := c.podsOf(ctx, namespace, deployment); len(pods) > 0 {
+		return "\n" + c.ExplainPod(ctx, pods[0])
+	}
+	return ""
+}
+
+func (c *Client) podsOf(ctx context.Context, namespace, deployment string) ([]corev1.Pod, error) {
+	live, err := c.AppsV1().Deployments(namespace).Get(ctx, deployment, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return list[corev1.Pod](ctx, c.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(live.Spec.Selector)})
 }

@@ -16,6 +16,8 @@ type Readiness struct {
 	// Reason is empty for an object that is ready.
 	Reason string
 	Failed bool
+	// Unbound is set for a template in Karmada that no policy has selected.
+	Unbound bool
 }
 
 // workload is what Deployments, StatefulSets, DaemonSets and Jobs have in common, and any object with conditions.
@@ -52,8 +54,8 @@ func RunsPods(object *unstructured.Unstructured) bool {
 		slices.ContainsFunc([]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"}, func(kind string) bool { return Is(object, "apps", kind) })
 }
 
-// ReadinessOf counts a Job as ready once it has completed.
-func ReadinessOf(live *unstructured.Unstructured) Readiness {
+// readinessOf counts a Job as ready once it has completed.
+func readinessOf(live *unstructured.Unstructured) Readiness {
 	switch {
 	case Is(live, "", "PersistentVolumeClaim") && As[corev1.PersistentVolumeClaim](live.Object).Status.Phase == corev1.ClaimLost:
 		return Readiness{Reason: "it has lost its volume"}

@@ -102,7 +102,10 @@ func (w *Waiter) look(ctx context.Context, client *Client, catalog Catalog, obje
 	case live == nil:
 		return laggard{live: object, Readiness: Readiness{Reason: "it is missing"}}, nil
 	}
-	l := laggard{live: live, Readiness: ReadinessOf(live)}
+	l := laggard{live: live, Readiness: client.Readiness(ctx, catalog, live)}
+	if l.Unbound && !w.steady(fmt.Sprint(live.GetUID(), live.GetGeneration())) {
+		l.Reason = "a policy may yet select it"
+	}
 	if toEnd && l.Reason == "" && Is(live, "", "Pod") && As[workload](live.Object).Status.Phase != corev1.PodSucceeded {
 		l.Reason = "it has not ended"
 	}

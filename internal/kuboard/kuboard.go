@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
@@ -68,7 +69,7 @@ func (d *Dashboard) Observe(ctx context.Context) (o Observed, err error) {
 		}
 		return o, nil
 	}
-	kept, err := d.spec.readSecret(ctx, o.Client)
+	kept, err := objects.Secret(ctx, o.Client, d.spec.Namespace, d.spec.Name)
 	if err != nil {
 		return o, err
 	}

@@ -8,12 +8,9 @@ import (
 	"errors"
 	"regexp"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/objects"
 )
 
 // Keys of the dashboard's Secret.
@@ -57,17 +54,9 @@ func CheckPassword(password string) error {
 	return nil
 }
 
-func (s Spec) readSecret(ctx context.Context, client *kube.Client) (*corev1.Secret, error) {
-	secret, err := client.CoreV1().Secrets(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return &corev1.Secret{}, nil
-	}
-	return secret, err
-}
-
 // secretValues generates a key or password only if neither the last revision nor a Secret kept with the data has one.
 func (s Spec) secretValues(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error) {
-	kept, err := s.readSecret(ctx, client)
+	kept, err := objects.Secret(ctx, client, s.Namespace, s.Name)
 	if err != nil {
 		return nil, err
 	}

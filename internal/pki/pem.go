@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 )
 
 // Pair is a certificate and its private key, both in PEM.
@@ -80,4 +81,12 @@ func encodeKey(key crypto.Signer) (string, error) {
 		return "", fmt.Errorf("encoding a private key: %w", err)
 	}
 	return encode("PRIVATE KEY", der), nil
+}
+
+// Tidy undoes what an editor may have done to a PEM file: a byte order mark, CRLF, or no last newline.
+func Tidy(text string) string {
+	if text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); text == "" {
+		return ""
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
 }

@@ -35,7 +35,7 @@ type crdsModel struct {
 func (m crdsModel) Title() string { return filepath.Base(m.Source) }
 
 func (crdsModel) Describe() description {
-	return description{kind: crds.Kind, parent: "cluster", schema: schema.Schema{
+	return description{kind: crds.Kind, parent: "cluster", inKarmada: true, schema: schema.Schema{
 		MarkdownDescription: "CustomResourceDefinitions, applied on the server's side, and Established before anything that takes this resource's `ref`.",
 		Blocks:              map[string]schema.Block{},
 		Attributes: map[string]schema.Attribute{
@@ -44,7 +44,7 @@ func (crdsModel) Describe() description {
 				MarkdownDescription: "A YAML or JSON file, a folder of them, a `.tar.gz`, `.tar` or `.zip` archive, the URL of such a file, or a chart as " +
 					"`slipway_helm_release` takes it. Objects other than CRDs are passed over.",
 			},
-			"sha256":     setting("The checksum of what the URL holds. Required for a URL.", checkString(matching(`^[0-9a-fA-F]{64}$`, "a SHA-256 of 64 hexadecimal digits"))),
+			"sha256":     checksumAttribute("The checksum of what the URL holds. Required for a URL."),
 			"repository": repositoryAttribute(),
 			"version":    chartVersionAttribute(),
 			"values":     valuesAttribute("YAML values for a chart that has CRDs among its templates."),

@@ -28,6 +28,12 @@ func (tf terraform) example(kind string) object {
 		return object{"cluster": anyCluster, "name": "web", "chart": "oci://registry.example.com/web", "version": "1.0.0"}
 	case kuboardResource:
 		return object{"cluster": anyCluster, "endpoint": "http://192.0.2.4:30080", "storage": object{"local_nodes": []any{"h4"}}}
+	case hubResource:
+		return object{"cluster": anyCluster, "version": "1.18.2", "address": "192.0.2.4"}
+	case memberResource:
+		return object{"karmada": object{"kubeconfig_path": "karmada"}, "cluster": anyCluster, "name": "edge", "mode": "push"}
+	case pivotResource:
+		return object{"cluster": anyCluster, "address": "192.0.2.4"}
 	}
 	return object{}
 }

@@ -52,7 +52,7 @@ func (m releaseModel) Title() string { return m.Namespace + "/" + m.Name }
 func (releaseModel) Describe() description {
 	secretValues := valuesAttribute("More YAML values, laid over `values`. They are stored only in Helm's record, a Secret, and are hidden in messages.")
 	secretValues.WriteOnly, secretValues.Sensitive = true, true
-	return description{kind: release.Kind, parent: "cluster", fixed: []string{"namespace"}, restate: importRelease, schema: schema.Schema{
+	return description{kind: release.Kind, parent: "cluster", inKarmada: true, fixed: []string{"namespace"}, restate: importRelease, schema: schema.Schema{
 		MarkdownDescription: "A Helm release that is checked against the cluster before anything is made, and whose live objects are watched for drift.",
 		Attributes: map[string]schema.Attribute{
 			"name": schema.StringAttribute{
@@ -110,19 +110,34 @@ func (m releaseModel) Validate(config attributes, diags *diag.Diagnostics) {
 func (releaseModel) Plan(*releaseModel, attributes, *diag.Diagnostics) outputs { return outputs{} }
 
 func (m releaseModel) Derive(ctx context.Context, _ *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
-	digest := types.StringNull()
-	switch {
-	case !planned.known("chart", "repository", "version"):
-		digest = types.StringUnknown()
-	case m.source().Local():
-		loaded, err := chart.NewLibrary(nil).Load(ctx, m.source())
-		if err != nil {
-			diags.AddAttributeError(path.Root("chart"), "Cannot load the chart", err.Error())
-			return nil
-		}
-		digest = types.StringValue(loaded.Digest())
+	return map[string]attr.Value{"chart_digest": chartDigest(ctx, m.source(), planned.known("chart", "repository", "version"), diags)}
+}
+
+// chartDigest is null for a chart that is not on this machine.
+func chartDigest(ctx context.Context, source chart.Source, known bool, diags *diag.Diagnostics) types.String {
+	if !known {
+		return types.StringUnknown()
 	}
-	return map[string]attr.Value{"chart_digest": digest}
+	if !source.Local() {
+		return types.StringNull()
+	}
+	loaded, err := chart.NewLibrary(nil).Load(ctx, source)
+	if err != nil {
+		diags.AddAttributeError(path.Root("chart"), "Cannot load the chart", err.Error())
+		return types.StringUnknown()
+	}
+	return types.StringValue(loaded.Digest())
+}
+
+// plannedChart refuses a local chart that is no longer the one that was planned.
+func (s *session) plannedChart(source chart.Source, digest string) func(context.Context) (*chart.Chart, error) {
+	return func(ctx context.Context) (*chart.Chart, error) {
+		loaded, err := s.charts.Load(ctx, source)
+		if err == nil && digest != "" && loaded.Digest() != digest {
+			err = errors.New("it has changed since the plan was made: plan again")
+		}
+		return loaded, err
+	}
 }
 
 func (m releaseModel) Job(_ context.Context, b brief[releaseModel]) (job, error) {
@@ -144,13 +159,7 @@ func (m releaseModel) Job(_ context.Context, b brief[releaseModel]) (job, error)
 	}
 	if b.config != nil {
 		spec.Inputs = &release.Inputs{
-			Chart: func(ctx context.Context) (*chart.Chart, error) {
-				loaded, err := b.session.charts.Load(ctx, m.source())
-				if err == nil && m.ChartDigest != "" && loaded.Digest() != m.ChartDigest {
-					err = errors.New("it has changed since the plan was made: plan again")
-				}
-				return loaded, err
-			},
+			Chart: b.session.plannedChart(m.source(), m.ChartDigest),
 			Secret: func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
 				return chart.ParseValues(b.config.SecretValues...)
 			},

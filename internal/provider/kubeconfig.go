@@ -22,17 +22,17 @@ import (
 )
 
 type kubeconfigModel struct {
-	Cluster           refModel `tfsdk:"cluster"`
-	User              string   `tfsdk:"user"`
-	Groups            []string `tfsdk:"groups"`
-	Lifetime          string   `tfsdk:"lifetime"`
-	Server            string   `tfsdk:"server"`
-	Kubeconfig        string   `tfsdk:"kubeconfig"`
-	Host              string   `tfsdk:"host"`
-	CACertificate     string   `tfsdk:"cluster_ca_certificate"`
-	ClientCertificate string   `tfsdk:"client_certificate"`
-	ClientKey         string   `tfsdk:"client_key"`
-	ExpiresAt         string   `tfsdk:"expires_at"`
+	Cluster           targetModel `tfsdk:"cluster"`
+	User              string      `tfsdk:"user"`
+	Groups            []string    `tfsdk:"groups"`
+	Lifetime          string      `tfsdk:"lifetime"`
+	Server            string      `tfsdk:"server"`
+	Kubeconfig        string      `tfsdk:"kubeconfig"`
+	Host              string      `tfsdk:"host"`
+	CACertificate     string      `tfsdk:"cluster_ca_certificate"`
+	ClientCertificate string      `tfsdk:"client_certificate"`
+	ClientKey         string      `tfsdk:"client_key"`
+	ExpiresAt         string      `tfsdk:"expires_at"`
 }
 
 const (
@@ -53,16 +53,16 @@ func checkServerURL(text string) error {
 
 func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	return map[string]sourceschema.Attribute{
-		"cluster": refAttribute(kubernetesKind, "The `ref` of a control plane or node pool."),
+		"cluster": targetAttribute("The `ref` of a control plane, a node pool or a Karmada.", refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}}),
 		"user":    setting("The user's name. Default: `admin`.", checkString(checkFilled)),
 		"groups": sourceschema.ListAttribute{
 			Optional: true, ElementType: types.StringType,
-			MarkdownDescription: "The user's groups. Default: the control plane's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
+			MarkdownDescription: "The user's groups. Default: the control plane's or Karmada's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
 				"`system:masters` cannot be revoked.",
 			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkFilled))},
 		},
 		"lifetime": setting("How long the certificate lasts. Default: `"+lifetime+"`.", durationBetween("1m", "87600h")),
-		"server": setting("The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, or else the first API server that is ready.",
+		"server": setting("The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, or else the first API server that is ready; or Karmada's `url`.",
 			checkString(checkServerURL)),
 		"kubeconfig":             sourceschema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The whole file."},
 		"client_key":             sourceschema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The user's key, in PEM."},
@@ -73,7 +73,7 @@ func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	}
 }
 
-// issueKubeconfig reads the CA on a control-plane host, and writes nothing anywhere.
+// issueKubeconfig reads a CA, and writes nothing anywhere.
 func (c *configured) issueKubeconfig(
 	ctx context.Context, config tfsdk.Config, stable bool, set func(context.Context, path.Path, any) diag.Diagnostics, diags *diag.Diagnostics,
 ) {
@@ -81,24 +81,20 @@ func (c *configured) issueKubeconfig(
 	if diags.HasError() || !c.mustBeReady(diags) {
 		return
 	}
-	ref := m.Cluster.cluster()
-	connection, err := ref.Connect(ctx, c.session.fleet)
-	if err == nil && connection.CA == "" {
-		err = &access.UnreachableError{Reason: connection.Problem}
-	}
+	issuer, err := m.Cluster.target().Issuer(ctx, c.session.fleet)
 	grant := access.Grant{
-		Cluster: ref.Name, User: cmp.Or(m.User, "admin"), Groups: m.Groups, Lifetime: duration(cmp.Or(m.Lifetime, ephemeralLifetime)), Stable: stable,
+		Cluster: issuer.Cluster, Server: cmp.Or(m.Server, issuer.Server), User: cmp.Or(m.User, "admin"), Groups: m.Groups,
+		Lifetime: duration(cmp.Or(m.Lifetime, ephemeralLifetime)), Stable: stable,
 	}
 	if stable {
 		grant.Lifetime = duration(cmp.Or(m.Lifetime, storedLifetime))
 	}
 	if m.Groups == nil {
-		grant.Groups = []string{ref.AdminGroup}
+		grant.Groups = []string{issuer.AdminGroup}
 	}
 	var issued access.Kubeconfig
 	if err == nil {
-		grant.Server = cmp.Or(m.Server, ref.PublicURL(connection))
-		issued, err = grant.Issue(connection.Authority(), time.Now())
+		issued, err = grant.Issue(issuer.CA, time.Now())
 	}
 	if err != nil {
 		diags.AddError("Cannot issue a kubeconfig", err.Error())

@@ -14,7 +14,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
@@ -109,14 +108,11 @@ func (m kuboardModel) Plan(before *kuboardModel, planned attributes, diags *diag
 	return outputs{}
 }
 
-func (m kuboardModel) Derive(_ context.Context, _ *session, planned attributes, _ *diag.Diagnostics) map[string]attr.Value {
-	from := func(text string, inputs ...string) attr.Value {
-		if !planned.known(inputs...) {
-			return types.StringUnknown()
-		}
-		return types.StringValue(text)
+func (m kuboardModel) Derive(_ context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	if planned.known("name", "namespace") {
+		s.claimNodePorts(m.Cluster, kuboard.Kind+" "+m.Title(), []int{int(m.WebPort), int(m.AgentPort)}, diags)
 	}
-	return map[string]attr.Value{"url": from(m.spec().URL(), "endpoint"), "password_command": from(m.spec().PasswordCommand(), "name", "namespace")}
+	return map[string]attr.Value{"url": planned.derived(m.spec().URL(), "endpoint"), "password_command": planned.derived(m.spec().PasswordCommand(), "name", "namespace")}
 }
 
 func (m kuboardModel) Job(_ context.Context, b brief[kuboardModel]) (job, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/kuboard"
@@ -98,13 +97,6 @@ func (m loginsModel) variables(endpoint string) (public, secret map[string]strin
 	return public, secret
 }
 
-func writeOnly(description string, checks ...validator.String) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, WriteOnly: true, Sensitive: true, MarkdownDescription: description, Validators: checks}
-}
-
-// required starts the description of an attribute that its block needs. The framework would also ask for it where the block is left out.
-const required = "Required. "
-
 func loginBlocks() map[string]schema.Block {
 	filled := checkString(checkFilled)
 	text := func(description string) schema.Attribute { return setting(description, filled) }
@@ -154,11 +146,7 @@ func validateLogins(config attributes, diags *diag.Diagnostics) {
 			continue
 		}
 		given = append(given, name)
-		for field, attribute := range block.(schema.SingleNestedBlock).Attributes {
-			if strings.HasPrefix(attribute.GetMarkdownDescription(), required) && attributesOf(config[name])[field].IsNull() {
-				diags.AddAttributeError(path.Root(name).AtName(field), "Missing required argument", name+" needs "+field+".")
-			}
-		}
+		requireIn(name, block.(schema.SingleNestedBlock), config, diags)
 	}
 	if slices.Sort(given); len(given) > 1 {
 		diags.AddAttributeError(path.Root(given[1]), "More than one login", "Kuboard has one way to log in. Keep one of "+strings.Join(given, ", ")+".")

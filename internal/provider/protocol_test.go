@@ -18,6 +18,9 @@ const (
 	crdsResource    = "slipway_crds"
 	releaseResource = "slipway_helm_release"
 	kuboardResource = "slipway_kuboard"
+	hubResource     = "slipway_karmada"
+	memberResource  = "slipway_karmada_member"
+	pivotResource   = "slipway_kubecube"
 )
 
 // object is a configuration, a block or a map, as HCL would give it. A tftypes.Value in it stands for itself.

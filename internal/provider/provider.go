@@ -46,6 +46,7 @@ func (p *slipway) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		newResource[etcdModel], newResource[controlPlaneModel], newResource[poolModel],
 		newResource[crdsModel], newResource[releaseModel], newResource[kuboardModel],
+		newResource[karmadaModel], newResource[karmadaMemberModel], newResource[pivotModel], newResource[kubecubeMemberModel],
 	}
 }
 

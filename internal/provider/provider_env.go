@@ -25,6 +25,13 @@ type environment struct {
 
 func (e environment) text(set, name string) string { return cmp.Or(set, os.Getenv(e.prefix+name)) }
 
+func (e environment) list(set []string, name string) []string {
+	if set != nil {
+		return set
+	}
+	return strings.Fields(strings.ReplaceAll(e.text("", name), ",", " "))
+}
+
 func (e environment) under(name string) environment {
 	return environment{e.prefix + name + "_", e.diags}
 }

@@ -46,6 +46,8 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			taken = func(*session) bool {
 				return environment{"SLIPWAY_HELM_REPOSITORY_", &diag.Diagnostics{}}.repositories([]repositoryModel{{}})[0] != chart.Login{}
 			}
+		case "abandon_members":
+			taken = func(s *session) bool { return slices.Equal(s.abandonedMembers, []string{"1"}) }
 		case "progress_log":
 			taken = func(s *session) bool { return s.progressLog == "1" }
 		case "abandon_hosts":

@@ -18,6 +18,7 @@ type providerModel struct {
 	Artifacts        artifactsModel    `tfsdk:"artifacts"`
 	ProgressLog      string            `tfsdk:"progress_log"`
 	AbandonHosts     []string          `tfsdk:"abandon_hosts"`
+	AbandonMembers   []string          `tfsdk:"abandon_members"`
 	HelmRepositories []repositoryModel `tfsdk:"helm_repository"`
 }
 
@@ -92,6 +93,10 @@ func providerSchema() schema.Schema {
 			"abandon_hosts": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType,
 				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, because they are dead.",
+			},
+			"abandon_members": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType,
+				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, or their hub, cannot be reached. That side is left as it is.",
 			},
 		},
 		Blocks: map[string]schema.Block{

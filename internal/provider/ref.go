@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -20,6 +21,9 @@ import (
 const (
 	etcdKind       = "etcd"
 	kubernetesKind = "kubernetes"
+	// These two are the ref of the cluster that the system runs in, with more settings.
+	karmadaKind  = "karmada"
+	kubecubeKind = "kubecube"
 )
 
 // refModel has one shape for every kind, so that a ref of the wrong kind gets our error and not Terraform's.
@@ -44,6 +48,15 @@ const (
 	imagesKey     = "image_repository"
 	routerKey     = "kube_router_repository"
 	adminsKey     = "admin_group"
+
+	karmadaNamespaceKey = "karmada_namespace"
+	karmadaAddressKey   = "karmada_address"
+	karmadaAdminsKey    = "karmada_admin_group"
+	karmadaVersionKey   = "karmada_version"
+	karmadaPortKey      = "karmada_api_port"
+	tunnelPortKey       = "karmada_tunnel_port"
+	pivotAddressKey     = "kubecube_address"
+	pivotEndpointKey    = "kubecube_api_endpoint"
 )
 
 var refTypes = map[string]attr.Type{
@@ -71,7 +84,7 @@ func refAttributes() map[string]schema.Attribute {
 		return schema.StringAttribute{Optional: true, MarkdownDescription: "From a `ref`: " + what + "."}
 	}
 	return map[string]schema.Attribute{
-		"kind": fromRef("`etcd` or `kubernetes`"), "id": fromRef("the cluster's ID"), "name": fromRef("its name"), "version": fromRef("its version"),
+		"kind": fromRef("`etcd`, `kubernetes`, `karmada` or `kubecube`"), "id": fromRef("the cluster's ID"), "name": fromRef("its name"), "version": fromRef("its version"),
 		"hosts":    schema.MapAttribute{Optional: true, ElementType: hostEntryType, MarkdownDescription: "From a `ref`: the hosts through which it is reached."},
 		"settings": schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "From a `ref`: what its users need to know."},
 	}
@@ -80,7 +93,7 @@ func refAttributes() map[string]schema.Attribute {
 // refAttribute takes a ref of one kind.
 func refAttribute(kind, description string) schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
-		Required: true, MarkdownDescription: description, Attributes: refAttributes(), Validators: []validator.Object{refCheck{kind: kind}},
+		Required: true, MarkdownDescription: description, Attributes: refAttributes(), Validators: []validator.Object{refCheck{kinds: []string{kind}}},
 	}
 }
 
@@ -92,15 +105,35 @@ type targetModel struct {
 }
 
 func (t targetModel) target() access.Target {
-	if t.KubeconfigPath != "" {
-		return access.Target{KubeconfigPath: t.KubeconfigPath, Context: t.Context}
+	target := access.Target{KubeconfigPath: t.KubeconfigPath, Context: t.Context}
+	if t.KubeconfigPath == "" {
+		target.Ref = new(t.cluster())
 	}
-	return access.Target{Ref: new(t.cluster())}
+	if s := t.Settings; t.Kind == karmadaKind {
+		target.Karmada = &access.Karmada{Namespace: s[karmadaNamespaceKey], Address: s[karmadaAddressKey], AdminGroup: s[karmadaAdminsKey], Version: version(s[karmadaVersionKey])}
+		target.Karmada.APIPort, _ = strconv.Atoi(s[karmadaPortKey])
+		target.Karmada.TunnelPort, _ = strconv.Atoi(s[tunnelPortKey])
+	}
+	return target
 }
 
-func targetAttribute() schema.SingleNestedAttribute {
-	attribute := refAttribute(kubernetesKind, "The `ref` of a control plane or node pool, or `{ kubeconfig_path = \"...\" }` for any other cluster.")
-	attribute.Validators = []validator.Object{refCheck{kind: kubernetesKind, orKubeconfig: true}}
+// key is the same for the same spelling of a cluster, also while its ID is not known.
+func (t targetModel) key() string {
+	return fmt.Sprintf("%q", []string{t.Name, t.KubeconfigPath, t.Context, fmt.Sprint(t.Hosts)})
+}
+
+// clusterAttribute takes a cluster, and with orKarmada also the API of a Karmada.
+func clusterAttribute(orKarmada bool) schema.SingleNestedAttribute {
+	const other = "or `{ kubeconfig_path = \"...\" }` for any other cluster."
+	if orKarmada {
+		return targetAttribute("The `ref` of a control plane, a node pool or a Karmada, "+other, refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}, orKubeconfig: true})
+	}
+	return targetAttribute("The `ref` of a control plane or node pool, "+other, refCheck{kinds: []string{kubernetesKind, kubecubeKind}, orKubeconfig: true})
+}
+
+func targetAttribute(description string, check refCheck) schema.SingleNestedAttribute {
+	attribute := refAttribute("", description)
+	attribute.Validators = []validator.Object{check}
 	maps.Copy(attribute.Attributes, map[string]schema.Attribute{
 		"kubeconfig_path": setting("A kubeconfig file.", checkString(checkFilled)),
 		"context":         setting("The context to use. Required when the file has several."),
@@ -109,7 +142,8 @@ func targetAttribute() schema.SingleNestedAttribute {
 }
 
 type refCheck struct {
-	kind         string
+	// The first kind is the one that an error asks for.
+	kinds        []string
 	orKubeconfig bool
 }
 
@@ -129,10 +163,10 @@ func (c refCheck) ValidateObject(_ context.Context, request validator.ObjectRequ
 	switch {
 	case c.orKubeconfig && set("id") == set("kubeconfig_path"):
 		refuse("Give exactly one of a resource's ref and kubeconfig_path.")
-	case set("kubeconfig_path"):
+	case set("kind") && !kind.IsUnknown() && !slices.Contains(c.kinds, kind.ValueString()):
+		refuse("This is a ref of the kind %q, and one of the kind %q is needed.", kind.ValueString(), c.kinds[0])
+	case set("kubeconfig_path") && (c.orKubeconfig || set("kind")):
 	case !set("id") || !set("kind") || !set("version") || !set("hosts") || !set("settings") || set("context"):
 		refuse("Give a resource's whole ref, as it is.")
-	case !kind.IsUnknown() && kind.ValueString() != c.kind:
-		refuse("This is a ref of the kind %q, and one of the kind %q is needed.", kind.ValueString(), c.kind)
 	}
 }

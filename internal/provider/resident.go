@@ -9,10 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -35,23 +33,34 @@ func targetTypes() map[string]attr.Type {
 	return all
 }
 
-func residentAttributes() map[string]schema.Attribute {
+func (d description) residentAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"cluster":  targetAttribute(),
+		"cluster":  clusterAttribute(d.inKarmada),
 		"id":       output("The UID of the cluster's `kube-system`, and the resource's name. It keeps the resource from being looked for in another cluster."),
 		"owner_id": output("The ID of this state's claim on the objects. It changes when another state adopts them."),
 		"ref": schema.ObjectAttribute{
-			Computed: true, AttributeTypes: targetTypes(), MarkdownDescription: "The same as `cluster`. Give it as the `cluster` of what must come after this resource.",
+			Computed: true, AttributeTypes: targetTypes(), MarkdownDescription: cmp.Or(d.refText, "The same as `cluster`. Give it as the `cluster` of what must come after this resource."),
 		},
 	}
 }
 
-// passedRef is unknown in a create, so that what comes after is not checked against a cluster that still lacks this resource.
-func passedRef(ctx context.Context, plan tfsdk.Plan, creating bool, diags *diag.Diagnostics) types.Object {
-	ref := types.ObjectUnknown(targetTypes())
-	if !creating {
-		diags.Append(plan.GetAttribute(ctx, path.Root("cluster"), &ref)...)
+// passedRef is the resource's cluster, with the kind and the settings that the resource adds, if any.
+func passedRef(ctx context.Context, cluster types.Object, added refModel, diags *diag.Diagnostics) types.Object {
+	if added.Kind == "" || cluster.IsUnknown() {
+		return cluster
 	}
+	fields := cluster.Attributes()
+	fields["kind"] = types.StringValue(added.Kind)
+	if inherited, _ := fields["settings"].(types.Map); !inherited.IsUnknown() {
+		settings := map[string]attr.Value{}
+		maps.Copy(settings, inherited.Elements())
+		for name, value := range added.Settings {
+			settings[name] = types.StringValue(value)
+		}
+		fields["settings"] = types.MapValueMust(types.StringType, settings)
+	}
+	ref, failures := types.ObjectValue(cluster.AttributeTypes(ctx), fields)
+	diags.Append(failures...)
 	return ref
 }
 
@@ -61,10 +70,22 @@ func (b brief[M]) site(r resident) access.Site {
 	return site
 }
 
+// otherSite is for a resource that spans two clusters. Its ID has the second one's UID after the first's.
+func (b brief[M]) otherSite(r resident, other targetModel) access.Site {
+	_, rest, _ := strings.Cut(r.ID, "/")
+	return b.site(resident{common: common{ID: rest}, Cluster: other})
+}
+
+// spanning also keeps other jobs off the name in the second cluster.
+func (j job) spanning(other targetModel, name string) job {
+	j.exclusive, j.also = append(j.exclusive, other.key()+name), append(j.also, other.Hosts.specs()...)
+	return j
+}
+
 // residentJob keeps other jobs on the same subject of that cluster out.
 func residentJob[O any](r resident, subject string, system converge.System[O], uid func(O) string) job {
 	work := newJob(system, func(last O) string { return cmp.Or(r.ID, uid(last)+"/"+subject) })
-	work.exclusive = strings.Join([]string{r.Cluster.ID, r.Cluster.KubeconfigPath, r.Cluster.Context, subject}, "\x00")
+	work.exclusive = []string{r.Cluster.key() + subject}
 	work.also = r.Cluster.Hosts.specs()
 	return work
 }
@@ -97,4 +118,8 @@ func chartSource(name, repository, version string) chart.Source {
 		name = expanded
 	}
 	return chart.Source{Name: name, Repository: repository, Version: version}
+}
+
+func checksumAttribute(description string) schema.Attribute {
+	return setting(description, checkString(matching(`^[0-9a-fA-F]{64}$`, "a SHA-256 of 64 hexadecimal digits")))
 }

@@ -94,6 +94,11 @@ type description struct {
 	findHosts func(ctx context.Context, fleet *host.Fleet, id string, parent refModel) (hostMap, error)
 	// farewell is a warning for a plan that destroys the resource.
 	farewell string
+	// inKarmada is set where cluster may be a Karmada's API. RefText describes a ref that is more than cluster.
+	inKarmada bool
+	refText   string
+	// foreseesDestroy is set where a plan to destroy the resource looks at what would go with it.
+	foreseesDestroy bool
 	// restate imports a resource that lives in a cluster. It is nil for one that cannot be imported.
 	restate func(ctx context.Context, s *session, id string, state *tfsdk.State, diags *diag.Diagnostics)
 }
@@ -116,7 +121,7 @@ type job struct {
 	// rollout is the ID of a cluster whose pools must take this change one at a time.
 	rollout string
 	// exclusive names what only one job at a time may work on, such as a release that a rename both makes and destroys.
-	exclusive string
+	exclusive []string
 }
 
 func newJob[O any](system converge.System[O], id func(O) string) job {
@@ -176,7 +181,7 @@ func (d description) describeAll(ctx context.Context) schema.Schema {
 		"host_keys": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The SSH key that each host showed, by address."},
 	})
 	if d.inCluster() {
-		maps.Copy(full.Attributes, residentAttributes())
+		maps.Copy(full.Attributes, d.residentAttributes())
 	} else {
 		maps.Copy(full.Attributes, hostedAttributes())
 	}

@@ -107,16 +107,16 @@ func onlyUnprotects(from, to tftypes.Value) bool {
 func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M, id, owner string, diags *diag.Diagnostics) {
 	diags.Append(state.SetAttribute(ctx, path.Root("id"), id)...)
 	diags.Append(state.SetAttribute(ctx, path.Root("owner_id"), owner)...)
-	if r.inCluster() {
-		var cluster types.Object
-		diags.Append(state.GetAttribute(ctx, path.Root(r.parent), &cluster)...)
-		diags.Append(state.SetAttribute(ctx, path.Root("ref"), cluster)...)
-		return
-	}
 	// The plan has said what there is to say about these values.
 	var repeated diag.Diagnostics
 	computed := decode[M](ctx, state.Schema.Type(), state.Raw, diags).Plan(before, attributesOf(state.Raw), &repeated)
-	diags.Append(state.SetAttribute(ctx, path.Root("ref"), computed.ref)...)
+	if !r.inCluster() {
+		diags.Append(state.SetAttribute(ctx, path.Root("ref"), computed.ref)...)
+		return
+	}
+	var cluster types.Object
+	diags.Append(state.GetAttribute(ctx, path.Root(r.parent), &cluster)...)
+	diags.Append(state.SetAttribute(ctx, path.Root("ref"), passedRef(ctx, cluster, computed.ref, diags))...)
 }
 
 // Read stops after comparing. It takes no lock, and never drops the resource: unreachable is not deleted.

@@ -117,8 +117,8 @@ func (r *managed[M]) apply(ctx context.Context, op operation) (id string, left c
 	}
 	defer done()
 	op.options.Progress = report
-	if op.exclusive != "" {
-		defer r.session.take(op.exclusive)()
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(op.exclusive))) {
+		defer r.session.take(name)()
 	}
 	locked := func() error {
 		unlock, err := op.fleet.Lock(ctx, r.role, op.roster.Everyone())

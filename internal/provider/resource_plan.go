@@ -26,6 +26,9 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 		if r.farewell != "" {
 			diags.AddWarning(r.farewell, "If you only renamed the resource, add a moved block.")
 		}
+		if r.foreseesDestroy && r.ready() {
+			r.foresee(ctx, request.State.Raw, request.Plan.Raw, request.Plan, diags)
+		}
 		return
 	}
 	set := func(name string, value any) { diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...) }
@@ -54,7 +57,12 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 		return
 	}
 	if r.inCluster() {
-		set("ref", passedRef(ctx, *plan, before == nil, diags))
+		// It is unknown in a create, so that what comes after is not checked against a cluster that still lacks this resource.
+		cluster := types.ObjectUnknown(targetTypes())
+		if before != nil && planned.known(r.refInputs...) {
+			diags.Append(plan.GetAttribute(ctx, path.Root(r.parent), &cluster)...)
+		}
+		set("ref", passedRef(ctx, cluster, computed.ref, diags))
 	} else {
 		set("ref", plannedRef(ctx, computed.ref, r.settled(planned, r.refInputs...), before == nil, diags))
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,17 +21,19 @@ import (
 
 // session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
 type session struct {
-	fleet       *host.Fleet
-	store       *artifact.Store
-	charts      *chart.Library
-	abandoned   []string
-	progressLog string
+	fleet                       *host.Fleet
+	store                       *artifact.Store
+	charts                      *chart.Library
+	abandoned, abandonedMembers []string
+	progressLog                 string
 
 	mutex sync.Mutex
 	// rollouts are filed by cluster ID.
 	rollouts map[string]*rollout
 	// exclusives holds a *sync.Mutex for each name that a job has taken.
 	exclusives sync.Map
+	// nodePorts holds, by cluster and port, the resource that this plan has given it to.
+	nodePorts sync.Map
 }
 
 func newSession(config providerModel, diags *diag.Diagnostics) *session {
@@ -54,9 +55,6 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 			diags.AddAttributeError(artifacts.AtName("source"), "Invalid source", err.Error())
 		}
 	}
-	if config.AbandonHosts == nil {
-		config.AbandonHosts = strings.Fields(strings.ReplaceAll(env.text("", "ABANDON_HOSTS"), ",", " "))
-	}
 	logins := env.under("HELM_REPOSITORY").repositories(config.HelmRepositories)
 	for i := range logins {
 		logins[i].CAPath = local(path.Root("helm_repository"), logins[i].CAPath)
@@ -64,7 +62,8 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 	store := artifact.NewStore(options)
 	return &session{
 		fleet: host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), store), store: store, charts: chart.NewLibrary(logins),
-		abandoned: config.AbandonHosts, rollouts: map[string]*rollout{},
+		abandoned: env.list(config.AbandonHosts, "ABANDON_HOSTS"), abandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
+		rollouts:    map[string]*rollout{},
 		progressLog: local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
 	}
 }
@@ -108,6 +107,18 @@ func (s *session) take(name string) (release func()) {
 	mutex := stored.(*sync.Mutex)
 	mutex.Lock()
 	return mutex.Unlock
+}
+
+// claimNodePorts finds a clash within the configuration, which no look at a cluster shows before the first of the two is made.
+func (s *session) claimNodePorts(cluster targetModel, holder string, ports []int, diags *diag.Diagnostics) {
+	if s == nil || cluster.Hosts == nil && cluster.KubeconfigPath == "" {
+		return
+	}
+	for _, port := range ports {
+		if other, _ := s.nodePorts.LoadOrStore(fmt.Sprint(cluster.key(), port), holder); port != 0 && other != holder {
+			diags.AddError("A NodePort is declared twice", fmt.Sprintf("%s and %s both need the NodePort %d. KubeCube's are fixed; Kuboard's and Karmada's are settings.", other, holder, port))
+		}
+	}
 }
 
 // rollout lets the pools of one cluster take a change one after another, and stops them after the first failure.

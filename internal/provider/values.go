@@ -45,6 +45,14 @@ func (a attributes) known(names ...string) bool {
 	return true
 }
 
+// derived is the text, once the attributes that it is made of are known.
+func (a attributes) derived(text string, inputs ...string) types.String {
+	if !a.known(inputs...) {
+		return types.StringUnknown()
+	}
+	return types.StringValue(text)
+}
+
 // toJSON is the inverse of tftypes.ValueFromJSON. What is unknown becomes null.
 func toJSON(value tftypes.Value) json.RawMessage {
 	if value.IsNull() || !value.IsKnown() {

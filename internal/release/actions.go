@@ -68,6 +68,7 @@ func (r *Release) install(ctx context.Context, o Observed) error {
 	install.Wait, install.Timeout, install.DisableHooks = r.Wait, r.WaitLimit, !r.Hooks
 	// Our own check has judged who owns what. Helm passes over the CRDs that it finds, and makes whatever else a crds folder has.
 	install.Replace, install.TakeOwnership, install.SkipCRDs = true, true, r.SkipCRDs || len(crds.Among(o.Candidate.Bundled)) == len(o.Candidate.Bundled)
+	install.PostRenderer = r.postRenderer(o.Candidate)
 	_, err = install.Run(opened, runtime.DeepCopyJSON(o.Candidate.values))
 	return err
 }
@@ -80,7 +81,7 @@ func (r *Release) upgrade(ctx context.Context, o Observed) error {
 	upgrade := action.NewUpgrade(r.configure(ctx, o))
 	upgrade.Namespace, upgrade.Labels, upgrade.MaxHistory = r.Namespace, r.labels(o.History.next()), r.MaxHistory
 	upgrade.Wait, upgrade.Timeout, upgrade.DisableHooks = r.Wait, r.WaitLimit, !r.Hooks
-	upgrade.ResetValues, upgrade.TakeOwnership = true, true
+	upgrade.ResetValues, upgrade.TakeOwnership, upgrade.PostRenderer = true, true, r.postRenderer(o.Candidate)
 	_, err = upgrade.Run(r.Name, opened, runtime.DeepCopyJSON(o.Candidate.values))
 	return err
 }

@@ -49,9 +49,12 @@ func (r *Release) check(c *Candidate) []converge.Finding {
 	for name, check := range map[string]func(*Candidate) []converge.Finding{
 		nodePortCheck: checkNodePorts, storageCheck: checkStorage, hostPortCheck: checkHostPorts,
 	} {
-		if slices.Contains(c.Forbidden, name) {
+		switch {
+		case c.Catalog.IsKarmada() && name != nodePortCheck:
+			// Its nodes and storage are those of its members.
+		case slices.Contains(c.Forbidden, name):
 			whole(converge.Warning, "", "the check of %s was left out, since it needs the right to list them in the whole cluster", name)
-		} else {
+		default:
 			findings = append(findings, check(c)...)
 		}
 	}

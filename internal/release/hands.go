@@ -35,11 +35,7 @@ type hands struct {
 
 func objectsOf(resources helmkube.ResourceList) (objects []*unstructured.Unstructured) {
 	for _, resource := range resources {
-		object := &unstructured.Unstructured{}
-		object.SetGroupVersionKind(resource.Mapping.GroupVersionKind)
-		object.SetNamespace(resource.Namespace)
-		object.SetName(resource.Name)
-		objects = append(objects, object)
+		objects = append(objects, kube.Named(resource.Mapping.GroupVersionKind, resource.Namespace, resource.Name))
 	}
 	return objects
 }

@@ -33,7 +33,12 @@ type Object struct {
 
 // Observe implements converge.System.
 func (r *Release) Observe(ctx context.Context) (Observed, error) {
-	o := Observed{Visit: r.Visit(ctx), At: time.Now()}
+	return r.ObserveIn(ctx, r.Visit(ctx))
+}
+
+// ObserveIn is for several releases that share one visit to their cluster.
+func (r *Release) ObserveIn(ctx context.Context, visit access.Visit) (Observed, error) {
+	o := Observed{Visit: visit, At: time.Now()}
 	if o.Problem != "" {
 		return o, context.Cause(ctx)
 	}
@@ -93,7 +98,7 @@ func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
 			object.Difference = object.Ignoring("spec.replicas")
 		}
 		if r.Wait && d.Live != nil {
-			object.Unready = unready(ctx, o.Client, d.Live, scaled[kube.Title(d.Wanted)])
+			object.Unready = unready(ctx, o.Client, o.Catalog, d.Live, scaled[kube.Title(d.Wanted)])
 		}
 		objects = append(objects, object)
 	}
@@ -149,8 +154,8 @@ func autoscaled(ctx context.Context, client *kube.Client, objects []*unstructure
 }
 
 // unready prefers a pod's reason, and names no pod, so that the same fault gives the same line.
-func unready(ctx context.Context, client *kube.Client, live *unstructured.Unstructured, scaled bool) string {
-	reason := kube.ReadinessOf(live).Reason
+func unready(ctx context.Context, client *kube.Client, catalog kube.Catalog, live *unstructured.Unstructured, scaled bool) string {
+	reason := client.Readiness(ctx, catalog, live).Reason
 	if reason == "" {
 		return ""
 	}

@@ -148,7 +148,7 @@ func (r *Release) step(name string, do func(context.Context) error) converge.Ste
 
 // learnSecret asks once, so that a generated value stays the same throughout a run.
 func (r *Release) learnSecret(ctx context.Context, client *kube.Client, previous chart.Values) (err error) {
-	if r.secret == nil && r.Inputs != nil {
+	if r.secret == nil && r.Inputs != nil && r.Inputs.Secret != nil {
 		r.secret, err = r.Inputs.Secret(ctx, client, previous)
 	}
 	return err

@@ -38,8 +38,10 @@ type Spec struct {
 // Inputs are what a new revision is made from. They are asked for only when one may be due.
 type Inputs struct {
 	Chart func(context.Context) (*chart.Chart, error)
-	// Secret gives the values that must show nowhere. Previous holds all values of the last revision, if there is one.
+	// Secret gives the values that must show nowhere. Previous holds all values of the last revision, if there is one. It may be nil.
 	Secret func(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error)
+	// Amend may be nil.
+	Amend Amendment
 }
 
 // Ignore exempts fields from drift. Empty parts match any object; no fields means all of it.

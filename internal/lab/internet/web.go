@@ -24,7 +24,7 @@ var registries = map[string]string{
 
 // names lists the upstream hosts that exist in the lab.
 func names() []string {
-	all := []string{"github.com", "dl.k8s.io", "deb.debian.org"}
+	all := []string{"github.com", "dl.k8s.io", "deb.debian.org", "kubecube.nos-eastchina1.126.net"}
 	for host := range registries {
 		all = append(all, host)
 	}

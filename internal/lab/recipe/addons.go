@@ -17,7 +17,7 @@ const (
 	karmadaVersion = "v1.18.2"
 )
 
-// addons are what the tests of CRDs, Helm releases and Kuboard need.
+// addons are what the tests of CRDs, Helm releases, Kuboard and KubeCube need.
 func (c *catalog) addons() []*store.Part {
 	return []*store.Part{
 		helm(),
@@ -25,6 +25,8 @@ func (c *catalog) addons() []*store.Part {
 		c.etcdImage(),
 		c.ownImage("kuboard", "a stand-in for Kuboard", "docker.io/eipwork/kuboard:v3"),
 		c.ownImage("widgets", "a small controller", "registry.lab.test/widgets:1"),
+		c.ownImage("kubecube", "a stand-in for KubeCube", "docker.io/kubecube/stand-in:1"),
+		c.kubecubeChart(),
 	}
 }
 

@@ -58,18 +58,24 @@ func (d download) publishArchive(dir, prefix string) error {
 	if prefix == "./" {
 		files["."] = oci.File{}
 	}
-	var archive bytes.Buffer
-	zw, err := gzip.NewWriterLevel(&archive, gzip.BestSpeed)
+	archive, err := gzipped(files)
 	if err != nil {
 		return err
 	}
+	return d.publish(dir, archive)
+}
+
+func gzipped(files oci.Layer) ([]byte, error) {
+	var archive bytes.Buffer
+	zw, err := gzip.NewWriterLevel(&archive, gzip.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
 	if err := files.WriteTar(zw); err != nil {
-		return err
+		return nil, err
 	}
-	if err := zw.Close(); err != nil {
-		return err
-	}
-	return d.publish(dir, archive.Bytes())
+	err = zw.Close()
+	return archive.Bytes(), err
 }
 
 func (d download) publish(dir string, data []byte) error {

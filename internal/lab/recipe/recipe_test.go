@@ -25,7 +25,11 @@ func TestTheGuideNamesEveryVersion(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, p := range parts {
+	fleet, err := Parts(checkout, Fleet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range append(parts, fleet...) {
 		if version := regexp.MustCompile(`\d+\.\d+\.\d+`).Find([]byte(p.Title)); !bytes.Contains(guide, version) {
 			t.Errorf("the guide does not name %s", p.Title)
 		}

@@ -1,0 +1,261 @@
+//go:build acceptance && full
+
+package acceptance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// karmadaScene has a hub on h1, and a member of each mode on h2 to h4, named after it.
+type karmadaScene struct {
+	fleet
+	hub, members *workspace
+	api          karmadaAPI
+	// karmada declares local.karmada, for a state other than the hub's.
+	karmada string
+}
+
+var modes = map[string]string{"push": "h2", "pull": "h3", "tunnel": "h4"}
+
+const helloRelease = `resource "slipway_helm_release" "hello" {
+  cluster = local.karmada
+  name = "hello"
+  namespace = "hello"
+  chart = "./hello"
+  values = [yamlencode({ members = ["push", "pull", "tunnel"] })]
+}`
+
+func (s karmadaScene) joined(names ...string) hcl {
+	parts := []string{s.karmada}
+	for _, mode := range names {
+		parts = append(parts, karmadaMember(mode, modes[mode], mode, mode, ""))
+	}
+	return s.config(parts...)
+}
+
+func (s karmadaScene) expectHello(t *testing.T, members ...string) {
+	t.Helper()
+	for _, member := range members {
+		same(t, "the Deployment in "+member, s.api.kubectl(t, through(member)+"-n hello get deployment hello -o jsonpath='{.status.readyReplicas}'"), "1")
+	}
+}
+
+func TestFullKarmada(t *testing.T) {
+	s := karmadaScene{fleet: newFleet(t, "allow_workloads = true", "h1", "h2", "h3", "h4")}
+	// The hub's pods leave with its address. Only the tunnel can pass this.
+	on(t, "h4", "iptables -I INPUT -s 10.77.0.11 -p tcp --dport 6443 -j REJECT")
+	s.hub = newWorkspace(t, s.config())
+	step(t, "the hub comes up in order", func(t *testing.T) {
+		t.Log(finished(s.hub.change(t, s.config(hubOn("local.h1", "")))))
+		same(t, "the restarts", on(t, "h1", "kubectl -n karmada-system get pods -o jsonpath='{..restartCount}' | tr -d '0 '"), "")
+		same(t, "what is exposed", on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"), "32443 32091")
+		lacks(t, "the state", s.hub.must(t, "state", "show", "slipway_karmada.hub"), "PRIVATE KEY")
+	})
+	s.takeHub(t)
+	s.members = newWorkspace(t, s.config())
+	app := newWorkspace(t, s.config(s.karmada, helloRelease))
+	if err := os.CopyFS(app.path("hello"), os.DirFS("../../examples/fleet/hello")); err != nil {
+		t.Fatal(err)
+	}
+	step(t, "each mode joins, and gets a workload", func(t *testing.T) {
+		t.Log(finished(s.members.change(t, s.joined("push", "pull", "tunnel"))))
+		app.change(t, s.config(s.karmada, helloRelease))
+		s.expectHello(t, "push", "pull", "tunnel")
+	})
+	t.Run("an agent has only its own rights", s.testAgentRights)
+	t.Run("Karmada report: each broken hop is named and repaired", s.testHops)
+	t.Run("names", s.testNames)
+	t.Run("settings", s.testMemberSettings)
+	t.Run("certificates are renewed", s.testRenewal)
+	step(t, "each mode unjoins, and joins again", func(t *testing.T) {
+		s.members.write(t, s.joined())
+		contains(t, s.members.must(t, "plan"), "tunnel: unjoining deletes from the member what Karmada has put there: Namespace hello (with all that is in it), Deployment hello/hello")
+		t.Log(finished(s.members.change(t, s.joined())))
+		same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
+		for _, host := range modes {
+			until(t, host, "! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E 'hello|karmada|proxy-agent'")
+		}
+		s.members.change(t, s.joined("push", "pull", "tunnel"))
+		app.apply(t)
+		s.expectHello(t, "push", "pull", "tunnel")
+	})
+	t.Run("an existing Karmada", s.testExistingKarmada)
+	t.Run("a dead member", s.testDeadMember)
+	t.Run("a destroy keeps the data", func(t *testing.T) {
+		s.members.must(t, "destroy", "-auto-approve")
+		contains(t, s.hub.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")
+		s.hub.change(t, s.config(hubOn("local.h1", "tunnel = false")))
+		s.api.kubectl(t, "-n hello get deployment hello")
+		same(t, "what is exposed", on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"), "32443")
+		s.takeHub(t)
+		s.members.write(t, s.joined("tunnel"))
+		s.members.expectRefusal(t, "This Karmada has no tunnel server")
+		s.hub.must(t, "destroy", "-auto-approve")
+	})
+	t.Run("the user's CA, and three members, in a cluster known by its kubeconfig", s.testOwnCA)
+}
+
+func (s *karmadaScene) takeHub(t *testing.T) {
+	t.Helper()
+	s.hub.put(t, "karmada.kubeconfig", s.hub.must(t, "output", "-raw", "kubeconfig"))
+	s.api, s.karmada = karmadaAPI(s.hub.path("karmada.kubeconfig")), "locals {\nkarmada = "+s.hub.must(t, "output", "-json", "ref")+"\n}\n"
+}
+
+func (s karmadaScene) testAgentRights(t *testing.T) {
+	s.hub.put(t, "agent.kubeconfig", on(t, "h3", "kubectl -n karmada-system get secret karmada-agent -o go-template='{{.data.kubeconfig | base64decode}}'"))
+	for action, want := range map[string]string{
+		"list works -n karmada-es-pull": "yes", "list works -n karmada-es-push": "no", "get secret/push -n karmada-cluster": "no",
+		"update clusters/pull": "no", "delete clusters/push": "no", "create deployments": "no",
+	} {
+		out, _ := karmadaAPI(s.hub.path("agent.kubeconfig")).try("auth can-i " + action + " 2>/dev/null") // No is status 1.
+		same(t, "whether it may "+action, out, want)
+	}
+}
+
+func (s karmadaScene) testHops(t *testing.T) {
+	patch := func(change string) func(*testing.T) {
+		return func(t *testing.T) { s.api.kubectl(t, "patch cluster tunnel --type=merge -p '{\"spec\": "+change+"}'") }
+	}
+	run := func(host, script string) func(*testing.T) { return func(t *testing.T) { on(t, host, script) } }
+	const agents = "kubectl -n karmada-system "
+	for _, c := range []struct {
+		name, line string
+		do         func(*testing.T)
+	}{
+		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089", patch(`{"proxyURL": "http://127.0.0.1:8089"}`)},
+		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+"scale deployment proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
+		{"a wrong identifier", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+`patch deployment proxy-agent --type=json -p '[
+{"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'; `+agents+"rollout status deployment proxy-agent")},
+		{"proxy-agent cannot dial apiEndpoint", "proxy-agent cannot dial https://10.77.0.14:6", patch(`{"apiEndpoint": "https://10.77.0.14:6"}`)},
+		{"an empty apiEndpoint", "the Cluster has no apiEndpoint", patch(`{"apiEndpoint": null}`)},
+		{"no secretRef", "Karmada lacks the member's CA (secretRef)", patch(`{"secretRef": null}`)},
+		{"the caller is not bound", "the caller is not bound to clusters/proxy", func(t *testing.T) { s.api.kubectl(t, "delete clusterrolebinding slipway:probe:tunnel") }},
+		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer", run("h4", "pkill -STOP -x proxy-agent")},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			c.do(t)
+			contains(t, strings.Join(s.members.drift(t), "\n"), "tunnel: the proxy fails: "+c.line)
+			same(t, "what Karmada says", s.api.ready(t, "tunnel"), "True")
+			t.Log(finished(s.members.repair(t)))
+			s.expectHello(t, "tunnel")
+		})
+	}
+	t.Run("karmada-agent is stuck", func(t *testing.T) {
+		on(t, "h3", "pkill -STOP -x karmada-agent")
+		if err := converge.Await(t.Context(), 4*time.Minute, func(context.Context) error {
+			if time.Sleep(time.Second); s.api.ready(t, "pull") == "True" {
+				return errors.New("it is still ready")
+			}
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		s.members.expectDrift(t, "pull: Karmada does not hear from karmada-agent…")
+		contains(t, s.members.repair(t), "pull: restart karmada-agent: done")
+	})
+}
+
+func (s karmadaScene) testNames(t *testing.T) {
+	w := newWorkspace(t, s.config(s.karmada, karmadaMember("twice", "h2", "second", "push", "")))
+	w.expectRefusal(t, "second: this cluster is a member already, as push")
+	w.write(t, s.config(s.karmada, karmadaMember("taken", "h1", "pull", "push", "")))
+	w.expectRefusal(t, "pull: another cluster is a member under this name")
+	s.members.expectEmptyPlan(t)
+}
+
+func (s karmadaScene) testMemberSettings(t *testing.T) {
+	const fields = "get cluster pull -o jsonpath='{.metadata.labels} {.spec.provider} {.spec.region} {.spec.zones} {.spec.proxyURL} {.spec.taints[*].key}'"
+	s.api.kubectl(t, `patch cluster pull --type=merge -p '{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}'`)
+	edited := karmadaMember("pull", "h3", "pull", "tunnel", "labels = { tier = \"edge\" }\ncloud_provider = \"metal\"\nregion = \"eu\"\nzones = [\"a\"]")
+	s.members.change(t, hcl(s.joined("push", "tunnel").String()+edited))
+	same(t, "the Cluster", s.api.kubectl(t, fields), `{"tier":"edge"} metal eu ["a"] http://127.0.0.1:8088 theirs`)
+	s.members.change(t, s.joined("push", "pull", "tunnel"))
+	same(t, "the Cluster", s.api.kubectl(t, fields), "theirs")
+	same(t, "what is left of the tunnel", on(t, "h3", "kubectl -n karmada-system get deployments,secrets -o name | grep proxy || true"), "")
+}
+
+// expire gives a Secret's certificate a new end, as if it had been issued a year ago.
+func expire(t *testing.T, host, secret, authority string, end time.Time) {
+	t.Helper()
+	read := func(host, secret, key string) string {
+		return on(t, host, "kubectl -n karmada-system get secret "+secret+` -o go-template='{{index .data "`+key+`" | base64decode}}'`) + "\n"
+	}
+	ca := pki.Pair{Cert: read("h1", "karmada-authorities", authority+".crt"), Key: read("h1", "karmada-authorities", authority+".key")}
+	pair := resign(t, ca, read(host, secret, "tls.crt"), func(r *pki.Request) { r.NotAfter = end })
+	feed(t, host, "kubectl -n karmada-system patch secret "+secret+" --patch-file /dev/stdin", fmt.Sprintf(`{"stringData": {"tls.crt": %q, "tls.key": %q}}`, pair.Cert, pair.Key))
+}
+
+func (s karmadaScene) testRenewal(t *testing.T) {
+	expire(t, "h1", "karmada-apiserver", "ca", time.Now().Add(-time.Minute))
+	expire(t, "h1", "karmada-etcd", "etcd-ca", time.Now().Add(24*time.Hour))
+	contains(t, strings.Join(s.hub.drift(t), "\n"), "certificate karmada-apiserver: expired on", "certificate karmada-etcd: expires on")
+	progress := s.hub.repair(t)
+	contains(t, progress, "karmada-etcd: upgrade: done", "karmada-apiserver: upgrade: done")
+	lacks(t, "the repair", progress, "karmada-controllers: upgrade")
+
+	expire(t, "h4", "proxy-agent", "tunnel-ca", time.Now().Add(24*time.Hour))
+	contains(t, strings.Join(s.members.drift(t), "\n"), "tunnel: proxy-agent's certificate expires on")
+	s.members.repair(t)
+	s.expectHello(t, "tunnel")
+}
+
+// testExistingKarmada knows the hub only by a kubeconfig, and its tunnel by files.
+func (s karmadaScene) testExistingKarmada(t *testing.T) {
+	on(t, "h4", `kubectl -n karmada-system get secret proxy-agent -o go-template='{{range .data}}{{base64decode .}}{{end}}' >/root/tunnel.pem`)
+	s.members.change(t, s.joined("push", "pull"))
+	existing := fmt.Sprintf("locals { karmada = { kubeconfig_path = %q } }\n", s.api)
+	w := newWorkspace(t, s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"`)))
+	w.expectRefusal(t, "no tunnel server that Slipway knows of", "describe it in a tunnel block")
+
+	ca, client, _ := strings.Cut(on(t, "h4", "cat /root/tunnel.pem"), "-----END CERTIFICATE-----\n")
+	w.put(t, "ca.crt", ca+"-----END CERTIFICATE-----")
+	w.put(t, "edge.pem", strings.ReplaceAll(client, "\n", "\r\n"))
+	w.change(t, s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"
+tunnel {
+  server = "10.77.0.11:32091"
+  proxy_url = "http://127.0.0.1:8088"
+  ca_path = "ca.crt"
+  certificate_path = "edge.pem"
+  key_path = "edge.pem"
+}`)))
+	same(t, "what Karmada says", s.api.ready(t, "tunnel"), "True")
+	w.must(t, "destroy", "-auto-approve")
+}
+
+func (s karmadaScene) testDeadMember(t *testing.T) {
+	lab(t, "stop", "h2", "h3")
+	s.members.expectFailure(t, "destroy -auto-approve", `add "pull" to the provider's abandon_members`, `add "push" to the provider's abandon_members`)
+	same(t, "the clusters", s.api.kubectl(t, "get clusters -o name | wc -l"), "2")
+	s.members.env = []string{"SLIPWAY_ABANDON_MEMBERS=push,pull"}
+	contains(t, s.members.must(t, "destroy", "-auto-approve"), "pull: the member is not cleaned")
+	same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
+}
+
+func (s karmadaScene) testOwnCA(t *testing.T) {
+	ca, err := pki.NewCA("ours", pki.RSA, time.Now())
+	other, otherErr := pki.NewCA("other", pki.ECDSA, time.Now())
+	if err != nil || otherErr != nil {
+		t.Fatal(err, otherErr)
+	}
+	config := func(key string) hcl {
+		return s.config(hubOn(s.fleet["h1"].byKubeconfig().ref, fmt.Sprintf("namespace = \"own\"\netcd_members = 3\nca {\ncertificate = %q\nkey_wo = %q\n}", ca.Cert, key)))
+	}
+	s.hub.write(t, config(other.Key))
+	s.hub.expectRefusal(t, "does not match its key", "kube-controller-manager signs")
+	s.hub.change(t, config(ca.Key))
+	s.takeHub(t)
+	s.hub.put(t, "ca.crt", ca.Cert)
+	s.api.kubectl(t, "--certificate-authority "+s.hub.path("ca.crt")+" create configmap precious")
+	on(t, "h1", "kubectl -n own delete pod karmada-etcd-0 karmada-etcd-1; kubectl -n own rollout status statefulset karmada-etcd")
+	s.hub.apply(t)
+	s.api.kubectl(t, "get configmap precious")
+}

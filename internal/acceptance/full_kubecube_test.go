@@ -1,0 +1,86 @@
+//go:build acceptance && full
+
+package acceptance
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+func kubecubeMember(host, name, more string) string {
+	return fmt.Sprintf("resource \"slipway_kubecube_member\" %[1]q {\npivot = slipway_kubecube.pivot.ref\ncluster = local.%[1]s\nname = %q\n%s\n}\n", host, name, more)
+}
+
+// silenceWarden returns once the last heartbeat is stale. The pod stays ready, and the state normal.
+func silenceWarden(t *testing.T, member, pivot, name string) {
+	t.Helper()
+	on(t, member, "pkill -HUP -f '^/kubecube warden'")
+	until(t, pivot, `beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); [ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`)
+}
+
+// The control planes keep their taint, which upstream's chart does not tolerate.
+func TestFullKubeCube(t *testing.T) {
+	f := newFleet(t, "", "h1", "h2", "h3")
+	f["h3"] = f["h3"].byKubeconfig()
+	pivot := "locals { cluster = local.h1 }\n" + f["h1"].pivot(`admin_password_wo = "s3cret $(x)"`)
+	both := f.config(pivot, kubecubeMember("h2", "edge", ""))
+	w := newWorkspace(t, both)
+	jwt := func(host string) string {
+		return fetch(t, http.MethodGet, f[host].endpoint(32445)+"/stand-in/jwt", nil)
+	}
+	const registered = "kubectl get clusters.cluster.kubecube.io -o jsonpath='{.items[*].metadata.name}'"
+	step(t, "a pivot and a member come up in one apply", func(t *testing.T) {
+		contains(t, w.must(t, "plan"), "KubeCube 1.8 lists Kubernetes only from 1.18 to 1.26")
+		t.Log(finished(w.change(t, both)))
+		same(t, "the member's JWT secret", jwt("h2"), jwt("h1"))
+		same(t, "the login", f["h1"].logsIn(t, "s3cret $(x)"), "true")
+	})
+	t.Run("a member is healthy only with a fresh heartbeat", func(t *testing.T) {
+		silenceWarden(t, "h2", "h1", "edge")
+		w.expectDrift(t, "edge: its state is normal, but warden's heartbeat has stopped")
+		contains(t, w.repair(t), "edge: restart warden: done")
+	})
+	w.expectRepairs(t, []tampering{
+		{name: "a deleted Cluster", host: "h1", script: "kubectl delete clusters.cluster.kubecube.io edge", line: "edge: warden has not registered it with the pivot"},
+		{
+			name: "deleted webhooks", host: "h2", script: "kubectl delete validatingwebhookconfigurations --all",
+			line: "edge: ValidatingWebhookConfiguration warden-validating-webhook-configuration is missing",
+		},
+	})
+	t.Run("a new token reaches the pivot's Cluster", func(t *testing.T) {
+		on(t, "h2", "kubectl -n kubecube-system delete serviceaccount kubecube-access")
+		w.drift(t)
+		contains(t, w.repair(t), "edge: update its Cluster: done")
+	})
+	t.Run("a taken name is refused", func(t *testing.T) {
+		w.write(t, f.config(pivot, kubecubeMember("h2", "edge", ""), kubecubeMember("h3", "edge", "")))
+		w.expectRefusal(t, "edge: another cluster is registered under this name")
+	})
+	t.Run("an existing cluster joins with the user's certificate, and leaves", func(t *testing.T) {
+		ca, err := pki.NewCA("ours", pki.ECDSA, time.Now())
+		pair, issueErr := ca.Issue(pki.Request{Server: true, Names: []string{"*.kubecube-system.svc"}})
+		if err != nil || issueErr != nil {
+			t.Fatal(err, issueErr)
+		}
+		certificates := fmt.Sprintf("certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}", ca.Cert, pair.Cert, pair.Key)
+		w.change(t, f.config(pivot, kubecubeMember("h2", "edge", ""), kubecubeMember("h3", "second", certificates)))
+		same(t, "the certificate", f["h3"].kubectl(t, "kubecube-system", `get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`)+"\n", pair.Cert)
+		f["h3"].kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
+		w.change(t, both)
+		same(t, "the clusters", on(t, "h1", registered), "edge pivot-cluster")
+		f["h3"].kubectl(t, "default", "create quota without-the-webhook --dry-run=server")
+	})
+	t.Run("a dead member goes only when it is abandoned", func(t *testing.T) {
+		lab(t, "stop", "h2")
+		w.write(t, f.config(pivot))
+		w.expectRefusal(t, `add "edge" to the provider's abandon_members`)
+		w.env = []string{"SLIPWAY_ABANDON_MEMBERS=edge"}
+		w.apply(t)
+		same(t, "the clusters", on(t, "h1", registered), "pivot-cluster")
+		w.must(t, "destroy", "-auto-approve")
+	})
+}

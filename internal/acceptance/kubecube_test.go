@@ -1,0 +1,45 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func (g ground) pivot(more string) string {
+	return fmt.Sprintf(`resource "slipway_kubecube" "pivot" {
+  cluster = local.cluster
+  address = %q
+  %s
+}
+output "command" { value = slipway_kubecube.pivot.password_command }
+`, address(g.server), more)
+}
+
+func (g ground) logsIn(t *testing.T, password string) string {
+	t.Helper()
+	return fetch(t, http.MethodPost, g.endpoint(30080)+"/api/v1/cube/login", strings.NewReader(fmt.Sprintf(`{"name": "admin", "password": %q}`, password)))
+}
+
+func (g ground) testKubeCubePivot(t *testing.T) {
+	w := g.workspace(t, g.config("%s", g.pivot("")+`resource "slipway_kuboard" "ui" {
+  cluster = local.cluster
+  endpoint = "http://192.0.2.1:30080"
+}`))
+	w.expectFailure(t, "plan", "both need the NodePort 30080")
+
+	w.change(t, g.config("%s", g.pivot("")))
+	password := on(t, g.server, w.must(t, "output", "-raw", "command"))
+	same(t, "the logins with the generated and the public password", g.logsIn(t, password)+" "+g.logsIn(t, "admin123"), "true false")
+	jwt := fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/jwt", nil)
+	same(t, "the audit service's JWT secret", fetch(t, http.MethodGet, g.endpoint(30008)+"/stand-in/jwt", nil), jwt)
+	lacks(t, "the state", w.read(t, "terraform.tfstate"), jwt)
+	same(t, "HNC's restarts", g.kubectl(t, "hnc-system", "get pods -o jsonpath='{..restartCount}'"), "0")
+	g.kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
+
+	w.must(t, "destroy", "-auto-approve")
+	same(t, "what is left", on(t, g.server, "kubectl get validatingwebhookconfigurations,clusterrolebindings,clusters.cluster.kubecube.io -o name | grep -E 'warden|cube' || true"), "")
+}

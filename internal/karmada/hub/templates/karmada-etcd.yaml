@@ -1,0 +1,3 @@
+{{- if eq .Values.stage "karmada-etcd" }}
+{{ include "backing.etcd" . }}
+{{- end }}

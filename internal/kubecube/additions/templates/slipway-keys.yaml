@@ -1,0 +1,10 @@
+{{- /* This is added to upstream's chart. */ -}}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: kubecube-keys
+  annotations: {helm.sh/resource-policy: keep}
+data:
+  {{- range $name, $value := .Values.slipway.keys }}
+  {{ $name }}: {{ b64enc $value | toJson }}
+  {{- end }}

@@ -1,0 +1,95 @@
+package kubecube
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/objects"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// keysSecret outlives a destroy, so that a pivot that is made again still suits its members.
+const keysSecret = "kubecube-keys"
+
+// keys are stored under these names, in that Secret and in Helm's record.
+type keys struct {
+	JWT         string `json:"jwtSecret"`
+	Password    string `json:"password,omitempty"`
+	CA          string `json:"ca.crt"`
+	Certificate string `json:"tls.crt"`
+	Key         string `json:"tls.key"`
+}
+
+func servedNames() []string {
+	return []string{"kubecube." + Namespace + ".svc", warden + "." + Namespace + ".svc"}
+}
+
+// CheckCertificate refuses one that the API server would not accept from KubeCube's webhooks. It does not judge dates.
+func CheckCertificate(ca string, pair pki.Pair) error {
+	cert, err := pki.ParseCert(pair.Cert)
+	if err != nil {
+		return err
+	}
+	if fault := pki.Check(pair.Cert, pki.Redact(pair.Key), ca, pki.Request{Server: true, Names: servedNames()}, cert.NotBefore); fault != "" {
+		return errors.New("the certificate " + fault)
+	}
+	return nil
+}
+
+// CheckPassword does not quote the password.
+func CheckPassword(password string) error {
+	const shortest = 8
+	if password == "admin123" || len(password) < shortest {
+		return errors.New("a password has at least 8 characters, and is not KubeCube's published default; leave it out to have one generated")
+	}
+	return nil
+}
+
+func readKeys(ctx context.Context, client *kube.Client) (keys, error) {
+	secret, err := objects.Secret(ctx, client, Namespace, keysSecret)
+	if err != nil {
+		return keys{}, err
+	}
+	fields := chart.Values{}
+	for name, value := range secret.Data {
+		fields[name] = string(value)
+	}
+	return kube.As[keys](fields), nil
+}
+
+func keysIn(values chart.Values) keys {
+	own, _ := values["slipway"].(chart.Values)
+	fields, _ := own["keys"].(chart.Values)
+	return kube.As[keys](fields)
+}
+
+// settle generates only what is neither given nor known. A member has the pivot's JWT secret, and no password.
+func (g Given) settle(known keys, pivot *keys) (keys, error) {
+	// The prefixes keep YAML from seeing a number, and satisfy a rule that asks for both cases and a digit.
+	settled := keys{JWT: cmp.Or(known.JWT, "j"+rand.Text()), Password: cmp.Or(g.Password, known.Password, "Kc1"+rand.Text()[:17])}
+	if pivot != nil {
+		settled.JWT, settled.Password = pivot.JWT, ""
+	}
+	ca, pair := known.CA, pki.Pair{Cert: known.Certificate, Key: known.Key}
+	if g.CA != "" {
+		ca, pair = g.CA, g.TLS
+	}
+	if ca == "" {
+		// Its key is not kept, so the certificate lasts as long as the CA does.
+		signer, err := pki.NewCA("kubecube", pki.ECDSA, time.Now())
+		if err != nil {
+			return settled, err
+		}
+		ca = signer.Cert
+		if pair, err = signer.Issue(pki.Request{CommonName: "kubecube", Server: true, Names: append(servedNames(), "kubecube", warden)}); err != nil {
+			return settled, err
+		}
+	}
+	settled.CA, settled.Certificate, settled.Key = ca, pair.Cert, pair.Key
+	return settled, nil
+}

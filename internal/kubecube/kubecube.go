@@ -1,0 +1,285 @@
+package kubecube
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/objects"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/release"
+)
+
+//go:embed additions
+var additions embed.FS
+
+// KubeCube is the converge.System of a pivot, or of a member.
+type KubeCube struct {
+	site access.Site
+	// pivot is nil on the pivot itself.
+	pivot    *access.Site
+	spec     Spec
+	releases release.Shelf
+
+	// disturbed is set once this run has changed something, which may take a while to work.
+	disturbed bool
+	// tried counts what it has done about a missing heartbeat.
+	tried int
+}
+
+// New touches nothing.
+func New(site access.Site, pivot *access.Site, spec Spec) *KubeCube {
+	return &KubeCube{site: site, pivot: pivot, spec: spec, releases: release.Shelf{}}
+}
+
+// Observed is one look.
+type Observed struct {
+	// UID identifies where it was looked for.
+	UID string
+	converge.Parts
+}
+
+// sides is one look at both clusters, which on the pivot are the same.
+type sides struct{ local, pivot access.Visit }
+
+// Compare implements converge.System.
+func (*KubeCube) Compare(o Observed) converge.Plan { return o.Plan() }
+
+// Prove implements converge.System. The last look has seen a heartbeat.
+func (*KubeCube) Prove(ctx context.Context, last Observed, touched []string) error {
+	return last.Prove(ctx, touched)
+}
+
+// Observe implements converge.System.
+func (k *KubeCube) Observe(ctx context.Context) (o Observed, err error) {
+	s := sides{local: k.site.Visit(ctx)}
+	if s.pivot = s.local; k.pivot != nil {
+		s.pivot = k.pivot.Visit(ctx)
+	}
+	o.UID = s.local.UID + "/" + s.pivot.UID
+	if k.site.Intent == access.Delete {
+		err = k.leave(ctx, s, &o.Parts)
+	} else if err = k.check(ctx, s, &o.Parts); err == nil && o.Settled() {
+		err = k.install(ctx, s, &o.Parts)
+	}
+	return o, cmp.Or(context.Cause(ctx), err)
+}
+
+// check reports what keeps this cluster from being registered under its name.
+func (k *KubeCube) check(ctx context.Context, s sides, parts *converge.Parts) error {
+	stop := func(text, next string) { parts.Report(k.site.Obstacle(k.spec.Name, text, next)) }
+	if s.local.Problem != "" {
+		stop(s.local.Problem, s.local.Next)
+	}
+	if k.pivot != nil && s.pivot.Problem != "" {
+		stop("the pivot: "+s.pivot.Problem, s.pivot.Next)
+	}
+	if !parts.Settled() {
+		return nil
+	}
+	if warning := VersionWarning(s.local.Catalog.Version()); warning != "" {
+		parts.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: warning})
+	}
+	local, pivot := k.endpoints(s)
+	if err := cmp.Or(objects.CheckReachable(local), objects.CheckReachable(pivot)); err != nil {
+		stop(err.Error(), "set api_endpoint")
+	}
+	if k.pivot == nil {
+		return nil
+	}
+	switch holder, err := k.nameHolder(ctx, s); {
+	case err != nil:
+		return err
+	case s.local.UID == s.pivot.UID:
+		stop("this cluster is the pivot, which is registered already", "give another cluster")
+	case holder != "" && holder != s.local.UID:
+		stop("another cluster is registered under this name", "choose another name, or remove that one first")
+	}
+	return nil
+}
+
+// nameHolder is the UID of the cluster that has this name on the pivot, "unknown" for one that Slipway did not register, or empty.
+func (k *KubeCube) nameHolder(ctx context.Context, s sides) (string, error) {
+	account, err := s.pivot.Client.Live(ctx, s.pivot.Catalog, kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), Namespace, k.pivotAccount()))
+	if err != nil {
+		return "", err
+	} else if account != nil {
+		return account.GetAnnotations()[clusterNote], nil
+	}
+	registered, err := k.registration(ctx, s)
+	if local, _ := k.endpoints(s); registered != nil && registered.Spec.Endpoint != local {
+		return "unknown", err
+	}
+	return "", err
+}
+
+func (k *KubeCube) endpoints(s sides) (local, pivot string) {
+	if s.local.Problem == "" {
+		local = cmp.Or(k.spec.Endpoint, k.site.Endpoint(s.local))
+	}
+	if k.pivot == nil {
+		return local, local
+	}
+	return local, cmp.Or(k.spec.PivotEndpoint, k.pivot.Endpoint(s.pivot))
+}
+
+// credentials are what the chart is given of the live clusters.
+type credentials struct {
+	local, pivot string
+	// pivotKeys is nil on the pivot.
+	pivotKeys *keys
+}
+
+func (k *KubeCube) readCredentials(ctx context.Context, s sides) (c credentials, err error) {
+	local, localErr := objects.ReadLogin(ctx, s.local.Client, Namespace, localAccount)
+	pivot, pivotErr := objects.ReadLogin(ctx, s.pivot.Client, Namespace, k.pivotAccount())
+	localURL, pivotURL := k.endpoints(s)
+	if c.local, c.pivot = local.Kubeconfig(localURL), pivot.Kubeconfig(pivotURL); k.pivot != nil {
+		c.pivotKeys = &keys{}
+		*c.pivotKeys, err = readKeys(ctx, s.pivot.Client)
+	}
+	return c, errors.Join(localErr, pivotErr, err)
+}
+
+// install lists the parts in the order in which they are made.
+func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) error {
+	c, err := k.readCredentials(ctx, s)
+	if err != nil {
+		return err
+	}
+	if c.pivotKeys != nil && c.pivotKeys.JWT == "" {
+		parts.Report(k.site.Obstacle(k.spec.Name, "the pivot has no Secret "+Namespace+"/"+keysSecret, "apply its "+Kind+" first"))
+		return nil
+	}
+	installed, seen, err := k.releases.Look(ctx, k.site, s.local, k.release(c))
+	if err != nil || seen.Foreign(k.site) {
+		parts.Report(installed.Findings...)
+		return err
+	}
+	for _, account := range k.accounts(s) {
+		plan, err := account.Keep(ctx)
+		if parts.Add(plan); err != nil {
+			return err
+		}
+	}
+	if *parts = append(*parts, installed); parts.Settled() {
+		webhooks, err := k.webhooks(ctx, s)
+		if err != nil {
+			return err
+		}
+		plan, err := webhooks.Keep(ctx)
+		if parts.Add(plan); err != nil {
+			return err
+		}
+		k.warnOfExpiry(keysIn(seen.History.Last().Config), parts)
+	}
+	if k.disturbed = k.disturbed || !parts.Settled(); !parts.Settled() {
+		return nil
+	}
+	plan, err := k.compareRegistration(ctx, s, c.local)
+	if parts.Add(plan); k.pivot == nil && parts.Settled() {
+		parts.Add(k.compareConsole(ctx))
+	}
+	return err
+}
+
+func (k *KubeCube) accounts(s sides) []objects.Group {
+	all := []objects.Group{k.account(s.local, localAccount, s.local.UID)}
+	if k.pivot != nil {
+		all = append(all, k.account(s.pivot, k.pivotAccount(), s.local.UID))
+	}
+	return all
+}
+
+// release runs no hook: Slipway makes the certificates, HNC's namespace and the webhooks itself, and so can keep them.
+func (k *KubeCube) release(c credentials) release.Spec {
+	spec := release.Spec{
+		Name: "kubecube", Namespace: Namespace, Origin: k.spec.Origin, CreateNamespace: true, Wait: true, WaitLimit: k.spec.WaitLimit, MaxHistory: 5,
+		Values: k.spec.values(k.pivot != nil, chart.Digest(c.local, c.pivot, cmp.Or(c.pivotKeys, &keys{}).JWT)),
+		// People change these in the console.
+		Ignore: []release.Ignore{{Kind: "User", Fields: []string{"spec"}}, {Kind: "Hotplug", Fields: []string{"spec"}}},
+	}
+	given := k.spec.Given
+	if given == nil {
+		return spec
+	}
+	spec.Inputs = &release.Inputs{
+		Amend: amend,
+		Chart: func(ctx context.Context) (*chart.Chart, error) {
+			upstream, err := given.Chart(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return upstream.With("additions/", additions)
+		},
+		Secret: func(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error) {
+			kept, err := readKeys(ctx, client)
+			if err != nil {
+				return nil, err
+			}
+			settled, err := given.settle(cmp.Or(keysIn(previous), kept), c.pivotKeys)
+			return settled.secretValues(c.local, c.pivot), err
+		},
+	}
+	return spec
+}
+
+// webhooks are those that the chart leaves in a ConfigMap, for a hook to apply once their servers run.
+func (k *KubeCube) webhooks(ctx context.Context, s sides) (objects.Group, error) {
+	group := objects.Group{Subject: k.spec.Name, Name: "its webhook configurations", Visit: s.local}
+	static, err := s.local.Client.CoreV1().ConfigMaps(Namespace).Get(ctx, "kubecube-static-resources", metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return group, nil
+	} else if err != nil {
+		return group, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(static.Data)) {
+		found, err := kube.Objects([]byte(static.Data[name]))
+		if err != nil {
+			return group, fmt.Errorf("%s in the ConfigMap %s: %w", name, static.Name, err)
+		}
+		group.Wanted = append(group.Wanted, found...)
+	}
+	return group, nil
+}
+
+func (k *KubeCube) warnOfExpiry(deployed keys, parts *converge.Parts) {
+	const notice = 30 * 24 * time.Hour
+	if cert, err := pki.ParseCert(deployed.Certificate); err == nil && time.Until(cert.NotAfter) < notice {
+		parts.Report(converge.Finding{
+			Subject: k.spec.Name, Kind: converge.Warning, Text: "its certificate ends on " + cert.NotAfter.Format(time.DateOnly), Next: "give a new one in the certificates block",
+		})
+	}
+}
+
+func (k *KubeCube) compareConsole(ctx context.Context) (plan converge.Plan) {
+	const fix = "check that address is a node of the cluster, and that no firewall is in the way"
+	url := ConsoleURL(k.spec.Address)
+	question := access.Question{URL: url + "/", Expected: "a page", Accept: func(body []byte) bool { return len(body) > 0 }}
+	switch onlyInside, err := k.site.Ask(ctx, question); {
+	case err != nil:
+		plan.Report(converge.Finding{Subject: k.spec.Name, Text: "does not answer at " + url + ": " + err.Error(), Next: fix})
+		plan.Then(converge.Step{Subject: k.spec.Name, Name: "wait for " + url, Next: fix, Do: func(ctx context.Context) error {
+			return converge.Await(ctx, min(time.Minute, k.spec.WaitLimit), func(ctx context.Context) error {
+				_, err := k.site.Ask(ctx, question)
+				return err
+			})
+		}})
+	case onlyInside:
+		plan.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: "answers at " + url + " from the cluster's hosts, but not from this machine"})
+	}
+	return plan
+}

@@ -1,0 +1,54 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"net/url"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Login is a service account's token, and the CA of its cluster. Both are empty until its Secret has been filled.
+type Login struct{ Token, CA string }
+
+// ReadLogin prefers the CA of the user's kubeconfig, which is the one that fits a load balancer in front of the API.
+func ReadLogin(ctx context.Context, client *kube.Client, namespace, name string) (Login, error) {
+	secret, err := Secret(ctx, client, namespace, name)
+	if err != nil || secret.Data[corev1.ServiceAccountTokenKey] == nil {
+		return Login{}, err
+	}
+	config := rest.CopyConfig(client.Config)
+	err = rest.LoadTLSFiles(config)
+	return Login{string(secret.Data[corev1.ServiceAccountTokenKey]), cmp.Or(string(config.CAData), string(secret.Data[corev1.ServiceAccountRootCAKey]))}, err
+}
+
+// Kubeconfig is the same text for the same login.
+func (l Login) Kubeconfig(server string) string {
+	const name = "default"
+	file, _ := clientcmd.Write(api.Config{ // Strings always encode.
+		Clusters:       map[string]*api.Cluster{name: {Server: server, CertificateAuthorityData: []byte(l.CA)}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: l.Token}},
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+	return string(file)
+}
+
+// CheckReachable refuses a URL that means something else inside a pod.
+func CheckReachable(server string) error {
+	parsed, err := url.Parse(server)
+	if err != nil {
+		return err
+	}
+	if address, _ := netip.ParseAddr(parsed.Hostname()); parsed.Hostname() == "localhost" || address.IsLoopback() || address.IsUnspecified() {
+		return fmt.Errorf("no pod can reach %s", server)
+	}
+	return nil
+}

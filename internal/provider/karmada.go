@@ -1,0 +1,184 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+type karmadaModel struct {
+	resident
+	backingModel
+	Version           string   `tfsdk:"version"`
+	KubernetesVersion string   `tfsdk:"kubernetes_version"`
+	Namespace         string   `tfsdk:"namespace"`
+	Address           string   `tfsdk:"address"`
+	ExtraNames        []string `tfsdk:"extra_certificate_names"`
+	APIPort           int64    `tfsdk:"api_node_port"`
+	Tunnel            bool     `tfsdk:"tunnel"`
+	TunnelPort        int64    `tfsdk:"tunnel_node_port"`
+	AdminGroup        string   `tfsdk:"admin_group"`
+	ImageRepository   string   `tfsdk:"image_repository"`
+	CRDsSource        string   `tfsdk:"crds_source"`
+	CRDsSHA256        string   `tfsdk:"crds_sha256"`
+	RenewBefore       string   `tfsdk:"renew_before"`
+	WaitTimeout       string   `tfsdk:"wait_timeout"`
+	CA                *caModel `tfsdk:"ca"`
+	URL               string   `tfsdk:"url"`
+}
+
+type caModel struct {
+	Certificate string `tfsdk:"certificate"`
+	Key         string `tfsdk:"key_wo"`
+}
+
+func (m karmadaModel) Title() string { return m.Namespace + "/karmada" }
+
+// checkAddress is for a name or an address that pods in other clusters dial.
+func checkAddress(text string) error {
+	if address, err := netip.ParseAddr(text); text == "localhost" || strings.HasPrefix(text, "*") || err == nil && (address.IsLoopback() || address.IsUnspecified()) {
+		return errors.New("members cannot reach " + text + "; give a node's address, or a name for it")
+	}
+	return checkCertificateName(text)
+}
+
+func mirrorAttribute(images string) schema.Attribute {
+	return setting("A registry and path that has "+images+", each under the last part of its upstream name. Default: each one's upstream.", checkString(checkRepository))
+}
+
+func (karmadaModel) Describe() description {
+	return description{
+		kind: karmada.Kind, parent: "cluster", fixed: []string{"namespace"},
+		refInputs: []string{"version", "namespace", "address", "api_node_port", "tunnel", "tunnel_node_port", "admin_group"},
+		refText:   "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, `slipway_crds` and `slipway_helm_release`.",
+		schema: schema.Schema{
+			MarkdownDescription: "A Karmada control plane in any cluster, with an etcd of its own and a server for tunnels. A destroy keeps its data and its CAs.",
+			Blocks: map[string]schema.Block{
+				"storage": storageBlock(),
+				"ca": schema.SingleNestedBlock{MarkdownDescription: "Your own CA for Karmada's API. It cannot change. Default: generated.", Attributes: map[string]schema.Attribute{
+					"certificate": setting(required + "The CA, in PEM."),
+					"key_wo":      writeOnly(required + "Its key, in PEM. It is stored in a Secret, since Slipway and Karmada's kube-controller-manager sign with it."),
+				}},
+			},
+			Attributes: map[string]schema.Attribute{
+				"version": schema.StringAttribute{
+					Required: true, Validators: []validator.String{checkVersion(compat.CheckKarmada)},
+					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
+				},
+				"kubernetes_version": defaulted("1.34.3", "The version of its kube-apiserver and kube-controller-manager.", checkVersion(compat.CheckKubernetes)),
+				"namespace":          defaulted("karmada-system", "It is made if it is missing, and cannot change.", checkString(kubernetesRule(validation.IsDNS1123Label))),
+				"address": schema.StringAttribute{
+					Required: true, Validators: []validator.String{checkString(checkAddress)},
+					MarkdownDescription: "Where members and people reach its NodePorts: a node's address, or a load balancer's name.",
+				},
+				"extra_certificate_names": schema.ListAttribute{
+					Optional: true, ElementType: types.StringType, MarkdownDescription: "More names and addresses for the certificates of its API and its tunnel.",
+					Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkCertificateName))},
+				},
+				"api_node_port":    defaultedNumber(32443, "The NodePort of its API.", 1, 65535),
+				"tunnel":           defaultedFlag(true, "Run proxy-server, for members in `tunnel` mode."),
+				"tunnel_node_port": defaultedNumber(32091, "The NodePort at which proxy-agents connect, with mutual TLS.", 1, 65535),
+				"admin_group": defaulted("karmada:admins", "The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. A new name revokes the old kubeconfigs.",
+					checkString(checkAdminGroup)),
+				"etcd_members":     etcdMembersAttribute(),
+				"image_repository": mirrorAttribute("all of its images"),
+				"crds_source":      setting("The path or URL of the release's `crds.tar.gz`. Default: upstream's release.", checkString(checkFilled)),
+				"crds_sha256":      checksumAttribute("The checksum of that download. Default: it is trusted by its TLS."),
+				"renew_before":     renewBeforeAttribute(),
+				"wait_timeout":     waitAttribute(),
+				"url":              output("Its API."),
+			},
+		},
+	}
+}
+
+func (m karmadaModel) karmada() access.Karmada {
+	k := access.Karmada{Namespace: m.Namespace, Address: m.Address, AdminGroup: m.AdminGroup, Version: version(m.Version), APIPort: int(m.APIPort)}
+	if m.Tunnel {
+		k.TunnelPort = int(m.TunnelPort)
+	}
+	return k
+}
+
+func (m karmadaModel) Validate(config attributes, diags *diag.Diagnostics) {
+	if m.CA == nil || !config.known("ca") {
+		return
+	}
+	if err := karmada.CheckCA(m.CA.pair()); err != nil {
+		diags.AddAttributeError(path.Root("ca"), "This CA cannot be used", err.Error())
+	}
+}
+
+func (m *caModel) pair() pki.Pair {
+	if m == nil {
+		return pki.Pair{}
+	}
+	return pki.Pair{Cert: pki.Tidy(m.Certificate), Key: pki.Tidy(m.Key)}
+}
+
+func (m karmadaModel) Plan(before *karmadaModel, planned attributes, diags *diag.Diagnostics) outputs {
+	was, k := cmp.Or(before, &m), m.karmada()
+	m.checkBacking(was.backingModel, planned, diags)
+	for name, err := range map[string]error{
+		"version":            compat.CheckKarmadaUpgrade(version(was.Version), k.Version),
+		"kubernetes_version": compat.CheckKubernetesUpgrade(version(was.KubernetesVersion), version(m.KubernetesVersion)),
+	} {
+		if err != nil && planned.known(name) {
+			diags.AddAttributeError(path.Root(name), "This change of version is not possible", err.Error())
+		}
+	}
+	if planned.known("ca") && pki.Fingerprint(was.CA.pair().Cert) != pki.Fingerprint(m.CA.pair().Cert) {
+		diags.AddAttributeError(path.Root("ca"), "ca cannot change", "Every member and every kubeconfig trusts the present one. Put it back.")
+	}
+	if k.APIPort != 0 && k.APIPort == k.TunnelPort {
+		diags.AddAttributeError(path.Root("tunnel_node_port"), "The same port twice", "api_node_port and tunnel_node_port must differ.")
+	}
+	return outputs{ref: refModel{Kind: karmadaKind, Settings: map[string]string{
+		karmadaNamespaceKey: k.Namespace, karmadaAddressKey: k.Address, karmadaAdminsKey: k.AdminGroup, karmadaVersionKey: k.Version.String(),
+		karmadaPortKey: strconv.Itoa(k.APIPort), tunnelPortKey: strconv.Itoa(k.TunnelPort),
+	}}}
+}
+
+func (m karmadaModel) Derive(_ context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	k := m.karmada()
+	if planned.known("namespace") {
+		s.claimNodePorts(m.Cluster, karmada.Kind+" "+m.Title(), []int{k.APIPort, k.TunnelPort}, diags)
+	}
+	return map[string]attr.Value{"url": planned.derived(k.URL(), "address", "api_node_port")}
+}
+
+func (m karmadaModel) Job(_ context.Context, b brief[karmadaModel]) (job, error) {
+	spec := karmada.Spec{
+		Karmada: m.karmada(), Kubernetes: version(m.KubernetesVersion), Mirror: m.ImageRepository, ExtraNames: m.ExtraNames, Backing: m.backing(""),
+		CA: cmp.Or(b.config, &m).CA.pair(), RenewBefore: duration(m.RenewBefore), WaitLimit: duration(m.WaitTimeout),
+	}
+	if b.config != nil {
+		source := crds.Source{Source: chartSource(cmp.Or(m.CRDsSource, karmada.CRDsURL(spec.Version)), "", ""), SHA256: m.CRDsSHA256}
+		var bundle crds.Bundle
+		spec.CRDs = func(ctx context.Context) (_ crds.Bundle, err error) {
+			if bundle.Definitions == nil {
+				bundle, err = source.Load(ctx, b.session.store, b.session.charts)
+			}
+			return bundle, err
+		}
+	}
+	return residentJob(m.resident, m.Title(), karmada.NewHub(b.site(m.resident), spec), func(last karmada.Observed) string { return last.UID }), nil
+}

@@ -1,0 +1,181 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+type karmadaMemberModel struct {
+	resident
+	Karmada         targetModel       `tfsdk:"karmada"`
+	Name            string            `tfsdk:"name"`
+	Mode            string            `tfsdk:"mode"`
+	APIEndpoint     string            `tfsdk:"api_endpoint"`
+	KarmadaEndpoint string            `tfsdk:"karmada_endpoint"`
+	Labels          map[string]string `tfsdk:"labels"`
+	Provider        string            `tfsdk:"cloud_provider"`
+	Region          string            `tfsdk:"region"`
+	Zones           []string          `tfsdk:"zones"`
+	ImageRepository string            `tfsdk:"image_repository"`
+	AgentVersion    string            `tfsdk:"agent_version"`
+	RenewBefore     string            `tfsdk:"renew_before"`
+	WaitTimeout     string            `tfsdk:"wait_timeout"`
+	Tunnel          *tunnelModel      `tfsdk:"tunnel"`
+}
+
+type tunnelModel struct {
+	Server          string `tfsdk:"server"`
+	ProxyURL        string `tfsdk:"proxy_url"`
+	CAPath          string `tfsdk:"ca_path"`
+	CertificatePath string `tfsdk:"certificate_path"`
+	KeyPath         string `tfsdk:"key_path"`
+}
+
+func (m karmadaMemberModel) Title() string { return m.Name }
+
+func memberNameAttribute(system string) schema.Attribute {
+	return schema.StringAttribute{Required: true, MarkdownDescription: "The cluster's name in " + system + ". It cannot change.", Validators: []validator.String{checkString(checkMemberName)}}
+}
+
+var checkMemberName = matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`, "a name of up to 48 lower-case letters, digits and dashes")
+
+func apiEndpointAttribute(who string) schema.Attribute {
+	return setting("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
+		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.", checkString(checkServerURL))
+}
+
+func tunnelBlock() schema.SingleNestedBlock {
+	file := func(what string) schema.Attribute {
+		return setting(required+"A file with "+what+", in PEM.", checkString(checkFilled))
+	}
+	return schema.SingleNestedBlock{MarkdownDescription: "The proxy-server of a Karmada that Slipway did not install.", Attributes: map[string]schema.Attribute{
+		"server":           setting(required+"Its port for agents, as `HOST:PORT`.", checkString(checkEndpoint)),
+		"proxy_url":        setting(required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.", checkString(artifact.CheckURL)),
+		"ca_path":          file("its CA"),
+		"certificate_path": file("proxy-agent's certificate"),
+		"key_path":         file("proxy-agent's key"),
+	}}
+}
+
+func (karmadaMemberModel) Describe() description {
+	labelValue := checkString(kubernetesRule(validation.IsValidLabelValue))
+	return description{kind: karmada.MemberKind, parent: "cluster", foreseesDestroy: true, schema: schema.Schema{
+		MarkdownDescription: "A cluster's membership of Karmada. Every plan makes a real request through Karmada's proxy, and names the hop that is broken.",
+		Blocks:              map[string]schema.Block{"tunnel": tunnelBlock()},
+		Attributes: map[string]schema.Attribute{
+			"karmada": targetAttribute("The `ref` of a `slipway_karmada`, or `{ kubeconfig_path = \"...\" }` with an administrator of any other Karmada's own API.",
+				refCheck{kinds: []string{karmadaKind}, orKubeconfig: true}),
+			"name": memberNameAttribute("Karmada"),
+			"mode": schema.StringAttribute{
+				Required: true, Validators: []validator.String{stringvalidator.OneOf(string(karmada.Push), string(karmada.Pull), string(karmada.Tunnel))},
+				MarkdownDescription: "`push`: Karmada calls the member. `pull`: an agent in the member calls Karmada, whose proxy still calls the member. " +
+					"`tunnel`: pull, and the proxy goes through a tunnel that the member opens. It can change only between `pull` and `tunnel`.",
+			},
+			"api_endpoint":     apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches"),
+			"karmada_endpoint": setting("The URL at which karmada-agent reaches Karmada. Default: its `url`, or the kubeconfig's server.", checkString(checkServerURL)),
+			"labels": schema.MapAttribute{
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "Labels of its Cluster, for policies to select.",
+				Validators: checkEntries(kubernetesRule(validation.IsQualifiedName), kubernetesRule(validation.IsValidLabelValue)),
+			},
+			"cloud_provider": setting("The Cluster's `provider`, a name that Terraform reserves.", labelValue),
+			"region":         setting("The Cluster's region.", labelValue),
+			"zones": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "The Cluster's zones.",
+				Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(labelValue)},
+			},
+			"image_repository": mirrorAttribute("`karmada-agent` and `proxy-agent`"),
+			"agent_version":    setting("karmada-agent's version. Default: that of the `slipway_karmada`. Required for an agent of any other Karmada.", checkVersion(compat.CheckKarmada)),
+			"renew_before":     renewBeforeAttribute(),
+			"wait_timeout":     waitAttribute(),
+		},
+	}}
+}
+
+func (karmadaMemberModel) Validate(config attributes, diags *diag.Diagnostics) {
+	requireIn("tunnel", tunnelBlock(), config, diags)
+}
+
+func (m karmadaMemberModel) Plan(before *karmadaMemberModel, planned attributes, diags *diag.Diagnostics) outputs {
+	mode, ours := karmada.Mode(m.Mode), m.Karmada.target().Karmada
+	foreign := ours == nil && m.Karmada.KubeconfigPath != ""
+	refuse := func(at, summary, detail string) { diags.AddAttributeError(path.Root(at), summary, detail) }
+	switch {
+	case !planned.known("mode", "tunnel", "agent_version"):
+	case before != nil && (karmada.Mode(before.Mode) == karmada.Push) != (mode == karmada.Push):
+		refuse("mode", "mode cannot change to or from push", "That takes an unjoin, which deletes the propagated workloads. Destroy the member, and declare it again.")
+	case m.Tunnel != nil && (mode != karmada.Tunnel || ours != nil):
+		refuse("tunnel", "The tunnel block does not apply", "It is for a member in tunnel mode of a Karmada that Slipway did not install.")
+	case mode == karmada.Tunnel && ours != nil && ours.TunnelPort == 0 && planned.known("karmada"):
+		refuse("mode", "This Karmada has no tunnel server", "Set tunnel = true on the slipway_karmada, or choose push or pull.")
+	case mode == karmada.Tunnel && foreign && m.Tunnel == nil:
+		refuse("mode", "This Karmada has no tunnel server that Slipway knows of", "Karmada does not come with one. Run apiserver-network-proxy's proxy-server beside "+
+			"karmada-aggregated-apiserver, as the Karmada guide shows, and describe it in a tunnel block; or choose push or pull.")
+	case mode != karmada.Push && foreign && m.AgentVersion == "":
+		refuse("agent_version", "Missing required argument", "Slipway does not know this Karmada's version. Set agent_version to it.")
+	}
+	return outputs{}
+}
+
+func (m karmadaMemberModel) Derive(_ context.Context, _ *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	if _, err := m.Tunnel.read(); err != nil && planned.known("tunnel") {
+		diags.AddAttributeError(path.Root("tunnel"), "Cannot use the tunnel's files", err.Error())
+	}
+	return nil
+}
+
+// read leaves the keys out when it fails.
+func (m *tunnelModel) read() (karmada.TunnelServer, error) {
+	if m == nil {
+		return karmada.TunnelServer{}, nil
+	}
+	server := karmada.TunnelServer{Address: m.Server, ProxyURL: m.ProxyURL}
+	var texts []string
+	for _, name := range []string{m.CAPath, m.CertificatePath, m.KeyPath} {
+		expanded, _ := access.ExpandHome(name) // Without a home folder, the file is not found.
+		content, err := os.ReadFile(expanded)
+		if err != nil {
+			return server, err
+		}
+		texts = append(texts, pki.Tidy(string(content)))
+	}
+	if _, err := pki.ParseCert(texts[0]); err != nil {
+		return server, fmt.Errorf("%s: %w", m.CAPath, err)
+	}
+	if !pki.KeyMatches(texts[1], pki.Redact(texts[2])) {
+		return server, fmt.Errorf("%s is not the key of the certificate in %s", m.KeyPath, m.CertificatePath)
+	}
+	server.CA, server.Client = texts[0], pki.Pair{Cert: texts[1], Key: texts[2]}
+	return server, nil
+}
+
+func (m karmadaMemberModel) Job(_ context.Context, b brief[karmadaMemberModel]) (job, error) {
+	// A refresh and a destroy have the old paths, whose files may have moved.
+	tunnel, err := m.Tunnel.read()
+	if err != nil && b.config != nil {
+		return job{}, err
+	}
+	member := karmada.NewMember(b.site(m.resident), b.otherSite(m.resident, m.Karmada), karmada.MemberSpec{
+		Name: m.Name, Mode: karmada.Mode(m.Mode), Endpoint: m.APIEndpoint, KarmadaEndpoint: m.KarmadaEndpoint,
+		Labels: m.Labels, Provider: m.Provider, Region: m.Region, Zones: m.Zones, Mirror: m.ImageRepository, Version: version(m.AgentVersion), Tunnel: tunnel,
+		RenewBefore: duration(m.RenewBefore), WaitLimit: duration(m.WaitTimeout), Applying: b.config != nil, Abandoned: slices.Contains(b.session.abandonedMembers, m.Name),
+	})
+	return residentJob(m.resident, "karmada-member", member, func(last karmada.Observed) string { return last.UID }).spanning(m.Karmada, m.Name), nil
+}

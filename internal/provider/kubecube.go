@@ -1,0 +1,207 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// kubecubeModel holds what a pivot and a member have in common.
+type kubecubeModel struct {
+	resident
+	Name            string             `tfsdk:"name"`
+	Chart           string             `tfsdk:"chart"`
+	Values          []string           `tfsdk:"values"`
+	Zone            string             `tfsdk:"zone"`
+	ImageRepository string             `tfsdk:"image_repository"`
+	Dependencies    []string           `tfsdk:"dependencies"`
+	APIEndpoint     string             `tfsdk:"api_endpoint"`
+	SecretsVersion  int64              `tfsdk:"secrets_wo_version"`
+	WaitTimeout     string             `tfsdk:"wait_timeout"`
+	Certificates    *certificatesModel `tfsdk:"certificates"`
+	ChartDigest     string             `tfsdk:"chart_digest"`
+}
+
+type certificatesModel struct {
+	CA          string `tfsdk:"ca"`
+	Certificate string `tfsdk:"certificate"`
+	Key         string `tfsdk:"key_wo"`
+}
+
+func (m *certificatesModel) tidy() (ca string, pair pki.Pair) {
+	if m == nil {
+		return "", pair
+	}
+	return pki.Tidy(m.CA), pki.Pair{Cert: pki.Tidy(m.Certificate), Key: pki.Tidy(m.Key)}
+}
+
+func (m kubecubeModel) Title() string { return m.Name }
+
+func certificatesBlock() schema.SingleNestedBlock {
+	return schema.SingleNestedBlock{
+		MarkdownDescription: "Your own certificate for KubeCube's servers. Default: one that is generated, and lasts ten years.",
+		Attributes: map[string]schema.Attribute{
+			"ca":          setting(required + "The CA, in PEM. Its key is not needed."),
+			"certificate": setting(required + "In PEM. It must cover `kubecube.kubecube-system.svc` and `warden.kubecube-system.svc`."),
+			"key_wo":      writeOnly(required + "The certificate's key, in PEM."),
+		},
+	}
+}
+
+func kubecubeSchema(description string, own map[string]schema.Attribute) schema.Schema {
+	dependencies := slices.Sorted(maps.Keys(kubecube.Dependencies))
+	maps.Copy(own, map[string]schema.Attribute{
+		"chart":  defaulted(kubecube.DefaultChart, "Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.", checkString(checkFilled)),
+		"values": valuesAttribute("More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win."),
+		"zone":   defaulted("others", "`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.", stringvalidator.OneOf("cn", "others")),
+		"image_repository": setting("A registry and path that has the images, in place of `zone`.", checkString(checkRepository),
+			checkString(matching(`/`, "a registry with a path, such as registry.example.com/kubecube"))),
+		"dependencies": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.OneOf(dependencies...))},
+			MarkdownDescription: "Which of `" + strings.Join(dependencies, "`, `") + "` the chart installs, for a cluster that lacks them. HNC is always installed.",
+		},
+		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach"),
+		"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
+		"wait_timeout":       defaulted("10m", "How long pods may take to become ready.", durationBetween("1s", "12h")),
+		"chart_digest":       output("A checksum of a local chart's files, by which an edit shows in the plan."),
+	})
+	return schema.Schema{MarkdownDescription: description, Attributes: own, Blocks: map[string]schema.Block{"certificates": certificatesBlock()}}
+}
+
+func (m kubecubeModel) source() chart.Source { return chartSource(m.Chart, "", "") }
+
+func (m kubecubeModel) Validate(config attributes, diags *diag.Diagnostics) {
+	if err := m.source().Check(); err != nil {
+		diags.AddAttributeError(path.Root("chart"), "Invalid chart", err.Error())
+	}
+	if requireIn("certificates", certificatesBlock(), config, diags); m.Certificates == nil || !config.known("certificates") || diags.HasError() {
+		return
+	}
+	if err := kubecube.CheckCertificate(m.Certificates.tidy()); err != nil {
+		diags.AddAttributeError(path.Root("certificates"), "This certificate cannot be used", err.Error())
+	}
+}
+
+func (m kubecubeModel) derive(ctx context.Context, s *session, member bool, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	// A cluster that exists gives this warning itself.
+	if warning := kubecube.VersionWarning(version(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
+		diags.AddWarning(noteTitle, m.Name+": "+warning)
+	}
+	if planned.known("name") {
+		s.claimNodePorts(m.Cluster, "KubeCube's "+m.Name, kubecube.NodePorts(member), diags)
+	}
+	return map[string]attr.Value{"chart_digest": chartDigest(ctx, m.source(), planned.known("chart"), diags)}
+}
+
+// spec takes the configuration, which is nil in a refresh and a destroy.
+func (m kubecubeModel) spec(s *session, config *kubecubeModel) kubecube.Spec {
+	spec := kubecube.Spec{
+		Name: m.Name, Endpoint: m.APIEndpoint, Dependencies: m.Dependencies, WaitLimit: duration(m.WaitTimeout), Abandoned: slices.Contains(s.abandonedMembers, m.Name),
+	}
+	spec.Values, _ = chart.ParseValues(m.Values...) // They have been validated.
+	spec.Registry, spec.Project, _ = strings.Cut(cmp.Or(m.ImageRepository, map[string]string{"cn": "hub.c.163.com"}[m.Zone], "docker.io"), "/")
+	ca, public := m.Certificates.tidy()
+	spec.Origin = fmt.Sprintf("%s %d %s %s", cmp.Or(m.ChartDigest, m.Chart), m.SecretsVersion, pki.Fingerprint(ca), pki.Fingerprint(public.Cert))
+	if config != nil {
+		spec.Given = &kubecube.Given{Chart: s.plannedChart(m.source(), m.ChartDigest)}
+		spec.Given.CA, spec.Given.TLS = config.Certificates.tidy()
+	}
+	return spec
+}
+
+func (m kubecubeModel) job(site access.Site, pivot *access.Site, spec kubecube.Spec) job {
+	return residentJob(m.resident, "kubecube", kubecube.New(site, pivot, spec), func(last kubecube.Observed) string { return last.UID })
+}
+
+type pivotModel struct {
+	kubecubeModel
+	Address         string `tfsdk:"address"`
+	Password        string `tfsdk:"admin_password_wo"`
+	URL             string `tfsdk:"url"`
+	PasswordCommand string `tfsdk:"password_command"`
+}
+
+func (pivotModel) Describe() description {
+	return description{
+		kind: kubecube.Kind, parent: "cluster", refInputs: []string{"address", "api_endpoint"},
+		refText: "The `pivot` of a member. It is also a `cluster`, for what must come after this resource.",
+		schema: kubecubeSchema("KubeCube's control plane, on its pivot cluster, from upstream's chart.", map[string]schema.Attribute{
+			"name": defaulted("pivot-cluster", "The cluster's name in KubeCube. It cannot change.", checkString(checkMemberName)),
+			"address": schema.StringAttribute{
+				Required: true, Validators: []validator.String{checkString(checkAddress)}, MarkdownDescription: "A node's address, at which members and people reach its NodePorts.",
+			},
+			"admin_password_wo": writeOnly("The first password of `admin`. Default: generated.", checkString(checkFilled), checkString(kubecube.CheckPassword)),
+			"url":               output("Where to open the console."),
+			"password_command":  output("A command that prints the first password of the user `admin`."),
+		}),
+	}
+}
+
+func (m pivotModel) Plan(*pivotModel, attributes, *diag.Diagnostics) outputs {
+	return outputs{ref: refModel{Kind: kubecubeKind, Settings: map[string]string{pivotAddressKey: m.Address, pivotEndpointKey: m.APIEndpoint}}}
+}
+
+func (m pivotModel) Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	derived := m.derive(ctx, s, false, planned, diags)
+	derived["url"], derived["password_command"] = planned.derived(kubecube.ConsoleURL(m.Address), "address"), types.StringValue(kubecube.PasswordCommand)
+	return derived
+}
+
+func (m pivotModel) Job(_ context.Context, b brief[pivotModel]) (job, error) {
+	spec := m.spec(b.session, nil)
+	if b.config != nil {
+		spec = m.spec(b.session, &b.config.kubecubeModel)
+		spec.Given.Password = b.config.Password
+	}
+	spec.Address = m.Address
+	return m.job(b.site(m.resident), nil, spec), nil
+}
+
+type kubecubeMemberModel struct {
+	kubecubeModel
+	Pivot targetModel `tfsdk:"pivot"`
+}
+
+func (kubecubeMemberModel) Describe() description {
+	return description{
+		kind: kubecube.MemberKind, parent: "cluster",
+		schema: kubecubeSchema("A member cluster of KubeCube. It is healthy only while the pivot has a fresh heartbeat from it.", map[string]schema.Attribute{
+			"name":  memberNameAttribute("KubeCube"),
+			"pivot": targetAttribute("The `ref` of a `slipway_kubecube`.", refCheck{kinds: []string{kubecubeKind}}),
+		}),
+	}
+}
+
+func (kubecubeMemberModel) Plan(*kubecubeMemberModel, attributes, *diag.Diagnostics) outputs {
+	return outputs{}
+}
+
+func (m kubecubeMemberModel) Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+	return m.derive(ctx, s, true, planned, diags)
+}
+
+func (m kubecubeMemberModel) Job(_ context.Context, b brief[kubecubeMemberModel]) (job, error) {
+	spec := m.spec(b.session, nil)
+	if b.config != nil {
+		spec = m.spec(b.session, &b.config.kubecubeModel)
+	}
+	spec.Address, spec.PivotEndpoint = m.Pivot.Settings[pivotAddressKey], m.Pivot.Settings[pivotEndpointKey]
+	return m.job(b.site(m.resident), new(b.otherSite(m.resident, m.Pivot)), spec).spanning(m.Pivot, m.Name), nil
+}
