@@ -66,8 +66,10 @@ until wget -qT 2 -O /dev/null kuboard/kuboard-resources/version.json; do sleep 0
 	g.expectDataOutlivesPods(t, "kuboard", url)
 
 	contains(t, w.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")
+	g.kubectl(t, "kuboard", "delete persistentvolumeclaim data-kuboard-etcd-0")
+	until(t, g.server, "kubectl get persistentvolumes | grep -q Released")
 	w.change(t, local)
-	same(t, "the note after a destroy", fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious")
+	same(t, "the note after a destroy, and the loss of its claim", fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious")
 	same(t, "the password after a destroy", on(t, g.server, w.must(t, "output", "-raw", "command")), password)
 	w.must(t, "destroy", "-auto-approve")
 }

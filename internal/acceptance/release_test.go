@@ -45,6 +45,8 @@ func (g ground) testReleaseDrift(t *testing.T) {
 		byHand("edited", "set image deployment web web=docker.io/library/other:1",
 			"Deployment drift/web: spec.template.spec.containers[web].image is docker.io/library/other:1, want docker.io/library/busybox:1.37"),
 		byHand("added to", "set env deployment web DEBUG=1", "Deployment drift/web: spec.template.spec.containers[web].env[DEBUG] has been added"),
+		byHand("edited beyond a merge", `patch deployment web --type=json -p '[{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "PASSWORD", "value": "x"}}]'`,
+			"Deployment drift/web: spec has been changed"),
 		byHand("deleted", "delete deployment web", "Deployment drift/web: is missing"),
 		byHand("a Secret's values are not shown", `patch secret web -p '{"stringData": {"password": "other"}}'`, "Secret drift/web: data.password has been changed"),
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -55,6 +56,20 @@ func Merge(base, top Values) Values {
 		merged[key] = value
 	}
 	return merged
+}
+
+// Beyond returns those of all values that the known ones lack, or have otherwise.
+func Beyond(all, known Values) Values {
+	rest := Values{}
+	for key, value := range all {
+		inner, isMap := value.(Values)
+		if knownInner, _ := known[key].(Values); isMap {
+			rest[key] = Beyond(inner, knownInner)
+		} else if !reflect.DeepEqual(value, known[key]) {
+			rest[key] = value
+		}
+	}
+	return rest
 }
 
 // Redact hides, in a message from a template, the API or a pod, each of the secret values as it is, quoted, and in base64.

@@ -32,3 +32,11 @@ func TestRedactHidesEachFormOfASecret(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestWhatIsBeyondThePublicValuesIsRedacted(t *testing.T) {
+	public := Values{"db": Values{"host": "db.example.com"}}
+	secret := Beyond(Merge(public, Values{"db": Values{"password": "hunter2"}}), public)
+	if got := Redact("db.example.com rejects hunter2", secret); got != "db.example.com rejects (secret)" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa/jsondiff"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -94,12 +96,12 @@ func (c *Client) diff(ctx context.Context, catalog Catalog, applier client.Clien
 		var unreadable error
 		if d.Live, unreadable = c.Live(ctx, catalog, object); unreadable != nil {
 			d.Live, d.Unreadable = nil, Cause(unreadable)
-		} else if d.Live != nil {
+		} else if d.Live != nil && !c.replaceSpec(ctx, catalog, &d, err) {
 			d.Unchecked = refusal(err)
 		}
 		return d
 	}
-	if d.Live, _ = found.ClusterObject.(*unstructured.Unstructured); d.Live == nil {
+	if d.Live, _ = found.ClusterObject.(*unstructured.Unstructured); d.Live == nil || d.Reclaim() {
 		return d
 	}
 	for _, operation := range found.Patch {
@@ -113,6 +115,30 @@ func (c *Client) diff(ctx context.Context, catalog Catalog, applier client.Clien
 		d.Changes = c.additions(ctx, catalog, declared, d.Live)
 	}
 	return d
+}
+
+// replaceSpec is for an edit that cannot be merged with the manifest, such as a variable's value turned into a valueFrom.
+func (c *Client) replaceSpec(ctx context.Context, catalog Catalog, d *Difference, dryRun error) bool {
+	whole := []Change{{Field: "spec", Text: "has been changed", Operation: "replace", Pointer: "/spec", Value: Declared(d.Wanted).Object["spec"]}}
+	if !apierrors.IsInvalid(dryRun) || whole[0].Value == nil {
+		return false
+	}
+	after, err := c.patch(ctx, catalog, d.Live, whole, []string{metav1.DryRunAll})
+	if err != nil || reflect.DeepEqual(after.Object["spec"], d.Live.Object["spec"]) {
+		return false
+	}
+	d.Changes = whole
+	return true
+}
+
+// Reclaim adds the change that frees a volume whose declared claim has been deleted, so that the next of that name finds its data.
+func (d *Difference) Reclaim() bool {
+	claim, declared, _ := unstructured.NestedMap(d.Wanted.Object, "spec", "claimRef")
+	if !declared || d.Live == nil || As[corev1.PersistentVolume](d.Live.Object).Status.Phase != corev1.VolumeReleased {
+		return false
+	}
+	d.Changes = []Change{{Field: "spec.claimRef", Text: "names a claim that has been deleted", Operation: "replace", Pointer: "/spec/claimRef", Value: claim}}
+	return true
 }
 
 // refusal leaves out the API's message, which may quote a secret value.

@@ -79,6 +79,10 @@ func (c *Change) fillsPlaceholder(declared *unstructured.Unstructured) bool {
 	if _, aggregated := declared.Object["aggregationRule"]; aggregated && within(c.Field, "rules") {
 		return true
 	}
+	// A webhook's own controller may tighten this once it listens.
+	if strings.HasPrefix(c.Pointer, "/webhooks/") && strings.HasSuffix(c.Pointer, "/failurePolicy") && c.Value == "Ignore" {
+		return true
+	}
 	// Older API servers apply a claimRef as a whole. Without the UID that binding adds, the claim loses its volume.
 	if Is(declared, "", "PersistentVolume") && within(c.Field, "spec.claimRef") {
 		return true

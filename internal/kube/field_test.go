@@ -50,6 +50,7 @@ func TestPlaceholdersAreNoDrift(t *testing.T) {
 		{secret, "/data/tls.crt", "", true}, {secret, "/data/tls.crt", "YQ==", false}, {role, "/rules", "", true},
 		{role, "/webhooks/0/clientConfig/caBundle", "Cg==", true}, {role, "/data/text", "", false},
 		{parseObject(t, "{apiVersion: v1, kind: PersistentVolume}"), "/spec/claimRef/uid", "", true},
+		{role, "/webhooks/0/failurePolicy", "Ignore", true}, {role, "/webhooks/0/failurePolicy", "Fail", false},
 	} {
 		change := Change{Operation: "replace", Pointer: c.pointer, Value: c.value}
 		if change.describe(c.object, nil); change.fillsPlaceholder(c.object) != c.want {

@@ -75,6 +75,12 @@ func readinessOf(live *unstructured.Unstructured) Readiness {
 		if available, reason := As[workload](live.Object).is("Available"); !available {
 			return Readiness{Reason: "it is unavailable: " + reason}
 		}
+	case Is(live, "apps", "DaemonSet"):
+		// Its pods are not replaced until someone deletes them.
+		set := As[appsv1.DaemonSet](live.Object)
+		if s := set.Status; set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType && s.ObservedGeneration >= set.Generation && s.NumberAvailable >= s.DesiredNumberScheduled {
+			return Readiness{}
+		}
 	case Is(live, "apps", "Deployment") && As[workload](live.Object).Spec.Paused:
 		return Readiness{}
 	case Is(live, "", "Pod") && As[workload](live.Object).Status.Phase == corev1.PodFailed:

@@ -65,7 +65,6 @@ func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
 		return nil, err
 	}
 	c.Metadata, c.values = *opened.Metadata, chart.Merge(r.Values, r.secret)
-	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values)
 	for _, revision := range o.History {
 		if revision.Info.Status != helm.StatusSuperseded && revision.Info.Status != helm.StatusUninstalled {
 			objects, _ := r.deployed(o.Catalog, revision) // Helm has its say about a damaged record.
@@ -76,6 +75,7 @@ func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
 		c.Unrendered = r.redact(err).Error()
 		return c, nil
 	}
+	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values) && (len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
 	c.Surroundings, err = r.survey(ctx, o.Visit, c)
 	return c, err
 }
@@ -104,6 +104,14 @@ func (r *Release) render(c *Candidate, o Observed) (err error) {
 		c.Catalog.Place(object, r.Namespace)
 	}
 	return err
+}
+
+// rendersAsDeployed stands in for the subcharts, which Helm does not keep.
+func (r *Release) rendersAsDeployed(c *Candidate, o Observed) bool {
+	deployed, err := r.deployed(o.Catalog, o.History.Last())
+	return err == nil && slices.EqualFunc(deployed, c.Objects, func(was, is *unstructured.Unstructured) bool {
+		return reflect.DeepEqual(was.Object, r.stamp(is.DeepCopy()).Object)
+	})
 }
 
 // repeats compares what Helm keeps of a chart, which leaves subcharts out.

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -43,6 +45,11 @@ func (r *Release) check(c *Candidate) []converge.Finding {
 		}
 	}
 	findings = append(findings, r.checkOwners(c)...)
+	for _, definition := range crds.Among(c.Bundled) {
+		if live := c.Existing[kube.Title(definition)]; !r.mayUpdate(c, live) && r.holder(live) == unclaimed {
+			whole(converge.Warning, "manage it with "+crds.Kind, "%s has come from elsewhere, and is left as it is", kube.Title(definition))
+		}
+	}
 	for _, definition := range r.definitions(c) {
 		findings = append(findings, crds.CheckStored(definition, c.Existing[kube.Title(definition)])...)
 	}
@@ -106,12 +113,33 @@ func (r *Release) checkOwners(c *Candidate) (refusals []converge.Finding) {
 	return refusals
 }
 
-// definitions returns the CRDs to install before Helm runs. One in a crds folder is left alone if another resource or release manages it.
+// bundledNote names the release from whose crds folder a CRD has come.
+const bundledNote = "slipway/bundled-by"
+
+func (r *Release) markBundled(definition *unstructured.Unstructured) *unstructured.Unstructured {
+	marked := kube.Declared(definition)
+	_ = unstructured.SetNestedField(marked.Object, r.Title(), "metadata", "annotations", bundledNote) // The API rejects other metadata.
+	return marked
+}
+
+// mayUpdate is false for a CRD of a crds folder that someone else has made, perhaps in a newer version.
+func (r *Release) mayUpdate(c *Candidate, live *unstructured.Unstructured) bool {
+	if live == nil || r.holder(live) == "" {
+		return true
+	}
+	if by := live.GetAnnotations()[bundledNote]; by != "" || r.holder(live) != unclaimed {
+		return by == r.Title() && r.holder(live) == unclaimed
+	}
+	// An imported release has had Helm itself make it.
+	return c.Previous != nil && slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return strings.Contains(entry.Manager, "helm") })
+}
+
+// definitions returns the CRDs to install before Helm runs.
 func (r *Release) definitions(c *Candidate) []*unstructured.Unstructured {
 	var due []*unstructured.Unstructured
 	for _, definition := range crds.Among(c.Bundled) {
-		if live := c.Existing[kube.Title(definition)]; live == nil || r.holder(live) == "" || r.holder(live) == unclaimed {
-			due = append(due, definition)
+		if r.mayUpdate(c, c.Existing[kube.Title(definition)]) {
+			due = append(due, r.markBundled(definition))
 		}
 	}
 	for _, definition := range crds.Among(c.Objects) {

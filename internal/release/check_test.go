@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
@@ -64,6 +65,22 @@ func TestChecks(t *testing.T) {
 		candidate := &Candidate{Rendering: chart.Rendering{Objects: rendered}, Surroundings: cluster, Catalog: serving(rendered...), Previous: objects(t, c.previous)}
 		if got := converge.Advise(New(access.Site{}, spec).check(candidate)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyItsOwnBundledCRDsAreUpdated(t *testing.T) {
+	crd := func(metadata string) []*unstructured.Unstructured {
+		return objects(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c, "+metadata+"}}")
+	}
+	for live, want := range map[string]int{
+		"annotations: {slipway/bundled-by: app/web}": 1, "annotations: {slipway/bundled-by: app/other}": 0, "managedFields: [{manager: kubectl}]": 0,
+		"managedFields: [{manager: helm}]": 1, "annotations: {slipway/bundled-by: app/web}, labels: {slipway/owner: x}": 0,
+	} {
+		c := &Candidate{Rendering: chart.Rendering{Bundled: crd("")}, Previous: crd("")}
+		c.Existing = map[string]*unstructured.Unstructured{"CustomResourceDefinition c": crd(live)[0]}
+		if got := len(New(access.Site{}, spec).definitions(c)); got != want {
+			t.Errorf("with %s, %d CRDs are updated", live, got)
 		}
 	}
 }

@@ -96,8 +96,21 @@ func pristine(resources helmkube.ResourceList) (restore func()) {
 	}
 }
 
+// outlastWait keeps a hook's Job from being cleaned up before its result has been seen.
+func outlastWait(object runtime.Object) {
+	const field, shortest = "ttlSecondsAfterFinished", 60
+	if job, ok := object.(*unstructured.Unstructured); ok && job.GetAnnotations()[helm.HookAnnotation] != "" {
+		if seconds, set, _ := unstructured.NestedInt64(job.Object, "spec", field); set && seconds < shortest {
+			_ = unstructured.SetNestedField(job.Object, int64(shortest), "spec", field) // It has just been read.
+		}
+	}
+}
+
 // Create implements helmkube.Interface.
 func (h *hands) Create(resources helmkube.ResourceList) (*helmkube.Result, error) {
+	for _, resource := range resources {
+		outlastWait(resource.Object)
+	}
 	pending := resources
 	return &helmkube.Result{Created: resources}, despiteWebhooks(h.ctx, func() error {
 		_, err := h.Client.Create(pending)

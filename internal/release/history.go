@@ -90,7 +90,10 @@ func (h History) unsettled() History {
 
 // upgradable is false until an install has succeeded, so that a second attempt runs the install's hooks again.
 func (h History) upgradable() bool {
-	return h.Installed() && slices.ContainsFunc(h, func(r *helm.Release) bool { return r.Info.Status == helm.StatusDeployed })
+	return h.Installed() && slices.ContainsFunc(h, func(r *helm.Release) bool {
+		// A failed rollback leaves none deployed. A second install supersedes one that never was.
+		return r.Info.Status == helm.StatusDeployed || r.Info.Status == helm.StatusSuperseded && r.Info.Description != "superseded by new release"
+	})
 }
 
 func (s Spec) labels(revision int) map[string]string {

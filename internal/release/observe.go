@@ -52,6 +52,10 @@ func (r *Release) ObserveIn(ctx context.Context, visit access.Visit) (Observed, 
 			o.Problem, o.Next = fmt.Sprintf("has format %d, and this provider knows only %d", format, Format), "upgrade the provider"
 			return o, nil
 		}
+		if r.Inputs == nil {
+			// What the record has beyond the public values has been given in secret.
+			r.secret = chart.Beyond(last.Config, r.Values)
+		}
 	}
 	switch {
 	case r.Intent == access.Delete:
@@ -117,7 +121,7 @@ func (r *Release) missingBundled(ctx context.Context, o Observed) ([]Object, err
 		for _, object := range slices.DeleteFunc(bundled, r.ignoresAllOf) {
 			o.Catalog.Place(object, r.Namespace)
 			if live, err := o.Client.Live(ctx, o.Catalog, object); err == nil && live == nil && o.Catalog.Serves(object) {
-				missing = append(missing, Object{Difference: kube.Difference{Wanted: object}})
+				missing = append(missing, Object{Difference: kube.Difference{Wanted: r.markBundled(object)}})
 			}
 		}
 	}

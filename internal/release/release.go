@@ -8,6 +8,7 @@ import (
 	"time"
 
 	helm "helm.sh/helm/v3/pkg/release"
+	helmtime "helm.sh/helm/v3/pkg/time"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -44,7 +45,7 @@ func (r *Release) Compare(o Observed) converge.Plan {
 		plan.Report(*obstacle)
 	case r.Intent == access.Delete:
 		if o.History.Installed() {
-			plan.Then(r.uninstallStep(o))
+			plan.Then(r.step("uninstall", func(ctx context.Context) error { return r.uninstall(ctx, o) }))
 		}
 	default:
 		if why := r.outdated(o.History); why != "" && (!r.Imported || r.Inputs != nil) {
@@ -116,7 +117,12 @@ func (r *Release) revise(plan *converge.Plan, o Observed) {
 	}
 	plan.Report(r.check(c)...)
 	if o.History.Installed() && o.History.status() == helm.StatusUninstalling {
-		plan.Then(r.uninstallStep(o))
+		// It is wanted after all. What the uninstall has deleted is then drift.
+		plan.Then(r.step("call the uninstall off", func(context.Context) error {
+			o.History.Last().SetStatus(helm.StatusDeployed, "Uninstall called off")
+			o.History.Last().Info.Deleted = helmtime.Time{}
+			return records(o.Client, r.Namespace).Update(o.History.Last())
+		}))
 		return
 	}
 	if o.History.Installed() && o.History.status().IsPending() {
@@ -128,6 +134,11 @@ func (r *Release) revise(plan *converge.Plan, o Observed) {
 	if c.NoNamespace {
 		plan.Then(r.step("create the namespace", func(ctx context.Context) error { return r.createNamespace(ctx, o.Client, c) }))
 	}
+	for _, object := range c.Objects {
+		if d := (kube.Difference{Wanted: object, Live: c.Existing[kube.Title(object)]}); d.Reclaim() {
+			plan.Then(r.step("free "+kube.Title(object), func(ctx context.Context) error { return o.Client.Mend(ctx, o.Catalog, d) }))
+		}
+	}
 	if definitions := r.definitions(c); definitions != nil {
 		plan.Then(r.step("apply the CRDs", func(ctx context.Context) error { return crds.Install(ctx, o.Client, definitions) }))
 	}
@@ -136,10 +147,6 @@ func (r *Release) revise(plan *converge.Plan, o Observed) {
 	} else {
 		plan.Then(r.step("install", func(ctx context.Context) error { return r.install(ctx, o) }))
 	}
-}
-
-func (r *Release) uninstallStep(o Observed) converge.Step {
-	return r.step("uninstall", func(ctx context.Context) error { return r.uninstall(ctx, o) })
 }
 
 func (r *Release) step(name string, do func(context.Context) error) converge.Step {

@@ -57,6 +57,7 @@ metadata:
   annotations: {helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-delete-policy: "before-hook-creation,hook-failed"}
 spec:
   backoffLimit: 0
+  ttlSecondsAfterFinished: 0
   template:
     spec:
       restartPolicy: Never
