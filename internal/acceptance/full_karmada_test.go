@@ -77,12 +77,16 @@ func TestFullKarmada(t *testing.T) {
 	t.Run("settings", s.testMemberSettings)
 	t.Run("certificates are renewed", s.testRenewal)
 	step(t, "each mode unjoins, and joins again", func(t *testing.T) {
+		for _, host := range modes {
+			on(t, host, "kubectl -n hello create configmap theirs")
+		}
 		s.members.write(t, s.joined())
-		contains(t, s.members.must(t, "plan"), "tunnel: unjoining deletes from the member what Karmada has put there: Namespace hello (with all that is in it), Deployment hello/hello")
+		contains(t, s.members.must(t, "plan"), "tunnel: unjoining deletes from the member what Karmada has put there: Deployment hello/hello")
 		t.Log(finished(s.members.change(t, s.joined())))
 		same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
 		for _, host := range modes {
 			until(t, host, "! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E 'hello|karmada|proxy-agent'")
+			same(t, "the namespace", on(t, host, "kubectl -n hello get configmap theirs >/dev/null; kubectl get namespace hello -o jsonpath='{.status.phase}'"), "Active")
 		}
 		s.members.change(t, s.joined("push", "pull", "tunnel"))
 		app.apply(t)

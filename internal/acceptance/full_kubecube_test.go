@@ -73,6 +73,7 @@ func TestFullKubeCube(t *testing.T) {
 		w.change(t, both)
 		same(t, "the clusters", on(t, "h1", registered), "edge pivot-cluster")
 		f["h3"].kubectl(t, "default", "create quota without-the-webhook --dry-run=server")
+		same(t, "the keys left on it", f["h3"].kubectl(t, "kubecube-system", "get secrets -o name"), "")
 	})
 	t.Run("a dead member goes only when it is abandoned", func(t *testing.T) {
 		lab(t, "stop", "h2")

@@ -1,6 +1,9 @@
 package converge
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Parts is one look at systems that make up a larger one, each of which builds on those before it.
 type Parts []Part
@@ -39,8 +42,11 @@ func (p Parts) Settled() bool {
 	return whole.Idle() && len(whole.Lines()) == 0
 }
 
-// Prove runs each part's proof in turn.
+// Prove runs each part's proof in turn. Drift that is left after a change has kept later parts from being looked at, and so fails it.
 func (p Parts) Prove(ctx context.Context, touched []string) error {
+	if whole := p.Plan(); len(touched) > 0 && len(whole.Lines()) > 0 {
+		return errors.New(Advise(whole.Of(Repairable, Lasting)))
+	}
 	for _, part := range p {
 		if part.Prove != nil {
 			if err := part.Prove(ctx, touched); err != nil {

@@ -41,7 +41,7 @@ type answer struct {
 }
 
 // probe reads the member's kube-system as a user of Karmada would. /proxy/api would pass without any right in the member.
-func (m *Member) probe(ctx context.Context, s sides) answer {
+func (m *Member) probe(ctx context.Context, s sides, name string) answer {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	config := rest.CopyConfig(s.karmada.Client.Config)
@@ -51,7 +51,7 @@ func (m *Member) probe(ctx context.Context, s sides) answer {
 		return answer{status: -1, text: err.Error()}
 	}
 	defer client.Close()
-	body, err := client.Raw(ctx, clustersPath+"/"+m.spec.Name+"/proxy/api/v1/namespaces/"+kube.System)
+	body, err := client.Raw(ctx, clustersPath+"/"+name+"/proxy/api/v1/namespaces/"+kube.System)
 	if err == nil {
 		var namespace corev1.Namespace
 		_ = json.Unmarshal([]byte(body), &namespace) // Anything else has no UID.
@@ -112,7 +112,7 @@ func diagnose(a answer, c clusterSpec) *hop {
 
 // brokenHop asks Karmada first, since without its agent nothing else about a member can be put right.
 func (m *Member) brokenHop(ctx context.Context, s sides, c cluster) *hop {
-	proxy := diagnose(m.probe(ctx, s), c.Spec)
+	proxy := diagnose(m.probe(ctx, s, c.Name), c.Spec)
 	switch {
 	case meta.IsStatusConditionTrue(c.Status.Conditions, "Ready"):
 		return proxy

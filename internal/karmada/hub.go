@@ -134,7 +134,9 @@ func (h *Hub) checkGround(ctx context.Context, outer access.Visit, keys keyring,
 // lookInside adds what lives in Karmada's own API. That stays with the data, so it has no owner of its own.
 func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Parts) (access.Visit, error) {
 	site := access.Site{Target: h.site.Target, Fleet: h.site.Fleet, Owner: "karmada", Intent: access.Keep}
-	site.Karmada = &h.spec.Karmada
+	if site.Karmada = &h.spec.Karmada; h.site.Intent != access.Keep {
+		site.Intent = access.Edit
+	}
 	visit := site.Visit(ctx)
 	if visit.Problem != "" {
 		// A Service follows its pod a moment later.
@@ -146,7 +148,11 @@ func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Part
 		}))
 		return visit, nil
 	}
-	part, _, err := h.releases.Look(ctx, site, visit, h.release(inside, keys))
+	part, seen, err := h.releases.Look(ctx, site, visit, h.release(inside, keys))
+	if err == nil && seen.Problem == "" && !seen.History.Installed() && h.site.Intent != access.Create {
+		parts.Report(h.site.Obstacle(h.title(), "its etcd has lost its data", "restore its volumes; or, to start empty, apply with -replace"))
+		return visit, nil
+	}
 	*parts = append(*parts, part)
 	return visit, err
 }

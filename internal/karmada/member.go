@@ -3,7 +3,6 @@ package karmada
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -43,6 +42,9 @@ func NewMember(site, hub access.Site, spec MemberSpec) *Member {
 	return &Member{site: site, hub: hub, spec: spec, releases: release.Shelf{}}
 }
 
+// unknownClaim is that of an account which another tool has made.
+const unknownClaim = "joined by another tool"
+
 // sides is one look at both APIs.
 type sides struct {
 	member, karmada access.Visit
@@ -64,7 +66,7 @@ func (m *Member) visit(ctx context.Context) sides {
 		if err != nil {
 			s.member.Fail("its accounts cannot be read", err)
 		} else if account != nil {
-			s.claim = account.GetAnnotations()[membershipNote]
+			s.claim = cmp.Or(account.GetAnnotations()[membershipNote], unknownClaim)
 		}
 	}
 	if s.karmada.Problem == "" && !s.karmada.Catalog.IsKarmada() {
@@ -93,9 +95,6 @@ func (*Member) Compare(o Observed) converge.Plan { return o.Plan() }
 
 // Prove implements converge.System. The last look has made the request through the proxy, so what is left is to claim the member.
 func (*Member) Prove(ctx context.Context, last Observed, touched []string) error {
-	if whole := last.Plan(); len(touched) > 0 && len(whole.Lines()) > 0 {
-		return errors.New(converge.Advise(whole.Of(converge.Repairable, converge.Lasting)))
-	}
 	return last.Prove(ctx, touched)
 }
 
@@ -155,7 +154,7 @@ func (m *Member) obstacles(s sides) (found []converge.Finding) {
 			stop("set api_endpoint to another name that the member's certificate covers", "the tunnel tells members apart by their endpoint's host, and %s has %s too", other.Name, hostOf(wanted.Endpoint))
 		}
 	}
-	if s.claim != "" && s.claim != m.membership(s) && found == nil {
+	if s.claim != "" && s.claim != m.membership(s) && (s.claim != unknownClaim || s.own == nil) && found == nil {
 		stop("unjoin it first; if that Karmada is gone, delete the member's namespace "+clusterNamespace, "this cluster is in another Karmada, or has another name (%s)", s.claim)
 	}
 	if s.own == nil {

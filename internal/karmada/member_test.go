@@ -29,15 +29,16 @@ func TestObstacles(t *testing.T) {
 		sides  sides
 		want   string
 	}{
-		"a new member":                        {access.Create, sides{}, ""},
-		"our own unfinished join":             {access.Create, sides{own: registered("edge", "member", "", nil), claim: "edge in hub"}, ""},
-		"one cluster under two names":         {access.Create, sides{others: []cluster{*registered("first", "member", "", nil)}}, "a member already, as first"},
-		"two clusters under one name":         {access.Create, sides{own: registered("edge", "other", "", nil)}, "another cluster is a member under this name"},
-		"a member of another Karmada":         {access.Create, sides{claim: "edge in elsewhere"}, "is in another Karmada"},
-		"two tunnels to one host":             {access.Create, sides{others: []cluster{*registered("twin", "other", "https://member.example.com:1", nil)}}, "twin has member.example.com too"},
-		"rule 2: the same settings adopt":     {access.Create, sides{own: theirs(spec.digest())}, ""},
-		"rule 2: other settings do not":       {access.Create, sides{own: theirs("other")}, "belongs to another resource"},
-		"rule 2: a former owner repairs none": {access.Keep, sides{own: theirs(spec.digest())}, "has been adopted"},
+		"a new member":                         {access.Create, sides{}, ""},
+		"our own unfinished join":              {access.Create, sides{own: registered("edge", "member", "", nil), claim: "edge in hub"}, ""},
+		"one cluster under two names":          {access.Create, sides{others: []cluster{*registered("first", "member", "", nil)}}, "a member already, as first"},
+		"two clusters under one name":          {access.Create, sides{own: registered("edge", "other", "", nil)}, "another cluster is a member under this name"},
+		"a member of another Karmada":          {access.Create, sides{claim: "edge in elsewhere"}, "is in another Karmada"},
+		"one that karmadactl has joined there": {access.Create, sides{claim: unknownClaim}, "is in another Karmada"},
+		"two tunnels to one host":              {access.Create, sides{others: []cluster{*registered("twin", "other", "https://member.example.com:1", nil)}}, "twin has member.example.com too"},
+		"rule 2: the same settings adopt":      {access.Create, sides{own: theirs(spec.digest())}, ""},
+		"rule 2: other settings do not":        {access.Create, sides{own: theirs("other")}, "belongs to another resource"},
+		"rule 2: a former owner repairs none":  {access.Keep, sides{own: theirs(spec.digest())}, "has been adopted"},
 	} {
 		c.sides.member, c.sides.karmada = visit("member"), visit("hub")
 		got := converge.Advise(NewMember(access.Site{Owner: "us", Intent: c.intent}, access.Site{}, spec).obstacles(c.sides))

@@ -73,7 +73,7 @@ func (m *Member) remedy(remedy string, s sides) (name string, do func(context.Co
 	case slices.Contains(m.agentNames(), remedy):
 		return "restart " + remedy, func(ctx context.Context) error { return s.member.Client.Restart(ctx, systemNamespace, remedy) }
 	case remedy == aggregated && m.hub.Karmada != nil:
-		return "restart the tunnel's server", func(ctx context.Context) error { return m.restartServer(ctx, s) }
+		return "restart the tunnel's server, unless it works for others", func(ctx context.Context) error { return m.restartServer(ctx, s) }
 	case remedy == newToken:
 		return "revoke karmada-agent's token", m.forgetting(deleteSecretStep(s.karmada.Client, "", systemNamespace, m.agentAccount()).Do)
 	case remedy == rebind:
@@ -95,7 +95,11 @@ func (m *Member) forgetting(do func(context.Context) error) func(context.Context
 	}
 }
 
+// restartServer spares a server that works for another member.
 func (m *Member) restartServer(ctx context.Context, s sides) error {
+	if slices.ContainsFunc(s.others, func(c cluster) bool { return c.Spec.ProxyURL == relayURL && m.probe(ctx, s, c.Name).uid != "" }) {
+		return nil
+	}
 	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
 	if err == nil {
 		err = outer.Restart(ctx, m.hub.Karmada.Namespace, aggregated)

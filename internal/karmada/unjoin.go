@@ -56,10 +56,10 @@ func (m *Member) leave(ctx context.Context, s sides) (parts converge.Parts, err 
 		if err != nil {
 			return nil, err
 		}
-		if going := propagated(works); going != "" && s.member.Problem == "" {
+		force := m.spec.Abandoned && (s.member.Problem != "" || !meta.IsStatusConditionTrue(s.own.Status.Conditions, "Ready"))
+		if going := propagated(works); going != "" && !force {
 			warn("unjoining deletes from the member what Karmada has put there: "+going, "to keep a workload, set preserveResourcesOnDeletion in its policy")
 		}
-		force := m.spec.Abandoned && (s.member.Problem != "" || !meta.IsStatusConditionTrue(s.own.Status.Conditions, "Ready"))
 		var plan converge.Plan
 		plan.Then(converge.Step{Subject: m.spec.Name, Name: "delete its Cluster", Next: m.abandonAdvice(), Do: func(ctx context.Context) error { return m.unjoin(ctx, s, force) }})
 		parts.Add(plan)
@@ -69,7 +69,7 @@ func (m *Member) leave(ctx context.Context, s sides) (parts converge.Parts, err 
 			return nil, err
 		}
 	}
-	if s.member.Problem != "" || s.claim != "" && s.claim != m.spec.Name+" in "+m.hub.UID {
+	if s.member.Problem != "" || !slices.Contains([]string{"", unknownClaim, m.spec.Name + " in " + m.hub.UID}, s.claim) {
 		return parts, nil
 	}
 	if m.spec.Mode != Push {
@@ -102,23 +102,26 @@ func (m *Member) remove(ctx context.Context, s sides, part string, parts *conver
 	return err
 }
 
-// propagated lists the first few objects that the works would take along, namespaces first: they take all that is in them.
+// spared reports whether an unjoin leaves a work's object in the member. A namespace or a CRD would take others' objects along.
+func spared(object unstructured.Unstructured) bool {
+	return slices.ContainsFunc(kube.As[work](object.Object).Spec.Workload.Manifests, func(m metav1.PartialObjectMetadata) bool {
+		return m.Kind == "Namespace" || m.Kind == "CustomResourceDefinition"
+	})
+}
+
+// propagated lists the first few objects that the works would take along.
 func propagated(works []unstructured.Unstructured) string {
 	const most = 10
-	var namespaces, others []string
+	var all []string
 	for _, object := range works {
 		spec := kube.As[work](object.Object).Spec
 		for _, manifest := range spec.Workload.Manifests {
-			switch {
-			case spec.Preserved || manifest.Name == impersonator:
-			case manifest.Kind == "Namespace":
-				namespaces = append(namespaces, "Namespace "+manifest.Name+" (with all that is in it)")
-			default:
-				others = append(others, kube.Title(kube.Named(manifest.GroupVersionKind(), manifest.Namespace, manifest.Name)))
+			if !spec.Preserved && !spared(object) && manifest.Name != impersonator {
+				all = append(all, kube.Title(kube.Named(manifest.GroupVersionKind(), manifest.Namespace, manifest.Name)))
 			}
 		}
 	}
-	all := slices.Concat(slices.Sorted(slices.Values(namespaces)), slices.Sorted(slices.Values(others)))
+	slices.Sort(all)
 	if len(all) > most {
 		all = append(all[:most], fmt.Sprintf("and %d more", len(all)-most))
 	}
@@ -135,8 +138,19 @@ func (m *Member) unjoin(ctx context.Context, s sides, force bool) error {
 		}
 		return err
 	}
+	// Karmada deletes from the member only what still has its finalizer.
+	spare := func(ctx context.Context) (left int, err error) {
+		works, err := client.All(ctx, catalog, workKind, m.executionSpace())
+		for _, work := range works {
+			if work.GetFinalizers() != nil && (force || spared(work)) {
+				err = errors.Join(err, client.Amend(ctx, catalog, &work, kube.NoFinalizers))
+			}
+		}
+		return len(works), err
+	}
 	if s.own.DeletionTimestamp == nil {
-		if err := holdRole(ctx, `{"metadata":{"finalizers":["slipway/unjoin"]}}`); err != nil {
+		_, err := spare(ctx)
+		if err = errors.Join(err, holdRole(ctx, `{"metadata":{"finalizers":["slipway/unjoin"]}}`)); err != nil {
 			return err
 		}
 		if err := client.Collection(catalog, m.object()).Delete(ctx, m.spec.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
@@ -144,14 +158,8 @@ func (m *Member) unjoin(ctx context.Context, s sides, force bool) error {
 		}
 	}
 	return converge.Await(ctx, m.spec.WaitLimit, func(ctx context.Context) error {
-		works, err := client.All(ctx, catalog, workKind, m.executionSpace())
-		for _, work := range works {
-			if force && work.GetDeletionTimestamp() != nil {
-				err = errors.Join(err, client.Amend(ctx, catalog, &work, kube.NoFinalizers))
-			}
-		}
-		if err != nil || len(works) > 0 {
-			return errors.Join(err, fmt.Errorf("%d works in %s have not been removed from the member", len(works), m.executionSpace()))
+		if left, err := spare(ctx); err != nil || left > 0 {
+			return errors.Join(err, fmt.Errorf("%d works in %s have not been removed from the member", left, m.executionSpace()))
 		}
 		if err := holdRole(ctx, kube.NoFinalizers); err != nil {
 			return err

@@ -1,11 +1,14 @@
 package kubecube
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 const (
@@ -47,4 +50,43 @@ func (k *KubeCube) pivotAccount() string {
 		return localAccount
 	}
 	return warden + "-" + k.spec.Name
+}
+
+// credentials are what the chart is given of the live clusters.
+type credentials struct {
+	local, pivot string
+	// pivotKeys is nil on the pivot.
+	pivotKeys *keys
+}
+
+func (k *KubeCube) readCredentials(ctx context.Context, s sides) (c credentials, err error) {
+	local, localErr := objects.ReadLogin(ctx, s.local.Client, Namespace, localAccount)
+	pivot, pivotErr := objects.ReadLogin(ctx, s.pivot.Client, Namespace, k.pivotAccount())
+	if k.site.Ref != nil && localErr == nil {
+		local.Client, localErr = k.certificate(ctx)
+	}
+	localURL, pivotURL := k.endpoints(s)
+	if c.local, c.pivot = local.Kubeconfig(localURL), pivot.Kubeconfig(pivotURL); k.pivot != nil {
+		c.pivotKeys = &keys{}
+		*c.pivotKeys, err = readKeys(ctx, s.pivot.Client)
+	}
+	return c, errors.Join(localErr, pivotErr, err)
+}
+
+// certificate is for warden's proxy, which passes its users' own Authorization header on, and so cannot log in with a token.
+// It is the same each time, and has its rights only through the account's binding.
+func (k *KubeCube) certificate(ctx context.Context) (pki.Pair, error) {
+	issuer, err := k.site.Issuer(ctx, k.site.Fleet)
+	if err != nil {
+		return pki.Pair{}, err
+	}
+	return issuer.CA.Derive(pki.Request{CommonName: "system:serviceaccount:" + Namespace + ":" + localAccount, Client: true})
+}
+
+func (k *KubeCube) accounts(s sides) []objects.Group {
+	all := []objects.Group{k.account(s.local, localAccount, s.local.UID)}
+	if k.pivot != nil {
+		all = append(all, k.account(s.pivot, k.pivotAccount(), s.local.UID))
+	}
+	return all
 }

@@ -26,7 +26,14 @@ func amend(object *unstructured.Unstructured, values chart.Values) error {
 	switch {
 	case kube.Is(object, "user.kubecube.io", "User") && object.GetName() == "admin":
 		return unstructured.SetNestedField(object.Object, passwordHash(keysIn(values).Password), "spec", "password")
+	case kube.Is(object, "batch", "Job"):
+		// A Job cannot be changed, so it must be gone by the next upgrade.
+		return unstructured.SetNestedField(object.Object, int64(60), "spec", "ttlSecondsAfterFinished")
 	case kube.Is(object, "apps", "Deployment"):
+		if object.GetName() == "kubecube" {
+			// Beside an old pod that leads, a new one exits if any member is down.
+			_ = unstructured.SetNestedField(object.Object, "Recreate", "spec", "strategy", "type") // The API rejects another spec.
+		}
 		template := kube.As[appsv1.Deployment](object.Object).Spec.Template
 		amendPod(&template, object.GetName())
 		if object.GetNamespace() == Namespace {

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
-// keysSecret outlives a destroy, so that a pivot that is made again still suits its members.
+// keysSecret outlives a pivot's destroy, as its tenants do. A member that leaves does not keep it.
 const keysSecret = "kubecube-keys"
 
 // keys are stored under these names, in that Secret and in Helm's record.
@@ -23,6 +23,8 @@ type keys struct {
 	CA          string `json:"ca.crt"`
 	Certificate string `json:"tls.crt"`
 	Key         string `json:"tls.key"`
+	// Issuer is set for a certificate of the user's.
+	Issuer string `json:"issuer,omitempty"`
 }
 
 func servedNames() []string {
@@ -77,9 +79,8 @@ func (g Given) settle(known keys, pivot *keys) (keys, error) {
 	}
 	ca, pair := known.CA, pki.Pair{Cert: known.Certificate, Key: known.Key}
 	if g.CA != "" {
-		ca, pair = g.CA, g.TLS
-	}
-	if ca == "" {
+		ca, pair, settled.Issuer = g.CA, g.TLS, "user"
+	} else if ca == "" || known.Issuer != "" {
 		// Its key is not kept, so the certificate lasts as long as the CA does.
 		signer, err := pki.NewCA("kubecube", pki.ECDSA, time.Now())
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -136,24 +135,6 @@ func (k *KubeCube) endpoints(s sides) (local, pivot string) {
 	return local, cmp.Or(k.spec.PivotEndpoint, k.pivot.Endpoint(s.pivot))
 }
 
-// credentials are what the chart is given of the live clusters.
-type credentials struct {
-	local, pivot string
-	// pivotKeys is nil on the pivot.
-	pivotKeys *keys
-}
-
-func (k *KubeCube) readCredentials(ctx context.Context, s sides) (c credentials, err error) {
-	local, localErr := objects.ReadLogin(ctx, s.local.Client, Namespace, localAccount)
-	pivot, pivotErr := objects.ReadLogin(ctx, s.pivot.Client, Namespace, k.pivotAccount())
-	localURL, pivotURL := k.endpoints(s)
-	if c.local, c.pivot = local.Kubeconfig(localURL), pivot.Kubeconfig(pivotURL); k.pivot != nil {
-		c.pivotKeys = &keys{}
-		*c.pivotKeys, err = readKeys(ctx, s.pivot.Client)
-	}
-	return c, errors.Join(localErr, pivotErr, err)
-}
-
 // install lists the parts in the order in which they are made.
 func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) error {
 	c, err := k.readCredentials(ctx, s)
@@ -175,11 +156,19 @@ func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) 
 			return err
 		}
 	}
+	webhooks, err := k.webhooks(ctx, s)
+	// KubeCube does not start while one of its Clusters has credentials that fail.
+	if err == nil && parts.Settled() {
+		err = k.compareCredentials(ctx, s, c.local, parts)
+	}
+	// During an upgrade their servers are down, and may come back with another CA.
+	if err == nil && seen.Candidate != nil {
+		err = remove(ctx, webhooks, parts)
+	}
+	if err != nil {
+		return err
+	}
 	if *parts = append(*parts, installed); parts.Settled() {
-		webhooks, err := k.webhooks(ctx, s)
-		if err != nil {
-			return err
-		}
 		plan, err := webhooks.Keep(ctx)
 		if parts.Add(plan); err != nil {
 			return err
@@ -189,19 +178,11 @@ func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) 
 	if k.disturbed = k.disturbed || !parts.Settled(); !parts.Settled() {
 		return nil
 	}
-	plan, err := k.compareRegistration(ctx, s, c.local)
+	plan, err := k.compareHeartbeat(ctx, s)
 	if parts.Add(plan); k.pivot == nil && parts.Settled() {
 		parts.Add(k.compareConsole(ctx))
 	}
 	return err
-}
-
-func (k *KubeCube) accounts(s sides) []objects.Group {
-	all := []objects.Group{k.account(s.local, localAccount, s.local.UID)}
-	if k.pivot != nil {
-		all = append(all, k.account(s.pivot, k.pivotAccount(), s.local.UID))
-	}
-	return all
 }
 
 // release runs no hook: Slipway makes the certificates, HNC's namespace and the webhooks itself, and so can keep them.
@@ -211,6 +192,10 @@ func (k *KubeCube) release(c credentials) release.Spec {
 		Values: k.spec.values(k.pivot != nil, chart.Digest(c.local, c.pivot, cmp.Or(c.pivotKeys, &keys{}).JWT)),
 		// People change these in the console.
 		Ignore: []release.Ignore{{Kind: "User", Fields: []string{"spec"}}, {Kind: "Hotplug", Fields: []string{"spec"}}},
+	}
+	// Warden adds a rule to these for each CRD that it finds.
+	for _, role := range []string{"platform-admin", "reviewer", "tenant-admin", "project-admin", "tenant-admin-cluster", "project-admin-cluster"} {
+		spec.Ignore = append(spec.Ignore, release.Ignore{Kind: "ClusterRole", Name: "aggregate-to-" + role, Fields: []string{"rules"}})
 	}
 	given := k.spec.Given
 	if given == nil {

@@ -36,6 +36,10 @@ func TestKeysAreGeneratedOnceAndMembersShareOnlyTheJWTSecret(t *testing.T) {
 	if member := settled(t, Given{}, keys{JWT: "old"}, &pivot); member.JWT != pivot.JWT || member.Password != "" || member.Key == pivot.Key {
 		t.Error("a member has the wrong keys")
 	}
+	given := settled(t, Given{CA: "theirs"}, pivot, nil)
+	if given.CA != "theirs" || settled(t, Given{}, given, nil).CA == "theirs" {
+		t.Error("the user's certificate is not taken, or outlives its block")
+	}
 	if err := CheckCertificate(pivot.CA, pki.Pair{Cert: pivot.Certificate, Key: pivot.Key}); err != nil {
 		t.Error(err)
 	}

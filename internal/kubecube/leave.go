@@ -78,7 +78,7 @@ func (k *KubeCube) deregister(ctx context.Context, s sides, parts *converge.Part
 			continue
 		}
 		plan.Then(converge.Step{Subject: k.spec.Name, Name: "delete its Cluster", Next: k.abandonAdvice(), Do: func(ctx context.Context) error {
-			return converge.Await(ctx, k.spec.WaitLimit, func(ctx context.Context) error {
+			err := converge.Await(ctx, k.spec.WaitLimit, func(ctx context.Context) error {
 				err := client.Collection(catalog, &object).Delete(ctx, k.spec.Name, metav1.DeleteOptions{})
 				if apierrors.IsNotFound(err) {
 					return nil
@@ -88,6 +88,11 @@ func (k *KubeCube) deregister(ctx context.Context, s sides, parts *converge.Part
 				}
 				return errors.Join(err, errors.New("KubeCube has not let it go"))
 			})
+			if err != nil || !k.spec.Abandoned {
+				return err
+			}
+			// It still has its connection to the member.
+			return restartPivot(ctx, s)
 		}})
 	}
 	if k.pivot == nil && members != nil {

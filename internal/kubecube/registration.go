@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -71,21 +72,40 @@ func (k *KubeCube) heard(ctx context.Context, s sides, limit time.Duration) erro
 	})
 }
 
-func (k *KubeCube) compareRegistration(ctx context.Context, s sides, kubeconfig string) (plan converge.Plan, err error) {
+// compareCredentials keeps the Cluster's, which warden writes only once. KubeCube reads them only at its start.
+func (k *KubeCube) compareCredentials(ctx context.Context, s sides, kubeconfig string, parts *converge.Parts) error {
+	const unreadNote = "slipway/unread"
 	c, err := k.registration(ctx, s)
-	if err != nil {
-		return plan, err
+	endpoint, _ := k.endpoints(s)
+	if c == nil || string(c.Spec.Kubeconfig) == kubeconfig && c.Spec.Endpoint == endpoint && c.Annotations[unreadNote] == "" {
+		return err
 	}
-	if endpoint, _ := k.endpoints(s); c != nil && (string(c.Spec.Kubeconfig) != kubeconfig || c.Spec.Endpoint != endpoint) {
-		// Warden makes the Cluster once, and never updates it.
-		plan.Drift(k.spec.Name, "its Cluster on the pivot has other credentials")
-		plan.Then(converge.Step{Subject: k.spec.Name, Name: "update its Cluster", Do: func(ctx context.Context) error {
-			k.disturbed = true
-			return s.pivot.Client.Amend(ctx, s.pivot.Catalog, k.object(),
-				fmt.Sprintf(`{"spec":{"kubeconfig":%q,"kubernetesAPIEndpoint":%q}}`, base64.StdEncoding.EncodeToString([]byte(kubeconfig)), endpoint))
-		}})
-		return plan, nil
+	var plan converge.Plan
+	plan.Drift(k.spec.Name, "the pivot has other credentials for it")
+	plan.Then(converge.Step{Subject: k.spec.Name, Name: "update its Cluster", Do: func(ctx context.Context) error {
+		client, catalog := s.pivot.Client, s.pivot.Catalog
+		err := client.Amend(ctx, catalog, k.object(), fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}},"spec":{"kubeconfig":%q,"kubernetesAPIEndpoint":%q}}`,
+			unreadNote, base64.StdEncoding.EncodeToString([]byte(kubeconfig)), endpoint))
+		if err == nil {
+			err = restartPivot(ctx, s)
+		}
+		if err != nil {
+			return err
+		}
+		return client.Amend(ctx, catalog, k.object(), fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, unreadNote))
+	}})
+	parts.Add(plan)
+	return nil
+}
+
+func restartPivot(ctx context.Context, s sides) error {
+	if err := s.pivot.Client.Restart(ctx, Namespace, "kubecube"); !apierrors.IsNotFound(err) {
+		return err
 	}
+	return nil
+}
+
+func (k *KubeCube) compareHeartbeat(ctx context.Context, s sides) (plan converge.Plan, err error) {
 	silence := k.heard(ctx, s, freshFor/2)
 	if silence == nil || ctx.Err() != nil {
 		return plan, context.Cause(ctx)

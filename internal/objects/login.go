@@ -13,10 +13,15 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 // Login is a service account's token, and the CA of its cluster. Both are empty until its Secret has been filled.
-type Login struct{ Token, CA string }
+type Login struct {
+	Token, CA string
+	// Client may hold a certificate for the same account.
+	Client pki.Pair
+}
 
 // ReadLogin prefers the CA of the user's kubeconfig, which is the one that fits a load balancer in front of the API.
 func ReadLogin(ctx context.Context, client *kube.Client, namespace, name string) (Login, error) {
@@ -26,7 +31,7 @@ func ReadLogin(ctx context.Context, client *kube.Client, namespace, name string)
 	}
 	config := rest.CopyConfig(client.Config)
 	err = rest.LoadTLSFiles(config)
-	return Login{string(secret.Data[corev1.ServiceAccountTokenKey]), cmp.Or(string(config.CAData), string(secret.Data[corev1.ServiceAccountRootCAKey]))}, err
+	return Login{Token: string(secret.Data[corev1.ServiceAccountTokenKey]), CA: cmp.Or(string(config.CAData), string(secret.Data[corev1.ServiceAccountRootCAKey]))}, err
 }
 
 // Kubeconfig is the same text for the same login.
@@ -34,7 +39,7 @@ func (l Login) Kubeconfig(server string) string {
 	const name = "default"
 	file, _ := clientcmd.Write(api.Config{ // Strings always encode.
 		Clusters:       map[string]*api.Cluster{name: {Server: server, CertificateAuthorityData: []byte(l.CA)}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: l.Token}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: l.Token, ClientCertificateData: []byte(l.Client.Cert), ClientKeyData: []byte(l.Client.Key)}},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})
