@@ -26,30 +26,30 @@ resource "slipway_helm_release" "app" {
 resource "slipway_kuboard" "ui" {
   cluster = slipway_node_pool.workers.ref
   namespace = "three"
-  endpoint = "http://10.77.0.11:31080"
+  endpoint = "http://10.77.0.18:31080"
   web_node_port = 31080
   agent_node_port = 31081
-  storage { local_nodes = ["h1", "h2", "h3"] }
+  storage { local_nodes = ["h8", "h9", "h10"] }
 }
 `
 
 func TestFullAddons(t *testing.T) {
-	useHosts(t, "h1", "h2", "h3")
-	config := layout{members: hosts("h1"), servers: hosts("h1"), workers: hosts("h2 h3"), plane: "allow_workloads = true", more: groundOutputs + designExample}
+	useHosts(t, "h8", "h9", "h10")
+	config := layout{members: hosts("h8"), servers: hosts("h8"), workers: hosts("h9 h10"), plane: "allow_workloads = true", more: groundOutputs + designExample}
 	w := newWorkspace(t, config)
 	w.copyCharts(t)
 	contains(t, w.must(t, "plan"), "Kuboard lists Kubernetes only up to 1.33")
 	t.Log(finished(w.change(t, config)))
-	g := groundOf(t, w, "h1")
+	g := groundOf(t, w, "h8")
 	t.Run("Kuboard report: the data of three members outlives their pods", func(t *testing.T) {
-		same(t, "the members' nodes", g.kubectl(t, "three", "get pods -l app.kubernetes.io/name=kuboard-etcd -o jsonpath='{..nodeName}'"), "h1 h2 h3")
+		same(t, "the members' nodes", g.kubectl(t, "three", "get pods -l app.kubernetes.io/name=kuboard-etcd -o jsonpath='{..nodeName}'"), "h8 h9 h10")
 		g.expectDataOutlivesPods(t, "three", g.endpoint(31080))
 	})
 	t.Run("an API that is down is never a deleted release", func(t *testing.T) {
-		lab(t, "stop", "h1")
+		lab(t, "stop", "h8")
 		contains(t, strings.Join(w.drift(t), "\n"), "app/app: its cluster cannot be reached", "crds: its cluster cannot be reached", "three/kuboard: its cluster cannot be reached")
-		lab(t, "start", "h1")
-		until(t, "h1", "kubectl get --raw /readyz && pidof kube-router")
+		lab(t, "start", "h8")
+		until(t, "h8", "kubectl get --raw /readyz && pidof kube-router")
 		w.apply(t)
 		contains(t, g.helm(t, "list", "-n", "app"), "app app 1")
 	})

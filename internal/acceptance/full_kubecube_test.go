@@ -24,10 +24,10 @@ func silenceWarden(t *testing.T, member, pivot, name string) {
 
 // The control planes keep their taint, which upstream's chart does not tolerate.
 func TestFullKubeCube(t *testing.T) {
-	f := newFleet(t, "", "h1", "h2", "h3")
-	f["h3"] = f["h3"].byKubeconfig()
-	pivot := "locals { cluster = local.h1 }\n" + f["h1"].pivot(`admin_password_wo = "s3cret $(x)"`)
-	both := f.config(pivot, kubecubeMember("h2", "edge", ""))
+	f := newFleet(t, "", "h5", "h6", "h7")
+	f["h7"] = f["h7"].byKubeconfig()
+	pivot := "locals { cluster = local.h5 }\n" + f["h5"].pivot(`admin_password_wo = "s3cret $(x)"`)
+	both := f.config(pivot, kubecubeMember("h6", "edge", ""))
 	w := newWorkspace(t, both)
 	jwt := func(host string) string {
 		return fetch(t, http.MethodGet, f[host].endpoint(32445)+"/stand-in/jwt", nil)
@@ -36,28 +36,28 @@ func TestFullKubeCube(t *testing.T) {
 	step(t, "a pivot and a member come up in one apply", func(t *testing.T) {
 		contains(t, w.must(t, "plan"), "KubeCube 1.8 lists Kubernetes only from 1.18 to 1.26")
 		t.Log(finished(w.change(t, both)))
-		same(t, "the member's JWT secret", jwt("h2"), jwt("h1"))
-		same(t, "the login", f["h1"].logsIn(t, "s3cret $(x)"), "true")
+		same(t, "the member's JWT secret", jwt("h6"), jwt("h5"))
+		same(t, "the login", f["h5"].logsIn(t, "s3cret $(x)"), "true")
 	})
 	t.Run("a member is healthy only with a fresh heartbeat", func(t *testing.T) {
-		silenceWarden(t, "h2", "h1", "edge")
+		silenceWarden(t, "h6", "h5", "edge")
 		w.expectDrift(t, "edge: its state is normal, but warden's heartbeat has stopped")
 		contains(t, w.repair(t), "edge: restart warden: done")
 	})
 	w.expectRepairs(t, []tampering{
-		{name: "a deleted Cluster", host: "h1", script: "kubectl delete clusters.cluster.kubecube.io edge", line: "edge: warden has not registered it with the pivot"},
+		{name: "a deleted Cluster", host: "h5", script: "kubectl delete clusters.cluster.kubecube.io edge", line: "edge: warden has not registered it with the pivot"},
 		{
-			name: "deleted webhooks", host: "h2", script: "kubectl delete validatingwebhookconfigurations --all",
+			name: "deleted webhooks", host: "h6", script: "kubectl delete validatingwebhookconfigurations --all",
 			line: "edge: ValidatingWebhookConfiguration warden-validating-webhook-configuration is missing",
 		},
 	})
 	t.Run("a new token reaches the pivot's Cluster", func(t *testing.T) {
-		on(t, "h2", "kubectl -n kubecube-system delete serviceaccount kubecube-access")
+		on(t, "h6", "kubectl -n kubecube-system delete serviceaccount kubecube-access")
 		w.drift(t)
 		contains(t, w.repair(t), "edge: update its Cluster: done")
 	})
 	t.Run("a taken name is refused", func(t *testing.T) {
-		w.write(t, f.config(pivot, kubecubeMember("h2", "edge", ""), kubecubeMember("h3", "edge", "")))
+		w.write(t, f.config(pivot, kubecubeMember("h6", "edge", ""), kubecubeMember("h7", "edge", "")))
 		w.expectRefusal(t, "edge: another cluster is registered under this name")
 	})
 	t.Run("an existing cluster joins with the user's certificate, and leaves", func(t *testing.T) {
@@ -67,21 +67,21 @@ func TestFullKubeCube(t *testing.T) {
 			t.Fatal(err, issueErr)
 		}
 		certificates := fmt.Sprintf("certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}", ca.Cert, pair.Cert, pair.Key)
-		w.change(t, f.config(pivot, kubecubeMember("h2", "edge", ""), kubecubeMember("h3", "second", certificates)))
-		same(t, "the certificate", f["h3"].kubectl(t, "kubecube-system", `get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`)+"\n", pair.Cert)
-		f["h3"].kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
+		w.change(t, f.config(pivot, kubecubeMember("h6", "edge", ""), kubecubeMember("h7", "second", certificates)))
+		same(t, "the certificate", f["h7"].kubectl(t, "kubecube-system", `get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`)+"\n", pair.Cert)
+		f["h7"].kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
 		w.change(t, both)
-		same(t, "the clusters", on(t, "h1", registered), "edge pivot-cluster")
-		f["h3"].kubectl(t, "default", "create quota without-the-webhook --dry-run=server")
-		same(t, "the keys left on it", f["h3"].kubectl(t, "kubecube-system", "get secrets -o name"), "")
+		same(t, "the clusters", on(t, "h5", registered), "edge pivot-cluster")
+		f["h7"].kubectl(t, "default", "create quota without-the-webhook --dry-run=server")
+		same(t, "the keys left on it", f["h7"].kubectl(t, "kubecube-system", "get secrets -o name"), "")
 	})
 	t.Run("a dead member goes only when it is abandoned", func(t *testing.T) {
-		lab(t, "stop", "h2")
+		lab(t, "stop", "h6")
 		w.write(t, f.config(pivot))
 		w.expectRefusal(t, `add "edge" to the provider's abandon_members`)
 		w.env = []string{"SLIPWAY_ABANDON_MEMBERS=edge"}
 		w.apply(t)
-		same(t, "the clusters", on(t, "h1", registered), "pivot-cluster")
+		same(t, "the clusters", on(t, "h5", registered), "pivot-cluster")
 		w.must(t, "destroy", "-auto-approve")
 	})
 }

@@ -32,6 +32,8 @@ type hop struct {
 	text, next string
 	// remedies are tried in turn.
 	remedies []string
+	// passing is set for what a restart elsewhere also causes, for a moment.
+	passing bool
 }
 
 // answer is what a request through the proxy gave. Its status is 0 when there was none in time.
@@ -99,7 +101,9 @@ func diagnose(a answer, c clusterSpec) *hop {
 	case tunnel && says("Bad Gateway"):
 		return broken(checkEndpoint, []string{proxyAgent}, "proxy-agent cannot dial %s", c.Endpoint)
 	case tunnel && says("Internal Server Error"):
-		return broken(checkTunnel, []string{proxyAgent, aggregated}, "no proxy-agent is connected for the host %s", hostOf(c.Endpoint))
+		absent := broken(checkTunnel, []string{proxyAgent, aggregated}, "no proxy-agent is connected for the host %s", hostOf(c.Endpoint))
+		absent.passing = true
+		return absent
 	case tunnel && (a.status == 0 || says("Gateway Timeout")):
 		return broken(checkTunnel, []string{proxyAgent, aggregated}, "proxy-agent does not answer, or gets no answer from %s", c.Endpoint)
 	case a.status == 0 || says("dial tcp"):
@@ -117,7 +121,10 @@ func (m *Member) brokenHop(ctx context.Context, s sides, c cluster) *hop {
 	case meta.IsStatusConditionTrue(c.Status.Conditions, "Ready"):
 		return proxy
 	case m.spec.Mode != Push:
-		return &hop{"Karmada does not hear from karmada-agent, or not that the member is ready", "check that the member reaches " + m.karmadaURL(s), []string{karmadaAgent, newToken}}
+		return &hop{
+			text: "Karmada does not hear from karmada-agent, or not that the member is ready", next: "check that the member reaches " + m.karmadaURL(s),
+			remedies: []string{karmadaAgent, newToken},
+		}
 	case proxy != nil:
 		return proxy
 	}

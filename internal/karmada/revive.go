@@ -18,15 +18,30 @@ import (
 // settleLimit is how long a path may take to work once its pods run. Karmada's own thresholds are 30 and 40 seconds.
 const settleLimit = 75 * time.Second
 
-const waited = "wait"
+const (
+	waited         = "wait"
+	reconnectTries = 6
+)
 
 // comparePath makes the real request. While it fails, each round tries one more remedy, and the last only explains.
 func (m *Member) comparePath(ctx context.Context, s sides) (plan converge.Plan) {
 	broken := m.brokenHop(ctx, s, *s.own)
-	if broken == nil {
+	// proxy-agent takes a few seconds to find a server that has been replaced.
+	for range reconnectTries {
+		if broken != nil && broken.passing && ctx.Err() == nil {
+			time.Sleep(time.Second)
+			broken = m.brokenHop(ctx, s, *s.own)
+		}
+	}
+	switch {
+	case broken != nil:
+		plan.Report(converge.Finding{Subject: m.spec.Name, Text: broken.text, Next: broken.next})
+	case m.disturbed && m.spec.Mode != Push && !slices.Contains(m.tried, waited):
+		// The answer may have come through a pod that is on its way out.
+		broken = &hop{}
+	default:
 		return plan
 	}
-	plan.Report(converge.Finding{Subject: m.spec.Name, Text: broken.text, Next: broken.next})
 	step := converge.Step{Subject: m.spec.Name, Name: "reach it through the proxy", Next: broken.next}
 	remedies := broken.remedies
 	if m.disturbed {
