@@ -46,6 +46,9 @@ func TestFullAddons(t *testing.T) {
 		g.expectDataOutlivesPods(t, "three", g.endpoint(31080))
 	})
 	t.Run("an API that is down is never a deleted release", func(t *testing.T) {
+		// No kubeconfig can be issued then.
+		config.more = designExample
+		w.write(t, config)
 		lab(t, "stop", "h8")
 		contains(t, strings.Join(w.drift(t), "\n"), "app/app: its cluster cannot be reached", "crds: its cluster cannot be reached", "three/kuboard: its cluster cannot be reached")
 		lab(t, "start", "h8")

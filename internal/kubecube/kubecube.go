@@ -77,16 +77,20 @@ func (k *KubeCube) Observe(ctx context.Context) (o Observed, err error) {
 	return o, cmp.Or(context.Cause(ctx), err)
 }
 
+func (k *KubeCube) unreachable(s sides) (found []converge.Finding) {
+	if s.local.Problem != "" {
+		found = append(found, k.site.Obstacle(k.spec.Name, s.local.Problem, s.local.Next))
+	}
+	if k.pivot != nil && s.pivot.Problem != "" {
+		found = append(found, k.site.Obstacle(k.spec.Name, "the pivot: "+s.pivot.Problem, s.pivot.Next))
+	}
+	return found
+}
+
 // check reports what keeps this cluster from being registered under its name.
 func (k *KubeCube) check(ctx context.Context, s sides, parts *converge.Parts) error {
 	stop := func(text, next string) { parts.Report(k.site.Obstacle(k.spec.Name, text, next)) }
-	if s.local.Problem != "" {
-		stop(s.local.Problem, s.local.Next)
-	}
-	if k.pivot != nil && s.pivot.Problem != "" {
-		stop("the pivot: "+s.pivot.Problem, s.pivot.Next)
-	}
-	if !parts.Settled() {
+	if parts.Report(k.unreachable(s)...); !parts.Settled() {
 		return nil
 	}
 	if warning := VersionWarning(s.local.Catalog.Version()); warning != "" {

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
@@ -17,13 +16,11 @@ import (
 
 // leave deletes the Cluster while warden still runs, and the webhook configurations while their servers do.
 func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) error {
-	for side, visit := range map[string]access.Visit{"": s.local, "the pivot: ": s.pivot} {
-		switch {
-		case visit.Problem == "" || side != "" && k.pivot == nil:
-		case k.spec.Abandoned:
-			parts.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: "is not cleaned: " + side + visit.Problem})
-		default:
-			parts.Report(k.site.Obstacle(k.spec.Name, side+visit.Problem, k.abandonAdvice()))
+	for _, problem := range k.unreachable(s) {
+		if k.spec.Abandoned {
+			parts.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: "is not cleaned: " + problem.Text})
+		} else {
+			parts.Report(k.site.Obstacle(k.spec.Name, problem.Text, k.abandonAdvice()))
 		}
 	}
 	var local converge.Parts
