@@ -95,3 +95,11 @@ func TestAnotherSiteAtTheEndpointIsNoProof(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheDashboardAsksForANameThatExistsBeforeAnyPod(t *testing.T) {
+	objects := render(t, example(), secretsOf(t, example(), nil))
+	name, _, _ := strings.Cut(kube.As[corev1.ConfigMap](objects["ConfigMap kuboard"].Object).Data["KUBOARD_ETCD_ENDPOINTS"], ".")
+	if service := objects["Service "+name]; service == nil || kube.As[corev1.Service](service.Object).Spec.ClusterIP == corev1.ClusterIPNone {
+		t.Errorf("%s is not a Service with an address of its own", name)
+	}
+}

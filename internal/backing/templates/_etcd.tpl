@@ -1,10 +1,9 @@
 {{- /* A member's name, without the cluster's DNS domain, which the search path supplies. */ -}}
 {{- define "backing.member" }}{{ .pod }}.{{ .root.Values.etcd.name }}.{{ .root.Release.Namespace }}.svc{{ end }}
 
-{{- /* Takes the root, and what goes before each member's name. */ -}}
 {{- define "backing.endpoints" }}
-{{- range $i := until (int .root.Values.etcd.members) }}
-{{- if $i }},{{ end }}{{ $.scheme }}{{ include "backing.member" (dict "pod" (printf "%s-%d" $.root.Values.etcd.name $i) "root" $.root) }}:2379
+{{- range $i := until (int .Values.etcd.members) }}
+{{- if $i }},{{ end }}https://{{ include "backing.member" (dict "pod" (printf "%s-%d" $.Values.etcd.name $i) "root" $) }}:2379
 {{- end }}
 {{- end }}
 

@@ -84,7 +84,7 @@ spec:
 {{- end }}
 
 {{- define "etcd-flags" }}
-        - --etcd-servers={{ include "backing.endpoints" (dict "root" . "scheme" "https://") }}
+        - --etcd-servers={{ include "backing.endpoints" . }}
         - --etcd-cafile=/pki/etcd/ca.crt
         - --etcd-certfile=/pki/etcd/tls.crt
         - --etcd-keyfile=/pki/etcd/tls.key

@@ -1,5 +1,14 @@
 {{- $labels := printf "app.kubernetes.io/name: kuboard, app.kubernetes.io/instance: %q" .Release.Name }}
-{{- $settings := merge (dict "KUBOARD_ETCD_ENDPOINTS" (include "backing.endpoints" (dict "root" . "scheme" ""))) .Values.settings }}
+{{- $settings := merge (dict "KUBOARD_ETCD_ENDPOINTS" (printf "%s-client.%s.svc:2379" .Values.etcd.name .Release.Namespace)) .Values.settings }}
+# A member's own name does not exist until its pod has an address, and each DNS server remembers that for 30 seconds.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Values.etcd.name }}-client
+spec:
+  selector: {app.kubernetes.io/name: {{ .Values.etcd.name }}}
+  ports: [{port: 2379}]
+---
 # Kept with the data, to which its key and password belong.
 apiVersion: v1
 kind: Secret
