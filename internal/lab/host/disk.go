@@ -22,8 +22,8 @@ import (
 // volumes are kept off the overlay, because containers' own overlays cannot stand on one.
 var volumes = []string{"/var/lib/containerd", "/var/lib/kubelet"}
 
-// createDisk gives the host a bare disk, unless it has one.
-func (h Host) createDisk() error {
+// CreateDisk gives the host a bare disk with that root file system, unless it has one.
+func (h Host) CreateDisk(rootfs string) error {
 	if _, err := os.Lstat(h.path("lower")); err == nil {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (h Host) createDisk() error {
 		return err
 	}
 	// This link marks the disk as complete, and ties it to one build of the system.
-	base, err := filepath.EvalSymlinks(layout.Rootfs())
+	base, err := filepath.EvalSymlinks(rootfs)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (h Host) boot(ctx context.Context) error {
 	if err := h.cutPower(ctx); err != nil {
 		return err
 	}
-	if err := h.createDisk(); err != nil {
+	if err := h.CreateDisk(layout.Rootfs()); err != nil {
 		return err
 	}
 	config, err := json.Marshal(h.spec())

@@ -42,7 +42,7 @@ func Serve(ctx context.Context, address netip.Addr, ready func()) error {
 	}
 	ready()
 
-	server := &http.Server{Handler: logged(log, web{layout.Parts()}), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: logged(log, switched(web{layout.Parts()})), ReadHeaderTimeout: time.Minute}
 	secure := tls.NewListener(tcp[443], &tls.Config{Certificates: []tls.Certificate{certificate}})
 	failed := make(chan error, 4)
 	go func() { failed <- dns.ActivateAndServe(nil, udp, resolver{address}) }()
@@ -50,4 +50,14 @@ func Serve(ctx context.Context, address netip.Addr, ready func()) error {
 	go func() { failed <- server.Serve(tcp[80]) }()
 	go func() { failed <- server.Serve(secure) }()
 	return <-failed
+}
+
+func switched(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := os.Stat(layout.Offline); err == nil {
+			http.Error(w, "the lab's internet is off", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }

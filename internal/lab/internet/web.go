@@ -18,13 +18,19 @@ var registries = map[string]string{
 	"registry.k8s.io":      "registry.k8s.io",
 	"k8s.gcr.io":           "registry.k8s.io",
 	"registry-1.docker.io": "docker.io",
+	"index.docker.io":      "docker.io",
 	"quay.io":              "quay.io",
+	"k8s.m.daocloud.io":    "registry.k8s.io",
+	"docker.m.daocloud.io": "docker.io",
 	"registry.lab.test":    "registry.lab.test",
 }
 
+// fileMirror has every other host's files, under that host's name.
+const fileMirror = "files.m.daocloud.io"
+
 // names lists the upstream hosts that exist in the lab.
 func names() []string {
-	all := []string{"github.com", "dl.k8s.io", "deb.debian.org", "kubecube.nos-eastchina1.126.net"}
+	all := []string{"github.com", "dl.k8s.io", "deb.debian.org", "kubecube.nos-eastchina1.126.net", fileMirror}
 	for host := range registries {
 		all = append(all, host)
 	}
@@ -48,7 +54,7 @@ func (s web) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.serveRegistry(w, r, registry, urlPath)
 		return
 	}
-	file, err := s.find("www/" + host + urlPath)
+	file, err := s.find("www/" + strings.TrimPrefix(host+urlPath, fileMirror+"/"))
 	if err != nil {
 		http.NotFound(w, r)
 		return

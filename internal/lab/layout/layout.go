@@ -18,6 +18,8 @@ const (
 	KnownHosts = State + "/known_hosts"
 	// RequestLog has a line for each request to the lab's internet.
 	RequestLog = State + "/requests.log"
+	// Offline exists while that internet is switched off.
+	Offline = State + "/offline"
 
 	// User is the account through which the provider gets into the hosts.
 	User = "ops"

@@ -27,12 +27,13 @@ const (
 	Demo    Set = "demo"    // hosts, and one version of everything
 	All     Set = "all"     // the demo, the older versions, and what add-ons need
 	Fleet   Set = "fleet"   // the demo, and Karmada, which takes long to build
+	Systems Set = "systems" // hosts of Debian 11 and 13
 	Linters Set = "linters" // for `make lint`
 	Docs    Set = "docs"    // for `make docs`
 )
 
 // NeedsHosts reports whether the set is of use only on a machine that can boot hosts.
-func (s Set) NeedsHosts() bool { return s == Demo || s == All || s == Fleet }
+func (s Set) NeedsHosts() bool { return s == Demo || s == All || s == Fleet || s == Systems }
 
 // Parts lists a set's parts, as the checkout in repo defines them.
 func Parts(repo string, set Set) ([]*store.Part, error) {
@@ -45,12 +46,14 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 		parts = slices.Concat(c.demo(), c.older(), c.addons())
 	case Fleet:
 		parts = slices.Concat(c.demo(), c.fleet())
+	case Systems:
+		parts = otherSystems()
 	case Linters:
 		parts = []*store.Part{linters()}
 	case Docs:
 		parts = []*store.Part{terraform(), c.tfplugindocs()}
 	default:
-		return nil, fmt.Errorf("unknown set %q: want %s, %s, %s, %s or %s", set, Demo, All, Fleet, Linters, Docs)
+		return nil, fmt.Errorf("unknown set %q: want %s, %s, %s, %s, %s or %s", set, Demo, All, Fleet, Systems, Linters, Docs)
 	}
 	return parts, c.err
 }

@@ -26,25 +26,37 @@ var rootfsScript string
 
 // debian builds rootfs/, the apt repository, and unpacked/: the repository's files, for images.
 func debian() *store.Part {
+	return system("debian", "Debian 12", "bookworm", "debian", repositoryPackages)
+}
+
+// otherSystems also offer what people may have put on a host before.
+func otherSystems() []*store.Part {
+	return []*store.Part{
+		system("debian-11", "Debian 11", "bullseye", "bullseye", repositoryPackages+" containerd fish"),
+		system("debian-13", "Debian 13", "trixie", "trixie", repositoryPackages+" ufw systemd-resolved"),
+	}
+}
+
+func system(name, title, suite, folder, packages string) *store.Part {
 	return &store.Part{
-		Name: "debian", Title: "the hosts' Debian 12 system and apt repository",
-		Inputs: []string{revision, barePackages, repositoryPackages, rootfsScript},
+		Name: name, Title: "the hosts' " + title + " system and apt repository",
+		Inputs: []string{revision, barePackages, packages, rootfsScript},
 		Build: func(ctx context.Context, dir string) error {
-			repository := filepath.Join(dir, "www", "deb.debian.org", "debian")
+			repository := filepath.Join(dir, "www", "deb.debian.org", folder)
 			script := filepath.Join(dir, "rootfs.sh")
 			if err := writeFile(script, []byte(rootfsScript), 0o755); err != nil {
 				return err
 			}
-			cmd := mmdebstrap(ctx, "bookworm", filepath.Join(dir, "rootfs"), "--variant=minbase",
+			cmd := mmdebstrap(ctx, suite, filepath.Join(dir, "rootfs"), "--variant=minbase",
 				"--include="+barePackages, "--customize-hook="+script,
 				"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
 				"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*")
-			cmd.Env = append(os.Environ(), "LAB_USER="+layout.User, "LAB_PACKAGES="+repositoryPackages, "LAB_REPOSITORY="+repository)
+			cmd.Env = append(os.Environ(), "LAB_USER="+layout.User, "LAB_PACKAGES="+packages, "LAB_REPOSITORY="+repository)
 			if _, err := command.Output(cmd); err != nil {
 				return err
 			}
 			// mmdebstrap writes this file last, so the hook cannot.
-			sources := []byte("deb [trusted=yes] http://deb.debian.org/debian ./\n")
+			sources := []byte("deb [trusted=yes] http://deb.debian.org/" + folder + " ./\n")
 			if err := writeFile(filepath.Join(dir, "rootfs/etc/apt/sources.list"), sources, 0o644); err != nil {
 				return err
 			}

@@ -56,6 +56,13 @@ func stop(ctx context.Context, args []string) error {
 
 func wipe(ctx context.Context, args []string) error {
 	args, keepKeys := cutFlag(args, "--keep-known-host")
+	rootfs := layout.Rootfs()
+	if len(args) > 1 && args[0] == "--system" {
+		rootfs, args = layout.Part(args[1], "rootfs"), args[2:]
+		if _, err := os.Stat(rootfs); err != nil {
+			return fmt.Errorf("%w; `lab build systems` makes debian-11 and debian-13", err)
+		}
+	}
 	hosts, err := existing(args)
 	if err != nil {
 		return err
@@ -65,6 +72,11 @@ func wipe(ctx context.Context, args []string) error {
 	}
 	if !keepKeys {
 		if err := host.Forget(hosts...); err != nil {
+			return err
+		}
+	}
+	for _, h := range hosts {
+		if err := h.CreateDisk(rootfs); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -57,7 +58,7 @@ func closeInternet(ctx context.Context) error {
 				return err
 			}
 		}
-		return errors.Join(network.Remove(ctx), os.RemoveAll(layout.RequestLog), os.RemoveAll(serverLog))
+		return errors.Join(network.Remove(ctx), os.RemoveAll(layout.RequestLog), os.RemoveAll(layout.Offline), os.RemoveAll(serverLog))
 	})
 }
 
@@ -128,4 +129,14 @@ func requests(_ context.Context, args []string) error {
 	}
 	_, err = os.Stdout.Write(log)
 	return err
+}
+
+func switchInternet(_ context.Context, args []string) error {
+	switch strings.Join(args, " ") {
+	case "off":
+		return os.WriteFile(layout.Offline, nil, 0o600)
+	case "on":
+		return os.RemoveAll(layout.Offline)
+	}
+	return errUsage
 }

@@ -21,10 +21,12 @@ const usage = `Usage:
   lab wipe HOST...          replace with bare hosts that have new host keys
   lab down                  remove the hosts and the network
   lab status                list the hosts
+  lab internet off|on       make the file server, apt repository and registry refuse all, or serve again
   lab requests              print every request for a file, package or image
   lab build SET             build the parts for: demo, all, linters or docs
 
 Flags, anywhere after the command:
+  --system NAME             wipe, as its first argument: debian-11 or debian-13
   --keep-known-host         wipe, down: leave the old keys in known_hosts
   --force                   up: allow more than 15 hosts
 `
@@ -62,7 +64,7 @@ func dispatch(ctx context.Context, args []string) error {
 
 	commands := map[string]func(context.Context, []string) error{
 		"up": up, "run": run, "exec": execOnHost, "stop": stop, "start": start, "wipe": wipe,
-		"down": down, "status": status, "requests": requests, "serve": serve,
+		"down": down, "status": status, "requests": requests, "internet": switchInternet, "serve": serve,
 	}
 	do, ok := commands[name]
 	if !ok {
