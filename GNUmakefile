@@ -52,11 +52,12 @@ demo-fleet: bin/lab
 test: lint unit acceptance
 
 # Each part takes at most 45 minutes, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons karmada kubecube
+FULL_PARTS := membership upgrades recovery kills addons karmada kubecube hosts sites
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 test-full-%: bin/lab
 	@[ $* != karmada ] || bin/lab build fleet
+	@[ $* != hosts ] || bin/lab build systems
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full RUN='(?i)^TestFull$*'
 
 lint: export PATH := $(PARTS)/linters/bin:$(PATH)

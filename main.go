@@ -1,4 +1,4 @@
-// Command terraform-provider-slipway is started by Terraform or OpenTofu.
+// Command terraform-provider-slipway is started by Terraform or OpenTofu. With "fetch", it fills a folder for an offline site.
 package main
 
 import (
@@ -15,7 +15,14 @@ var version = "dev"
 func main() {
 	debug := flag.Bool("debug", false, "wait for Terraform to attach, for use with a debugger")
 	flag.Parse()
-	if err := provider.Serve(context.Background(), version, *debug); err != nil {
+	var err error
+	if flag.Arg(0) == "fetch" {
+		log.SetFlags(0)
+		err = fetch(flag.Args()[1:])
+	} else {
+		err = provider.Serve(context.Background(), version, *debug)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }

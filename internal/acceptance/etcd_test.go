@@ -34,6 +34,7 @@ func TestSmallClusters(t *testing.T) {
 	t.Run("rule 3: apply does no more than the plan showed", testRule3)
 	t.Run("rule 9: two applies at once", testRule9)
 	t.Run("one host is everything, on 1.22.4 under OpenTofu", testAllInOne)
+	t.Run("input past a limit is refused, under a memory cap", testLimits)
 	t.Run("every example is valid", testExamples)
 }
 

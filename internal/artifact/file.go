@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -75,11 +76,12 @@ func (s *Store) sourceOf(address string) (src source, file string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
-	if s.options.Source == "" {
+	from := cmp.Or(s.options.Source, s.options.Zone.sourceFor(parsed.Host+parsed.Path))
+	if from == "" {
 		origin := newServer(&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: "/"}, s.options.Client)
 		origin.named = true
 		return origin, parsed.EscapedPath(), nil
 	}
-	src, err = newSource(s.options.Source, s.options.Client)
+	src, err = newSource(from, s.options.Client)
 	return src, parsed.Host + parsed.Path, err
 }

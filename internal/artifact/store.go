@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -27,6 +28,8 @@ type Options struct {
 	CacheDir string
 	// Source is a folder or a mirror's URL, laid out as SOURCE/<upstream host>/<upstream path>.
 	Source string
+	// Zone counts only where there is no Source.
+	Zone Zone
 	// Client defaults to one that honours the proxy variables.
 	Client *http.Client
 }
@@ -73,7 +76,7 @@ func (s *Store) Fetch(ctx context.Context, spec Spec) ([]Program, error) {
 }
 
 func (s *Store) fetch(ctx context.Context, spec Spec) ([]Program, error) {
-	src, err := newSource(s.options.Source, s.options.Client)
+	src, err := newSource(cmp.Or(s.options.Source, s.options.Zone.Files), s.options.Client)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,10 @@ import (
 // Values have whatever shape their chart gives them.
 type Values = map[string]any
 
-var lineNumber = regexp.MustCompile(`line \d+`)
+var (
+	lineNumber = regexp.MustCompile(`line \d+`)
+	pastLimit  = regexp.MustCompile(`exceeded max depth of \d+|excessive aliasing`)
+)
 
 // ParseValues merges YAML texts, later ones winning, as Helm does with -f. Its errors quote nothing, since a text may be secret.
 func ParseValues(texts ...string) (Values, error) {
@@ -32,6 +35,9 @@ func ParseValues(texts ...string) (Values, error) {
 		for _, document := range documents {
 			var content any
 			if err := yaml.Unmarshal(document, &content); err != nil {
+				if limit := pastLimit.FindString(err.Error()); limit != "" {
+					return nil, errors.New("this YAML is past a limit: " + limit)
+				}
 				return nil, errors.New(strings.TrimSuffix("this is not valid YAML, near "+lineNumber.FindString(err.Error()), ", near "))
 			}
 			values, isMap := content.(Values)

@@ -88,6 +88,7 @@ func (c Component) manifestProblem(snapshot host.Snapshot) string {
 		}
 		delete(pod.Labels, credentialsLabel)
 		delete(pod.Labels, startLabel)
+		delete(pod.Labels, filesLabel)
 		return settings.YAML(toYAML(pod))
 	}
 	have := flatten(live.Content)

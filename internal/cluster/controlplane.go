@@ -44,6 +44,8 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	r.checkNames()
 	r.checkRemovals()
 	r.checkServers()
+	r.checkImages()
+	r.checkFiles()
 	if !inUse(r.store.Record) {
 		r.claim()
 		r.found()
@@ -133,6 +135,7 @@ func (r *planeReview) installNodes() {
 	}
 	r.plan.Then(work.configure...)
 	r.plan.Then(work.prepare...)
+	r.plan.Then(work.load...)
 	r.beginUpgrade()
 	r.plan.Then(work.start...)
 }

@@ -16,13 +16,14 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
-// installation is the work that disturbs nothing that runs, in three stages.
-type installation struct{ configure, prepare, start []converge.Step }
+// installation is the work that disturbs nothing that runs, in four stages.
+type installation struct{ configure, prepare, load, start []converge.Step }
 
 // install plans for one node all but the restarts. A service that needs one keeps its files until its turn,
 // so that a bad setting never reaches more than one node's disk. Extra is what a control-plane node has besides.
 func (r *review) install(n *node, work *installation, extra host.Repair) {
 	repairs := []host.Repair{r.compareBasics(n), extra}
+	r.spec.Reach.compareLeftovers(n, &repairs[0])
 	var starts host.Script
 	for _, service := range r.spec.services(r.cluster, n.Spec, n.Snapshot) {
 		repair := service.Compare(n.Snapshot)
@@ -60,13 +61,14 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		if r.owns(n) {
 			r.plan.Drift(n.Name, "lacks the packages %s; want them installed", strings.Join(missing, ", "))
 		}
-		work.configure = append(work.configure, packagesStep(n, missing))
+		work.configure = append(work.configure, packagesStep(n, missing, r.spec.Reach.proxyVariables(r.cluster, n.Spec, n.Facts)))
 	}
 	if slices.ContainsFunc(repairs, host.Repair.Configures) {
 		work.configure = append(work.configure, converge.Step{Subject: n.Name, Name: "install programs and settings", Do: func(ctx context.Context) error {
 			return n.host.Configure(ctx, repairs...)
 		}})
 	}
+	work.load = append(work.load, r.sideLoad(n)...)
 	if starts != "" {
 		work.prepare = append(work.prepare, converge.Step{Subject: n.Name, Name: "start the node's services", Do: func(ctx context.Context) error {
 			_, err := n.host.Change(ctx, starts)
@@ -75,8 +77,12 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 	}
 }
 
-func packagesStep(n *node, names []string) converge.Step {
-	script := host.Call(append([]string{"install_packages", n.Facts.PackageManager()}, names...)...)
+func packagesStep(n *node, names, proxy []string) converge.Step {
+	var script host.Script
+	for _, variable := range proxy {
+		script += host.Call("export", variable)
+	}
+	script += host.Call(append([]string{"install_packages", n.Facts.PackageManager()}, names...)...)
 	if slices.Contains(names, "haproxy") {
 		// Debian starts the package's own unit, which has nothing to serve.
 		script += "systemctl disable -q --no-reload haproxy 2>/dev/null || true\n" + host.Call("stop_unit", "haproxy")

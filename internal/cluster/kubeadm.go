@@ -80,6 +80,7 @@ type componentConfiguration struct {
 	// ExtraArgs is a map in v1beta3, and a list in v1beta4.
 	ExtraArgs json.RawMessage `json:"extraArgs,omitempty"`
 	CertSANs  []string        `json:"certSANs,omitempty"`
+	Volumes   []hostPathMount `json:"extraVolumes,omitempty"`
 }
 
 type proxyConfiguration struct {
@@ -142,7 +143,7 @@ func (s ControlPlaneSpec) clusterConfiguration(endpoint string, names []string) 
 	config := clusterConfiguration{
 		typeMeta:    typeMeta{compat.KubeadmAPI(cluster.Version), "ClusterConfiguration"},
 		ClusterName: cluster.Name, KubernetesVersion: cluster.Version.Tag(), ControlPlaneEndpoint: endpoint, ImageRepository: cluster.ImageRepository,
-		APIServer:         componentConfiguration{ExtraArgs: s.args(APIServer), CertSANs: names},
+		APIServer:         componentConfiguration{ExtraArgs: s.args(APIServer), CertSANs: names, Volumes: s.volumes()},
 		ControllerManager: componentConfiguration{ExtraArgs: s.args(ControllerManager)},
 		Scheduler:         componentConfiguration{ExtraArgs: s.args(Scheduler)},
 	}

@@ -14,6 +14,7 @@ import (
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -121,6 +122,9 @@ func (n NodeSpec) kubeletConfig(cluster Ref, snapshot host.Snapshot) string {
 		config.EvictionHard["imagefs.available"] = reserve
 		config.ImageGCHigh = 99 - collectAt*100/size
 		config.ImageGCLow = config.ImageGCHigh - 5
+	}
+	if len(n.Reach.Images) > 0 && !compat.SparesPinnedImages(n.Version) {
+		config.ImageGCHigh = 100 // This turns the collection off.
 	}
 	maps.Copy(config.EvictionHard, n.Kubelet.EvictionHard)
 

@@ -76,6 +76,7 @@ func (p *Pool) Compare(seen Sighting) converge.Plan {
 	}
 	r.plan.Then(work.configure...)
 	r.plan.Then(work.prepare...)
+	r.plan.Then(work.load...)
 	r.plan.Then(work.start...)
 	r.label()
 	r.revive()

@@ -24,7 +24,8 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 	const kubeletHealth, kubelet, bgp = 10248, 10250, 179
 	needs := host.Needs{
 		Memory: memory, Ports: append(ports, kubeletHealth, kubelet),
-		Disk: map[string]int64{kubeletDir: 2 * host.GiB, containerdDir: 5 * host.GiB},
+		Disk:     map[string]int64{kubeletDir: 2 * host.GiB, containerdDir: 5 * host.GiB},
+		Programs: []string{"/opt/cni/bin"}, Networks: []string{r.cluster.PodCIDR.String()},
 	}
 	if r.cluster.Endpoint == "" {
 		needs.Ports = append(needs.Ports, balancerPort)
@@ -40,10 +41,16 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 		r.plan.Report(n.Preflight(needs)...)
 		r.checkLeftovers(n)
 		r.checkNetwork(n)
+		r.checkPackages(n)
+		r.checkFolder(n)
+		if n.Facts.Docker {
+			r.report(n.Name, converge.Warning, "", "Docker is on it, and will run on Slipway's containerd")
+		}
 		if !n.Joining {
 			r.plan.Drift(n.Name, "has no Kubernetes on it; want it installed")
 		}
-		r.plan.Report(n.Replacing(r.spec.containerd(r.cluster, n.Facts).Foreign(n.Snapshot))...)
+		r.plan.Report(n.Replacing(host.Service{Files: r.spec.Reach.registryFiles()}.Foreign(n.Snapshot))...)
+		r.plan.Report(n.Replacing(r.spec.containerd(r.cluster, n.Spec, n.Facts).Foreign(n.Snapshot))...)
 		r.plan.Report(n.Replacing(r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Foreign(n.Snapshot))...)
 	}
 }
@@ -61,6 +68,10 @@ func (r *review) checkKernel(n *node) {
 		} else if len(n.Facts.FstabSwap) > 0 {
 			r.report(n.Name, kind, next, "/etc/fstab turns swap on at the next boot (%s); want it off", strings.Join(n.Facts.FstabSwap, ", "))
 		}
+	}
+	if n.Facts.KernelBefore(4, 18) && !compat.RunsOnOldKernels(r.spec.Version, r.spec.Components.Containerd) {
+		r.report(n.Name, kind, "use a newer system; or Kubernetes up to 1.31, with containerd 1.7 in component_versions",
+			"its kernel %s is too old for Kubernetes %s with containerd %s", n.Facts.Kernel, r.spec.Version, r.spec.Components.Containerd)
 	}
 	if compat.NeedsCgroupV2(r.spec.Version) && !n.Facts.CgroupV2 && string(r.spec.Kubelet.ExtraConfig["failCgroupV1"]) != "false" {
 		r.report(n.Name, kind, "boot it with systemd.unified_cgroup_hierarchy=1", "has cgroup v1, which Kubernetes %s refuses", r.spec.Version)

@@ -156,7 +156,11 @@ func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 			s := recorded(t)
 			s.editFacts("h4", func(f *host.Facts) { f.Commands = lines{manager} })
 			plan := s.comparePool()
-			expect(t, "drift", plan.Lines(), lines{"h4: lacks the packages " + want + "; want them installed"})
+			drift := lines{"h4: lacks the packages " + want + "; want them installed"}
+			if manager == "yum" { // Its HAProxy is too old for the recorded file.
+				drift = append(lines{"h4: /etc/slipway/haproxy.cfg: *nbthread is set, want it unset*"}, drift...)
+			}
+			expect(t, "drift", plan.Lines(), drift)
 			expect(t, "steps", plan.Outline(), lines{"h4: install packages"})
 		})
 	}

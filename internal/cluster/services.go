@@ -29,6 +29,7 @@ const (
 	containerdDir         = "/var/lib/containerd"
 	networksDir           = "/etc/cni/net.d"
 	networkPath           = networksDir + "/10-kuberouter.conflist"
+	networkManagerPath    = "/etc/NetworkManager/conf.d/99-slipway.conf"
 	criSocket             = "unix:///run/containerd/containerd.sock"
 	kubeadmPath           = host.BinDir + "/kubeadm"
 )
@@ -50,9 +51,9 @@ func release(component artifact.Component, version compat.Version, versionArgs .
 
 // services are what every node has, in the order in which they start.
 func (n NodeSpec) services(cluster Ref, node host.Spec, snapshot host.Snapshot) []host.Service {
-	services := []host.Service{n.base(cluster, snapshot), n.containerd(cluster, snapshot.Facts)}
+	services := []host.Service{n.base(cluster, snapshot), n.containerd(cluster, node, snapshot.Facts)}
 	if cluster.Endpoint == "" {
-		services = append(services, balancer(cluster))
+		services = append(services, balancer(cluster, snapshot.Facts))
 	}
 	return append(services, n.kubelet(cluster, node, snapshot))
 }
@@ -70,7 +71,15 @@ func (n NodeSpec) base(cluster Ref, snapshot host.Snapshot) host.Service {
 	if _, present := snapshot.Programs[plugins.Path()]; !present || cluster.CNI != NoCNI {
 		releases = append(releases, plugins)
 	}
-	return host.Service{Releases: releases, Files: []host.File{
+	files := n.Reach.registryFiles()
+	if snapshot.Facts.NetworkManager {
+		// It would otherwise take the bridge's address and routes away.
+		files = append(files, host.File{
+			Path: networkManagerPath, Content: banner + "[device-slipway]\nmatch-device=interface-name:kube-*;interface-name:veth*;interface-name:tun-*\nmanaged=0\n",
+			Mode: host.Public, Parse: settings.Lines, After: "systemctl reload NetworkManager 2>/dev/null || true\n",
+		})
+	}
+	return host.Service{Releases: releases, Files: append(files, []host.File{
 		{Path: "/etc/crictl.yaml", Content: banner + "runtime-endpoint: " + criSocket + "\n", Mode: host.Public, Parse: settings.YAML},
 		{Path: "/etc/modules-load.d/slipway.conf", Content: banner + "overlay\nbr_netfilter\n", Mode: host.Public, Parse: settings.Lines},
 		{
@@ -78,14 +87,14 @@ func (n NodeSpec) base(cluster Ref, snapshot host.Snapshot) host.Service {
 			Path: "/etc/sysctl.d/99-zz-slipway.conf", Content: banner + strings.Join(sysctls, " = 1\n") + " = 1\n",
 			Mode: host.Public, Parse: settings.Lines, Shown: settings.Named(sysctls...),
 		},
-	}}
+	}...)}
 }
 
 func (n NodeSpec) pauseImage(cluster Ref) string {
 	return cluster.ImageRepository + "/pause:" + compat.PauseTag(n.Version)
 }
 
-func (n NodeSpec) containerd(cluster Ref, facts host.Facts) host.Service {
+func (n NodeSpec) containerd(cluster Ref, node host.Spec, facts host.Facts) host.Service {
 	programs := release(artifact.Containerd, n.Components.Containerd, "--version")
 	programs.Others = []string{"containerd-shim-runc-v2", "ctr"}
 	config := host.Render(templates, "containerd.toml", struct {
@@ -93,19 +102,27 @@ func (n NodeSpec) containerd(cluster Ref, facts host.Facts) host.Service {
 		// Split is set from containerd 2, which has one plugin for images and one for the runtime.
 		Split, RestrictOOMScore bool
 		// Sync keeps a power cut from truncating a fresh image. In a container it would flush the whole machine's disk for each layer.
-		Sync bool
-	}{n.pauseImage(cluster), n.Components.Containerd.Major >= 2, !facts.MayLowerOOMScore, !facts.Container})
-	return host.NewService(containerdUnit, host.Render(templates, "containerd.service", ""), []host.Release{programs}, host.File{
-		Path: "/etc/containerd/config.toml", Content: config, Mode: host.Public, Parse: settings.Lines,
+		Sync   bool
+		Logins map[string]string
+	}{n.pauseImage(cluster), n.Components.Containerd.Major >= 2, !facts.MayLowerOOMScore, !facts.Container, n.Reach.logins()})
+	mode := host.Public
+	if len(n.Reach.logins()) > 0 {
+		mode = host.Private
+	}
+	proxy := n.Reach.proxyFile(cluster, node, facts)
+	return host.NewService(containerdUnit, host.Render(templates, "containerd.service", proxy), []host.Release{programs}, append(proxy, host.File{
+		Path: "/etc/containerd/config.toml", Content: config, Mode: mode, Parse: settings.Lines,
 		Shown: settings.Named("version", "SystemdCgroup", "sandbox", "sandbox_image", "restrict_oom_score_adj", "runtime_type", "config_path"),
-	})
+	})...)
 }
 
-func balancer(cluster Ref) host.Service {
+func balancer(cluster Ref, facts host.Facts) host.Service {
 	config := host.Render(templates, "haproxy.cfg", struct {
 		Listen  string
 		Servers []host.Spec
-	}{cluster.nodeEndpoint(), cluster.Servers})
+		// Old is for HAProxy 1.5, which release 7 of the Red Hat family has.
+		Old bool
+	}{cluster.nodeEndpoint(), cluster.Servers, facts.PackageManager() == "yum" || facts.PackageManager() == "dnf" && strings.HasPrefix(facts.OSVersion, "7")})
 	return host.NewService(balancerUnit, host.Render(templates, "haproxy.service", ""), nil, host.File{
 		Path: "/etc/slipway/haproxy.cfg", Content: config, Mode: host.Public, Parse: settings.Lines, Shown: settings.Named("server", "bind"),
 	})
@@ -140,7 +157,8 @@ func missingPackages(cluster Ref, facts host.Facts) []string {
 }
 
 func (n NodeSpec) probe(cluster Ref) host.Probe {
-	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), caPath, kubeletCertPath, networkPath, adminKubeconfigPath)
+	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), caPath, kubeletCertPath, networkPath, adminKubeconfigPath, networkManagerPath) +
+		reachProbe() + n.Reach.offlineProbe(cluster)
 	for _, dir := range []string{kubeletDir, containerdDir, manifestDir, pkiDir, networksDir} {
 		probe += host.ProbeDir(dir)
 	}

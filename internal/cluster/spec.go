@@ -82,6 +82,7 @@ type NodeSpec struct {
 	Labels     map[string]string
 	Taints     []corev1.Taint
 	Drain      Drain
+	Reach      Reach
 	// Upgrading is set when the plan showed a new minor version, for which each node is drained.
 	Upgrading bool
 }
@@ -108,13 +109,15 @@ type ControlPlaneSpec struct {
 	// ExtraArgs holds flags, without their dashes, by component.
 	ExtraArgs   map[Component]map[string]string
 	RenewBefore time.Duration
+	Reach       Reach
+	Files       []File
 }
 
 const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 func (s ControlPlaneSpec) nodes() NodeSpec {
 	spec := NodeSpec{
-		Version: s.Cluster.Version, Components: s.Cluster.Components, Kubelet: s.Kubelet, Drain: s.Drain, Upgrading: s.Upgrading,
+		Version: s.Cluster.Version, Components: s.Cluster.Components, Kubelet: s.Kubelet, Drain: s.Drain, Upgrading: s.Upgrading, Reach: s.Reach,
 		Labels: map[string]string{controlPlaneRole: ""},
 	}
 	spec.Drain.MaxUnavailable = 1

@@ -22,7 +22,7 @@ func staticPodProbe() host.Probe {
 	for _, c := range Components {
 		paths = append(paths, c.manifestPath(), c.referencePath())
 	}
-	return host.ProbeFiles(paths...)
+	return host.ProbeFiles(paths...) + filesProbe()
 }
 
 // renderProblem says why kubeadm must write the node's manifests again, or is empty.
@@ -74,6 +74,9 @@ func (r *planeReview) staleness(n *node, c Component) (problem host.Problem, exp
 		return problem, false
 	}
 	pod, _ := parsePod(n.Files[c.manifestPath()].Content)
+	if text := r.plane.filesProblem(n.Snapshot, pod.Labels[filesLabel]); c == APIServer && text != "" {
+		return host.Problem{Text: text}, false
+	}
 	if pod.Labels[credentialsLabel] != c.credentials(n.Snapshot, r.cluster.Restore) {
 		problem.Text = fmt.Sprintf("%s was started with other certificates; want it restarted", c)
 	}
@@ -179,6 +182,12 @@ func (r *planeReview) writeManifests(ctx context.Context, n *node, components []
 		}
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, credentialsLabel, c.credentials(snapshot, r.cluster.Restore))
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, startLabel, start)
+		if c == APIServer {
+			script += r.plane.writeFiles(snapshot)
+		}
+		if digest := r.plane.filesDigest(); c == APIServer && digest != "" {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, filesLabel, digest)
+		}
 		script += host.Put(host.File{Path: c.manifestPath(), Content: banner + toYAML(pod), Mode: host.Private})
 	}
 	_, err = n.host.Change(ctx, script)

@@ -27,3 +27,19 @@ func KubeadmAPI(kubernetes Version) string {
 
 // NeedsCgroupV2 reports whether the kubelet refuses to start on cgroup v1.
 func NeedsCgroupV2(kubernetes Version) bool { return kubernetes.AtLeast(1, 35) }
+
+// RunsOnOldKernels reports whether a node can do with a kernel before 4.18, such as CentOS 7's.
+func RunsOnOldKernels(kubernetes, containerd Version) bool {
+	return !kubernetes.AtLeast(1, 32) && containerd.Major < 2
+}
+
+// SparesPinnedImages reports whether every kubelet of this minor leaves them when it collects garbage.
+func SparesPinnedImages(kubernetes Version) bool { return kubernetes.AtLeast(1, 29) }
+
+// CoreDNSTags returns the tags that the kubeadm of this minor asks for, in one patch or another. It is empty for a minor that is not known.
+func CoreDNSTags(kubernetes Version) []string {
+	return map[int][]string{
+		22: {"v1.8.4"}, 23: {"v1.8.6"}, 24: {"v1.8.6"}, 25: {"v1.9.3"}, 26: {"v1.9.3"}, 27: {"v1.10.1"}, 28: {"v1.10.1"}, 29: {"v1.11.1"},
+		30: {"v1.11.1", "v1.11.3"}, 31: {"v1.11.1", "v1.11.3"}, 32: {"v1.11.3"}, 33: {"v1.12.0"}, 34: {"v1.12.1"}, 35: {"v1.13.1"},
+	}[kubernetes.Minor]
+}

@@ -83,15 +83,15 @@ func (s Spec) env(member host.Spec) string {
 		{"ETCDCTL_CERT", clientPath},
 		{"ETCDCTL_KEY", clientKeyPath},
 	} {
-		text += assignment(pair[0], pair[1])
+		text += host.Assignment(pair[0], pair[1])
 	}
 	for _, setting := range s.Tuning.variables() {
 		if setting.value != "" {
-			text += assignment(setting.name, setting.value)
+			text += host.Assignment(setting.name, setting.value)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.ExtraEnv)) {
-		text += assignment(name, s.ExtraEnv[name])
+		text += host.Assignment(name, s.ExtraEnv[name])
 	}
 	return text + "# For shells. systemd passes over a line that assigns nothing.\n" +
 		"export ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY\n"
@@ -113,9 +113,9 @@ func caFiles(ca pki.Pair) []host.File {
 
 // ticket lets a member without data start once.
 func ticket(state, members, token string) host.Script {
-	content := assignment("ETCD_INITIAL_CLUSTER_STATE", state) + assignment("ETCD_INITIAL_CLUSTER", members)
+	content := host.Assignment("ETCD_INITIAL_CLUSTER_STATE", state) + host.Assignment("ETCD_INITIAL_CLUSTER", members)
 	if token != "" {
-		content += assignment("ETCD_INITIAL_CLUSTER_TOKEN", token)
+		content += host.Assignment("ETCD_INITIAL_CLUSTER_TOKEN", token)
 	}
 	return host.Put(host.File{Path: ticketPath, Content: content, Mode: host.Private})
 }

@@ -5,7 +5,6 @@ package etcd
 import (
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -109,17 +108,4 @@ func (t Tuning) variables() []tunable {
 		{"max_wals", "ETCD_MAX_WALS", number(t.MaxWALs)},
 		{"log_level", "ETCD_LOG_LEVEL", t.LogLevel},
 	}
-}
-
-var (
-	plainValue = regexp.MustCompile(`^[\w/:.,=@%+-]+$`)
-	envEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
-)
-
-// assignment is a line that systemd and a shell read alike. The value has no line break.
-func assignment(name, value string) string {
-	if !plainValue.MatchString(value) {
-		value = `"` + envEscapes.Replace(value) + `"`
-	}
-	return name + "=" + value + "\n"
 }

@@ -1,7 +1,9 @@
 package host
 
 import (
+	"fmt"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
 )
 
 // Facts describe a host apart from what Slipway puts on it.
@@ -24,6 +27,11 @@ type Facts struct {
 	Nameservers      []string
 	// Resolved is set when systemd-resolved publishes the real name servers.
 	Resolved bool
+	// Firewall is "firewalld" or "ufw", where one is on.
+	Firewall               string
+	NetworkManager, Docker bool
+	// Mounts holds the options of the system's own mounts, by mount point.
+	Mounts map[string][]string
 	// Commands holds those on PATH, of the few that Slipway asks about.
 	Commands  []string
 	Addresses []Address
@@ -63,6 +71,31 @@ func (f Facts) PackageManager() string {
 	return ""
 }
 
+// KernelBefore is false for a kernel whose version cannot be read.
+func (f Facts) KernelBefore(major, minor int) bool {
+	var has compat.Version
+	_, err := fmt.Sscanf(f.Kernel, "%d.%d", &has.Major, &has.Minor)
+	return err == nil && !has.AtLeast(major, minor)
+}
+
+// Network is that of one of the host's addresses, or just the address.
+func (f Facts) Network(address string) string {
+	for _, own := range f.Addresses {
+		if own.Prefix.Addr().String() == address {
+			return own.Prefix.Masked().String()
+		}
+	}
+	return address
+}
+
+// mountOf returns the mount point under which a path lies.
+func (f Facts) mountOf(dir string) string {
+	for f.Mounts[dir] == nil && dir != "/" {
+		dir = path.Dir(dir)
+	}
+	return dir
+}
+
 // fields are the KEY=VALUE lines of a script's output. A key may repeat.
 type fields map[string][]string
 
@@ -96,6 +129,14 @@ func parseFacts(text string) Facts {
 		MayLowerOOMScore: capabilities&(1<<capSysResource) != 0,
 		Swap:             f["swap"], FstabSwap: f["fstab_swap"],
 		Nameservers: f["nameserver"], Resolved: f["resolved"] != nil, Commands: f["command"],
+		Firewall: f.text("firewall"), NetworkManager: f["network_manager"] != nil, Docker: f["docker"] != nil,
+	}
+	for _, line := range f["mount"] {
+		if facts.Mounts == nil {
+			facts.Mounts = map[string][]string{}
+		}
+		point, options, _ := strings.Cut(line, " ")
+		facts.Mounts[point] = strings.Split(options, ",")
 	}
 	for _, line := range f["address"] {
 		name, cidr, _ := strings.Cut(line, " ")

@@ -22,6 +22,8 @@ type File struct {
 	Parse func(content string) settings.List
 	// Shown reports whether a setting's value is known not to be secret. Without it, none is shown.
 	Shown func(key string) bool
+	// After makes a new content take effect, where no unit of Slipway's loads it.
+	After Script
 }
 
 // Problem says how the host's file differs, or is empty.

@@ -28,6 +28,8 @@ type Needs struct {
 	// Disk holds free bytes by folder. Each folder needs its ProbeDir.
 	Disk  map[string]int64
 	Ports []int
+	// Programs are folders besides BinDir from which programs run, and Networks ranges besides its own that must reach the host.
+	Programs, Networks []string
 }
 
 // Refuse builds a refusal about the host.
@@ -46,7 +48,7 @@ func (s Seat) Replacing(paths []string) []converge.Finding {
 	}}
 }
 
-// Preflight returns every reason why the host cannot take a role.
+// Preflight returns every reason why the host cannot take a role, and warns of what may stand in its way.
 func (s Seat) Preflight(needs Needs) []converge.Finding {
 	var refusals []converge.Finding
 	refuse := func(next, format string, args ...any) { refusals = append(refusals, s.Refuse(next, format, args...)) }
@@ -85,7 +87,35 @@ func (s Seat) Preflight(needs Needs) []converge.Finding {
 	if facts.ClockOffset.Abs() > mostClockOffset {
 		refuse("set both clocks, with NTP", "its clock is more than %s from that of the machine that runs Terraform", mostClockOffset)
 	}
-	return refusals
+	for _, dir := range append([]string{BinDir}, needs.Programs...) {
+		for _, option := range []string{"ro", "noexec"} {
+			if point := facts.mountOf(dir); slices.Contains(facts.Mounts[point], option) {
+				refuse("mount it without that option, or mount another file system at "+dir, "%s is mounted %s, and programs must run from %s", point, option, dir)
+			}
+		}
+	}
+	return append(refusals, s.firewallWarning(append([]string{facts.Network(s.InternalAddress)}, needs.Networks...))...)
+}
+
+// firewallWarning only advises: Slipway cannot tell what the rules allow, and it is not for an installer to open a host.
+func (s Seat) firewallWarning(networks []string) []converge.Finding {
+	var commands []string
+	for _, network := range networks {
+		if s.Facts.Firewall == "ufw" {
+			commands = append(commands, "ufw allow from "+network, "ufw route allow from "+network)
+		} else {
+			commands = append(commands, "firewall-cmd --permanent --zone=trusted --add-source="+network)
+		}
+	}
+	switch s.Facts.Firewall {
+	case "":
+		return nil
+	case "firewalld":
+		commands = append(commands, "firewall-cmd --reload")
+	}
+	return []converge.Finding{{
+		Subject: s.Name, Kind: converge.Warning, Text: s.Facts.Firewall + " is on, and must let the cluster's traffic in", Next: "unless it does: " + strings.Join(commands, "; "),
+	}}
 }
 
 // CheckTogether finds the same machine twice, and clocks that disagree. It refuses only on account of a new host.

@@ -84,7 +84,7 @@ func (s Service) Compare(snapshot Snapshot) Repair {
 	}
 	for _, file := range s.Files {
 		if problem := file.Problem(snapshot); problem != "" {
-			repair.Add(problem, Put(file))
+			repair.Add(problem, Put(file)+file.After)
 		}
 	}
 	if s.Unit != "" {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"io/fs"
+	"regexp"
 	"strings"
 	"text/template"
 
@@ -29,3 +30,16 @@ func Render[Data any](templates Templates, name string, data Data) string {
 var unitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "$", "$$", "\n", `\n`)
 
 func quoteForUnit(word string) string { return `"` + unitEscapes.Replace(word) + `"` }
+
+var (
+	plainValue = regexp.MustCompile(`^[\w/:.,=@%+-]+$`)
+	envEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+)
+
+// Assignment is a line that systemd and a shell read alike. The value has no line break.
+func Assignment(name, value string) string {
+	if !plainValue.MatchString(value) {
+		value = `"` + envEscapes.Replace(value) + `"`
+	}
+	return name + "=" + value + "\n"
+}

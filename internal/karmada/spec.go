@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -30,6 +31,9 @@ const (
 	// relayURL is where the aggregated API server finds the tunnel: in its own pod.
 	relayURL = "http://127.0.0.1:8088"
 )
+
+// DefaultKubernetes is part of stored settings, so a change to it would upgrade every Karmada's API server.
+const DefaultKubernetes = "1.34.3"
 
 //go:embed all:hub
 var hubFiles embed.FS
@@ -132,4 +136,16 @@ func (s Spec) chart(ctx context.Context, st stage) (*chart.Chart, error) {
 		return nil, err
 	}
 	return embedded.WithFile("definitions.json", definitions)
+}
+
+// Images lists those of a control plane and of its members' agents, under their upstream names.
+func Images(version, kubernetes compat.Version) []string {
+	programs := []string{"etcd", karmadaAgent, proxyAgent}
+	for _, st := range append(slices.Clone(servers), controllers) {
+		programs = append(programs, st.programs...)
+	}
+	for i, program := range programs {
+		programs[i] = image("", program, version, kubernetes)
+	}
+	return programs
 }

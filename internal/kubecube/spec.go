@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
@@ -126,4 +127,14 @@ func (k keys) secretValues(local, pivot string) chart.Values {
 		warden:       ofWarden(chart.Values{"env": chart.Values{"JWTSecret": k.JWT}}),
 		"slipway":    chart.Values{"keys": chart.ValuesOf(k)},
 	}
+}
+
+// Images lists those of the default chart, with every dependency, but none of what KubeCube goes on to install by itself.
+func Images() []string {
+	images := strings.Fields(`cube:v1.8.2 warden:v1.8.2 warden-init:v1.8.2 audit:v1.2.0 webconsole:v1.3.0 cloudshell:v1.2.6 frontend:v1.3.0-multi hnc-manager:v1.0.0
+		ingress-nginx-controller:v1.2.0 ingress-nginx-kube-webhook-certgen:v1.1.1 rancher-local-path-provisioner:v0.0.19-m busybox:latest-m rancher-metrics-server:v0.4.1-m`)
+	for i, name := range images {
+		images[i] = "docker.io/kubecube/" + name
+	}
+	return images
 }

@@ -15,6 +15,9 @@ import (
 // Kind is the resource's type.
 const Kind = "slipway_kuboard"
 
+// DefaultImage is upstream's.
+const DefaultImage = "eipwork/kuboard:v3"
+
 //go:embed all:chart
 var chartFiles embed.FS
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"reflect"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -40,6 +41,7 @@ type controlPlaneModel struct {
 	ExtraArgs            extraArgsModel    `tfsdk:"extra_args"`
 	Kubelet              kubeletModel      `tfsdk:"kubelet"`
 	Drain                drainModel        `tfsdk:"drain"`
+	Files                []fileModel       `tfsdk:"files"`
 }
 
 type extraArgsModel struct {
@@ -92,6 +94,9 @@ func checkOutsideRanges(at path.Path, hosts hostMap, pods, services netip.Prefix
 
 func (m controlPlaneModel) Plan(before *controlPlaneModel, planned attributes, diags *diag.Diagnostics) outputs {
 	kubernetes := version(m.KubernetesVersion)
+	if planned.known("files") {
+		checkFiles(m.Files, diags)
+	}
 	// Defaults count only at create, so that a new provider moves nothing.
 	pinned := componentMap(compat.DefaultComponents(kubernetes))
 	if before != nil {
@@ -159,11 +164,17 @@ func (m controlPlaneModel) Job(_ context.Context, b brief[controlPlaneModel]) (j
 	fleet, roster, before := b.fleet, b.roster, b.before
 	spec := m.spec()
 	if before != nil {
-		roster.Reconfiguring = !reflect.DeepEqual(onHosts(before.spec()), onHosts(spec))
+		roster.Reconfiguring = !reflect.DeepEqual(onHosts(before.spec()), onHosts(spec)) || !slices.Equal(before.Files, m.Files)
 		roster.Editing = before.AdminGroup != m.AdminGroup || before.AllowWorkloads != m.AllowWorkloads || before.ProxyMode != m.ProxyMode ||
 			before.KubeRouterRepository != m.KubeRouterRepository
 		spec.Upgrading = version(before.KubernetesVersion).Minor < spec.Cluster.Version.Minor
 	}
+	// A refresh and a destroy have the old paths, whose files may have moved.
+	var err error
+	if spec.Files, err = readFiles(m.Files); err != nil && b.config != nil {
+		return job{}, err
+	}
+	spec.Reach = b.session.reach
 	system := cluster.NewControlPlane(fleet, roster, spec)
 	work := newJob(system, system.ID)
 	work.also = spec.Etcd.Members

@@ -55,7 +55,7 @@ func controlPlaneSchema() schema.Schema {
 			cniKey: defaulted(cluster.KubeRouter, "`kube-router`, or `none` to install a CNI yourself. It cannot change.",
 				stringvalidator.OneOf(cluster.KubeRouter, cluster.NoCNI)),
 			imagesKey:         defaulted(cluster.DefaultImageRepository, "Where Kubernetes' own images come from.", checkString(checkRepository)),
-			routerKey:         defaulted("docker.io/cloudnativelabs", "Where the image `kube-router` comes from.", checkString(checkRepository)),
+			routerKey:         defaulted(cluster.DefaultKubeRouterRepository, "Where the image `kube-router` comes from.", checkString(checkRepository)),
 			"kube_proxy_mode": defaulted("iptables", "`iptables`, `ipvs` or `nftables`.", stringvalidator.OneOf("iptables", "ipvs", "nftables")),
 			adminsKey: defaulted("slipway:admins", "The group that is bound to `cluster-admin`, and that `slipway_kubeconfig` uses by default. "+
 				"Changing it revokes every kubeconfig that has the old one.", checkString(checkAdminGroup)),
@@ -71,6 +71,7 @@ func controlPlaneSchema() schema.Schema {
 		Blocks: map[string]schema.Block{
 			"kubelet": kubeletBlock(),
 			"drain":   drainBlock(),
+			"files":   filesBlock(),
 			"extra_args": schema.SingleNestedBlock{
 				MarkdownDescription: "More flags, without their dashes. A change restarts that component, one host at a time.",
 				Attributes: map[string]schema.Attribute{

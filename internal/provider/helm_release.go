@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -129,9 +130,16 @@ func chartDigest(ctx context.Context, source chart.Source, known bool, diags *di
 	return types.StringValue(loaded.Digest())
 }
 
-// plannedChart refuses a local chart that is no longer the one that was planned.
+// plannedChart refuses a local chart that is no longer the one that was planned. Offline, the folder has the archives that are at URLs.
 func (s *session) plannedChart(source chart.Source, digest string) func(context.Context) (*chart.Chart, error) {
 	return func(ctx context.Context) (*chart.Chart, error) {
+		if s.reach.Offline && strings.HasPrefix(source.Name, "https://") {
+			archive, err := s.store.File(ctx, source.Name, "")
+			if err != nil {
+				return nil, err
+			}
+			return chart.FromArchive(archive)
+		}
 		loaded, err := s.charts.Load(ctx, source)
 		if err == nil && digest != "" && loaded.Digest() != digest {
 			err = errors.New("it has changed since the plan was made: plan again")

@@ -83,7 +83,7 @@ func (karmadaModel) Describe() description {
 					Required: true, Validators: []validator.String{checkVersion(compat.CheckKarmada)},
 					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
 				},
-				"kubernetes_version": defaulted("1.34.3", "The version of its kube-apiserver and kube-controller-manager.", checkVersion(compat.CheckKubernetes)),
+				"kubernetes_version": defaulted(karmada.DefaultKubernetes, "The version of its kube-apiserver and kube-controller-manager.", checkVersion(compat.CheckKubernetes)),
 				"namespace":          defaulted("karmada-system", "It is made if it is missing, and cannot change.", checkString(kubernetesRule(validation.IsDNS1123Label))),
 				"address": schema.StringAttribute{
 					Required: true, Validators: []validator.String{checkString(checkAddress)},

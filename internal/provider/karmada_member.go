@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -16,7 +15,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/karmada"
@@ -149,12 +147,11 @@ func (m *tunnelModel) read() (karmada.TunnelServer, error) {
 	server := karmada.TunnelServer{Address: m.Server, ProxyURL: m.ProxyURL}
 	var texts []string
 	for _, name := range []string{m.CAPath, m.CertificatePath, m.KeyPath} {
-		expanded, _ := access.ExpandHome(name) // Without a home folder, the file is not found.
-		content, err := os.ReadFile(expanded)
+		content, err := readText(name)
 		if err != nil {
 			return server, err
 		}
-		texts = append(texts, pki.Tidy(string(content)))
+		texts = append(texts, pki.Tidy(content))
 	}
 	if _, err := pki.ParseCert(texts[0]); err != nil {
 		return server, fmt.Errorf("%s: %w", m.CAPath, err)

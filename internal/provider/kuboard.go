@@ -58,7 +58,7 @@ func (kuboardModel) Describe() description {
 			},
 			"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
 			"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
-			"image":           defaulted("eipwork/kuboard:v3", "Kuboard's image.", checkImage),
+			"image":           defaulted(kuboard.DefaultImage, "Kuboard's image.", checkImage),
 			"etcd_image":      defaulted(backing.DefaultImage, "An image that has `etcd` on its `PATH`.", checkImage),
 			"etcd_members":    etcdMembersAttribute(),
 			"log_level":       defaulted("info", "`error`, `warn`, `info`, `debug` or `trace`.", stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),

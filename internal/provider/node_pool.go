@@ -127,6 +127,7 @@ func (m poolModel) Job(_ context.Context, b brief[poolModel]) (job, error) {
 		spec.Upgrading = stored.Version.Minor < spec.Version.Minor
 		roster.Reconfiguring = stored.Version != spec.Version || stored.Components != spec.Components || !reflect.DeepEqual(stored.Kubelet, spec.Kubelet)
 	}
+	spec.Reach = b.session.reach
 	system := cluster.NewPool(fleet, roster, parent, spec)
 	work := newJob(system, system.ID)
 	work.also = parent.Servers

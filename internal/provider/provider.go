@@ -54,6 +54,7 @@ func (p *slipway) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return &hostSource{} },
 		func() datasource.DataSource { return &healthSource{} },
+		func() datasource.DataSource { return &artifactsSource{} },
 		func() datasource.DataSource { return &kubeconfigSource{} },
 	}
 }

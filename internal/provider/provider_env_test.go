@@ -48,6 +48,15 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			}
 		case "abandon_members":
 			taken = func(s *session) bool { return slices.Equal(s.abandonedMembers, []string{"1"}) }
+		case "registry.host", "registry.mirrors", "registry.ca_path", "registry.username", "registry.password":
+			taken = func(*session) bool {
+				registry, err := environment{prefix: "SLIPWAY_REGISTRY_"}.registry(registryModel{Host: map[bool]string{false: "h"}[setting == "registry.host"]})
+				return registry.Host == "1" || registry.Host == "h" && err != nil
+			}
+		case "http_proxy.url", "artifacts.zone":
+			taken = func(*session) bool { return diags.HasError() }
+		case "http_proxy.no_proxy":
+			taken = func(s *session) bool { return len(s.reach.NoProxy) == 1 }
 		case "progress_log":
 			taken = func(s *session) bool { return s.progressLog == "1" }
 		case "abandon_hosts":

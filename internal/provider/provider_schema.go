@@ -19,6 +19,8 @@ type providerModel struct {
 	ProgressLog      string            `tfsdk:"progress_log"`
 	AbandonHosts     []string          `tfsdk:"abandon_hosts"`
 	AbandonMembers   []string          `tfsdk:"abandon_members"`
+	Registries       []registryModel   `tfsdk:"registry"`
+	Proxy            proxyModel        `tfsdk:"http_proxy"`
 	HelmRepositories []repositoryModel `tfsdk:"helm_repository"`
 }
 
@@ -59,6 +61,7 @@ type bastionModel struct {
 type artifactsModel struct {
 	Source   string `tfsdk:"source"`
 	CacheDir string `tfsdk:"cache_dir"`
+	Zone     string `tfsdk:"zone"`
 }
 
 func setting(description string, checks ...validator.String) schema.StringAttribute {
@@ -119,6 +122,8 @@ func providerSchema() schema.Schema {
 					}},
 				},
 			},
+			"registry":   registryBlock(),
+			"http_proxy": proxyBlock(),
 			"helm_repository": schema.ListNestedBlock{
 				MarkdownDescription: "How to get into a chart repository or an OCI registry. Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
@@ -132,7 +137,8 @@ func providerSchema() schema.Schema {
 			"artifacts": schema.SingleNestedBlock{
 				MarkdownDescription: "Where programs come from.",
 				Attributes: map[string]schema.Attribute{
-					"source":    setting("A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. Default: upstream.", checkString(artifact.CheckSource)),
+					"source":    setting("A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. A folder's images are loaded onto every node. Default: upstream.", checkString(artifact.CheckSource)),
+					"zone":      setting("`cn` takes files and images from DaoCloud's public mirrors, which work in China. `source` and `registry` blocks win over it."),
 					"cache_dir": setting("Where verified downloads are kept. Default: `slipway` in the user's cache folder."),
 				},
 			},

@@ -75,8 +75,8 @@ func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target, 
 		diags.AddError(fmt.Sprintf("%s %q failed", r.kind, op.roster.Name), err.Error())
 		return
 	}
-	warn(diags, "Not repaired", left.Of(converge.Repairable, converge.Lasting))
-	warn(diags, noteTitle, left.Of(converge.Warning))
+	op.warn(diags, "Not repaired", left.Of(converge.Repairable, converge.Lasting))
+	op.warn(diags, noteTitle, left.Of(converge.Warning))
 	if target.IsNull() {
 		return
 	}
@@ -139,8 +139,8 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 		diags.AddError(fmt.Sprintf("%s %q cannot be read", r.kind, op.roster.Name), err.Error())
 		return
 	}
-	warn(diags, "Apply will not repair this", seen.Of(converge.Lasting, converge.Refusal))
-	warn(diags, noteTitle, seen.Of(converge.Warning))
+	op.warn(diags, "Apply will not repair this", seen.Of(converge.Lasting, converge.Refusal))
+	op.warn(diags, noteTitle, seen.Of(converge.Warning))
 	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
 }

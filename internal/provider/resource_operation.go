@@ -20,6 +20,7 @@ import (
 // operation is a create, read, update or delete: each is the move from one value to another, either of which may be null.
 type operation struct {
 	job
+	kind    string
 	fleet   *host.Fleet
 	roster  host.Roster
 	options converge.Options
@@ -28,7 +29,7 @@ type operation struct {
 func newID() string { return strings.ToLower(rand.Text()) }
 
 func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, config tftypes.Value, diags *diag.Diagnostics) (operation, error) {
-	op := operation{fleet: r.session.fleet.Trusting(nil), roster: host.Roster{
+	op := operation{kind: r.kind, fleet: r.session.fleet.Trusting(nil), roster: host.Roster{
 		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned,
 		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
 		Incidental: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.parent},

@@ -170,14 +170,15 @@ func (r *managed[M]) foresee(ctx context.Context, state, config tftypes.Value, p
 	if err != nil {
 		diags.AddWarning("Could not look ahead", err.Error())
 	}
-	warn(diags, "Apply will refuse, unless this has changed by then", seen.Of(converge.Refusal))
-	warn(diags, noteTitle, seen.Of(converge.Warning))
+	op.warn(diags, "Apply will refuse, unless this has changed by then", seen.Of(converge.Refusal))
+	op.warn(diags, noteTitle, seen.Of(converge.Warning))
 }
 
 const noteTitle = "Take note"
 
-func warn(diags *diag.Diagnostics, title string, findings []converge.Finding) {
+// warn names the resource in the title: of the warnings that share one, Terraform shows only the first.
+func (op operation) warn(diags *diag.Diagnostics, title string, findings []converge.Finding) {
 	if len(findings) > 0 {
-		diags.AddWarning(title, converge.Advise(findings))
+		diags.AddWarning(fmt.Sprintf("%s (%s %q)", title, op.kind, op.roster.Name), converge.Advise(findings))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
@@ -25,6 +26,7 @@ type session struct {
 	store                       *artifact.Store
 	charts                      *chart.Library
 	abandoned, abandonedMembers []string
+	reach                       cluster.Reach
 	progressLog                 string
 
 	mutex sync.Mutex
@@ -50,7 +52,12 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 		Source:   local(artifacts.AtName("source"), env.text(config.Artifacts.Source, "ARTIFACTS_SOURCE")),
 		CacheDir: local(artifacts.AtName("cache_dir"), env.text(config.Artifacts.CacheDir, "CACHE_DIR")),
 	}
-	if options.Source != "" {
+	zoneName := env.text(config.Artifacts.Zone, "ARTIFACTS_ZONE")
+	zone, known := artifact.Zones[zoneName]
+	if !known && zoneName != "" {
+		diags.AddAttributeError(artifacts.AtName("zone"), "Invalid zone", "The only zone is cn.")
+	}
+	if options.Zone = zone; options.Source != "" {
 		if err := artifact.CheckSource(options.Source); err != nil {
 			diags.AddAttributeError(artifacts.AtName("source"), "Invalid source", err.Error())
 		}
@@ -63,7 +70,7 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 	return &session{
 		fleet: host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), store), store: store, charts: chart.NewLibrary(logins),
 		abandoned: env.list(config.AbandonHosts, "ABANDON_HOSTS"), abandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
-		rollouts:    map[string]*rollout{},
+		rollouts: map[string]*rollout{}, reach: env.reach(config, zone, store),
 		progressLog: local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
 	}
 }

@@ -72,6 +72,9 @@ func TestValidatePutsEachErrorOnItsAttribute(t *testing.T) {
 		{"a managed field of the kubelet", poolResource, object{"kubelet": object{"extra_config": "staticPodPath: /x"}}, "kubelet.extra_config", "managed"},
 		{"a duration with no unit", poolResource, object{"drain": object{"timeout": "300"}}, "drain.timeout", "the units are"},
 
+		{"a file's name with a folder", planeResource, object{"files": []any{object{"name": "../x", "content": "x"}}}, "files.name", "a word"},
+		{"a key in a file's content", planeResource, object{"files": []any{object{"name": "x", "content": "-----BEGIN PRIVATE KEY-----"}}}, "files.content", "as a source"},
+		{"a file with no text", planeResource, object{"files": []any{object{"name": "x"}}}, "files.content", "one (and only one)"},
 		{"a URL with no checksum", crdsResource, object{"source": "https://example.com/crds.yaml"}, "sha256", "needs a checksum"},
 		{"a checksum for a folder", crdsResource, object{"sha256": strings.Repeat("0", 64)}, "sha256", "only for a URL"},
 		{"etcd's ref for a release", releaseResource, object{"cluster": etcdRef}, "cluster", `one of the kind "kubernetes" is needed`},

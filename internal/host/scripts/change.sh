@@ -33,6 +33,11 @@ stamp() { date -u +%Y%m%dT%H%M%S.%NZ; }
 keep() {
 	[ -f "$1" ] || return 0
 	if grep -qsxF "$(sha256sum <"$1")" "$state/written"; then return 0; fi
+	keep_copy "$1"
+}
+
+# keep_copy PATH
+keep_copy() {
 	kept=$state/replaced$1.$(stamp)
 	mkdir -p "${kept%/*}"
 	cp -p "$1" "$kept"

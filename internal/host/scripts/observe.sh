@@ -86,6 +86,11 @@ show_facts() {
 	if [ -d /run/systemd/system ]; then echo systemd=yes; fi
 	if [ -f /sys/fs/cgroup/cgroup.controllers ]; then echo cgroup2=yes; fi
 	if systemd-detect-virt -q -c; then echo container=yes; fi
+	if [ -d /run/NetworkManager ]; then echo network_manager=yes; fi
+	if [ -d /run/firewalld ] && systemctl is-active -q firewalld; then echo firewall=firewalld; fi
+	if grep -qx ENABLED=yes /etc/ufw/ufw.conf; then echo firewall=ufw; fi
+	if [ -S /run/docker.sock ]; then echo docker=yes; fi
+	sed -n 's/^[^ ]* \([^ ]*\) [^ ]* \([^ ]*\) .*/mount=\1 \2/p' /proc/mounts | grep -E '^mount=/((usr|opt|var|etc)[^ ]*)? ' | grep -vE '^mount=/var/lib/[a-z]*/'
 	for name in apt-get dnf yum iptables conntrack haproxy ip ss flock; do
 		if command -v "$name" >/dev/null; then echo "command=$name"; fi
 	done

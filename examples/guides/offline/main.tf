@@ -1,0 +1,5 @@
+provider "slipway" {
+  artifacts {
+    source = "/srv/slipway"
+  }
+}

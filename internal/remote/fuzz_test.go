@@ -1,0 +1,19 @@
+package remote
+
+import (
+	"strings"
+	"testing"
+)
+
+func FuzzSplitConfigLine(f *testing.F) {
+	f.Add(`IdentityFile = "~/my key" # mine`)
+	f.Fuzz(func(t *testing.T, line string) {
+		_, args := splitConfigLine(line)
+		for _, arg := range args {
+			if !strings.Contains(line, arg) {
+				t.Errorf("%q is not in the line", arg)
+			}
+		}
+		matchesPatterns("host", args)
+	})
+}
