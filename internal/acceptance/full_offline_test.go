@@ -85,8 +85,8 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 		w.write(t, config)
 		w.expectDrift(t, "h1: lacks the image "+busybox+"; want it loaded")
 		w.repair(t)
-		on(t, "h1", unpin+"; systemctl restart containerd kubelet")
-		until(t, "h1", "crictl images >/dev/null && ! crictl inspecti -q "+busybox)
+		// The kubelet collects every five minutes.
+		on(t, "h1", unpin+"; timeout 400 sh -c 'while crictl inspecti -q "+busybox+"; do sleep 2; done' >/dev/null")
 		on(t, "h1", "crictl inspecti -q registry.k8s.io/kube-apiserver:v1.33.4")
 		contains(t, on(t, "h5", "containerd --version; crictl inspecti "+busybox), "1.7.32", `"pinned": true`)
 	})
