@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"fmt"
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
@@ -10,12 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -192,43 +187,7 @@ func (d description) describeAll(ctx context.Context) schema.Schema {
 	return full
 }
 
-func hostedAttributes() map[string]schema.Attribute {
-	return map[string]schema.Attribute{
-		"name": schema.StringAttribute{
-			Required: true, MarkdownDescription: "A name of lower-case letters, digits and dashes. It cannot change.",
-			Validators: []validator.String{checkString(kubernetesRule(validation.IsDNS1123Label))},
-		},
-		"id":       schema.StringAttribute{Computed: true, MarkdownDescription: "A random ID, which the hosts hold too."},
-		"owner_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them."},
-		"ref": schema.ObjectAttribute{
-			Computed: true, AttributeTypes: refTypes,
-			MarkdownDescription: "Pass this to what builds on the resource. It holds no secret, and a repair leaves it unchanged.",
-		},
-	}
-}
-
 func (r *managed[M]) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
 	config := decode[M](ctx, request.Config.Schema.Type(), request.Config.Raw, &response.Diagnostics)
 	config.Validate(attributesOf(request.Config.Raw), &response.Diagnostics)
-}
-
-func defaulted(value, description string, checks ...validator.String) schema.StringAttribute {
-	return schema.StringAttribute{
-		Optional: true, Computed: true, Default: stringdefault.StaticString(value), Validators: checks,
-		MarkdownDescription: description + " Default: `" + value + "`.",
-	}
-}
-
-func defaultedFlag(value bool, description string) schema.BoolAttribute {
-	return schema.BoolAttribute{
-		Optional: true, Computed: true, Default: booldefault.StaticBool(value), MarkdownDescription: fmt.Sprintf("%s Default: `%t`.", description, value),
-	}
-}
-
-func protectionAttribute() schema.BoolAttribute {
-	return defaultedFlag(true, "Refuse to destroy or replace this. Set it to `false` and apply, before a destroy.")
-}
-
-func renewBeforeAttribute() schema.StringAttribute {
-	return defaulted("720h", "Certificates last a year. One that ends within this time is drift, and apply renews it.", durationBetween("1s", "8000h"))
 }
