@@ -58,12 +58,13 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	r.claim()
 	r.installNodes()
 	r.runComponents()
-	r.syncAddons(func(a addon) bool { return a.name == accessAddon })
-	r.syncAddons(func(a addon) bool { return a.name != accessAddon && a.name != dnsAddon })
+	r.installFirstAddons()
+	r.plan.Otherwise(r.syncAddons(grantsAccess)...)
+	r.plan.Otherwise(r.syncAddons(servesNodes)...)
 	r.label()
 	r.revive()
 	// With the nodes Ready by now, CoreDNS's replicas land on different ones.
-	r.syncAddons(func(a addon) bool { return a.name == dnsAddon })
+	r.plan.Otherwise(r.syncAddons(servesNames)...)
 	r.roll()
 	r.remove(everyNode) // Any API server that stays and is down has a step by now, which holds this back.
 	r.updateRecord()

@@ -31,7 +31,10 @@ func NewPool(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec) 
 func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
 	var survey host.Survey
 	survey.Ask(p.roster.Everyone(), p.spec.probe(p.cluster))
-	survey.Ask(p.cluster.Servers, serverProbe()+host.ProbeFacts())
+	survey.Ask(p.cluster.Servers, serverProbe())
+	if len(p.roster.Joining()) > 0 {
+		survey.Ask(p.cluster.Servers, host.ProbeFacts()) // Only a new host is held against them.
+	}
 	snapshots, err := p.fleet.Observe(ctx, survey)
 	if err != nil {
 		return Sighting{}, err

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +18,7 @@ import (
 )
 
 const (
-	proofLabel     = "slipway/proof"
-	parallelProofs = 32
+	proofLabel = "slipway/proof"
 	// proofScript asks the DNS Service for the API's Service, and connects to that. Each try is short, so that it ends soon after it can.
 	proofScript = `while true; do
   if [ -n "$1" ] && ! timeout 2 nslookup -type=a "$1." 2>&1 | grep -qxF "Address: $2"; then echo "$1 does not resolve through the DNS Service"
@@ -33,26 +31,18 @@ done`
 
 // proveNodes runs a pod on each node that is new or has been worked on. Without our CNI, registration is all that can be shown.
 func (r *review) proveNodes(ctx context.Context, touched []string) error {
-	var group errgroup.Group
-	group.SetLimit(parallelProofs)
-	nodes := r.where((*node).stays)
-	failures := make([]error, len(nodes))
-	for i, n := range nodes {
+	return converge.Each(r.fleet.Parallel, r.where((*node).stays), func(i int, n *node) error {
 		// A change counts even with no step left for it, since an earlier apply may have failed only in its proof.
 		// Work on the cluster as a whole is proved on its first node.
 		changed := r.Reconfiguring || slices.Contains(touched, n.Name) || i == 0 && (r.Editing || slices.Contains(touched, r.Name))
 		if r.cluster.CNI == NoCNI || n.proven() && !changed {
-			continue
-		}
-		group.Go(func() error {
-			if err := r.proveNode(ctx, n); err != nil {
-				failures[i] = fmt.Errorf("a pod on %s: %w", n.Name, err)
-			}
 			return nil
-		})
-	}
-	_ = group.Wait() // The group only bounds them; failures has every error.
-	return errors.Join(failures...)
+		}
+		if err := r.proveNode(ctx, n); err != nil {
+			return fmt.Errorf("a pod on %s: %w", n.Name, err)
+		}
+		return nil
+	})
 }
 
 func (r *review) proveNode(ctx context.Context, n *node) error {
@@ -68,7 +58,8 @@ func (r *review) proveNode(ctx context.Context, n *node) error {
 		switch {
 		case err != nil:
 			return err
-		case live.Status.Phase == corev1.PodSucceeded:
+		// The pod's phase follows only once its sandbox has been torn down.
+		case slices.ContainsFunc(live.Status.ContainerStatuses, succeeded):
 			return nil
 		case live.Status.Phase == corev1.PodFailed:
 			return converge.Final(errors.New("it failed: " + live.Status.Message))
@@ -82,6 +73,10 @@ func (r *review) proveNode(ctx context.Context, n *node) error {
 	// This also takes the pods of an apply that was killed.
 	return errors.Join(err, pods.DeleteCollection(context.WithoutCancel(ctx), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))},
 		metav1.ListOptions{LabelSelector: proofLabel, FieldSelector: "spec.nodeName=" + n.Name}))
+}
+
+func succeeded(status corev1.ContainerStatus) bool {
+	return status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 }
 
 // proofPod uses kube-router's image for its shell and tools, since every node has that already.

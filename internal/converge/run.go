@@ -2,20 +2,14 @@ package converge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
-const (
-	parallelSteps = 32
-	// disruptionLimit bounds a disruptive step, which no longer answers to the caller's context.
-	disruptionLimit = time.Hour
-)
+// disruptionLimit bounds a disruptive step, which no longer answers to the caller's context.
+const disruptionLimit = time.Hour
 
 // Options are what the caller knows about an apply.
 type Options struct {
@@ -25,6 +19,8 @@ type Options struct {
 	Shown []string
 	// Edited holds the subjects whose own settings that plan changed.
 	Edited []string
+	// Parallel bounds the steps that run at once. Zero is no bound.
+	Parallel int
 	// Progress receives a line when a step starts and when it ends. It is called concurrently.
 	Progress func(line string)
 }
@@ -88,17 +84,7 @@ func (o Options) unapproved(plan Plan) []Finding {
 
 // execute lets every step of the stage finish, so that one host's failure neither hides nor cuts another's work.
 func (o Options) execute(ctx context.Context, stage []Step) error {
-	var group errgroup.Group
-	group.SetLimit(parallelSteps)
-	failures := make([]error, len(stage))
-	for i, step := range stage {
-		group.Go(func() error {
-			failures[i] = o.perform(ctx, step)
-			return nil
-		})
-	}
-	_ = group.Wait() // The group only bounds them; failures has every error.
-	return errors.Join(failures...)
+	return Each(o.Parallel, stage, func(_ int, step Step) error { return o.perform(ctx, step) })
 }
 
 func (o Options) perform(ctx context.Context, step Step) error {

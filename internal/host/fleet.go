@@ -13,6 +13,9 @@ import (
 
 // Fleet is the way to every host, for one phase of one Terraform run.
 type Fleet struct {
+	// Parallel bounds the hosts that one resource works on at once. Zero is no bound.
+	Parallel int
+
 	pool  *remote.Pool
 	store *artifact.Store
 	locks *lockTable

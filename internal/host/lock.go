@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
@@ -84,13 +84,10 @@ func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(
 	}
 
 	// Locks are nearly always free, so try all at once. Waiting is done in sorted order, so that two applies cannot deadlock.
-	var group sync.WaitGroup
-	failures := make([]error, len(specs))
-	for i, spec := range specs {
-		group.Go(func() { held[i], failures[i] = f.Host(spec).lock(ctx, 0) })
-	}
-	group.Wait()
-	if errors.Join(failures...) == nil {
+	if converge.Each(f.Parallel, specs, func(i int, spec Spec) (err error) {
+		held[i], err = f.Host(spec).lock(ctx, 0)
+		return err
+	}) == nil {
 		return unlock, nil
 	}
 	releaseAll(held)

@@ -3,10 +3,12 @@ package host
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
@@ -51,20 +53,17 @@ func (s *Survey) Ask(specs []Spec, probe Probe) {
 	}
 }
 
-// Observe asks all hosts at once. It fails only when ctx ends.
+// Observe asks the hosts side by side. It fails only when ctx ends.
 func (f *Fleet) Observe(ctx context.Context, survey Survey) (Snapshots, error) {
-	var group sync.WaitGroup
 	var mutex sync.Mutex
 	snapshots := Snapshots{}
-	for route, spec := range survey.specs {
-		group.Go(func() {
-			snapshot := f.Host(spec).Observe(ctx, survey.probes[route])
-			mutex.Lock()
-			defer mutex.Unlock()
-			snapshots[route] = snapshot
-		})
-	}
-	group.Wait()
+	_ = converge.Each(f.Parallel, slices.Collect(maps.Values(survey.specs)), func(_ int, spec Spec) error {
+		snapshot := f.Host(spec).Observe(ctx, survey.probes[spec.Route()])
+		mutex.Lock()
+		defer mutex.Unlock()
+		snapshots[spec.Route()] = snapshot
+		return nil // What goes wrong is in the snapshot.
+	})
 	return snapshots, context.Cause(ctx)
 }
 

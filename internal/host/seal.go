@@ -4,26 +4,22 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // Seal records on each host that it has passed a proof, and with which settings.
 func (f *Fleet) Seal(ctx context.Context, seating Seating) error {
-	var group errgroup.Group
-	for _, seat := range seating.Seats {
+	return converge.Each(f.Parallel, seating.Seats, func(_ int, seat Seat) error {
 		if !seat.Usable || seat.Leaving || seat.Marker == nil {
-			continue
+			return nil
 		}
 		marker := seating.MarkerFor(seat)
 		marker.Finished = true
 		if file := marker.File(seating.Role); file.Problem(seat.Snapshot) != "" {
-			group.Go(func() error {
-				if _, err := f.Host(seat.Spec).Change(ctx, Put(file)); err != nil {
-					return fmt.Errorf("write %s on %s: %w", file.Path, seat.Name, err)
-				}
-				return nil
-			})
+			if _, err := f.Host(seat.Spec).Change(ctx, Put(file)); err != nil {
+				return fmt.Errorf("write %s on %s: %w", file.Path, seat.Name, err)
+			}
 		}
-	}
-	return group.Wait()
+		return nil
+	})
 }

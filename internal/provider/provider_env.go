@@ -50,19 +50,20 @@ func parsed[T any](e environment, set, name string, parse func(string) (T, error
 	return value
 }
 
+func (e environment) number(set int64, name string) int {
+	if set != 0 {
+		return int(set)
+	}
+	return int(parsed(e, "", name, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 16) }))
+}
+
 func (e environment) login(m loginModel) remote.Login {
 	// A key in the configuration wins over one in the environment, in whichever form each is.
 	if m.PrivateKey == "" && m.PrivateKeyPath == "" {
 		m.PrivateKey, m.PrivateKeyPath = e.text("", "PRIVATE_KEY"), e.text("", "PRIVATE_KEY_PATH")
 	}
-	if m.Port == 0 {
-		m.Port = int64(parsed(e, "", "PORT", func(text string) (uint16, error) {
-			port, err := strconv.ParseUint(text, 10, 16)
-			return uint16(port), err
-		}))
-	}
 	return remote.Login{
-		User: e.text(m.User, "USER"), Port: int(m.Port), PrivateKey: m.PrivateKey, PrivateKeyPath: m.PrivateKeyPath,
+		User: e.text(m.User, "USER"), Port: e.number(m.Port, "PORT"), PrivateKey: m.PrivateKey, PrivateKeyPath: m.PrivateKeyPath,
 		Passphrase: e.text(m.Passphrase, "PASSPHRASE"), CertificatePath: e.text(m.CertificatePath, "CERTIFICATE_PATH"),
 		Password: e.text(m.Password, "PASSWORD"),
 	}

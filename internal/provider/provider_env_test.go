@@ -57,6 +57,8 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			taken = func(*session) bool { return diags.HasError() }
 		case "http_proxy.no_proxy":
 			taken = func(s *session) bool { return len(s.reach.NoProxy) == 1 }
+		case "parallel_hosts":
+			taken = func(s *session) bool { return s.fleet.Parallel == 1 }
 		case "progress_log":
 			taken = func(s *session) bool { return s.progressLog == "1" }
 		case "abandon_hosts":

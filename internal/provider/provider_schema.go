@@ -16,6 +16,7 @@ import (
 type providerModel struct {
 	SSH              []sshModel        `tfsdk:"ssh"`
 	Artifacts        artifactsModel    `tfsdk:"artifacts"`
+	ParallelHosts    int64             `tfsdk:"parallel_hosts"`
 	ProgressLog      string            `tfsdk:"progress_log"`
 	AbandonHosts     []string          `tfsdk:"abandon_hosts"`
 	AbandonMembers   []string          `tfsdk:"abandon_members"`
@@ -93,6 +94,10 @@ func providerSchema() schema.Schema {
 		MarkdownDescription: "Turns Linux hosts reachable over SSH into etcd and Kubernetes clusters.",
 		Attributes: map[string]schema.Attribute{
 			"progress_log": setting("A file that gets a line for each step and host. `/dev/tty` shows them live."),
+			"parallel_hosts": schema.Int64Attribute{
+				Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)},
+				MarkdownDescription: "How many hosts a resource reads or installs at once. It does not widen a restart or a drain. Default: 64.",
+			},
 			"abandon_hosts": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType,
 				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, because they are dead.",

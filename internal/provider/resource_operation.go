@@ -117,7 +117,7 @@ func (r *managed[M]) apply(ctx context.Context, op operation) (id string, left c
 		return "", left, err
 	}
 	defer done()
-	op.options.Progress = report
+	op.options.Progress, op.options.Parallel = report, op.fleet.Parallel
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(op.exclusive))) {
 		defer r.session.take(name)()
 	}

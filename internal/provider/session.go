@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,8 +68,10 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 		logins[i].CAPath = local(path.Root("helm_repository"), logins[i].CAPath)
 	}
 	store := artifact.NewStore(options)
+	fleet := host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
+	fleet.Parallel = cmp.Or(env.number(config.ParallelHosts, "PARALLEL_HOSTS"), 64)
 	return &session{
-		fleet: host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), store), store: store, charts: chart.NewLibrary(logins),
+		fleet: fleet, store: store, charts: chart.NewLibrary(logins),
 		abandoned: env.list(config.AbandonHosts, "ABANDON_HOSTS"), abandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
 		rollouts: map[string]*rollout{}, reach: env.reach(config, zone, store),
 		progressLog: local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
