@@ -19,7 +19,7 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: provider install lab demo demo-fleet test test-full lint unit acceptance record docs bin/lab
+.PHONY: provider install lab demo demo-fleet test test-full lint unit acceptance bench record docs check-docs bin/lab
 
 provider:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
@@ -49,21 +49,22 @@ demo-fleet: bin/lab
 	@$(MAKE) --no-print-directory provider
 	@examples/fleet/demo.sh
 
-test: lint unit acceptance
+test: lint check-docs unit acceptance
 
 # Each part takes at most 45 minutes, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons karmada kubecube hosts sites
+FULL_PARTS := membership upgrades recovery kills addons karmada kubecube hosts sites release
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 test-full-%: bin/lab
 	@[ $* != karmada ] || bin/lab build fleet
 	@[ $* != hosts ] || bin/lab build systems
+	@[ $* != release ] || { bin/lab build release && PATH="$(PARTS)/goreleaser/bin:$$PATH" internal/acceptance/testdata/build-releases.sh; }
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full RUN='(?i)^TestFull$*'
 
 lint: export PATH := $(PARTS)/linters/bin:$(PATH)
 lint: bin/lab
 	@bin/lab build linters
-	go vet -tags acceptance,full,record,sudo ./...
+	go vet -tags acceptance,bench,full,record,sudo ./...
 	env golangci-lint run
 	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck
 
@@ -84,7 +85,13 @@ acceptance: lab
 	@bin/lab down
 	@trap '"$(CURDIR)/bin/lab" down' EXIT; trap 'exit 130' INT TERM; \
 	cd internal/acceptance && TF_ACC=1 ../../bin/lab run -- \
-		../../bin/acceptance.test -test.v -test.timeout $(TIMEOUT) -test.run "$$RUN"
+		../../bin/acceptance.test -test.v -test.timeout $(TIMEOUT) -test.run "$$RUN" $(TEST_FLAGS)
+
+# BENCH picks benchmarks by a regular expression, and RUNS says how often each figure is taken.
+BENCH ?= .
+bench: lab
+	@command -v ssh >/dev/null || { apt-get update -q && apt-get install -qy --no-install-recommends openssh-client curl openssl; } >/dev/null
+	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,bench RUN='^$$' TIMEOUT=0 TEST_FLAGS="-test.bench '$(BENCH)' -test.benchtime 1x"
 
 # Records the observations that unit tests compare, from the cluster that `make demo` leaves.
 record:
@@ -95,3 +102,8 @@ docs: export PATH := $(PARTS)/terraform/bin:$(PATH)
 docs: bin/lab
 	@bin/lab build docs
 	CHECKPOINT_DISABLE=1 $(PARTS)/tfplugindocs/bin/tfplugindocs generate --provider-name slipway --rendered-provider-name Slipway
+
+check-docs:
+	@rm -rf bin/docs && mkdir -p bin && cp -r docs bin/docs
+	@$(MAKE) --no-print-directory docs >/dev/null
+	@diff -r bin/docs docs || { echo "docs/ was stale, and has been generated again: commit it" >&2; exit 1; }

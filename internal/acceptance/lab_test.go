@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 
 func labCommand(args ...string) *exec.Cmd { return exec.Command(os.Getenv("SLIPWAY_LAB"), args...) }
 
-func lab(t *testing.T, args ...string) string {
+func lab(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := labCommand(args...).CombinedOutput()
 	if err != nil {
@@ -45,7 +45,7 @@ func lab(t *testing.T, args ...string) string {
 }
 
 // useHosts leaves the hosts bare when the test ends. With KEEP_HOSTS set, a failed test leaves them to be looked at.
-func useHosts(t *testing.T, names ...string) []string {
+func useHosts(t testing.TB, names ...string) []string {
 	t.Cleanup(func() {
 		if !t.Failed() || os.Getenv("KEEP_HOSTS") == "" {
 			lab(t, append([]string{"wipe"}, names...)...)
@@ -72,7 +72,7 @@ func try(name, script, stdin string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-func feed(t *testing.T, name, script, stdin string) string {
+func feed(t testing.TB, name, script, stdin string) string {
 	t.Helper()
 	out, err := try(name, script, stdin)
 	if err != nil {
@@ -81,13 +81,13 @@ func feed(t *testing.T, name, script, stdin string) string {
 	return out
 }
 
-func on(t *testing.T, name, script string) string {
+func on(t testing.TB, name, script string) string {
 	t.Helper()
 	return feed(t, name, script, "")
 }
 
 // until waits for a state of the lab that a test has set in motion, never for a result of Slipway's.
-func until(t *testing.T, name, script string) {
+func until(t testing.TB, name, script string) {
 	t.Helper()
 	if err := converge.Await(t.Context(), 4*time.Minute, func(context.Context) error {
 		_, err := try(name, "{ "+script+"\n} || { sleep 0.5; exit 1; }", "")
@@ -97,7 +97,7 @@ func until(t *testing.T, name, script string) {
 	}
 }
 
-func same(t *testing.T, what, got, want string) {
+func same(t testing.TB, what, got, want string) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s is %q, want %q", what, got, want)
@@ -105,7 +105,7 @@ func same(t *testing.T, what, got, want string) {
 }
 
 // contains ignores how Terraform wraps its lines.
-func contains(t *testing.T, text string, wanted ...string) {
+func contains(t testing.TB, text string, wanted ...string) {
 	t.Helper()
 	flat := strings.Join(strings.Fields(text), " ")
 	for _, want := range wanted {
@@ -116,7 +116,7 @@ func contains(t *testing.T, text string, wanted ...string) {
 }
 
 // started lists when each unit's process began, and so changes with any restart.
-func started(t *testing.T, units string, names ...string) string {
+func started(t testing.TB, units string, names ...string) string {
 	t.Helper()
 	var all string
 	for _, name := range names {
@@ -125,7 +125,7 @@ func started(t *testing.T, units string, names ...string) string {
 	return all
 }
 
-func fetch(t *testing.T, method, url string, body io.Reader) string {
+func fetch(t testing.TB, method, url string, body io.Reader) string {
 	t.Helper()
 	request, err := http.NewRequest(method, url, body)
 	if err != nil {
@@ -145,7 +145,7 @@ func fetch(t *testing.T, method, url string, body io.Reader) string {
 }
 
 // sendProgram puts a program of another release on a host, as someone would by hand.
-func sendProgram(t *testing.T, name, url, unpack, target string) {
+func sendProgram(t testing.TB, name, url, unpack, target string) {
 	t.Helper()
 	feed(t, name, fmt.Sprintf("%s >%[2]s.new; chmod 755 %[2]s.new; mv %[2]s.new %[2]s", unpack, target), fetch(t, http.MethodGet, url, nil))
 }

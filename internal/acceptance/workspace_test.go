@@ -21,11 +21,11 @@ type workspace struct {
 	env          []string
 }
 
-func newWorkspace(t *testing.T, config fmt.Stringer) *workspace {
+func newWorkspace(t testing.TB, config fmt.Stringer) *workspace {
 	return newWorkspaceFor(t, "terraform", config)
 }
 
-func newWorkspaceFor(t *testing.T, program string, config fmt.Stringer) *workspace {
+func newWorkspaceFor(t testing.TB, program string, config fmt.Stringer) *workspace {
 	t.Helper()
 	w := &workspace{dir: t.TempDir(), program: program}
 	w.write(t, config)
@@ -39,12 +39,12 @@ func (h hcl) String() string { return string(h) }
 
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
 
-func (w *workspace) write(t *testing.T, config fmt.Stringer) {
+func (w *workspace) write(t testing.TB, config fmt.Stringer) {
 	t.Helper()
 	w.put(t, "main.tf", config.String())
 }
 
-func (w *workspace) read(t *testing.T, name string) string {
+func (w *workspace) read(t testing.TB, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(w.path(name))
 	if err != nil {
@@ -53,14 +53,14 @@ func (w *workspace) read(t *testing.T, name string) string {
 	return string(content)
 }
 
-func (w *workspace) put(t *testing.T, name, content string) {
+func (w *workspace) put(t testing.TB, name, content string) {
 	t.Helper()
 	if err := os.WriteFile(w.path(name), []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (w *workspace) edit(t *testing.T, name, old, replacement string) {
+func (w *workspace) edit(t testing.TB, name, old, replacement string) {
 	t.Helper()
 	content := w.read(t, name)
 	if !strings.Contains(content, old) {
@@ -89,7 +89,7 @@ func (w *workspace) run(args ...string) (out string, status int) {
 	return string(output), command.ProcessState.ExitCode()
 }
 
-func (w *workspace) must(t *testing.T, args ...string) string {
+func (w *workspace) must(t testing.TB, args ...string) string {
 	t.Helper()
 	out, status := w.run(args...)
 	if status != 0 {
@@ -106,13 +106,13 @@ func verdict(out string) string {
 	return out
 }
 
-func (w *workspace) apply(t *testing.T) string {
+func (w *workspace) apply(t testing.TB) string {
 	t.Helper()
 	return w.must(t, "apply", "-auto-approve")
 }
 
 // change applies a new configuration, after which the plan must be empty. It returns the apply's progress log.
-func (w *workspace) change(t *testing.T, config fmt.Stringer) string {
+func (w *workspace) change(t testing.TB, config fmt.Stringer) string {
 	t.Helper()
 	w.write(t, config)
 	w.apply(t)
@@ -121,7 +121,7 @@ func (w *workspace) change(t *testing.T, config fmt.Stringer) string {
 	return progress
 }
 
-func (w *workspace) expectFailure(t *testing.T, command string, wanted ...string) {
+func (w *workspace) expectFailure(t testing.TB, command string, wanted ...string) {
 	t.Helper()
 	out, status := w.run(strings.Fields(command)...)
 	if status != 1 {
@@ -131,13 +131,13 @@ func (w *workspace) expectFailure(t *testing.T, command string, wanted ...string
 }
 
 // expectRefusal also holds that no step has run.
-func (w *workspace) expectRefusal(t *testing.T, wanted ...string) {
+func (w *workspace) expectRefusal(t testing.TB, wanted ...string) {
 	t.Helper()
 	w.expectFailure(t, "apply -auto-approve", wanted...)
 	same(t, "the progress of a refused apply", w.progress(), "")
 }
 
-func (w *workspace) expectEmptyPlan(t *testing.T) string {
+func (w *workspace) expectEmptyPlan(t testing.TB) string {
 	t.Helper()
 	out, status := w.run("plan", "-detailed-exitcode")
 	if status != 0 {
@@ -152,7 +152,7 @@ var (
 )
 
 // drift saves a plan, and returns the lines of drift that it prints.
-func (w *workspace) drift(t *testing.T) []string {
+func (w *workspace) drift(t testing.TB) []string {
 	t.Helper()
 	out, status := w.run("plan", "-detailed-exitcode", "-out=saved.tfplan")
 	if status != 2 {
@@ -173,7 +173,7 @@ func (w *workspace) drift(t *testing.T) []string {
 }
 
 // expectDrift wants exactly the given lines. A "…" in one stands for any text.
-func (w *workspace) expectDrift(t *testing.T, wanted ...string) {
+func (w *workspace) expectDrift(t testing.TB, wanted ...string) {
 	t.Helper()
 	lines := w.drift(t)
 	left := slices.Clone(lines)
@@ -189,7 +189,7 @@ func (w *workspace) expectDrift(t *testing.T, wanted ...string) {
 }
 
 // repair applies the saved plan, after which the next must be empty. It returns the apply's progress log.
-func (w *workspace) repair(t *testing.T) string {
+func (w *workspace) repair(t testing.TB) string {
 	t.Helper()
 	w.must(t, "apply", "saved.tfplan")
 	progress := w.progress()

@@ -29,6 +29,7 @@ const (
 	Fleet   Set = "fleet"   // the demo, and Karmada, which takes long to build
 	Systems Set = "systems" // hosts of Debian 11 and 13
 	Linters Set = "linters" // for `make lint`
+	Release Set = "release" // goreleaser
 	Docs    Set = "docs"    // for `make docs`
 )
 
@@ -49,11 +50,13 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 	case Systems:
 		parts = otherSystems()
 	case Linters:
-		parts = []*store.Part{linters()}
+		parts = []*store.Part{condaTools("linters", "golangci-lint and shellcheck", "golangci-lint=2.12.2", "shellcheck=0.11.0")}
+	case Release:
+		parts = []*store.Part{condaTools("goreleaser", "goreleaser", "goreleaser=2.11.2")}
 	case Docs:
 		parts = []*store.Part{terraform(), c.tfplugindocs()}
 	default:
-		return nil, fmt.Errorf("unknown set %q: want %s, %s, %s, %s, %s or %s", set, Demo, All, Fleet, Systems, Linters, Docs)
+		return nil, fmt.Errorf("unknown set %q: want one of %s", set, []Set{Demo, All, Fleet, Systems, Linters, Release, Docs})
 	}
 	return parts, c.err
 }

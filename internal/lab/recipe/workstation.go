@@ -57,14 +57,13 @@ func opentofu() *store.Part {
 	return &store.Part{Name: "opentofu", Title: "OpenTofu " + opentofuVersion, Inputs: []string{revision, opentofuVersion}, Build: source.into}
 }
 
-// linters is empty without micromamba; `make lint` then uses the ones on PATH.
-func linters() *store.Part {
-	packages := []string{"golangci-lint=2.12.2", "shellcheck=0.11.0"}
+// condaTools is empty without micromamba; make then uses the ones on PATH.
+func condaTools(name, title string, packages ...string) *store.Part {
 	if !onPath("micromamba") {
-		return &store.Part{Name: "linters", Title: "no linters (there is no micromamba)", Build: func(context.Context, string) error { return nil }}
+		return &store.Part{Name: name, Title: "no " + name + " (there is no micromamba)", Build: func(context.Context, string) error { return nil }}
 	}
 	return &store.Part{
-		Name: "linters", Title: "golangci-lint and shellcheck", Inputs: packages,
+		Name: name, Title: title, Inputs: packages,
 		Build: func(ctx context.Context, dir string) error { return condaInstall(ctx, dir, packages...) },
 	}
 }

@@ -23,7 +23,7 @@ const usage = `Usage:
   lab status                list the hosts
   lab internet off|on       make the file server, apt repository and registry refuse all, or serve again
   lab requests              print every request for a file, package or image
-  lab build SET             build the parts for: demo, all, linters or docs
+  lab build SET             build the parts for: demo, all, fleet, systems, linters, release or docs
 
 Flags, anywhere after the command:
   --system NAME             wipe, as its first argument: debian-11 or debian-13
