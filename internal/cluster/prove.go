@@ -41,6 +41,10 @@ func (r *review) proveNodes(ctx context.Context, touched []string) error {
 		if err := r.proveNode(ctx, n); err != nil {
 			return fmt.Errorf("a pod on %s: %w", n.Name, err)
 		}
+		// A kubelet reports only every ten seconds, so a fault that has been repaired may have reached its Node since the last look.
+		if err := r.awaitReady(ctx, n); err != nil {
+			return fmt.Errorf("%s: %w", n.Name, err)
+		}
 		return nil
 	})
 }
