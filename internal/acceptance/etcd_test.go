@@ -108,6 +108,18 @@ extra_env = { NOTE = "it's \"$(touch /tmp/ran)\" 100% ` + "`id`" + ` \\ 好" }`
 			t.Errorf("the setting reached %d members, want 1", reached)
 		}
 	})
+	t.Run("the verdict is the same when etcd exits before systemd has finished starting it", func(t *testing.T) {
+		const slowRemoval = `#!/bin/sh
+case $* in *etcd-ticket*) sleep 1 ;; esac
+exec /bin/rm.real "$@"`
+		for _, name := range config.members {
+			on(t, name, "mv /bin/rm /bin/rm.real; echo '"+slowRemoval+"' >/bin/rm; chmod 755 /bin/rm")
+			t.Cleanup(func() { on(t, name, "mv /bin/rm.real /bin/rm") })
+		}
+		config.etcd = fixed + `extra_env = { ETCD_TLS_MIN_VERSION = "TLS8" }`
+		w.write(t, config)
+		w.expectFailure(t, "apply -auto-approve", "etcd keeps exiting", "TLS8", "Next:")
+	})
 	t.Run("changed settings roll out one member at a time", func(t *testing.T) {
 		config.etcd = fixed + `log_level = "info"`
 		steps := regexp.MustCompile(`restart etcd: (started|done)`).FindAllString(w.change(t, config), -1)

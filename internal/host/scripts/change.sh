@@ -107,10 +107,17 @@ set_aside() {
 	fi
 }
 
+last_launch() { systemctl show -p ExecMainStartTimestampMonotonic "$1"; }
+
 # start_unit UNIT also restarts one that runs.
 start_unit() {
 	systemctl reset-failed "$1" 2>/dev/null || true
+	before=$(last_launch "$1")
 	systemctl restart "$1" 2>/dev/null && return 0
+	# systemctl notices a simple unit's exit only if that beats its ExecStartPost. That is chance, so leave the verdict to the wait that follows.
+	if [ "$(systemctl show -p Type "$1")" = Type=simple ]; then
+		case $(last_launch "$1") in "$before" | *=0) ;; *) return 0 ;; esac
+	fi
 	fail "$1 did not start: $(journalctl -u "$1" -n 1000 -o cat --no-pager 2>&1 | grep -v '^[[:space:]]' | tail -n 15)"
 }
 
