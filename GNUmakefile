@@ -25,10 +25,11 @@ provider:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
 
 # Terraform and OpenTofu both look in this folder before they ask a registry.
+PLUGINS = $(if $(filter windows_%,$(PLATFORM)),$$APPDATA/terraform.d,$$HOME/.terraform.d)/plugins
 install: provider
 	for registry in registry.terraform.io registry.opentofu.org; do \
-		dir="$$HOME/.terraform.d/plugins/$$registry/slipway/slipway/$(VERSION)/$(PLATFORM)"; \
-		mkdir -p "$$dir" && install bin/$(PROVIDER) "$$dir/$(PROVIDER)_v$(VERSION)" || exit; \
+		dir="$(PLUGINS)/$$registry/slipway/slipway/$(VERSION)/$(PLATFORM)"; \
+		mkdir -p "$$dir" && install bin/$(PROVIDER) "$$dir/$(PROVIDER)_v$(VERSION)$$(go env GOEXE)" || exit; \
 	done
 
 bin/lab:
@@ -87,8 +88,10 @@ acceptance: lab
 	cd internal/acceptance && TF_ACC=1 ../../bin/lab run -- \
 		../../bin/acceptance.test -test.v -test.timeout $(TIMEOUT) -test.run "$$RUN" $(TEST_FLAGS)
 
-# BENCH picks benchmarks by a regular expression, and RUNS says how often each figure is taken.
+# BENCH picks benchmarks by a regular expression, and RUNS says how often each figure is taken. KUBEKEY names a KubeKey v4 program to run too.
 BENCH ?= .
+override KUBEKEY := $(abspath $(KUBEKEY))
+export KUBEKEY
 bench: lab
 	@command -v ssh >/dev/null || { apt-get update -q && apt-get install -qy --no-install-recommends openssh-client curl openssl; } >/dev/null
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,bench RUN='^$$' TIMEOUT=0 TEST_FLAGS="-test.bench '$(BENCH)' -test.benchtime 1x"

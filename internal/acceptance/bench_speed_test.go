@@ -17,19 +17,26 @@ type byHand string
 
 func newByHand(b *testing.B) byHand {
 	hand := byHand(b.TempDir())
-	// Every side gets the same network.
+	if err := os.WriteFile(filepath.Join(string(hand), "kube-router.yaml"), []byte(routerManifest(b, "127.0.0.1", "6444")), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	hand.run(b, "download")
+	return hand
+}
+
+// routerManifest gives every side the same network.
+func routerManifest(b *testing.B, apiHost, apiPort string) string {
 	var manifest strings.Builder
 	router, err := template.ParseFiles("../cluster/templates/kube-router.yaml.tmpl")
 	if err == nil {
 		err = router.Execute(&manifest, struct{ Image, ServiceCIDR, APIService, APIHost, APIPort, ConfPath string }{
-			routerImage, "10.96.0.0/16", "10.96.0.1", "127.0.0.1", "6444", "/etc/cni/net.d/10-kuberouter.conflist",
+			routerImage, "10.96.0.0/16", "10.96.0.1", apiHost, apiPort, "/etc/cni/net.d/10-kuberouter.conflist",
 		})
 	}
-	if err != nil || os.WriteFile(filepath.Join(string(hand), "kube-router.yaml"), []byte(manifest.String()), 0o600) != nil {
-		b.Fatal("cannot write the manifest", err)
+	if err != nil {
+		b.Fatal(err)
 	}
-	hand.run(b, "download")
-	return hand
+	return manifest.String()
 }
 
 func (hand byHand) run(b *testing.B, verb string, names ...string) {
@@ -61,7 +68,7 @@ func wipe(b *testing.B, names ...string) { lab(b, append([]string{"wipe"}, names
 
 // BenchmarkSpeed runs the sides in turn, so that each meets the same moods of the machine. Figures are in seconds.
 func BenchmarkSpeed(b *testing.B) {
-	all, hand := useHosts(b, hosts("h1 h2 h3 h4 h5 h6")...), newByHand(b)
+	all, hand, withKubeKey := useHosts(b, hosts("h1 h2 h3 h4 h5 h6")...), newByHand(b), newKubeKey(b)
 	// This fills Slipway's download cache, as the baseline's is.
 	newWorkspace(b, layout{members: all[:1], servers: all[:1]}).apply(b)
 	var f figures
@@ -73,6 +80,12 @@ func BenchmarkSpeed(b *testing.B) {
 		f.add("create, by hand", creating)
 		f.add("create from bare, by hand", preparing+creating)
 		f.add("add a worker, by hand", timed(func() { hand.run(b, "join", "h6"); works(b, 6) }))
+
+		if withKubeKey {
+			wipe(b, all...)
+			hand.run(b, "prepare", all...)
+			measureKubeKey(b, &f, all)
+		}
 
 		wipe(b, all...)
 		hand.run(b, "prepare", all...)
@@ -94,7 +107,8 @@ func BenchmarkSpeed(b *testing.B) {
 		keepProgress(b, w, "create-from-bare")
 	}
 	f.print([2]string{"create", "create, by hand"}, [2]string{"create from bare", "create from bare, by hand"},
-		[2]string{"plan", "create, by hand"}, [2]string{"add a worker", "create, by hand"}, [2]string{"add a worker", "add a worker, by hand"})
+		[2]string{"plan", "create, by hand"}, [2]string{"add a worker", "create, by hand"}, [2]string{"add a worker", "add a worker, by hand"},
+		[2]string{"create", "create, KubeKey"}, [2]string{"plan", "nothing to change, KubeKey"}, [2]string{"add a worker", "add a worker, KubeKey"})
 }
 
 // BenchmarkUpgrade takes five hosts from 1.33.4 to 1.34.3.
