@@ -29,6 +29,12 @@ func TestHighlyAvailableCluster(t *testing.T) {
 	t.Run("a plan changes nothing, downloads nothing, and asks each host once per resource", func(t *testing.T) { testPlanIsHarmless(t, w, all) })
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
 	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
+	t.Run("an HAProxy that cannot start says why", func(t *testing.T) {
+		on(t, "h5", "systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; until ss -lnt | grep -q :6444; do sleep 0.1; done")
+		w.expectFailure(t, "apply -auto-approve", "h5: start the node's services", "slipway-haproxy keeps exiting", "Address already in use")
+		on(t, "h5", "systemctl stop squatter slipway-haproxy")
+		w.change(t, config)
+	})
 	t.Run("ten at once are repaired by one apply", func(t *testing.T) { testTenAtOnce(t, w) })
 	t.Run("rule 4: other people's labels, taints, annotations and cordons are not drift, and stay", func(t *testing.T) {
 		on(t, "h1", "kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4")

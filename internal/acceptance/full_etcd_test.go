@@ -87,6 +87,12 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	value := func(t *testing.T) string { return on(t, "h8", "etcdctl get --print-value-only value") }
 	on(t, "h6", "etcdctl put value later")
 
+	setSSHD(t, "h6", "MaxSessions 2") // It holds the snapshot, and takes part too.
+	t.Run("a missing snapshot is named", func(t *testing.T) {
+		config.etcd = backup + restoreBlock("first", "/srv/no such.db", "h6")
+		w.write(t, config)
+		w.expectFailure(t, "apply -auto-approve", "h6: unpack the snapshot", "h7: unpack the snapshot", "read /srv/no such.db")
+	})
 	t.Run("a damaged snapshot stops nothing", func(t *testing.T) {
 		before := started(t, "etcd", config.members...)
 		on(t, "h6", "head -c -600 /srv/good.db >/srv/cut.db")

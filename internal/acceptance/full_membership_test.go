@@ -3,8 +3,11 @@
 package acceptance
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func allHosts(t *testing.T) { useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7 h8")...) }
@@ -70,6 +73,7 @@ func TestFullMembershipRemovals(t *testing.T) {
 	config := fiveHosts().withServers("h6 h7 h8")
 	w := newWorkspace(t, config)
 	w.change(t, config)
+	step(t, "adding a worker changes no other host", func(t *testing.T) { testWorkerJoinsAlone(t, w, config) })
 	deployWeb(t, "h8")
 	step(t, "with the first server dead, a worker joins, and then three shrink to one", func(t *testing.T) {
 		lab(t, "stop", "h6")
@@ -107,4 +111,27 @@ func TestFullMembershipRemovals(t *testing.T) {
 		w.change(t, hcl(strings.Replace(config.String(), address("h1"), address("h5"), 1)))
 		contains(t, on(t, "h8", "kubectl get node h1 -o wide"), " Ready ", address("h5"))
 	})
+}
+
+func testWorkerJoinsAlone(t *testing.T, w *workspace, config layout) {
+	others := slices.Concat(config.servers, config.workers)
+	picture := func() string {
+		all := started(t, "etcd containerd kubelet slipway-haproxy", others...)
+		for _, name := range others {
+			all += on(t, name, `find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' | sort
+crictl ps -q | sort`)
+		}
+		return all
+	}
+	before, grown := picture(), config
+	grown.workers = append(hosts("h2"), config.workers...)
+	for line := range strings.Lines(w.change(t, grown)) {
+		if slices.ContainsFunc(others, func(name string) bool { return strings.Contains(line, name+": ") }) {
+			t.Errorf("a step on another host: %s", line)
+		}
+	}
+	if diff := cmp.Diff(before, picture()); diff != "" {
+		t.Errorf("the other hosts changed:\n%s", diff)
+	}
+	w.change(t, config)
 }

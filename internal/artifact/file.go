@@ -58,16 +58,14 @@ func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sum == "" {
-		return os.ReadFile(partial)
-	}
-	if got != sum {
+	if sum != "" && got != sum {
 		return nil, fmt.Errorf("wrong checksum: %s has SHA-256 %s, want %s; the file was discarded", src.locate(file), got, sum)
 	}
-	if err := os.Rename(partial, cached); err != nil {
-		return nil, err
+	content, err := os.ReadFile(partial)
+	if sum != "" {
+		_ = os.Rename(partial, cached) // On Windows this fails while another reads the same file, which is then cached already.
 	}
-	return os.ReadFile(cached)
+	return content, err
 }
 
 // sourceOf prefers the configured folder or mirror, which has every file under its upstream host and path.

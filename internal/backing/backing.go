@@ -46,14 +46,22 @@ func (s Spec) Layout() string {
 
 // Values are what the templates read, for an etcd of the given name.
 func (s Spec) Values(name string) chart.Values {
-	nodes := []any{}
-	for _, node := range s.Nodes {
-		nodes = append(nodes, node)
+	type etcd struct {
+		Name    string `json:"name"`
+		Image   string `json:"image"`
+		Members int64  `json:"members"`
 	}
-	return chart.Values{
-		"etcd":    chart.Values{"name": name, "image": s.Image, "members": float64(s.Members)},
-		"storage": chart.Values{"class": s.Class, "nodes": nodes, "path": s.Path, "size": s.Size, "summary": s.Layout()},
+	type storage struct {
+		Class   string   `json:"class"`
+		Nodes   []string `json:"nodes"`
+		Path    string   `json:"path"`
+		Size    string   `json:"size"`
+		Summary string   `json:"summary"`
 	}
+	return chart.ValuesOf(struct {
+		Etcd    etcd    `json:"etcd"`
+		Storage storage `json:"storage"`
+	}{etcd{name, s.Image, int64(s.Members)}, storage{s.Class, append([]string{}, s.Nodes...), s.Path, s.Size, s.Layout()}})
 }
 
 // Check refuses nodes that do not exist, and another layout than that of data which has been kept.

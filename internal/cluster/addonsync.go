@@ -19,9 +19,13 @@ func servesNames(a addon) bool { return a.name == dnsAddon }
 
 func servesNodes(a addon) bool { return !grantsAccess(a) && !servesNames(a) }
 
-// installFirstAddons does on one look what would take four. In a new cluster nothing can be disturbed, and a look costs seconds.
+// installFirstAddons plans all add-ons on one look, since a look costs seconds. It is for a new cluster, where nothing can be disturbed.
 func (r *planeReview) installFirstAddons() {
 	if !r.plan.Idle() || r.Finished || r.addons[accessAddon].Inputs != "" {
+		return
+	}
+	// A node that is owed a restart may not become Ready before it.
+	if slices.ContainsFunc(r.nodes, func(n *node) bool { return len(n.stale()) > 0 }) {
 		return
 	}
 	if r.plan.Then(r.syncAddons(grantsAccess)...); r.plan.Idle() {
@@ -30,12 +34,7 @@ func (r *planeReview) installFirstAddons() {
 	r.plan.Then(r.syncAddons(servesNodes)...)
 	var ready []converge.Step
 	for _, n := range r.where((*node).stays) {
-		ready = append(ready, converge.Step{Subject: n.Name, Name: "make the node Ready", Do: func(ctx context.Context) error {
-			if err := r.register(ctx, n); err != nil {
-				return err
-			}
-			return r.awaitReady(ctx, n)
-		}})
+		ready = append(ready, r.readyStep(n, r.register))
 	}
 	r.plan.Then(ready...)
 	r.plan.Then(r.syncAddons(servesNames)...)
@@ -54,7 +53,7 @@ func (r *planeReview) syncAddons(test func(addon) bool) []converge.Step {
 		}
 		state := r.addons[a.name]
 		if state.Format > addonFormat {
-			r.report(r.Name, converge.Refusal, "upgrade the provider",
+			r.plan.Note(r.Name, converge.Refusal, "upgrade the provider",
 				"%s has format %d, and this version of Slipway reads up to %d", a.copyObject(), state.Format, addonFormat)
 			continue
 		}
@@ -118,16 +117,19 @@ func (r *planeReview) rollAddon(ctx context.Context, a addon, workload kube.Obje
 			return err
 		}
 	}
-	const perNode = 30 * time.Second
+	const perNode, listingPause = 30 * time.Second, 3 * time.Second
+	var listed time.Time
 	err = converge.Await(ctx, nodeWait+time.Duration(len(r.Nodes))*perNode, func(ctx context.Context) error {
-		if err := client.RolledOut(ctx, workload); err != nil {
-			// With a node down no rollout can finish, and that node may be a pool's to repair. The proof still runs.
-			nodes, _ := client.Nodes(ctx)
-			if !slices.ContainsFunc(nodes, func(object corev1.Node) bool { return kube.NotReady(object) != "" }) {
-				return err
-			}
+		err := client.RolledOut(ctx, workload)
+		if err == nil || time.Since(listed) < listingPause {
+			return err
 		}
-		return nil
+		// With a node down no rollout can finish, and that node may be a pool's to repair. The proof still runs.
+		nodes, _ := client.Nodes(ctx)
+		if listed = time.Now(); slices.ContainsFunc(nodes, func(object corev1.Node) bool { return kube.NotReady(object) != "" }) {
+			return nil
+		}
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("%w%s", err, client.ExplainSystemPods(ctx, ""))

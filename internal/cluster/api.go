@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -126,11 +126,7 @@ func (c *Connection) open(ctx context.Context, fleet *host.Fleet, servers []host
 		c.direct[server.Name] = client
 	}
 	states := make([]Server, len(servers))
-	var group sync.WaitGroup
-	for i, server := range servers {
-		group.Go(func() { states[i] = askServer(ctx, c.direct[server.Name]) })
-	}
-	group.Wait()
+	converge.Visit(fleet.Parallel, servers, func(i int, server host.Spec) { states[i] = askServer(ctx, c.direct[server.Name]) })
 	for i, server := range servers {
 		c.Servers[server.Name] = states[i]
 	}

@@ -109,7 +109,7 @@ func (s ControlPlaneSpec) tools() []host.Release {
 
 func (r *planeReview) installNodes() {
 	if warning := host.CAWarning(r.API.CA, r.At); warning != "" {
-		r.report(r.Name, converge.Warning, "plan the move to a new cluster", "%s", warning)
+		r.plan.Note(r.Name, converge.Warning, "plan the move to a new cluster", "%s", warning)
 	}
 	var work installation
 	for _, n := range r.where((*node).stays) {
@@ -162,7 +162,7 @@ func (r *planeReview) checkServers() {
 	// The record lists the new hosts once a restore has come that far.
 	recorded := func(n *node) bool { return maps.Equal(r.store.Record.Hosts[n.Name], n.Entry) }
 	if !slices.ContainsFunc(r.nodes, func(n *node) bool { return n.stays() && (!n.Joining || recorded(n)) }) {
-		r.report(r.Name, converge.Refusal, "use two applies: add the new hosts in the first, and remove the old ones in the second",
+		r.plan.Note(r.Name, converge.Refusal, "use two applies: add the new hosts in the first, and remove the old ones in the second",
 			"this would remove every working API server that the nodes know")
 	}
 }

@@ -21,7 +21,7 @@ type installation struct{ configure, prepare, load, start []converge.Step }
 func (r *review) install(n *node, work *installation, extra host.Repair) {
 	repairs := []host.Repair{r.compareBasics(n), extra}
 	r.spec.Reach.compareLeftovers(n, &repairs[0])
-	var starts host.Script
+	var starts []string
 	for _, service := range r.spec.services(r.cluster, n.Spec, n.Snapshot) {
 		repair := service.Compare(n.Snapshot)
 		if service.Unit == kubeletUnit {
@@ -42,12 +42,8 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		if !repair.Restart {
 			repairs = append(repairs, repair)
 		}
-		if repair.Start && service.Unit == balancerUnit {
-			// SELinux confines HAProxy to a few web ports.
-			starts += "if selinuxenabled 2>/dev/null; then setsebool -P haproxy_connect_any 1; fi\n"
-		}
 		if repair.Start && service.Unit != kubeletUnit {
-			starts += host.StartUnit(service.Unit)
+			starts = append(starts, service.Unit)
 		}
 	}
 	if r.owns(n) {
@@ -66,10 +62,9 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		}})
 	}
 	work.load = append(work.load, r.sideLoad(n)...)
-	if starts != "" {
+	if starts != nil {
 		work.prepare = append(work.prepare, converge.Step{Subject: n.Name, Name: "start the node's services", Do: func(ctx context.Context) error {
-			_, err := n.host.Change(ctx, starts)
-			return err
+			return n.startServices(ctx, starts, "")
 		}})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -80,23 +81,20 @@ func (p *ControlPlane) readProcesses(
 	ctx context.Context, snapshots host.Snapshots, servers map[string]Server, answering []host.Spec,
 ) map[string]map[Component]Process {
 	processes := map[string]map[Component]Process{}
-	var group sync.WaitGroup
 	for _, spec := range answering {
-		own := map[Component]Process{}
-		processes[spec.Route()] = own
-		group.Go(func() {
-			for _, c := range Components {
-				process := c.process(snapshots.Of(spec))
-				if c == APIServer {
-					process.Unhealthy = servers[spec.Name].Unready
-				} else if process.Running {
-					process.Unhealthy = c.askHealth(ctx, p.fleet.Host(spec))
-				}
-				own[c] = process
-			}
-		})
+		processes[spec.Route()] = map[Component]Process{}
 	}
-	group.Wait()
+	converge.Visit(p.fleet.Parallel, answering, func(_ int, spec host.Spec) {
+		for _, c := range Components {
+			process := c.process(snapshots.Of(spec))
+			if c == APIServer {
+				process.Unhealthy = servers[spec.Name].Unready
+			} else if process.Running {
+				process.Unhealthy = c.askHealth(ctx, p.fleet.Host(spec))
+			}
+			processes[spec.Route()][c] = process
+		}
+	})
 	return processes
 }
 

@@ -48,7 +48,7 @@ func (r *review) checkFolder(n *node) {
 	held := r.spec.Reach.missingImages(n.Facts.Arch(), "")
 	for _, name := range r.nodeImages() {
 		if len(r.spec.Reach.Images) > 0 && !slices.ContainsFunc(held, func(image artifact.Image) bool { return image.Name == name }) {
-			r.report(n.Name, converge.Warning, "with no registry, fill the folder again", "must pull %s, which the folder lacks for %s", name, n.Facts.Arch())
+			r.plan.Note(n.Name, converge.Warning, "with no registry, fill the folder again", "must pull %s, which the folder lacks for %s", name, n.Facts.Arch())
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (r *planeReview) checkImages() {
 	for _, n := range r.where(func(n *node) bool { return r.Reconfiguring && hasWorkers && r.owns(n) && n.Answers["images"].OK }) {
 		for _, image := range r.spec.Reach.missingImages(n.Facts.Arch(), n.Answers["images"].Output) {
 			if image.Name == r.cluster.image("kube-proxy") || image.Name == r.cluster.kubeRouterImage() {
-				r.report(r.Name, converge.Refusal, "use two applies: the first, with the versions as they were, loads the folder's new images onto every node",
+				r.plan.Note(r.Name, converge.Refusal, "use two applies: the first, with the versions as they were, loads the folder's new images onto every node",
 					"the workers have not been given %s", image.Name)
 				return
 			}

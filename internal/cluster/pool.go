@@ -57,7 +57,7 @@ func (p *Pool) Compare(seen Sighting) converge.Plan {
 	r.checkRemovals()
 	if r.Deleting() {
 		if !r.apiWorks() {
-			r.report(r.Name, converge.Warning, "", "%s, so the nodes are not drained, and their Node objects stay", r.API.Problem)
+			r.plan.Note(r.Name, converge.Warning, "", "%s, so the nodes are not drained, and their Node objects stay", r.API.Problem)
 		}
 		r.remove(everyNode)
 		return r.plan
@@ -96,11 +96,11 @@ func everyNode(*node) bool { return true }
 // checkControlPlane reports whether the pool must wait for its control plane.
 func (r *review) checkControlPlane() bool {
 	if !r.apiWorks() {
-		r.report(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
+		r.plan.Note(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
 		return true
 	}
 	if violation := r.skew(r.spec.Version); violation != nil {
-		r.report(r.Name, r.Obstacle(), violation.Remedy, "as declared, %s", violation.Rule)
+		r.plan.Note(r.Name, r.Obstacle(), violation.Remedy, "as declared, %s", violation.Rule)
 		return true
 	}
 	return false

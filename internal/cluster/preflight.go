@@ -33,18 +33,20 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 	if r.cluster.CNI == KubeRouter {
 		needs.Ports = append(needs.Ports, bgp)
 	}
+	obstacle := r.Obstacle()
 	for _, n := range r.where((*node).stays) {
-		r.checkKernel(n)
 		if r.owns(n) {
+			r.checkKernel(n, obstacle)
 			continue
 		}
+		r.checkKernel(n, converge.Refusal)
 		r.plan.Report(n.Preflight(needs)...)
 		r.checkLeftovers(n)
 		r.checkNetwork(n)
 		r.checkPackages(n)
 		r.checkFolder(n)
 		if n.Facts.Docker {
-			r.report(n.Name, converge.Warning, "", "Docker is on it, and will run on Slipway's containerd")
+			r.plan.Note(n.Name, converge.Warning, "", "Docker is on it, and will run on Slipway's containerd")
 		}
 		if !n.Joining {
 			r.plan.Drift(n.Name, "has no Kubernetes on it; want it installed")
@@ -56,25 +58,21 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 }
 
 // checkKernel covers what keeps a kubelet from starting, on old nodes too: there it would fail at the next restart.
-func (r *review) checkKernel(n *node) {
-	kind := converge.Refusal
-	if r.owns(n) {
-		kind = r.Obstacle()
-	}
+func (r *review) checkKernel(n *node, kind converge.Kind) {
 	if !r.spec.Kubelet.toleratesSwap() {
 		const next = "run swapoff -a and take swap out of /etc/fstab, or set failSwapOn to false in the kubelet's extra_config"
 		if len(n.Facts.Swap) > 0 {
-			r.report(n.Name, kind, next, "swap is on (%s); want it off", strings.Join(n.Facts.Swap, ", "))
+			r.plan.Note(n.Name, kind, next, "swap is on (%s); want it off", strings.Join(n.Facts.Swap, ", "))
 		} else if len(n.Facts.FstabSwap) > 0 {
-			r.report(n.Name, kind, next, "/etc/fstab turns swap on at the next boot (%s); want it off", strings.Join(n.Facts.FstabSwap, ", "))
+			r.plan.Note(n.Name, kind, next, "/etc/fstab turns swap on at the next boot (%s); want it off", strings.Join(n.Facts.FstabSwap, ", "))
 		}
 	}
 	if n.Facts.KernelBefore(4, 18) && !compat.RunsOnOldKernels(r.spec.Version, r.spec.Components.Containerd) {
-		r.report(n.Name, kind, "use a newer system; or Kubernetes up to 1.31, with containerd 1.7 in component_versions",
+		r.plan.Note(n.Name, kind, "use a newer system; or Kubernetes up to 1.31, with containerd 1.7 in component_versions",
 			"its kernel %s is too old for Kubernetes %s with containerd %s", n.Facts.Kernel, r.spec.Version, r.spec.Components.Containerd)
 	}
 	if compat.NeedsCgroupV2(r.spec.Version) && !n.Facts.CgroupV2 && string(r.spec.Kubelet.ExtraConfig["failCgroupV1"]) != "false" {
-		r.report(n.Name, kind, "boot it with systemd.unified_cgroup_hierarchy=1", "has cgroup v1, which Kubernetes %s refuses", r.spec.Version)
+		r.plan.Note(n.Name, kind, "boot it with systemd.unified_cgroup_hierarchy=1", "has cgroup v1, which Kubernetes %s refuses", r.spec.Version)
 	}
 }
 

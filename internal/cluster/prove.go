@@ -35,11 +35,13 @@ func (r *review) proveNodes(ctx context.Context, touched []string) error {
 		// A change counts even with no step left for it, since an earlier apply may have failed only in its proof.
 		// Work on the cluster as a whole is proved on its first node.
 		changed := r.Reconfiguring || slices.Contains(touched, n.Name) || i == 0 && (r.Editing || slices.Contains(touched, r.Name))
-		if r.cluster.CNI == NoCNI || n.proven() && !changed {
+		if n.proven() && !changed {
 			return nil
 		}
-		if err := r.proveNode(ctx, n); err != nil {
-			return fmt.Errorf("a pod on %s: %w", n.Name, err)
+		if r.cluster.CNI != NoCNI {
+			if err := r.proveNode(ctx, n); err != nil {
+				return fmt.Errorf("a pod on %s: %w", n.Name, err)
+			}
 		}
 		// A kubelet reports only every ten seconds, so a fault that has been repaired may have reached its Node since the last look.
 		if err := r.awaitReady(ctx, n); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,31 @@ func (r *review) notReady(object corev1.Node) string {
 		return reason
 	}
 	return ""
+}
+
+// startServices starts or restarts units, and then runs a script. The kubelet is left to bringBack.
+func (n *node) startServices(ctx context.Context, units []string, then host.Script) error {
+	var script host.Script
+	for _, unit := range units {
+		if unit == balancerUnit {
+			// SELinux confines HAProxy to a few web ports.
+			script += "if selinuxenabled 2>/dev/null; then setsebool -P haproxy_connect_any 1; fi\n"
+		}
+		if unit != kubeletUnit {
+			script += host.StartUnit(unit)
+		}
+	}
+	if _, err := n.host.Change(ctx, script+then); err != nil || !slices.Contains(units, balancerUnit) {
+		return err
+	}
+	// Unlike containerd, HAProxy does not tell systemd when it is up.
+	return n.host.AwaitUnit(ctx, balancerUnit, time.Minute, func(ctx context.Context) error {
+		listeners, err := n.host.Run(ctx, host.Call("ss", "-lntp", "sport", "=", fmt.Sprint(":", balancerPort)))
+		if err == nil && !strings.Contains(listeners, `"haproxy"`) {
+			return fmt.Errorf("HAProxy does not listen on port %d", balancerPort)
+		}
+		return err
+	})
 }
 
 // bringBack starts or restarts the kubelet, and waits until it has reported to the API, if there is one yet.
@@ -118,15 +144,19 @@ func (r *review) revive() {
 		// A stopped kubelet, say, explains a NotReady node; that is one fault, and one line.
 		if !slices.ContainsFunc(n.repairs, func(repair host.Repair) bool { return repair.Start || repair.Restart }) {
 			r.plan.Drift(n.Name, "%s", problem)
-			steps = append(steps, converge.Step{Subject: n.Name, Name: "make the node Ready", Do: func(ctx context.Context) error {
-				if err := remedy(ctx, n); err != nil {
-					return err
-				}
-				return r.awaitReady(ctx, n)
-			}})
+			steps = append(steps, r.readyStep(n, remedy))
 		}
 	}
 	r.plan.Otherwise(steps...)
+}
+
+func (r *review) readyStep(n *node, remedy func(context.Context, *node) error) converge.Step {
+	return converge.Step{Subject: n.Name, Name: "make the node Ready", Do: func(ctx context.Context) error {
+		if err := remedy(ctx, n); err != nil {
+			return err
+		}
+		return r.awaitReady(ctx, n)
+	}}
 }
 
 func (r *review) diagnose(n *node) (problem string, remedy func(context.Context, *node) error) {

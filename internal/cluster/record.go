@@ -22,13 +22,13 @@ func inUse(record *etcd.Record) bool { return record != nil && !record.Released 
 func (r *planeReview) checkRecord() bool {
 	record := r.store.Record
 	refuse := func(next, format string, args ...any) bool {
-		r.report(r.Name, converge.Refusal, next, format, args...)
+		r.plan.Note(r.Name, converge.Refusal, next, format, args...)
 		return false
 	}
 	const restore = "restore the right snapshot, or point etcd at the right cluster"
 	switch {
 	case r.store.Problem != "":
-		r.report(r.Name, r.Obstacle(), "repair etcd first", "%s", r.store.Problem)
+		r.plan.Note(r.Name, r.Obstacle(), "repair etcd first", "%s", r.store.Problem)
 		r.reportExpired()
 		return false
 	case record == nil && r.store.HasKubernetes:
@@ -65,12 +65,12 @@ func (r *planeReview) checkVersion() bool {
 	highest = slices.MaxFunc(seen, compat.Version.Compare)
 	switch {
 	case highest.Minor > wanted.Minor:
-		r.report(r.Name, r.Obstacle(), "declare that version",
+		r.plan.Note(r.Name, r.Obstacle(), "declare that version",
 			"%s has run as %s; want %s, but a minor version is never lowered", APIServer, highest.Tag(), wanted.Tag())
 		return false
 	case highest.Minor < wanted.Minor:
 		if err := compat.CheckKubernetesUpgrade(highest, wanted); err != nil {
-			r.report(r.Name, r.Obstacle(), "", "%v", err)
+			r.plan.Note(r.Name, r.Obstacle(), "", "%v", err)
 			return false
 		}
 	}
@@ -85,14 +85,14 @@ func (r *planeReview) checkUpgrade() {
 	for _, object := range r.Nodes {
 		kubelet, known := compat.Find(object.Status.NodeInfo.KubeletVersion)
 		if err := compat.CheckKubelet(kubelet, r.cluster.Version); known && err != nil {
-			r.report(object.Name, r.Obstacle(), "", "after this upgrade, %v", err)
+			r.plan.Note(object.Name, r.Obstacle(), "", "after this upgrade, %v", err)
 		}
 	}
 	for _, api := range r.dropped {
-		r.report(r.Name, converge.Warning, "move those clients to a newer API first", "clients use %s, which %s no longer serves", api, r.cluster.Version.Tag())
+		r.plan.Note(r.Name, converge.Warning, "move those clients to a newer API first", "clients use %s, which %s no longer serves", api, r.cluster.Version.Tag())
 	}
 	for _, n := range r.where(func(n *node) bool { return n.Maintenance }) {
-		r.report(n.Name, r.Obstacle(), "end its maintenance, or remove it first", "is in maintenance, and its API server would be left behind by the upgrade")
+		r.plan.Note(n.Name, r.Obstacle(), "end its maintenance, or remove it first", "is in maintenance, and its API server would be left behind by the upgrade")
 	}
 }
 
@@ -120,7 +120,7 @@ func (r *planeReview) recordStep(name string, do func(context.Context, etcd.Stor
 // found gives the cluster its identity. It is in etcd before it is on any node, so that every later attempt finds the same.
 func (r *planeReview) found() {
 	if r.store.Record != nil {
-		r.report(r.Name, converge.Warning, "", "etcd holds the data of the destroyed control plane %q; it is saved as a snapshot in %s on %s, and cleared",
+		r.plan.Note(r.Name, converge.Warning, "", "etcd holds the data of the destroyed control plane %q; it is saved as a snapshot in %s on %s, and cleared",
 			r.store.Record.Name, etcd.DefaultBackupDir, r.store.Via.Name)
 		r.plan.Then(r.recordStep("save the former cluster's data", func(ctx context.Context, store etcd.Store) error {
 			return store.Snapshot(ctx, "destroyed-"+r.store.Record.Name)
@@ -174,11 +174,11 @@ func (r *planeReview) updateRecord() {
 func (r *planeReview) release() {
 	switch record := r.store.Record; {
 	case r.store.Problem != "":
-		r.report(r.Name, converge.Warning, "", "%s, so it still records this control plane", r.store.Problem)
+		r.plan.Note(r.Name, converge.Warning, "", "%s, so it still records this control plane", r.store.Problem)
 	case inUse(record) && record.Check() != nil:
-		r.report(r.Name, converge.Refusal, "", "%v", record.Check())
+		r.plan.Note(r.Name, converge.Refusal, "", "%v", record.Check())
 	case inUse(record) && record.ID == r.ID && record.Owner != r.Owner && record.Restore == r.cluster.Restore && len(r.where(r.owns)) == 0:
-		r.report(r.Name, converge.Warning, "", "has been adopted by another Terraform state, and is left as it is")
+		r.plan.Note(r.Name, converge.Warning, "", "has been adopted by another Terraform state, and is left as it is")
 	case inUse(record) && record.ID == r.ID:
 		released := *record
 		released.Released = true

@@ -151,7 +151,7 @@ func (r *review) checkNames() {
 		if r.Creating() && r.Finished {
 			kind = converge.Refusal
 		}
-		r.report(object.Name, kind, "declare it, and then remove it if it is not wanted; if its host is gone, delete the Node",
+		r.plan.Note(object.Name, kind, "declare it, and then remove it if it is not wanted; if its host is gone, delete the Node",
 			"is a node of %q that is not declared", r.Name)
 	}
 }

@@ -54,7 +54,7 @@ func (r *review) remove(test func(*node) bool) {
 	}
 	if !r.Deleting() {
 		if !r.apiWorks() {
-			r.report(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
+			r.plan.Note(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
 			return
 		}
 		emptied := r.where(func(n *node) bool { return n.cordonedByUs() && (n.stays() || r.lingers(n)) })

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -90,10 +89,6 @@ func (r *review) owns(n *node) bool {
 
 func (r *review) where(test func(*node) bool) []*node {
 	return slices.DeleteFunc(slices.Clone(r.nodes), func(n *node) bool { return !test(n) })
-}
-
-func (r *review) report(subject string, kind converge.Kind, next, format string, args ...any) {
-	r.plan.Report(converge.Finding{Subject: subject, Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
 }
 
 // change is a step that runs one script.

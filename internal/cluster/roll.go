@@ -59,13 +59,13 @@ func (r *review) roll() {
 		case r.remakesStaticPods(n) && r.lastAPIServer(n):
 			// Other servers that can be reached have a step by now.
 			if len(r.where((*node).stays)) == 1 {
-				r.report(n.Name, r.Obstacle(), "bring another control-plane host back",
+				r.plan.Note(n.Name, r.Obstacle(), "bring another control-plane host back",
 					"the kubelet needs a restart, which is held back: it would restart the only %s that is ready", APIServer)
 			}
 		case r.down(n):
 			sick = append(sick, r.restartStep(n, false))
 		case r.mustDrain(n) && len(absent) >= budget:
-			r.report(n.Name, r.Obstacle(), "bring the others back first, or in a pool raise max_unavailable",
+			r.plan.Note(n.Name, r.Obstacle(), "bring the others back first, or in a pool raise max_unavailable",
 				"cannot be drained: %d of the nodes are down, and at most %d may be", len(absent), budget)
 		case r.mustDrain(n) && (n.cordonedByUs() || len(healthy)+len(absent)+emptied < budget):
 			healthy = append(healthy, r.restartStep(n, true))
@@ -83,15 +83,12 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 	var units []string
 	var script host.Script
 	for _, repair := range stale {
-		if repair.Unit == "" {
-			continue
-		}
-		if units = append(units, repair.Unit); repair.Unit != kubeletUnit {
-			script += host.StartUnit(repair.Unit)
+		if repair.Unit != "" {
+			units = append(units, repair.Unit)
 		}
 	}
 	if !strings.Contains(n.Files[kubeletConfigPath].Content, r.cluster.restoreLine()) {
-		script += host.Script(host.Render(templates, "restart-addons.sh", ""))
+		script = host.Script(host.Render(templates, "restart-addons.sh", ""))
 	}
 	name := "restart " + strings.Join(units, " and ")
 	if units == nil {
@@ -109,7 +106,7 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 		if err := n.host.Configure(ctx, stale...); err != nil {
 			return err
 		}
-		if _, err := n.host.Change(ctx, script); err != nil {
+		if err := n.startServices(ctx, units, script); err != nil {
 			return err
 		}
 		var err error

@@ -92,7 +92,7 @@ func (r *planeReview) runComponents() {
 		case !slices.Contains(stale, APIServer) || len(ready) > 1 || len(r.Roster.Hosts) == 1:
 			gated = append(gated, r.componentStep(n, stale))
 		case len(r.where((*node).stays)) == 1:
-			r.report(n.Name, r.Obstacle(), "bring another control-plane host back", "%s needs a restart, which is held back: it is the only one that is ready", APIServer)
+			r.plan.Note(n.Name, r.Obstacle(), "bring another control-plane host back", "%s needs a restart, which is held back: it is the only one that is ready", APIServer)
 		}
 	}
 	r.plan.Otherwise(urgent...)

@@ -22,3 +22,11 @@ func Each[T any](limit int, items []T, do func(i int, item T) error) error {
 	_ = group.Wait() // The group only bounds them; failures has every error.
 	return errors.Join(failures...)
 }
+
+// Visit is Each for work that cannot fail.
+func Visit[T any](limit int, items []T, do func(i int, item T)) {
+	_ = Each(limit, items, func(i int, item T) error { // None returns an error.
+		do(i, item)
+		return nil
+	})
+}

@@ -57,6 +57,8 @@ type Step struct {
 	Subject, Name string
 	// Disruptive steps take something down, so they are seen through even after Ctrl-C.
 	Disruptive bool
+	// Joint steps wait for each other, so their stage runs whole, whatever the bound.
+	Joint bool
 	// Next is what to try if the step fails.
 	Next string
 	Do   func(context.Context) error
@@ -70,6 +72,11 @@ type Plan struct {
 
 // Report adds findings.
 func (p *Plan) Report(findings ...Finding) { p.Findings = append(p.Findings, findings...) }
+
+// Note adds a finding of any kind, with what to do about it.
+func (p *Plan) Note(subject string, kind Kind, next, format string, args ...any) {
+	p.Report(Finding{Subject: subject, Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
+}
 
 // Drift adds a repairable finding.
 func (p *Plan) Drift(subject, format string, args ...any) {

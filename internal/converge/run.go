@@ -84,7 +84,11 @@ func (o Options) unapproved(plan Plan) []Finding {
 
 // execute lets every step of the stage finish, so that one host's failure neither hides nor cuts another's work.
 func (o Options) execute(ctx context.Context, stage []Step) error {
-	return Each(o.Parallel, stage, func(_ int, step Step) error { return o.perform(ctx, step) })
+	limit := o.Parallel
+	if slices.ContainsFunc(stage, func(step Step) bool { return step.Joint }) {
+		limit = 0
+	}
+	return Each(limit, stage, func(_ int, step Step) error { return o.perform(ctx, step) })
 }
 
 func (o Options) perform(ctx context.Context, step Step) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 )
 
 // scripted gives its plans in turn, and then an empty one. It notes what runs.
@@ -196,4 +197,22 @@ func TestCtrlC(t *testing.T) {
 			same(t, s.log, c.ran...)
 		})
 	}
+}
+
+func TestJointStepsRunTogetherUnderAnyBound(t *testing.T) {
+	// A step left in the queue would block the whole bubble, which fails the test.
+	synctest.Test(t, func(t *testing.T) {
+		var arrived sync.WaitGroup
+		arrived.Add(2)
+		meet := Step{Name: "restart", Joint: true, Do: func(context.Context) error {
+			arrived.Done()
+			arrived.Wait()
+			return nil
+		}}
+		var s scripted
+		s.then(nil, []Step{meet, meet})
+		if _, _, err := Run(t.Context(), &s, Options{Parallel: 1}); err != nil {
+			t.Error(err)
+		}
+	})
 }

@@ -23,7 +23,7 @@ func (r *review) clearAlarms() {
 		if r.Reconfiguring || len(r.Joining()) > 0 {
 			kind = converge.Refusal
 		}
-		r.report(m.Name, kind, "find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",
+		r.plan.Note(m.Name, kind, "find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",
 			"etcd has a CORRUPT alarm; want none")
 		return
 	}

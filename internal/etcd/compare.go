@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -126,10 +125,6 @@ func (r *review) findCA(fingerprint string) pki.Pair {
 
 func (r *review) where(test func(*member) bool) []*member {
 	return slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return !test(m) })
-}
-
-func (r *review) report(subject string, kind converge.Kind, next, format string, args ...any) {
-	r.plan.Report(converge.Finding{Subject: subject, Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
 }
 
 // founders is the value of ETCD_INITIAL_CLUSTER for a bootstrap or a restore.

@@ -11,7 +11,7 @@ import (
 // Settings that need a restart wait for that member's turn, so that a bad one never reaches the others' disks.
 func (r *review) configure() {
 	if r.ca.Key == "" && len(r.where((*member).stays)) > 0 {
-		r.report(r.Name, r.Obstacle(), "put it back on one member, or restore a snapshot, which makes a new CA",
+		r.plan.Note(r.Name, r.Obstacle(), "put it back on one member, or restore a snapshot, which makes a new CA",
 			"no member that answers has the cluster's CA (%s and %s)", caPath, caKeyPath)
 	}
 	var steps []converge.Step

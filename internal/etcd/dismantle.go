@@ -35,15 +35,15 @@ func (r *review) dismantle() {
 	// With its quorum abandoned, the control plane had no way to take its record out.
 	lost := r.guide == nil && len(r.where(func(m *member) bool { return m.Down != nil && slices.Contains(r.Abandoned, m.Address) })) > 0
 	if record := r.tenant(); record != nil && !lost {
-		r.report(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", record.Name)
+		r.plan.Note(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", record.Name)
 	}
 	for _, stranger := range r.strangers() {
-		r.report(r.Name, converge.Warning, "wipe that host", "the member %s is not in state, and keeps its data and keys", stranger.url())
+		r.plan.Note(r.Name, converge.Warning, "wipe that host", "the member %s is not in state, and keeps its data and keys", stranger.url())
 	}
 	var steps []converge.Step
 	for _, m := range r.where(func(m *member) bool { return m.Usable }) {
 		if marker := r.hostsTenant(m); marker != nil {
-			r.report(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", marker.Name)
+			r.plan.Note(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", marker.Name)
 		}
 		steps = append(steps, r.clean(m))
 	}

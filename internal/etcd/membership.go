@@ -30,7 +30,7 @@ func (r *review) changeMembers() {
 	r.reportOutsiders()
 	if record := r.tenant(); record != nil {
 		for _, m := range r.where(func(m *member) bool { return m.Leaving && m.Usable }) {
-			r.report(m.Name, converge.Warning, "wipe them before the host goes to anyone else",
+			r.plan.Note(m.Name, converge.Warning, "wipe them before the host goes to anyone else",
 				"keeps its moved-aside data and its snapshots, which hold the keys and Secrets of %q", record.Name)
 		}
 	}
@@ -89,7 +89,7 @@ func (r *review) reportOutsiders() {
 			}})
 			continue
 		}
-		r.report(r.Name, converge.Lasting, "declare it, or run etcdctl member remove "+stranger.hexID(),
+		r.plan.Note(r.Name, converge.Lasting, "declare it, or run etcdctl member remove "+stranger.hexID(),
 			"the member list holds a stranger, %s; want only the declared members", strings.TrimSpace(stranger.Name+" "+stranger.url()))
 	}
 }
@@ -97,7 +97,7 @@ func (r *review) reportOutsiders() {
 // changesAreSafe plays all the changes through, so that one that would lose quorum is refused before the first.
 func (r *review) changesAreSafe() bool {
 	block := func(next, format string, args ...any) bool {
-		r.report(r.Name, r.Obstacle(), next, format, args...)
+		r.plan.Note(r.Name, r.Obstacle(), next, format, args...)
 		return false
 	}
 	count := r.headcount()

@@ -51,14 +51,14 @@ func (r *review) assess() {
 		}
 		r.lineage = host.Marker{CA: pki.Fingerprint(r.ca.Cert), Token: cmp.Or(r.lineage.Token, r.cluster.freshToken), Founders: r.founders()}
 	case r.founding() && r.lineage.CA != "" && r.lineage.Founders != r.founders():
-		r.report(r.Name, converge.Refusal, "declare those members again, or import the cluster and destroy it",
+		r.plan.Note(r.Name, converge.Refusal, "declare those members again, or import the cluster and destroy it",
 			"an unfinished create began with other members: %s", r.lineage.Founders)
 	case len(withData) == 0 && allSeen:
-		r.report(r.Name, converge.Refusal, "mount the disks, or add a restore block. If a member still runs, save a snapshot from it now",
+		r.plan.Note(r.Name, converge.Refusal, "mount the disks, or add a restore block. If a member still runs, save a snapshot from it now",
 			"no member has data in %s; a new, empty cluster is never started in its place", r.spec.DataDir)
 	}
 	if warning := host.CAWarning(r.ca.Cert, r.now); warning != "" {
-		r.report(r.Name, converge.Warning, "restore a fresh snapshot, which makes a new CA", "%s", warning)
+		r.plan.Note(r.Name, converge.Warning, "restore a fresh snapshot, which makes a new CA", "%s", warning)
 	}
 	for _, m := range r.where((*member).stays) {
 		r.assessMember(m)
@@ -67,7 +67,7 @@ func (r *review) assess() {
 
 func (r *review) assessMember(m *member) {
 	exclude := func(kind converge.Kind, next, format string, args ...any) {
-		r.report(m.Name, kind, next, format, args...)
+		r.plan.Note(m.Name, kind, next, format, args...)
 		m.Usable = false
 	}
 	live, wanted := r.spec.service(m.Spec).Running(m.Snapshot), r.spec.Version
@@ -77,7 +77,7 @@ func (r *review) assessMember(m *member) {
 	case m.Unmounted != "":
 		exclude(r.Obstacle(), "mount it", "%s is not mounted, so %s is not the member's disk", m.Unmounted, r.spec.DataDir)
 	case m.healthy() && r.guide != nil && m.ClusterID != 0 && r.guide.ClusterID != 0 && m.ClusterID != r.guide.ClusterID:
-		r.report(m.Name, converge.Refusal, "decide whose data counts; stop etcd on the other host and move its data away",
+		r.plan.Note(m.Name, converge.Refusal, "decide whose data counts; stop etcd on the other host and move its data away",
 			"is in another etcd cluster than %s", r.guide.Name)
 	case !m.HasLog || live.IsZero():
 	case live.AtLeast(wanted.Major, wanted.Minor+1):

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
@@ -28,21 +26,19 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 	if _, err := r.guide.client.run(ctx, "put", proofKey, value); err != nil {
 		return fmt.Errorf("write through %s: %w", r.guide.Name, err)
 	}
-	var group errgroup.Group
 	// Any other member that does not serve is a lasting finding by now.
-	for _, m := range r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) }) {
-		group.Go(func() error {
-			out, err := m.client.run(ctx, "get", "--print-value-only", proofKey)
-			if err == nil && strings.TrimSpace(out) != value {
-				err = errors.New("it gave another value")
-			}
-			if err != nil {
-				return fmt.Errorf("read the write back through %s: %w", m.Name, err)
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
+	readers := r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) })
+	err := converge.Each(c.fleet.Parallel, readers, func(_ int, m *member) error {
+		out, err := m.client.run(ctx, "get", "--print-value-only", proofKey)
+		if err == nil && strings.TrimSpace(out) != value {
+			err = errors.New("it gave another value")
+		}
+		if err != nil {
+			return fmt.Errorf("read the write back through %s: %w", m.Name, err)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	return c.fleet.Seal(ctx, r.Seating)

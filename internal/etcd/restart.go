@@ -67,11 +67,11 @@ func (r *review) holdBack(m *member, reason string) {
 	if !r.plan.Idle() && (count.hasQuorum() || count.voters <= 2 || len(r.Leaving()) > 0) {
 		return
 	}
-	r.report(m.Name, r.Obstacle(), "bring the other members back", "etcd needs a restart, which is held back: %s", reason)
+	r.plan.Note(m.Name, r.Obstacle(), "bring the other members back", "etcd needs a restart, which is held back: %s", reason)
 }
 
 func (r *review) restartStep(m *member) converge.Step {
-	return converge.Step{Subject: m.Name, Name: "restart etcd", Disruptive: true, Next: checkPeers, Do: func(ctx context.Context) error {
+	return converge.Step{Subject: m.Name, Name: "restart etcd", Disruptive: true, Joint: true, Next: checkPeers, Do: func(ctx context.Context) error {
 		if err := m.client.host.Configure(ctx, m.repair); err != nil {
 			return err
 		}

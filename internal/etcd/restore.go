@@ -86,13 +86,35 @@ func (r *review) snapshotSource() snapshotSource {
 	}
 	holders := r.where(func(m *member) bool { return m.Name == restore.Host && m.Down == nil })
 	if len(holders) == 0 {
-		r.report(r.Name, converge.Refusal, "name another member, or copy the snapshot to this machine and leave host out",
+		r.plan.Note(r.Name, converge.Refusal, "name another member, or copy the snapshot to this machine and leave host out",
 			"the snapshot is on %s, which is not a member that answers", restore.Host)
 		return nil
 	}
 	return func(ctx context.Context, to io.Writer) error {
 		return holders[0].client.host.Copy(ctx, to, restore.Snapshot)
 	}
+}
+
+// receiveSnapshot runs a script on the member, with the snapshot on its stdin.
+func (r *review) receiveSnapshot(ctx context.Context, m *member, source snapshotSource, script host.Script) (string, error) {
+	restore, h := r.spec.Restore, m.client.host
+	if restore.Host == m.Name {
+		// Sending it to its own holder would take a third session beside the lock's, and sshd may allow two.
+		return h.Change(ctx, host.Call("set", "--", restore.Snapshot)+`[ -f "$1" ] || fail "read $1: no such file"`+"\n{\n"+script+"\n} <\"$1\"\n")
+	}
+	reader, writer := io.Pipe()
+	read := make(chan error, 1)
+	go func() {
+		err := source(ctx, writer)
+		read <- err
+		writer.CloseWithError(err)
+	}()
+	out, err := h.ChangeFrom(ctx, script, reader)
+	reader.CloseWithError(err)
+	if failure := <-read; failure != nil {
+		return "", fmt.Errorf("read %s: %w", restore.Snapshot, failure)
+	}
+	return out, err
 }
 
 func (r *review) unpackStep(m *member, source snapshotSource, sum *string) converge.Step {
@@ -109,18 +131,7 @@ func (r *review) unpackStep(m *member, source snapshotSource, sum *string) conve
 		if err := h.Install(ctx, r.spec.release(), m.Facts.Arch()); err != nil {
 			return err
 		}
-		reader, writer := io.Pipe()
-		read := make(chan error, 1)
-		go func() {
-			err := source(ctx, writer)
-			read <- err
-			writer.CloseWithError(err)
-		}()
-		out, err := h.ChangeFrom(ctx, "umask 077\ncat >"+file+"\nsha256sum <"+file, reader)
-		reader.CloseWithError(err)
-		if failure := <-read; failure != nil {
-			return fmt.Errorf("read %s: %w", r.spec.Restore.Snapshot, failure)
-		}
+		out, err := r.receiveSnapshot(ctx, m, source, "umask 077\ncat >"+file+"\nsha256sum <"+file)
 		if err != nil {
 			return err
 		}

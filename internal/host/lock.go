@@ -71,7 +71,7 @@ func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(
 	specs = slices.CompactFunc(specs, func(a, b Spec) bool { return a.Route() == b.Route() })
 
 	turns, held := make([]func(), len(specs)), make([]func(), len(specs))
-	unlock = func() { releaseAll(held); releaseAll(turns) }
+	unlock = func() { f.releaseAll(held); f.releaseAll(turns) }
 	for i, spec := range specs {
 		turn := f.locks.of(spec).roles[role]
 		select {
@@ -83,16 +83,19 @@ func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(
 		}
 	}
 
-	// Locks are nearly always free, so try all at once. Waiting is done in sorted order, so that two applies cannot deadlock.
-	if converge.Each(f.Parallel, specs, func(i int, spec Spec) (err error) {
-		held[i], err = f.Host(spec).lock(ctx, 0)
-		return err
-	}) == nil {
-		return unlock, nil
-	}
-	releaseAll(held)
-	for i, spec := range specs {
-		if held[i], err = f.Host(spec).lock(ctx, lockWait); err != nil {
+	// Locks are nearly always free, so try all at once. A wait holds only those that sort before, so that two applies cannot deadlock.
+	for next := 0; next < len(specs); next++ {
+		busy := make([]bool, len(specs))
+		if converge.Each(f.Parallel, specs[next:], func(i int, spec Spec) (err error) {
+			held[next+i], err = f.Host(spec).lock(ctx, 0)
+			busy[next+i] = err != nil
+			return err
+		}) == nil {
+			break
+		}
+		next = slices.Index(busy, true)
+		f.releaseAll(held[next:])
+		if held[next], err = f.Host(specs[next]).lock(ctx, lockWait); err != nil {
 			unlock()
 			return nil, err
 		}
@@ -100,14 +103,12 @@ func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(
 	return unlock, nil
 }
 
-func releaseAll(releases []func()) {
-	var group sync.WaitGroup
-	for _, release := range releases {
+func (f *Fleet) releaseAll(releases []func()) {
+	converge.Visit(f.Parallel, releases, func(_ int, release func()) {
 		if release != nil {
-			group.Go(release)
+			release()
 		}
-	}
-	group.Wait()
+	})
 	clear(releases)
 }
 

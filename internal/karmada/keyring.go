@@ -46,12 +46,12 @@ func CheckCA(ca pki.Pair) error {
 type keyring map[string]*corev1.Secret
 
 func readKeyring(ctx context.Context, client *kube.Client, namespace string) (keyring, error) {
-	secrets, err := client.CoreV1().Secrets(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Opaque"})
+	secrets, err := client.Secrets(ctx, namespace, metav1.ListOptions{FieldSelector: "type=Opaque"})
 	if err != nil {
 		return nil, err
 	}
 	keys := keyring{}
-	for _, secret := range secrets.Items {
+	for _, secret := range secrets {
 		keys[secret.Name] = &secret
 	}
 	return keys, nil

@@ -101,6 +101,11 @@ func (c *Client) Volumes(ctx context.Context) ([]corev1.PersistentVolume, error)
 	return list[corev1.PersistentVolume](ctx, c.CoreV1().PersistentVolumes().List, metav1.ListOptions{})
 }
 
+// Secrets lists a namespace's Secrets.
+func (c *Client) Secrets(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Secret, error) {
+	return list[corev1.Secret](ctx, c.CoreV1().Secrets(namespace).List, options)
+}
+
 // SystemPods lists pods of kube-system.
 func (c *Client) SystemPods(ctx context.Context, options metav1.ListOptions) ([]corev1.Pod, error) {
 	return list[corev1.Pod](ctx, c.CoreV1().Pods(System).List, options)

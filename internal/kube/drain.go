@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubectl/pkg/drain"
@@ -15,8 +16,9 @@ import (
 
 // Drain evicts a cordoned node's pods, as kubectl does. When time runs out, it names what held each one.
 func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) error {
+	const pageSize = 500
 	helper := drain.Helper{
-		Ctx: ctx, Client: c.Interface, Timeout: limit, GracePeriodSeconds: -1, EvictErrorRetryDelay: time.Second,
+		Ctx: ctx, Client: c.Interface, Timeout: limit, GracePeriodSeconds: -1, EvictErrorRetryDelay: time.Second, ChunkSize: pageSize,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
 	}
 	err := drain.RunNodeDrain(&helper, node)
@@ -38,11 +40,11 @@ func (c *Client) blocker(ctx context.Context, pod corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is still terminating"
 	}
-	budgets, err := c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	budgets, err := list[policyv1.PodDisruptionBudget](ctx, c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List, metav1.ListOptions{})
 	if err != nil {
 		return "is not evicted"
 	}
-	for _, budget := range budgets.Items {
+	for _, budget := range budgets {
 		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
 			return fmt.Sprintf("is held by the PodDisruptionBudget %s, which allows %d disruptions", budget.Name, budget.Status.DisruptionsAllowed)
 		}

@@ -55,12 +55,13 @@ func ailing(pod corev1.Pod) (container corev1.ContainerStatus, restarted bool) {
 // warnings returns an object's last few.
 func (c *Client) warnings(ctx context.Context, object metav1.Object) []string {
 	const mostEvents = 3
-	events, err := c.CoreV1().Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
+	events, err := list[corev1.Event](ctx, c.CoreV1().Events(object.GetNamespace()).List,
+		metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
 	if err != nil {
 		return nil
 	}
 	var lines []string
-	for _, event := range events.Items[max(0, len(events.Items)-mostEvents):] {
+	for _, event := range events[max(0, len(events)-mostEvents):] {
 		lines = append(lines, "event: "+event.Message)
 	}
 	return lines
@@ -98,10 +99,17 @@ func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 // ExplainSystemPods explains the first few pods of kube-system that are in trouble, on the node (or any, given none) or for DNS.
 func (c *Client) ExplainSystemPods(ctx context.Context, node string) string {
 	const mostPods = 4
-	pods, _ := c.SystemPods(ctx, metav1.ListOptions{})
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		return PodProblem(pod) == "" || node != "" && pod.Spec.NodeName != node && pod.Labels["k8s-app"] != "kube-dns"
-	})
+	selections := []metav1.ListOptions{{}}
+	if node != "" {
+		selections = []metav1.ListOptions{
+			{FieldSelector: "spec.nodeName=" + node}, {FieldSelector: "spec.nodeName!=" + node, LabelSelector: "k8s-app=kube-dns"},
+		}
+	}
+	var pods []corev1.Pod
+	for _, selection := range selections {
+		found, _ := c.SystemPods(ctx, selection)
+		pods = append(pods, slices.DeleteFunc(found, func(pod corev1.Pod) bool { return PodProblem(pod) == "" })...)
+	}
 	var text string
 	for _, pod := range pods[:min(len(pods), mostPods)] {
 		text += "\n" + c.ExplainPod(ctx, pod)

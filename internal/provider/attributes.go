@@ -3,6 +3,7 @@ package provider
 import (
 	"fmt"
 
+	sourceschema "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
@@ -44,4 +45,17 @@ func protectionAttribute() schema.BoolAttribute {
 
 func renewBeforeAttribute() schema.StringAttribute {
 	return defaulted("720h", "Certificates last a year. One that ends within this time is drift, and apply renews it.", durationBetween("1s", "8000h"))
+}
+
+func output(description string) sourceschema.StringAttribute {
+	return sourceschema.StringAttribute{Computed: true, MarkdownDescription: description}
+}
+
+func memberNameAttribute(system string) schema.Attribute {
+	return schema.StringAttribute{Required: true, MarkdownDescription: "The cluster's name in " + system + ". It cannot change.", Validators: []validator.String{checkString(checkMemberName)}}
+}
+
+func apiEndpointAttribute(who string) schema.Attribute {
+	return setting("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
+		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.", checkString(checkServerURL))
 }

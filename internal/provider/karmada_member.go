@@ -49,17 +49,6 @@ type tunnelModel struct {
 
 func (m karmadaMemberModel) Title() string { return m.Name }
 
-func memberNameAttribute(system string) schema.Attribute {
-	return schema.StringAttribute{Required: true, MarkdownDescription: "The cluster's name in " + system + ". It cannot change.", Validators: []validator.String{checkString(checkMemberName)}}
-}
-
-var checkMemberName = matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`, "a name of up to 48 lower-case letters, digits and dashes")
-
-func apiEndpointAttribute(who string) schema.Attribute {
-	return setting("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
-		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.", checkString(checkServerURL))
-}
-
 func tunnelBlock() schema.SingleNestedBlock {
 	file := func(what string) schema.Attribute {
 		return setting(required+"A file with "+what+", in PEM.", checkString(checkFilled))

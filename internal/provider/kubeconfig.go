@@ -3,8 +3,6 @@ package provider
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -39,17 +37,6 @@ const (
 	ephemeralLifetime = "12h"
 	storedLifetime    = "720h"
 )
-
-func output(description string) sourceschema.StringAttribute {
-	return sourceschema.StringAttribute{Computed: true, MarkdownDescription: description}
-}
-
-func checkServerURL(text string) error {
-	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil {
-		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
-	}
-	return nil
-}
 
 func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	return map[string]sourceschema.Attribute{
@@ -106,13 +93,6 @@ func (c *configured) issueKubeconfig(
 	} {
 		diags.Append(set(ctx, path.Root(name), value)...)
 	}
-}
-
-// source is what every data source has.
-type source struct{ configured }
-
-func (s *source) Configure(_ context.Context, request datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
-	s.take(request.ProviderData)
 }
 
 type kubeconfigSource struct{ source }

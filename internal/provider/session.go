@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -153,4 +154,11 @@ func (s *session) inTurn(cluster string, run func() error) error {
 	err := run()
 	turn.failed = err != nil
 	return err
+}
+
+// source is what every data source has.
+type source struct{ configured }
+
+func (s *source) Configure(_ context.Context, request datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	s.take(request.ProviderData)
 }

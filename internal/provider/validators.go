@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -184,3 +185,12 @@ func checkEndpoint(text string) error {
 	}
 	return checkCertificateName(name)
 }
+
+func checkServerURL(text string) error {
+	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil {
+		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
+	}
+	return nil
+}
+
+var checkMemberName = matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`, "a name of up to 48 lower-case letters, digits and dashes")

@@ -2,11 +2,14 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
 	"runtime"
 	"strings"
+	"syscall"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
@@ -31,7 +34,18 @@ func dialAgent(ctx context.Context) (io.ReadWriteCloser, error) {
 		socket = pipes + "openssh-ssh-agent"
 	}
 	if strings.HasPrefix(socket, pipes) {
-		return os.OpenFile(socket, os.O_RDWR, 0)
+		return openPipe(ctx, socket)
 	}
 	return new(net.Dialer).DialContext(ctx, "unix", socket)
+}
+
+// openPipe waits its turn: a Windows pipe takes one new client at a time, and logins come many at once.
+func openPipe(ctx context.Context, name string) (io.ReadWriteCloser, error) {
+	const errorPipeBusy, pause = syscall.Errno(231), 10 * time.Millisecond
+	for {
+		pipe, err := os.OpenFile(name, os.O_RDWR, 0)
+		if !errors.Is(err, errorPipeBusy) || !sleep(ctx, pause) {
+			return pipe, err
+		}
+	}
 }

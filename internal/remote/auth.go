@@ -15,8 +15,9 @@ var defaultKeyFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/i
 
 // authenticator picks the methods of one login.
 type authenticator struct {
-	hop hop
-	key userKey
+	hop    hop
+	key    userKey
+	parsed *parsed
 
 	tried        []string
 	keysOffered  int
@@ -111,7 +112,7 @@ func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
 	inAgent := agentSigners(ctx)
 	fromFiles := func(paths []string) (keys []ssh.Signer) {
 		for _, path := range paths {
-			keys = append(keys, fileSigners(expandHome(path), a.hop.login.Passphrase, inAgent)...)
+			keys = append(keys, a.fileSigners(expandHome(path), inAgent)...)
 		}
 		return keys
 	}
@@ -127,10 +128,10 @@ func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
 
 // fileSigners loads a key that the profile did not name, so one that cannot be used is passed over.
 // As with ssh, the file may be locked, or only a public key, if the agent holds the key.
-func fileSigners(path, passphrase string, inAgent []ssh.Signer) []ssh.Signer {
+func (a *authenticator) fileSigners(path string, inAgent []ssh.Signer) []ssh.Signer {
 	var signer ssh.Signer
 	if text, err := os.ReadFile(path); err == nil {
-		signer, _ = parsePrivateKey(text, passphrase)
+		signer, _ = a.parsed.privateKey(text, a.hop.login.Passphrase)
 	}
 	if signer == nil {
 		if public, err := readPublicKey(strings.TrimSuffix(path, ".pub") + ".pub"); err == nil {

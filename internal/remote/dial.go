@@ -26,6 +26,7 @@ type dialer struct {
 	hop     hop
 	key     userKey
 	known   knownHosts
+	parsed  *parsed
 	via     *Conn // nil for the first hop
 	timeout time.Duration
 }
@@ -65,7 +66,7 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 		return nil, d.unreachable(ctx, err)
 	}
 	conn := newConn(d.hop, socket)
-	auth := &authenticator{hop: d.hop, key: d.key}
+	auth := &authenticator{hop: d.hop, key: d.key, parsed: d.parsed}
 	config := &ssh.ClientConfig{
 		Config:            ssh.Config{Ciphers: ciphers},
 		User:              d.hop.login.User,

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,10 +24,11 @@ type knownHosts struct {
 	own    string // read and appended to; "" if there is no place for it
 	user   string // only read
 	strict bool
+	parsed *parsed
 }
 
-func (p Profile) knownHosts() knownHosts {
-	k := knownHosts{own: expandHome(p.KnownHostsPath), strict: p.StrictHostKeys}
+func (p Profile) knownHosts(parsed *parsed) knownHosts {
+	k := knownHosts{own: expandHome(p.KnownHostsPath), strict: p.StrictHostKeys, parsed: parsed}
 	if k.own == "" {
 		k.user = expandHome("~/.ssh/known_hosts")
 		if dir, err := os.UserConfigDir(); err == nil {
@@ -112,25 +114,31 @@ func appendLine(path, line string) error {
 }
 
 func (k knownHosts) load() (*knownhosts.HostKeyDB, error) {
-	paths := slices.DeleteFunc([]string{k.user, k.own}, func(path string) bool {
-		_, err := os.Stat(path)
-		return errors.Is(err, fs.ErrNotExist)
-	})
-	if db, err := knownhosts.NewDB(paths...); err == nil {
-		return db, nil
-	}
-	return loadValidLines(paths)
-}
-
-// loadValidLines passes over damaged lines, as ssh does. The library gives up at the first, and reads only files.
-func loadValidLines(paths []string) (*knownhosts.HostKeyDB, error) {
-	var valid []byte
-	for _, path := range paths {
+	var paths, texts []string
+	for _, path := range []string{k.user, k.own} {
 		text, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
-		for line := range bytes.Lines(tidy(text)) {
+		paths, texts = append(paths, path), append(texts, string(text))
+	}
+	text := strings.Join(texts, "\n")
+	return k.parsed.knownHosts(text, func() (*knownhosts.HostKeyDB, error) {
+		if db, err := knownhosts.NewDB(paths...); err == nil {
+			return db, nil
+		}
+		return loadValidLines(texts)
+	})
+}
+
+// loadValidLines passes over damaged lines, as ssh does. The library gives up at the first, and reads only files.
+func loadValidLines(texts []string) (*knownhosts.HostKeyDB, error) {
+	var valid []byte
+	for _, text := range texts {
+		for line := range bytes.Lines(tidy([]byte(text))) {
 			if _, _, _, _, _, err := ssh.ParseKnownHosts(line); err == nil {
 				valid = append(valid, line...)
 			}

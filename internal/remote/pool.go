@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // failureMemory makes a dead host cost one timeout, and a wrong password one try, however many resources ask.
@@ -39,6 +41,7 @@ type Pool struct {
 	mu      sync.Mutex
 	servers map[string]*server
 	keys    map[Login]func() (userKey, *SettingError)
+	parsed  parsed
 }
 
 // NewPool reads and dials nothing until the first Connect.
@@ -49,6 +52,7 @@ func NewPool(profiles []Profile) *Pool {
 		failureMemory:     failureMemory,
 		servers:           map[string]*server{},
 		keys:              map[Login]func() (userKey, *SettingError){},
+		parsed:            parsed{keys: map[lockedKey]func() (ssh.Signer, error){}},
 	}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	for _, profile := range profiles {
@@ -110,8 +114,8 @@ func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
 			return nil, fault
 		}
 		d := dialer{
-			hop: h, key: key, via: conn,
-			known:   profile.knownHosts(),
+			hop: h, key: key, via: conn, parsed: &p.parsed,
+			known:   profile.knownHosts(&p.parsed),
 			timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout),
 		}
 		path += fmt.Sprintf("\x00%s@%s %t", h.login.User, h.address, h.bastion)
