@@ -90,11 +90,12 @@ acceptance: lab
 
 # BENCH picks benchmarks by a regular expression, and RUNS says how often each figure is taken. KUBEKEY names a KubeKey v4 program to run too.
 BENCH ?= .
+override BENCH := $(value BENCH)
 override KUBEKEY := $(abspath $(KUBEKEY))
-export KUBEKEY
+export BENCH KUBEKEY
 bench: lab
 	@command -v ssh >/dev/null || { apt-get update -q && apt-get install -qy --no-install-recommends openssh-client curl openssl; } >/dev/null
-	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,bench RUN='^$$' TIMEOUT=0 TEST_FLAGS="-test.bench '$(BENCH)' -test.benchtime 1x"
+	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,bench RUN='^$$' TIMEOUT=0 TEST_FLAGS='-test.bench "$$$$BENCH" -test.benchtime 1x'
 
 # Records the observations that unit tests compare, from the cluster that `make demo` leaves.
 record:
