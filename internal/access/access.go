@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 // Target is a cluster of Slipway's, or else any other, by its kubeconfig.
@@ -49,7 +48,7 @@ func (t Target) Connect(ctx context.Context, fleet *host.Fleet) (*kube.Client, e
 }
 
 func (t Target) load() (*kube.Client, error) {
-	path, err := ExpandHome(t.KubeconfigPath)
+	path, err := remote.ExpandHome(t.KubeconfigPath)
 	if err != nil {
 		return nil, err
 	}
@@ -74,14 +73,4 @@ func (t Target) load() (*kube.Client, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return kube.New(config)
-}
-
-// ExpandHome resolves a leading ~ in a path on the machine that runs Terraform.
-func ExpandHome(path string) (string, error) {
-	rest, found := strings.CutPrefix(filepath.ToSlash(path), "~/")
-	if !found {
-		return path, nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, rest), err
 }

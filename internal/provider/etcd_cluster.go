@@ -10,10 +10,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 type etcdModel struct {
@@ -136,7 +136,7 @@ func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
 		if m.Restore.Host == "" {
 			var err error
-			if spec.Restore.Snapshot, err = access.ExpandHome(m.Restore.Snapshot); err != nil {
+			if spec.Restore.Snapshot, err = remote.ExpandHome(m.Restore.Snapshot); err != nil {
 				return job{}, err
 			}
 		}

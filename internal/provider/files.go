@@ -15,8 +15,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 const (
@@ -64,7 +64,7 @@ func checkInline(text string) error {
 
 // readText reads a small file of the user's.
 func readText(name string) (string, error) {
-	expanded, _ := access.ExpandHome(name) // Without a home folder, the file is not found.
+	expanded, _ := remote.ExpandHome(name) // Without a home folder, the file is not found.
 	file, err := os.Open(expanded)
 	if err != nil {
 		return "", err

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 // resident holds the attributes of every resource that lives in a cluster.
@@ -114,7 +115,7 @@ func waitAttribute() schema.StringAttribute {
 
 func chartSource(name, repository, version string) chart.Source {
 	// Without a home folder, the path is reported as it is, as not found.
-	if expanded, err := access.ExpandHome(name); err == nil {
+	if expanded, err := remote.ExpandHome(name); err == nil {
 		name = expanded
 	}
 	return chart.Source{Name: name, Repository: repository, Version: version}

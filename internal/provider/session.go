@@ -14,7 +14,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -43,7 +42,7 @@ type session struct {
 func newSession(config providerModel, diags *diag.Diagnostics) *session {
 	env := environment{"SLIPWAY_", diags}
 	local := func(at path.Path, name string) string {
-		expanded, err := access.ExpandHome(name)
+		expanded, err := remote.ExpandHome(name)
 		if err != nil {
 			diags.AddAttributeError(at, "Invalid path", err.Error())
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 )
@@ -107,15 +106,4 @@ func (l Login) following(profile Login) Login {
 	l.Passphrase = cmp.Or(l.Passphrase, profile.Passphrase)
 	l.CertificatePath = cmp.Or(l.CertificatePath, profile.CertificatePath)
 	return l
-}
-
-func expandHome(path string) string {
-	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
-		return path
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return path // opening it fails, with the path as the user wrote it
-	}
-	return filepath.Join(home, path[1:])
 }

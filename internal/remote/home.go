@@ -1,0 +1,24 @@
+package remote
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// ExpandHome resolves a leading ~ in a path on the machine that runs Terraform. With an error, the path comes back as it was.
+func ExpandHome(path string) (string, error) {
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path, err
+	}
+	return filepath.Join(home, path[1:]), nil
+}
+
+func expandHome(path string) string {
+	expanded, _ := ExpandHome(path) // Opening it fails, with the path as the user wrote it.
+	return expanded
+}
