@@ -45,6 +45,33 @@ func timed(do func()) float64 {
 	return time.Since(began).Seconds()
 }
 
+// addWithLoad adds the time that do takes, and how busy the machine's processors were meanwhile.
+func (f *figures) addWithLoad(b *testing.B, name string, do func()) float64 {
+	busyBefore, idleBefore := processorTicks(b)
+	seconds := timed(do)
+	busy, idle := processorTicks(b)
+	busy, idle = busy-busyBefore, idle-idleBefore
+	f.add(name, seconds)
+	f.add(name+", % busy", 100*busy/(busy+idle))
+	return seconds
+}
+
+func processorTicks(b *testing.B) (busy, idle float64) {
+	var user, nice, system, waiting, irq, softIRQ float64
+	if _, err := fmt.Sscanf(readFile(b, "/proc/stat"), "cpu %f %f %f %f %f %f %f", &user, &nice, &system, &idle, &waiting, &irq, &softIRQ); err != nil {
+		b.Fatal(err)
+	}
+	return user + nice + system + irq + softIRQ, idle + waiting
+}
+
+func readFile(b *testing.B, name string) string {
+	content, err := os.ReadFile(name)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return string(content)
+}
+
 func (f *figures) median(name string) float64 {
 	sorted := slices.Sorted(slices.Values(f.series[name]))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2

@@ -27,14 +27,6 @@ func kubeKey(b *testing.B, host, arguments string) {
 	feed(b, host, "cat >/run/kubekey.sh; sh /run/kubekey.sh "+arguments, readFile(b, "testdata/kubekey.sh"))
 }
 
-func readFile(b *testing.B, name string) string {
-	content, err := os.ReadFile(name)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return string(content)
-}
-
 // measureKubeKey takes one run, on six prepared hosts.
 func measureKubeKey(b *testing.B, f *figures, all []string) {
 	for _, name := range all {

@@ -76,8 +76,7 @@ func BenchmarkSpeed(b *testing.B) {
 		wipe(b, all...)
 		hand.run(b, "prepare", "h6")
 		preparing := timed(func() { hand.run(b, "prepare", all[:5]...) })
-		creating := timed(func() { hand.run(b, "create"); works(b, 5) })
-		f.add("create, by hand", creating)
+		creating := f.addWithLoad(b, "create, by hand", func() { hand.run(b, "create"); works(b, 5) })
 		f.add("create from bare, by hand", preparing+creating)
 		f.add("add a worker, by hand", timed(func() { hand.run(b, "join", "h6"); works(b, 6) }))
 
@@ -91,14 +90,14 @@ func BenchmarkSpeed(b *testing.B) {
 		hand.run(b, "prepare", all...)
 		config := fiveHosts()
 		w := newWorkspace(b, config)
-		f.add("create", timed(func() { w.apply(b); works(b, 5) }))
+		f.addWithLoad(b, "create", func() { w.apply(b); works(b, 5) })
 		keepProgress(b, w, "create")
-		f.add("plan", timed(func() { w.expectEmptyPlan(b) }))
+		f.addWithLoad(b, "plan", func() { w.expectEmptyPlan(b) })
 		on(b, "h2", "rm /etc/etcd.env")
 		f.add("repair", timed(func() { w.apply(b) }))
 		config.workers = all[3:]
 		w.write(b, config)
-		f.add("add a worker", timed(func() { w.apply(b); works(b, 6) }))
+		f.addWithLoad(b, "add a worker", func() { w.apply(b); works(b, 6) })
 		keepProgress(b, w, "add-a-worker")
 
 		wipe(b, all...)
