@@ -18,12 +18,14 @@ const observeLimit = 2 * time.Minute
 // Probe says what to read on a host. Probes add up with +, and their sum takes one round trip.
 type Probe Script
 
+func (p Probe) script() Script { return observeLibrary + Script(p) + Call("read_queued") }
+
 // ProbeFacts reads Snapshot.Facts.
 func ProbeFacts() Probe { return Probe(Call("record", "facts", "", "show_facts")) }
 
 // ProbeFiles reads the files that exist into Snapshot.Files.
 func ProbeFiles(paths ...string) Probe {
-	return Probe(Call(append([]string{"files"}, slices.Compact(slices.Sorted(slices.Values(paths)))...)...))
+	return Probe(Call(append([]string{"queue_files"}, paths...)...))
 }
 
 // ProbeDir reads an entry of Snapshot.Dirs.
@@ -72,7 +74,7 @@ func (h Host) Observe(ctx context.Context, probe Probe) Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, observeLimit)
 	defer cancel()
 	// The clock comes last, so that only half a round trip lies between its reading and ours.
-	out, err := h.Run(ctx, observeLibrary+Script(probe)+Call("record", "clock", "", "date", "+%s"))
+	out, err := h.Run(ctx, probe.script()+Call("record", "clock", "", "date", "+%s"))
 	if refused, ok := errors.AsType[*remote.ConnectError](err); ok {
 		return Snapshot{Down: &Outage{Text: refused.Summary(), Next: refused.Next}}
 	}

@@ -61,7 +61,7 @@ func TestObserveScript(t *testing.T) {
 		return path
 	}
 	look := func(t *testing.T, probe Probe) Snapshot {
-		snapshot, err := parseSnapshot(sh(t, dir, observeLibrary+Script(probe)+Call("record", "clock", "", "echo", "160")), time.Unix(100, 0))
+		snapshot, err := parseSnapshot(sh(t, dir, probe.script()+Call("record", "clock", "", "echo", "160")), time.Unix(100, 0))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -73,6 +73,12 @@ func TestObserveScript(t *testing.T) {
 		equal(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]Found{
 			odd: {Mode: 0o600, UID: os.Getuid(), Content: content, secret: content}, empty: {Mode: 0o400, UID: os.Getuid()},
 		})
+	})
+	t.Run("a file that two probes ask for hides no other, and a name is no pattern", func(t *testing.T) {
+		first, second := write("twice/a", "1", 0o600), write("twice/b", "2", 0o600)
+		files := look(t, ProbeFiles(first, second)+ProbeFiles(first)).Files
+		equal(t, []string{files[first].Content, files[second].Content}, []string{"1", "2"})
+		equal(t, look(t, ProbeFiles(dir+"/twice/*")).Files, map[string]Found{})
 	})
 	t.Run("a NUL in a file does not shift the records", func(t *testing.T) {
 		path := write("binary", "a\x00b", 0o600)
@@ -96,6 +102,13 @@ func TestObserveScript(t *testing.T) {
 		}
 		equal(t, look(t, ProbeDir(dir+"/data")).Dirs[dir+"/data"].Entries, []string{"member"})
 	})
+	t.Run("hidden entries and broken links count, up to twenty", func(t *testing.T) {
+		odd, full := dir+"/odd [a]*", dir+"/full"
+		sh(t, dir, Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)")
+		dirs := look(t, ProbeDir(odd)+ProbeDir(full)).Dirs
+		equal(t, dirs[odd].Entries, []string{"..a", ".b", "c"})
+		equal(t, len(dirs[full].Entries), 20)
+	})
 	t.Run("a missing folder has the file system of its nearest parent", func(t *testing.T) {
 		if found := look(t, ProbeDir(dir+"/a/b")).Dirs[dir+"/a/b"]; found.Size == 0 || len(found.Entries) > 0 {
 			t.Errorf("got %+v", found)
@@ -113,7 +126,7 @@ func TestObserveScript(t *testing.T) {
 		equal(t, look(t, probe).Programs, map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}})
 	})
 	t.Run("an answer that is cut short is an error, and not a host without files", func(t *testing.T) {
-		if _, err := parseSnapshot(sh(t, dir, observeLibrary+Script(ProbeDir(dir))), time.Now()); err == nil {
+		if _, err := parseSnapshot(sh(t, dir, ProbeDir(dir).script()), time.Now()); err == nil {
 			t.Error("it was accepted")
 		}
 	})

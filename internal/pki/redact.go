@@ -55,6 +55,9 @@ func redactWrapped(data string) string {
 }
 
 func redactPEM(text string) string {
+	if !strings.Contains(text, "PRIVATE KEY") {
+		return text // Most files have none, and the patterns are slow.
+	}
 	var out strings.Builder
 	for {
 		at := pemKey.FindStringSubmatchIndex(text)

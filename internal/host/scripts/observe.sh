@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Functions that describe a host and change nothing. A record is four fields, each ended by NUL:
-# kind, key, output and exit status.
+# kind, key, output and exit status. Starting programs is most of a look's cost, so builtins do what they can.
 set +e
 
 # record KIND KEY COMMAND...
@@ -28,6 +28,24 @@ files() {
 	done
 	if [ $# -gt 0 ]; then record files "" show_files "$@"; fi
 }
+
+newline='
+'
+queued=$newline
+
+# queue_files PATH... leaves the reading to read_queued, which does it for all probes at once.
+queue_files() {
+	for path; do
+		case $queued in *"$newline$path$newline"*) ;; *) queued=$queued$path$newline ;; esac
+	done
+}
+
+read_queued() (
+	set -f
+	IFS=$newline
+	# shellcheck disable=SC2086 # Split at newlines on purpose.
+	files $queued
+)
 
 # program PATH [ARGUMENT...] runs the program only when it has arguments, and has changed since note_program.
 program() {
@@ -65,32 +83,43 @@ show_dir() {
 	nearest=$1
 	while [ ! -d "$nearest/" ]; do nearest=${nearest%/*}; done
 	stat -f -c '%S %b %a' "$nearest/"
-	[ -d "$1" ] || return 0
-	find "$1/" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' -printf '%f\n' | sort | head -n 20
+	left=20
+	for entry in "$1"/..?* "$1"/.[!.]* "$1"/*; do
+		[ -e "$entry" ] || [ -L "$entry" ] || continue
+		case ${entry##*/} in lost+found | slipway-aside-*) continue ;; esac
+		printf '%s\n' "${entry##*/}"
+		[ $((left -= 1)) -gt 0 ] || break
+	done
+}
+
+# show_line KEY PATH
+show_line() {
+	line=
+	read -r line <"$2"
+	printf '%s=%s\n' "$1" "$line"
 }
 
 show_facts() {
-	sed -n 's/^\(ID\|VERSION_ID\)=/os_&/p' /etc/os-release
+	# Each pattern fits only its own file's lines.
+	sed -n 's/^\(ID\|VERSION_ID\)=/os_&/p; s/^MemTotal: *\([0-9]*\).*/memory_kib=\1/p; s/^CapBnd:[[:space:]]*/capabilities=/p
+		s/^nameserver[[:space:]]*/nameserver=/p; s/^ENABLED=yes$/firewall=ufw/p' \
+		/etc/os-release /proc/meminfo /proc/self/status /etc/resolv.conf /etc/ufw/ufw.conf
 	echo "machine=$(uname -m)"
-	echo "kernel=$(uname -r)"
-	echo "hostname=$(uname -n)"
-	echo "machine_id=$(cat /etc/machine-id)"
-	echo "boot_id=$(cat /proc/sys/kernel/random/boot_id)"
+	show_line kernel /proc/sys/kernel/osrelease
+	show_line hostname /proc/sys/kernel/hostname
+	show_line machine_id /etc/machine-id
+	show_line boot_id /proc/sys/kernel/random/boot_id
 	echo "cpus=$(nproc)"
-	sed -n 's/^MemTotal: *\([0-9]*\).*/memory_kib=\1/p' /proc/meminfo
-	sed -n 's/^CapBnd:[[:space:]]*/capabilities=/p' /proc/self/status
 	sed -n '2,$s/^\([^[:space:]]*\).*/swap=\1/p' /proc/swaps
 	sed -n '/noauto/d; s/^[[:space:]]*\([^#[:space:]]*\)[[:space:]]\{1,\}[^[:space:]]\{1,\}[[:space:]]\{1,\}swap\b.*/fstab_swap=\1/p' /etc/fstab
-	sed -n 's/^nameserver[[:space:]]*/nameserver=/p' /etc/resolv.conf
 	if [ -f /run/systemd/resolve/resolv.conf ]; then echo resolved=yes; fi
 	if [ -d /run/systemd/system ]; then echo systemd=yes; fi
 	if [ -f /sys/fs/cgroup/cgroup.controllers ]; then echo cgroup2=yes; fi
 	if systemd-detect-virt -q -c; then echo container=yes; fi
 	if [ -d /run/NetworkManager ]; then echo network_manager=yes; fi
 	if [ -d /run/firewalld ] && systemctl is-active -q firewalld; then echo firewall=firewalld; fi
-	if grep -qx ENABLED=yes /etc/ufw/ufw.conf; then echo firewall=ufw; fi
 	if [ -S /run/docker.sock ]; then echo docker=yes; fi
-	sed -n 's/^[^ ]* \([^ ]*\) [^ ]* \([^ ]*\) .*/mount=\1 \2/p' /proc/mounts | grep -E '^mount=/((usr|opt|var|etc)[^ ]*)? ' | grep -vE '^mount=/var/lib/[a-z]*/'
+	sed -n '\#^[^ ]* /var/lib/[a-z]*/#d; s#^[^ ]* \(/\(\(usr\|opt\|var\|etc\)[^ ]*\)\?\) [^ ]* \([^ ]*\) .*#mount=\1 \4#p' /proc/mounts
 	for name in apt-get dnf yum iptables conntrack haproxy ip ss flock; do
 		if command -v "$name" >/dev/null; then echo "command=$name"; fi
 	done
