@@ -21,7 +21,7 @@ func BenchmarkScale(b *testing.B) {
 	for _, size := range []layout{fiveHosts(), config} {
 		w.change(b, size)
 		for range runs(b) {
-			f.add(fmt.Sprintf("plan of %d hosts", 3+len(size.workers)), timed(func() { w.expectEmptyPlan(b) }))
+			f.addWithLoad(b, fmt.Sprintf("plan of %d hosts", 3+len(size.workers)), func() { w.expectEmptyPlan(b) })
 		}
 	}
 	f.print([2]string{"plan of 15 hosts", "plan of 5 hosts"})
