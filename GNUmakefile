@@ -63,6 +63,8 @@ test-full-%: bin/lab
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full RUN='(?i)^TestFull$*'
 
 lint: export PATH := $(PARTS)/linters/bin:$(PATH)
+# A cached finding holds its file's full path, and is misjudged in any other checkout.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: bin/lab
 	@bin/lab build linters
 	go vet -tags acceptance,bench,full,record,sudo ./...
