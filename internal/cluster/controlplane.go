@@ -41,6 +41,9 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	if p.spec.Etcd.ID == "" || !r.checkRecord() {
 		return r.plan
 	}
+	if r.checksNeedReads() && r.waitForReads() {
+		return r.plan
+	}
 	r.checkNames()
 	r.checkRemovals()
 	r.checkServers()
@@ -58,6 +61,9 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	r.claim()
 	r.installNodes()
 	r.runComponents()
+	if r.stopAtFailedReads() {
+		return r.plan
+	}
 	r.installFirstAddons()
 	r.plan.Otherwise(r.syncAddons(grantsAccess)...)
 	r.plan.Otherwise(r.syncAddons(servesNodes)...)

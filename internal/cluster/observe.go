@@ -110,9 +110,8 @@ func (p *ControlPlane) readAPI(ctx context.Context, o *Observed) {
 	group.Wait()
 	o.Addons = map[string]AddonState{}
 	for i, a := range addons {
-		if o.Addons[a.name] = states[i]; failures[i] != nil {
-			o.API.Problem = "the API does not give the add-ons: " + kube.Cause(failures[i])
-		}
+		o.Addons[a.name] = states[i]
+		o.recordFailure(ReadAddons, failures[i])
 	}
 	if o.Store.Record.Version.Minor < p.spec.Cluster.Version.Minor {
 		for _, server := range o.API.direct {

@@ -51,7 +51,7 @@ func (p *Pool) ID(seen Sighting) string { return p.roster.Seat(seen.Hosts).ID }
 // installation add steps only when the earlier ones have none, so that they act on a fresh look.
 func (p *Pool) Compare(seen Sighting) converge.Plan {
 	r := newReview(p.fleet, p.roster, p.cluster, p.spec, seen)
-	if r.Disowned {
+	if r.Disowned || r.waitForReads() {
 		return r.plan
 	}
 	r.checkRemovals()

@@ -132,7 +132,7 @@ func (r *review) awaitReady(ctx context.Context, n *node) error {
 
 // revive handles nodes that are down with nothing wrong on their hosts, all at once.
 func (r *review) revive() {
-	if !r.apiWorks() {
+	if !r.nodesKnown() {
 		return
 	}
 	var steps []converge.Step

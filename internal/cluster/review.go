@@ -10,7 +10,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
-	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -19,23 +18,12 @@ type Sighting struct {
 	At    time.Time
 	Hosts host.Snapshots
 	API   Connection
-	// Nodes holds every Node of the cluster, when API has no problem.
+	// Failed holds the cause of each read that failed though the API is up. What it would have given is unknown.
+	Failed map[Read]string `json:",omitempty"`
+	// Nodes holds every Node of the cluster, if nodesKnown.
 	Nodes []corev1.Node
 	// Volumes is read only when a node leaves.
 	Volumes []corev1.PersistentVolume
-}
-
-func (s *Sighting) readNodes(ctx context.Context, roster host.Roster) {
-	if s.API.Problem != "" {
-		return
-	}
-	var err error
-	if s.Nodes, err = s.API.client.Nodes(ctx); err == nil && len(roster.Leaving()) > 0 {
-		s.Volumes, err = s.API.client.Volumes(ctx)
-	}
-	if err != nil {
-		s.API.Problem = "the API does not list nodes and volumes: " + kube.Cause(err)
-	}
 }
 
 // review is one comparison in progress, of the part that all nodes share.
@@ -52,7 +40,7 @@ type review struct {
 type node struct {
 	host.Seat
 	host host.Host
-	// object is nil when there is no such Node, or no API to ask.
+	// object is nil when there is no such Node, or when the Nodes are unknown.
 	object *corev1.Node
 	// version is the kubelet's for now, which in an upgrade is the old one until every API server has the new.
 	version compat.Version
@@ -80,6 +68,7 @@ func newReview(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec
 	return r
 }
 
+// apiWorks reports whether any API server is ready. A read may have failed all the same: see nodesKnown.
 func (r *review) apiWorks() bool { return r.API.Problem == "" }
 
 // owns also recognises, by the cluster's CA, a node whose marker someone has deleted.

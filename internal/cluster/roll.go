@@ -27,11 +27,6 @@ func (r *review) drainedFirst(test func(*node) bool) []*node {
 	return slices.Concat(r.where(func(n *node) bool { return test(n) && n.cordonedByUs() }), r.where(func(n *node) bool { return test(n) && !n.cordonedByUs() }))
 }
 
-// down reports whether the node takes no pods now, as far as can be seen.
-func (r *review) down(n *node) bool {
-	return !n.Usable || n.object == nil || r.notReady(*n.object) != ""
-}
-
 // mustDrain is true for the planned move to a new minor. Other restarts leave the node's pods running,
 // and the only node of a cluster has nowhere to send them.
 func (r *review) mustDrain(n *node) bool {
@@ -61,6 +56,10 @@ func (r *review) roll() {
 			if len(r.where((*node).stays)) == 1 {
 				r.plan.Note(n.Name, r.Obstacle(), "bring another control-plane host back",
 					"the kubelet needs a restart, which is held back: it would restart the only %s that is ready", APIServer)
+			}
+		case r.health(n) == healthUnknown:
+			if r.plan.Idle() && !r.apiWorks() {
+				r.plan.Wait(r.Name, checkAPI, "no node is restarted while %s", r.API.Problem)
 			}
 		case r.down(n):
 			sick = append(sick, r.restartStep(n, false))

@@ -39,6 +39,8 @@ type Finding struct {
 	// Consent is set when the repair removes a member, moves data or lowers a version.
 	// It is the start of Text, and the plan that the user approved must have shown it.
 	Consent string
+	// Transient marks a refusal that a later look may not find, such as a failed read. See Plan.Wait.
+	Transient bool
 }
 
 // Line is the finding as it stands in a plan.
@@ -56,6 +58,7 @@ func (f Finding) Advice() string {
 type Step struct {
 	Subject, Name string
 	// Disruptive steps take something down, so they are seen through even after Ctrl-C.
+	// The parts of one that only wait can opt out, with Interruptible.
 	Disruptive bool
 	// Joint steps wait for each other, so their stage runs whole, whatever the bound.
 	Joint bool
@@ -76,6 +79,13 @@ func (p *Plan) Report(findings ...Finding) { p.Findings = append(p.Findings, fin
 // Note adds a finding of any kind, with what to do about it.
 func (p *Plan) Note(subject string, kind Kind, next, format string, args ...any) {
 	p.Report(Finding{Subject: subject, Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
+}
+
+// Wait adds a refusal that may pass by itself, such as a failed read.
+// An apply runs none of this plan's steps. It looks again for a bounded time, and then stops with this cause.
+func (p *Plan) Wait(subject, next, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	p.Report(Finding{Subject: subject, Kind: Refusal, Transient: true, Text: text, Next: next})
 }
 
 // Drift adds a repairable finding.

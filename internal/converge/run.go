@@ -8,8 +8,13 @@ import (
 	"time"
 )
 
-// disruptionLimit bounds a disruptive step, which no longer answers to the caller's context.
-const disruptionLimit = time.Hour
+const (
+	// disruptionLimit bounds a disruptive step, which does not answer to the caller's context.
+	disruptionLimit = time.Hour
+	// waitLimit bounds how long an apply looks again while it finds only transient refusals.
+	waitLimit = 90 * time.Second
+	waitPause = 2 * time.Second
+)
 
 // Options are what the caller knows about an apply.
 type Options struct {
@@ -40,7 +45,7 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 	var touched []string
 	executed := map[string]bool{}
 	for {
-		observed, plan, err := Look(ctx, system)
+		observed, plan, err := lookUntilKnown(ctx, system, options)
 		if err != nil {
 			return observed, plan, err
 		}
@@ -67,6 +72,33 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 			}
 		}
 	}
+}
+
+// lookUntilKnown looks again while every refusal is transient, for at most waitLimit.
+func lookUntilKnown[O any](ctx context.Context, system System[O], options Options) (O, Plan, error) {
+	observed, plan, err := Look(ctx, system)
+	if err != nil || !waits(plan) {
+		return observed, plan, err
+	}
+	for _, cause := range plan.Of(Refusal) {
+		options.report(Step{Subject: cause.Subject, Name: cause.Text}, "waiting")
+	}
+	deadline := time.Now().Add(waitLimit)
+	for err == nil && waits(plan) && time.Now().Before(deadline) {
+		select {
+		case <-time.After(waitPause):
+			observed, plan, err = Look(ctx, system)
+		case <-ctx.Done():
+			err = fmt.Errorf("%w while waiting:\n\n%s", context.Cause(ctx), Advise(plan.Of(Refusal)))
+		}
+	}
+	return observed, plan, err
+}
+
+// waits reports whether the plan has refusals, all of which are transient.
+func waits(plan Plan) bool {
+	refusals := plan.Of(Refusal)
+	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(f Finding) bool { return !f.Transient })
 }
 
 // unapproved turns grave repairs that the plan did not show into refusals.
@@ -97,7 +129,8 @@ func (o Options) perform(ctx context.Context, step Step) error {
 	}
 	if step.Disruptive {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), disruptionLimit)
+		detached := context.WithValue(context.WithoutCancel(ctx), callerKey{}, ctx)
+		ctx, cancel = context.WithTimeout(detached, disruptionLimit)
 		defer cancel()
 	}
 	o.report(step, "started")
@@ -108,6 +141,19 @@ func (o Options) perform(ctx context.Context, step Step) error {
 	}
 	o.report(step, fmt.Sprintf("done in %.1fs", time.Since(began).Seconds()))
 	return nil
+}
+
+// callerKey files the apply's own context in that of a disruptive step.
+type callerKey struct{}
+
+// Interruptible turns the context of a disruptive step back into the apply's own, which Ctrl-C and timeouts end.
+// It is for the parts of the step that are safe to leave, such as a drain or a proof, and drops any deadline that
+// the step has added. Any other context is returned as it is.
+func Interruptible(ctx context.Context) context.Context {
+	if caller, ok := ctx.Value(callerKey{}).(context.Context); ok {
+		return caller
+	}
+	return ctx
 }
 
 func (o Options) report(step Step, event string) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 // scripted gives its plans in turn, and then an empty one. It notes what runs.
@@ -215,4 +216,64 @@ func TestJointStepsRunTogetherUnderAnyBound(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+// unread is a plan that has a step, and waits for a read.
+func (s *scripted) unread() Plan {
+	var plan Plan
+	plan.Then(s.step("too early", nil))
+	plan.Wait("prod", "check the API", "the Nodes cannot be read: %d", 500)
+	return plan
+}
+
+func TestATransientRefusal(t *testing.T) {
+	run := func(name string, test func(*testing.T, *scripted)) {
+		t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, &scripted{}) }) })
+	}
+	run("holds every step back until it has passed, each time anew", func(t *testing.T, s *scripted) {
+		for _, subject := range []string{"h1", "h2"} {
+			s.plans = append(s.plans, slices.Repeat([]Plan{s.unread()}, 40)...)
+			s.then(nil, []Step{s.step(subject, nil)})
+		}
+		if _, _, err := Run(t.Context(), s, Options{}); err != nil {
+			t.Fatal(err)
+		}
+		same(t, s.log, "h1", "h2", "prove h1,h2")
+	})
+	run("that lasts stops the apply with its cause", func(t *testing.T, s *scripted) {
+		s.plans = slices.Repeat([]Plan{s.unread()}, 1000)
+		var progress []string
+		_, _, err := Run(t.Context(), s, Options{Progress: func(line string) { progress = append(progress, line) }})
+		failsWith(t, err, "Refused before changing anything", "prod: the Nodes cannot be read: 500\n  Next: check the API")
+		same(t, s.log)
+		same(t, progress, "prod: the Nodes cannot be read: 500: waiting")
+	})
+	run("is not waited for beside one that stays", func(t *testing.T, s *scripted) {
+		s.plans = []Plan{s.unread()}
+		s.plans[0].Note("h1", Refusal, "", "is full")
+		_, _, err := Run(t.Context(), s, Options{})
+		failsWith(t, err, "h1: is full", "prod: the Nodes cannot be read")
+	})
+	run("is not waited for after a timeout", func(t *testing.T, s *scripted) {
+		s.plans = slices.Repeat([]Plan{s.unread()}, 1000)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		_, _, err := Run(ctx, s, Options{})
+		failsWith(t, err, "deadline exceeded while waiting", "prod: the Nodes cannot be read")
+	})
+}
+
+func TestCtrlCEndsOnlyTheInterruptiblePartOfADisruptiveStep(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var s scripted
+	s.then(nil, []Step{{Subject: "h1", Name: "mend", Disruptive: true, Do: func(ctx context.Context) error {
+		interrupt()
+		if ctx.Err() != nil {
+			t.Error("the step's own context has ended")
+		}
+		return Interruptible(ctx).Err()
+	}}})
+	_, _, err := Run(ctx, &s, Options{})
+	failsWith(t, err, "h1: mend: context canceled")
 }

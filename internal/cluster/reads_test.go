@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+func (s *scene) failRead(read Read) {
+	s.recordFailure(read, errors.New("etcdserver: leader changed"))
+	if read == ReadNodes {
+		s.Nodes = nil
+	}
+}
+
+func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
+	changes := map[string]func(*scene){
+		"nothing": func(*scene) {},
+		"a kubelet setting": func(s *scene) {
+			s.plane.Kubelet.MaxPods, s.servers.Reconfiguring = 50, true
+			s.pool.Kubelet.MaxPods, s.workers.Reconfiguring = 50, true
+		},
+		"an upgrade": func(s *scene) { s.upgradePool(); s.upgradePlane("1.35.0") },
+		"a removal":  func(s *scene) { s.servers.Hosts, s.workers.Hosts = specs("h1", "h2"), specs("h4") },
+	}
+	for name, change := range changes {
+		for _, read := range []Read{ReadNodes, ReadVolumes, ReadAddons} {
+			t.Run(name+" without the "+string(read), func(t *testing.T) {
+				s := recorded(t)
+				change(s)
+				s.failRead(read)
+				for _, plan := range []converge.Plan{s.comparePlane(), s.comparePool()} {
+					expect(t, "steps", plan.Outline(), nil)
+					expectWait(t, plan, "*: the API does not give the "+string(read)+": etcdserver: leader changed")
+				}
+			})
+		}
+	}
+}
+
+func expectWait(t *testing.T, plan converge.Plan, line string) {
+	t.Helper()
+	expect(t, "refusals", linesOf(plan, converge.Refusal), lines{line})
+	for _, refusal := range plan.Of(converge.Refusal) {
+		if !refusal.Transient {
+			t.Errorf("the apply would not wait for this: %s", refusal.Line())
+		}
+	}
+}
+
+func TestRule12NoKubeletRestartsWithoutTheAPI(t *testing.T) {
+	s := recorded(t)
+	s.plane.Kubelet.MaxPods, s.servers.Reconfiguring = 50, true
+	s.API.Problem, s.Nodes = "no API server is ready", nil
+	plan := s.comparePlane()
+	expect(t, "steps", plan.Outline(), nil)
+	expectWait(t, plan, "prod: no node is restarted while no API server is ready")
+}
+
+func TestAFailedReadDoesNotKeepAnAPIServerFromItsRepair(t *testing.T) {
+	checkPlane(t, []example{{
+		name:    "whose settings may be the cause",
+		change:  func(s *scene) { s.failRead(ReadNodes); s.editAPIServer("h1"); s.editAPIServer("h2") },
+		drift:   lines{editedAPIServer("h1"), editedAPIServer("h2")},
+		lasting: lines{"prod: the API does not give the Nodes: *"},
+		steps:   lines{"h1: restart kube-apiserver"},
+	}})
+}
