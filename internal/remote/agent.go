@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,8 +17,11 @@ import (
 )
 
 // agentSigners returns the keys in ssh-agent, usable until ctx ends. A missing agent has none.
-func agentSigners(ctx context.Context) []ssh.Signer {
-	conn, err := dialAgent(ctx)
+func agentSigners(ctx context.Context, socket string) []ssh.Signer {
+	if socket == noAgent {
+		return nil
+	}
+	conn, err := dialAgent(ctx, cmp.Or(socket, os.Getenv("SSH_AUTH_SOCK")))
 	if err != nil {
 		return nil
 	}
@@ -27,9 +31,8 @@ func agentSigners(ctx context.Context) []ssh.Signer {
 	return signers
 }
 
-func dialAgent(ctx context.Context) (io.ReadWriteCloser, error) {
+func dialAgent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
 	const pipes = `\\.\pipe\`
-	socket := os.Getenv("SSH_AUTH_SOCK")
 	if socket == "" && runtime.GOOS == "windows" {
 		socket = pipes + "openssh-ssh-agent"
 	}

@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
-var defaultKeyFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
+var (
+	defaultKeyFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
+	loginMethods    = []string{"publickey", "password", "keyboard-interactive"}
+)
 
 // authenticator picks the methods of one login.
 type authenticator struct {
@@ -22,18 +26,26 @@ type authenticator struct {
 	tried        []string
 	keysOffered  int
 	passwordSent bool
+	// heldBack names a setting that has kept a credential from being offered, as a sentence.
+	heldBack string
 }
 
 // next picks a method that the server allows. It sends the password once, by whichever
 // of its two methods comes first, since each wrong try counts towards locking the account.
 func (a *authenticator) next(ctx context.Context, allowed []string) (ssh.AuthMethod, error) {
-	order := []string{"publickey", "password", "keyboard-interactive"}
+	order := loginMethods
 	if a.key == (userKey{}) {
 		// A full agent could use up MaxAuthTries before the one credential that was asked for.
 		order = []string{"password", "keyboard-interactive", "publickey"}
 	}
 	for _, name := range order {
 		if !slices.Contains(allowed, name) || slices.Contains(a.tried, name) {
+			continue
+		}
+		if line, forbidden := a.hop.policy.forbidden[name]; forbidden {
+			if name == "publickey" || a.hop.login.Password != "" {
+				a.heldBack = fmt.Sprintf("%s forbids the method %s. ", line, name)
+			}
 			continue
 		}
 		if method := a.method(ctx, name); method != nil {
@@ -99,9 +111,14 @@ func (a *authenticator) signers(ctx context.Context) []ssh.Signer {
 	if a.key.signer == nil || a.hop.proxyJump {
 		keys = append(keys, a.ambientSigners(ctx)...)
 	}
+	certificates := certified(a.key.cert, keys...)
+	for _, path := range a.hop.certificateFiles {
+		cert, _ := readCertificate(path) // As with ssh, one that cannot be used is passed over.
+		certificates = append(certificates, certified(cert, keys...)...)
+	}
 	var unique []ssh.Signer
-	for _, key := range append(certified(a.key.cert, keys...), keys...) {
-		if signerFor(key.PublicKey(), unique) == nil {
+	for _, key := range append(certificates, keys...) {
+		if key = a.hop.policy.restrict(key); key != nil && signerFor(key.PublicKey(), unique) == nil {
 			unique = append(unique, key)
 		}
 	}
@@ -109,7 +126,7 @@ func (a *authenticator) signers(ctx context.Context) []ssh.Signer {
 }
 
 func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
-	inAgent := agentSigners(ctx)
+	inAgent := agentSigners(ctx, a.hop.policy.agent)
 	fromFiles := func(paths []string) (keys []ssh.Signer) {
 		for _, path := range paths {
 			keys = append(keys, a.fileSigners(expandHome(path), inAgent)...)
@@ -117,6 +134,8 @@ func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
 		return keys
 	}
 	switch {
+	case len(a.hop.identityFiles) == 0 && a.hop.identitiesOnly:
+		return fromFiles(defaultKeyFiles)
 	case len(a.hop.identityFiles) == 0:
 		return slices.Concat(inAgent, fromFiles(defaultKeyFiles))
 	case a.hop.identitiesOnly:
@@ -130,7 +149,7 @@ func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
 // As with ssh, the file may be locked, or only a public key, if the agent holds the key.
 func (a *authenticator) fileSigners(path string, inAgent []ssh.Signer) []ssh.Signer {
 	var signer ssh.Signer
-	if text, err := os.ReadFile(path); err == nil {
+	if text, err := textfile.Read(path); err == nil {
 		signer, _ = a.parsed.privateKey(text, a.hop.login.Passphrase)
 	}
 	if signer == nil {

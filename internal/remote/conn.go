@@ -19,6 +19,7 @@ const (
 // Conn is a connection to one host, safe for concurrent use. Its Pool closes it.
 type Conn struct {
 	hop     hop
+	via     *Conn // nil for the first hop
 	socket  *watchedSocket
 	client  *ssh.Client
 	hostKey atomic.Pointer[ssh.PublicKey]
@@ -39,6 +40,15 @@ func newConn(h hop, socket net.Conn) *Conn {
 
 // HostKey returns the host's key in authorized_keys form.
 func (c *Conn) HostKey() string { return authorizedKey(*c.hostKey.Load()) }
+
+// BastionKeys returns the keys of the bastions on the way, by host:port.
+func (c *Conn) BastionKeys() map[string]string {
+	keys := map[string]string{}
+	for bastion := c.via; bastion != nil; bastion = bastion.via {
+		keys[bastion.hop.address] = bastion.HostKey()
+	}
+	return keys
+}
 
 func (c *Conn) alive() bool { return c.life.Err() == nil }
 

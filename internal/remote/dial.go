@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,6 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// AES-GCM comes first: it runs in hardware at both ends, which tells on binaries of 100 MB.
-var ciphers = []string{
-	ssh.CipherAES128GCM, ssh.CipherAES256GCM, ssh.CipherChaCha20Poly1305,
-	ssh.CipherAES128CTR, ssh.CipherAES192CTR, ssh.CipherAES256CTR,
-}
-
 // errDropped marks a connection closed before the key exchange, which is how sshd enforces MaxStartups.
 var errDropped = errors.New("the server hung up before the handshake")
 
@@ -25,7 +20,6 @@ var errDropped = errors.New("the server hung up before the handshake")
 type dialer struct {
 	hop     hop
 	key     userKey
-	known   knownHosts
 	parsed  *parsed
 	via     *Conn // nil for the first hop
 	timeout time.Duration
@@ -35,7 +29,7 @@ func (d dialer) dial(ctx context.Context) (*Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, d.timeout, fmt.Errorf("no answer within %s", d.timeout))
 	defer cancel()
 
-	algorithms := d.known.algorithms(d.hop)
+	algorithms := d.hop.algorithms()
 	var firstMismatch error
 	for pause := 50 * time.Millisecond; ; {
 		conn, err := d.attempt(ctx, algorithms)
@@ -68,7 +62,7 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 	conn := newConn(d.hop, socket)
 	auth := &authenticator{hop: d.hop, key: d.key, parsed: d.parsed}
 	config := &ssh.ClientConfig{
-		Config:            ssh.Config{Ciphers: ciphers},
+		Config:            d.hop.policy.transport,
 		User:              d.hop.login.User,
 		HostKeyAlgorithms: algorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
@@ -91,9 +85,16 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 	var refusal *ConnectError
 	var broken *net.OpError
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.As(err, &broken)
-	switch {
-	case errors.As(err, &refusal):
+	if errors.As(err, &refusal) {
 		return nil, refusal
+	}
+	if proxy, ok := socket.(*proxyProcess); ok && conn.hostKey.Load() == nil {
+		if said := proxy.failure(); said != nil {
+			next := fmt.Sprintf("Check the ProxyCommand of %s, which ended with: %v", d.hop.proxyOrigin, said)
+			return nil, d.hop.failure(Unreachable, cmp.Or(context.Cause(ctx), err), next)
+		}
+	}
+	switch {
 	case ctx.Err() != nil:
 		return nil, d.unreachable(ctx, err)
 	case conn.hostKey.Load() == nil && hungUp:
@@ -102,7 +103,7 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 		return nil, d.unreachable(ctx, err)
 	default:
 		return nil, d.hop.failure(LoginRefused, fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err),
-			"Check user, and private_key_path or password, in the provider's ssh block, or add the key to ssh-agent.")
+			auth.heldBack+"Check user, and private_key_path or password, in the provider's ssh block, or add the key to ssh-agent.")
 	}
 }
 
@@ -110,7 +111,10 @@ func (d dialer) open(ctx context.Context) (net.Conn, error) {
 	if d.via != nil {
 		return d.via.Dial(ctx, "tcp", d.hop.address)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", d.hop.address)
+	if d.hop.proxyCommand != "" {
+		return startProxyCommand(d.hop.proxyCommand)
+	}
+	return (&net.Dialer{LocalAddr: d.hop.policy.bindAddress}).DialContext(ctx, d.hop.policy.network, d.hop.address)
 }
 
 // acceptKey runs before any credential is sent, and again whenever the connection is rekeyed.
@@ -121,7 +125,7 @@ func (d dialer) acceptKey(conn *Conn, key ssh.PublicKey) error {
 		}
 		return nil
 	}
-	if err := d.known.verify(d.hop, key); err != nil {
+	if err := d.hop.verify(key); err != nil {
 		return err
 	}
 	conn.hostKey.Store(&key)
@@ -133,8 +137,10 @@ func (d dialer) unreachable(ctx context.Context, err error) *ConnectError {
 	switch {
 	case errors.Is(err, ErrForwardingDisabled):
 		next = "Set AllowTcpForwarding yes and DisableForwarding no in the bastion's sshd_config."
-	case d.hop.proxyCommand && d.via == nil:
-		next = "Slipway does not run the ProxyCommand that ~/.ssh/config has for this host. Use ProxyJump or a bastion block."
+	case errors.As(err, new(*ssh.AlgorithmNegotiationError)):
+		next = "Allow one of the host's algorithms in the SSH configuration, or give sshd a newer one: " + err.Error()
+	case d.hop.proxyCommand != "" && d.via == nil:
+		next = "Check that the ProxyCommand of " + d.hop.proxyOrigin + " works without asking anything. If it is slow, raise connect_timeout."
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -35,6 +35,8 @@ const (
 	HostKeyUnknown
 	LoginRefused
 	SudoRefused
+	// Forbidden is a setting of the SSH configuration that rules the connection out, or that cannot be honoured.
+	Forbidden
 )
 
 // ConnectError means that root on a host is out of reach, as opposed to a script having failed there.
@@ -59,6 +61,8 @@ func (e *ConnectError) clause() string {
 	switch {
 	case errors.As(e.Err, &key):
 		return key.Error()
+	case e.Kind == Forbidden:
+		return "is refused by the SSH configuration: " + e.Err.Error()
 	case e.Kind == HostKeyChanged:
 		return "host key changed"
 	case e.Kind == HostKeyUnknown:
@@ -76,7 +80,7 @@ func (e *ConnectError) clause() string {
 func (e *ConnectError) Error() string {
 	var key *keyError
 	switch {
-	case e.Err == nil:
+	case e.Err == nil || e.Kind == Forbidden:
 		return e.Summary()
 	case errors.As(e.Err, &key):
 		return e.Summary() + " at " + e.Address

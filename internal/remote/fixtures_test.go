@@ -26,6 +26,7 @@ func newHome(t *testing.T) string {
 	for _, name := range []string{"HOME", "USERPROFILE", "XDG_CONFIG_HOME", "AppData"} {
 		t.Setenv(name, home)
 	}
+	systemConfigDir = filepath.Join(home, "etc-ssh")
 	t.Setenv("SSH_AUTH_SOCK", filepath.Join(home, "no-agent"))
 	return home
 }

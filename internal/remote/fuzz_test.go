@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-func FuzzSplitConfigLine(f *testing.F) {
+func FuzzParseDirective(f *testing.F) {
 	f.Add(`IdentityFile = "~/my key" # mine`)
 	f.Fuzz(func(t *testing.T, line string) {
-		_, args := splitConfigLine(line)
+		args := parseDirective(line).args
 		for _, arg := range args {
 			if !strings.Contains(line, arg) {
 				t.Errorf("%q is not in the line", arg)

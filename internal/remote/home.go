@@ -22,3 +22,11 @@ func expandHome(path string) string {
 	expanded, _ := ExpandHome(path) // Opening it fails, with the path as the user wrote it.
 	return expanded
 }
+
+// shortenHome writes a path in the home folder with ~, for messages that read the same on every machine.
+func shortenHome(path string) string {
+	if rest, inside := strings.CutPrefix(path, expandHome("~")+string(filepath.Separator)); inside {
+		return "~/" + filepath.ToSlash(rest)
+	}
+	return path
+}

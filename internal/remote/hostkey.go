@@ -18,6 +18,10 @@ var hostKeyAlgorithms = []string{
 	ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA,
 }
 
+func certificateAlgorithms() []string {
+	return without(ssh.SupportedAlgorithms().HostKeys, hostKeyAlgorithms)
+}
+
 // CheckHostKey reports whether s can be a Target's HostKey.
 func CheckHostKey(s string) error {
 	_, err := parseExpectation(s)
@@ -29,6 +33,7 @@ type expectation struct {
 	fingerprint string
 	keyType     string // "" if only the fingerprint was given
 	pinned      bool   // by the user, rather than remembered in state
+	stored      string // a bastion's key from state, which only tells callers of one connection apart
 }
 
 func expect(pinned, known string) (expectation, error) {
@@ -86,31 +91,39 @@ func (e *keyError) Error() string {
 
 // verify decides whether key is h's: by the pin, else by state, else by known_hosts, else by first use.
 // It returns a *ConnectError.
-func (k knownHosts) verify(h hop, key ssh.PublicKey) error {
+func (h hop) verify(key ssh.PublicKey) error {
+	if h.policy.isTooSmall(key) {
+		return h.failure(Forbidden, errors.New("its host key is smaller than RequiredRSASize"), "Give the host a larger key.")
+	}
 	if h.want.fingerprint != "" && h.want.fingerprint != fingerprint(key) {
 		return h.refuseKey(&keyError{want: h.want.fingerprint, got: key})
 	}
+	if cert, ok := key.(*ssh.Certificate); ok && !slices.Contains(h.policy.authorities, cert.Signature.Format) {
+		key = cert.Key // The certificate counts for nothing.
+	}
 	var refusal *keyError
-	err := k.check(h.address, key)
+	err := h.known.check(key)
 	switch {
 	case err == nil:
 		return nil
-	case errors.As(err, &refusal) && refusal.revoked && !h.want.pinned:
+	case errors.As(err, &refusal) && refusal.revoked:
 		return h.refuseKey(refusal)
 	case h.want.fingerprint != "":
-		if refusal != nil && !k.strict {
+		if refusal != nil && h.known.strict == "" {
 			// So that the key stays accepted once the pin is gone. This login does not depend on it.
-			_ = k.trust(h.address, key)
+			_ = h.known.trust(key)
 		}
 		return nil
-	case refusal != nil && refusal.want == "" && !k.strict:
-		err = k.trustFirst(h.address, key)
+	case refusal != nil && refusal.want == "" && h.known.strict == "":
+		err = h.known.trustFirst(key)
 	}
 	switch {
 	case err == nil:
 		return nil
 	case errors.As(err, &refusal):
 		return h.refuseKey(refusal)
+	case errors.As(err, new(encodingError)):
+		return h.failure(HostKeyUnknown, err, "Check every line of the known_hosts file, and save it as UTF-8: "+err.Error())
 	default:
 		return h.failure(HostKeyUnknown, err, "Set known_hosts_path to a file that can be read and written.")
 	}
@@ -119,13 +132,13 @@ func (k knownHosts) verify(h hop, key ssh.PublicKey) error {
 func (h hop) refuseKey(e *keyError) *ConnectError {
 	accept := fmt.Sprintf("set host_key = %q on the host", authorizedKey(e.got))
 	if h.bastion {
-		accept = fmt.Sprintf("set host_key = %q in a bastion block for %s", authorizedKey(e.got), h.address)
+		accept = fmt.Sprintf("put it in known_hosts, or set host_key = %q in a bastion block for %s", authorizedKey(e.got), h.address)
 	}
 	switch {
 	case e.revoked:
-		return h.failure(HostKeyChanged, e, "Give the host a new key: known_hosts marks this one as @revoked.")
+		return h.failure(HostKeyChanged, e, "Give the host a new key: known_hosts or RevokedHostKeys lists this one as revoked.")
 	case e.want == "":
-		return h.failure(HostKeyUnknown, e, "strict_host_keys is on. Check the key, then add it to known_hosts or "+accept+".")
+		return h.failure(HostKeyUnknown, e, h.known.strict+" is on. Check the key, then add it to known_hosts or "+accept+".")
 	default:
 		return h.failure(HostKeyChanged, e, "If the host was rebuilt, check the new key and "+accept+
 			". If not, another machine is answering at this address.")
@@ -134,21 +147,23 @@ func (h hop) refuseKey(e *keyError) *ConnectError {
 
 // algorithms puts the types of the keys that would be accepted first. The others follow, so that
 // a host rebuilt without such a key is reported as changed, not as having nothing in common.
-func (k knownHosts) algorithms(h hop) []string {
+func (h hop) algorithms() []string {
 	var first []string
 	if h.want.fingerprint != "" {
 		first = algorithmsFor(h.want.keyType)
-	} else if db, err := k.load(); err == nil { // verify reports an unreadable file
-		if slices.ContainsFunc(db.HostKeys(h.address), isAuthority) {
-			first = slices.DeleteFunc(ssh.SupportedAlgorithms().HostKeys, func(a string) bool {
-				return slices.Contains(hostKeyAlgorithms, a)
-			})
+	} else if dbs, err := h.known.load(); err == nil { // verify reports an unreadable file
+		if slices.ContainsFunc(dbs[0].HostKeys(h.known.name), isAuthority) {
+			first = certificateAlgorithms()
 		}
-		for _, known := range plainKeys(db, h.address) {
+		for _, known := range h.known.expected(dbs) {
 			first = append(first, algorithmsFor(known.Type())...)
 		}
 	}
-	return append(first, without(hostKeyAlgorithms, first)...)
+	all := slices.Concat(first, without(hostKeyAlgorithms, first))
+	if allowed := without(all, without(all, h.policy.hostKeys)); len(allowed) > 0 {
+		return allowed
+	}
+	return h.policy.hostKeys
 }
 
 func algorithmsFor(keyType string) []string {

@@ -5,11 +5,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 var (
@@ -54,7 +55,7 @@ func (l Login) loadSigner() (ssh.Signer, *SettingError) {
 	case l.PrivateKeyPath != "":
 		setting = "private_key_path"
 		var err error
-		if text, err = os.ReadFile(expandHome(l.PrivateKeyPath)); err != nil {
+		if text, err = textfile.Read(expandHome(l.PrivateKeyPath)); err != nil {
 			return nil, &SettingError{Setting: setting, Err: err}
 		}
 	}
@@ -95,7 +96,7 @@ func parsePublicKey(text []byte) (ssh.PublicKey, error) {
 }
 
 func readPublicKey(path string) (ssh.PublicKey, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

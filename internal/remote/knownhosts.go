@@ -1,11 +1,10 @@
 package remote
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,44 +16,143 @@ import (
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
-// knownHosts is the files in which a profile looks for host keys.
+// knownHosts says where one hop's key is looked up, and noted.
 type knownHosts struct {
-	own    string // read and appended to; "" if there is no place for it
-	user   string // only read
-	strict bool
-	parsed *parsed
+	// name is the hop's address, or its HostKeyAlias, with a port.
+	name string
+	// checked are the user's own files. What they say of a host wins over a key that was trusted on first use.
+	checked []string
+	// own takes the keys that are trusted on first use. It is "" if there is no place for it.
+	own    string
+	hashed bool
+	// stored is a bastion's key from the Terraform state. It counts where no file has one.
+	stored string
+	// strict names the setting that forbids trust on first use, or is "".
+	strict  string
+	revoked []ssh.PublicKey
+	parsed  *parsed
 }
 
-func (p Profile) knownHosts(parsed *parsed) knownHosts {
-	k := knownHosts{own: expandHome(p.KnownHostsPath), strict: p.StrictHostKeys, parsed: parsed}
-	if k.own == "" {
-		k.user = expandHome("~/.ssh/known_hosts")
+func (p Profile) knownHosts(c *hostConfig, address string) knownHosts {
+	k := knownHosts{name: address, parsed: c.parsed, revoked: c.revokedKeys()}
+	if d := c.first["hostkeyalias"]; d.isSet() {
+		if strings.ContainsAny(d.value(), "*?!,| ") {
+			c.refuse(d, "must be one plain name")
+		}
+		name, port := splitPort(strings.ToLower(d.value()))
+		k.name = net.JoinHostPort(name, fmt.Sprint(cmp.Or(port, 22)))
+	}
+	switch d := c.first["userknownhostsfile"]; {
+	case p.KnownHostsPath != "":
+		k.own = expandHome(p.KnownHostsPath)
+		k.checked = []string{k.own}
+	case d.args != nil:
+		k.checked = slices.DeleteFunc(c.expandPaths(d, d.args), func(path string) bool { return path == "/dev/null" })
+		k.own, k.hashed = append(k.checked, os.DevNull)[0], c.first["hashknownhosts"].is("yes", "true")
+	default:
+		k.checked = []string{expandHome("~/.ssh/known_hosts"), expandHome("~/.ssh/known_hosts2")}
 		if dir, err := os.UserConfigDir(); err == nil {
 			k.own = filepath.Join(dir, "slipway", "known_hosts")
 		}
 	}
+	if d := c.first["globalknownhostsfile"]; d.args != nil {
+		k.checked = append(k.checked, c.expandPaths(d, d.args)...)
+	} else {
+		k.checked = append(k.checked, filepath.Join(systemConfigDir, "ssh_known_hosts"))
+	}
+	// With "ask" the user wants to see a new key first, and Slipway has no way to ask.
+	switch d := c.first["stricthostkeychecking"]; {
+	case d.is("yes", "true", "ask"):
+		k.strict = d.String()
+		if !slices.Contains(k.checked, k.own) {
+			k.own = os.DevNull // Nobody has checked the keys in it.
+		}
+	case !d.is("", "no", "false", "off", "accept-new"):
+		c.refuse(d, "must be yes, ask, accept-new or no")
+	case p.StrictHostKeys:
+		k.strict = "strict_host_keys"
+	}
 	return k
 }
 
-// check returns a *keyError if the files do not vouch for key.
-func (k knownHosts) check(address string, key ssh.PublicKey) error {
-	db, err := k.load()
+func (c *hostConfig) revokedKeys() []ssh.PublicKey {
+	d := c.first["revokedhostkeys"]
+	if !d.isSet() {
+		return nil
+	}
+	text, err := textfile.Read(c.expandPath(d, d.value()))
+	if err != nil {
+		c.refuse(d, "must be a text file of public keys: %v", err)
+	}
+	var keys []ssh.PublicKey
+	for line := range strings.Lines(string(text)) {
+		if key, err := parsePublicKey([]byte(line)); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// load returns what the user's files know, and then what was trusted on first use.
+func (k knownHosts) load() ([]*knownhosts.HostKeyDB, error) {
+	checked, err := loadKnownHosts(k.parsed, k.checked...)
+	if err != nil || k.own == "" || slices.Contains(k.checked, k.own) {
+		return []*knownhosts.HostKeyDB{checked}, err
+	}
+	own, err := loadKnownHosts(k.parsed, k.own)
+	return []*knownhosts.HostKeyDB{checked, own}, err
+}
+
+func (k knownHosts) lookUp(db *knownhosts.HostKeyDB, key ssh.PublicKey) error {
+	return db.HostKeyCallback()(k.name, &net.TCPAddr{IP: net.IPv4zero}, key)
+}
+
+// isRevoked also asks about the authority of a certificate.
+func (k knownHosts) isRevoked(dbs []*knownhosts.HostKeyDB, key ssh.PublicKey) bool {
+	if cert, ok := key.(*ssh.Certificate); ok {
+		return k.isRevoked(dbs, cert.Key) || k.isRevoked(dbs, cert.SignatureKey)
+	}
+	return slices.ContainsFunc(k.revoked, func(revoked ssh.PublicKey) bool { return sameKey(revoked, key) }) ||
+		slices.ContainsFunc(dbs, func(db *knownhosts.HostKeyDB) bool {
+			return errors.As(k.lookUp(db, key), new(*xknownhosts.RevokedError))
+		})
+}
+
+// expected lists the plain keys that the hop may have, from the first source that knows it.
+func (k knownHosts) expected(dbs []*knownhosts.HostKeyDB) []ssh.PublicKey {
+	var keys []ssh.PublicKey
+	for _, db := range dbs {
+		for _, known := range slices.DeleteFunc(db.HostKeys(k.name), isAuthority) {
+			keys = append(keys, known)
+		}
+		if keys != nil {
+			return keys
+		}
+	}
+	if stored, err := parsePublicKey([]byte(k.stored)); err == nil {
+		keys = append(keys, stored)
+	}
+	return keys
+}
+
+// check returns a *keyError if nothing vouches for key.
+func (k knownHosts) check(key ssh.PublicKey) error {
+	dbs, err := k.load()
 	if err != nil {
 		return err
 	}
-	lookUp := func(key ssh.PublicKey) error {
-		return db.HostKeyCallback()(address, &net.TCPAddr{IP: net.IPv4zero}, key)
-	}
-	if revoked := new(*xknownhosts.RevokedError); errors.As(lookUp(plainKey(key)), revoked) {
+	if k.isRevoked(dbs, key) {
 		return &keyError{got: key, revoked: true}
 	}
-	if _, isCert := key.(*ssh.Certificate); isCert && lookUp(key) == nil {
+	if _, isCert := key.(*ssh.Certificate); isCert && k.lookUp(dbs[0], key) == nil {
 		return nil
 	}
 	refusal := &keyError{got: key}
-	for _, known := range plainKeys(db, address) {
+	for _, known := range k.expected(dbs) {
 		if sameKey(known, plainKey(key)) {
 			return nil
 		}
@@ -62,21 +160,30 @@ func (k knownHosts) check(address string, key ssh.PublicKey) error {
 			refusal.want = fingerprint(known)
 		}
 	}
+	// As with ssh, a key that is listed for the host without a port holds on any port.
+	portless := k
+	name, _ := splitPort(k.name)
+	if portless.name = net.JoinHostPort(name, "22"); refusal.want == "" && portless.lookUp(dbs[0], key) == nil {
+		return nil
+	}
 	return refusal
 }
 
 // trustFirst records key, unless someone has just recorded another for the same host.
-func (k knownHosts) trustFirst(address string, key ssh.PublicKey) error {
-	return k.appendIf(address, key, func(refusal *keyError) bool { return refusal.want == "" })
+func (k knownHosts) trustFirst(key ssh.PublicKey) error {
+	return k.appendIf(key, func(refusal *keyError) bool { return refusal.want == "" })
 }
 
 // trust records key beside any that the host had before.
-func (k knownHosts) trust(address string, key ssh.PublicKey) error {
-	return k.appendIf(address, key, func(*keyError) bool { return true })
+func (k knownHosts) trust(key ssh.PublicKey) error {
+	return k.appendIf(key, func(*keyError) bool {
+		own, err := loadKnownHosts(k.parsed, k.own)
+		return err == nil && k.lookUp(own, plainKey(key)) != nil
+	})
 }
 
 // appendIf looks again under a lock, which other runs of Terraform take too.
-func (k knownHosts) appendIf(address string, key ssh.PublicKey, overrule func(*keyError) bool) error {
+func (k knownHosts) appendIf(key ssh.PublicKey, overrule func(*keyError) bool) error {
 	switch k.own {
 	case "":
 		return errors.New("there is no home folder to keep known_hosts in")
@@ -95,69 +202,14 @@ func (k knownHosts) appendIf(address string, key ssh.PublicKey, overrule func(*k
 	defer func() { _ = lock.Unlock() }()
 
 	var refusal *keyError
-	if err := k.check(address, key); !errors.As(err, &refusal) || refusal.revoked || !overrule(refusal) {
+	if err := k.check(key); !errors.As(err, &refusal) || refusal.revoked || !overrule(refusal) {
 		return err
 	}
-	return appendLine(k.own, knownhosts.Line([]string{address}, plainKey(key)))
-}
-
-func appendLine(path, line string) error {
-	if old, _ := os.ReadFile(path); len(old) > 0 && old[len(old)-1] != '\n' {
-		line = "\n" + line
+	name := knownhosts.Normalize(k.name)
+	if k.hashed {
+		name = xknownhosts.HashHostname(name)
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(line + "\n")
-	return errors.Join(err, file.Sync(), file.Close())
-}
-
-func (k knownHosts) load() (*knownhosts.HostKeyDB, error) {
-	var paths, texts []string
-	for _, path := range []string{k.user, k.own} {
-		text, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		paths, texts = append(paths, path), append(texts, string(text))
-	}
-	text := strings.Join(texts, "\n")
-	return k.parsed.knownHosts(text, func() (*knownhosts.HostKeyDB, error) {
-		if db, err := knownhosts.NewDB(paths...); err == nil {
-			return db, nil
-		}
-		return loadValidLines(texts)
-	})
-}
-
-// loadValidLines passes over damaged lines, as ssh does. The library gives up at the first, and reads only files.
-func loadValidLines(texts []string) (*knownhosts.HostKeyDB, error) {
-	var valid []byte
-	for _, text := range texts {
-		for line := range bytes.Lines(tidy([]byte(text))) {
-			if _, _, _, _, _, err := ssh.ParseKnownHosts(line); err == nil {
-				valid = append(valid, line...)
-			}
-		}
-	}
-	file, err := os.CreateTemp("", "known_hosts")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(valid)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	return knownhosts.NewDB(file.Name())
-}
-
-func plainKeys(db *knownhosts.HostKeyDB, address string) []knownhosts.PublicKey {
-	return slices.DeleteFunc(db.HostKeys(address), isAuthority)
+	return appendLine(k.own, name+" "+authorizedKey(key))
 }
 
 func isAuthority(key knownhosts.PublicKey) bool { return key.Cert }

@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"context"
 	"sync"
+	"time"
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
@@ -12,8 +14,20 @@ type parsed struct {
 	mu   sync.Mutex
 	keys map[lockedKey]func() (ssh.Signer, error)
 
-	hostsText string
-	hosts     func() (*knownhosts.HostKeyDB, error)
+	// hosts are filed by the files that they were read from.
+	hosts    map[string]parsedHosts
+	commands map[string]func() bool
+}
+
+type parsedHosts struct {
+	text string
+	db   func() (*knownhosts.HostKeyDB, error)
+}
+
+func newParsed() *parsed {
+	return &parsed{
+		keys: map[lockedKey]func() (ssh.Signer, error){}, hosts: map[string]parsedHosts{}, commands: map[string]func() bool{},
+	}
 }
 
 type lockedKey struct{ text, passphrase string }
@@ -30,13 +44,29 @@ func (p *parsed) privateKey(text []byte, passphrase string) (ssh.Signer, error) 
 	return parse()
 }
 
-// knownHosts remembers only the last text, since each first contact makes a longer one.
-func (p *parsed) knownHosts(text string, parse func() (*knownhosts.HostKeyDB, error)) (*knownhosts.HostKeyDB, error) {
+// knownHosts remembers only the files' last text, since each first contact makes a longer one.
+func (p *parsed) knownHosts(files, text string, parse func(string) (*knownhosts.HostKeyDB, error)) (*knownhosts.HostKeyDB, error) {
 	p.mu.Lock()
-	if p.hosts == nil || p.hostsText != text {
-		p.hostsText, p.hosts = text, sync.OnceValues(parse)
+	if known, ok := p.hosts[files]; !ok || known.text != text {
+		p.hosts[files] = parsedHosts{text, sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return parse(text) })}
 	}
-	parse = p.hosts
+	db := p.hosts[files].db
 	p.mu.Unlock()
-	return parse()
+	return db()
+}
+
+// succeeds runs the command of a "Match exec" once, however many scripts are run on the host.
+func (p *parsed) succeeds(command string) bool {
+	const limit = time.Minute
+	p.mu.Lock()
+	if p.commands[command] == nil {
+		p.commands[command] = sync.OnceValue(func() bool {
+			ctx, cancel := context.WithTimeout(context.Background(), limit)
+			defer cancel()
+			return localCommand(ctx, command).Run() == nil
+		})
+	}
+	run := p.commands[command]
+	p.mu.Unlock()
+	return run()
 }

@@ -11,8 +11,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 )
 
 // failureMemory makes a dead host cost one timeout, and a wrong password one try, however many resources ask.
@@ -27,6 +25,8 @@ type Target struct {
 	Profile  string
 	HostKey  string // pinned by the user, in authorized_keys form or as a SHA256: fingerprint; wins over everything
 	KnownKey string // from Terraform state, in authorized_keys form; must match if set and HostKey is not
+	// BastionKey, if set, gives a bastion's key from Terraform state, by host:port. It counts where no known_hosts file has one.
+	BastionKey func(address string) string
 }
 
 // Pool shares connections between callers. It is safe for concurrent use.
@@ -41,7 +41,7 @@ type Pool struct {
 	mu      sync.Mutex
 	servers map[string]*server
 	keys    map[Login]func() (userKey, *SettingError)
-	parsed  parsed
+	parsed  *parsed
 }
 
 // NewPool reads and dials nothing until the first Connect.
@@ -52,7 +52,7 @@ func NewPool(profiles []Profile) *Pool {
 		failureMemory:     failureMemory,
 		servers:           map[string]*server{},
 		keys:              map[Login]func() (userKey, *SettingError){},
-		parsed:            parsed{keys: map[lockedKey]func() (ssh.Signer, error){}},
+		parsed:            newParsed(),
 	}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	for _, profile := range profiles {
@@ -102,7 +102,7 @@ func (p *Pool) Connect(ctx context.Context, t Target) (*Conn, error) {
 }
 
 func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
-	route, err := profile.route(t)
+	route, err := profile.route(t, p.parsed)
 	if err != nil {
 		return nil, err
 	}
@@ -113,12 +113,8 @@ func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
 		if fault != nil {
 			return nil, fault
 		}
-		d := dialer{
-			hop: h, key: key, via: conn, parsed: &p.parsed,
-			known:   profile.knownHosts(&p.parsed),
-			timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout),
-		}
-		path += fmt.Sprintf("\x00%s@%s %t", h.login.User, h.address, h.bastion)
+		d := dialer{hop: h, key: key, via: conn, parsed: p.parsed, timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout)}
+		path += fmt.Sprintf("\x00%s@%s %t %s %s", h.login.User, h.address, h.bastion, h.known.name, h.proxyCommand)
 		if conn, err = p.reach(p.server(path), d, profile.sudoPassword()); err != nil {
 			return nil, err
 		}
@@ -145,11 +141,12 @@ func (p *Pool) reach(s *server, d dialer, sudoPassword string) (*Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	want := d.hop.want
+	want.stored = d.hop.known.stored
 	if conn := s.conns[want]; conn != nil && conn.alive() {
 		return conn, nil
 	}
 	for _, conn := range s.conns {
-		if conn.alive() && d.known.verify(d.hop, *conn.hostKey.Load()) == nil {
+		if conn.alive() && d.hop.verify(*conn.hostKey.Load()) == nil {
 			s.conns[want] = conn
 			return conn, nil
 		}
@@ -170,7 +167,7 @@ func (p *Pool) reach(s *server, d dialer, sudoPassword string) (*Conn, error) {
 		}
 		return nil, err
 	}
-	conn.sudo.password = sudoPassword
+	conn.sudo.password, conn.via = sudoPassword, d.via
 	go func() {
 		defer context.AfterFunc(p.life, func() { conn.fail(errPoolClosed) })()
 		conn.keepAlive(p.keepAliveInterval)

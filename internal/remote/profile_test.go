@@ -95,10 +95,10 @@ Host * !h2
 		"the profile wins over it":       {Profile{Login: admin}, Target{Address: "h1"}, "keeper@gate:22 admin@h1.inner:2222"},
 		"the host wins over the profile": {Profile{Login: admin}, Target{Address: "direct", Port: 7}, "admin@direct:7"},
 		"jumps come in order":            {Profile{Login: admin}, Target{Address: "h2"}, "a@direct:1 b@[::1]:2 admin@h2:2222"},
-		"bastions replace ProxyJump":     {Profile{Login: admin, Bastions: []Bastion{{Address: "b"}}}, Target{Address: "::1"}, "admin@b:22 admin@[::1]:2222"},
+		"bastions replace ProxyJump":     {Profile{Login: admin, Bastions: []Bastion{{Address: "b"}}}, Target{Address: "::1"}, "keeper@gate:22 admin@b:22 admin@[::1]:2222"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			route, err := c.profile.route(c.target)
+			route, err := c.profile.route(c.target, newParsed())
 			must(t, err)
 			var got []string
 			for _, h := range route {

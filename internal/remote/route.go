@@ -10,91 +10,121 @@ import (
 	"strings"
 )
 
-// hop is one SSH server, with everything that the profile and ~/.ssh/config say about getting in.
+// hop is one SSH server, with everything that the profile and the SSH configuration say about getting in.
 type hop struct {
-	address        string // host:port
-	login          Login  // with User filled in
-	want           expectation
-	identityFiles  []string
-	identitiesOnly bool
-	bastion        bool
-	proxyJump      bool // named by ~/.ssh/config, so the profile's key may not be the right one
-	proxyCommand   bool // ssh would run a ProxyCommand, which Slipway does not
+	address string // host:port
+	login   Login  // with User filled in
+	want    expectation
+	known   knownHosts
+	policy  policy
+
+	identityFiles, certificateFiles []string
+	identitiesOnly                  bool
+
+	bastion   bool
+	proxyJump bool // named by ~/.ssh/config, so the profile's key may not be the right one
+	// proxyCommand carries the connection, if this is the first hop. proxyOrigin is where it is set.
+	proxyCommand, proxyOrigin string
+	// refusal is a setting that cannot be honoured.
+	refusal error
 }
 
-// route lists the hops to t, which is the last of them.
-func (p Profile) route(t Target) ([]hop, error) {
-	want, err := expect(t.HostKey, t.KnownKey)
-	if err != nil {
-		return nil, err
-	}
+// route lists the hops to t, which is the last of them. It refuses a route on which any setting cannot be honoured.
+func (p Profile) route(t Target, parsed *parsed) ([]hop, error) {
 	login := p.Login
 	login.Port = cmp.Or(t.Port, login.Port)
-	config := readHostConfig(strings.Trim(t.Address, "[]"))
-	host := config.hop(login)
-	host.want = want
-	if len(p.Bastions) == 0 {
-		return append(p.proxyJumps(config, nil), host), nil
+	config := readHostConfig(strings.Trim(t.Address, "[]"), login, parsed)
+	host := p.hop(config)
+	var err error
+	if host.want, err = expect(t.HostKey, t.KnownKey); err != nil {
+		return nil, err
 	}
+	hops := p.proxyJumps(config, nil)
+	if len(p.Bastions) > 0 {
+		if hops, err = p.bastions(parsed); err != nil {
+			return nil, err
+		}
+	}
+	for i := range hops {
+		if t.BastionKey != nil {
+			hops[i].known.stored = t.BastionKey(hops[i].address)
+		}
+	}
+	hops = append(hops, host)
+	for _, h := range hops {
+		if h.refusal != nil {
+			return nil, h.failure(Forbidden, h.refusal, "Change that line, or put it under a Host that leaves this host out.")
+		}
+	}
+	return hops, nil
+}
 
+// bastions lists the profile's own, after any jump hosts that the SSH configuration has for the first of them.
+func (p Profile) bastions(parsed *parsed) ([]hop, error) {
 	var hops []hop
-	for _, b := range p.Bastions {
+	for i, b := range p.Bastions {
 		alias, port := splitPort(b.Address)
 		login := b.following(p.Login)
 		login.Port = cmp.Or(login.Port, port)
-		bastion := readHostConfig(alias).hop(login)
+		config := readHostConfig(alias, login, parsed)
+		if i == 0 {
+			hops = p.proxyJumps(config, nil)
+		}
+		bastion := p.hop(config)
 		bastion.bastion = true
+		var err error
 		if bastion.want, err = expect(b.HostKey, ""); err != nil {
 			return nil, err
 		}
 		hops = append(hops, bastion)
 	}
-	return append(hops, host), nil
+	return hops, nil
 }
 
 // proxyJumps follows ProxyJump. As with ssh, only the first jump's own ProxyJump counts.
 // "Host *" makes a jump host its own jump host; seen ends that.
 func (p Profile) proxyJumps(of *hostConfig, seen []string) []hop {
-	list := of.values["proxyjump"]
-	if list == "" || strings.EqualFold(list, "none") {
+	list := of.first["proxyjump"]
+	if !list.isSet() {
 		return nil
 	}
 	seen = append(seen, of.alias)
 	var hops []hop
-	for i, jump := range strings.Split(list, ",") {
+	for i, jump := range strings.Split(list.value(), ",") {
 		jump = strings.TrimPrefix(jump, "ssh://")
 		at := strings.LastIndex(jump, "@")
 		alias, port := splitPort(jump[at+1:])
 		if slices.Contains(seen, alias) {
 			break
 		}
-		config := readHostConfig(alias)
+		config := readHostConfig(alias, Login{User: jump[:max(at, 0)], Port: port}, of.parsed)
 		if i == 0 {
 			hops = p.proxyJumps(config, seen)
 		}
-		login := Login{User: cmp.Or(jump[:max(at, 0)], config.values["user"]), Port: port}
-		h := config.hop(login.following(p.Login))
+		config.login.User = cmp.Or(config.login.User, config.first["user"].value())
+		config.login = config.login.following(p.Login)
+		h := p.hop(config)
 		h.bastion, h.proxyJump = true, true
 		hops = append(hops, h)
 	}
 	return hops
 }
 
-func (c *hostConfig) hop(login Login) hop {
-	configPort, _ := strconv.Atoi(c.values["port"])
-	port := strconv.Itoa(cmp.Or(login.Port, configPort, 22))
-	login.User = cmp.Or(login.User, c.values["user"], localUser())
+func (p Profile) hop(c *hostConfig) hop {
 	h := hop{
-		address:        net.JoinHostPort(strings.ToLower(c.hostName()), port),
-		login:          login,
-		identitiesOnly: strings.EqualFold(c.values["identitiesonly"], "yes"),
-		proxyCommand:   cmp.Or(c.values["proxycommand"], "none") != "none",
+		address:          net.JoinHostPort(strings.ToLower(c.hostName()), c.port()),
+		login:            c.login,
+		policy:           c.policy(),
+		identityFiles:    c.expandPaths(c.first["identityfile"], c.all["identityfile"]),
+		certificateFiles: c.expandPaths(c.first["certificatefile"], c.all["certificatefile"]),
+		identitiesOnly:   c.first["identitiesonly"].is("yes", "true"),
 	}
-	tokens := strings.NewReplacer("%%", "%", "%d", expandHome("~"), "%h", c.hostName(),
-		"%n", c.alias, "%p", port, "%r", login.User, "%u", localUser())
-	for _, path := range c.identityFiles {
-		h.identityFiles = append(h.identityFiles, tokens.Replace(path))
+	h.login.User = c.user()
+	h.known = p.knownHosts(c, h.address)
+	if d := c.first["proxycommand"]; d.isSet() {
+		h.proxyCommand, h.proxyOrigin = c.expandCommand(d, d.text), d.origin
 	}
+	h.refusal = c.refusal
 	return h
 }
 

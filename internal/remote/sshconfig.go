@@ -1,12 +1,20 @@
 package remote
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/kevinburke/ssh_config"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 const maxIncludeDepth = 16 // as in ssh
@@ -14,81 +22,187 @@ const maxIncludeDepth = 16 // as in ssh
 var (
 	configLine = regexp.MustCompile(`^(\w+)\s*=?\s*(.*)`)
 	configWord = regexp.MustCompile(`"[^"]*"|\S+`)
+
+	// systemConfigDir holds the machine's ssh_config and ssh_known_hosts.
+	systemConfigDir = defaultSystemConfigDir()
+
+	// formerKeywords maps names that ssh still takes to today's.
+	formerKeywords = map[string]string{
+		"challengeresponseauthentication": "kbdinteractiveauthentication",
+		"pubkeyacceptedkeytypes":          "pubkeyacceptedalgorithms",
+	}
 )
 
-// hostConfig is what ~/.ssh/config says about one host.
+func defaultSystemConfigDir() string {
+	if runtime.GOOS == "windows" {
+		return filepath.Join(os.Getenv("ProgramData"), "ssh")
+	}
+	return "/etc/ssh"
+}
+
+// directive is one line of an ssh_config file.
+type directive struct {
+	keyword string // as it was written
+	args    []string
+	text    string // all that follows the keyword
+	origin  string // the file and the line
+}
+
+// value is the first argument, or "" for a directive that is not there.
+func (d directive) value() string {
+	if len(d.args) == 0 {
+		return ""
+	}
+	return d.args[0]
+}
+
+func (d directive) is(values ...string) bool {
+	return slices.Contains(values, strings.ToLower(d.value()))
+}
+
+// isSet reports whether the directive is there, and is not "none".
+func (d directive) isSet() bool { return !d.is("", "none") }
+
+func (d directive) isOff() bool { return d.is("no", "false") }
+
+func (d directive) String() string { return d.origin + ": " + d.keyword }
+
+// hostConfig is what ~/.ssh/config and the machine's ssh_config say about one host.
 //
 // The lines are walked here because ssh_config's parser rejects a whole file over one
 // "Match exec", and resolves Include without regard to $HOME.
 type hostConfig struct {
-	alias         string
-	values        map[string]string // by lower-case keyword; the first value wins
-	identityFiles []string
+	alias string
+	// login is what the profile has set, which wins over the files.
+	login  Login
+	parsed *parsed
+	// first is by lower-case keyword: the first value wins. The keywords that may repeat are in all too.
+	first map[string]directive
+	all   map[string][]string
+	// final is set during the second reading, which "Match final" asks for.
+	final, wantsFinal bool
+	// refusal is the first thing found that cannot be honoured.
+	refusal error
 }
 
-func readHostConfig(alias string) *hostConfig {
-	c := &hostConfig{alias: alias, values: map[string]string{}}
-	c.read(expandHome("~/.ssh/config"), 0)
+func readHostConfig(alias string, login Login, parsed *parsed) *hostConfig {
+	c := &hostConfig{alias: alias, login: login, parsed: parsed, first: map[string]directive{}, all: map[string][]string{}}
+	c.readAll()
+	if c.wantsFinal {
+		c.final = true
+		c.readAll()
+	}
 	return c
 }
 
-func (c *hostConfig) read(path string, depth int) {
-	text, err := os.ReadFile(path)
-	if err != nil || depth > maxIncludeDepth {
+func (c *hostConfig) readAll() {
+	c.read("~/.ssh/config", "~/.ssh", 0)
+	c.read(filepath.Join(systemConfigDir, "ssh_config"), systemConfigDir, 0)
+}
+
+func (c *hostConfig) refuse(d directive, format string, args ...any) {
+	c.refusal = cmp.Or(c.refusal, fmt.Errorf("%s %s", d, fmt.Sprintf(format, args...)))
+}
+
+// read walks one file. Includes in it are relative to dir.
+func (c *hostConfig) read(path, dir string, depth int) {
+	text, err := textfile.Read(expandHome(path))
+	if err != nil {
+		// A home that is a file, or another user's, has no configuration for ssh either.
+		if _, statErr := os.Stat(expandHome(path)); !errors.Is(err, fs.ErrNotExist) && statErr == nil {
+			c.refusal = cmp.Or(c.refusal, err)
+		}
 		return
 	}
 	applies := true
-	for line := range strings.Lines(string(tidy(text))) {
-		keyword, args := splitConfigLine(line)
+	var undecided *directive // a Match that only ssh itself could judge
+	for i, line := range strings.Split(string(tidy(text)), "\n") {
+		d := parseDirective(line)
+		d.origin = fmt.Sprintf("%s line %d", path, i+1)
+		keyword := strings.ToLower(d.keyword)
+		keyword = cmp.Or(formerKeywords[keyword], keyword)
+		opens := keyword == "host" || keyword == "match"
 		switch {
-		case len(args) == 0:
+		case keyword == "" || !opens && !applies:
+		case len(d.args) == 0 || strings.Count(strings.Join(d.args, ""), `"`) > 0 && opens:
+			c.refuse(d, "has no value, or an open quote")
 		case keyword == "host":
-			applies = matchesPatterns(c.alias, args)
+			applies, undecided = matchesPatterns(c.alias, d.args), nil
 		case keyword == "match":
-			applies = c.matches(args)
-		case !applies:
+			applies, undecided = c.matches(d)
+		case undecided != nil:
+			if keyword == "include" || slices.Contains(followedKeywords, keyword) {
+				c.refuse(*undecided, "asks what Slipway cannot tell, and decides about %s", d.keyword)
+			}
 		case keyword == "include":
-			c.include(args, depth)
-		case keyword == "identityfile":
-			c.identityFiles = append(c.identityFiles, args[0])
-		case c.values[keyword] == "":
-			c.values[keyword] = args[0]
+			c.include(d, dir, depth)
+		default:
+			c.set(keyword, d)
 		}
 	}
 }
 
-func (c *hostConfig) include(patterns []string, depth int) {
-	for _, pattern := range patterns {
+func (c *hostConfig) set(keyword string, d directive) {
+	if !slices.Contains(c.all[keyword], d.value()) {
+		c.all[keyword] = append(c.all[keyword], d.value())
+	}
+	// Of these two, the one that comes first counts.
+	rival := map[string]string{"proxyjump": "proxycommand", "proxycommand": "proxyjump"}[keyword]
+	if c.first[keyword].args == nil && c.first[rival].args == nil {
+		c.first[keyword] = d
+	}
+}
+
+func (c *hostConfig) include(d directive, dir string, depth int) {
+	if depth >= maxIncludeDepth {
+		c.refuse(d, "is nested too deeply")
+		return
+	}
+	for _, pattern := range d.args {
 		if pattern = expandHome(pattern); !filepath.IsAbs(pattern) {
-			pattern = expandHome("~/.ssh/" + pattern)
+			pattern = filepath.Join(expandHome(dir), pattern)
 		}
 		paths, _ := filepath.Glob(pattern) // a malformed pattern matches nothing
 		for _, path := range paths {
-			c.read(path, depth+1)
+			if info, err := os.Stat(path); c.refusal == nil && err == nil && !info.IsDir() {
+				c.read(shortenHome(path), dir, depth+1)
+			}
 		}
 	}
 }
 
-// matches judges a Match line. One that asks about more than the host's name never applies.
-func (c *hostConfig) matches(criteria []string) bool {
-	if len(criteria) == 1 {
-		return strings.EqualFold(criteria[0], "all")
+// matches judges a Match line. If it cannot be judged, and nothing else in it fails, it is returned as undecided.
+func (c *hostConfig) matches(d directive) (applies bool, undecided *directive) {
+	names := map[string]string{
+		"host": c.hostName(), "originalhost": c.alias, "user": c.user(), "localuser": localUser(), "tagged": c.first["tag"].value(),
 	}
-	names := map[string]string{"host": c.hostName(), "originalhost": c.alias}
-	for ; len(criteria) >= 2; criteria = criteria[2:] {
-		name, ok := names[strings.ToLower(criteria[0])]
-		if !ok || !matchesPatterns(name, strings.Split(criteria[1], ",")) {
-			return false
+	for words := d.args; len(words) > 0; words = words[1:] {
+		criterion, negated := strings.CutPrefix(strings.ToLower(words[0]), "!")
+		holds := true
+		switch name, isName := names[criterion]; {
+		case criterion == "all":
+		case criterion == "final" || criterion == "canonical":
+			c.wantsFinal = c.wantsFinal || criterion == "final"
+			holds = c.final
+		case len(words) == 1:
+			c.refuse(d, "lacks a value for %s", criterion)
+			return false, nil
+		case isName:
+			words = words[1:]
+			holds = matchesPatterns(name, strings.Split(words[0], ","))
+		case criterion == "exec":
+			words = words[1:]
+			command := c.expandCommand(d, words[0])
+			holds = c.refusal == nil && c.parsed.succeeds(command)
+		default:
+			words, undecided = words[1:], &d
+			continue
+		}
+		if holds == negated {
+			return false, nil
 		}
 	}
-	return len(criteria) == 0
-}
-
-func (c *hostConfig) hostName() string {
-	if name := c.values["hostname"]; name != "" {
-		return strings.ReplaceAll(name, "%h", c.alias)
-	}
-	return c.alias
+	return true, undecided
 }
 
 func matchesPatterns(name string, patterns []string) bool {
@@ -101,16 +215,20 @@ func matchesPatterns(name string, patterns []string) bool {
 	return host.Matches(name)
 }
 
-func splitConfigLine(line string) (keyword string, args []string) {
+func parseDirective(line string) directive {
 	parts := configLine.FindStringSubmatch(line)
 	if parts == nil {
-		return "", nil
+		return directive{}
 	}
+	d := directive{keyword: parts[1], text: parts[2]}
 	for _, word := range configWord.FindAllString(parts[2], -1) {
 		if strings.HasPrefix(word, "#") {
 			break
 		}
-		args = append(args, strings.Trim(word, `"`))
+		if len(word) > 1 && word[0] == '"' && word[len(word)-1] == '"' {
+			word = word[1 : len(word)-1]
+		}
+		d.args = append(d.args, word)
 	}
-	return strings.ToLower(parts[1]), args
+	return d
 }
