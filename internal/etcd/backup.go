@@ -58,15 +58,18 @@ func parseBackupStatus(output string) BackupStatus {
 	return status
 }
 
-func (s Spec) backupFiles() []host.File {
+// backupFiles are the timer's. With skipEmpty, its script saves nothing while etcd has no data.
+func (s Spec) backupFiles(skipEmpty bool) []host.File {
 	// The timer's count begins anew at each boot, so its first run comes early.
 	const latestFirstRun = 15 * time.Minute
 	data := struct {
 		*Backup
-		Ctl, Success, Failure, AfterPath string
-		Seconds, FirstSeconds            int
+		Snapshot                    snapshotScript
+		SkipEmpty                   bool
+		Success, Failure, AfterPath string
+		Seconds, FirstSeconds       int
 	}{
-		s.Backup, strings.TrimSpace(string(etcdctl(s.ClientPort))), backupSuccessPath, backupFailurePath, backupAfterPath,
+		s.Backup, newSnapshotScript(s.ClientPort, ".slipway-draft.db"), skipEmpty, backupSuccessPath, backupFailurePath, backupAfterPath,
 		int(s.Backup.Interval.Seconds()), int(min(s.Backup.Interval, latestFirstRun).Seconds()),
 	}
 	return []host.File{
@@ -117,7 +120,11 @@ func (r *review) compareBackup(m *member) host.Repair {
 		}
 		return repair
 	}
-	repair = host.Service{Files: r.spec.backupFiles()}.Compare(m.Snapshot)
+	// The check matters only until etcd has data, so a script that lacks it, and is otherwise right, is not drift.
+	repair = host.Service{Files: r.spec.backupFiles(false)}.Compare(m.Snapshot)
+	if repair.Needed() {
+		repair = host.Service{Files: r.spec.backupFiles(true)}.Compare(m.Snapshot)
+	}
 	// Two intervals, so that a run that is merely under way is not drift.
 	oldest := 2 * r.spec.Backup.Interval
 	switch status := m.Backup; {

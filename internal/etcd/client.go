@@ -115,9 +115,16 @@ type entries struct {
 	}
 }
 
+// snapshotScript fills snapshot.sh. The timer has a Draft of its own, since it may run at any moment.
+type snapshotScript struct{ Ctl, Draft string }
+
+func newSnapshotScript(port int, draft string) snapshotScript {
+	return snapshotScript{Ctl: strings.TrimSpace(string(etcdctl(port))), Draft: draft}
+}
+
 func (c client) snapshot(ctx context.Context, purpose string) error {
 	path := fmt.Sprintf("%s/%s-%s.db", DefaultBackupDir, purpose, time.Now().UTC().Format("20060102T150405Z"))
-	library := host.Render(templates, "snapshot.sh", strings.TrimSpace(string(etcdctl(c.port))))
+	library := host.Render(templates, "snapshot.sh", newSnapshotScript(c.port, ".slipway-draft-once.db"))
 	_, err := c.script(ctx, host.Script(library)+host.Call("snapshot", path))
 	return err
 }

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -15,14 +16,18 @@ import (
 func (c *Cluster) Compare(o Observed) converge.Plan {
 	r := c.review(o)
 	switch {
-	case r.Disowned:
+	case r.Disowned || r.Outdated:
 	case r.Deleting():
 		r.dismantle()
 	case r.restoring():
 		r.preflight()
+		r.refuseIgnoredVariables()
+		r.checkRestore()
 		r.restore()
+	case !r.undoRestore() || r.refuseFormerMembers():
 	default:
 		r.preflight()
+		r.refuseIgnoredVariables()
 		r.assess()
 		r.configure()
 		r.start()
@@ -49,6 +54,8 @@ type review struct {
 	// lineage is the marker that all members share: CA, token and restores.
 	lineage host.Marker
 	ca      pki.Pair
+	// snapshot is the one that a restore names.
+	snapshot SnapshotInfo
 }
 
 type member struct {
@@ -67,8 +74,16 @@ func (m *member) running() bool { return m.Usable && m.Units[unit].Up() }
 // stays reports whether steps should bring the member to the wanted state.
 func (m *member) stays() bool { return m.Usable && !m.Leaving }
 
+// change is a step that runs one script.
+func (m *member) change(name string, script host.Script) converge.Step {
+	return converge.Step{Subject: m.Name, Name: name, Do: func(ctx context.Context) error {
+		_, err := m.client.host.Change(ctx, script)
+		return err
+	}}
+}
+
 func (c *Cluster) review(o Observed) *review {
-	r := &review{Seating: c.roster.Seat(o.Hosts), cluster: c, spec: c.spec, now: o.At}
+	r := &review{Seating: c.roster.Seat(o.Hosts), cluster: c, spec: c.spec, now: o.At, snapshot: o.Snapshot}
 	r.plan.Report(r.Findings...)
 	for _, seat := range r.Seats {
 		m := &member{Seat: seat, client: client{c.fleet.Host(seat.Spec), c.spec.ClientPort}}

@@ -76,15 +76,34 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h1: restart etcd")},
 		{"also when a stopped member is the first to take it", func(s *scene) { s.upgrade(); s.stop("h2") },
 			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h2: configure etcd", "h2: start etcd", "h2: wait for etcd")},
+		{"without a quorum, members start on the minor that they have", func(s *scene) {
+			s.stop(trio...)
+			for _, name := range trio {
+				s.install(name, "3.5.37")
+			}
+			s.roster.Reconfiguring = true
+		}, each("%s: etcd is not running; want it running", trio...), bootstrap[1:]},
+		{"a variable that etcd would ignore is refused", func(s *scene) {
+			s.status("h2", func(st *Status) { st.IgnoredVariables = lines("ETCD_TLS_MIN_VERSON") })
+		}, lines("REFUSAL prod: etcd v3.6.17 would ignore ETCD_TLS_MIN_VERSON"), nil},
 		{"a new member is configured before it joins", func(s *scene) { s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
 			nil, lines("h4: configure etcd")},
 		{"a member leaves the list first", func(s *scene) { s.declare("h1", "h3") }, parting("h2"), lines("h2: remove from etcd's member list")},
-		{"and is cleaned afterwards", func(s *scene) { s.declare("h1", "h3"); s.delist("h2") }, parting("h2"), lines("h2: remove etcd and move its data aside")},
+		{"and is cleaned afterwards", func(s *scene) { s.declare("h1", "h3"); s.delist("h2") }, parting("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
 		{"also when its marker was deleted", func(s *scene) {
 			s.declare("h1", "h3")
 			s.delist("h2")
 			delete(s.on("h2").Files, host.RoleEtcd.MarkerPath())
-		}, parting("h2"), lines("h2: remove etcd and move its data aside")},
+		}, parting("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
+		{"without a control plane's keys in it, the data is moved aside", func(s *scene) { s.declare("h1", "h3"); s.delist("h2"); s.release() },
+			nil, lines("h2: remove etcd and move its data aside")},
+		{"and so is data that a restore has not given to the others", func(s *scene) {
+			s.declare("h1", "h3")
+			s.delist("h2")
+			s.mark(func(m *host.Marker) { m.CA = "the former one" }, "h2")
+			delete(s.on("h2").Files, caPath)
+		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of "prod"`),
+			lines("h2: remove etcd and move its data aside")},
 		{"of two that leave, the stopped one goes first", func(s *scene) { s.declare("h1"); s.stop("h3") }, parting("h2", "h3"), lines("h3: remove from etcd's member list")},
 	})
 }
@@ -120,7 +139,7 @@ func TestBackupDrift(t *testing.T) {
 		return func(s *scene) {
 			s.spec.Backup = hourly
 			for _, name := range trio {
-				s.write(name, s.spec.backupFiles()...)
+				s.write(name, s.spec.backupFiles(true)...)
 			}
 			s.everyStatus(func(st *Status) { st.Backup = BackupStatus{Scheduled: true, Exists: true, Age: time.Minute} })
 			s.status("h2", func(st *Status) { change(&st.Backup) })
@@ -130,6 +149,7 @@ func TestBackupDrift(t *testing.T) {
 	overdue, run := lines("h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s"), lines("h2: back etcd up")
 	check(t, []outcome{
 		{"a run that is a little late is not drift", given(func(b *BackupStatus) { b.Age = 90 * time.Minute }), nil, nil},
+		{"nor is a script without the check for an empty etcd", func(s *scene) { working(s); s.write("h2", s.spec.backupFiles(false)...) }, nil, nil},
 		{"a stale backup is", given(func(b *BackupStatus) { b.Age = 3 * time.Hour }), overdue, run},
 		{"so is one that never ran", given(func(b *BackupStatus) { b.Exists = false }), overdue, run},
 		{"a failure names its part", given(func(b *BackupStatus) { b.Failure = "after_command" }),

@@ -2,6 +2,9 @@ package etcd
 
 import (
 	"context"
+	"encoding/json"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -17,7 +20,9 @@ func (r *review) configure() {
 	var steps []converge.Step
 	for _, m := range r.where(func(m *member) bool { return m.stays() || r.neededForQuorum(m) }) {
 		identity, reissue := r.compareIdentity(m)
-		m.repair = r.spec.service(m.Spec).Compare(m.Snapshot)
+		spec := r.spec
+		spec.Version = r.versionToRun(m)
+		m.repair = spec.service(m.Spec).Compare(m.Snapshot)
 		_, hasEtcdctl := m.Programs[etcdctlPath]
 		m.blind = identity.Needed() || !hasEtcdctl
 		if r.owns(m) {
@@ -56,6 +61,23 @@ func (r *review) configure() {
 		}})
 	}
 	r.plan.Then(steps...)
+}
+
+// versionToRun is the declared version, unless that is a new minor and the cluster has no quorum.
+// Members that are down start together, and there is no way back from a minor that all of them have run.
+// So the quorum returns on what is installed, and the usual upgrade follows, with its snapshot.
+func (r *review) versionToRun(m *member) compat.Version {
+	if r.guide != nil || !m.HasLog || r.spec.Restore != nil {
+		return r.spec.Version
+	}
+	installed := r.spec.service(m.Spec).Running(m.Snapshot)
+	if installed.IsZero() && m.Marker != nil {
+		_ = json.Unmarshal(m.Marker.Declared["version"], &installed) // Without it, nothing tells of an older version.
+	}
+	if !installed.IsZero() && installed.Minor < r.spec.Version.Minor {
+		return installed
+	}
+	return r.spec.Version
 }
 
 // compareIdentity covers the marker and the certificates. It returns the leaves to issue apart, since that is not pure.
@@ -98,14 +120,11 @@ func (r *review) start() {
 	expectQuorum := founding || r.headcount().hasQuorum()
 	var starts, waits []converge.Step
 	for _, m := range down {
-		script := host.StartUnit(unit)
+		script := r.startScript()
 		if founding && !m.HasLog {
 			script = ticket("new", r.lineage.Founders, r.lineage.Token) + script
 		}
-		starts = append(starts, converge.Step{Subject: m.Name, Name: "start etcd", Do: func(ctx context.Context) error {
-			_, err := m.client.host.Change(ctx, script)
-			return err
-		}})
+		starts = append(starts, m.change("start etcd", script))
 		if expectQuorum {
 			waits = append(waits, converge.Step{Subject: m.Name, Name: "wait for etcd", Next: checkPeers, Do: m.client.awaitHealth})
 		}

@@ -45,18 +45,18 @@ func (r *review) dismantle() {
 		if marker := r.hostsTenant(m); marker != nil {
 			r.plan.Note(r.Name, converge.Refusal, next, "the control plane %q still uses this etcd cluster", marker.Name)
 		}
-		steps = append(steps, r.clean(m))
+		steps = append(steps, r.clean(m, ""))
 	}
 	r.plan.Then(steps...)
 }
 
-// clean leaves the programs, the snapshots and the data, under a new name. The marker goes last.
-func (r *review) clean(m *member) converge.Step {
-	script := removeBackup() + host.Call("remove_unit", unit) + host.Call("set_aside", r.spec.DataDir) +
-		host.Call("discard", envPath, ticketPath) +
+// clean leaves the programs, the snapshots and the data, under a new name. It runs then once the data is moved.
+// The marker goes last.
+func (r *review) clean(m *member, then host.Script) converge.Step {
+	script := removeBackup() + host.Call("remove_unit", unit) + r.spec.removeUnpacked() +
+		host.Call("set_aside", r.spec.DataDir) + then + host.Call("discard", envPath, ticketPath) +
 		host.Call("rm", "-f", caKeyPath, caPath, memberPath, memberKeyPath, clientPath, clientKeyPath) +
-		host.Call("rm", "-rf", restoreDir) + host.Call("systemctl", "daemon-reload") +
-		host.Call("rm", "-f", host.RoleEtcd.MarkerPath())
+		host.Call("systemctl", "daemon-reload") + host.Call("rm", "-f", host.RoleEtcd.MarkerPath())
 	return converge.Step{Subject: m.Name, Name: "remove etcd and move its data aside", Disruptive: true, Do: func(ctx context.Context) error {
 		_, err := m.client.host.Change(ctx, script)
 		return err

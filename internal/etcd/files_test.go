@@ -23,7 +23,7 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 	spec.Tuning = Tuning{QuotaBackendBytes: new(int64(8 * host.GiB)), MaxWALs: new(int64(0)), LogLevel: "warn"}
 	spec.ExtraEnv = map[string]string{"ETCD_TLS_MIN_VERSION": "TLS1.3", "ETCD_CORS": "*"}
 	spec.Backup = &Backup{Interval: 6 * time.Hour, Directory: DefaultBackupDir, Keep: 7, AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`}
-	for _, file := range slices.Concat(spec.service(hosts("h1")[0]).Files, spec.backupFiles()) {
+	for _, file := range slices.Concat(spec.service(hosts("h1")[0]).Files, spec.backupFiles(true)) {
 		golden := filepath.Join("testdata", filepath.Base(file.Path)+".golden")
 		if *update {
 			if err := os.WriteFile(golden, []byte(file.Content), 0o600); err != nil {

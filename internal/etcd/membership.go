@@ -28,19 +28,14 @@ func (r *review) changeMembers() {
 		return
 	}
 	r.reportOutsiders()
-	if record := r.tenant(); record != nil {
-		for _, m := range r.where(func(m *member) bool { return m.Leaving && m.Usable }) {
-			r.plan.Note(m.Name, converge.Warning, "wipe them before the host goes to anyone else",
-				"keeps its moved-aside data and its snapshots, which hold the keys and Secrets of %q", record.Name)
-		}
-	}
+	r.warnOfLeavers()
 	if !r.changesAreSafe() || r.guide == nil {
 		return
 	}
 	for _, m := range r.members {
 		switch {
 		case m.Leaving && m.peer == nil && m.Usable:
-			r.plan.Otherwise(r.clean(m))
+			r.plan.Otherwise(r.leaveStep(m))
 		case lostData(m), m.Leaving && m.peer != nil && (!m.healthy() || !m.HasLog):
 			r.plan.Otherwise(r.expel(m))
 		}
@@ -89,7 +84,11 @@ func (r *review) reportOutsiders() {
 			}})
 			continue
 		}
-		r.plan.Note(r.Name, converge.Lasting, "declare it, or run etcdctl member remove "+stranger.hexID(),
+		next := "declare it, or run etcdctl member remove " + stranger.hexID()
+		if !stranger.IsLearner && r.workingStrangers() > 0 {
+			next = "declare it: the quorum depends on it. If an interrupted apply has added it, run that apply again"
+		}
+		r.plan.Note(r.Name, converge.Lasting, next,
 			"the member list holds a stranger, %s; want only the declared members", strings.TrimSpace(stranger.Name+" "+stranger.url()))
 	}
 }

@@ -28,7 +28,9 @@ func (s *simulation) Observe(context.Context) (Observed, error) {
 			return Observed{}, err
 		}
 	}
-	return s.observe(s.like), nil
+	o := s.observe(s.like)
+	o.Snapshot = SnapshotInfo{HasData: true}
+	return o, nil
 }
 
 func (s *simulation) Compare(o Observed) converge.Plan {
@@ -121,7 +123,7 @@ func (s *simulation) actions(step string, h *machine) (actions []func(), waits b
 		return nil, true
 	case "restart etcd":
 		return []func(){install, h.stop, start}, true
-	case "save a snapshot":
+	case "save a snapshot", "save a snapshot of the present data":
 		return nil, false
 	case "join etcd as a learner":
 		return s.join(h), true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +20,8 @@ type Cluster struct {
 	// freshCA and freshToken are for a bootstrap or restore that finds none to go on with.
 	freshCA    pki.Pair
 	freshToken string
+	// snapshot is the one that a restore names, once a look has found it sound.
+	snapshot snapshotFile
 }
 
 // New prepares a cluster, and touches no host.
@@ -34,6 +37,8 @@ type Observed struct {
 	Hosts host.Snapshots
 	// Members are filed by route.
 	Members map[string]Status
+	// Snapshot is read only for a restore.
+	Snapshot SnapshotInfo `json:"-"`
 }
 
 // Status is what a host tells about its member.
@@ -41,6 +46,12 @@ type Status struct {
 	HasLog bool
 	// Unmounted is a file system in fstab that should hold the data, and OtherData a data folder that /etc/etcd.env names instead.
 	Unmounted, OtherData string
+	// InMemory is set when the data's file system is emptied by a boot.
+	InMemory bool `json:",omitempty"`
+	// Unpacked is the size of what an unfinished restore has left beside the data.
+	Unpacked int64 `json:",omitempty"`
+	// IgnoredVariables are those of extra_env that the installed etcd does not know.
+	IgnoredVariables []string `json:",omitempty"`
 	// Peers is the member list. Only a member that is part of a quorum gives it.
 	Peers     []Peer
 	ClusterID uint64
@@ -63,6 +74,9 @@ func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
 	for route, snapshot := range snapshots {
 		observed.Members[route] = parseStatus(snapshot.Answers)
 	}
+	if r := c.review(observed); err == nil && r.restoring() {
+		observed.Snapshot = c.observeSnapshot(ctx, r)
+	}
 	return observed, err
 }
 
@@ -72,7 +86,7 @@ func (c *Cluster) ID(o Observed) string { return c.roster.Seat(o.Hosts).ID }
 func (c *Cluster) probe() host.Probe {
 	port := c.spec.ClientPort
 	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() + backupProbe() +
-		host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), caPath, caKeyPath) +
+		host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), caPath, caKeyPath, leftPath) +
 		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir))) +
 		query("members", port, "member", "list") +
 		query("status", port, "endpoint", "status") +
@@ -81,11 +95,18 @@ func (c *Cluster) probe() host.Probe {
 	for _, leaf := range leaves(host.Spec{}) {
 		probe += leaf.Probe()
 	}
+	if c.spec.Restore != nil {
+		probe += host.ProbeDir(restoreDir)
+	}
+	if c.changesEnv() {
+		probe += host.ProbeScript("ignored variables", c.spec.ignoredVariables())
+	}
 	return probe
 }
 
 func parseStatus(answers map[string]host.Answer) Status {
 	status := Status{Backup: parseBackupStatus(answers["backup"].Output)}
+	status.IgnoredVariables = strings.Fields(answers["ignored variables"].Output)
 	for line := range strings.Lines(answers["data"].Output) {
 		switch word, rest, _ := strings.Cut(strings.TrimSpace(line), " "); word {
 		case "log":
@@ -94,6 +115,11 @@ func parseStatus(answers map[string]host.Answer) Status {
 			status.Unmounted = rest
 		case "other":
 			status.OtherData = rest
+		case "memory":
+			status.InMemory = true
+		case "unpacked":
+			kibibytes, _ := strconv.ParseInt(rest, 10, 64)
+			status.Unpacked = kibibytes << 10
 		}
 	}
 	if list, ok := decode[memberList](answers["members"]); ok {

@@ -24,6 +24,9 @@ func (r *review) preflight() {
 		if entries := m.Dirs[r.spec.DataDir].Entries; len(entries) > 0 {
 			r.plan.Report(m.Refuse(next, "%s is not empty (%s), and is not this cluster's", r.spec.DataDir, strings.Join(entries, ", ")))
 		}
+		if m.InMemory {
+			r.plan.Report(m.Refuse("choose a folder on a disk", "%s is in memory, and a boot would empty it", r.spec.DataDir))
+		}
 		if m.OtherData != "" {
 			r.plan.Report(m.Refuse(next, "%s names %s, which holds another cluster's data", envPath, m.OtherData))
 		}

@@ -22,13 +22,20 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 		}
 		return errors.New("etcd has no quorum, so it takes no write")
 	}
+	if err := r.proveWrite(ctx); err != nil {
+		return err
+	}
+	return c.fleet.Seal(ctx, r.Seating)
+}
+
+func (r *review) proveWrite(ctx context.Context) error {
 	value := rand.Text()
 	if _, err := r.guide.client.run(ctx, "put", proofKey, value); err != nil {
 		return fmt.Errorf("write through %s: %w", r.guide.Name, err)
 	}
 	// Any other member that does not serve is a lasting finding by now.
 	readers := r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) })
-	err := converge.Each(c.fleet.Parallel, readers, func(_ int, m *member) error {
+	return converge.Each(r.cluster.fleet.Parallel, readers, func(_ int, m *member) error {
 		out, err := m.client.run(ctx, "get", "--print-value-only", proofKey)
 		if err == nil && strings.TrimSpace(out) != value {
 			err = errors.New("it gave another value")
@@ -38,8 +45,4 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return c.fleet.Seal(ctx, r.Seating)
 }

@@ -40,13 +40,23 @@ func (r *review) headcount() headcount {
 			count.alive++
 		}
 	}
-	// Nothing is known of a stranger's health, so it counts as down.
+	count.alive += r.workingStrangers()
 	for _, stranger := range r.strangers() {
 		if !stranger.IsLearner {
 			count.voters++
 		}
 	}
 	return count
+}
+
+// workingStrangers is how many undeclared voters must be up, since the cluster answers with a quorum.
+// Nothing else is known of their health, so the others count as down.
+func (r *review) workingStrangers() int {
+	isLearner := func(p Peer) bool { return p.IsLearner }
+	voters := slices.DeleteFunc(slices.Clone(r.peers()), isLearner)
+	strangers := slices.DeleteFunc(r.strangers(), isLearner)
+	mayVote := r.where(func(m *member) bool { return r.votes(m) && (m.healthy() || m.Down != nil) })
+	return min(len(strangers), max(0, quorum(len(voters))-len(mayVote)))
 }
 
 func (r *review) strangers() []Peer {

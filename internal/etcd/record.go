@@ -61,11 +61,16 @@ func (r Record) Check() error {
 func findRecord(found entries) *Record {
 	for _, entry := range found.Kvs {
 		if string(entry.Key) == recordKey {
-			var record Record
-			_ = json.Unmarshal(entry.Value, &record) // What does not parse leaves a record that Check refuses.
+			record := parseRecord(entry.Value)
 			record.Revision = entry.ModRevision
-			return &record
+			return record
 		}
 	}
 	return nil
+}
+
+func parseRecord(stored []byte) *Record {
+	var record Record
+	_ = json.Unmarshal(stored, &record) // What does not parse leaves a record that Check refuses.
+	return &record
 }

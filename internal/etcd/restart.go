@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -75,9 +76,26 @@ func (r *review) restartStep(m *member) converge.Step {
 		if err := m.client.host.Configure(ctx, m.repair); err != nil {
 			return err
 		}
-		if _, err := m.client.host.Change(ctx, host.StartUnit(unit)); err != nil {
-			return err
+		err := m.restart(ctx, r.startScript())
+		if former, exists := m.Files[envPath]; err != nil && exists && r.canTakeBack(m) {
+			script := host.Put(host.File{Path: envPath, Content: former.Reveal(), Mode: host.Private}) + host.StartUnit(unit)
+			if again := m.restart(ctx, script); again != nil {
+				return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
+			}
+			return fmt.Errorf("%w\nThe change was taken back: %s runs with its former settings again", err, m.Name)
 		}
-		return m.client.awaitHealth(ctx)
+		return err
 	}}
+}
+
+// canTakeBack reports whether the member worked, and this apply changes only its settings. A version is never lowered.
+func (r *review) canTakeBack(m *member) bool {
+	return r.Reconfiguring && m.healthy() && r.spec.service(m.Spec).Running(m.Snapshot) == r.spec.Version
+}
+
+func (m *member) restart(ctx context.Context, script host.Script) error {
+	if _, err := m.client.host.Change(ctx, script); err != nil {
+		return err
+	}
+	return m.client.awaitHealth(ctx)
 }

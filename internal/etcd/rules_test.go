@@ -184,18 +184,14 @@ func TestAChangeOfMembersIsNotProvedWithoutQuorum(t *testing.T) {
 }
 
 func TestRule7RestoreIsOneShot(t *testing.T) {
-	const swap = "move the data aside and put the snapshot in place"
 	restored := func(s *scene, names ...string) {
 		s.mark(func(m *host.Marker) { m.Restores = lines("first") }, names...)
 	}
-	stages := func(names ...string) []string {
-		return lines(together("unpack the snapshot", names...), together("stop the API server", trio...), together("stop etcd", names...), together(swap, names...))
-	}
 	check(t, []outcome{
-		{"the snapshot is checked, and everything stopped, before data moves", func(s *scene) { s.askRestore("first") }, nil, stages(trio...)},
+		{"the snapshot is checked, and everything stopped, before data moves", func(s *scene) { s.askRestore("first") }, holdsProd, restoreSteps(true, trio...)},
 		{"an id that the hosts record does not run again", func(s *scene) { restored(s, trio...); s.askRestore("first") }, nil, nil},
-		{"a new id does", func(s *scene) { restored(s, trio...); s.askRestore("second") }, nil, stages(trio...)},
-		{"an interrupted restore does only the rest", func(s *scene) { s.stop(trio...); restored(s, "h1"); s.askRestore("first") }, nil, stages("h2", "h3")},
+		{"a new id does", func(s *scene) { restored(s, trio...); s.askRestore("second") }, holdsProd, restoreSteps(true, trio...)},
+		{"an interrupted restore does only the rest", func(s *scene) { s.stop(trio...); restored(s, "h1"); s.askRestore("first") }, holdsProd, restoreSteps(false, "h2", "h3")},
 		{"a rebuilt host does not take the others back in time", func(s *scene) { restored(s, trio...); s.wipe("h2"); s.bare("h2"); s.askRestore("first") },
 			each(noData, "h2"), lines("h2: configure etcd")},
 		{"a member from before the restore is never started", func(s *scene) { restored(s, "h1", "h3"); s.stop("h2") },
@@ -224,8 +220,8 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		{"so is removing the only one that they have loaded", func(s *scene) { knowsOnlyH1(s); s.declare("h2", "h3") },
 			append(parting("h1"), stranded), nil},
 		{"one that they know is enough", func(s *scene) { knowsOnlyH1(s); s.declare("h1", "h3") }, parting("h2"), lines("h2: remove from etcd's member list")},
-		{"a restore is exempt", func(s *scene) { s.bare("h4"); s.declare("h4"); s.askRestore("first") }, nil, lines(
-			"h4: unpack the snapshot", together("stop the API server", trio...), together("stop etcd", "h4", "h1", "h2", "h3"),
+		{"a restore is exempt", func(s *scene) { s.bare("h4"); s.declare("h4"); s.askRestore("first") }, holdsProd, lines(
+			"h4: unpack the snapshot", "h3: save a snapshot of the present data", "prod: stop the API servers", together("stop etcd", "h4", "h1", "h2", "h3"),
 			"h4: move the data aside and put the snapshot in place")},
 	})
 }

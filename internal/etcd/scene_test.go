@@ -210,7 +210,14 @@ func (s *scene) retune() { s.spec.Tuning.LogLevel, s.roster.Reconfiguring = "deb
 
 func (s *scene) upgrade() { s.spec.Version, s.roster.Reconfiguring = compat.MustParse("3.6.18"), true }
 
+// askRestore names a snapshot of the recorded cluster.
 func (s *scene) askRestore(id string) {
+	s.Snapshot = SnapshotInfo{Size: 40 * host.MiB, Version: compat.MustParse("3.6.0"), HasData: true, Record: new(*recorded().Members[address("h1")].Record)}
+	for _, snapshot := range s.Hosts {
+		if snapshot.Down == nil {
+			snapshot.Dirs[restoreDir] = snapshot.Dirs[s.spec.DataDir]
+		}
+	}
 	s.spec.Restore, s.roster.Reconfiguring = &Restore{ID: id, Snapshot: "snapshot.db"}, true
 }
 
@@ -270,7 +277,7 @@ func each(format string, names ...string) []string {
 
 // parting is the warning about hosts that leave a cluster which a control plane uses.
 func parting(names ...string) []string {
-	return each(`WARNING %s: keeps its moved-aside data and its snapshots, which hold the keys and Secrets of "prod"`, names...)
+	return each(`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", and are deleted once the others are proved to have them`, names...)
 }
 
 // together is a stage in which the hosts take the same step.

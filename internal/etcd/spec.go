@@ -45,6 +45,15 @@ type Backup struct {
 // Restore names a snapshot: a file on the member called Host, or else on the machine that runs Terraform.
 type Restore struct {
 	ID, Snapshot, Host string
+	// Confirmed is set when the user has asked for it outside the configuration too, as a create needs.
+	Confirmed bool
+}
+
+func (r Restore) String() string {
+	if r.Host == "" {
+		return "the snapshot " + r.Snapshot
+	}
+	return "the snapshot " + r.Snapshot + " on " + r.Host
 }
 
 var (

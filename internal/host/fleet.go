@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
@@ -22,15 +24,23 @@ type Fleet struct {
 	// stored holds the host keys from a resource's state, and met those that connections showed; both by route.
 	stored map[string]string
 	met    *sync.Map
+	// remembered holds the keys from the state of every resource that this run has seen, for those who have no state of their own.
+	remembered *sync.Map
 }
+
+// bastionPrefix files a bastion's key, by its host:port, among those of the hosts.
+const bastionPrefix = "bastion "
 
 // NewFleet connects to nothing until a host is used.
 func NewFleet(pool *remote.Pool, store *artifact.Store) *Fleet {
-	return &Fleet{pool: pool, store: store, locks: newLockTable(), met: &sync.Map{}}
+	return &Fleet{pool: pool, store: store, locks: newLockTable(), met: &sync.Map{}, remembered: &sync.Map{}}
 }
 
 // Trusting returns the same fleet, holding hosts to the keys that a resource has stored.
 func (f *Fleet) Trusting(keys map[string]string) *Fleet {
+	for route, key := range keys {
+		f.remembered.Store(route, key)
+	}
 	view := *f
 	view.stored, view.met = keys, &sync.Map{}
 	return &view
@@ -39,6 +49,16 @@ func (f *Fleet) Trusting(keys map[string]string) *Fleet {
 // Keys returns the host keys to store for the given hosts.
 func (f *Fleet) Keys(specs []Spec) map[string]string {
 	keys := map[string]string{}
+	for route, key := range f.stored {
+		if strings.HasPrefix(route, bastionPrefix) {
+			keys[route] = key
+		}
+	}
+	for route, key := range f.met.Range {
+		if strings.HasPrefix(route.(string), bastionPrefix) {
+			keys[route.(string)] = key.(string)
+		}
+	}
 	for _, spec := range specs {
 		if key, ok := f.met.Load(spec.Route()); ok {
 			keys[spec.Route()] = fmt.Sprint(key)
@@ -62,14 +82,23 @@ type Host struct {
 func (f *Fleet) Host(spec Spec) Host { return Host{Spec: spec, fleet: f} }
 
 func (h Host) connect(ctx context.Context) (*remote.Conn, error) {
-	conn, err := h.fleet.pool.Connect(ctx, remote.Target{
-		Address: h.Address, Port: h.Port, Profile: h.Profile, HostKey: h.HostKey, KnownKey: h.fleet.stored[h.Route()],
-	})
+	target := remote.Target{Address: h.Address, Port: h.Port, Profile: h.Profile, HostKey: h.HostKey, KnownKey: h.fleet.knownKey(h.Route())}
+	target.BastionKey = func(address string) string { return h.fleet.knownKey(bastionPrefix + address) }
+	conn, err := h.fleet.pool.Connect(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	h.fleet.met.Store(h.Route(), conn.HostKey())
+	for address, key := range conn.BastionKeys() {
+		h.fleet.met.Store(bastionPrefix+address, key)
+	}
 	return conn, nil
+}
+
+func (f *Fleet) knownKey(route string) string {
+	key, _ := f.remembered.Load(route)
+	remembered, _ := key.(string)
+	return cmp.Or(f.stored[route], remembered)
 }
 
 func (h Host) send(ctx context.Context, command remote.Command) (string, error) {
@@ -100,10 +129,14 @@ func (h Host) ChangeFrom(ctx context.Context, script Script, stdin io.Reader) (s
 	return h.send(ctx, remote.Command{Script: string(guarded + script), Stdin: stdin})
 }
 
-// Copy streams a file from the host.
-func (h Host) Copy(ctx context.Context, to io.Writer, path string) error {
-	_, err := h.send(ctx, remote.Command{Script: string(Call("cat", "--", path)), Stdout: to})
-	return err
+// Open streams a file from the host. What goes wrong is the error of a Read.
+func (h Host) Open(ctx context.Context, path string) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := h.send(ctx, remote.Command{Script: string(Call("cat", "--", path)), Stdout: writer})
+		writer.CloseWithError(err)
+	}()
+	return reader
 }
 
 // Dial opens a TCP connection from the host.

@@ -46,8 +46,19 @@ type Marker struct {
 	Restores []string `json:"restores,omitempty"`
 	Snapshot string   `json:"snapshot,omitempty"`
 	// Bump is what the last restore added to the revision.
-	Bump     int64       `json:"bump,omitempty"`
-	Declared Declaration `json:"declared"`
+	Bump int64 `json:"bump,omitempty"`
+	// Restoring is set from the start of a restore until its proof.
+	Restoring *Restoring  `json:"restoring,omitempty"`
+	Declared  Declaration `json:"declared"`
+	// Serial is that of the apply that last changed Declared.
+	Serial int64 `json:"serial,omitempty"`
+}
+
+// Restoring says how far a restore of etcd has come on a host.
+type Restoring struct {
+	ID string `json:"id"`
+	// Replacing is set before the member's data is moved aside.
+	Replacing bool `json:"replacing,omitempty"`
 }
 
 // Declaration holds a resource's attributes as the user set them, for adoption and import.

@@ -22,6 +22,12 @@ type Roster struct {
 	Abandoned []string
 	// Declared returns what the named host's marker records.
 	Declared func(name string) Declaration
+	// Serial grows from apply to apply, and StoredSerial is that of the apply that wrote the state.
+	Serial, StoredSerial int64
+	// StoredDeclared is Declared for the values in state.
+	StoredDeclared func(name string) Declaration
+	// HostsAttribute names the declared attribute that lists the hosts.
+	HostsAttribute string
 	// Incidental names the declared attributes in which an adoption may differ.
 	Incidental []string
 }
@@ -78,6 +84,8 @@ type Seating struct {
 	Finished bool
 	// Disowned is set when another state has adopted the resource. Nothing may be touched then.
 	Disowned bool
+	// Outdated is set when a later apply has changed the hosts than the one that wrote this state. Nothing may be touched then.
+	Outdated bool
 }
 
 // Seat applies the rules of ownership and reachability to each host.
@@ -105,6 +113,7 @@ func (r Roster) Seat(snapshots Snapshots) Seating {
 		}
 		s.Seats = append(s.Seats, seat)
 	}
+	s.refuseOutdatedState()
 	return s
 }
 
@@ -177,7 +186,11 @@ func (s Seating) MarkerFor(seat Seat) Marker {
 	if seat.Marker != nil {
 		marker = *seat.Marker
 	}
-	marker.Owner, marker.Declared = s.Owner, s.Declared(seat.Name)
+	marker.Owner = s.Owner
+	// A host that has passed a proof keeps what was proved, until Seal.
+	if !marker.Finished {
+		marker.Declared = s.Declared(seat.Name)
+	}
 	return marker
 }
 

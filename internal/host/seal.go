@@ -14,7 +14,11 @@ func (f *Fleet) Seal(ctx context.Context, seating Seating) error {
 			return nil
 		}
 		marker := seating.MarkerFor(seat)
-		marker.Finished = true
+		declared := seating.Declared(seat.Name)
+		if !marker.Finished || len(declared.Differences(marker.Declared)) > 0 {
+			marker.Serial = seating.Serial
+		}
+		marker.Finished, marker.Declared, marker.Restoring = true, declared, nil
 		if file := marker.File(seating.Role); file.Problem(seat.Snapshot) != "" {
 			if _, err := f.Host(seat.Spec).Change(ctx, Put(file)); err != nil {
 				return fmt.Errorf("write %s on %s: %w", file.Path, seat.Name, err)

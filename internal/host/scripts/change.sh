@@ -92,15 +92,22 @@ note_program() {
 	echo "$(stat -L -c %s:%Y:%Z "$1") $2" >"$state/programs/${1##*/}"
 }
 
+# contents DIR ACTION... runs find on a folder's entries, but for the file system's and Slipway's own.
+contents() {
+	folder=$1
+	shift
+	find "$folder" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' ! -name slipway-restore "$@"
+}
+
 # set_aside DIR renames a folder beside itself. A mount point cannot be renamed, so its contents move within it.
 set_aside() {
 	[ -d "$1" ] || return 0
 	dir=$(readlink -f "$1")
-	[ -n "$(find "$dir" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' -print -quit)" ] || return 0
+	[ -n "$(contents "$dir" -print -quit)" ] || return 0
 	if [ -L "$1" ] || mountpoint -q "$dir"; then
 		aside=$dir/slipway-aside-$(stamp)
 		mkdir -m 700 "$aside"
-		find "$dir" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' -exec mv -t "$aside" {} +
+		contents "$dir" -exec mv -t "$aside" {} +
 	else
 		chmod 700 "$dir"
 		mv -T "$dir" "$dir.slipway-aside-$(stamp)"

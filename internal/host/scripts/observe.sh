@@ -86,7 +86,7 @@ show_dir() {
 	left=20
 	for entry in "$1"/..?* "$1"/.[!.]* "$1"/*; do
 		[ -e "$entry" ] || [ -L "$entry" ] || continue
-		case ${entry##*/} in lost+found | slipway-aside-*) continue ;; esac
+		case ${entry##*/} in lost+found | slipway-aside-* | slipway-restore) continue ;; esac
 		printf '%s\n' "${entry##*/}"
 		[ $((left -= 1)) -gt 0 ] || break
 	done

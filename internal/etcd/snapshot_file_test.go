@@ -1,0 +1,109 @@
+package etcd
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/iotest"
+
+	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
+)
+
+// database is a stand-in for a member's own, with a revision for each pair of key and value. The lab's tests restore real ones.
+func database(t *testing.T, writes ...[2]string) []byte {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "db")
+	db := must(bbolt.Open(file, 0o600, nil))
+	err := db.Update(func(tx *bbolt.Tx) error {
+		revisions := must(tx.CreateBucket([]byte("key")))
+		err := must(tx.CreateBucket([]byte("cluster"))).Put([]byte("clusterVersion"), []byte("3.6.0"))
+		for i, write := range writes {
+			entry := must(proto.Marshal(&mvccpb.KeyValue{Key: []byte(write[0]), Value: []byte(write[1])}))
+			err = errors.Join(err, revisions.Put([]byte{byte(i)}, entry))
+		}
+		return err
+	})
+	if err := errors.Join(err, db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return must(os.ReadFile(file))
+}
+
+func withChecksum(content []byte) []byte {
+	sum := sha256.Sum256(content)
+	return slices.Concat(content, sum[:])
+}
+
+func gzipped(content []byte) []byte {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	must(writer.Write(content))
+	must(0, writer.Close())
+	return packed.Bytes()
+}
+
+func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
+	data := database(t, [2]string{recordKey, `{"name":"old"}`}, [2]string{"/registry/x", "y"}, [2]string{recordKey, `{"name":"prod"}`})
+	snapshot := withChecksum(data)
+	for name, content := range map[string][]byte{
+		"etcd.db": snapshot, "etcd.db.gz": gzipped(snapshot), "/var/lib/etcd.slipway-aside-1/member/snap/db": data,
+	} {
+		temporary := t.TempDir()
+		t.Setenv("TMPDIR", temporary)
+		got, err := openSnapshot(t.Context(), name, bytes.NewReader(content))
+		if err != nil {
+			t.Fatalf("%s %v", name, err)
+		}
+		if !got.HasData || got.Record.Name != "prod" || got.Version.Minor != 6 || got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(snapshot)) {
+			t.Errorf("%s gives %+v", name, got.SnapshotInfo)
+		}
+		if !bytes.Equal(must(io.ReadAll(got.reader())), snapshot) {
+			t.Errorf("%s is not sent as a plain snapshot", name)
+		}
+		if left := must(os.ReadDir(temporary)); len(left) > 0 {
+			t.Errorf("a kill would leave the keys in %v", left)
+		}
+	}
+}
+
+func TestASnapshotWithOnlySlipwaysKeysHasNoData(t *testing.T) {
+	got, err := openSnapshot(t.Context(), "etcd.db", bytes.NewReader(withChecksum(database(t, [2]string{proofKey, "x"}))))
+	if err != nil || got.HasData || got.Record != nil {
+		t.Errorf("got %+v, %v", got.SnapshotInfo, err)
+	}
+}
+
+func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
+	data := database(t, [2]string{"key", "value"})
+	snapshot := withChecksum(data)
+	flipped := slices.Clone(snapshot)
+	flipped[len(flipped)/2]++
+	const notOne = "is not a snapshot of etcd; unpack it first if it is an archive, or encrypted"
+	for name, c := range map[string]struct {
+		source io.Reader
+		want   string
+	}{
+		"empty":                    {bytes.NewReader(nil), "is empty"},
+		"text":                     {bytes.NewReader([]byte("AccessDenied")), notOne},
+		"a gzipped archive":        {bytes.NewReader(gzipped(append(make([]byte, 512), snapshot...))), notOne},
+		"cut short":                {bytes.NewReader(snapshot[:len(snapshot)-600]), errCutShort.Error()},
+		"cut at the end of a page": {bytes.NewReader(data), errCutShort.Error()},
+		"gzipped and cut short":    {bytes.NewReader(gzipped(snapshot)[:200]), errCutShort.Error()},
+		"one byte wrong":           {bytes.NewReader(flipped), errCutShort.Error()},
+		"a read that fails":        {io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errors.New("lost"))), "cannot be read: lost"},
+		"cut short/member/snap/db": {bytes.NewReader(data[:3*os.Getpagesize()]), errCutShort.Error()},
+	} {
+		if _, err := openSnapshot(t.Context(), name, c.source); fmt.Sprint(err) != c.want {
+			t.Errorf("%s: got %v, want %s", name, err, c.want)
+		}
+	}
+}
