@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -119,15 +120,21 @@ func (r *planeReview) rollAddon(ctx context.Context, a addon, workload kube.Obje
 	}
 	const perNode, listingPause = 30 * time.Second, 3 * time.Second
 	var listed time.Time
+	var complaint error
 	err = converge.Await(ctx, nodeWait+time.Duration(len(r.Nodes))*perNode, func(ctx context.Context) error {
 		err := client.RolledOut(ctx, workload)
-		if err == nil || time.Since(listed) < listingPause {
-			return err
-		}
-		// With a node down no rollout can finish, and that node may be a pool's to repair. The proof still runs.
-		nodes, _ := client.Nodes(ctx)
-		if listed = time.Now(); slices.ContainsFunc(nodes, func(object corev1.Node) bool { return kube.NotReady(object) != "" }) {
+		if err == nil {
 			return nil
+		}
+		if time.Since(listed) < listingPause {
+			return cmp.Or(complaint, err)
+		}
+		// A node that is down may be a pool's to repair, which comes after this.
+		nodes, unlisted := client.Nodes(ctx)
+		listed, complaint = time.Now(), nil
+		if unlisted == nil && slices.ContainsFunc(nodes, func(object corev1.Node) bool { return kube.NotReady(object) != "" }) {
+			complaint = client.RollOutOnReadyNodes(ctx, workload, nodes)
+			return complaint
 		}
 		return err
 	})

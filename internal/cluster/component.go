@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +45,7 @@ func (c Component) credentials(snapshot host.Snapshot, restore string) string {
 	if c == APIServer {
 		paths = []string{etcdCAPath, etcdLeaf.CertPath, servingLeaf.CertPath, kubeletClientLeaf.CertPath, frontProxyLeaf.CertPath}
 	}
-	text := restore
+	text := restore + snapshot.Files[c.repairNotePath()].Content
 	for _, file := range paths {
 		text += snapshot.Files[file].Content
 	}
@@ -67,6 +66,10 @@ func (c Component) version(snapshot host.Snapshot) compat.Version {
 	if !ok {
 		return compat.Version{}
 	}
+	return imageVersion(pod)
+}
+
+func imageVersion(pod corev1.Pod) compat.Version {
 	version, _ := kube.ImageVersion(pod.Spec.Containers[0].Image)
 	return version
 }
@@ -116,6 +119,9 @@ type Process struct {
 
 func (p Process) healthy() bool { return p.Running && p.Unhealthy == "" }
 
+// doubtful reports whether the component runs and has failed a health check. It may be serving all the same.
+func (p Process) doubtful() bool { return p.Running && p.Unhealthy != "" }
+
 // problem leaves the count of exits out, so that the same fault gives the same plan.
 func (p Process) problem(c Component) string {
 	switch {
@@ -140,9 +146,6 @@ func processProbe(components ...Component) host.Probe {
 	}
 	return probe
 }
-
-// logPrefix is klog's header, which holds a time.
-var logPrefix = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ [\w.]+:\d+\] `)
 
 // process reads the probe's answers. Without containerd nothing is known, and the health endpoint alone decides.
 func (c Component) process(snapshot host.Snapshot) Process {
@@ -181,9 +184,7 @@ func (c Component) process(snapshot host.Snapshot) Process {
 		if process.Running {
 			words = words[1:]
 		}
-		const longest = 300
-		process.LastWords = logPrefix.ReplaceAllString(words[0], "")
-		process.LastWords = strings.ToValidUTF8(process.LastWords[:min(len(process.LastWords), longest)], "")
+		process.LastWords = explainExit(words[0], snapshot)
 		return process
 	}
 	return Process{}
@@ -196,4 +197,12 @@ func (c Component) askHealth(ctx context.Context, h host.Host) string {
 		return err.Error()
 	}
 	return ""
+}
+
+// askAnyHealth says why the component is not healthy, or is empty. The client talks to the host's own API server.
+func (c Component) askAnyHealth(ctx context.Context, h host.Host, client *kube.Client) string {
+	if c == APIServer {
+		return askServer(ctx, client).Unready
+	}
+	return c.askHealth(ctx, h)
 }

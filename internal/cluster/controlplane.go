@@ -16,6 +16,8 @@ type ControlPlane struct {
 	fleet  *host.Fleet
 	roster host.Roster
 	spec   ControlPlaneSpec
+	// podsRead is for readUnmanagedPods.
+	podsRead bool
 }
 
 // NewControlPlane touches no host. With an etcd cluster that has no ID yet, only the hosts themselves are judged.
@@ -28,7 +30,7 @@ func NewControlPlane(fleet *host.Fleet, roster host.Roster, spec ControlPlaneSpe
 // installation add steps only when the earlier ones have none, so that they act on a fresh look.
 func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	r := p.review(o)
-	if r.Disowned {
+	if r.Disowned || r.Outdated {
 		return r.plan
 	}
 	if r.Deleting() {
@@ -49,6 +51,7 @@ func (p *ControlPlane) Compare(o Observed) converge.Plan {
 	r.checkServers()
 	r.checkImages()
 	r.checkFiles()
+	r.refuseBadSettings(p.spec.flagChecks(Components)...)
 	if !inUse(r.store.Record) {
 		r.claim()
 		r.found()
@@ -119,7 +122,10 @@ func (r *planeReview) installNodes() {
 	}
 	var work installation
 	for _, n := range r.where((*node).stays) {
-		shared := host.Service{Releases: r.plane.tools(), Files: r.sharedFiles()}.Compare(n.Snapshot)
+		shared := host.Service{Releases: r.plane.tools()}.Compare(n.Snapshot)
+		for _, file := range r.sharedFiles() {
+			compareKeyFile(n.Snapshot, file, &shared)
+		}
 		due := r.compareCredentials(n, &shared)
 		problems := due.problems
 		if len(problems) > 0 {
@@ -184,6 +190,11 @@ func (p *ControlPlane) Prove(ctx context.Context, last Observed, touched []strin
 	}
 	if err := r.proveNodes(ctx, touched); err != nil {
 		return err
+	}
+	if !r.Finished {
+		if err := p.spec.Etcd.BackUpNow(ctx, p.fleet, last.Hosts); err != nil {
+			return err
+		}
 	}
 	return p.fleet.Seal(ctx, r.Seating)
 }

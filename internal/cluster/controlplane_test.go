@@ -103,7 +103,7 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 					s.host("h2").Files[path] = s.host("h1").Files[path]
 				}
 			},
-			drift: lines{"h2: /etc/kubernetes/pki/apiserver.crt lacks the name 10.77.0.12"}, steps: lines{"h2: issue certificates"},
+			drift: lines{"h2: /etc/kubernetes/pki/apiserver.crt lacks the names 10.77.0.12, h2"}, steps: lines{"h2: issue certificates"},
 		},
 		{
 			name: "a missing admin.conf is issued", change: func(s *scene) { delete(s.host("h2").Files, adminKubeconfigPath) },

@@ -85,6 +85,16 @@ func (r *planeReview) sharedFiles() []host.File {
 	return files
 }
 
+// servingNames are all the names of an API server's certificate: kubeadm's own, and the extra ones.
+func (s ControlPlaneSpec) servingNames(node host.Spec) []string {
+	names := append(s.extraNames(node), node.InternalAddress, node.Name, s.Cluster.serviceAddress(1),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc."+s.Cluster.DNSDomain)
+	if name, _, err := net.SplitHostPort(s.Cluster.Endpoint); err == nil {
+		names = append(names, name)
+	}
+	return names
+}
+
 // renewal is what one node's certificates and kubeconfigs need.
 type renewal struct {
 	problems []string
@@ -98,11 +108,8 @@ type renewal struct {
 func (r *planeReview) compareCredentials(n *node, repair *host.Repair) renewal {
 	var due renewal
 	serving := servingLeaf
-	serving.Request.Names = append(r.plane.extraNames(n.Spec), n.InternalAddress, r.cluster.serviceAddress(1),
-		"kubernetes", "kubernetes.default.svc."+r.cluster.DNSDomain)
-	if name, _, err := net.SplitHostPort(r.cluster.Endpoint); err == nil {
-		serving.Request.Names = append(serving.Request.Names, name)
-	}
+	serving.Request.Names = r.plane.servingNames(n.Spec)
+	serving.Request.OnlyNames = true
 	for _, signed := range []struct {
 		host.Leaf
 		ca string

@@ -58,6 +58,12 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 	}
 	if slices.ContainsFunc(repairs, host.Repair.Configures) {
 		work.configure = append(work.configure, converge.Step{Subject: n.Name, Name: "install programs and settings", Do: func(ctx context.Context) error {
+			// A service that is down takes the new settings at once, and starts with them.
+			if slices.ContainsFunc(repairs, func(repair host.Repair) bool { return repair.Start && repair.Configures() }) {
+				if err := r.markUnproved(ctx, n); err != nil {
+					return err
+				}
+			}
 			return n.host.Configure(ctx, repairs...)
 		}})
 	}
@@ -94,10 +100,7 @@ func (r *review) compareBasics(n *node) host.Repair {
 		}
 	}
 	if r.API.CA != "" {
-		ca := host.File{Path: caPath, Content: r.API.CA, Mode: host.Public}
-		if problem := ca.Problem(n.Snapshot); problem != "" {
-			repair.Add(problem, host.Put(ca))
-		}
+		compareKeyFile(n.Snapshot, host.File{Path: caPath, Content: r.API.CA, Mode: host.Public}, &repair)
 	}
 	return repair
 }

@@ -1,7 +1,8 @@
 package cluster
 
 import (
-	"reflect"
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -19,26 +20,36 @@ const (
 	notStarted
 )
 
-func undisturbed(converge.Step) fate { return completed }
+// faults says what goes wrong in one apply.
+type faults struct {
+	step func(converge.Step) fate
+	// read returns the read that fails in a look, or "".
+	read func() Read
+}
+
+var undisturbed = faults{step: func(converge.Step) fate { return completed }, read: func() Read { return "" }}
 
 // apply does as Terraform does: the control plane and then the pool, each stored only when it succeeds.
 // It returns the last plan, and whether both succeeded.
-func (m *model) apply(fateOf func(converge.Step) fate) (converge.Plan, bool) {
+func (m *model) apply(faults faults) (converge.Plan, bool) {
 	m.plane.Cluster.Servers = m.servers.Hosts
-	m.plane.Upgrading = !m.servers.Creating() && m.storedPlane.Cluster.Version.Minor < m.plane.Cluster.Version.Minor
-	m.servers.Reconfiguring = m.storedPlane.Cluster.Version != m.plane.Cluster.Version ||
-		!reflect.DeepEqual(m.storedPlane.ExtraArgs, m.plane.ExtraArgs) || m.storedPlane.Kubelet.MaxPods != m.plane.Kubelet.MaxPods
+	if !m.servers.Creating() {
+		change := ClassifyControlPlane(m.storedPlane, m.plane)
+		m.servers.Reconfiguring, m.plane.Upgrading = change.Reconfiguring, change.Upgrading
+	}
 	plane := NewControlPlane(noFleet, m.servers, m.plane)
-	left, ok := m.run(fateOf, func(o Observed) (*review, converge.Plan) { return plane.review(o).review, plane.Compare(o) })
+	left, ok := m.run(faults, func(o Observed) (*review, converge.Plan) { return plane.review(o).review, plane.Compare(o) })
 	if !ok {
 		return left, false
 	}
 	m.storedPlane, m.servers.Stored = m.plane, m.servers.Hosts
 
-	m.pool.Upgrading = !m.workers.Creating() && m.storedPool.Version.Minor < m.pool.Version.Minor
-	m.workers.Reconfiguring = m.storedPool.Version != m.pool.Version || m.storedPool.Kubelet.MaxPods != m.pool.Kubelet.MaxPods
+	if !m.workers.Creating() {
+		change := ClassifyPool(m.storedPool, m.pool)
+		m.workers.Reconfiguring, m.pool.Upgrading = change.Reconfiguring, change.Upgrading
+	}
 	pool := NewPool(noFleet, m.workers, m.plane.Cluster, m.pool)
-	last, ok := m.run(fateOf, func(o Observed) (*review, converge.Plan) {
+	last, ok := m.run(faults, func(o Observed) (*review, converge.Plan) {
 		return newReview(noFleet, pool.roster, pool.cluster, pool.spec, o.Sighting), pool.Compare(o.Sighting)
 	})
 	if ok {
@@ -48,53 +59,137 @@ func (m *model) apply(fateOf func(converge.Step) fate) (converge.Plan, bool) {
 	return last, ok
 }
 
-// run is converge.Run, with the model in place of each step's Do.
-func (m *model) run(fateOf func(converge.Step) fate, compare func(Observed) (*review, converge.Plan)) (converge.Plan, bool) {
-	executed := map[string]bool{}
-	for {
-		r, plan := compare(m.observe())
-		if refusals := plan.Of(converge.Refusal); len(refusals) > 0 {
-			m.t.Logf("refused: %s", converge.Advise(refusals))
-			return plan, false
+func (m *model) run(faults faults, compare func(Observed) (*review, converge.Plan)) (converge.Plan, bool) {
+	system := &simulation{model: m, faults: faults, compare: compare}
+	// Consent has tests of its own; here the operator agrees to everything.
+	options := converge.Options{Edited: namesOf(slices.Concat(m.servers.Hosts, m.workers.Hosts))}
+	_, plan, err := converge.Run(context.Background(), system, options)
+	m.t.Logf("apply: %v", err)
+	if _, stuck := errors.AsType[*converge.StuckError](err); stuck {
+		m.t.Fatalf("the apply goes round in circles: %v", err)
+	}
+	if err == nil && len(plan.Of(converge.Repairable)) > 0 && len(plan.Of(converge.Lasting)) == 0 {
+		m.t.Fatalf("drift is left, with no reason: %q", plan.Lines())
+	}
+	return plan, err == nil
+}
+
+// simulation is a system for the real loop, whose observations come from the model, and whose steps act on it.
+type simulation struct {
+	*model
+	faults  faults
+	compare func(Observed) (*review, converge.Plan)
+	last    *review
+	// started holds the steps that the loop has run, by stage.
+	// They take effect before the next look, on the test's goroutine, so that a seed always gives the same run.
+	started [][]converge.Step
+	ran     []*bool
+}
+
+func (s *simulation) Observe(context.Context) (Observed, error) {
+	for i, stage := range s.started {
+		if !*s.ran[i] {
+			break
 		}
-		if plan.Idle() {
-			if len(plan.Of(converge.Repairable)) > 0 && len(plan.Of(converge.Lasting)) == 0 {
-				m.t.Fatalf("drift is left, with no reason: %q", plan.Lines())
-			}
-			m.seal(r)
-			return plan, true
+		if err := s.performStage(stage); err != nil {
+			return Observed{}, err
 		}
-		signature := strings.Join(append(plan.Lines(), plan.Outline()...), "\n")
-		if executed[signature] {
-			m.t.Fatalf("the same plan twice:\n%s", signature)
+	}
+	o := s.observe()
+	if read := s.faults.read(); read != "" && o.API.Problem == "" {
+		s.t.Logf("the %s cannot be read", read)
+		o.recordFailure(read, errors.New("the request timed out"))
+		if read == ReadNodes {
+			o.Nodes = nil
 		}
-		executed[signature] = true
-		for i, stage := range plan.Stages {
-			m.t.Logf("%s", plan.Outline()[i])
-			m.checkAPIStaysUp(r, stage)
-			m.checkDrained(r, stage)
-			whole := true
-			for _, step := range stage {
-				outcome := fateOf(step)
-				if outcome != notStarted {
-					m.perform(r, step.Subject, step.Name, outcome == cutShort)
-					m.checkKubelets()
+	}
+	return o, nil
+}
+
+func (s *simulation) Compare(o Observed) converge.Plan {
+	var plan converge.Plan
+	s.last, plan = s.compare(o)
+	s.started, s.ran = plan.Stages, nil
+	for _, stage := range plan.Stages {
+		ran := new(false)
+		s.ran = append(s.ran, ran)
+		for i := range stage {
+			stage[i].Do = func(context.Context) error {
+				if i == 0 {
+					*ran = true
 				}
-				whole = whole && outcome == completed
-			}
-			if !whole {
-				m.t.Logf("interrupted")
-				return plan, false
+				return nil
 			}
 		}
 	}
+	return plan
 }
 
-func (m *model) seal(r *review) {
-	for _, n := range r.where((*node).stays) {
-		marker := r.MarkerFor(n.Seat)
+func (s *simulation) Prove(context.Context, Observed, []string) error {
+	nodes := s.last.where((*node).stays)
+	for _, n := range nodes {
+		if s.machines[n.Route()].hasBadSetting() {
+			return errors.New("a pod on " + n.Name + " fails")
+		}
+	}
+	for _, n := range nodes {
+		marker := s.last.MarkerFor(n.Seat)
 		marker.Finished = true
 		put(n.Snapshot, marker.File(host.RoleKubelet))
+	}
+	return nil
+}
+
+func (s *simulation) performStage(stage []converge.Step) error {
+	r := s.last
+	s.checkAPIStaysUp(r, stage)
+	s.checkDrained(r, stage)
+	s.checkRestarts(r, stage)
+	var failure error
+	for _, step := range stage {
+		outcome := s.faults.step(step)
+		s.t.Logf("%s: %s (fate %d)", step.Subject, step.Name, outcome)
+		if outcome != completed {
+			failure = errors.New("interrupted")
+		}
+		if outcome != notStarted {
+			failure = errors.Join(failure, s.perform(r, step.Subject, step.Name, outcome == cutShort))
+			s.checkKubelets()
+			s.checkBadSetting()
+			s.checkForeignNode()
+		}
+	}
+	return failure
+}
+
+// checkRestarts holds a stage to the disruption budget. It goes by what really runs, whatever the look has shown.
+func (m *model) checkRestarts(r *review, stage []converge.Step) {
+	var working []string
+	for _, step := range stage {
+		for _, h := range m.where(func(h *machine) bool { return h.Name == step.Subject && h.works() }) {
+			if step.Disruptive && strings.Contains(step.Name, "restart "+kubeletUnit) && m.objects[h.Name] != nil {
+				working = append(working, h.Name)
+			}
+		}
+	}
+	if len(working) > r.spec.Drain.MaxUnavailable {
+		m.t.Fatalf("%v work, and are restarted at once; at most %d may be", working, r.spec.Drain.MaxUnavailable)
+	}
+}
+
+// checkBadSetting counts the nodes that worked until they were given it. One that was down or new had nothing to lose.
+func (m *model) checkBadSetting() {
+	broken := m.where(func(h *machine) bool {
+		return h.brokenByUs && h.hasBadSetting() && slices.Contains(namesOf(m.workers.Hosts), h.Name)
+	})
+	if len(broken) > m.pool.Drain.MaxUnavailable {
+		m.t.Fatalf("the bad setting has broken %d nodes, and max_unavailable is %d", len(broken), m.pool.Drain.MaxUnavailable)
+	}
+}
+
+func (m *model) checkForeignNode() {
+	if object := m.objects[foreignNode]; object == nil || object.Spec.Unschedulable || len(object.Annotations) > 0 {
+		m.t.Fatalf("a node that is not ours has become %v", object)
 	}
 }
 

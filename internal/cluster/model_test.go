@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,12 +44,26 @@ type machine struct {
 	host.Spec
 	host.Snapshot
 	off bool
+	// brokenByUs is set when it worked until a restart gave it the bad setting.
+	brokenByUs bool
 	// pods holds the version of each static pod that runs.
 	pods map[Component]compat.Version
 }
 
 func (h *machine) kubeletRuns() bool { return !h.off && h.Units[kubeletUnit].Up() }
 func (h *machine) serves() bool      { return !h.off && !h.pods[APIServer].IsZero() }
+
+func (h *machine) works() bool { return h.kubeletRuns() && h.Units[containerdUnit].Up() }
+
+// badDNS is a setting with which a node is Ready, and fails its proof.
+const badDNS = "10.96.0.99"
+
+func (h *machine) hasBadSetting() bool {
+	return strings.Contains(h.Files[kubeletConfigPath].Content, badDNS)
+}
+
+// foreignNode is a Node that someone else has joined.
+const foreignNode = "theirs"
 
 func (h *machine) kubeletVersion() compat.Version { return h.Programs[host.BinDir+"/kubelet"] }
 
@@ -64,6 +79,8 @@ func newModel(t failer, version string, servers, workers int) *model {
 		workers:  host.Roster{Name: "workers", ID: "pool", Owner: "us", Declared: undeclared},
 		machines: map[string]*machine{}, objects: map[string]*corev1.Node{}, addons: map[string]AddonState{},
 	}
+	m.objects[foreignNode] = &corev1.Node{}
+	m.objects[foreignNode].Name = foreignNode
 	m.plane.Cluster.Version = compat.MustParse(version)
 	m.plane.Cluster.Components = compat.DefaultComponents(m.plane.Cluster.Version)
 	m.pool = exampleNodes(m.plane.Cluster)
@@ -137,21 +154,24 @@ func (m *model) observe() Observed {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.objects)) {
 		object := m.objects[name].DeepCopy()
-		h := m.machines[object.Status.Addresses[0].Address]
-		setReady(object, h.kubeletRuns() && h.Units[containerdUnit].Up())
-		object.Status.NodeInfo.KubeletVersion = h.kubeletVersion().Tag()
+		setReady(object, true)
+		if name != foreignNode {
+			h := m.machines[object.Status.Addresses[0].Address]
+			setReady(object, h.works())
+			object.Status.NodeInfo.KubeletVersion = h.kubeletVersion().Tag()
+		}
 		o.Nodes = append(o.Nodes, *object)
 	}
 	return o
 }
 
 // perform does to the model what the named step does to a cluster. Cut stops a step of several parts after its first.
-func (m *model) perform(r *review, subject, name string, cut bool) {
+func (m *model) perform(r *review, subject, name string, cut bool) error {
 	leaving := name == "drain" || strings.HasPrefix(name, "remove the node")
 	named := r.where(func(n *node) bool { return n.Name == subject && n.Leaving == leaving })
 	if len(named) == 0 {
 		m.performShared(name)
-		return
+		return nil
 	}
 	n := named[0]
 	h := m.machines[n.Route()]
@@ -169,7 +189,11 @@ func (m *model) perform(r *review, subject, name string, cut bool) {
 	case name == "install programs and settings":
 		m.installBasics(r, h)
 		for _, service := range services {
-			if !service.Compare(h.Snapshot).Restart || !n.proven() && n.object == nil {
+			repair := service.Compare(h.Snapshot)
+			if repair.Start && repair.Configures() {
+				h.markUnproved(r, n)
+			}
+			if !repair.Restart || !n.proven() && n.object == nil {
 				h.configure(service)
 			}
 		}
@@ -196,6 +220,8 @@ func (m *model) perform(r *review, subject, name string, cut bool) {
 		m.register(r, n)
 	case name == "drain":
 		cordonAsSlipway(m.objects[subject])
+	case name == "prove the node's new settings":
+		return m.prove(h)
 	case name == "uncordon":
 		m.uncordon(subject)
 	case leaving:
@@ -208,26 +234,47 @@ func (m *model) perform(r *review, subject, name string, cut bool) {
 	case restarts && strings.HasPrefix(restarted, "kube-"):
 		for c := range strings.SplitSeq(restarted, ", ") {
 			if h.runPods(Component(c)); cut {
-				return
+				break
 			}
 		}
 	case restarts:
 		if strings.HasPrefix(name, "drain") {
 			cordonAsSlipway(m.objects[subject])
 			if cut {
-				return
+				return nil
 			}
-			defer m.uncordon(subject)
 		}
+		h.brokenByUs = h.brokenByUs || h.works() && !h.hasBadSetting()
+		h.markUnproved(r, n)
 		for _, service := range services[1:] {
 			if slices.Contains(strings.Split(restarted, " and "), service.Unit) {
 				h.configure(service)
 				h.start(service)
 			}
 		}
+		h.brokenByUs = h.brokenByUs && h.hasBadSetting()
+		if !cut && r.apiWorks() && (r.Reconfiguring || n.awaitsProof()) {
+			return m.prove(h)
+		}
 	default:
 		m.t.Fatalf("the model does not know the step %q", name)
 	}
+	return nil
+}
+
+func (h *machine) markUnproved(r *review, n *node) {
+	if r.Reconfiguring && n.proven() {
+		put(h.Snapshot, host.File{Path: unprovedPath})
+	}
+}
+
+func (m *model) prove(h *machine) error {
+	if h.hasBadSetting() {
+		return errors.New("a pod on " + h.Name + " fails")
+	}
+	delete(h.Files, unprovedPath)
+	m.uncordon(h.Name)
+	return nil
 }
 
 func (m *model) performShared(name string) {
@@ -290,7 +337,7 @@ func (m *model) bundle(request pki.Request) string {
 
 func (m *model) issue(h *machine) {
 	for _, leaf := range []host.Leaf{etcdLeaf, servingLeaf, kubeletClientLeaf, frontProxyLeaf} {
-		leaf.Request.Names = append(m.plane.extraNames(h.Spec), h.InternalAddress, "10.96.0.1", "kubernetes", "kubernetes.default.svc.cluster.local")
+		leaf.Request.Names = m.plane.servingNames(h.Spec)
 		pair := m.sign(leaf.Request)
 		put(h.Snapshot, host.File{Path: leaf.CertPath, Content: pair.Cert, Mode: host.Public})
 		put(h.Snapshot, host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private})

@@ -31,6 +31,7 @@ func (p *ControlPlane) Observe(ctx context.Context) (Observed, error) {
 	var survey host.Survey
 	survey.Ask(p.roster.Everyone(),
 		p.spec.nodes().probe(p.spec.Cluster)+host.Service{Releases: p.spec.tools()}.Probe()+staticPodProbe()+processProbe(Components...))
+	askAboutSettings(&survey, p.roster, p.spec.Cluster, p.spec.nodes(), p.spec.flagChecks(Components)...)
 	survey.Ask(p.spec.Etcd.Members, p.spec.Etcd.Probe())
 	snapshots, err := p.fleet.Observe(ctx, survey)
 	if err != nil {
@@ -113,6 +114,7 @@ func (p *ControlPlane) readAPI(ctx context.Context, o *Observed) {
 		o.Addons[a.name] = states[i]
 		o.recordFailure(ReadAddons, failures[i])
 	}
+	o.readUnmanagedPods(ctx, p.spec.nodes(), len(p.roster.Leaving()) > 0, &p.podsRead)
 	if o.Store.Record.Version.Minor < p.spec.Cluster.Version.Minor {
 		for _, server := range o.API.direct {
 			metrics, _ := server.Raw(ctx, "/metrics") // Only a warning is lost with them.

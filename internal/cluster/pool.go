@@ -16,6 +16,8 @@ type Pool struct {
 	roster  host.Roster
 	cluster Ref
 	spec    NodeSpec
+	// podsRead is for readUnmanagedPods.
+	podsRead bool
 }
 
 // NewPool touches no host. With a cluster that has no ID yet, only the hosts themselves are judged.
@@ -31,6 +33,7 @@ func NewPool(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec) 
 func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
 	var survey host.Survey
 	survey.Ask(p.roster.Everyone(), p.spec.probe(p.cluster))
+	askAboutSettings(&survey, p.roster, p.cluster, p.spec)
 	survey.Ask(p.cluster.Servers, serverProbe())
 	if len(p.roster.Joining()) > 0 {
 		survey.Ask(p.cluster.Servers, host.ProbeFacts()) // Only a new host is held against them.
@@ -41,6 +44,7 @@ func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
 	}
 	seen := Sighting{At: time.Now(), Hosts: snapshots, API: p.cluster.connectThrough(ctx, p.fleet, snapshots)}
 	seen.readNodes(ctx, p.roster)
+	seen.readUnmanagedPods(ctx, p.spec, len(p.roster.Leaving()) > 0, &p.podsRead)
 	return seen, context.Cause(ctx)
 }
 
@@ -51,7 +55,7 @@ func (p *Pool) ID(seen Sighting) string { return p.roster.Seat(seen.Hosts).ID }
 // installation add steps only when the earlier ones have none, so that they act on a fresh look.
 func (p *Pool) Compare(seen Sighting) converge.Plan {
 	r := newReview(p.fleet, p.roster, p.cluster, p.spec, seen)
-	if r.Disowned || r.waitForReads() {
+	if r.Disowned || r.Outdated || r.waitForReads() {
 		return r.plan
 	}
 	r.checkRemovals()
@@ -59,6 +63,7 @@ func (p *Pool) Compare(seen Sighting) converge.Plan {
 		if !r.apiWorks() {
 			r.plan.Note(r.Name, converge.Warning, "", "%s, so the nodes are not drained, and their Node objects stay", r.API.Problem)
 		}
+		r.refuseToLeaveNodesBehind()
 		r.remove(everyNode)
 		return r.plan
 	}
@@ -67,6 +72,7 @@ func (p *Pool) Compare(seen Sighting) converge.Plan {
 		return r.plan
 	}
 	r.checkNames()
+	r.refuseBadSettings()
 	blocked := r.checkControlPlane()
 	r.deferNamesakes()
 	r.remove(r.replaced)

@@ -1,10 +1,10 @@
 package cluster
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -35,39 +35,54 @@ func (m *model) settle() {
 
 func TestAnyHistoryIsSafeAndConverges(t *testing.T) {
 	fixRapid(t)
-	rapid.Check(t, func(t *rapid.T) {
-		m := newModel(t, "1.32.1", rapid.IntRange(1, 3).Draw(t, "servers"), rapid.IntRange(2, 4).Draw(t, "workers"))
-		m.pool.Drain.MaxUnavailable = rapid.IntRange(1, 2).Draw(t, "max_unavailable")
-		m.settle()
-		for range 3 {
-			for range rapid.IntRange(1, 3).Draw(t, "edits") {
-				m.edit(t)
-			}
-			for range rapid.IntRange(0, 2).Draw(t, "failures") {
-				m.fail(t)
-			}
-			left, _ := m.apply(interruption(t))
+	rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, playHistory) })
+}
+
+func playHistory(t *rapid.T) {
+	m := newModel(t, "1.32.1", rapid.IntRange(1, 3).Draw(t, "servers"), rapid.IntRange(2, 4).Draw(t, "workers"))
+	m.pool.Drain.MaxUnavailable = rapid.IntRange(1, 2).Draw(t, "max_unavailable")
+	m.settle()
+	for range 3 {
+		for range rapid.IntRange(1, 3).Draw(t, "edits") {
+			m.edit(t)
+		}
+		for range rapid.IntRange(0, 2).Draw(t, "failures") {
+			m.fail(t)
+		}
+		for range rapid.IntRange(1, 3).Draw(t, "applies") {
+			left, _ := m.apply(faults{step: interruption(t), read: failingReads(t)})
 			for _, refusal := range left.Of(converge.Refusal) {
 				if refusal.Next == "" {
 					t.Fatalf("a refusal does not say what to do: %s", refusal.Line())
 				}
 			}
 		}
-		for _, h := range m.machines {
-			h.off = false
-		}
-		m.settle()
-	})
+	}
+	for _, h := range m.machines {
+		h.off = false
+	}
+	m.pool.Kubelet.ExtraConfig = nil
+	m.settle()
 }
 
-// interruption ends an apply in one of its first disruptive or draining steps, or lets it finish.
+// failingReads makes a read fail in a few of an apply's looks.
+func failingReads(t *rapid.T) func() Read {
+	read := rapid.SampledFrom([]Read{ReadNodes, ReadAddons, ReadVolumes, ReadPods}).Draw(t, "failing read")
+	failing, look := rapid.SliceOfN(rapid.IntRange(1, 8), 0, 3).Draw(t, "in the looks"), 0
+	return func() Read {
+		if look++; slices.Contains(failing, look) {
+			return read
+		}
+		return ""
+	}
+}
+
+// interruption makes one of an apply's first steps fail, or lets it finish.
 func interruption(t *rapid.T) func(converge.Step) fate {
-	left, how := rapid.IntRange(0, 6).Draw(t, "interrupted at"), rapid.SampledFrom([]fate{cutShort, notStarted}).Draw(t, "how")
-	return func(step converge.Step) fate {
-		if step.Disruptive || step.Name == "drain" || strings.HasPrefix(step.Name, "start") {
-			if left--; left == 0 {
-				return how
-			}
+	left, how := rapid.IntRange(0, 12).Draw(t, "interrupted at"), rapid.SampledFrom([]fate{cutShort, notStarted}).Draw(t, "how")
+	return func(converge.Step) fate {
+		if left--; left == 0 {
+			return how
 		}
 		return completed
 	}
@@ -81,7 +96,9 @@ func (m *model) edit(t *rapid.T) {
 	}
 	upgrading := m.plane.Cluster.Version != m.storedPlane.Cluster.Version
 	kept := host.Without(roster.Hosts, roster.Joining())
-	switch edit := rapid.SampledFrom(lines{"upgrade", "replace", "remove", "add", "kubelet", "flag"}).Draw(t, "edit"); {
+	switch edit := rapid.SampledFrom(lines{"bad setting", "upgrade", "replace", "remove", "add", "kubelet", "flag"}).Draw(t, "edit"); {
+	case edit == "bad setting":
+		m.pool.Kubelet.ExtraConfig = badKubeletConfig
 	case edit == "upgrade":
 		if m.pool.Version == m.storedPool.Version && len(m.servers.Joining())+len(m.servers.Leaving()) == 0 {
 			m.pool.Version.Minor++
@@ -139,5 +156,32 @@ func TestANewerKubeletUnderAnOlderAPIServerIsNamedAndPutRight(t *testing.T) {
 	expect(t, "drift", plan.Lines(), lines{"h2: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want v1.22.4"})
 	if m.settle(); worker.kubeletVersion() != m.pool.Version {
 		t.Errorf("the kubelet is %s", worker.kubeletVersion())
+	}
+}
+
+var badKubeletConfig = map[string]json.RawMessage{"clusterDNS": json.RawMessage(`["` + badDNS + `"]`)}
+
+func TestRule13ABadChangeStopsAtItsFirstNode(t *testing.T) {
+	for name, upgrade := range map[string]bool{"by itself": false, "in an upgrade": true} {
+		t.Run(name, func(t *testing.T) {
+			m := newModel(t, "1.32.1", 1, 3)
+			m.settle()
+			m.pool.Kubelet.ExtraConfig = badKubeletConfig
+			if upgrade {
+				m.pool.Version.Minor++
+				m.plane.Cluster.Version = m.pool.Version
+			}
+			for range 3 {
+				if _, ok := m.apply(undisturbed); ok {
+					t.Fatal("the apply succeeds")
+				}
+			}
+			broken := m.where((*machine).hasBadSetting)
+			if len(broken) != 1 || m.objects[broken[0].Name].Spec.Unschedulable != upgrade {
+				t.Errorf("%d nodes have the setting, or the first has the wrong cordon", len(broken))
+			}
+			m.pool.Kubelet.ExtraConfig = nil
+			m.settle()
+		})
 	}
 }

@@ -73,11 +73,13 @@ func (r *review) proveNode(ctx context.Context, n *node) error {
 		pod = live
 		return errors.New("it has not resolved a name and reached a Service")
 	})
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w\n%s%s", err, client.ExplainPod(ctx, *pod), client.ExplainSystemPods(ctx, n.Name))
 	}
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
 	// This also takes the pods of an apply that was killed.
-	return errors.Join(err, pods.DeleteCollection(context.WithoutCancel(ctx), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))},
+	return errors.Join(err, pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))},
 		metav1.ListOptions{LabelSelector: proofLabel, FieldSelector: "spec.nodeName=" + n.Name}))
 }
 

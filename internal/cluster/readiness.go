@@ -58,6 +58,9 @@ func (n *node) startServices(ctx context.Context, units []string, then host.Scri
 
 // bringBack starts or restarts the kubelet, and waits until it has reported to the API, if there is one yet.
 func (r *review) bringBack(ctx context.Context, n *node) error {
+	if err := r.checkKubeletSettings(ctx, n); err != nil {
+		return err
+	}
 	if r.apiWorks() {
 		if err := r.register(ctx, n); err != nil {
 			return fmt.Errorf("register the Node: %w", err)
@@ -74,7 +77,7 @@ func (r *review) bringBack(ctx context.Context, n *node) error {
 	if err := r.awaitComponents(ctx, n, remade, anyStart); err != nil {
 		return err
 	}
-	return r.awaitKubelet(ctx, n, started)
+	return r.awaitKubelet(converge.Interruptible(ctx), n, started)
 }
 
 // remakesStaticPods is true when the kubelet moves to another minor, which gives the same manifests other pod IDs.

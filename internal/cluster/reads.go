@@ -18,6 +18,7 @@ const (
 	ReadNodes   Read = "Nodes"
 	ReadVolumes Read = "PersistentVolumes"
 	ReadAddons  Read = "add-ons"
+	ReadPods    Read = "pods"
 )
 
 // recordFailure notes that a read has no answer, unless err is nil.

@@ -148,7 +148,7 @@ func (r *planeReview) beginUpgrade() {
 	var pulls []converge.Step
 	for _, n := range r.where((*node).stays) {
 		pulls = append(pulls, converge.Step{Subject: n.Name, Name: "pull the images", Do: func(ctx context.Context) error {
-			return pull(ctx, n, append(r.images(Components), r.nodeImages()...)...)
+			return r.prepareComponents(ctx, n, Components, r.nodeImages()...)
 		}})
 	}
 	r.plan.Then(pulls...)

@@ -156,6 +156,18 @@ func (r *review) checkNames() {
 	}
 }
 
+// refuseToLeaveNodesBehind stops the destroy of a pool that has working nodes of which this state knows nothing.
+// A pool's markers each name only their own host, so only its Nodes show that the state is older than the pool.
+func (r *review) refuseToLeaveNodesBehind() {
+	for _, object := range r.Nodes {
+		known := slices.ContainsFunc(r.Stored, func(s host.Spec) bool { return s.Name == object.Name })
+		if !known && object.Annotations[resourceNote] == r.ID && r.notReady(object) == "" {
+			r.plan.Note(object.Name, converge.Refusal, "use the newest state, or declare the node and apply that first",
+				"is a node of %q that this state does not know, so the state is older than the hosts", r.Name)
+		}
+	}
+}
+
 // label puts labels and taints right. That needs only the API, so it covers unreachable hosts too.
 func (r *review) label() {
 	var steps []converge.Step

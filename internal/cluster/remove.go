@@ -36,8 +36,9 @@ func (r *review) deferNamesakes() {
 	}
 }
 
-// checkRemovals refuses to lose the only copy of a volume.
+// checkRemovals refuses to lose a pod, or the only copy of a volume.
 func (r *review) checkRemovals() {
+	r.checkUnmanagedPods()
 	for _, n := range r.where(func(n *node) bool { return n.Leaving && r.registered(n) && !r.spec.Drain.AbandonLocalVolumes }) {
 		if volumes := kube.LocalVolumes(r.Volumes, *n.object); len(volumes) > 0 {
 			r.plan.Report(n.Refuse("move the data, or set abandon_local_volumes = true in the drain block (for a destroy, apply that first)",
@@ -68,8 +69,7 @@ func (r *review) remove(test func(*node) bool) {
 	}
 	var drains, cleanups []converge.Step
 	for _, n := range leaving {
-		// A kubelet that is down evicts nothing; its pods go with its Node.
-		if r.registered(n) && !r.spec.Drain.Skip && !r.down(n) && n.Units[kubeletUnit].Up() && n.Units[containerdUnit].Up() {
+		if r.drainsToLeave(n) {
 			drains = append(drains, converge.Step{
 				Subject: n.Name, Name: "drain", Next: "give those pods somewhere to go, or raise the drain block's timeout, or set its skip",
 				Do: func(ctx context.Context) error { return r.drain(ctx, n) },

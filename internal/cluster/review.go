@@ -24,6 +24,8 @@ type Sighting struct {
 	Nodes []corev1.Node
 	// Volumes is read only when a node leaves.
 	Volumes []corev1.PersistentVolume
+	// Unmanaged holds the pods that have no controller. It is read only before a drain.
+	Unmanaged []corev1.Pod `json:",omitempty"`
 }
 
 // review is one comparison in progress, of the part that all nodes share.

@@ -2,13 +2,9 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -39,14 +35,24 @@ func (r *review) lastAPIServer(n *node) bool {
 	return len(r.Roster.Hosts) > 1 && slices.Equal(ready, []*node{n})
 }
 
-// roll restarts what runs with old files: nodes that are down together, and then the others, max_unavailable at a time.
+// roll restarts what runs with old files, and adds the first of these stages that has a step:
+//
+//  1. Nodes that are down, together.
+//  2. Nodes that have new settings and have not passed a proof with them. No other node is changed until they have.
+//  3. The uncordoning of nodes that an interrupted apply has drained.
+//  4. The other nodes, max_unavailable at a time.
 func (r *review) roll() {
-	var sick, healthy, uncordon []converge.Step
+	var sick, unproved, healthy, uncordon []converge.Step
 	budget := r.spec.Drain.MaxUnavailable
 	absent := r.where(func(n *node) bool { return !n.Leaving && !n.Joining && !n.Usable })
 	emptied := len(r.where(func(n *node) bool { return n.Leaving && n.cordonedByUs() }))
 	for _, n := range r.drainedFirst((*node).stays) {
 		switch stale := n.stale(); {
+		case len(stale) == 0 && n.awaitsProof():
+			r.plan.Drift(n.Name, "has settings that have not passed a proof; want it to run a pod")
+			if r.nodesKnown() && len(unproved) < budget {
+				unproved = append(unproved, r.proofStep(n))
+			}
 		case len(stale) == 0 && n.cordonedByUs():
 			r.plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
 			uncordon = append(uncordon, converge.Step{Subject: n.Name, Name: "uncordon", Do: func(ctx context.Context) error { return r.uncordon(ctx, n) }})
@@ -63,6 +69,10 @@ func (r *review) roll() {
 			}
 		case r.down(n):
 			sick = append(sick, r.restartStep(n, false))
+		case n.awaitsProof():
+			if len(unproved) < budget {
+				unproved = append(unproved, r.restartStep(n, r.mustDrain(n)))
+			}
 		case r.mustDrain(n) && len(absent) >= budget:
 			r.plan.Note(n.Name, r.Obstacle(), "bring the others back first, or in a pool raise max_unavailable",
 				"cannot be drained: %d of the nodes are down, and at most %d may be", len(absent), budget)
@@ -73,6 +83,7 @@ func (r *review) roll() {
 		}
 	}
 	r.plan.Otherwise(sick...)
+	r.plan.Otherwise(unproved...)
 	r.plan.Otherwise(uncordon...)
 	r.plan.Otherwise(healthy...)
 }
@@ -96,11 +107,16 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 	if drain {
 		name = "drain, and " + name
 	}
-	return converge.Step{Subject: n.Name, Name: name, Disruptive: true, Do: func(ctx context.Context) error {
+	return converge.Step{Subject: n.Name, Name: name, Disruptive: true, Next: undoOrMend, Do: func(ctx context.Context) error {
+		// Only the restart itself is seen through after Ctrl-C.
+		interruptible := converge.Interruptible(ctx)
 		if drain {
-			if err := r.drain(ctx, n); err != nil {
+			if err := r.drain(interruptible, n); err != nil {
 				return err
 			}
+		}
+		if err := r.markUnproved(ctx, n); err != nil {
+			return err
 		}
 		if err := n.host.Configure(ctx, stale...); err != nil {
 			return err
@@ -113,48 +129,17 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 		case slices.Contains(units, kubeletUnit) || r.apiWorks() && r.down(n):
 			err = r.bringBack(ctx, n)
 		default:
-			err = r.awaitKubelet(ctx, n, time.Time{})
+			err = r.awaitKubelet(interruptible, n, time.Time{})
 		}
-		// Ready does not show that a node can run a pod, and new settings must not reach the next one until this one has.
-		if err == nil && r.Reconfiguring && r.apiWorks() && r.cluster.CNI != NoCNI {
-			err = r.proveNode(ctx, n)
-		}
-		if err != nil || !drain {
+		if !r.apiWorks() {
 			return err
 		}
-		if err := r.awaitReady(ctx, n); err != nil {
+		if err == nil && (r.Reconfiguring || n.awaitsProof()) {
+			err = r.proveChange(interruptible, n)
+		}
+		if !drain && !n.cordonedByUs() {
 			return err
 		}
-		return r.uncordon(ctx, n)
+		return r.uncordonUnlessFailed(interruptible, n, err)
 	}}
-}
-
-// cordon leaves a cordon of the operator's as it is, and so uncordon leaves it too.
-func (r *review) cordon(ctx context.Context, n *node) error {
-	return r.API.client.EditNode(ctx, n.Name, func(object *corev1.Node) {
-		if !object.Spec.Unschedulable {
-			object.Spec.Unschedulable = true
-			metav1.SetMetaDataAnnotation(&object.ObjectMeta, cordonNote, "true")
-		}
-	})
-}
-
-func (r *review) uncordon(ctx context.Context, n *node) error {
-	return r.API.client.EditNode(ctx, n.Name, func(object *corev1.Node) {
-		if object.Annotations[cordonNote] != "" {
-			object.Spec.Unschedulable = false
-			delete(object.Annotations, cordonNote)
-		}
-	})
-}
-
-// drain gives the node back to the scheduler when it cannot be emptied.
-func (r *review) drain(ctx context.Context, n *node) error {
-	if err := r.cordon(ctx, n); err != nil {
-		return err
-	}
-	if err := r.API.client.Drain(ctx, n.Name, r.spec.Drain.Timeout); err != nil {
-		return errors.Join(err, r.uncordon(context.WithoutCancel(ctx), n))
-	}
-	return nil
 }

@@ -157,7 +157,7 @@ func missingPackages(cluster Ref, facts host.Facts) []string {
 }
 
 func (n NodeSpec) probe(cluster Ref) host.Probe {
-	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), caPath, kubeletCertPath, networkPath, adminKubeconfigPath, networkManagerPath) +
+	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), caPath, kubeletCertPath, networkPath, adminKubeconfigPath, networkManagerPath, unprovedPath) +
 		reachProbe() + n.Reach.offlineProbe(cluster)
 	for _, dir := range []string{kubeletDir, containerdDir, manifestDir, pkiDir, networksDir} {
 		probe += host.ProbeDir(dir)

@@ -93,6 +93,8 @@ type Drain struct {
 	Timeout time.Duration
 	// AbandonLocalVolumes lets a node go that holds a volume's only copy.
 	AbandonLocalVolumes bool
+	// DeleteUnmanagedPods lets a drain delete pods that no controller would make again.
+	DeleteUnmanagedPods bool
 	MaxUnavailable      int
 }
 

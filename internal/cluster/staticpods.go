@@ -15,7 +15,7 @@ import (
 func staticPodProbe() host.Probe {
 	paths := append(credentialPaths(), renderedPath)
 	for _, c := range Components {
-		paths = append(paths, c.manifestPath(), c.referencePath())
+		paths = append(paths, c.manifestPath(), c.referencePath(), c.lastGoodManifestPath(), c.repairNotePath())
 	}
 	return host.ProbeFiles(paths...) + filesProbe()
 }
@@ -78,25 +78,62 @@ func (r *planeReview) staleness(n *node, c Component) (problem host.Problem, exp
 	return problem, r.mended[n]
 }
 
-// runComponents restarts together those that are down, and then the healthy ones of one host.
+// runComponents restarts static pods, and adds the first of these stages that has a step:
+//
+//  1. Those that have stopped, on all hosts together, if they get the manifests that they had.
+//  2. Any others that are not healthy, on one host. They may still serve, or get a change that is bad.
+//  3. The proof of a change that a killed apply has left unproved.
+//  4. Healthy ones that need a change, on one host, while another host's API server is ready.
 func (r *planeReview) runComponents() {
-	var urgent, gated []converge.Step
+	var stopped, unhealthy, unproved, healthy []converge.Step
 	ready := r.where(func(n *node) bool { return n.Usable && r.process(n, APIServer).healthy() })
+	if len(ready) == 0 {
+		r.refuseUpgradeDuringOutage()
+	}
 	for _, n := range r.where(func(n *node) bool { return n.stays() && r.owns(n) }) {
 		down, stale := r.compareComponents(n)
-		if len(down) > 0 {
-			urgent = append(urgent, r.componentStep(n, down))
+		risky := func(c Component) bool { return r.process(n, c).doubtful() || r.getsChange(n, c) }
+		switch {
+		case slices.ContainsFunc(down, risky):
+			unhealthy = append(unhealthy, r.componentStep(n, down))
+		case len(down) > 0:
+			stopped = append(stopped, r.componentStep(n, down))
+		case len(n.unproved()) > 0:
+			r.plan.Drift(n.Name, "an interrupted apply has changed its static pods; want them proved")
+			unproved = append(unproved, r.finishStep(n))
 		}
 		switch {
 		case len(stale) == 0:
 		case !slices.Contains(stale, APIServer) || len(ready) > 1 || len(r.Roster.Hosts) == 1:
-			gated = append(gated, r.componentStep(n, stale))
+			healthy = append(healthy, r.componentStep(n, stale))
 		case len(r.where((*node).stays)) == 1:
 			r.plan.Note(n.Name, r.Obstacle(), "bring another control-plane host back", "%s needs a restart, which is held back: it is the only one that is ready", APIServer)
 		}
 	}
-	r.plan.Otherwise(urgent...)
-	r.plan.Otherwise(gated[:min(1, len(gated))]...)
+	r.plan.Otherwise(stopped...)
+	for _, steps := range [][]converge.Step{unhealthy, unproved, healthy} {
+		r.plan.Otherwise(steps[:min(1, len(steps))]...)
+	}
+}
+
+// refuseUpgradeDuringOutage keeps a new minor from being the repair of an API that is down: there is no way back from one.
+func (r *planeReview) refuseUpgradeDuringOutage() {
+	installed := r.store.Record.Version
+	// A restore takes the record back to the snapshot's version, while the control plane has run the declared one.
+	restoring := r.store.Record.Restore != r.cluster.Restore
+	if r.store.HasKubernetes && installed.Minor < r.cluster.Version.Minor && !restoring {
+		r.plan.Note(r.Name, converge.Refusal, fmt.Sprintf("apply with the version %s, which repairs the API, and then upgrade", installed),
+			"no %s is ready, so the upgrade to %s cannot begin", APIServer, r.cluster.Version.Tag())
+	}
+}
+
+// getsChange reports whether a restart would give the component other flags, files or another version than it has.
+func (r *planeReview) getsChange(n *node, c Component) bool {
+	pod, exists := parsePod(n.Files[c.manifestPath()].Content)
+	if !exists {
+		return false
+	}
+	return c.manifestProblem(n.Snapshot) != "" || c == APIServer && pod.Labels[filesLabel] != r.plane.filesDigest()
 }
 
 func (r *planeReview) compareComponents(n *node) (down, stale []Component) {

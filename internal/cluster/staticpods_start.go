@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -21,29 +22,47 @@ func (r *planeReview) componentStep(n *node, components []Component) converge.St
 		names[i] = string(c)
 	}
 	return converge.Step{Subject: n.Name, Name: "restart " + strings.Join(names, ", "), Disruptive: true, Do: func(ctx context.Context) error {
-		if err := pull(ctx, n, r.images(components)...); err != nil {
+		if r.recovers(converge.Interruptible(ctx), n, components) {
+			return nil // The next look decides afresh.
+		}
+		if err := r.prepareComponents(converge.Interruptible(ctx), n, components); err != nil {
 			return err
 		}
 		// The API server goes first and alone: the other two talk only to it.
-		groups := [][]Component{components}
-		if components[0] == APIServer {
-			groups = [][]Component{components[:1], components[1:]}
+		if components[0] != APIServer || len(components) == 1 {
+			return r.changeComponents(ctx, n, components)
 		}
-		for i, group := range groups {
-			start, err := r.writeManifests(ctx, n, group)
-			// A kubelet that has not reached the API since it started removes no pod, and so replaces none.
-			if err == nil && i == 0 && (!r.apiWorks() || r.down(n) || r.kubeletCertProblem(n) != "") {
-				_, err = r.startKubelet(ctx, n, removePods(group))
-			}
-			if err != nil {
-				return err
-			}
-			if err := r.awaitComponents(ctx, n, group, start); err != nil {
-				return err
-			}
+		if err := r.changeComponents(ctx, n, components[:1]); err != nil {
+			return err
 		}
-		return nil
+		return r.changeComponents(ctx, n, components[1:])
 	}}
+}
+
+// changeComponents restarts components with the wanted manifests. If they fail, it takes the change back.
+func (r *planeReview) changeComponents(ctx context.Context, n *node, components []Component) error {
+	if _, err := n.host.Change(ctx, r.saveLastGood(n, components)); err != nil {
+		return err
+	}
+	start, err := r.writeManifests(ctx, n, components)
+	if err == nil {
+		err = r.startComponents(ctx, n, components, start)
+	}
+	if err != nil {
+		return r.takeBack(ctx, n, components, err)
+	}
+	return r.finishChange(ctx, n, components)
+}
+
+// startComponents waits for the pods of manifests that have just been written.
+func (r *planeReview) startComponents(ctx context.Context, n *node, components []Component, start string) error {
+	// A kubelet that has not reached the API since it started removes no pod, and so replaces none.
+	if !r.apiWorks() || r.down(n) || r.kubeletCertProblem(n) != "" {
+		if _, err := r.startKubelet(ctx, n, removePods(components)); err != nil {
+			return err
+		}
+	}
+	return r.awaitComponents(ctx, n, components, start)
 }
 
 func (r *planeReview) images(components []Component) []string {
@@ -61,25 +80,32 @@ func (r *planeReview) writeManifests(ctx context.Context, n *node, components []
 	if snapshot.Down != nil {
 		return "", errors.New(snapshot.Down.Text)
 	}
-	start = strings.ToLower(rand.Text()[:8])
+	start = newStartLabel()
 	var script host.Script
 	for _, c := range components {
 		pod, ok := parsePod(snapshot.Files[c.referencePath()].Content)
 		if !ok {
 			return "", errors.New(c.referencePath() + " is not a pod")
 		}
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, credentialsLabel, c.credentials(snapshot, r.cluster.Restore))
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, startLabel, start)
 		if c == APIServer {
 			script += r.plane.writeFiles(snapshot)
 		}
 		if digest := r.plane.filesDigest(); c == APIServer && digest != "" {
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, filesLabel, digest)
 		}
-		script += host.Put(host.File{Path: c.manifestPath(), Content: banner + toYAML(pod), Mode: host.Private})
+		script += c.putManifest(pod, c.credentials(snapshot, r.cluster.Restore), start)
 	}
 	_, err = n.host.Change(ctx, script)
 	return start, err
+}
+
+func newStartLabel() string { return strings.ToLower(rand.Text()[:8]) }
+
+// putManifest is a script that gives the pod to the kubelet, with Slipway's labels on it.
+func (c Component) putManifest(pod corev1.Pod, credentials, start string) host.Script {
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, credentialsLabel, credentials)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, startLabel, start)
+	return host.Put(host.File{Path: c.manifestPath(), Content: banner + toYAML(pod), Mode: host.Private})
 }
 
 // removePods is for while the kubelet is stopped.
@@ -110,16 +136,12 @@ func (r *review) awaitComponents(ctx context.Context, n *node, components []Comp
 		err := n.host.AwaitUnit(ctx, kubeletUnit, nodeWait, func(ctx context.Context) error {
 			// The process is read first: the old one's good health must not pass for the new one's.
 			if (!isNew(process) || !process.Running) && time.Since(asked) > pause || time.Since(asked) > 5*pause {
-				process, asked = c.process(n.host.Observe(ctx, processProbe(c))), time.Now()
+				process, asked = c.process(n.host.Observe(ctx, processProbe(c)+filesProbe())), time.Now()
 			}
 			if !isNew(process) {
 				return fmt.Errorf("the kubelet has not started the new %s", c)
 			}
-			if c == APIServer {
-				process.Unhealthy = askServer(ctx, client).Unready
-			} else {
-				process.Unhealthy = c.askHealth(ctx, n.host)
-			}
+			process.Unhealthy = c.askAnyHealth(ctx, n.host, client)
 			switch {
 			case process.healthy():
 				return nil
@@ -142,7 +164,7 @@ func (r *planeReview) launchStep(n *node) converge.Step {
 		return r.startStep(n)
 	}
 	return converge.Step{Subject: n.Name, Name: "start the control plane", Do: func(ctx context.Context) error {
-		if err := pull(ctx, n, append(r.images(missing), r.nodeImages()...)...); err != nil {
+		if err := r.prepareComponents(ctx, n, missing, r.nodeImages()...); err != nil {
 			return err
 		}
 		start, err := r.writeManifests(ctx, n, missing)
@@ -151,7 +173,7 @@ func (r *planeReview) launchStep(n *node) converge.Step {
 		}
 		if r.apiWorks() {
 			err = r.bringBack(ctx, n)
-		} else {
+		} else if err = r.checkKubeletSettings(ctx, n); err == nil {
 			_, err = r.startKubelet(ctx, n, "")
 		}
 		if err != nil {

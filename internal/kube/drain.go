@@ -15,13 +15,23 @@ import (
 )
 
 // Drain evicts a cordoned node's pods, as kubectl does. When time runs out, it names what held each one.
-func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) error {
+// If mayEvict objects to any pod, none is evicted.
+func (c *Client) Drain(ctx context.Context, node string, limit time.Duration, mayEvict func(corev1.Pod) error) error {
 	const pageSize = 500
 	helper := drain.Helper{
 		Ctx: ctx, Client: c.Interface, Timeout: limit, GracePeriodSeconds: -1, EvictErrorRetryDelay: time.Second, ChunkSize: pageSize,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
 	}
+	helper.AdditionalFilters = []drain.PodFilter{func(pod corev1.Pod) drain.PodDeleteStatus {
+		if err := mayEvict(pod); err != nil {
+			return drain.MakePodDeleteStatusWithError(err.Error())
+		}
+		return drain.MakePodDeleteStatusOkay()
+	}}
 	err := drain.RunNodeDrain(&helper, node)
+	if ctx.Err() != nil {
+		return fmt.Errorf("the drain was interrupted: %w", context.Cause(ctx))
+	}
 	if err == nil {
 		return nil
 	}
@@ -34,6 +44,21 @@ func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) er
 		blockers = append(blockers, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, c.blocker(ctx, pod)))
 	}
 	return fmt.Errorf("not drained within %s: %s", limit, strings.Join(blockers, "; "))
+}
+
+// AllPods lists those of every namespace.
+func (c *Client) AllPods(ctx context.Context) ([]corev1.Pod, error) {
+	return list[corev1.Pod](ctx, c.CoreV1().Pods(metav1.NamespaceAll).List, metav1.ListOptions{})
+}
+
+// IsUnmanaged reports whether a pod is in use, and no controller or kubelet would make it again.
+func IsUnmanaged(pod corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return metav1.GetControllerOf(&pod) == nil && !static && !hasEnded(pod) && pod.DeletionTimestamp == nil
+}
+
+func hasEnded(pod corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 func (c *Client) blocker(ctx context.Context, pod corev1.Pod) string {

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
 )
 
 // Check returns "" if a certificate is fit for what is wanted, and otherwise
-// its gravest fault, as a clause to follow the file's name in a plan. Extra
-// names and groups are no fault, and empty fields of want are not checked.
+// its gravest fault, as a clause to follow the file's name in a plan. Extra groups
+// are no fault, nor are extra names unless want.OnlyNames is set. Empty fields of want are not checked.
 func Check(certPEM, redactedKey, caPEM string, want Request, now time.Time) string {
 	cert, err := ParseCert(certPEM)
 	switch {
@@ -22,7 +23,10 @@ func Check(certPEM, redactedKey, caPEM string, want Request, now time.Time) stri
 	case !isKeyOf(cert.PublicKey, redactedKey):
 		return "does not match its key"
 	}
-	return cmp.Or(checkSubject(cert, want), checkNames(cert, want), checkUsages(cert, want), checkDates(cert, want, now))
+	return cmp.Or(
+		checkSubject(cert, want), checkNames(cert, want), checkExtraNames(cert, want),
+		checkUsages(cert, want), checkDates(cert, want, now),
+	)
 }
 
 // signedBy accepts any CA of a bundle. It ignores dates, which have clauses of their own.
@@ -46,6 +50,29 @@ func checkNames(cert *x509.Certificate, want Request) string {
 	return lacks("name", want.Names, func(name string) bool {
 		return slices.Contains(cert.DNSNames, name) || cert.VerifyHostname(name) == nil
 	})
+}
+
+// checkExtraNames finds the names that a certificate has and should not have.
+// A name that was given up may pass to someone else, for whom the certificate would still speak.
+func checkExtraNames(cert *x509.Certificate, want Request) string {
+	if !want.OnlyNames {
+		return ""
+	}
+	var extra []string
+	for _, name := range cert.DNSNames {
+		if !slices.ContainsFunc(want.Names, func(wanted string) bool { return strings.EqualFold(wanted, name) }) {
+			extra = append(extra, name)
+		}
+	}
+	for _, address := range cert.IPAddresses {
+		if !slices.ContainsFunc(want.Names, func(wanted string) bool { return address.Equal(net.ParseIP(wanted)) }) {
+			extra = append(extra, address.String())
+		}
+	}
+	if len(extra) == 0 {
+		return ""
+	}
+	return "is also valid for " + strings.Join(extra, ", ") + "; want only the declared names"
 }
 
 func lacks(noun string, wanted []string, has func(string) bool) string {

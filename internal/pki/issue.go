@@ -17,6 +17,7 @@ type Request struct {
 	CommonName     string
 	Groups         []string // the subject's organizations
 	Names          []string // DNS names or IP addresses
+	OnlyNames      bool     // for Check: any other name is a fault
 	Server, Client bool
 	// When issuing, a zero time stands for the CA's own.
 	NotBefore, NotAfter time.Time
