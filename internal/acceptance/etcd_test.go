@@ -31,6 +31,7 @@ func TestSmallClusters(t *testing.T) {
 	t.Run("a wrong checksum installs nothing", testWrongChecksum)
 	t.Run("rule 1: with all data gone, no empty cluster starts", testRule1)
 	t.Run("rule 2: a renamed resource, and an adopted one", testRule2)
+	t.Run("rule 2: an old copy of the state changes and destroys nothing", testOldState)
 	t.Run("rule 3: apply does no more than the plan showed", testRule3)
 	t.Run("rule 9: two applies at once", testRule9)
 	t.Run("one host is everything, on 1.22.4 under OpenTofu", testAllInOne)
@@ -97,16 +98,22 @@ extra_env = { NOTE = "it's \"$(touch /tmp/ran)\" 100% ` + "`id`" + ` \\ 好" }`
 	t.Run("a setting that etcd rejects stops at the first member, and says why", func(t *testing.T) {
 		config.etcd = fixed + `extra_env = { ETCD_TLS_MIN_VERSION = "TLS9" }`
 		w.write(t, config)
-		w.expectFailure(t, "apply -auto-approve", "restart etcd", "etcd keeps exiting", "TLS9", "Next:")
+		w.expectFailure(t, "apply -auto-approve", "restart etcd", "etcd keeps exiting", "TLS9", "The change was taken back", "Next:")
 		reached := 0
 		for _, name := range config.members {
 			if on(t, name, `echo "${ETCD_TLS_MIN_VERSION:-}"`) != "" {
 				reached++
 			}
 		}
-		if reached != 1 {
-			t.Errorf("the setting reached %d members, want 1", reached)
+		if reached != 0 {
+			t.Errorf("the setting has stayed on %d members, want it taken back", reached)
 		}
+		on(t, "h6", "etcdctl endpoint health --cluster")
+	})
+	t.Run("a variable that etcd would ignore is refused", func(t *testing.T) {
+		config.etcd = fixed + `extra_env = { ETCD_TLS_MIN_VERSON = "TLS1.3", ETCD_ENABLE_PPROF = "false" }`
+		w.write(t, config)
+		w.expectRefusal(t, "etcd v3.6.17 would ignore ETCD_TLS_MIN_VERSON")
 	})
 	t.Run("the verdict is the same when etcd exits before systemd has finished starting it", func(t *testing.T) {
 		const slowRemoval = `#!/bin/sh
@@ -123,7 +130,7 @@ exec /bin/rm.real "$@"`
 	t.Run("changed settings roll out one member at a time", func(t *testing.T) {
 		config.etcd = fixed + `log_level = "info"`
 		steps := regexp.MustCompile(`restart etcd: (started|done)`).FindAllString(w.change(t, config), -1)
-		same(t, "the order of restarts", strings.Join(steps, ","), "restart etcd: started,restart etcd: done,restart etcd: started,restart etcd: done")
+		same(t, "the order of restarts", strings.Join(steps, ","), strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:])
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestFullMembershipOfEtcd(t *testing.T) {
@@ -23,9 +24,14 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 		same(t, "the first value", on(t, config.members[0], "etcdctl get --print-value-only kept"), "yes")
 	}
 	t.Run("one grows to three", func(t *testing.T) { become(t, "h6 h7 h8") })
-	t.Run("an upgrade saves a snapshot first", func(t *testing.T) {
+	t.Run("an upgrade saves a snapshot first, also when it finds every member down", func(t *testing.T) {
+		for _, name := range config.members {
+			on(t, name, "systemctl stop etcd")
+		}
 		config.etcdVersion = "3.6.17"
-		contains(t, w.change(t, config), "save a snapshot: done")
+		before, after, _ := strings.Cut(w.change(t, config), "save a snapshot: done")
+		contains(t, before, "h8: wait for etcd: done")
+		same(t, "the restarts after the snapshot", fmt.Sprint(strings.Count(after, "restart etcd: done")), "3")
 		same(t, "the versions", on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"), "3.6.17 3.6.17 3.6.17")
 	})
 	t.Run("the first host is replaced", func(t *testing.T) {
@@ -71,6 +77,7 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	config.etcd = backup
 	w := newWorkspace(t, config)
 	w.change(t, config)
+	on(t, "h6", "test ! -e /srv/shipped.db; test ! -e /var/backups/etcd; etcdctl snapshot save /srv/empty.db")
 	on(t, "h6", "etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; cp /srv/shipped.db /srv/good.db")
 	same(t, "the snapshots' modes", on(t, "h6", "stat -c %a /var/backups/etcd/* | xargs"), "600 600")
 	w.expectRepairs(t, []tampering{
@@ -88,22 +95,36 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	on(t, "h6", "etcdctl put value later")
 
 	setSSHD(t, "h6", "MaxSessions 2") // It holds the snapshot, and takes part too.
-	t.Run("a missing snapshot is named", func(t *testing.T) {
-		config.etcd = backup + restoreBlock("first", "/srv/no such.db", "h6")
+	on(t, "h6", "head -c -600 /srv/good.db >/srv/cut.db; gzip -k /srv/good.db")
+	for file, cause := range map[string]string{"no such.db": "does not exist", "cut.db": "is cut short", "empty.db": "holds no data"} {
+		t.Run("a snapshot that "+cause+" is named in the plan, and refused", func(t *testing.T) {
+			config.etcd = backup + restoreBlock("first", "/srv/"+file, "h6")
+			w.write(t, config)
+			contains(t, w.must(t, "plan"), "the snapshot /srv/"+file+" on h6 "+cause)
+			w.expectRefusal(t, "the snapshot /srv/"+file+" on h6 "+cause)
+		})
+	}
+	t.Run("a restore that is killed before it replaces data is undone without its block", func(t *testing.T) {
+		on(t, "h7", "systemd-run -q --unit=slow flock /run/lock/slow sleep 600; mv /bin/rm /bin/rm.real\n"+
+			`printf '#!/bin/sh\ncase $* in */etcd.service) flock /run/lock/slow true ;; esac\nexec /bin/rm.real "$@"\n' >/bin/rm; chmod 755 /bin/rm`)
+		config.etcd = backup + restoreBlock("killed", "/srv/good.db", "h6")
 		w.write(t, config)
-		w.expectFailure(t, "apply -auto-approve", "h6: unpack the snapshot", "h7: unpack the snapshot", "read /srv/no such.db")
-	})
-	t.Run("a damaged snapshot stops nothing", func(t *testing.T) {
-		before := started(t, "etcd", config.members...)
-		on(t, "h6", "head -c -600 /srv/good.db >/srv/cut.db")
-		config.etcd = backup + restoreBlock("first", "/srv/cut.db", "h6")
+		_, _, _ = w.interruptAt(t, "apply -auto-approve", time.Second, func(_, _, step string) bool { return step == "stop etcd" }, kill)
+		on(t, "h7", "systemctl stop slow; /bin/mv /bin/rm.real /bin/rm")
+		config.etcd = backup
 		w.write(t, config)
-		w.expectFailure(t, "apply -auto-approve", "unpack the snapshot")
-		same(t, "the members' start times", started(t, "etcd", config.members...), before)
+		w.expectDrift(t, `prod: the restore "killed" stopped before it replaced any data;…`)
+		w.repair(t)
+		same(t, "the value", value(t), "later")
+		same(t, "what lies beside the data", on(t, "h7", "ls -d /var/lib/etcd*"), "/var/lib/etcd")
 	})
 	t.Run("rule 7: a restore makes a new CA, and runs once", func(t *testing.T) {
 		ca := etcdCA(t, "h6").Cert
-		config.etcd = backup + restoreBlock("first", "/srv/good.db", "h6")
+		config.etcd = backup + restoreBlock("first", "/srv/good.db.gz", "h6")
+		w.write(t, config)
+		_, _, _ = w.interruptAt(t, "apply -auto-approve", 0, func(_, _, step string) bool { return step == "start etcd" }, kill)
+		w.write(t, layout{members: config.members, etcd: backup})
+		w.expectRefusal(t, `the restore "first" has begun to replace the data, so it can only be finished`)
 		w.change(t, config)
 		same(t, "the value after the restore", value(t), "saved")
 		if etcdCA(t, "h6").Cert == ca {
@@ -117,6 +138,21 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		w.change(t, config)
 		same(t, "the value after more applies", value(t), "newest")
 	})
+	for id, saved := range map[string]string{
+		"by the snapshot that it has saved": "/var/backups/etcd/before-restore-first-*.db",
+		"by the data that it moved aside":   "/var/lib/etcd.slipway-aside-*/member/snap/db",
+	} {
+		t.Run("a restore is undone "+id, func(t *testing.T) {
+			on(t, "h6", "etcdctl put value newest")
+			for _, name := range config.members {
+				if file := on(t, name, "ls "+saved+" 2>/dev/null | head -n 1"); file != "" {
+					config.etcd = backup + restoreBlock(strings.ReplaceAll(id, " ", "-"), file, name)
+				}
+			}
+			w.change(t, config)
+			same(t, "the value", value(t), "later")
+		})
+	}
 	t.Run("a restore from a local file brings back a cluster that has lost quorum", func(t *testing.T) {
 		on(t, "h6", "systemctl stop etcd; rm -r /var/lib/etcd")
 		on(t, "h7", "systemctl stop etcd; rm -r /var/lib/etcd")
@@ -125,4 +161,34 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		w.change(t, config)
 		same(t, "the value after the restore", value(t), "saved")
 	})
+	t.Run("on new hosts, a block that was left in restores only when it is confirmed", func(t *testing.T) {
+		lab(t, append([]string{"wipe"}, config.members...)...)
+		fresh := newWorkspace(t, config)
+		fresh.expectRefusal(t, "is a new resource with a restore block", "SLIPWAY_CONFIRM_RESTORE=second")
+		fresh.env = []string{"SLIPWAY_CONFIRM_RESTORE=second"}
+		fresh.change(t, config)
+		same(t, "the value after the restore", value(t), "saved")
+	})
+}
+
+func TestFullRecoveryOnASmallDataDisk(t *testing.T) {
+	config := layout{members: useHosts(t, "h6"), etcd: `data_dir = "/srv/etcd"` + "\n"}
+	on(t, "h6", "mkdir -p /srv/etcd /srv/disk; mount -t tmpfs -o size=1100m tmpfs /srv/etcd")
+	w := newWorkspace(t, config)
+	w.expectRefusal(t, "/srv/etcd is in memory")
+	on(t, "h6", "umount /srv/etcd; mount --bind /srv/disk /srv/etcd")
+	w.change(t, config)
+	// The lab has no small disks, so a tmpfs stands in for one from here on.
+	on(t, "h6", `etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd; umount /srv/etcd
+mount -t tmpfs -o size=160m tmpfs /srv/etcd; cp -a /srv/disk/. /srv/etcd; systemctl start etcd`)
+	until(t, "h6", "etcdctl endpoint health")
+	config.etcd += restoreBlock("first", "/srv/good.db", "h6")
+	w.write(t, config)
+	w.expectRefusal(t, "h6: needs 129 MiB free for /srv/etcd")
+	same(t, "the value after the refusal", on(t, "h6", "etcdctl get --print-value-only value"), "later")
+
+	on(t, "h6", "mount -o remount,size=600m /srv/etcd")
+	w.change(t, config)
+	same(t, "the value after the restore", on(t, "h6", "etcdctl get --print-value-only value"), "saved")
+	same(t, "the disk", on(t, "h6", "ls /srv/etcd | cut -d - -f 1,2 | xargs"), "member slipway-aside")
 }

@@ -58,6 +58,7 @@ func TestFullRecovery(t *testing.T) {
 	config.etcd = "backup {}\n"
 	w := newWorkspace(t, config)
 	w.change(t, config)
+	same(t, "the first backups that hold the cluster", on(t, "h1", "grep -la /registry/namespaces /var/backups/etcd/*"), on(t, "h1", "ls /var/backups/etcd/*"))
 	deployWeb(t, "h1")
 	ca := readPair(t, "h1", "/etc/kubernetes/pki/ca.crt", "/etc/kubernetes/pki/ca.key")
 
@@ -100,7 +101,7 @@ func TestFullRecovery(t *testing.T) {
 		config.etcd = restoreBlock("same-hosts", snapshot, "h1")
 		progress := w.change(t, config)
 		t.Log(finished(progress))
-		contains(t, progress, "h3: stop the API server: done", "h2: restart kubelet: done", "h5: restart kubelet: done")
+		contains(t, progress, "save a snapshot of the present data: done", "prod: stop the API servers: done", "h2: restart kubelet: done", "h5: restart kubelet: done")
 		expectRestored(t, "h1", "h1 h2 h3 h4 h5")
 	})
 	step(t, "a restore after quorum is lost, with two hosts dead", func(t *testing.T) {

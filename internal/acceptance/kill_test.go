@@ -3,13 +3,18 @@
 package acceptance
 
 import (
+	"context"
+	"errors"
 	"math/rand/v2"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // stepStarted takes a line of the progress log apart: resource type, subject and step.
@@ -111,6 +116,25 @@ func testEtcdKills(t *testing.T) {
 			t.Errorf("the apply did not stop after one whole restart:\n%s\n%s", verdict(out), progress)
 		}
 		on(t, "h6", "etcdctl endpoint health --cluster")
+		w.change(t, config)
+	})
+	t.Run("the provider stops when Terraform alone is killed", func(t *testing.T) {
+		config.etcd = `log_level = "error"`
+		w.write(t, config)
+		var group int
+		_, _, _ = w.interruptAt(t, "apply -auto-approve", 0, func(_, _, step string) bool { return step == "restart etcd" }, func(process *exec.Cmd) {
+			group = process.Process.Pid
+			_ = process.Process.Kill()
+		})
+		err := converge.Await(t.Context(), time.Minute, func(context.Context) error {
+			if out, _ := exec.Command("pgrep", "--runstates", "D,R,S", "-g", strconv.Itoa(group)).Output(); len(out) > 0 {
+				return errors.New("the provider still runs")
+			}
+			return nil
+		})
+		if progress := w.progress(); err != nil || strings.Count(progress, "restart etcd: done") == len(config.members) {
+			t.Errorf("the provider has worked on: %v\n%s", err, progress)
+		}
 		w.change(t, config)
 	})
 	atLeast(t, w.killAtEveryStep(t, "destroy -auto-approve", func() {}), 1)

@@ -54,10 +54,31 @@ func testRule2(t *testing.T) {
 		same(t, "the members' start times", started(t, "etcd", config.members...), before)
 		heir.expectEmptyPlan(t)
 	})
-	t.Run("without protection, a rename at worst moves the data aside", func(t *testing.T) {
-		heir.change(t, renamed())
-		on(t, "h6", "grep -rqa precious /var/lib/etcd*/member; etcdctl endpoint health --cluster")
+	t.Run("without protection, a rename is refused too, and a moved block makes it nothing", func(t *testing.T) {
+		heir.write(t, renamed())
+		heir.expectRefusal(t, "renamed without a moved block", "from = slipway_etcd_cluster.FORMER")
+		heir.change(t, renamed()+"moved {\nfrom = slipway_etcd_cluster.main\nto = slipway_etcd_cluster.renamed\n}\n")
+		same(t, "the members' start times", started(t, "etcd", config.members...), before)
 	})
+}
+
+func testOldState(t *testing.T) {
+	config := threeMembers(t)
+	config.members = hosts("h6")
+	w := newWorkspace(t, config)
+	w.change(t, config)
+	expectOldCopyRefused := func(next layout, cause string) {
+		t.Helper()
+		old := newWorkspace(t, config)
+		old.put(t, "terraform.tfstate", w.read(t, "terraform.tfstate"))
+		config = next
+		w.change(t, config)
+		old.expectFailure(t, "destroy -auto-approve", "this state is older than the hosts", cause)
+		old.expectRefusal(t, "this state is older than the hosts", cause)
+		w.expectEmptyPlan(t)
+	}
+	expectOldCopyRefused(layout{members: hosts("h6 h7 h8")}, "has set members")
+	expectOldCopyRefused(layout{members: config.members, protected: true}, "has set deletion_protection")
 }
 
 func testRule3(t *testing.T) {

@@ -14,7 +14,10 @@ import (
 
 const (
 	password      = `pa$$ "wörd" 'of' ops`
-	ephemeralUser = `
+	encryptionKey = "Zm9yIHRlc3RzIG9ubHksIDMyIGJ5dGVzIGxvbmcuLi4="
+	// encryptionConfigJSON lacks kind and apiVersion, so the API server quotes it whole.
+	encryptionConfigJSON = `{"resources":[{"providers":[{"aescbc":{"keys":[{"secret":"` + encryptionKey + `","name":"k"}]}}],"resources":["secrets"]}]}`
+	ephemeralUser        = `
 ephemeral "slipway_kubeconfig" "admin" {
   cluster = slipway_control_plane.main.ref
   lifecycle {
@@ -44,11 +47,14 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 	t.Log(finished(w.progress()))
 	places := map[string]string{"the progress log": w.progress()}
 	printed += w.must(t, "plan", "-detailed-exitcode", "-out=empty.tfplan")
+	failed := applyBadEncryptionConfig(t, w, config, encryptionConfigJSON)
+	printed, places["a failed apply's progress log"] = printed+failed, w.progress()
+	w.change(t, config)
 	w.env = nil
 	places["Terraform's output"], places["the trace"], places["the state"] = printed, w.read(t, "trace.log"), w.read(t, "terraform.tfstate")
 	places["the saved plans"] = unzip(t, w.path("create.tfplan")) + unzip(t, w.path("empty.tfplan"))
 
-	secrets := []string{password, "PRIVATE KEY"}
+	secrets := []string{password, "PRIVATE KEY", encryptionKey[:8], encryptionKey[30:38]}
 	for _, name := range all {
 		places["the command lines of "+name] = on(t, name, "rm /etc/ld.so.preload /etc/sudoers.d/zz-password; cat /var/log/commands; ps -eww -o args")
 		contains(t, places["the command lines of "+name], "systemctl restart kubelet", "/usr/local/bin/crictl")
@@ -65,6 +71,26 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 			}
 		}
 	}
+}
+
+// applyBadEncryptionConfig gives the API servers a file that they reject, and returns what the failed apply printed.
+func applyBadEncryptionConfig(t *testing.T, w *workspace, config layout, text string) string {
+	t.Helper()
+	w.put(t, "encryption.conf", text)
+	config.plane += `
+files {
+  name   = "encryption.conf"
+  source = "encryption.conf"
+}
+extra_args { api_server = { encryption-provider-config = "/etc/kubernetes/files/encryption.conf" } }`
+	w.write(t, config)
+	out, status := w.run("apply", "-auto-approve")
+	if status != 1 {
+		t.Fatalf("the apply exited with %d, want a failure:\n%s", status, out)
+	}
+	contains(t, verdict(out), "h1: restart kube-apiserver", "Object 'Kind' is missing", "The change was taken back")
+	on(t, "h1", "kubectl get --raw /readyz; test ! -e /etc/kubernetes/files/encryption.conf")
+	return out
 }
 
 // secretsOn returns a telling part of each key and token on a host, in each form in which it could travel.

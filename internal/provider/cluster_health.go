@@ -34,7 +34,7 @@ func (*healthSource) Schema(_ context.Context, _ datasource.SchemaRequest, respo
 		MarkdownDescription: "The health of any cluster, as its API shows it: the API itself, nodes, version skew, the pods of `kube-system`, " +
 			"APIServices and certificates. An API that does not answer is a problem, not an error.",
 		Attributes: map[string]schema.Attribute{
-			"cluster": clusterAttribute(false),
+			"cluster": forSource(clusterAttribute(false)),
 			"certificates_expire_within": setting("The API server's certificate, or one in the kubeconfig, is a problem when it ends within this time. Default: `168h`.",
 				durationBetween("0s", "876000h")),
 			"healthy":            schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `problems` is empty."},
@@ -51,7 +51,7 @@ func (s *healthSource) Read(ctx context.Context, request datasource.ReadRequest,
 		return
 	}
 	var health kube.Health
-	client, err := m.Cluster.target().Connect(ctx, s.session.fleet)
+	client, err := m.Cluster.target().Connect(ctx, s.session.fleet.Trusting(m.Cluster.HostKeys))
 	switch _, unreachable := errors.AsType[*access.UnreachableError](err); {
 	case unreachable:
 		health.Problems = []string{"API: does not answer: " + err.Error()}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"reflect"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -84,7 +82,7 @@ func checkOutsideRanges(at path.Path, hosts hostMap, pods, services netip.Prefix
 	for _, spec := range hosts.specs() {
 		address, _ := netip.ParseAddr(spec.InternalAddress)
 		for name, within := range map[string]netip.Prefix{podsKey: pods, servicesKey: services} {
-			if within.Contains(address) {
+			if within.Contains(address) && !hasEnoughErrors(diags) {
 				diags.AddAttributeError(at, "Overlapping ranges", fmt.Sprintf(
 					"The address of %s, %s, lies within %s %s. Choose another range.", spec.Name, address, name, within))
 			}
@@ -153,21 +151,13 @@ func (m controlPlaneModel) spec() cluster.ControlPlaneSpec {
 	}
 }
 
-// onHosts keeps the settings that every host must take now. Routes are not among them: a host that is down follows those when it returns.
-func onHosts(spec cluster.ControlPlaneSpec) cluster.ControlPlaneSpec {
-	spec.Etcd, spec.Drain, spec.RenewBefore, spec.AllowWorkloads, spec.ProxyMode = etcd.Ref{}, cluster.Drain{}, 0, false, ""
-	spec.Cluster = cluster.Ref{Version: spec.Cluster.Version, Components: spec.Cluster.Components, ImageRepository: spec.Cluster.ImageRepository}
-	return spec
-}
-
 func (m controlPlaneModel) Job(_ context.Context, b brief[controlPlaneModel]) (job, error) {
 	fleet, roster, before := b.fleet, b.roster, b.before
 	spec := m.spec()
 	if before != nil {
-		roster.Reconfiguring = !reflect.DeepEqual(onHosts(before.spec()), onHosts(spec)) || !slices.Equal(before.Files, m.Files)
-		roster.Editing = before.AdminGroup != m.AdminGroup || before.AllowWorkloads != m.AllowWorkloads || before.ProxyMode != m.ProxyMode ||
-			before.KubeRouterRepository != m.KubeRouterRepository
-		spec.Upgrading = version(before.KubernetesVersion).Minor < spec.Cluster.Version.Minor
+		change := cluster.ClassifyControlPlane(before.spec(), spec)
+		roster.Reconfiguring = change.Reconfiguring || !slices.Equal(before.Files, m.Files)
+		roster.Editing, spec.Upgrading = change.Editing, change.Upgrading
 	}
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error

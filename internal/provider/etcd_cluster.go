@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"reflect"
 	"time"
 
@@ -120,7 +121,7 @@ func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics
 	}
 	if m.restoring(before) {
 		diags.AddAttributeWarning(path.Root("restore"), "This apply restores a snapshot",
-			"It stops the API servers and every member, moves their data aside, and takes the cluster back to "+m.Restore.Snapshot+
+			"It saves a snapshot, stops the API servers and every member, moves their data aside, and takes the cluster back to "+m.Restore.Snapshot+
 				". If the hosts record this id as done already, nothing is restored.")
 	}
 	return outputs{ref: refModel{
@@ -134,6 +135,7 @@ func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
 	spec := m.spec()
 	if m.restoring(before) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
+		spec.Restore.Confirmed = os.Getenv(etcd.ConfirmRestoreVariable) == m.Restore.ID
 		if m.Restore.Host == "" {
 			var err error
 			if spec.Restore.Snapshot, err = remote.ExpandHome(m.Restore.Snapshot); err != nil {

@@ -40,15 +40,14 @@ func hostsAttribute(what string, most int) schema.MapAttribute {
 		MarkdownDescription: what + ", by name. Each has `address`, where SSH goes, and may have `internal_address` " +
 			"(the IPv4 address that the cluster uses; default: `address`), `port`, `ssh_profile`, `host_key` (a public key or `SHA256:` fingerprint) " +
 			"and `maintenance` (`true` leaves the host alone).",
-		Validators: []validator.Map{
-			mapvalidator.SizeBetween(1, most), mapvalidator.NoNullValues(), hostsCheck{},
-			mapvalidator.KeysAre(checkString(kubernetesRule(func(name string) []string {
-				// The name is also the value of the label kubernetes.io/hostname.
-				return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
-			}))),
-		},
+		Validators: []validator.Map{mapvalidator.SizeBetween(1, most), hostsCheck{}},
 	}
 }
+
+// checkHostName has two rules, since the name is also the value of the label kubernetes.io/hostname.
+var checkHostName = kubernetesRule(func(name string) []string {
+	return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
+})
 
 type hostsCheck struct{}
 
@@ -59,8 +58,17 @@ func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, r
 	hosts := request.ConfigValue.Elements()
 	users := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		if hasEnoughErrors(&response.Diagnostics) {
+			return
+		}
 		settings, _ := hosts[name].(types.Map)
 		at := request.Path.AtMapKey(name)
+		if err := checkHostName(name); err != nil {
+			response.Diagnostics.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
+		}
+		if settings.IsNull() {
+			response.Diagnostics.AddAttributeError(at, "Invalid host "+at.String(), "It is null, and needs an address.")
+		}
 		entry, complete := checkHost(at, settings, &response.Diagnostics)
 		if !complete {
 			continue
@@ -100,20 +108,26 @@ func checkHost(at path.Path, settings types.Map, diags *diag.Diagnostics) (entry
 
 // checkHostChanges refuses edits that would make one machine both leave and join.
 func checkHostChanges(at path.Path, before, after []host.Spec, diags *diag.Diagnostics) {
+	leavers := map[string]host.Spec{}
+	for _, spec := range host.Without(before, after) {
+		leavers[spec.InternalAddress], leavers[spec.Route()] = spec, spec
+	}
 	for _, joining := range host.Without(after, before) {
-		for _, leaving := range host.Without(before, after) {
-			if joining.InternalAddress == leaving.InternalAddress || joining.Route() == leaving.Route() {
-				diags.AddAttributeError(at.AtMapKey(joining.Name), "A host cannot change its name or internal address", fmt.Sprintf(
-					"The machine at %s is %s (%s) now. Remove it in one apply, and add it as %s (%s) in the next.",
-					leaving.Address, leaving.Name, leaving.InternalAddress, joining.Name, joining.InternalAddress))
-			}
+		leaving, found := leavers[joining.InternalAddress]
+		if !found {
+			leaving, found = leavers[joining.Route()]
+		}
+		if found && !hasEnoughErrors(diags) {
+			diags.AddAttributeError(at.AtMapKey(joining.Name), "A host cannot change its name or internal address", fmt.Sprintf(
+				"The machine at %s is %s (%s) now. Remove it in one apply, and add it as %s (%s) in the next.",
+				leaving.Address, leaving.Name, leaving.InternalAddress, joining.Name, joining.InternalAddress))
 		}
 	}
 }
 
 func checkProfiles(at path.Path, fleet *host.Fleet, specs []host.Spec, diags *diag.Diagnostics) {
 	for _, spec := range specs {
-		if !fleet.HasProfile(spec.Profile) {
+		if !fleet.HasProfile(spec.Profile) && !hasEnoughErrors(diags) {
 			diags.AddAttributeError(at.AtMapKey(spec.Name), "Unknown SSH profile",
 				fmt.Sprintf("%s uses the profile %q, and the provider has no ssh block of that name.", spec.Name, spec.Profile))
 		}

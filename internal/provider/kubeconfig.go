@@ -40,11 +40,11 @@ const (
 
 func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	return map[string]sourceschema.Attribute{
-		"cluster": targetAttribute("The `ref` of a control plane, a node pool or a Karmada.", refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}}),
-		"user":    setting("The user's name. Default: `admin`.", checkString(checkFilled)),
+		"cluster": forSource(targetAttribute("The `ref` of a control plane, a node pool or a Karmada.", refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}})),
+		"user":    setting("The user's name. It needs `groups`. Default: `admin`.", checkString(checkFilled), groupsCheck{}),
 		"groups": sourceschema.ListAttribute{
 			Optional: true, ElementType: types.StringType,
-			MarkdownDescription: "The user's groups. Default: the control plane's or Karmada's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
+			MarkdownDescription: "The user's groups; `[]` for none. Default, without `user`: the control plane's or Karmada's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
 				"`system:masters` cannot be revoked.",
 			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkFilled))},
 		},
@@ -60,6 +60,19 @@ func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	}
 }
 
+// groupsCheck keeps a named user from becoming the cluster's administrator by default.
+type groupsCheck struct{}
+
+func (groupsCheck) Description(context.Context) string         { return "" }
+func (groupsCheck) MarkdownDescription(context.Context) string { return "" }
+
+func (groupsCheck) ValidateString(_ context.Context, request validator.StringRequest, response *validator.StringResponse) {
+	if !request.ConfigValue.IsNull() && !request.ConfigValue.IsUnknown() && attributesOf(request.Config.Raw)["groups"].IsNull() {
+		response.Diagnostics.AddAttributeError(path.Root("groups"), "A named user needs groups",
+			"Set groups = [] for a user who gets rights only through bindings of your own, or name the admin_group for an administrator.")
+	}
+}
+
 // issueKubeconfig reads a CA, and writes nothing anywhere.
 func (c *configured) issueKubeconfig(
 	ctx context.Context, config tfsdk.Config, stable bool, set func(context.Context, path.Path, any) diag.Diagnostics, diags *diag.Diagnostics,
@@ -68,7 +81,7 @@ func (c *configured) issueKubeconfig(
 	if diags.HasError() || !c.mustBeReady(diags) {
 		return
 	}
-	issuer, err := m.Cluster.target().Issuer(ctx, c.session.fleet)
+	issuer, err := m.Cluster.target().Issuer(ctx, c.session.fleet.Trusting(m.Cluster.HostKeys))
 	grant := access.Grant{
 		Cluster: issuer.Cluster, Server: cmp.Or(m.Server, issuer.Server), User: cmp.Or(m.User, "admin"), Groups: m.Groups,
 		Lifetime: duration(cmp.Or(m.Lifetime, ephemeralLifetime)), Stable: stable,
@@ -76,7 +89,7 @@ func (c *configured) issueKubeconfig(
 	if stable {
 		grant.Lifetime = duration(cmp.Or(m.Lifetime, storedLifetime))
 	}
-	if m.Groups == nil {
+	if m.Groups == nil && m.User == "" {
 		grant.Groups = []string{issuer.AdminGroup}
 	}
 	var issued access.Kubeconfig

@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -122,10 +119,8 @@ func (m poolModel) Job(_ context.Context, b brief[poolModel]) (job, error) {
 	fleet, roster, before := b.fleet, b.roster, b.before
 	spec, parent := m.spec(), m.Cluster.cluster()
 	if before != nil {
-		stored := before.spec()
-		roster.Editing = !maps.Equal(before.Labels, m.Labels) || !slices.Equal(before.Taints, m.Taints)
-		spec.Upgrading = stored.Version.Minor < spec.Version.Minor
-		roster.Reconfiguring = stored.Version != spec.Version || stored.Components != spec.Components || !reflect.DeepEqual(stored.Kubelet, spec.Kubelet)
+		change := cluster.ClassifyPool(before.spec(), spec)
+		roster.Reconfiguring, roster.Editing, spec.Upgrading = change.Reconfiguring, change.Editing, change.Upgrading
 	}
 	spec.Reach = b.session.reach
 	system := cluster.NewPool(fleet, roster, parent, spec)

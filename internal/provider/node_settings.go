@@ -74,12 +74,13 @@ type drainModel struct {
 	Skip                bool   `tfsdk:"skip"`
 	Timeout             string `tfsdk:"timeout"`
 	AbandonLocalVolumes bool   `tfsdk:"abandon_local_volumes"`
+	DeleteUnmanagedPods bool   `tfsdk:"delete_unmanaged_pods"`
 }
 
 func (m drainModel) spec(maxUnavailable int64) cluster.Drain {
 	return cluster.Drain{
 		Skip: m.Skip, Timeout: cmp.Or(duration(m.Timeout), 5*time.Minute), AbandonLocalVolumes: m.AbandonLocalVolumes,
-		MaxUnavailable: int(maxUnavailable),
+		DeleteUnmanagedPods: m.DeleteUnmanagedPods, MaxUnavailable: int(maxUnavailable),
 	}
 }
 
@@ -89,6 +90,9 @@ func drainBlock() schema.SingleNestedBlock {
 		Attributes: map[string]schema.Attribute{
 			"timeout": setting("How long to wait for one node's pods. Default: `5m`.", durationBetween("1s", "45m")),
 			"skip":    schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
+			"delete_unmanaged_pods": schema.BoolAttribute{
+				Optional: true, MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. Default: `false`, which refuses it.",
+			},
 			"abandon_local_volumes": schema.BoolAttribute{
 				Optional: true, MarkdownDescription: "Let a node go that holds a local volume. The data stays on its disk, out of the cluster's reach.",
 			},

@@ -1,11 +1,16 @@
 package provider
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // edit is a change from one configuration to another, each given as its difference from the example.
@@ -102,6 +107,45 @@ func TestRule2ProtectionStopsADestroy(t *testing.T) {
 			tf.must(err)
 			expectError(t, response.Diagnostics, "", "deletion_protection is on")
 		})
+	}
+}
+
+func TestRule2ARenameWithoutMovedIsRefused(t *testing.T) {
+	for _, destroyFirst := range []bool{true, false} {
+		for hostName, refused := range map[string]bool{"h4": true, "h9": false} {
+			var seen renames
+			var diags diag.Diagnostics
+			at := func(name string) []host.Spec { return []host.Spec{{Name: name, Address: name}} }
+			seen.note(poolResource, "workers", at("h4"), destroyFirst, &diags)
+			seen.note(poolResource, "workers", at(hostName), !destroyFirst, &diags)
+			if diags.HasError() != refused || refused && !strings.Contains(diags[0].Detail(), "moved {") {
+				t.Errorf("a second pool on %s gives %v", hostName, diags)
+			}
+		}
+	}
+}
+
+func TestThousandsOfBadHostsGiveAFewErrors(t *testing.T) {
+	tf, nodes := newTerraform(t), object{}
+	for i := range 5001 {
+		nodes[fmt.Sprint("h", i)] = object{"address": "192.0.2.1"}
+	}
+	if diags := tf.validate(poolResource, tf.example(poolResource).with(object{"nodes": nodes})); len(diags) == 0 || len(diags) > mostErrors+2 {
+		t.Errorf("got %d diagnostics", len(diags))
+	}
+}
+
+func TestANamedUserOfAKubeconfigNeedsGroups(t *testing.T) {
+	tf := newTerraform(t)
+	config := object{"cluster": tf.ref(planeResource, nil), "user": "ci"}
+	expectError(t, tf.validate("slipway_kubeconfig", config), "groups", "A named user needs groups")
+	expectNone(t, tf.validate("slipway_kubeconfig", config.with(object{"groups": []any{}})))
+}
+
+func TestDataIsNotKeptWhereTheSystemDeletesIt(t *testing.T) {
+	tf := newTerraform(t)
+	for _, dir := range []string{"/tmp/etcd", "/tmp", "/var/tmp/etcd", "/var/run/etcd"} {
+		expectError(t, tf.validate(etcdResource, tf.example(etcdResource).with(object{"data_dir": dir})), "data_dir", "the system empties")
 	}
 }
 

@@ -163,7 +163,7 @@ func (tf terraform) create(kind string, config object) object {
 	for name, field := range attributesOf(planned.value("ref")) {
 		ref[name] = field
 	}
-	ref["id"] = kind + "-id"
+	ref["id"], ref["host_keys"] = kind+"-id", object{}
 	if kind == poolResource {
 		ref["id"] = planeResource + "-id"
 	}

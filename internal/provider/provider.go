@@ -13,6 +13,9 @@ import (
 
 // Serve answers Terraform until it hangs up.
 func Serve(ctx context.Context, version string, debug bool) error {
+	if !debug {
+		go exitWithTerraform()
+	}
 	return providerserver.Serve(ctx, func() provider.Provider { return New(version) },
 		providerserver.ServeOpts{Address: "registry.terraform.io/slipway/slipway", Debug: debug})
 }

@@ -8,9 +8,11 @@ import (
 	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -34,6 +36,28 @@ type refModel struct {
 	Version  string            `tfsdk:"version"`
 	Hosts    hostMap           `tfsdk:"hosts"`
 	Settings map[string]string `tfsdk:"settings"`
+	// HostKeys are those of the resource's state, for users of the ref that have none of their own.
+	HostKeys map[string]string `tfsdk:"host_keys"`
+}
+
+var refKeysPath = path.Root("ref").AtName("host_keys")
+
+// refKeys returns the host keys in a resource's own ref.
+func refKeys(resource tftypes.Value) map[string]string { return keysOf(attributesOf(resource)["ref"]) }
+
+// keysOf returns the host keys in a ref. It is nil if they are null or unknown, and for any other value.
+func keysOf(ref tftypes.Value) map[string]string {
+	stored := attributesOf(ref)["host_keys"]
+	if stored.IsNull() || !stored.IsFullyKnown() {
+		return nil
+	}
+	keys := map[string]string{}
+	for route, value := range attributesOf(stored) {
+		var key string
+		_ = value.As(&key) // A null one is no key.
+		keys[route] = key
+	}
+	return keys
 }
 
 // Keys of a ref's settings. Those of component versions are as in component_versions.
@@ -62,6 +86,7 @@ const (
 var refTypes = map[string]attr.Type{
 	"kind": types.StringType, "id": types.StringType, "name": types.StringType, "version": types.StringType,
 	"hosts": types.MapType{ElemType: hostEntryType}, "settings": types.MapType{ElemType: types.StringType},
+	"host_keys": types.MapType{ElemType: types.StringType},
 }
 
 func (r refModel) etcd() etcd.Ref {
@@ -79,6 +104,14 @@ func (r refModel) cluster() cluster.Ref {
 	}
 }
 
+const refKeysText = "From a `ref`: the SSH keys of those hosts."
+
+// forSource turns a resource's attribute that takes a ref into one for a data source or an ephemeral resource.
+func forSource(attribute schema.SingleNestedAttribute) schema.SingleNestedAttribute {
+	attribute.Attributes["host_keys"] = schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: refKeysText}
+	return attribute
+}
+
 func refAttributes() map[string]schema.Attribute {
 	fromRef := func(what string) schema.StringAttribute {
 		return schema.StringAttribute{Optional: true, MarkdownDescription: "From a `ref`: " + what + "."}
@@ -87,6 +120,8 @@ func refAttributes() map[string]schema.Attribute {
 		"kind": fromRef("`etcd`, `kubernetes`, `karmada` or `kubecube`"), "id": fromRef("the cluster's ID"), "name": fromRef("its name"), "version": fromRef("its version"),
 		"hosts":    schema.MapAttribute{Optional: true, ElementType: hostEntryType, MarkdownDescription: "From a `ref`: the hosts through which it is reached."},
 		"settings": schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "From a `ref`: what its users need to know."},
+		// A resource stores the keys that it meets by itself, so those of the ref must not show in its plan.
+		"host_keys": schema.MapAttribute{Optional: true, WriteOnly: true, ElementType: types.StringType, MarkdownDescription: refKeysText},
 	}
 }
 

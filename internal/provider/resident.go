@@ -47,10 +47,16 @@ func (d description) residentAttributes() map[string]schema.Attribute {
 
 // passedRef is the resource's cluster, with the kind and the settings that the resource adds, if any.
 func passedRef(ctx context.Context, cluster types.Object, added refModel, diags *diag.Diagnostics) types.Object {
-	if added.Kind == "" || cluster.IsUnknown() {
+	if cluster.IsUnknown() {
 		return cluster
 	}
 	fields := cluster.Attributes()
+	keys, failures := types.MapValueFrom(ctx, types.StringType, added.HostKeys)
+	diags.Append(failures...)
+	fields["host_keys"] = keys
+	if added.Kind == "" {
+		return types.ObjectValueMust(cluster.AttributeTypes(ctx), fields)
+	}
 	fields["kind"] = types.StringValue(added.Kind)
 	if inherited, _ := fields["settings"].(types.Map); !inherited.IsUnknown() {
 		settings := map[string]attr.Value{}

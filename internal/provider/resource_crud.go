@@ -29,7 +29,7 @@ func (r *managed[M]) Create(ctx context.Context, request resource.CreateRequest,
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
 	limit, failures := planned.Shared().Timeouts.Create(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, &response.Diagnostics)
+	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, response.Private, &response.Diagnostics)
 }
 
 // Update keeps the old state when it fails, so that the next plan shows the change again.
@@ -37,7 +37,7 @@ func (r *managed[M]) Update(ctx context.Context, request resource.UpdateRequest,
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
 	limit, failures := planned.Shared().Timeouts.Update(ctx, 12*time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, &response.Diagnostics)
+	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, response.Private, &response.Diagnostics)
 }
 
 func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
@@ -46,17 +46,19 @@ func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest,
 	limit, failures := stored.Shared().Timeouts.Delete(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
 	nothing := tftypes.NewValue(request.State.Raw.Type(), nil)
-	r.converge(ctx, limit, nothing, nothing, &response.State, &response.Diagnostics)
+	r.converge(ctx, limit, nothing, nothing, &response.State, request.Private, &response.Diagnostics)
 }
 
 // converge moves the hosts from state to target, and then the state too.
-func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target, config tftypes.Value, state *tfsdk.State, diags *diag.Diagnostics) {
+func (r *managed[M]) converge(
+	ctx context.Context, limit time.Duration, target, config tftypes.Value, state *tfsdk.State, private privateState, diags *diag.Diagnostics,
+) {
 	if diags.HasError() || !r.mustBeReady(diags) {
 		return
 	}
 	running, cancel := bounded(ctx, limit)
 	defer cancel()
-	op, err := r.operation(running, state.Schema.Type(), state.Raw, target, config, diags)
+	op, err := r.operation(running, state.Schema.Type(), state.Raw, target, config, storedSerial(ctx, private), diags)
 	var id string
 	var left converge.Plan
 	if err == nil {
@@ -66,6 +68,8 @@ func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target, 
 		// Otherwise a cluster that is beyond repair could never be destroyed.
 		diags.AddWarning("deletion_protection is off, and the rest is not repaired", err.Error())
 		id, err = op.roster.ID, nil
+		// The markers still say protected, so the state must count as newer than they are. One that was older stays older.
+		op.roster.Serial = op.roster.StoredSerial + 1
 	}
 	if _, refused := errors.AsType[*converge.RefusedError](err); refused {
 		diags.AddError(fmt.Sprintf("%s %q is refused", r.kind, op.roster.Name), err.Error())
@@ -86,6 +90,12 @@ func (r *managed[M]) converge(ctx context.Context, limit time.Duration, target, 
 	}
 	state.Raw = target
 	r.identify(ctx, state, before, id, op.roster.Owner, diags)
+	storeSerial(ctx, private, op.roster.Serial, diags)
+	keys := refKeys(target)
+	if !attributesOf(attributesOf(target)["ref"]).known("host_keys") || !attributesOf(target)["ref"].IsKnown() {
+		keys = op.hostKeys()
+	}
+	diags.Append(state.SetAttribute(ctx, refKeysPath, keys)...)
 	diags.Append(state.SetAttribute(ctx, path.Root("drift"), left.Lines())...)
 	// A plain repair leaves the keys as planned, so that its plan shows the drift and nothing else.
 	if !attributesOf(target).known("host_keys") {
@@ -130,7 +140,7 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 	diags.Append(failures...)
 	running, cancel := bounded(ctx, limit)
 	defer cancel()
-	op, err := r.operation(running, request.State.Schema.Type(), request.State.Raw, request.State.Raw, tftypes.Value{}, diags)
+	op, err := r.operation(running, request.State.Schema.Type(), request.State.Raw, request.State.Raw, tftypes.Value{}, storedSerial(ctx, request.Private), diags)
 	var seen converge.Plan
 	if err == nil {
 		seen, err = op.look(running)
@@ -143,4 +153,8 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 	op.warn(diags, noteTitle, seen.Of(converge.Warning))
 	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
+	// Otherwise a ref changes only in an apply, so that an output of it does not show in the plan after one.
+	if refKeys(request.State.Raw) == nil {
+		diags.Append(response.State.SetAttribute(ctx, refKeysPath, op.hostKeys())...)
+	}
 }

@@ -49,6 +49,7 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 	// Its own past: what was pinned stays pinned, and the last restore stays done.
 	before := decode[M](ctx, state.Schema.Type(), state.Raw, diags)
 	r.identify(ctx, state, &before, marker.ID, marker.Owner, diags)
+	storeSerial(ctx, response.Private, marker.Serial, diags)
 	if restores := marker.Restores; len(restores) > 0 {
 		at := path.Root("ref").AtName("settings").AtMapKey(restoreKey)
 		var declared string

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -28,9 +29,15 @@ type operation struct {
 
 func newID() string { return strings.ToLower(rand.Text()) }
 
-func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, config tftypes.Value, diags *diag.Diagnostics) (operation, error) {
+func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, config tftypes.Value, serial int64, diags *diag.Diagnostics) (operation, error) {
+	// A create has no keys of its own, and what it stands on may not be read in this run.
+	for _, value := range attributesOf(config) {
+		r.session.fleet.Trusting(keysOf(value))
+	}
 	op := operation{kind: r.kind, fleet: r.session.fleet.Trusting(nil), roster: host.Roster{
-		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned,
+		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned, HostsAttribute: r.hosts,
+		// The clock orders the applies of states that know nothing of each other.
+		StoredSerial: serial, Serial: max(serial+1, time.Now().UnixMilli()),
 		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
 		Incidental: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.parent},
 	}}
@@ -42,6 +49,7 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, c
 		stored := settings.Shared()
 		op.fleet, op.options.Shown = r.session.fleet.Trusting(stored.HostKeys), stored.Drift
 		op.roster.ID, op.roster.Owner, op.roster.Stored = stored.ID, stored.OwnerID, settings.Hosts().specs()
+		op.roster.StoredDeclared = r.declaration(from)
 	}
 	if !to.IsNull() {
 		settings = decode[M](ctx, shape, to, diags)
@@ -51,8 +59,12 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, c
 		return op, errors.New("the resource's values cannot be read")
 	}
 	op.roster.Name, op.options.Name, op.roster.Declared = settings.Title(), settings.Title(), r.declaration(to)
+	storedEntries := map[string]host.Entry{}
+	for _, spec := range op.roster.Stored {
+		storedEntries[spec.Name] = spec.Entry
+	}
 	for _, spec := range op.roster.Hosts {
-		if !slices.ContainsFunc(op.roster.Stored, func(s host.Spec) bool { return s.Name == spec.Name && maps.Equal(s.Entry, spec.Entry) }) {
+		if !maps.Equal(storedEntries[spec.Name], spec.Entry) {
 			op.options.Edited = append(op.options.Edited, spec.Name)
 		}
 	}

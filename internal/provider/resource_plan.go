@@ -23,11 +23,12 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	diags, plan := &response.Diagnostics, &response.Plan
 	if request.Plan.Raw.IsNull() {
 		r.checkProtection(request.State.Raw, diags)
+		r.checkRename(decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags), true, diags)
 		if r.farewell != "" {
 			diags.AddWarning(r.farewell, "If you only renamed the resource, add a moved block.")
 		}
 		if r.foreseesDestroy && r.ready() {
-			r.foresee(ctx, request.State.Raw, request.Plan.Raw, request.Plan, diags)
+			r.foresee(ctx, request, request.Plan.Raw, request.Plan, diags)
 		}
 		return
 	}
@@ -44,6 +45,8 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	if !r.inCluster() && planned.known(r.hosts) {
 		if before != nil {
 			checkHostChanges(path.Root(r.hosts), (*before).Hosts().specs(), after.Hosts().specs(), diags)
+		} else {
+			r.checkRename(after, false, diags)
 		}
 		if r.ready() {
 			checkProfiles(path.Root(r.hosts), r.session.fleet, after.Hosts().specs(), diags)
@@ -55,6 +58,9 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 	if diags.HasError() {
 		return
+	}
+	if before != nil {
+		computed.ref.HostKeys = refKeys(request.State.Raw)
 	}
 	if r.inCluster() {
 		// It is unknown in a create, so that what comes after is not checked against a cluster that still lacks this resource.
@@ -78,11 +84,21 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 	if edited {
 		set("host_keys", types.MapUnknown(types.StringType))
+		// The ref stays known, since providers are configured from it. So it takes the keys from before this apply.
+		if before != nil && attributesOf(plan.Raw)["ref"].IsKnown() {
+			diags.Append(plan.SetAttribute(ctx, refKeysPath, (*before).Shared().HostKeys)...)
+		}
 	}
 	// A parent that this plan changes will be in another state by then, so a look now would mislead.
 	steady := before == nil || r.parent == "" || planned[r.parent].Equal(stored[r.parent])
 	if edited && steady && r.ready() && r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
-		r.foresee(ctx, request.State.Raw, request.Config.Raw, *plan, diags)
+		r.foresee(ctx, request, request.Config.Raw, *plan, diags)
+	}
+}
+
+func (r *managed[M]) checkRename(m M, destroyed bool, diags *diag.Diagnostics) {
+	if r.session != nil && !diags.HasError() {
+		r.session.renames.note(r.kind, m.Title(), m.Hosts().specs(), destroyed, diags)
 	}
 }
 
@@ -155,14 +171,17 @@ func plannedRef(ctx context.Context, ref refModel, settled, creating bool, diags
 	}
 	fields := object.Attributes()
 	fields["id"] = types.StringUnknown()
+	if creating {
+		fields["host_keys"] = types.MapUnknown(types.StringType)
+	}
 	return types.ObjectValueMust(refTypes, fields)
 }
 
 // foresee looks at the hosts or the cluster, only to warn of what the apply would refuse or replace.
-func (r *managed[M]) foresee(ctx context.Context, state, config tftypes.Value, plan tfsdk.Plan, diags *diag.Diagnostics) {
+func (r *managed[M]) foresee(ctx context.Context, request resource.ModifyPlanRequest, config tftypes.Value, plan tfsdk.Plan, diags *diag.Diagnostics) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	op, err := r.operation(ctx, plan.Schema.Type(), state, plan.Raw, config, diags)
+	op, err := r.operation(ctx, plan.Schema.Type(), request.State.Raw, plan.Raw, config, storedSerial(ctx, request.Private), diags)
 	var seen converge.Plan
 	if err == nil {
 		seen, err = op.look(ctx)

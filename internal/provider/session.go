@@ -37,6 +37,7 @@ type session struct {
 	exclusives sync.Map
 	// nodePorts holds, by cluster and port, the resource that this plan has given it to.
 	nodePorts sync.Map
+	renames   renames
 }
 
 func newSession(config providerModel, diags *diag.Diagnostics) *session {

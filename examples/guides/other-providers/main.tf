@@ -14,6 +14,7 @@ data "terraform_remote_state" "cluster" {
 ephemeral "slipway_kubeconfig" "terraform" {
   cluster  = data.terraform_remote_state.cluster.outputs.cluster
   user     = "terraform"
+  groups   = ["slipway:admins"]
   lifetime = "2h"
 }
 

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Fills bin/releases for `make test-full-release`, with this machine's platform only. It runs outside the lab, where modules can be fetched.
 set -eu
-# The oldest commit whose clusters this one must leave undisturbed.
-earlier=90444cded0379ba4e6b81c3bca863b802c7811d3
+# The first release, whose clusters this commit must leave undisturbed.
+earlier=401d0b60a2fe67e7a69efa9486758265a876b9dd
 out=$PWD/bin/releases
 work=$(mktemp -d)
 export GNUPGHOME="$work/keys" CGO_ENABLED=0
