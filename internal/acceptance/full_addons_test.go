@@ -58,12 +58,25 @@ func TestFullAddons(t *testing.T) {
 	})
 	config.more = groundOutputs
 	w.change(t, config)
+	t.Run("old folders are refused once their Secret is gone", func(t *testing.T) {
+		on(t, "h8", "kubectl delete namespace three; kubectl delete $(kubectl get persistentvolumes -o name | grep /three)")
+		const storage = "namespace = \"three\"\nstorage {\nlocal_nodes = [\"h8\", \"h9\", \"h10\"]\n%s\n}"
+		again := g.workspace(t, g.kuboard(30080, fmt.Sprintf(storage, "")))
+		again.expectRefusal(t, "the folder /var/lib/slipway-volumes/three/kuboard-data on h8 holds the data of an earlier installation")
+		// With a kubeconfig there is no SSH, so a pod looks.
+		again.write(t, g.byKubeconfig().kuboard(30080, fmt.Sprintf(storage, "")))
+		again.expectFailure(t, "apply -auto-approve", "the folder /var/lib/slipway-volumes/three/data-kuboard-etcd-1 on h9 holds the data")
+		again.change(t, g.kuboard(30080, fmt.Sprintf(storage, "reuse_data = true")))
+		same(t, "the note in etcd", fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/note", nil), "precious")
+		again.must(t, "destroy", "-auto-approve")
+	})
 	g.runLongTests(t)
 }
 
 func (g ground) runLongTests(t *testing.T) {
 	t.Run("Karmada's CRDs", g.byKubeconfig().testKarmadaCRDs)
 	t.Run("a stored version is not dropped", g.testStoredVersions)
+	t.Run("a CRD that someone else made is neither reduced nor deleted", g.testForeignCRD)
 	t.Run("every clash is named at once", g.testReleaseChecks)
 	t.Run("drift", g.byKubeconfig().testReleaseDrift)
 	t.Run("failures are explained, and mended by the next apply", g.testReleaseFailures)
@@ -86,6 +99,23 @@ func (g ground) testStoredVersions(t *testing.T) {
 	same(t, "the CRDs, after one has left the source", on(t, g.server, left), "gadgets")
 	w.must(t, "destroy", "-auto-approve")
 	same(t, "the CRDs", on(t, g.server, left), "")
+}
+
+func (g ground) testForeignCRD(t *testing.T) {
+	config := g.crds(`source = "./widgets/crds/gadgets.yaml"` + "\ndelete_with_objects = true")
+	w := g.workspace(t, config)
+	const newer = "properties: {colour: {type: string}}"
+	older := strings.Replace(w.read(t, "widgets/crds/gadgets.yaml"), "description: first", "properties: {size: {type: string}}", 1)
+	w.edit(t, "widgets/crds/gadgets.yaml", "description: first", newer)
+	theirs := w.read(t, "widgets/crds/gadgets.yaml")
+	feed(t, g.server, "kubectl create -f -", theirs)
+	w.put(t, "widgets/crds/gadgets.yaml", older)
+	w.expectRefusal(t, "was not made by this resource, and would lose the field .colour of v1")
+
+	w.put(t, "widgets/crds/gadgets.yaml", theirs)
+	w.change(t, config)
+	contains(t, w.must(t, "destroy", "-auto-approve"), "is kept, since this resource did not make it")
+	on(t, g.server, "kubectl delete crd gadgets.test.slipway.example")
 }
 
 func (g ground) testReleaseFailures(t *testing.T) {

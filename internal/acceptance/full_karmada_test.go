@@ -34,10 +34,12 @@ const helloRelease = `resource "slipway_helm_release" "hello" {
   values = [yamlencode({ members = ["push", "pull", "tunnel"] })]
 }`
 
-func (s karmadaScene) joined(names ...string) hcl {
+func (s karmadaScene) joined(names ...string) hcl { return s.joinedWith("", names...) }
+
+func (s karmadaScene) joinedWith(settings string, names ...string) hcl {
 	parts := []string{s.karmada}
 	for _, mode := range names {
-		parts = append(parts, karmadaMember(mode, modes[mode], mode, mode, ""))
+		parts = append(parts, karmadaMember(mode, modes[mode], mode, mode, settings))
 	}
 	return s.config(parts...)
 }
@@ -76,17 +78,46 @@ func TestFullKarmada(t *testing.T) {
 	t.Run("names", s.testNames)
 	t.Run("settings", s.testMemberSettings)
 	t.Run("certificates are renewed", s.testRenewal)
-	step(t, "each mode unjoins, and joins again", func(t *testing.T) {
+	t.Run("a Karmada with members is not destroyed", func(t *testing.T) {
+		s.hub.expectFailure(t, "destroy -auto-approve", "still has the members pull, push, tunnel")
+		s.hub.expectEmptyPlan(t)
+	})
+	t.Run("other CRDs are checked, and applied", s.testOtherCRDs)
+	step(t, "an unjoin deletes nothing that was propagated, and revokes the tunnel", func(t *testing.T) {
+		s.propagateClaim(t)
+		former := tunnelLogin(t, "h4")
+		same(t, "whether the tunnel admits the member", fmt.Sprint(tunnelAdmits(t, former)), "true")
+		const workload = "kubectl -n hello get deployment/hello persistentvolumeclaim/data -o jsonpath='{.items[*].metadata.uid}{..deletionTimestamp}'"
+		before := map[string]string{}
+		for _, host := range modes {
+			before[host] = on(t, host, workload)
+		}
+		s.members.write(t, s.joined())
+		contains(t, s.members.must(t, "plan"), "tunnel: what Karmada has put there stays in the member")
+		t.Log(finished(s.members.change(t, s.joined())))
+		same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
+		for _, host := range modes {
+			until(t, host, "! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E 'karmada|proxy-agent'")
+		}
+		s.members.change(t, s.joinedWith("delete_workloads = true", "push", "pull", "tunnel"))
+		app.apply(t)
+		s.expectHello(t, "push", "pull", "tunnel")
+		for _, host := range modes {
+			same(t, "the Deployment and the claim in "+host, on(t, host, workload), before[host])
+		}
+		same(t, "whether it admits the former and the new certificate",
+			fmt.Sprint(tunnelAdmits(t, former), tunnelAdmits(t, tunnelLogin(t, "h4"))), "false true")
+	})
+	step(t, "with delete_workloads, an unjoin keeps only what holds data", func(t *testing.T) {
 		for _, host := range modes {
 			on(t, host, "kubectl -n hello create configmap theirs")
 		}
 		s.members.write(t, s.joined())
 		contains(t, s.members.must(t, "plan"), "tunnel: unjoining deletes from the member what Karmada has put there: Deployment hello/hello")
 		t.Log(finished(s.members.change(t, s.joined())))
-		same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
 		for _, host := range modes {
 			until(t, host, "! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E 'hello|karmada|proxy-agent'")
-			same(t, "the namespace", on(t, host, "kubectl -n hello get configmap theirs >/dev/null; kubectl get namespace hello -o jsonpath='{.status.phase}'"), "Active")
+			same(t, "what is being deleted", on(t, host, "kubectl -n hello get namespace/hello configmap/theirs pvc/data -o jsonpath='{..deletionTimestamp}'"), "")
 		}
 		s.members.change(t, s.joined("push", "pull", "tunnel"))
 		app.apply(t)
@@ -187,14 +218,21 @@ func (s karmadaScene) testMemberSettings(t *testing.T) {
 	same(t, "what is left of the tunnel", on(t, "h3", "kubectl -n karmada-system get deployments,secrets -o name | grep proxy || true"), "")
 }
 
+func karmadaSecret(t *testing.T, host, secret, key string) string {
+	t.Helper()
+	return on(t, host, "kubectl -n karmada-system get secret "+secret+` -o go-template='{{index .data "`+key+`" | base64decode}}'`) + "\n"
+}
+
+func karmadaCA(t *testing.T, name string) pki.Pair {
+	t.Helper()
+	const secret = "karmada-authorities"
+	return pki.Pair{Cert: karmadaSecret(t, "h1", secret, name+".crt"), Key: karmadaSecret(t, "h1", secret, name+".key")}
+}
+
 // expire gives a Secret's certificate a new end, as if it had been issued a year ago.
 func expire(t *testing.T, host, secret, authority string, end time.Time) {
 	t.Helper()
-	read := func(host, secret, key string) string {
-		return on(t, host, "kubectl -n karmada-system get secret "+secret+` -o go-template='{{index .data "`+key+`" | base64decode}}'`) + "\n"
-	}
-	ca := pki.Pair{Cert: read("h1", "karmada-authorities", authority+".crt"), Key: read("h1", "karmada-authorities", authority+".key")}
-	pair := resign(t, ca, read(host, secret, "tls.crt"), func(r *pki.Request) { r.NotAfter = end })
+	pair := resign(t, karmadaCA(t, authority), karmadaSecret(t, host, secret, "tls.crt"), func(r *pki.Request) { r.NotAfter = end })
 	feed(t, host, "kubectl -n karmada-system patch secret "+secret+" --patch-file /dev/stdin", fmt.Sprintf(`{"stringData": {"tls.crt": %q, "tls.key": %q}}`, pair.Cert, pair.Key))
 }
 
@@ -214,15 +252,18 @@ func (s karmadaScene) testRenewal(t *testing.T) {
 
 // testExistingKarmada knows the hub only by a kubeconfig, and its tunnel by files.
 func (s karmadaScene) testExistingKarmada(t *testing.T) {
-	on(t, "h4", `kubectl -n karmada-system get secret proxy-agent -o go-template='{{range .data}}{{base64decode .}}{{end}}' >/root/tunnel.pem`)
 	s.members.change(t, s.joined("push", "pull"))
 	existing := fmt.Sprintf("locals { karmada = { kubeconfig_path = %q } }\n", s.api)
 	w := newWorkspace(t, s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"`)))
 	w.expectRefusal(t, "no tunnel server that Slipway knows of", "describe it in a tunnel block")
 
-	ca, client, _ := strings.Cut(on(t, "h4", "cat /root/tunnel.pem"), "-----END CERTIFICATE-----\n")
-	w.put(t, "ca.crt", ca+"-----END CERTIFICATE-----")
-	w.put(t, "edge.pem", strings.ReplaceAll(client, "\n", "\r\n"))
+	ca := karmadaCA(t, "tunnel-ca")
+	client, err := ca.Issue(pki.Request{CommonName: "edge", Client: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.put(t, "ca.crt", strings.TrimSpace(ca.Cert))
+	w.put(t, "edge.pem", strings.ReplaceAll(client.Cert+client.Key, "\n", "\r\n"))
 	w.change(t, s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"
 tunnel {
   server = "10.77.0.11:32091"

@@ -52,7 +52,7 @@ func TestFullKubeCube(t *testing.T) {
 		},
 	})
 	t.Run("a new token reaches the pivot's Cluster", func(t *testing.T) {
-		on(t, "h6", "kubectl -n kubecube-system delete serviceaccount kubecube-access")
+		on(t, "h6", "kubectl -n kubecube-system delete $(kubectl -n kubecube-system get serviceaccounts -o name | grep kubecube-access)")
 		w.drift(t)
 		contains(t, w.repair(t), "edge: update its Cluster: done")
 	})
@@ -74,6 +74,18 @@ func TestFullKubeCube(t *testing.T) {
 		same(t, "the clusters", on(t, "h5", registered), "edge pivot-cluster")
 		f["h7"].kubectl(t, "default", "create quota without-the-webhook --dry-run=server")
 		same(t, "the keys left on it", f["h7"].kubectl(t, "kubecube-system", "get secrets -o name"), "")
+	})
+	t.Run("a former pivot's certificate has no rights under the next pivot", func(t *testing.T) {
+		on(t, "h5", `kubectl get clusters.cluster.kubecube.io edge -o go-template='{{.spec.kubeconfig | base64decode}}' | grep -v ' token: ' >/root/edge.kubeconfig`)
+		const rights = "kubectl --kubeconfig /root/edge.kubeconfig auth can-i '*' '*' || true"
+		same(t, "whether the pivot's certificate may do everything", on(t, "h5", rights), "yes")
+		w.change(t, f.config(pivot))
+		// The cluster becomes a pivot itself, which makes the same account as joining another.
+		own := newWorkspace(t, f.config())
+		own.change(t, f.config("locals { cluster = local.h6 }\n"+f["h6"].pivot("")))
+		same(t, "whether it still may", on(t, "h5", rights), "no")
+		own.must(t, "destroy", "-auto-approve")
+		w.change(t, both)
 	})
 	t.Run("a dead member goes only when it is abandoned", func(t *testing.T) {
 		lab(t, "stop", "h6")

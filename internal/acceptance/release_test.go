@@ -53,6 +53,13 @@ func (g ground) testReleaseDrift(t *testing.T) {
 	same(t, "the password", g.kubectl(t, "drift", "get secret web -o go-template='{{.data.password | base64decode}}'"), password)
 	contains(t, g.helm(t, "list", "-n", "drift"), "web drift 1")
 
+	t.Run("a secret that has changed without its version is named in the plan", func(t *testing.T) {
+		const warning = "Secret values have changed"
+		lacks(t, "the plan", w.must(t, "plan"), warning)
+		w.env = []string{"TF_VAR_password=another-one"}
+		contains(t, w.must(t, "plan"), warning)
+		w.env = []string{"TF_VAR_password=" + password}
+	})
 	t.Run("autoscalers, injected fields and ignored ones are left alone", func(t *testing.T) {
 		g.kubectl(t, "drift", `autoscale deployment web --min=2 --max=2; k annotate deployment web theirs=1
 k patch deployment web --field-manager=injector -p '{"spec": {"minReadySeconds": 1}}'; k patch configmap web -p '{"data": {"index.html": "theirs"}}'
@@ -67,6 +74,7 @@ k scale deployment web --replicas=2; k rollout status deployment web`)
 		w.edit(t, "web/templates/web.yaml", "index.html:", "other.html:")
 		contains(t, w.must(t, "plan", "-out=saved.tfplan"), "~ chart_digest")
 		contains(t, w.repair(t), "drift/web: upgrade: done")
+		same(t, "how often the upgrade has scaled it down", g.kubectl(t, "drift", "get events | grep -c 'Scaled down.* from 2 to 1' || true"), "0")
 	})
 	w.must(t, "destroy", "-auto-approve")
 	same(t, "what is left", g.kubectl(t, "drift", "get deployments,services,secrets -o name | grep web || true"), "")

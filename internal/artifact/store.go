@@ -121,11 +121,7 @@ func (s *Store) entryPath(src source, spec Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	origin := "upstream"
-	if s.options.Source != "" {
-		sum := sha256.Sum256([]byte(src.locate("root")))
-		origin = fmt.Sprintf("source-%x", sum[:8])
-	}
+	origin := fmt.Sprintf("source-%.8x", sha256.Sum256([]byte(src.locate("root"))))
 	return filepath.Join(root, origin, fmt.Sprintf("%s-%s-%s", spec.Component, spec.Version, spec.Arch)), nil
 }
 

@@ -64,6 +64,16 @@ func TestSourcesDoNotShareEntries(t *testing.T) {
 	wantPrograms(t, storeAt(cache, publish(t, kubeadm, "kubeadm")), kubeadm, "kubeadm")
 }
 
+func TestAZonesFilesDoNotPassForUpstreams(t *testing.T) {
+	cache := t.TempDir()
+	zone := Zone{Files: publish(t, kubeadm, "another build")}
+	programs := must(NewStore(Options{CacheDir: cache, Zone: zone}).Fetch(t.Context(), kubeadm))
+	upstream := must(NewStore(Options{CacheDir: cache}).entryPath(must(newSource("", nil)), kubeadm))
+	if filepath.Dir(programs[0].Path) == upstream {
+		t.Errorf("the zone's file is cached as upstream's, in %s", upstream)
+	}
+}
+
 func TestCancellingOneCallerSparesAnother(t *testing.T) {
 	started := make(chan struct{})
 	m := newMirror(t, func(w http.ResponseWriter, r *http.Request, nth int32) {

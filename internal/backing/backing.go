@@ -33,6 +33,8 @@ type Spec struct {
 	Class      string
 	Nodes      []string
 	Path, Size string
+	// ReuseData lets an installation that generates new keys start on the data of an earlier one.
+	ReuseData bool
 }
 
 // Layout says where the data is. It is stored, to be compared when the data is taken on again, so its form must not change.
@@ -76,7 +78,7 @@ func (s Spec) Check(subject string, nodes []corev1.Node, kept string) (refusals 
 	}
 	if kept != "" && kept != s.Layout() {
 		refuse("its data is laid out as "+kept+", and not as "+s.Layout(),
-			"put those settings back; to give the data up, destroy the resource, and delete its namespace and its volumes")
+			"put those settings back; to give the data up, destroy the resource, and delete its namespace, its volumes and any local folders")
 	}
 	return refusals
 }
@@ -85,6 +87,6 @@ func (s Spec) Check(subject string, nodes []corev1.Node, kept string) (refusals 
 func Farewell(subject, kind string) converge.Finding {
 	return converge.Finding{
 		Subject: subject, Kind: converge.Warning, Text: "its volumes and its Secret are kept, and a new " + kind + " in their place takes them on",
-		Next: "to give the data up, delete the namespace and its volumes",
+		Next: "to give the data up, delete the namespace, its volumes and any local folders",
 	}
 }

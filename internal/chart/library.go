@@ -5,22 +5,17 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"helm.sh/helm/v3/pkg/cli"
-	"helm.sh/helm/v3/pkg/getter"
 	"helm.sh/helm/v3/pkg/registry"
 	"helm.sh/helm/v3/pkg/repo"
 	"k8s.io/client-go/transport"
 )
-
-const downloadLimit = 2 * time.Minute
 
 // Login is how to get into the repositories at or below a URL.
 type Login struct {
@@ -48,12 +43,12 @@ func (l *Library) Load(ctx context.Context, source Source) (*Chart, error) {
 	if known, ok := l.fetched.Load(source); ok {
 		return known.(*Chart), nil
 	}
-	// Helm's downloads take no context.
+	// Helm's pull from a registry takes no context.
 	var archive []byte
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		archive, err = l.download(source)
+		archive, err = l.download(ctx, source)
 		done <- err
 	}()
 	select {
@@ -71,7 +66,7 @@ func (l *Library) Load(ctx context.Context, source Source) (*Chart, error) {
 	return loaded, err
 }
 
-func (l *Library) download(source Source) ([]byte, error) {
+func (l *Library) download(ctx context.Context, source Source) ([]byte, error) {
 	switch {
 	case strings.HasPrefix(source.Repository, ociScheme):
 		return l.pull(strings.TrimSuffix(source.Repository, "/")+"/"+source.Name, source.Version)
@@ -83,7 +78,7 @@ func (l *Library) download(source Source) ([]byte, error) {
 		return nil, err
 	}
 	if strings.Contains(source.Name, "://") {
-		return get(l.entry(known, source.Name), source.Name)
+		return get(ctx, l.entry(known, source.Name), source.Name)
 	}
 	if source.Repository == "" {
 		alias, name, _ := strings.Cut(source.Name, "/")
@@ -92,7 +87,7 @@ func (l *Library) download(source Source) ([]byte, error) {
 		}
 		source.Name, source.Repository = name, known.Get(alias).URL
 	}
-	return l.lookUp(l.entry(known, source.Repository), source)
+	return l.lookUp(ctx, l.entry(known, source.Repository), source)
 }
 
 func below(address, root string) bool {
@@ -119,24 +114,8 @@ func (l *Library) entry(known *repo.File, address string) repo.Entry {
 	return entry
 }
 
-// get sends the entry's credentials only to the entry's own host.
-func get(entry repo.Entry, address string) ([]byte, error) {
-	client, err := getter.NewHTTPGetter(
-		getter.WithURL(entry.URL), getter.WithBasicAuth(entry.Username, entry.Password), getter.WithPassCredentialsAll(entry.PassCredentialsAll),
-		getter.WithTLSClientConfig(entry.CertFile, entry.KeyFile, entry.CAFile), getter.WithInsecureSkipVerifyTLS(entry.InsecureSkipTLSverify),
-		getter.WithTimeout(downloadLimit))
-	if err != nil {
-		return nil, err
-	}
-	body, err := client.Get(address)
-	if err != nil {
-		return nil, err
-	}
-	return body.Bytes(), nil
-}
-
-func (l *Library) lookUp(entry repo.Entry, source Source) ([]byte, error) {
-	index, err := readIndex(entry)
+func (l *Library) lookUp(ctx context.Context, entry repo.Entry, source Source) ([]byte, error) {
+	index, err := readIndex(ctx, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -154,15 +133,15 @@ func (l *Library) lookUp(entry repo.Entry, source Source) ([]byte, error) {
 	if strings.HasPrefix(address, ociScheme) {
 		return l.pull(address, found.Version)
 	}
-	archive, err := get(entry, address)
+	archive, err := get(ctx, entry, address)
 	if sum := fmt.Sprintf("%x", sha256.Sum256(archive)); err == nil && found.Digest != "" && sum != strings.TrimPrefix(found.Digest, "sha256:") {
 		return nil, fmt.Errorf("wrong checksum: %s has SHA-256 %s, but the repository's index gives %s", address, sum, found.Digest)
 	}
 	return archive, err
 }
 
-func readIndex(entry repo.Entry) (*repo.IndexFile, error) {
-	content, err := get(entry, strings.TrimSuffix(entry.URL, "/")+"/index.yaml")
+func readIndex(ctx context.Context, entry repo.Entry) (*repo.IndexFile, error) {
+	content, err := get(ctx, entry, strings.TrimSuffix(entry.URL, "/")+"/index.yaml")
 	if err != nil {
 		return nil, err
 	}
@@ -185,13 +164,13 @@ func readIndex(entry repo.Entry) (*repo.IndexFile, error) {
 
 func (l *Library) pull(reference, version string) ([]byte, error) {
 	login, _ := l.login(reference)
-	trusting, err := transport.New(&transport.Config{TLS: transport.TLSConfig{CAFile: login.CAPath}})
+	trusting, err := newHTTPClient(transport.TLSConfig{CAFile: login.CAPath})
 	if err != nil {
 		return nil, err
 	}
 	options := []registry.ClientOption{
 		registry.ClientOptCredentialsFile(cli.New().RegistryConfig), registry.ClientOptBasicAuth(login.Username, login.Password),
-		registry.ClientOptHTTPClient(&http.Client{Transport: trusting, Timeout: downloadLimit}),
+		registry.ClientOptHTTPClient(trusting),
 	}
 	if login.PlainHTTP {
 		options = append(options, registry.ClientOptPlainHTTP())

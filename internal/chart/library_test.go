@@ -141,3 +141,20 @@ func TestLocalCharts(t *testing.T) {
 	write(t, filepath.Join(dir, "Chart.yaml"), "apiVersion: v2\nname: web\nversion: 1.2.3\ndependencies: [{name: db, version: 1.0.0}]\n")
 	expectLoad(t, nil, Source{Name: dir}, "run helm dependency build")
 }
+
+func TestAnEndlessDownloadIsRefused(t *testing.T) {
+	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for block := make([]byte, 1<<20); ; {
+			if _, err := w.Write(block); err != nil {
+				return
+			}
+		}
+	}))
+	defer server.Close()
+	for _, source := range []Source{{Name: server.URL + "/web.tgz"}, {Name: "web", Repository: server.URL, Version: "1.2.3"}} {
+		if _, err := NewLibrary(nil).Load(t.Context(), source); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
+			t.Errorf("%v gave %v", source, err)
+		}
+	}
+}

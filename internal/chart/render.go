@@ -32,6 +32,8 @@ type Occasion struct {
 type Rendering struct {
 	// Bundled come from the crds folders, Objects from templates, and Hooks run at an install or an upgrade.
 	Bundled, Objects, Hooks []*unstructured.Unstructured
+	// Text is all that the templates have written, as Helm would store it.
+	Text string
 }
 
 // Render does what helm template does, and leaves it to the caller to judge kubeVersion, so that all faults can be told at once.
@@ -67,6 +69,11 @@ func (c *Chart) Render(occasion Occasion) (Rendering, error) {
 	if err != nil {
 		return rendering, err
 	}
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		text.WriteString(files[name])
+	}
+	rendering.Text = text.String()
 	for _, manifest := range manifests {
 		if err := appendObjects(&rendering.Objects, manifest.Name, manifest.Content); err != nil {
 			return rendering, err

@@ -1,14 +1,10 @@
 package chart
 
 import (
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -30,7 +26,7 @@ func ParseValues(texts ...string) (Values, error) {
 	for _, text := range texts {
 		documents, err := kube.Documents([]byte(text))
 		if err != nil {
-			return nil, errors.New("this is not valid YAML: a document separator has text after it")
+			return nil, errors.New("this is not valid YAML: it holds a NUL byte, or a document separator has text after it")
 		}
 		for _, document := range documents {
 			var content any
@@ -76,37 +72,4 @@ func Beyond(all, known Values) Values {
 		}
 	}
 	return rest
-}
-
-// Redact hides, in a message from a template, the API or a pod, each of the secret values as it is, quoted, and in base64.
-func Redact(text string, secret Values) string {
-	const shortest = 4
-	var forms []string
-	var collect func(any)
-	collect = func(value any) {
-		switch value := value.(type) {
-		case Values:
-			for _, field := range value {
-				collect(field)
-			}
-		case []any:
-			for _, item := range value {
-				collect(item)
-			}
-		case float64:
-			forms = append(forms, fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64))
-		case string:
-			quoted := strconv.Quote(value)
-			forms = append(append(forms, value, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))), strings.Split(value, "\n")...)
-		}
-	}
-	collect(secret)
-	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, form := range forms {
-		if len(form) >= shortest {
-			pairs = append(pairs, form, "(secret)")
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }

@@ -1,10 +1,12 @@
 package chart
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"helm.sh/helm/v3/pkg/chart/loader"
 )
 
 func TestValuesMergeAsHelmsDo(t *testing.T) {
@@ -30,6 +32,25 @@ func TestRedactHidesEachFormOfASecret(t *testing.T) {
 	got := Redact(`hun"ter2, "hun\"ter2", aHVuInRlcjI=, 12345678, second line, yes`, secret)
 	if want := `(secret), "(secret)", (secret), (secret), (secret), yes`; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestRedactHidesWhatTemplatesMakeOfASecret(t *testing.T) {
+	secret := Values{"password": `Hunter2&Zq9@it'sX`}
+	for _, pipeline := range []string{
+		"urlquery", "urlquery | urlquery", "toJson", "toJson | quote", "toRawJson", "toYaml", "squote", "html", "js", "upper",
+		`replace "'" "''"`, "regexQuoteMeta", "b64enc", "b32enc", `printf "%x"`,
+		`printf "a:%s@db" | b64enc`, `printf "ab:%s@db" | b64enc`, `printf "abc:%s@db" | b64enc`,
+	} {
+		c := must(New([]*loader.BufferedFile{
+			{Name: "Chart.yaml", Data: []byte("name: c\nversion: 1.0.0")},
+			{Name: "templates/a.yaml", Data: []byte("# {{ .Values.password | " + pipeline + " }}")},
+		}))
+		made := must(c.Render(Occasion{Values: secret})).Text
+		// Quotes may be left, and in base64 the groups that the secret shares with its neighbours.
+		if got := Redact(made, secret); !regexp.MustCompile(`^# \S{0,8}\(secret\)\S{0,8}$`).MatchString(got) || strings.Contains(got, "Zq9") {
+			t.Errorf("%s: %q became %q", pipeline, made, got)
+		}
 	}
 }
 

@@ -143,22 +143,26 @@ func AwaitServed(ctx context.Context, client *kube.Client, definitions []*unstru
 	})
 }
 
-// HasObjects errs on the side of yes: a CRD whose objects cannot be listed may well have some.
-func HasObjects(ctx context.Context, client *kube.Client, live *unstructured.Unstructured) bool {
-	crd := typed(live)
-	if len(crd.Status.AcceptedNames.Plural) == 0 || crd.Status.AcceptedNames.Kind == "" {
-		return false
+// UsageOf says whether a CRD has objects. That is unknown when none of its versions can be listed.
+func UsageOf(ctx context.Context, client *kube.Client, live *unstructured.Unstructured) kube.Usage {
+	if accepted := typed(live).Status.AcceptedNames; accepted.Plural == "" || accepted.Kind == "" {
+		return kube.Unused
 	}
 	for kind, resource := range Kinds([]*unstructured.Unstructured{live}) {
-		if found, err := client.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Plural)).List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
-			return len(found.Items) > 0
+		found, err := client.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Plural)).List(ctx, metav1.ListOptions{Limit: 1})
+		if err == nil && len(found.Items) > 0 {
+			return kube.InUse
+		}
+		if err == nil {
+			return kube.Unused
 		}
 	}
-	return true
+	return kube.UsageUnknown
 }
 
-func remove(ctx context.Context, client *kube.Client, name string) error {
-	if err := collection(client).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+func remove(ctx context.Context, client *kube.Client, catalog kube.Catalog, live *unstructured.Unstructured) error {
+	name := live.GetName()
+	if err := client.DeleteLive(ctx, catalog, live); err != nil {
 		return err
 	}
 	return converge.Await(ctx, waitLimit, func(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ type contents struct {
 	chart *chart.Chart
 	files map[string][]byte
 	size  int
+	// linked holds the folders that links have led to.
+	linked []fs.FileInfo
 }
 
 func (c *contents) add(name string, reader io.Reader) error {
@@ -40,13 +43,17 @@ func (c *contents) add(name string, reader io.Reader) error {
 	return err
 }
 
-// isManifest leaves out hidden files and folders: .git, and the "._" twins that macOS puts in archives.
-func isManifest(name string) bool {
-	hidden := slices.ContainsFunc(strings.Split(path.Clean(name), "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
-	return !hidden && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+// isHidden is true of .git, and of the "._" twins that macOS puts in archives.
+func isHidden(name string) bool {
+	return slices.ContainsFunc(strings.Split(path.Clean(name), "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
 }
 
-func readPath(name string) (found contents, err error) {
+func isManifest(name string) bool {
+	return !isHidden(name) && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+}
+
+// readPath reads a file or a folder. Sum is the file's SHA-256, or empty.
+func readPath(name, sum string) (found contents, err error) {
 	info, err := os.Stat(name)
 	if err != nil {
 		return found, err
@@ -55,13 +62,20 @@ func readPath(name string) (found contents, err error) {
 		if err := found.addFile(os.DirFS(filepath.Dir(name)), filepath.Base(name)); err != nil {
 			return found, err
 		}
-		return unpack(filepath.Base(name), found.files[filepath.Base(name)])
+		content := found.files[filepath.Base(name)]
+		if got := fmt.Sprintf("%x", sha256.Sum256(content)); sum != "" && !strings.EqualFold(got, sum) {
+			return found, fmt.Errorf("wrong checksum: %s has SHA-256 %s, want %s", name, got, sum)
+		}
+		return unpack(filepath.Base(name), content)
+	}
+	if sum != "" {
+		return found, fmt.Errorf("%s is a folder, which has no checksum", name)
 	}
 	if _, err := os.Stat(filepath.Join(name, "Chart.yaml")); err == nil {
 		found.chart, err = chart.FromPath(name)
 		return found, err
 	}
-	err = found.addTree(os.DirFS(name))
+	err = found.addTree(os.DirFS(name), ".")
 	return found, err
 }
 
@@ -74,13 +88,33 @@ func (c *contents) addFile(tree fs.FS, name string) error {
 	return c.add(name, file)
 }
 
-func (c *contents) addTree(tree fs.FS) error {
-	return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || !isManifest(name) {
+func (c *contents) addTree(tree fs.FS, root string) error {
+	return fs.WalkDir(tree, root, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir() || isHidden(name):
 			return err
+		case entry.Type() == fs.ModeSymlink:
+			return c.addLink(tree, name)
+		case isManifest(name):
+			return c.addFile(tree, name)
 		}
-		return c.addFile(tree, name)
+		return nil
 	})
+}
+
+// addLink follows a link to a file, or to a folder that no link has led to yet.
+func (c *contents) addLink(tree fs.FS, name string) error {
+	target, err := fs.Stat(tree, name)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the link %s leads nowhere: %w", name, err)
+	case !target.IsDir() && isManifest(name):
+		return c.addFile(tree, name)
+	case !target.IsDir() || slices.ContainsFunc(c.linked, func(seen fs.FileInfo) bool { return os.SameFile(seen, target) }):
+		return nil
+	}
+	c.linked = append(c.linked, target)
+	return c.addTree(tree, name)
 }
 
 // unpack goes by a file's content, and writes nothing to disk.
@@ -91,7 +125,7 @@ func unpack(name string, content []byte) (found contents, err error) {
 	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
 		archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
 		if err == nil {
-			err = found.addTree(archive)
+			err = found.addTree(archive, ".")
 		}
 		return found, err
 	case bytes.HasPrefix(content, []byte("\x1f\x8b")):

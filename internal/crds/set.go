@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -32,6 +30,8 @@ type Set struct {
 
 	// applied is set once this run has applied the CRDs. An edit always does, since a dry run does not show a label or annotation that goes.
 	applied bool
+	// givenUp holds the warning about each CRD that this run has kept and given up.
+	givenUp []converge.Finding
 }
 
 // Observed is one look at the cluster.
@@ -44,9 +44,9 @@ type Observed struct {
 
 // Other is a CRD that is known only by name.
 type Other struct {
-	Name       string
-	Live       *unstructured.Unstructured
-	HasObjects bool
+	Name  string
+	Live  *unstructured.Unstructured
+	Usage kube.Usage
 }
 
 // Observe implements converge.System.
@@ -68,7 +68,9 @@ func (s *Set) Observe(ctx context.Context) (Observed, error) {
 			o.Fail(name+" cannot be read", err)
 			break
 		}
-		other.HasObjects = other.Live != nil && !s.Unread && HasObjects(ctx, o.Client, other.Live)
+		if other.Live != nil && !s.Unread {
+			other.Usage = UsageOf(ctx, o.Client, other.Live)
+		}
 		o.Others = append(o.Others, other)
 	}
 	return o, context.Cause(ctx)
@@ -87,7 +89,7 @@ func (s *Set) Compare(o Observed) converge.Plan {
 		switch {
 		case !s.judge(&plan, o.Catalog, d):
 		case d.Live == nil || s.Intent != access.Keep && !s.applied:
-			due = append(due, d.Wanted)
+			due = append(due, kube.WithClaim(d.Wanted, s.claim(d.Live)))
 		default:
 			mends = append(mends, converge.Step{Subject: d.Wanted.GetName(), Name: "repair", Do: func(ctx context.Context) error {
 				return o.Client.Mend(ctx, o.Catalog, d)
@@ -131,6 +133,12 @@ func (s *Set) judge(plan *converge.Plan, catalog kube.Catalog, d kube.Difference
 		plan.Report(s.Obstacle(subject, refusals[0].Text, refusals[0].Next))
 		return false
 	}
+	if lost := losses(d.Wanted, d.Live); lost != nil && s.claim(d.Live) != kube.ClaimMade {
+		plan.Report(s.Obstacle(subject, "was not made by this resource, and would lose "+converge.Few(lost), fmt.Sprintf(
+			"use a source that has them; or hand the CRD over, for good: kubectl annotate --overwrite crd %s %s=%s",
+			d.Live.GetName(), kube.ClaimAnnotation, kube.ClaimMade)))
+		return false
+	}
 	for _, line := range d.Lines() {
 		plan.Drift(subject, "%s", line)
 	}
@@ -140,55 +148,46 @@ func (s *Set) judge(plan *converge.Plan, catalog kube.Catalog, d kube.Difference
 	if d.Unchecked != "" {
 		plan.Report(converge.Finding{Subject: subject, Text: "was not checked for drift: " + d.Unchecked, Kind: converge.Warning})
 	}
-	if !slices.Contains(s.Stored, d.Live.GetName()) && !s.applied && differs {
-		plan.Report(converge.Finding{Subject: subject, Text: "exists already, and is taken over and changed", Kind: converge.Warning})
+	if !slices.Contains(s.Stored, d.Live.GetName()) && s.claim(d.Live) == kube.ClaimAdopted {
+		plan.Note(subject, converge.Warning, "", "exists already, so this resource updates it, and will never delete it")
 	}
 	return len(d.Changes) > 0 || s.Intent != access.Keep && !s.applied
 }
 
-// holder names another owner of a CRD. One that nobody claims, as from a chart's crds folder, is there to be taken over.
-func (s *Set) holder(live *unstructured.Unstructured) string {
-	if release := live.GetAnnotations()[kube.ReleaseNameNote]; release != "" {
-		return "the Helm release " + release
-	}
-	if owner := live.GetLabels()[access.OwnerLabel]; owner != "" && owner != s.Owner {
-		return "another " + Kind
-	}
-	return ""
-}
-
+// compareOthers returns the steps that delete or give up the CRDs which have left the set.
 func (s *Set) compareOthers(plan *converge.Plan, o Observed) (steps []converge.Step) {
 	for _, other := range o.Others {
-		subject := kube.Title(named(other.Name))
-		switch {
-		case other.Live == nil && s.Unread:
-			plan.Drift(subject, "is missing")
-		case other.Live == nil || s.Unread:
-		case s.holder(other.Live) != "":
-			plan.Report(converge.Finding{Subject: subject, Kind: converge.Warning, Text: "is kept, since it now belongs to " + s.holder(other.Live)})
-		case other.HasObjects && !s.DeleteWithObjects:
-			plan.Report(converge.Finding{
-				Subject: subject, Kind: converge.Warning, Text: "is kept, since it still has objects",
-				Next: "if they may go: kubectl delete crd " + other.Name,
-			})
-			if other.Live.GetLabels()[access.OwnerLabel] != "" {
-				steps = append(steps, converge.Step{Subject: other.Name, Name: "give it up", Do: func(ctx context.Context) error {
-					return setOwner(ctx, o.Client, other.Name, "null")
-				}})
-			}
-		default:
+		if other.Live == nil && s.Unread {
+			plan.Drift(kube.Title(named(other.Name)), "is missing")
+		}
+		if other.Live == nil || s.Unread {
+			continue
+		}
+		deletion := kube.Deletion{
+			Live: other.Live, Claim: s.claim(other.Live), Holder: s.holder(other.Live), Usage: other.Usage,
+			InKarmada: o.Catalog.IsKarmada(), DeleteData: s.DeleteWithObjects,
+		}
+		why := deletion.ReasonToKeep()
+		if why == "" {
 			steps = append(steps, converge.Step{Subject: other.Name, Name: "delete", Do: func(ctx context.Context) error {
-				return remove(ctx, o.Client, other.Name)
+				return remove(ctx, o.Client, o.Catalog, other.Live)
+			}})
+			continue
+		}
+		if other.Live.GetLabels()[access.OwnerLabel] == s.Owner {
+			steps = append(steps, converge.Step{Subject: other.Name, Name: "give it up", Do: func(ctx context.Context) error {
+				s.givenUp = append(s.givenUp, kube.KeptWarning(other.Live, why))
+				return setOwner(ctx, o.Client, other.Name, "", kube.ClaimAdopted)
 			}})
 		}
+		// Once it is given up it counts as adopted, which is not why it was kept.
+		warning := kube.KeptWarning(other.Live, why)
+		if i := slices.IndexFunc(s.givenUp, func(f converge.Finding) bool { return f.Subject == warning.Subject }); i >= 0 {
+			warning = s.givenUp[i]
+		}
+		plan.Report(warning)
 	}
 	return steps
-}
-
-func setOwner(ctx context.Context, client *kube.Client, name, ownerJSON string) error {
-	patch := fmt.Sprintf(`{"metadata":{"labels":{%q:%s}}}`, access.OwnerLabel, ownerJSON)
-	_, err := collection(client).Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: kube.FieldManager})
-	return err
 }
 
 // Prove implements converge.System. It claims the CRDs only now, so that a create that has failed stands in nobody's way.
@@ -211,7 +210,11 @@ func (s *Set) Prove(ctx context.Context, last Observed, touched []string) error 
 	for _, live := range present {
 		adopted := !slices.Contains(s.Stored, live.GetName()) || s.holder(live) == ""
 		if adopted && live.GetLabels()[access.OwnerLabel] != s.Owner && live.GetAnnotations()[kube.ReleaseNameNote] == "" {
-			if err := setOwner(ctx, last.Client, live.GetName(), fmt.Sprintf("%q", s.Owner)); err != nil {
+			claim := s.claim(live)
+			if claim == kube.ClaimForeign {
+				claim = kube.ClaimAdopted
+			}
+			if err := setOwner(ctx, last.Client, live.GetName(), s.Owner, claim); err != nil {
 				return err
 			}
 		}

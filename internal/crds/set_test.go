@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
 )
 
 func TestCompare(t *testing.T) {
@@ -25,12 +26,15 @@ func TestCompare(t *testing.T) {
 		return parse(strings.Replace(cats, "metadata:\n", "status: {storedVersions: [v1], conditions: [{type: Established, status: 'True'}]}\nmetadata:\n  "+metadata+"\n", 1))
 	}
 	ours, theirs, helms := live("labels: {slipway/owner: us}"), live("labels: {slipway/owner: them}"), live("annotations: {meta.helm.sh/release-name: pets}")
+	adopted := live("labels: {slipway/owner: us}\n  annotations: {slipway/claim: adopted}")
+	kubectls := live("labels: {slipway/owner: us}\n  managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {'f:group': {}}}}]")
+	newer := parse(definition("cats", "v1", "v2"))
 	edited := []kube.Change{{Field: "spec.scope", Text: "has been changed"}}
 	wanted := func(live *unstructured.Unstructured, changes []kube.Change) Observed {
 		return Observed{Wanted: []kube.Difference{{Wanted: parse(cats), Live: live, Changes: changes}}}
 	}
-	leaving := func(live *unstructured.Unstructured, hasObjects bool) Observed {
-		return Observed{Others: []Other{{Name: "cats.example.com", Live: live, HasObjects: hasObjects}}}
+	leaving := func(live *unstructured.Unstructured, usage kube.Usage) Observed {
+		return Observed{Others: []Other{{Name: "cats.example.com", Live: live, Usage: usage}}}
 	}
 	for name, c := range map[string]struct {
 		intent        access.Intent
@@ -46,9 +50,15 @@ func TestCompare(t *testing.T) {
 		"a stored version stays": {
 			access.Edit, Observed{Wanted: []kube.Difference{{Wanted: parse(definition("cats", "v2")), Live: ours}}}, converge.Refusal, "would lose the version v1", "",
 		},
-		"one with objects is kept":     {access.Delete, leaving(ours, true), converge.Warning, "still has objects", "cats.example.com: give it up"},
-		"an adopted one is left alone": {access.Delete, leaving(theirs, false), converge.Warning, "now belongs to another", ""},
-		"an empty one is deleted":      {access.Delete, leaving(ours, false), converge.Warning, "", "cats.example.com: delete"},
+		"one with objects is kept":             {access.Delete, leaving(ours, kube.InUse), converge.Warning, "still has objects", "cats.example.com: give it up"},
+		"so is one that may have some":         {access.Delete, leaving(ours, kube.UsageUnknown), converge.Warning, "cannot be listed", "cats.example.com: give it up"},
+		"another owner's is left alone":        {access.Delete, leaving(theirs, kube.Unused), converge.Warning, "belongs to another", ""},
+		"a release's is left alone":            {access.Delete, leaving(helms, kube.Unused), converge.Warning, "belongs to the Helm release", ""},
+		"one that it found is kept":            {access.Delete, leaving(adopted, kube.Unused), converge.Warning, "did not make it", "cats.example.com: give it up"},
+		"also without a recorded claim":        {access.Delete, leaving(kubectls, kube.Unused), converge.Warning, "did not make it", "cats.example.com: give it up"},
+		"one without an owner is kept":         {access.Delete, leaving(live("labels: {}"), kube.Unused), converge.Warning, "did not make it", ""},
+		"an empty one is deleted":              {access.Delete, leaving(ours, kube.Unused), converge.Warning, "", "cats.example.com: delete"},
+		"one that it found keeps its versions": {access.Edit, wanted(newer, edited), converge.Refusal, "would lose the version v2", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.observed.Catalog.Kinds = map[schema.GroupVersionKind]kube.Resource{named("").GroupVersionKind(): {}}
@@ -61,5 +71,25 @@ func TestCompare(t *testing.T) {
 				t.Errorf("the steps are %q, want %q", plan.Outline(), c.step)
 			}
 		})
+	}
+}
+
+func TestLostFields(t *testing.T) {
+	withSchema := func(schema string) *unstructured.Unstructured {
+		return kubetest.Parse(t, "{kind: CustomResourceDefinition, spec: {versions: [{name: v1, schema: {openAPIV3Schema: "+schema+"}}]}}")
+	}
+	const open = "{x-kubernetes-preserve-unknown-fields: true}"
+	for _, c := range []struct{ live, wanted, want string }{
+		{"{properties: {a: {}}}", "{properties: {a: {}, b: {}}}", ""},
+		{"{properties: {a: {}, metadata: {}}}", "{properties: {a: {}}}", ""},
+		{"{properties: {a: {}}}", open, ""},
+		{"{properties: {spec: {properties: {a: {}, b: {}}}}}", "{properties: {spec: {properties: {a: {}}}}}", "the field .spec.b of v1"},
+		{"{properties: {a: {items: {properties: {b: {}}}}}}", "{properties: {a: {items: {}}}}", "the field .a[].b of v1"},
+		{"{additionalProperties: {properties: {b: {}}}}", "{additionalProperties: {type: object}}", "the field .*.b of v1"},
+		{"{properties: {a: " + open + "}}", "{properties: {a: {}}}", "the field .a.* of v1"},
+	} {
+		if got := strings.Join(losses(withSchema(c.wanted), withSchema(c.live)), ", "); got != c.want {
+			t.Errorf("from %s to %s: got %q, want %q", c.live, c.wanted, got, c.want)
+		}
 	}
 }

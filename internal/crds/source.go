@@ -26,7 +26,7 @@ import (
 // Source is a file, a folder, an archive or a chart: on this machine, at a URL, or in a repository.
 type Source struct {
 	chart.Source
-	// SHA256 is that of what a URL holds.
+	// SHA256 is that of the file, or of what the URL holds.
 	SHA256 string
 	// Values and Namespace are for a chart's templates.
 	Values    chart.Values
@@ -56,7 +56,7 @@ func (s Source) Load(ctx context.Context, store *artifact.Store, library *chart.
 			found, err = unpack(path.Base(s.Name), content)
 		}
 	case s.Local():
-		found, err = readPath(s.Name)
+		found, err = readPath(s.Name, s.SHA256)
 	default:
 		found.chart, err = library.Load(ctx, s.Source)
 	}
@@ -70,11 +70,7 @@ func (s Source) Load(ctx context.Context, store *artifact.Store, library *chart.
 	}
 	objects := map[string][]*unstructured.Unstructured{}
 	for name, content := range found.files {
-		// A folder may also hold templates and the like, which are not YAML and are none of our business.
-		if objects[name], err = kube.Objects(content); err == nil {
-			err = kube.CheckUnambiguous(content)
-		}
-		if err != nil && (len(found.files) == 1 || strings.Contains(string(content), kind)) {
+		if objects[name], err = readManifest(content, len(found.files) == 1); err != nil {
 			return Bundle{}, fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -135,6 +131,7 @@ func gather(files map[string][]*unstructured.Unstructured) (Bundle, error) {
 			unstructured.RemoveNestedField(definition.Object, "metadata", field)
 		}
 		unstructured.RemoveNestedField(definition.Object, "metadata", "labels", access.OwnerLabel)
+		unstructured.RemoveNestedField(definition.Object, "metadata", "annotations", kube.ClaimAnnotation)
 		bundle.Definitions = append(bundle.Definitions, definition)
 	}
 	return bundle, nil

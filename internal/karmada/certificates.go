@@ -9,8 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applied "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -57,6 +59,15 @@ func storeLeaf(ctx context.Context, client *kube.Client, namespace, name string,
 	secret := applied.Secret(name, namespace).WithData(map[string][]byte{corev1.TLSCertKey: []byte(pair.Cert), corev1.TLSPrivateKeyKey: []byte(pair.Key), caFile: []byte(ca)})
 	_, err := client.CoreV1().Secrets(namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
 	return err
+}
+
+// secretGroup names Secrets to remove.
+func secretGroup(visit access.Visit, subject, what, namespace string, names ...string) objects.Group {
+	group := objects.Group{Subject: subject, Name: what, Visit: visit}
+	for _, name := range names {
+		group.Wanted = append(group.Wanted, kube.Named(corev1.SchemeGroupVersion.WithKind("Secret"), namespace, name))
+	}
+	return group
 }
 
 func deleteSecretStep(client *kube.Client, subject, namespace, name string) converge.Step {

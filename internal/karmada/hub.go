@@ -30,6 +30,7 @@ type Hub struct {
 	site     access.Site
 	spec     Spec
 	releases release.Shelf
+	oldData  backing.OldDataCheck
 }
 
 // Observed is one look at a hub or a member.
@@ -41,7 +42,12 @@ type Observed struct {
 
 // NewHub touches nothing. The site is the cluster that Karmada runs in.
 func NewHub(site access.Site, spec Spec) *Hub {
-	return &Hub{site: site, spec: spec, releases: release.Shelf{}}
+	h := &Hub{site: site, spec: spec, releases: release.Shelf{}}
+	h.oldData = backing.OldDataCheck{
+		Site: site, Subject: h.title(), Namespace: spec.Namespace, Secret: access.KarmadaAuthorities,
+		Spec: spec.store(), Volumes: spec.Backing.EtcdVolumes(spec.Namespace, "karmada-etcd"), WaitLimit: spec.WaitLimit,
+	}
+	return h
 }
 
 func (h *Hub) title() string { return h.spec.Namespace + "/karmada" }
@@ -70,6 +76,7 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 		return o, context.Cause(ctx)
 	}
 	var pods converge.Parts
+	histories := map[string]release.History{}
 	for _, st := range append(slices.Clone(servers), controllers) {
 		part, seen, err := h.releases.Look(ctx, h.site, outer, h.release(st, keys))
 		if err != nil || seen.Foreign(h.site) {
@@ -77,10 +84,11 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 			return o, err
 		}
 		pods = append(pods, part)
+		histories[st.name] = seen.History
 	}
 	if h.site.Intent == access.Delete {
-		o.Parts = h.dismantle(outer.Client, keys, pods)
-		return o, nil
+		o.Parts, err = h.destroy(ctx, outer, pods, histories)
+		return o, err
 	}
 	if h.site.Intent != access.Keep {
 		if err := h.checkGround(ctx, outer, keys, &o.Parts); err != nil {
@@ -88,9 +96,10 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 		}
 	}
 	certificates := h.compareKeys(outer.Client, keys, time.Now())
-	if o.Add(certificates); certificates.Of(converge.Lasting) != nil {
+	if o.Add(certificates); len(certificates.Lines()) > 0 {
 		return o, nil
 	}
+	o.Add(h.compareRevocationList(outer.Client, keys))
 	o.Parts = append(o.Parts, pods[:len(servers)]...)
 	var inner access.Visit
 	if o.Settled() {
@@ -121,22 +130,37 @@ func (h *Hub) release(st stage, keys keyring) release.Spec {
 // checkGround finds, before anything is made, what would stop a later stage.
 func (h *Hub) checkGround(ctx context.Context, outer access.Visit, keys keyring, parts *converge.Parts) error {
 	if _, err := h.spec.chart(ctx, inside); err != nil {
-		parts.Report(h.site.Obstacle(h.title(), err.Error(), "set crds_source to a copy of the archive"))
+		parts.Report(h.site.Obstacle(h.title(), err.Error(), "check crds_source and crds_sha256: they should name the release's crds.tar.gz"))
 	}
 	if v := outer.Catalog.Version(); !v.AtLeast(1, 26) || v.AtLeast(1, 36) {
 		parts.Report(converge.Finding{Subject: h.title(), Kind: converge.Warning, Text: "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + v.Tag()})
 	}
 	nodes, err := outer.Client.Nodes(ctx)
+	if err != nil {
+		return err
+	}
 	parts.Report(h.spec.Backing.Check(h.title(), nodes, keys.note(backing.LayoutNote))...)
+	if h.site.Intent != access.Create || keys[access.KarmadaAuthorities] != nil {
+		return nil
+	}
+	oldData, err := h.oldData.Observe(ctx, outer.Client)
+	parts.Add(oldData)
 	return err
 }
 
-// lookInside adds what lives in Karmada's own API. That stays with the data, so it has no owner of its own.
-func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Parts) (access.Visit, error) {
+// innerSite is Karmada's own API. What lives there stays with the data, so it has no owner of its own.
+func (h *Hub) innerSite() access.Site {
 	site := access.Site{Target: h.site.Target, Fleet: h.site.Fleet, Owner: "karmada", Intent: access.Keep}
-	if site.Karmada = &h.spec.Karmada; h.site.Intent != access.Keep {
+	site.Karmada = &h.spec.Karmada
+	if h.site.Intent != access.Keep {
 		site.Intent = access.Edit
 	}
+	return site
+}
+
+// lookInside adds what lives in Karmada's own API.
+func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Parts) (access.Visit, error) {
+	site := h.innerSite()
 	visit := site.Visit(ctx)
 	if visit.Problem != "" {
 		// A Service follows its pod a moment later.
@@ -148,7 +172,12 @@ func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Part
 		}))
 		return visit, nil
 	}
-	part, seen, err := h.releases.Look(ctx, site, visit, h.release(inside, keys))
+	base, err := h.baseRelease(ctx, visit, keys)
+	if err != nil {
+		parts.Report(h.site.Obstacle(h.title(), steadyCause(err), "check Karmada's API, and crds_source"))
+		return visit, nil
+	}
+	part, seen, err := h.releases.Look(ctx, site, visit, base)
 	if err == nil && seen.Problem == "" && !seen.History.Installed() && h.site.Intent != access.Create {
 		parts.Report(h.site.Obstacle(h.title(), "its etcd has lost its data", "restore its volumes; or, to start empty, apply with -replace"))
 		return visit, nil
@@ -198,20 +227,4 @@ func (h *Hub) ask(ctx context.Context, inner access.Visit, keys keyring) (onlyIn
 		return false, fmt.Errorf("%s does not list the clusters: %s", aggregated, steadyCause(err))
 	}
 	return onlyInside, nil
-}
-
-// dismantle keeps the CAs, which belong with the data.
-func (h *Hub) dismantle(client *kube.Client, keys keyring, pods converge.Parts) converge.Parts {
-	slices.Reverse(pods)
-	var steps []converge.Step
-	for _, l := range h.spec.leaves(keys) {
-		if keys[l.secret] != nil {
-			steps = append(steps, deleteSecretStep(client, h.title(), h.spec.Namespace, l.secret))
-		}
-	}
-	var rest converge.Plan
-	rest.Then(steps...)
-	rest.Report(backing.Farewell(h.title(), Kind))
-	pods.Add(rest)
-	return pods
 }

@@ -55,7 +55,8 @@ func TestAStageRestartsForExactlyTheCertificatesThatItMounts(t *testing.T) {
 				continue
 			}
 			for _, volume := range kube.As[appsv1.Deployment](object.Object).Spec.Template.Spec.Volumes {
-				if volume.Secret != nil && volume.Secret.SecretName != access.KarmadaAuthorities {
+				others := append([]string{access.KarmadaAuthorities, revokedSecret}, mounted...)
+				if volume.Secret != nil && !slices.Contains(others, volume.Secret.SecretName) {
 					mounted = append(mounted, volume.Secret.SecretName)
 				}
 			}

@@ -85,6 +85,21 @@ func (m *Member) agents(values chart.Values) release.Spec {
 	return spec
 }
 
+// tunnelLeaf is the certificate that proxy-agent should have of a hub of Slipway's.
+func (m *Member) tunnelLeaf(ctx context.Context) (leaf, error) {
+	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
+	if err != nil {
+		return leaf{}, err
+	}
+	signer, err := m.hub.Karmada.Authority(ctx, outer, tunnelCA)
+	if err != nil {
+		return leaf{}, err
+	}
+	revoked, err := readRevoked(ctx, outer, m.hub.Karmada.Namespace)
+	request := pki.Request{CommonName: tunnelName(m.spec.Name, revoked), Client: true}
+	return leaf{secret: proxyAgent, signer: signer, Request: request}, err
+}
+
 // compareCertificate keeps proxy-agent's: from our hub's tunnel CA, or as the user's files have it.
 func (m *Member) compareCertificate(ctx context.Context, s sides, live *corev1.Secret) (plan converge.Plan) {
 	client, given := s.member.Client, m.spec.Tunnel
@@ -96,14 +111,11 @@ func (m *Member) compareCertificate(ctx context.Context, s sides, live *corev1.S
 	}
 	switch {
 	case m.spec.Mode != Tunnel && live.Name != "":
+		plan.Then(converge.Step{Subject: m.spec.Name, Name: "revoke its tunnel certificate", Do: m.revokeTunnel})
 		plan.Then(deleteSecretStep(client, m.spec.Name, systemNamespace, proxyAgent))
 	case m.spec.Mode != Tunnel:
 	case m.hub.Karmada != nil:
-		l := leaf{secret: proxyAgent, Request: pki.Request{CommonName: m.spec.Name, Client: true}}
-		outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
-		if err == nil {
-			l.signer, err = m.hub.Karmada.Authority(ctx, outer, tunnelCA)
-		}
+		l, err := m.tunnelLeaf(ctx)
 		if err != nil {
 			plan.Report(m.site.Obstacle(m.spec.Name, err.Error(), "repair Karmada first"))
 			break

@@ -87,7 +87,7 @@ func (k keyring) digest(leaves []string) string {
 func (s Spec) leaves(k keyring) []leaf {
 	ca, etcdCA := k.authority("ca"), k.authority("etcd-ca")
 	server := func(name string, signer pki.Pair, names ...string) leaf {
-		return leaf{name, signer, pki.Request{CommonName: name, Server: true, Names: append(names, name, name+"."+s.Namespace+".svc")}}
+		return leaf{name, signer, pki.Request{CommonName: name, Server: true, OnlyNames: true, Names: append(names, name, name+"."+s.Namespace+".svc")}}
 	}
 	client := func(name string, signer pki.Pair, groups ...string) leaf {
 		return leaf{name, signer, pki.Request{CommonName: name, Client: true, Groups: groups}}
@@ -95,12 +95,15 @@ func (s Spec) leaves(k keyring) []leaf {
 	etcd := server("karmada-etcd", etcdCA, "*.karmada-etcd."+s.Namespace+".svc")
 	etcd.Client = true
 	public := append(slices.Clone(s.ExtraNames), s.Address)
+	// The gate shows this one to agents, and logs in to proxy-server with it.
+	tunnel := server("karmada-proxy-server", k.authority(tunnelCA), slices.Clone(public)...)
+	tunnel.Client = s.TunnelPort != 0
 	all := []leaf{
 		etcd, client("karmada-apiserver-etcd-client", etcdCA), client(aggregated+"-etcd-client", etcdCA),
 		server(access.KarmadaAPIServer, ca, public...), client("karmada-front-proxy-client", k.authority("front-proxy-ca")),
 		// The API server knows it by its Service inside Karmada.
 		server(aggregated, ca, aggregated+"."+systemNamespace+".svc"),
-		server("karmada-webhook", ca), server("karmada-proxy-server", k.authority(tunnelCA), slices.Clone(public)...),
+		server("karmada-webhook", ca), tunnel,
 	}
 	for _, program := range []string{aggregated, "karmada-kube-controller-manager", "karmada-scheduler", "karmada-controller-manager", "karmada-webhook"} {
 		all = append(all, client(program+"-client", ca, "system:masters"))
@@ -110,7 +113,7 @@ func (s Spec) leaves(k keyring) []leaf {
 
 // compareKeys makes CAs only in a create: new ones would lock out every member and every kubeconfig.
 func (h *Hub) compareKeys(client *kube.Client, k keyring, now time.Time) (plan converge.Plan) {
-	const restore = "restore it from a backup; or apply with -replace, after deleting it, which keeps the data and makes new CAs"
+	const restore = "restore it from a backup; or, for new CAs over the same data, follow \"Lost CAs\" in the Karmada guide"
 	title := "Secret " + h.spec.Namespace + "/" + access.KarmadaAuthorities
 	format, _ := strconv.Atoi(k.note(formatNote))
 	damaged := slices.ContainsFunc(authorityNames, func(name string) bool {
@@ -124,7 +127,7 @@ func (h *Hub) compareKeys(client *kube.Client, k keyring, now time.Time) (plan c
 	case damaged:
 		plan.Report(h.site.Obstacle(title, "is missing, or lacks one of its CAs", restore))
 	case h.spec.CA.Cert != "" && pki.Fingerprint(h.spec.CA.Cert) != pki.Fingerprint(k.authority("ca").Cert):
-		plan.Report(h.site.Obstacle(title, "holds another CA than the one that is declared", "declare that one; or delete the Secret and apply with -replace"))
+		plan.Report(h.site.Obstacle(title, "holds another CA than the one that is declared", "declare that one; or follow \"Lost CAs\" in the Karmada guide"))
 	default:
 		var due []converge.Step
 		for _, l := range h.spec.leaves(k) {

@@ -23,6 +23,8 @@ type Member struct {
 
 	// rewritten is set once an edit has written the Cluster: a dry run does not show a label that goes.
 	rewritten bool
+	// revoked is set once a destroy has revoked the tunnel's certificates.
+	revoked bool
 	// disturbed is set once this run has changed something, which may take a while to work.
 	disturbed bool
 	// tried names what this run has done about a broken path, and round counts its waits.

@@ -65,6 +65,8 @@ type MemberSpec struct {
 	RenewBefore, WaitLimit time.Duration `json:"-"`
 	// Applying is unset in a refresh. Abandoned lets a destroy pass over a side that cannot be reached.
 	Applying, Abandoned bool `json:"-"`
+	// DeleteWorkloads has an unjoin delete what Karmada has propagated, but for what holds data.
+	DeleteWorkloads bool `json:"-"`
 }
 
 // TunnelServer is a proxy-server, and a proxy-agent's way into it.

@@ -117,7 +117,8 @@ func (m *Member) restartServer(ctx context.Context, s sides) error {
 	}
 	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
 	if err == nil {
-		err = outer.Restart(ctx, m.hub.Karmada.Namespace, aggregated)
+		namespace := m.hub.Karmada.Namespace
+		err = errors.Join(outer.Restart(ctx, namespace, tunnelGate), outer.Restart(ctx, namespace, aggregated))
 	}
 	if err != nil {
 		return err

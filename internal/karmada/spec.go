@@ -51,6 +51,8 @@ type Spec struct {
 	RenewBefore, WaitLimit time.Duration
 	// CRDs is nil in a refresh.
 	CRDs func(context.Context) (crds.Bundle, error)
+	// Abandoned lets a destroy go ahead while there are members, or may be.
+	Abandoned bool
 }
 
 // CRDsURL is upstream's release archive.
@@ -99,15 +101,20 @@ var (
 	}
 )
 
+// store is the backing, with its image.
+func (s Spec) store() backing.Spec {
+	store := s.Backing
+	store.Image = image(s.Mirror, "etcd", s.Version, s.Kubernetes)
+	return store
+}
+
 // values hold only what the stage uses, so that a change restarts nothing else.
 func (s Spec) values(st stage, keys keyring) chart.Values {
 	images := map[string]string{}
 	for _, program := range st.programs {
 		images[program] = image(s.Mirror, program, s.Version, s.Kubernetes)
 	}
-	store := s.Backing
-	store.Image = image(s.Mirror, "etcd", s.Version, s.Kubernetes)
-	values := chart.Merge(store.Values("karmada-etcd"), chart.Values{
+	values := chart.Merge(s.store().Values("karmada-etcd"), chart.Values{
 		"stage": st.name, "images": chart.ValuesOf(images), "certificates": keys.digest(st.leaves), "etcd": chart.Values{"certificate": "karmada-etcd"},
 	})
 	switch st.name {
@@ -127,15 +134,19 @@ func (s Spec) chart(ctx context.Context, st stage) (*chart.Chart, error) {
 	if err != nil || st.name != inside.name {
 		return embedded, err
 	}
+	definitions, err := s.definitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return embedded.WithFile(definitionsFile, definitions)
+}
+
+func (s Spec) definitions(ctx context.Context) ([]byte, error) {
 	bundle, err := s.CRDs(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("get Karmada's CRDs: %w", err)
 	}
-	definitions, err := json.Marshal(bundle.Definitions)
-	if err != nil {
-		return nil, err
-	}
-	return embedded.WithFile("definitions.json", definitions)
+	return json.Marshal(bundle.Definitions)
 }
 
 // Images lists those of a control plane and of its members' agents, under their upstream names.

@@ -22,6 +22,8 @@ type Catalog struct {
 	// GitVersion is the API server's own spelling, with any suffix of a distribution.
 	GitVersion string
 	Kinds      map[schema.GroupVersionKind]Resource
+	// Failed holds the APIs whose discovery failed, with the cause. What they serve is unknown.
+	Failed map[schema.GroupVersion]error
 }
 
 // Resource is how a kind is addressed.
@@ -30,17 +32,18 @@ type Resource struct {
 	Namespaced bool
 }
 
-// Discover leaves out an aggregated API that is down, so that it does not stand in the way of all others.
+// Discover records an API that is down in Failed, so that it does not stand in the way of all others.
 func (c *Client) Discover() (Catalog, error) {
 	version, err := c.Discovery().ServerVersion()
 	if err != nil {
 		return Catalog{}, err
 	}
 	_, lists, err := c.Discovery().ServerGroupsAndResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
 		return Catalog{}, err
 	}
-	catalog := Catalog{GitVersion: version.GitVersion, Kinds: map[schema.GroupVersionKind]Resource{}}
+	catalog := Catalog{GitVersion: version.GitVersion, Kinds: map[schema.GroupVersionKind]Resource{}, Failed: failed}
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
 			if !strings.Contains(resource.Name, "/") {
@@ -63,6 +66,18 @@ func (c Catalog) Serves(object *unstructured.Unstructured) bool {
 	return served
 }
 
+// CheckDiscovered returns an error when it is unknown whether the object's kind is served.
+func (c Catalog) CheckDiscovered(object *unstructured.Unstructured) error {
+	api := object.GroupVersionKind().GroupVersion()
+	if cause := c.Failed[api]; cause != nil && !c.Serves(object) {
+		return fmt.Errorf("the discovery of %s failed: %s", api, Cause(cause))
+	}
+	return nil
+}
+
+// DiscoveryAdvice is what to do about an error of CheckDiscovered.
+const DiscoveryAdvice = "bring that API back (see kubectl get apiservices); if it is gone for good, delete its APIService"
+
 // Place gives an object the namespace in which it will live: the fallback if it names none, and none if its kind has none.
 func (c Catalog) Place(object *unstructured.Unstructured, fallback string) {
 	switch resource, served := c.Kinds[object.GroupVersionKind()]; {
@@ -76,6 +91,9 @@ func (c Catalog) Place(object *unstructured.Unstructured, fallback string) {
 
 // Unserved says why the object's API is not there, and what to do.
 func (c Catalog) Unserved(object *unstructured.Unstructured) (why, next string) {
+	if err := c.CheckDiscovered(object); err != nil {
+		return "cannot be read: " + err.Error(), DiscoveryAdvice
+	}
 	api, kind := object.GetAPIVersion(), object.GroupVersionKind()
 	why = fmt.Sprintf("uses %s, which this cluster (%s) does not serve", api, c.GitVersion)
 	if dropped, ok := compat.Dropped(api, kind.Kind); ok {
@@ -112,7 +130,7 @@ func (c *Client) Collection(catalog Catalog, object *unstructured.Unstructured) 
 // Live returns nil only when the API says that there is no such object, or serves no such kind.
 func (c *Client) Live(ctx context.Context, catalog Catalog, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if !catalog.Serves(object) || object.GetName() == "" {
-		return nil, nil
+		return nil, catalog.CheckDiscovered(object)
 	}
 	live, err := c.Collection(catalog, object).Get(ctx, object.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

@@ -39,6 +39,7 @@ type Client struct {
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout, config.UserAgent, config.WarningHandler = -1, requestLimit, "slipway", rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return LimitResponses(next, maxResponseBytes) })
 	shared, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

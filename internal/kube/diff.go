@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -62,7 +63,30 @@ func (d Difference) Ignoring(fields ...string) Difference {
 	d.Changes = slices.DeleteFunc(slices.Clone(d.Changes), func(change Change) bool {
 		return slices.ContainsFunc(fields, func(field string) bool { return within(change.Field, field) })
 	})
+	for i, change := range d.Changes {
+		if change.Pointer == "/spec" {
+			d.Changes[i].Value = keepingLive(change.Value, d.Live, fields)
+		}
+	}
 	return d
+}
+
+// keepingLive returns a replacement for the whole spec in which the given fields have their live values.
+// It finds fields outside lists, such as spec.replicas.
+func keepingLive(spec any, live *unstructured.Unstructured, fields []string) any {
+	replacement := runtime.DeepCopyJSON(map[string]any{"spec": spec})
+	for _, field := range fields {
+		path := strings.Split(field, ".")
+		if value, found, _ := unstructured.NestedFieldNoCopy(live.Object, path...); found {
+			_ = unstructured.SetNestedField(replacement, value, path...) // Below a field of another type, it is left out.
+		}
+	}
+	return replacement["spec"]
+}
+
+// Touches reports whether a change would write to the field.
+func (d Difference) Touches(field string) bool {
+	return slices.ContainsFunc(d.Changes, func(change Change) bool { return within(field, change.Field) })
 }
 
 // Diff has the API work out, in a dry run, what applying each object would change. So defaults, and fields that
@@ -87,6 +111,9 @@ func (c *Client) Diff(ctx context.Context, catalog Catalog, objects []*unstructu
 
 func (c *Client) diff(ctx context.Context, catalog Catalog, applier client.Client, object *unstructured.Unstructured) Difference {
 	d := Difference{Wanted: object}
+	if err := catalog.CheckDiscovered(object); err != nil {
+		d.Unreadable = err.Error()
+	}
 	if !catalog.Serves(object) {
 		return d
 	}

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,16 +30,11 @@ func (c *Client) Claims(ctx context.Context, namespace string) ([]corev1.Persist
 	return list[corev1.PersistentVolumeClaim](ctx, c.CoreV1().PersistentVolumeClaims(namespace).List, metav1.ListOptions{})
 }
 
-// Autoscalers lists a namespace's HorizontalPodAutoscalers.
-func (c *Client) Autoscalers(ctx context.Context, namespace string) ([]autoscalingv1.HorizontalPodAutoscaler, error) {
-	return list[autoscalingv1.HorizontalPodAutoscaler](ctx, c.AutoscalingV1().HorizontalPodAutoscalers(namespace).List, metav1.ListOptions{})
-}
-
 // All lists the objects of a kind in a namespace. There are none of a kind that is not served.
 func (c *Client) All(ctx context.Context, catalog Catalog, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
 	shape := Named(kind, namespace, "")
 	if !catalog.Serves(shape) {
-		return nil, nil
+		return nil, catalog.CheckDiscovered(shape)
 	}
 	return list[unstructured.Unstructured](ctx, c.Collection(catalog, shape).List, metav1.ListOptions{})
 }

@@ -9,11 +9,11 @@ import (
 	"path"
 	"regexp"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 // The annotations by which Helm knows a release's objects.
@@ -24,11 +24,13 @@ const (
 
 // Documents splits YAML or JSON into its documents, whatever byte order mark and line ends it was saved with.
 func Documents(text []byte) ([][]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	text, err := textfile.Decode(text)
 	if err != nil {
 		return nil, err
 	}
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	// The reader knows only "---".
+	text = documentEnd.ReplaceAll(versionDirective.ReplaceAll(text, nil), []byte("---"))
 	var documents [][]byte
 	for reader := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
 		document, err := reader.Read()
@@ -70,7 +72,11 @@ func CheckUnambiguous(text []byte) error {
 	return err
 }
 
-var topLevelKind = regexp.MustCompile(`(?m)^kind:`)
+var (
+	topLevelKind     = regexp.MustCompile(`(?m)^kind:`)
+	versionDirective = regexp.MustCompile(`(?m)^%YAML[ \t].*\n`)
+	documentEnd      = regexp.MustCompile(`(?m)^\.\.\.([ \t]+(#.*)?)?$`)
+)
 
 func objectsIn(content any) []*unstructured.Unstructured {
 	fields, _ := content.(map[string]any)

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,13 +89,37 @@ func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 			}
 		}
 	}
+	// kube-apiserver's log quotes an encryption config that it cannot read, keys and all.
+	if container.Name == "kube-apiserver" && pod.Namespace == System {
+		return strings.Join(lines, "\n  ")
+	}
 	options := &corev1.PodLogOptions{Container: container.Name, Previous: restarted && container.State.Running != nil, TailLines: new(int64(logLines))}
-	if log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
-		for line := range strings.Lines(string(log)) {
-			lines = append(lines, "log: "+strings.TrimSpace(line))
-		}
+	for line := range strings.Lines(c.readLog(ctx, pod, options)) {
+		lines = append(lines, "log: "+strings.TrimSpace(line))
 	}
 	return strings.Join(lines, "\n  ")
+}
+
+// maxLogBytes bounds what is read of a pod's log.
+const maxLogBytes = 16 << 10
+
+// readLog gives what it can get. It leaves out a line that was cut short, since half a secret cannot be redacted.
+func (c *Client) readLog(ctx context.Context, pod corev1.Pod, options *corev1.PodLogOptions) string {
+	stream, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
+	if err != nil {
+		return ""
+	}
+	defer stream.Close()
+	content, err := io.ReadAll(io.LimitReader(stream, maxLogBytes+1))
+	log := string(content)
+	wholeLines := log[:strings.LastIndex(log, "\n")+1]
+	switch {
+	case err != nil:
+		return wholeLines
+	case len(log) > maxLogBytes:
+		return wholeLines + fmt.Sprintf("(cut at the limit of %d KiB)", maxLogBytes>>10)
+	}
+	return log
 }
 
 // ExplainSystemPods explains the first few pods of kube-system that are in trouble, on the node (or any, given none) or for DNS.
@@ -146,5 +172,16 @@ func (c *Client) podsOf(ctx context.Context, namespace, deployment string) ([]co
 	if err != nil {
 		return nil, err
 	}
-	return list[corev1.Pod](ctx, c.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(live.Spec.Selector)})
+	selection := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(live.Spec.Selector)}
+	sets, err := list[appsv1.ReplicaSet](ctx, c.AppsV1().ReplicaSets(namespace).List, selection)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := list[corev1.Pod](ctx, c.CoreV1().Pods(namespace).List, selection)
+	// Someone else's pod may have the same labels.
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		return !slices.ContainsFunc(sets, func(set appsv1.ReplicaSet) bool {
+			return metav1.IsControlledBy(&pod, &set) && metav1.IsControlledBy(&set, live)
+		})
+	}), err
 }

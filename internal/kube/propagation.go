@@ -18,7 +18,8 @@ var KarmadaCluster = schema.GroupVersionKind{Group: "cluster.karmada.io", Versio
 // IsKarmada reports whether workloads here are only templates, which run in member clusters.
 func (c Catalog) IsKarmada() bool {
 	_, served := c.Kinds[KarmadaCluster]
-	return served
+	// The kind comes from an aggregated API server, which may be down while the rest of Karmada works.
+	return served || c.Failed[KarmadaCluster.GroupVersion()] != nil
 }
 
 type binding struct {

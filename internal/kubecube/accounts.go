@@ -1,18 +1,23 @@
 package kubecube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 const (
-	localAccount = "kubecube-access"
+	// accountPrefix starts the name of the account with which a pivot manages a cluster.
+	accountPrefix = "kubecube-access"
 	// clusterNote, on an account, holds the UID of the cluster that logs in with it.
 	clusterNote = "slipway/cluster"
 )
@@ -44,10 +49,28 @@ func (k *KubeCube) account(visit access.Visit, name, uid string) objects.Group {
 	return objects.Group{Subject: k.spec.Name, Name: "the account " + name, Visit: visit, Wanted: wanted}
 }
 
+// localAccountName names the account with which the pivot manages this cluster.
+// The pivot holds a certificate for that name, so each pivot gets its own: the name's rights end for good when the cluster leaves.
+// An account that is bound under the bare prefix stays in use until then.
+func (k *KubeCube) localAccountName(ctx context.Context, s sides) (string, error) {
+	binding := kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", "slipway:"+accountPrefix)
+	bound, err := s.local.Client.Live(ctx, s.local.Catalog, binding)
+	if bound != nil || err != nil {
+		return accountPrefix, err
+	}
+	return k.accountForPivot(s), nil
+}
+
+func (k *KubeCube) accountForPivot(s sides) string {
+	// A pivot that has been abandoned is known only from state.
+	stored := cmp.Or(k.pivot, &k.site).UID
+	return accountPrefix + "-" + chart.Digest(cmp.Or(stored, s.pivot.UID))
+}
+
 // pivotAccount is the one with which this cluster's warden logs in to the pivot.
-func (k *KubeCube) pivotAccount() string {
+func (k *KubeCube) pivotAccount(s sides) string {
 	if k.pivot == nil {
-		return localAccount
+		return s.localAccount
 	}
 	return warden + "-" + k.spec.Name
 }
@@ -60,10 +83,10 @@ type credentials struct {
 }
 
 func (k *KubeCube) readCredentials(ctx context.Context, s sides) (c credentials, err error) {
-	local, localErr := objects.ReadLogin(ctx, s.local.Client, Namespace, localAccount)
-	pivot, pivotErr := objects.ReadLogin(ctx, s.pivot.Client, Namespace, k.pivotAccount())
+	local, localErr := objects.ReadLogin(ctx, s.local.Client, Namespace, s.localAccount)
+	pivot, pivotErr := objects.ReadLogin(ctx, s.pivot.Client, Namespace, k.pivotAccount(s))
 	if k.site.Ref != nil && localErr == nil {
-		local.Client, localErr = k.certificate(ctx)
+		local.Client, localErr = k.certificate(ctx, s.localAccount)
 	}
 	localURL, pivotURL := k.endpoints(s)
 	if c.local, c.pivot = local.Kubeconfig(localURL), pivot.Kubeconfig(pivotURL); k.pivot != nil {
@@ -75,18 +98,18 @@ func (k *KubeCube) readCredentials(ctx context.Context, s sides) (c credentials,
 
 // certificate is for warden's proxy, which passes its users' own Authorization header on, and so cannot log in with a token.
 // It is the same each time, and has its rights only through the account's binding.
-func (k *KubeCube) certificate(ctx context.Context) (pki.Pair, error) {
+func (k *KubeCube) certificate(ctx context.Context, account string) (pki.Pair, error) {
 	issuer, err := k.site.Issuer(ctx, k.site.Fleet)
 	if err != nil {
 		return pki.Pair{}, err
 	}
-	return issuer.CA.Derive(pki.Request{CommonName: "system:serviceaccount:" + Namespace + ":" + localAccount, Client: true})
+	return issuer.CA.Derive(pki.Request{CommonName: "system:serviceaccount:" + Namespace + ":" + account, Client: true})
 }
 
 func (k *KubeCube) accounts(s sides) []objects.Group {
-	all := []objects.Group{k.account(s.local, localAccount, s.local.UID)}
+	all := []objects.Group{k.account(s.local, s.localAccount, s.local.UID)}
 	if k.pivot != nil {
-		all = append(all, k.account(s.pivot, k.pivotAccount(), s.local.UID))
+		all = append(all, k.account(s.pivot, k.pivotAccount(s), s.local.UID))
 	}
 	return all
 }

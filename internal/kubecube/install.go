@@ -83,7 +83,7 @@ func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) 
 // release runs no hook: Slipway makes the certificates, HNC's namespace and the webhooks itself, and so can keep them.
 func (k *KubeCube) release(c credentials) release.Spec {
 	spec := release.Spec{
-		Name: "kubecube", Namespace: Namespace, Origin: k.spec.Origin, CreateNamespace: true, Wait: true, WaitLimit: k.spec.WaitLimit, MaxHistory: 5,
+		Name: releaseName, Namespace: Namespace, Origin: k.spec.Origin, CreateNamespace: true, Wait: true, WaitLimit: k.spec.WaitLimit, MaxHistory: 5,
 		Values: k.spec.values(k.pivot != nil, chart.Digest(c.local, c.pivot, cmp.Or(c.pivotKeys, &keys{}).JWT)),
 		// People change these in the console.
 		Ignore: []release.Ignore{{Kind: "User", Fields: []string{"spec"}}, {Kind: "Hotplug", Fields: []string{"spec"}}},

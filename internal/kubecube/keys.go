@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 // keysSecret outlives a pivot's destroy, as its tenants do. A member that leaves does not keep it.
@@ -68,6 +69,16 @@ func keysIn(values chart.Values) keys {
 	own, _ := values["slipway"].(chart.Values)
 	fields, _ := own["keys"].(chart.Values)
 	return kube.As[keys](fields)
+}
+
+// SecretsChanged reports whether the password that is given differs from the deployed one.
+// A certificate's key cannot change without the certificate, which a plan shows.
+func (k *KubeCube) SecretsChanged(ctx context.Context) (bool, error) {
+	if k.spec.Given.Password == "" {
+		return false, nil
+	}
+	_, history, err := release.ConnectAndReadHistory(ctx, k.site, Namespace, releaseName)
+	return history.Installed() && keysIn(history.Last().Config).Password != k.spec.Given.Password, err
 }
 
 // settle generates only what is neither given nor known. A member has the pivot's JWT secret, and no password.

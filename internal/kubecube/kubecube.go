@@ -44,7 +44,11 @@ type Observed struct {
 }
 
 // sides is one look at both clusters, which on the pivot are the same.
-type sides struct{ local, pivot access.Visit }
+type sides struct {
+	local, pivot access.Visit
+	// localAccount is empty while the local cluster cannot be read.
+	localAccount string
+}
 
 // Compare implements converge.System.
 func (*KubeCube) Compare(o Observed) converge.Plan { return o.Plan() }
@@ -59,6 +63,11 @@ func (k *KubeCube) Observe(ctx context.Context) (o Observed, err error) {
 	s := sides{local: k.site.Visit(ctx)}
 	if s.pivot = s.local; k.pivot != nil {
 		s.pivot = k.pivot.Visit(ctx)
+	}
+	if s.local.Problem == "" {
+		if s.localAccount, err = k.localAccountName(ctx, s); err != nil {
+			s.local.Fail("its accounts cannot be read", err)
+		}
 	}
 	o.UID = s.local.UID + "/" + s.pivot.UID
 	if k.site.Intent == access.Delete {
@@ -108,7 +117,7 @@ func (k *KubeCube) check(ctx context.Context, s sides, parts *converge.Parts) er
 
 // nameHolder is the UID of the cluster that has this name on the pivot, "unknown" for one that Slipway did not register, or empty.
 func (k *KubeCube) nameHolder(ctx context.Context, s sides) (string, error) {
-	account, err := s.pivot.Client.Live(ctx, s.pivot.Catalog, kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), Namespace, k.pivotAccount()))
+	account, err := s.pivot.Client.Live(ctx, s.pivot.Catalog, kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), Namespace, k.pivotAccount(s)))
 	if err != nil {
 		return "", err
 	} else if account != nil {

@@ -35,8 +35,10 @@ func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) er
 			return err
 		}
 		local = append(local, installed)
-		if err := remove(ctx, k.accounts(s)[0], &local); err != nil {
-			return err
+		for _, name := range []string{k.accountForPivot(s), accountPrefix} {
+			if err := remove(ctx, k.account(s.local, name, s.local.UID), &local); err != nil {
+				return err
+			}
 		}
 	}
 	if s.pivot.Problem != "" {

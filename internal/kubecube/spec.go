@@ -30,6 +30,7 @@ const (
 	// PasswordCommand prints the admin's first password.
 	PasswordCommand = "kubectl -n " + Namespace + " get secret " + keysSecret + " -o go-template='{{.data.password | base64decode}}'"
 
+	releaseName = "kubecube"
 	consolePort = 30080
 	warden      = "warden"
 )

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,7 @@ const (
 type Dashboard struct {
 	spec    Spec
 	release *release.Release
+	oldData backing.OldDataCheck
 }
 
 // New touches nothing. The chart is no part of the release's origin, so that a new provider restarts nothing.
@@ -41,7 +43,11 @@ func New(site access.Site, spec Spec) *Dashboard {
 	if spec.Secrets != nil {
 		wanted.Inputs = &release.Inputs{Chart: func(context.Context) (*chart.Chart, error) { return embeddedChart() }, Secret: spec.secretValues}
 	}
-	return &Dashboard{spec: spec, release: release.New(site, wanted)}
+	oldData := backing.OldDataCheck{
+		Site: site, Subject: wanted.Title(), Namespace: spec.Namespace, Secret: spec.Name,
+		Spec: spec.Backing, Volumes: spec.volumes(), WaitLimit: spec.WaitLimit,
+	}
+	return &Dashboard{spec: spec, release: release.New(site, wanted), oldData: oldData}
 }
 
 // Observed adds to the release's observation.
@@ -50,6 +56,8 @@ type Observed struct {
 	// Nodes and KeptLayout are read before a new revision.
 	Nodes      []corev1.Node
 	KeptLayout string
+	// OldData is looked for when that revision would generate the keys.
+	OldData converge.Plan
 	// Silence says why the endpoint does not answer. OnlyInside is set when it does, but only from the cluster's hosts.
 	Silence    string
 	OnlyInside bool
@@ -73,10 +81,21 @@ func (d *Dashboard) Observe(ctx context.Context) (o Observed, err error) {
 	if err != nil {
 		return o, err
 	}
-	if o.KeptLayout = kept.Annotations[backing.LayoutNote]; len(d.spec.Backing.Nodes) > 0 {
+	o.KeptLayout = kept.Annotations[backing.LayoutNote]
+	if o.KeptLayout == "" && !o.History.Installed() {
+		if o.OldData, err = d.oldData.Observe(ctx, o.Client); err != nil {
+			return o, err
+		}
+	}
+	if len(d.spec.Backing.Nodes) > 0 {
 		o.Nodes, err = o.Client.Nodes(ctx)
 	}
 	return o, err
+}
+
+// SecretsChanged reports whether the secrets that are given differ from the deployed ones.
+func (d *Dashboard) SecretsChanged(ctx context.Context) (bool, error) {
+	return d.release.SecretsChanged(ctx)
 }
 
 // VersionWarning is empty for a Kubernetes that Kuboard lists.
@@ -104,6 +123,8 @@ func (d *Dashboard) Compare(o Observed) converge.Plan {
 	}
 	if o.Candidate != nil {
 		plan.Report(d.spec.Backing.Check(d.release.Title(), o.Nodes, o.KeptLayout)...)
+		plan.Report(o.OldData.Findings...)
+		plan.Stages = slices.Concat(o.OldData.Stages, plan.Stages)
 	}
 	switch {
 	case o.Silence != "" && len(plan.Lines()) == 0:

@@ -60,6 +60,10 @@ func (s Spec) values() chart.Values {
 	})
 }
 
+func (s Spec) volumes() []backing.Volume {
+	return append(s.Backing.EtcdVolumes(s.Namespace, s.Name+"-etcd"), s.Backing.AppVolume(s.Namespace, s.Name+"-data"))
+}
+
 func embeddedChart() (*chart.Chart, error) {
 	return chart.Embedded("chart/", chartFiles, backing.Templates)
 }

@@ -102,24 +102,35 @@ func (g Group) write(ctx context.Context, object *unstructured.Unstructured) err
 	return client.Mend(ctx, catalog, left[0])
 }
 
-// Remove plans to delete the objects, last first. It keeps namespaces, where others may have put things.
+// Remove plans to delete the objects, last first. It keeps namespaces, and what a Helm release has taken over.
 func (g Group) Remove(ctx context.Context) (converge.Plan, error) {
 	var plan converge.Plan
-	var present []*unstructured.Unstructured
+	var going []*unstructured.Unstructured
 	for _, object := range slices.Backward(g.Wanted) {
 		live, err := g.Visit.Client.Live(ctx, g.Visit.Catalog, object)
 		if err != nil {
 			return plan, fmt.Errorf("look for %s: %w", kube.Title(object), err)
 		}
-		if live != nil && !kube.Is(live, "", "Namespace") {
-			present = append(present, live)
+		if live == nil || kube.Is(live, "", "Namespace") {
+			continue
 		}
+		// These are credentials and webhook configurations, which do harm when they are left behind.
+		deletion := kube.Deletion{Live: live, Claim: kube.ClaimMade, DeleteData: true}
+		if release := live.GetAnnotations()[kube.ReleaseNameNote]; release != object.GetAnnotations()[kube.ReleaseNameNote] && release != "" {
+			deletion.Claim = kube.ClaimForeign
+			deletion.Holder = "the Helm release " + release
+		}
+		if why := deletion.ReasonToKeep(); why != "" {
+			plan.Report(kube.KeptWarning(live, why))
+			continue
+		}
+		going = append(going, live)
 	}
-	if present != nil {
+	if going != nil {
 		plan.Then(converge.Step{Subject: g.Subject, Name: "delete " + g.Name, Do: func(ctx context.Context) error {
-			for _, object := range present {
-				if err := g.Visit.Client.Collection(g.Visit.Catalog, object).Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-					return fmt.Errorf("%s: %w", kube.Title(object), err)
+			for _, live := range going {
+				if err := g.Visit.Client.DeleteLive(ctx, g.Visit.Catalog, live); err != nil {
+					return fmt.Errorf("%s: %w", kube.Title(live), err)
 				}
 			}
 			return nil

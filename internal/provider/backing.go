@@ -34,6 +34,7 @@ type storageModel struct {
 	LocalNodes []string `tfsdk:"local_nodes"`
 	LocalPath  string   `tfsdk:"local_path"`
 	Size       string   `tfsdk:"size"`
+	ReuseData  bool     `tfsdk:"reuse_data"`
 }
 
 func etcdMembersAttribute() schema.Attribute {
@@ -45,7 +46,7 @@ func etcdMembersAttribute() schema.Attribute {
 
 func storageBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "Where the data is kept. It cannot change. Default: the cluster's default StorageClass.",
+		MarkdownDescription: "Where the data is kept, which cannot change. Default: the cluster's default StorageClass.",
 		Attributes: map[string]schema.Attribute{
 			"class_name": setting("A StorageClass.", checkString(kubernetesRule(validation.IsDNS1123Subdomain)),
 				stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("local_nodes"))),
@@ -58,6 +59,11 @@ func storageBlock() schema.SingleNestedBlock {
 			},
 			"local_path": setting("The folder on those nodes. Default: `"+defaultVolumePath+"`.", checkString(checkFolder),
 				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes"))),
+			"reuse_data": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, under new keys. " +
+					"Default: that is refused.",
+			},
 			"size": setting("The size of each volume, which a local one does not enforce. Default: `"+defaultVolumeSize+"`.", checkString(func(text string) error {
 				if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
 					return fmt.Errorf("%q is not a size such as 5Gi", text)
@@ -76,6 +82,7 @@ func (m backingModel) backing(image string) backing.Spec {
 	return backing.Spec{
 		Image: image, Members: cmp.Or(int(m.EtcdMembers), members), Class: m.Storage.ClassName, Nodes: m.Storage.LocalNodes,
 		Path: cmp.Or(m.Storage.LocalPath, defaultVolumePath), Size: cmp.Or(m.Storage.Size, defaultVolumeSize),
+		ReuseData: m.Storage.ReuseData,
 	}
 }
 

@@ -53,7 +53,7 @@ func (m releaseModel) Title() string { return m.Namespace + "/" + m.Name }
 func (releaseModel) Describe() description {
 	secretValues := valuesAttribute("More YAML values, laid over `values`. They are stored only in Helm's record, a Secret, and are hidden in messages.")
 	secretValues.WriteOnly, secretValues.Sensitive = true, true
-	return description{kind: release.Kind, parent: "cluster", inKarmada: true, fixed: []string{"namespace"}, restate: importRelease, schema: schema.Schema{
+	return description{kind: release.Kind, parent: "cluster", inKarmada: true, fixed: []string{"namespace"}, restate: importRelease, secretsVersion: "secret_values_wo_version", schema: schema.Schema{
 		MarkdownDescription: "A Helm release that is checked against the cluster before anything is made, and whose live objects are watched for drift.",
 		Attributes: map[string]schema.Attribute{
 			"name": schema.StringAttribute{
@@ -97,7 +97,7 @@ func (releaseModel) Describe() description {
 }
 
 func secretsVersionAttribute(secrets string) schema.Int64Attribute {
-	return schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this number whenever you change " + secrets + ", which no plan can see."}
+	return schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this number whenever you change " + secrets + ". A plan warns if you have not."}
 }
 
 func (m releaseModel) source() chart.Source { return chartSource(m.Chart, m.Repository, m.Version) }
@@ -173,5 +173,8 @@ func (m releaseModel) Job(_ context.Context, b brief[releaseModel]) (job, error)
 			},
 		}
 	}
-	return residentJob(m.resident, m.Title(), release.New(b.site(m.resident), spec), func(last release.Observed) string { return last.UID }), nil
+	system := release.New(b.site(m.resident), spec)
+	work := residentJob(m.resident, m.Title(), system, func(last release.Observed) string { return last.UID })
+	work.secretsChanged = system.SecretsChanged
+	return work, nil
 }

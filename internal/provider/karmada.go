@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -70,7 +71,7 @@ func (karmadaModel) Describe() description {
 		refInputs: []string{"version", "namespace", "address", "api_node_port", "tunnel", "tunnel_node_port", "admin_group"},
 		refText:   "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, `slipway_crds` and `slipway_helm_release`.",
 		schema: schema.Schema{
-			MarkdownDescription: "A Karmada control plane in any cluster, with an etcd of its own and a server for tunnels. A destroy keeps its data and its CAs.",
+			MarkdownDescription: "A Karmada control plane in any cluster, with an etcd of its own and a server for tunnels. A destroy is refused while it has members, and keeps its data and its CAs.",
 			Blocks: map[string]schema.Block{
 				"storage": storageBlock(),
 				"ca": schema.SingleNestedBlock{MarkdownDescription: "Your own CA for Karmada's API. It cannot change. Default: generated.", Attributes: map[string]schema.Attribute{
@@ -101,10 +102,11 @@ func (karmadaModel) Describe() description {
 				"etcd_members":     etcdMembersAttribute(),
 				"image_repository": mirrorAttribute("all of its images"),
 				"crds_source":      setting("The path or URL of the release's `crds.tar.gz`. Default: upstream's release.", checkString(checkFilled)),
-				"crds_sha256":      checksumAttribute("The checksum of that download. Default: it is trusted by its TLS."),
-				"renew_before":     renewBeforeAttribute(),
-				"wait_timeout":     waitAttribute(),
-				"url":              output("Its API."),
+				"crds_sha256": checksumAttribute("The checksum of that file. Default: the CRDs must be those of the release, " +
+					"where Slipway knows the version; otherwise the source is trusted."),
+				"renew_before": renewBeforeAttribute(),
+				"wait_timeout": waitAttribute(),
+				"url":          output("Its API."),
 			},
 		},
 	}
@@ -169,15 +171,23 @@ func (m karmadaModel) Job(_ context.Context, b brief[karmadaModel]) (job, error)
 	spec := karmada.Spec{
 		Karmada: m.karmada(), Kubernetes: version(m.KubernetesVersion), Mirror: m.ImageRepository, ExtraNames: m.ExtraNames, Backing: m.backing(""),
 		CA: cmp.Or(b.config, &m).CA.pair(), RenewBefore: duration(m.RenewBefore), WaitLimit: duration(m.WaitTimeout),
+		Abandoned: slices.Contains(b.session.abandonedMembers, m.Title()),
 	}
 	if b.config != nil {
 		source := crds.Source{Source: chartSource(cmp.Or(m.CRDsSource, karmada.CRDsURL(spec.Version)), "", ""), SHA256: m.CRDsSHA256}
-		var bundle crds.Bundle
-		spec.CRDs = func(ctx context.Context) (_ crds.Bundle, err error) {
-			if bundle.Definitions == nil {
-				bundle, err = source.Load(ctx, b.session.store, b.session.charts)
+		var checked crds.Bundle
+		spec.CRDs = func(ctx context.Context) (crds.Bundle, error) {
+			if checked.Definitions != nil {
+				return checked, nil
 			}
-			return bundle, err
+			bundle, err := source.Load(ctx, b.session.store, b.session.charts)
+			if err == nil && source.SHA256 == "" {
+				err = karmada.CheckCRDs(spec.Version, bundle)
+			}
+			if err == nil {
+				checked = bundle
+			}
+			return checked, err
 		}
 	}
 	return residentJob(m.resident, m.Title(), karmada.NewHub(b.site(m.resident), spec), func(last karmada.Observed) string { return last.UID }), nil

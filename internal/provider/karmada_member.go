@@ -36,6 +36,7 @@ type karmadaMemberModel struct {
 	AgentVersion    string            `tfsdk:"agent_version"`
 	RenewBefore     string            `tfsdk:"renew_before"`
 	WaitTimeout     string            `tfsdk:"wait_timeout"`
+	DeleteWorkloads bool              `tfsdk:"delete_workloads"`
 	Tunnel          *tunnelModel      `tfsdk:"tunnel"`
 }
 
@@ -90,8 +91,13 @@ func (karmadaMemberModel) Describe() description {
 			},
 			"image_repository": mirrorAttribute("`karmada-agent` and `proxy-agent`"),
 			"agent_version":    setting("karmada-agent's version. Default: that of the `slipway_karmada`. Required for an agent of any other Karmada.", checkVersion(compat.CheckKarmada)),
-			"renew_before":     renewBeforeAttribute(),
-			"wait_timeout":     waitAttribute(),
+			"delete_workloads": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Have a destroy delete from the member what Karmada has propagated, but for namespaces, CRDs, claims and volumes. " +
+					"Apply this before the destroy. Default: everything stays.",
+			},
+			"renew_before": renewBeforeAttribute(),
+			"wait_timeout": waitAttribute(),
 		},
 	}}
 }
@@ -107,7 +113,7 @@ func (m karmadaMemberModel) Plan(before *karmadaMemberModel, planned attributes,
 	switch {
 	case !planned.known("mode", "tunnel", "agent_version"):
 	case before != nil && (karmada.Mode(before.Mode) == karmada.Push) != (mode == karmada.Push):
-		refuse("mode", "mode cannot change to or from push", "That takes an unjoin, which deletes the propagated workloads. Destroy the member, and declare it again.")
+		refuse("mode", "mode cannot change to or from push", "That takes an unjoin. Destroy the member, and declare it again.")
 	case m.Tunnel != nil && (mode != karmada.Tunnel || ours != nil):
 		refuse("tunnel", "The tunnel block does not apply", "It is for a member in tunnel mode of a Karmada that Slipway did not install.")
 	case mode == karmada.Tunnel && ours != nil && ours.TunnelPort == 0 && planned.known("karmada"):
@@ -162,6 +168,7 @@ func (m karmadaMemberModel) Job(_ context.Context, b brief[karmadaMemberModel]) 
 		Name: m.Name, Mode: karmada.Mode(m.Mode), Endpoint: m.APIEndpoint, KarmadaEndpoint: m.KarmadaEndpoint,
 		Labels: m.Labels, Provider: m.Provider, Region: m.Region, Zones: m.Zones, Mirror: m.ImageRepository, Version: version(m.AgentVersion), Tunnel: tunnel,
 		RenewBefore: duration(m.RenewBefore), WaitLimit: duration(m.WaitTimeout), Applying: b.config != nil, Abandoned: slices.Contains(b.session.abandonedMembers, m.Name),
+		DeleteWorkloads: m.DeleteWorkloads,
 	})
 	return residentJob(m.resident, "karmada-member", member, func(last karmada.Observed) string { return last.UID }).spanning(m.Karmada, m.Name), nil
 }

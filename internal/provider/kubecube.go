@@ -127,5 +127,8 @@ func (m kubecubeModel) spec(s *session, config *kubecubeModel) kubecube.Spec {
 }
 
 func (m kubecubeModel) job(site access.Site, pivot *access.Site, spec kubecube.Spec) job {
-	return residentJob(m.resident, "kubecube", kubecube.New(site, pivot, spec), func(last kubecube.Observed) string { return last.UID })
+	system := kubecube.New(site, pivot, spec)
+	work := residentJob(m.resident, "kubecube", system, func(last kubecube.Observed) string { return last.UID })
+	work.secretsChanged = system.SecretsChanged
+	return work
 }

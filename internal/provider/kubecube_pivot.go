@@ -22,7 +22,7 @@ type pivotModel struct {
 
 func (pivotModel) Describe() description {
 	return description{
-		kind: kubecube.Kind, parent: "cluster", refInputs: []string{"address", "api_endpoint"},
+		kind: kubecube.Kind, parent: "cluster", refInputs: []string{"address", "api_endpoint"}, secretsVersion: "secrets_wo_version",
 		refText: "The `pivot` of a member. It is also a `cluster`, for what must come after this resource.",
 		schema: kubecubeSchema("KubeCube's control plane, on its pivot cluster, from upstream's chart.", map[string]schema.Attribute{
 			"name": defaulted("pivot-cluster", "The cluster's name in KubeCube. It cannot change.", checkString(checkMemberName)),

@@ -45,7 +45,7 @@ func (kuboardModel) Describe() description {
 	checkImage := checkString(matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/kuboard:v3"))
 	blocks := loginBlocks()
 	blocks["storage"] = storageBlock()
-	return description{kind: kuboard.Kind, parent: "cluster", fixed: []string{"namespace"}, schema: schema.Schema{
+	return description{kind: kuboard.Kind, parent: "cluster", fixed: []string{"namespace"}, secretsVersion: "secrets_wo_version", schema: schema.Schema{
 		MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. A destroy keeps its data.",
 		Blocks:              blocks,
 		Attributes: map[string]schema.Attribute{
@@ -121,5 +121,8 @@ func (m kuboardModel) Job(_ context.Context, b brief[kuboardModel]) (job, error)
 		spec.Secrets = &kuboard.Secrets{AgentKey: b.config.AgentKey, Password: cmp.Or(b.config.Builtin, &builtinModel{}).Password}
 		_, spec.Secrets.Login = b.config.variables(spec.URL())
 	}
-	return residentJob(m.resident, m.Title(), kuboard.New(b.site(m.resident), spec), func(last kuboard.Observed) string { return last.UID }), nil
+	dashboard := kuboard.New(b.site(m.resident), spec)
+	work := residentJob(m.resident, m.Title(), dashboard, func(last kuboard.Observed) string { return last.UID })
+	work.secretsChanged = dashboard.SecretsChanged
+	return work, nil
 }

@@ -104,7 +104,8 @@ func providerSchema() schema.Schema {
 			},
 			"abandon_members": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, or their hub, cannot be reached. That side is left as it is.",
+				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, or their hub, cannot be reached. That side is left as it is. " +
+					"`NAMESPACE/karmada` lets that Karmada be destroyed while it has members, or cannot say.",
 			},
 		},
 		Blocks: map[string]schema.Block{

@@ -87,6 +87,8 @@ type description struct {
 	parent string
 	// findHosts is set where a marker declares only its own host. It gives an import the others.
 	findHosts func(ctx context.Context, fleet *host.Fleet, id string, parent refModel) (hostMap, error)
+	// secretsVersion names the attribute whose change sends write-only values again, if there is one.
+	secretsVersion string
 	// farewell is a warning for a plan that destroys the resource.
 	farewell string
 	// inKarmada is set where cluster may be a Karmada's API. RefText describes a ref that is more than cluster.
@@ -111,6 +113,8 @@ type outputs struct {
 type job struct {
 	look func(context.Context) (converge.Plan, error)
 	run  func(context.Context, converge.Options) (id string, left converge.Plan, err error)
+	// secretsChanged is set for a resource with a secretsVersion. It compares the write-only values with the deployed ones.
+	secretsChanged func(context.Context) (bool, error)
 	// also holds the hosts that are read, and belong to another resource.
 	also []host.Spec
 	// rollout is the ID of a cluster whose pools must take this change one at a time.

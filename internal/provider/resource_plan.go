@@ -91,8 +91,14 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 	// A parent that this plan changes will be in another state by then, so a look now would mislead.
 	steady := before == nil || r.parent == "" || planned[r.parent].Equal(stored[r.parent])
-	if edited && steady && r.ready() && r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
+	if !r.ready() || !r.settled(attributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
+		return
+	}
+	if edited && steady {
 		r.foresee(ctx, request, request.Config.Raw, *plan, diags)
+	}
+	if before != nil && r.secretsVersion != "" && planned[r.secretsVersion].Equal(stored[r.secretsVersion]) {
+		r.warnOfChangedSecrets(ctx, request, diags)
 	}
 }
 

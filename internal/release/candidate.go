@@ -24,6 +24,8 @@ type Candidate struct {
 	Metadata helmchart.Metadata
 	// Unrendered says why there is no rendering.
 	Unrendered string
+	// RecordSize is how many bytes Helm would store for it.
+	RecordSize int
 	// Repeats is set when the deployed revision has this very chart and these values.
 	Repeats bool
 	// Catalog is what the cluster will serve, once it has the chart's CRDs.
@@ -65,15 +67,16 @@ func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
 		return nil, err
 	}
 	c.Metadata, c.values = *opened.Metadata, chart.Merge(r.Values, r.secret)
-	for _, revision := range o.History {
-		if revision.Info.Status != helm.StatusSuperseded && revision.Info.Status != helm.StatusUninstalled {
-			objects, _ := r.deployed(o.Catalog, revision) // Helm has its say about a damaged record.
-			c.Previous = append(c.Previous, objects...)
-		}
+	for _, revision := range o.History.inEffect() {
+		objects, _ := r.deployed(o.Catalog, revision) // Helm has its say about a damaged record.
+		c.Previous = append(c.Previous, objects...)
 	}
 	if err := r.render(c, o); err != nil {
-		c.Unrendered = r.redact(err).Error()
+		c.Unrendered = r.explainRenderFailure(c, o, err)
 		return c, nil
+	}
+	if c.RecordSize, err = recordSize(opened, c.values, c.Text); err != nil {
+		return nil, err
 	}
 	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values) && (len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
 	c.Surroundings, err = r.survey(ctx, o.Visit, c)

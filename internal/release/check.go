@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -34,6 +35,10 @@ func (r *Release) check(c *Candidate) []converge.Finding {
 	if c.Unrendered != "" {
 		whole(converge.Refusal, "correct the values, or the chart", "the chart does not render: %s", c.Unrendered)
 		return findings
+	}
+	if c.RecordSize > corev1.MaxSecretSize {
+		whole(converge.Refusal, "make the values or the chart smaller; .helmignore leaves files out, and "+crds.Kind+" can take its CRDs",
+			"Helm's record of it would take %d KiB, compressed, and a Secret holds at most 1 MiB", c.RecordSize>>10)
 	}
 	if c.NoNamespace && !r.CreateNamespace {
 		whole(converge.Refusal, "make it, or set create_namespace = true", "the namespace %s does not exist", r.Namespace)
@@ -117,9 +122,7 @@ func (r *Release) checkOwners(c *Candidate) (refusals []converge.Finding) {
 const bundledNote = "slipway/bundled-by"
 
 func (r *Release) markBundled(definition *unstructured.Unstructured) *unstructured.Unstructured {
-	marked := kube.Declared(definition)
-	_ = unstructured.SetNestedField(marked.Object, r.Title(), "metadata", "annotations", bundledNote) // The API rejects other metadata.
-	return marked
+	return kube.WithAnnotation(definition, bundledNote, r.Title())
 }
 
 // mayUpdate is false for a CRD of a crds folder that someone else has made, perhaps in a newer version.

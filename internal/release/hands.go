@@ -1,8 +1,10 @@
 package release
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -50,11 +52,41 @@ func (h *hands) catalog() kube.Catalog {
 // Build passes over what an earlier revision had of an API that is gone. Helm could otherwise neither upgrade nor uninstall it.
 // It validates only what is new, and our check has refused any such API there.
 func (h *hands) Build(manifest io.Reader, validate bool) (helmkube.ResourceList, error) {
-	resources, err := h.Client.Build(manifest, validate)
+	text, err := io.ReadAll(manifest)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := h.Client.Build(bytes.NewReader(text), validate)
 	if err == nil || validate {
 		return resources, err
 	}
-	return resources, utilerrors.FilterOut(err, func(err error) bool { return strings.Contains(err.Error(), "no matches for kind") })
+	err = utilerrors.FilterOut(err, func(err error) bool { return strings.Contains(err.Error(), "no matches for kind") })
+	if err == nil {
+		err = h.checkGone(text, resources)
+	}
+	h.undeleted = errors.Join(h.undeleted, err)
+	return resources, err
+}
+
+// checkGone confirms that the kinds which Helm did not find are not served. Helm says the same when a discovery fails.
+func (h *hands) checkGone(manifest []byte, found helmkube.ResourceList) error {
+	objects, err := kube.Objects(manifest)
+	if err != nil {
+		return err
+	}
+	catalog, err := h.seen.Client.Discover()
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		known := slices.ContainsFunc(found, func(resource *cliresource.Info) bool {
+			return resource.Mapping.GroupVersionKind == object.GroupVersionKind()
+		})
+		if !known && (catalog.Serves(object) || catalog.CheckDiscovered(object) != nil) {
+			return fmt.Errorf("%s cannot be read: the discovery of %s failed", kube.Title(object), object.GetAPIVersion())
+		}
+	}
+	return nil
 }
 
 // Wait implements helmkube.Interface.
@@ -127,6 +159,9 @@ func (h *hands) UpdateThreeWayMerge(original, target helmkube.ResourceList, forc
 // Update also undoes the revisions that have failed. Helm patches from the last one that was deployed,
 // and so would leave in place the very field or object that broke the next.
 func (h *hands) Update(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
+	if err := h.keepAutoscaledReplicas(original, target); err != nil {
+		return &helmkube.Result{}, err
+	}
 	restore := pristine(target)
 	var bases []helmkube.ResourceList
 	for _, revision := range h.seen.History.unsettled() {
@@ -187,8 +222,14 @@ func (h *hands) DeleteWithPropagationPolicy(resources helmkube.ResourceList, _ m
 	for _, revision := range h.seen.History {
 		if status := revision.Info.Status; status == helm.StatusDeployed || slices.Contains(h.seen.History.unsettled(), revision) {
 			earlier, err := h.Build(strings.NewReader(revision.Manifest), false)
-			h.undeleted = errors.Join(h.undeleted, err)
-			resources = append(resources, earlier.Filter(func(resource *cliresource.Info) bool { return !hasTwin(resources, resource) })...)
+			if err != nil {
+				h.undeleted = err
+				return nil, []error{err}
+			}
+			resources = append(resources, earlier.Filter(func(resource *cliresource.Info) bool {
+				declared, _ := resource.Object.(*unstructured.Unstructured)
+				return !hasTwin(resources, resource) && (declared == nil || !kube.HasKeepPolicy(declared))
+			})...)
 		}
 	}
 	if h.undeleted = errors.Join(h.undeleted, h.remove(resources)); h.undeleted != nil {

@@ -88,6 +88,27 @@ func (h History) unsettled() History {
 	return h[i:]
 }
 
+// inEffect returns the revisions whose objects may be in the cluster.
+func (h History) inEffect() History {
+	return slices.DeleteFunc(slices.Clone(h), func(revision *helm.Release) bool {
+		return revision.Info.Status == helm.StatusSuperseded || revision.Info.Status == helm.StatusUninstalled
+	})
+}
+
+// checkDiscovered fails when some of the release's objects cannot be looked for.
+// An uninstall or an upgrade would pass over them, and then forget them.
+func (h History) checkDiscovered(catalog kube.Catalog) error {
+	for _, revision := range h.inEffect() {
+		objects, _ := kube.Objects([]byte(revision.Manifest)) // Helm has its say about a damaged record.
+		for _, object := range objects {
+			if err := catalog.CheckDiscovered(object); err != nil {
+				return fmt.Errorf("%s cannot be read: %w", kube.Title(object), err)
+			}
+		}
+	}
+	return nil
+}
+
 // upgradable is false until an install has succeeded, so that a second attempt runs the install's hooks again.
 func (h History) upgradable() bool {
 	return h.Installed() && slices.ContainsFunc(h, func(r *helm.Release) bool {

@@ -30,6 +30,8 @@ type Object struct {
 	kube.Difference
 	// Unready is judged only for a release that waits.
 	Unready string
+	// ReplicasUnjudged says why replicas that differ from the chart's are left alone.
+	ReplicasUnjudged string
 }
 
 // Observe implements converge.System.
@@ -95,15 +97,19 @@ func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	scaled := autoscaled(ctx, o.Client, wanted)
+	scalers := readAutoscalers(ctx, o.Client, o.Catalog, wanted)
 	var objects []Object
 	for _, d := range differences {
 		object := Object{Difference: d.Ignoring(r.ignoredFields(d.Wanted)...)}
-		if scaled[kube.Title(d.Wanted)] {
-			object.Difference = object.Ignoring("spec.replicas")
+		scaled, unknown := scalers.scales(d.Wanted)
+		if object.Touches(replicasField) {
+			object.ReplicasUnjudged = unknown
+		}
+		if scaled || unknown != "" {
+			object.Difference = object.Ignoring(replicasField)
 		}
 		if r.Wait && d.Live != nil {
-			object.Unready = unready(ctx, o.Client, o.Catalog, d.Live, scaled[kube.Title(d.Wanted)])
+			object.Unready = unready(ctx, o.Client, o.Catalog, d.Live, scaled)
 		}
 		objects = append(objects, object)
 	}
@@ -140,22 +146,6 @@ func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []str
 		}
 	}
 	return fields
-}
-
-// autoscaled returns, by title, what has its replicas set by an autoscaler.
-func autoscaled(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) map[string]bool {
-	targets, asked := map[string]bool{}, map[string]bool{"": true}
-	for _, object := range objects {
-		if namespace := object.GetNamespace(); !asked[namespace] {
-			asked[namespace] = true
-			autoscalers, _ := client.Autoscalers(ctx, namespace) // Without the right to list them, an ignore rule does the same.
-			for _, autoscaler := range autoscalers {
-				target := autoscaler.Spec.ScaleTargetRef
-				targets[target.Kind+" "+namespace+"/"+target.Name] = true
-			}
-		}
-	}
-	return targets
 }
 
 // unready prefers a pod's reason, and names no pod, so that the same fault gives the same line.

@@ -86,6 +86,11 @@ func (r *Release) obstacle(o Observed) *converge.Finding {
 	case last.Info.Status.IsPending() && !o.History.ours() && o.At.Sub(last.Info.LastDeployed.Time) < abandonedAfter:
 		return stop("wait for that; after "+abandonedAfter.String()+" it counts as interrupted", "revision %d is %s: another Helm command may be at work", last.Version, last.Info.Status)
 	}
+	if r.Intent == access.Delete || o.Candidate != nil {
+		if err := o.History.checkDiscovered(o.Catalog); err != nil {
+			return stop(kube.DiscoveryAdvice, "%v", err)
+		}
+	}
 	return nil
 }
 
@@ -151,21 +156,6 @@ func (r *Release) revise(plan *converge.Plan, o Observed) {
 
 func (r *Release) step(name string, do func(context.Context) error) converge.Step {
 	return converge.Step{Subject: r.Title(), Name: name, Do: func(ctx context.Context) error { return r.redact(do(ctx)) }}
-}
-
-// learnSecret asks once, so that a generated value stays the same throughout a run.
-func (r *Release) learnSecret(ctx context.Context, client *kube.Client, previous chart.Values) (err error) {
-	if r.secret == nil && r.Inputs != nil && r.Inputs.Secret != nil {
-		r.secret, err = r.Inputs.Secret(ctx, client, previous)
-	}
-	return err
-}
-
-func (r *Release) redact(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New(chart.Redact(err.Error(), r.secret))
 }
 
 func (r *Release) await(ctx context.Context, o Observed) error {

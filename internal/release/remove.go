@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	helmkube "helm.sh/helm/v3/pkg/kube"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -51,37 +49,22 @@ func (h *hands) remove(resources helmkube.ResourceList) error {
 func (h *hands) deleteUnlessKept(object *unstructured.Unstructured) (deleted bool, err error) {
 	client, r := h.seen.Client, h.release
 	live, err := client.Live(h.ctx, h.catalog(), object)
-	if live == nil || live.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy {
+	if live == nil || kube.HasKeepPolicy(live) {
 		return false, err
 	}
-	if why := h.reasonToKeep(live); why != "" {
-		r.kept = append(r.kept, converge.Finding{
-			Subject: kube.Title(live), Kind: converge.Warning, Text: "is kept, since " + why, Next: "delete it with kubectl if that is what you want",
-		})
+	deletion := kube.Deletion{Live: live, Claim: kube.ClaimMade, Holder: r.holder(live), InKarmada: h.catalog().IsKarmada()}
+	if deletion.Holder != "" {
+		deletion.Claim = kube.ClaimForeign
+	}
+	if crds.Is(live) {
+		deletion.Usage = crds.UsageOf(h.ctx, client, live)
+	}
+	if why := deletion.ReasonToKeep(); why != "" {
+		r.kept = append(r.kept, kube.KeptWarning(live, why))
 		return false, nil
 	}
-	err = despiteWebhooks(h.ctx, func() error {
-		return client.Collection(h.catalog(), live).Delete(h.ctx, live.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	})
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
+	err = despiteWebhooks(h.ctx, func() error { return client.DeleteLive(h.ctx, h.catalog(), live) })
 	return err == nil, err
-}
-
-func (h *hands) reasonToKeep(live *unstructured.Unstructured) string {
-	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
-	switch holder := h.release.holder(live); {
-	case holder != "":
-		return "it belongs to " + holder
-	case crds.Is(live) && crds.HasObjects(h.ctx, h.seen.Client, live):
-		return "it still has objects"
-	case (kube.Is(live, "", "PersistentVolumeClaim") || kube.Is(live, "", "PersistentVolume")) && phase != "Pending" && phase != "Available":
-		return "it may hold data"
-	case kube.Is(live, "", "Namespace"):
-		return "deleting a namespace deletes all that anyone has put there"
-	}
-	return ""
 }
 
 func (h *hands) awaitGone(objects []*unstructured.Unstructured) error {

@@ -51,6 +51,10 @@ func (r *Release) judge(plan *converge.Plan, coming kube.Catalog, object Object)
 	report := func(kind converge.Kind, text, next string) {
 		plan.Report(converge.Finding{Subject: subject, Kind: kind, Text: text, Next: next})
 	}
+	if object.ReplicasUnjudged != "" {
+		report(converge.Warning, "its replicas are left alone, since an autoscaler may have set them: "+object.ReplicasUnjudged,
+			"check the API, and that the credentials may list autoscalers")
+	}
 	switch {
 	case !coming.Serves(object.Wanted):
 		why, next := coming.Unserved(object.Wanted)

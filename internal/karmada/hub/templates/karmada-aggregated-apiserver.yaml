@@ -3,7 +3,7 @@
 {{- $pki := dict "server" $name "etcd" (print $name "-etcd-client") "client" (print $name "-client") "config" "" }}
 {{- template "service" dict "name" $name "port" 443 "target" 7443 }}
 {{- if .Values.nodePort }}
-{{- template "service" dict "name" "karmada-proxy-server" "app" $name "port" 8091 "target" 8091 "nodePort" .Values.nodePort }}
+{{- template "service" dict "name" "karmada-tunnel" "app" $name "port" 8091 "target" 8091 }}
 ---
 # proxy-server's own TCP front end wants a client certificate, which Karmada never sends. So it listens on a socket, behind this relay.
 apiVersion: v1
@@ -47,7 +47,8 @@ data:
         - --agent-port=8091
         - --cluster-cert=/pki/tunnel/tls.crt
         - --cluster-key=/pki/tunnel/tls.key
-        - --cluster-ca-cert=/pki/tunnel/ca.crt
+        # It trusts only its own certificate, which the gate holds too, so no agent can go round the gate.
+        - --cluster-ca-cert=/pki/tunnel/tls.crt
         - --keepalive-time=30s
         {{- template "readiness" list "HTTP" 8092 "/healthz" }}
         {{- template "mounts" dict "tunnel" "" }}

@@ -1,0 +1,93 @@
+//go:build acceptance && full
+
+package acceptance
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// propagateClaim gives each member a claim through Karmada.
+func (s karmadaScene) propagateClaim(t *testing.T) {
+	t.Helper()
+	s.hub.put(t, "claim.yaml", `
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {namespace: hello, name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+---
+apiVersion: policy.karmada.io/v1alpha1
+kind: PropagationPolicy
+metadata: {namespace: hello, name: data}
+spec:
+  resourceSelectors: [{apiVersion: v1, kind: PersistentVolumeClaim, name: data}]
+  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]}}
+`)
+	s.api.kubectl(t, "create -f "+s.hub.path("claim.yaml"))
+	for _, host := range modes {
+		until(t, host, "kubectl -n hello get persistentvolumeclaim data")
+	}
+}
+
+func tunnelLogin(t *testing.T, host string) tls.Certificate {
+	t.Helper()
+	login, err := tls.X509KeyPair([]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")), []byte(karmadaSecret(t, host, "proxy-agent", "tls.key")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return login
+}
+
+// tunnelAdmits reports whether proxy-server answers a client with this certificate. It opens with HTTP/2's settings.
+func tunnelAdmits(t *testing.T, login tls.Certificate) bool {
+	t.Helper()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(karmadaCA(t, "tunnel-ca").Cert))
+	dialer := tls.Dialer{Config: &tls.Config{
+		RootCAs: roots, Certificates: []tls.Certificate{login}, NextProtos: []string{"h2"}, MinVersion: tls.VersionTLS13,
+	}}
+	conn, err := dialer.DialContext(t.Context(), "tcp", net.JoinHostPort(address("h1"), "32091"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if err := conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"); err != nil {
+		return false
+	}
+	_, err = conn.Read(make([]byte, 1))
+	return err == nil
+}
+
+// testOtherCRDs gives the same version one more CRD, from a local file.
+func (s karmadaScene) testOtherCRDs(t *testing.T) {
+	s.hub.put(t, "upstream.tar.gz", fetch(t, http.MethodGet, karmadaCRDs, nil))
+	s.hub.copyCharts(t)
+	pack := exec.CommandContext(t.Context(), "sh", "-c", "tar xzf upstream.tar.gz && cp widgets/crds/gadgets.yaml crds && tar czf more.tar.gz crds")
+	pack.Dir = s.hub.path(".")
+	if out, err := pack.CombinedOutput(); err != nil {
+		t.Fatal(err, string(out))
+	}
+	const source = "crds_source = \"./more.tar.gz\"\n"
+	s.hub.write(t, s.config(hubOn("local.h1", source)))
+	s.hub.expectRefusal(t, "these are not the CRDs of Karmada 1.18.2")
+	s.hub.write(t, s.config(hubOn("local.h1", source+fmt.Sprintf("crds_sha256 = %q", strings.Repeat("0", 64)))))
+	s.hub.expectRefusal(t, "wrong checksum")
+
+	sum := sha256.Sum256([]byte(s.hub.read(t, "more.tar.gz")))
+	s.hub.change(t, s.config(hubOn("local.h1", source+fmt.Sprintf("crds_sha256 = \"%x\"", sum))))
+	s.api.kubectl(t, "get crd gadgets.test.slipway.example")
+	contains(t, s.hub.change(t, s.config(hubOn("local.h1", ""))), "karmada-base: upgrade: done")
+	s.api.kubectl(t, "get crd gadgets.test.slipway.example")
+}
