@@ -19,7 +19,7 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: provider install lab demo demo-fleet test test-full lint unit acceptance bench record docs check-docs bin/lab
+.PHONY: provider install lab demo demo-fleet test test-full lint unit fuzz acceptance bench record docs check-docs bin/lab
 
 provider:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
@@ -81,6 +81,14 @@ unit:
 		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends openssh-server sudo fish tcsh busybox >/dev/null; exit; }; done
 	go test -race -tags sudo -skip '$(MODEL_TESTS)' ./...
 	go test -run '$(MODEL_TESTS)' ./internal/etcd ./internal/cluster
+
+# Gives each fuzz target FUZZTIME. Go saves an input that fails under testdata/fuzz, where the unit tests find it.
+FUZZTIME ?= 30s
+fuzz:
+	@grep -rEo --include='*_test.go' '^func Fuzz\w+' internal | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")" || exit; \
+	done
 
 # The tests are compiled first, because no module can be fetched from inside the lab.
 acceptance: lab
