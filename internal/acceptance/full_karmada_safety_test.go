@@ -38,6 +38,53 @@ spec:
 	}
 }
 
+func (s karmadaScene) testDependentClaim(t *testing.T) {
+	config := s.config(s.karmada, `resource "slipway_helm_release" "db" {
+  cluster = local.karmada
+  name = "db"
+  namespace = "hello"
+  chart = "./db"
+  wait = false
+}`)
+	w := newWorkspace(t, config)
+	if err := os.MkdirAll(w.path("db/templates"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	const policy = "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: hello, name: %s}, " +
+		"spec: {propagateDeps: true, resourceSelectors: [%s], placement: {clusterAffinity: {clusterNames: [push]}}}}"
+	w.put(t, "db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0")
+	w.put(t, "db/templates/policy.yaml", fmt.Sprintf(policy, "db", "{apiVersion: apps/v1, kind: Deployment, name: db}"))
+	w.put(t, "db/templates/db.yaml", `
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: db}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: db}
+spec:
+  selector: {matchLabels: {app: db}}
+  template:
+    metadata: {labels: {app: db}}
+    spec:
+      containers: [{name: db, image: docker.io/library/busybox:1.37}]
+      volumes: [{name: db, persistentVolumeClaim: {claimName: db}}]
+`)
+	w.apply(t)
+	const claim = "kubectl -n hello get persistentvolumeclaim db -o jsonpath='{.metadata.uid}{.metadata.deletionTimestamp}'"
+	until(t, "h2", claim)
+	before := on(t, "h2", claim)
+	w.expectFailure(t, "destroy -auto-approve", "the claim hello/db is in push only through propagateDeps")
+
+	w.put(t, "own.yaml", fmt.Sprintf(policy, "claim", "{apiVersion: v1, kind: PersistentVolumeClaim, name: db}"))
+	s.api.kubectl(t, "create -f "+w.path("own.yaml"))
+	s.api.kubectl(t, "-n hello wait resourcebinding/db-persistentvolumeclaim --for=condition=Scheduled --timeout=2m")
+	contains(t, w.must(t, "destroy", "-auto-approve"), "PersistentVolumeClaim hello/db: is kept")
+	until(t, "h2", "! kubectl -n hello get deployment db")
+	same(t, "the claim in the member", on(t, "h2", claim), before)
+}
+
 func tunnelLogin(t *testing.T, host string) tls.Certificate {
 	t.Helper()
 	login, err := tls.X509KeyPair([]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")), []byte(karmadaSecret(t, host, "proxy-agent", "tls.key")))

@@ -123,6 +123,7 @@ func TestFullKarmada(t *testing.T) {
 		app.apply(t)
 		s.expectHello(t, "push", "pull", "tunnel")
 	})
+	t.Run("a release does not take a dependent claim along", s.testDependentClaim)
 	t.Run("an existing Karmada", s.testExistingKarmada)
 	t.Run("a dead member", s.testDeadMember)
 	t.Run("a destroy keeps the data", func(t *testing.T) {

@@ -91,12 +91,17 @@ func TestFullMembershipLeavesNoKey(t *testing.T) {
 		return feed(t, name, "grep -rlaFf - /var/lib /var/backups /etc /root || true", line)
 	}
 	contains(t, holders("h1"), "/var/lib/etcd/member", "/var/backups/etcd/etcd-")
+	// As a restore leaves it.
+	const aside = "/var/lib/etcd.slipway-aside-20260101T000000Z/member/snap"
+	on(t, "h1", "mkdir -p "+aside+"; cp /var/backups/etcd/"+history+" "+aside+"/db")
 	for _, members := range []string{"h1 h2", "h2"} {
 		config.members = hosts(members)
 		w.change(t, config)
 	}
 	same(t, "the files of the former member that hold the cluster's CA key", holders("h1"), "")
 	contains(t, on(t, "h2", "cd /var/backups/etcd; etcdutl snapshot status "+history+" >/dev/null; ls"), history)
+	contains(t, holders("h2"), aside+"/db")
+	on(t, "h2", "rm -r /var/lib/etcd.slipway-aside-*")
 
 	w.must(t, "destroy", "-auto-approve")
 	contains(t, holders("h2"), "/var/lib/etcd.slipway-aside-")

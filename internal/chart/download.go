@@ -22,8 +22,7 @@ const (
 
 // newHTTPClient applies those limits. Helm's own client has none on the size.
 func newHTTPClient(settings transport.TLSConfig) (*http.Client, error) {
-	// Some servers send a .tgz with Content-Encoding: gzip, which must not be unpacked on the way.
-	next, err := transport.New(&transport.Config{TLS: settings, DisableCompression: true, UserAgent: "Helm/3 slipway"})
+	next, err := transport.New(&transport.Config{TLS: settings, UserAgent: "Helm/3 slipway"})
 	return &http.Client{Transport: kube.LimitResponses(next, largestDownload), Timeout: downloadLimit}, err
 }
 
@@ -41,6 +40,8 @@ func get(ctx context.Context, entry repo.Entry, address string) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	// Some servers send a .tgz with Content-Encoding: gzip. Go would unpack that, unless this header is set.
+	request.Header.Set("Accept-Encoding", "identity")
 	home, err := url.Parse(entry.URL)
 	if err != nil {
 		return nil, err

@@ -158,3 +158,15 @@ func TestAnEndlessDownloadIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAChartThatIsLabelledAsGzipEncodedArrivesAsItIs(t *testing.T) {
+	archive := must(os.ReadFile(packaged(t)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(archive)
+	}))
+	defer server.Close()
+	if _, err := NewLibrary(nil).Load(t.Context(), Source{Name: server.URL + "/web.tgz"}); err != nil {
+		t.Error(err)
+	}
+}

@@ -69,7 +69,7 @@ func readPath(name, sum string) (found contents, err error) {
 		return unpack(filepath.Base(name), content)
 	}
 	if sum != "" {
-		return found, fmt.Errorf("%s is a folder, which has no checksum", name)
+		return found, fmt.Errorf("%s is a folder, which has no checksum: pack it as an archive", name)
 	}
 	if _, err := os.Stat(filepath.Join(name, "Chart.yaml")); err == nil {
 		found.chart, err = chart.FromPath(name)

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -79,18 +80,21 @@ func (r *review) leaveStep(m *member) converge.Step {
 	return step
 }
 
-func (r *review) backupDir() string {
-	if r.spec.Backup == nil {
-		return DefaultBackupDir
+// backupDirs lists the folders that may hold snapshots.
+func (r *review) backupDirs() []string {
+	dirs := []string{DefaultBackupDir, cmp.Or(r.spec.FormerBackupDir, DefaultBackupDir)}
+	if r.spec.Backup != nil {
+		dirs = append(dirs, r.spec.Backup.Directory)
 	}
-	return r.spec.Backup.Directory
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 func (r *review) copiesLibrary(record *Record) host.Script {
 	return host.Script(host.Render(templates, "copies.sh", struct {
 		CA, DataDir string
 		BackupDirs  []string
-	}{record.CA, r.spec.DataDir, slices.Compact([]string{DefaultBackupDir, r.backupDir()})}))
+	}{record.CA, r.spec.DataDir, r.backupDirs()}))
 }
 
 // storedSnapshot is a snapshot's file on a member.
@@ -113,16 +117,27 @@ func (r *review) listSnapshots(ctx context.Context, m *member, record *Record) (
 	return snapshots, nil
 }
 
-// missingHistory picks the snapshots that the heir has no equal of:
-// those from before an upgrade or a restore, and the timer's from before the heir's own first.
+// name is the same for the copies of one snapshot. Moved-aside data is always in a file called db.
+func (s storedSnapshot) name() string {
+	if path.Base(s.path) == "db" {
+		return s.path
+	}
+	return path.Base(s.path)
+}
+
+// missingHistory picks the snapshots that the heir has no equal of: those from before an upgrade or a restore,
+// and the timer's from outside the time that the heir's own cover.
 func missingHistory(leaver, heir []storedSnapshot) []storedSnapshot {
+	var names, timed []string
+	for _, own := range heir {
+		names = append(names, own.name())
+		if strings.HasPrefix(own.name(), "etcd-") {
+			timed = append(timed, own.name())
+		}
+	}
 	return slices.DeleteFunc(slices.Clone(leaver), func(theirs storedSnapshot) bool {
-		name := path.Base(theirs.path)
-		return slices.ContainsFunc(heir, func(own storedSnapshot) bool {
-			ownName := path.Base(own.path)
-			timed := strings.HasPrefix(name, "etcd-") && strings.HasPrefix(ownName, "etcd-")
-			return ownName == name || timed && ownName < name
-		})
+		covered := timed != nil && slices.Min(timed) <= theirs.name() && theirs.name() <= slices.Max(timed)
+		return covered || slices.Contains(names, theirs.name())
 	})
 }
 

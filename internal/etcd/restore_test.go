@@ -95,6 +95,10 @@ func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 			reached(s, true, trio...)
 			s.mark(func(m *host.Marker) { m.Restores = lines("first") }, trio...)
 		}, onlyFinished, nil},
+		{"a member that missed only the proof does not hold it open", func(s *scene) {
+			reached(s, true, "h3")
+			s.mark(func(m *host.Marker) { m.Restores = lines("first") }, trio...)
+		}, nil, nil},
 	})
 }
 
@@ -134,9 +138,10 @@ func TestALeavingMemberHandsOverTheHistoryThatOnlyItHas(t *testing.T) {
 		}
 		return snapshots
 	}
-	leaver := files("etcd-0101Z.db", "etcd-0102Z.db", "etcd-0104Z.db", "before-etcd-3.6-0102Z.db", "before-restore-0103Z.db")
-	got := missingHistory(leaver, files("etcd-0103Z.db", "before-restore-0103Z.db"))
-	if want := files("etcd-0101Z.db", "etcd-0102Z.db", "before-etcd-3.6-0102Z.db"); !slices.Equal(got, want) {
+	const aside, otherAside = "aside-0101Z/member/snap/db", "aside-0102Z/member/snap/db"
+	leaver := files(aside, "etcd-0101Z.db", "etcd-0104Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db", "before-restore-0103Z.db")
+	got := missingHistory(leaver, files(otherAside, "etcd-0103Z.db", "etcd-0105Z.db", "before-restore-0103Z.db"))
+	if want := files(aside, "etcd-0101Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db"); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -1,6 +1,8 @@
 package etcd
 
 import (
+	"slices"
+
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -9,11 +11,21 @@ import (
 func (r *review) unfinishedRestore() *host.Restoring {
 	var furthest *host.Restoring
 	for _, m := range r.where(func(m *member) bool { return m.Marker != nil && m.Marker.Restoring != nil }) {
+		if r.isProved(m.Marker.Restoring.ID) && slices.Contains(m.Marker.Restores, m.Marker.Restoring.ID) {
+			continue // This member has the restored data, and was away for the proof.
+		}
 		if furthest == nil || m.Marker.Restoring.Replacing {
 			furthest = m.Marker.Restoring
 		}
 	}
 	return furthest
+}
+
+// isProved reports whether any member has passed a proof after the restore.
+func (r *review) isProved(id string) bool {
+	return len(r.where(func(m *member) bool {
+		return m.Marker != nil && m.Marker.Finished && m.Marker.Restoring == nil && slices.Contains(m.Marker.Restores, id)
+	})) > 0
 }
 
 // undoRestore deals with an unfinished restore that this run does not ask for. It reports whether the usual phases may go on.

@@ -22,6 +22,8 @@ type Spec struct {
 	ExtraEnv                                    map[string]string
 	RenewBefore                                 time.Duration
 	Backup                                      *Backup
+	// FormerBackupDir is the folder of the backup block in state, which this apply may change or take out.
+	FormerBackupDir string
 	// Restore is set only for an apply whose plan showed the restore's ID changing.
 	Restore *Restore
 }

@@ -1,11 +1,20 @@
 package host
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
+
+const outdatedState = "this state is older than the hosts"
+
+// IsOutdatedState reports whether an apply was refused because its state is older than the hosts.
+func IsOutdatedState(err error) bool {
+	refused, ok := errors.AsType[*converge.RefusedError](err)
+	return ok && slices.ContainsFunc(refused.Findings, func(f converge.Finding) bool { return strings.HasPrefix(f.Text, outdatedState) })
+}
 
 // refuseOutdatedState compares the state with the hosts, whose markers hold what the last apply declared.
 // An old copy of the state would undo later applies, or destroy a part of a cluster that has since grown or been protected.
@@ -40,7 +49,7 @@ func (s *Seating) refuseOutdatedState() {
 	s.Outdated = true
 	s.Findings = append(s.Findings, converge.Finding{
 		Subject: s.Name, Kind: converge.Refusal,
-		Text: "this state is older than the hosts, on which a later apply has set " + strings.Join(differing, ", "),
+		Text: outdatedState + ", on which a later apply has set " + strings.Join(differing, ", "),
 		Next: "use the newest state, or apply the configuration of that later apply. " +
 			"If both are lost, take the resource out with terraform state rm, and import it with the ID " + example.Route(),
 	})

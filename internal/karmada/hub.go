@@ -96,7 +96,7 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 		}
 	}
 	certificates := h.compareKeys(outer.Client, keys, time.Now())
-	if o.Add(certificates); len(certificates.Lines()) > 0 {
+	if o.Add(certificates); len(certificates.Of(converge.Lasting)) > 0 {
 		return o, nil
 	}
 	o.Add(h.compareRevocationList(outer.Client, keys))

@@ -86,7 +86,8 @@ func (m backingModel) backing(image string) backing.Spec {
 	}
 }
 
-func (m backingModel) checkBacking(before backingModel, planned attributes, diags *diag.Diagnostics) {
+func (m backingModel) checkBacking(before backingModel, exists bool, planned attributes, diags *diag.Diagnostics) {
+	checkDataFolder(path.Root("storage").AtName("local_path"), m.Storage.LocalPath, exists, diags)
 	switch is, was := m.backing(""), before.backing(""); {
 	case !planned.known("storage", "etcd_members"):
 	case len(is.Nodes) > is.Members:

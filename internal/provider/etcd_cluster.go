@@ -113,6 +113,7 @@ func (m etcdModel) restoring(before *etcdModel) bool {
 }
 
 func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics) outputs {
+	checkDataFolder(path.Root("data_dir"), m.DataDir, before != nil, diags)
 	restore := m.Restore.ID
 	if before != nil {
 		checkUpgrade("version", version(before.Version), version(m.Version), compat.CheckEtcdUpgrade, diags)
@@ -147,6 +148,9 @@ func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
 		stored := before.spec()
 		stored.RenewBefore = spec.RenewBefore
 		roster.Reconfiguring = !reflect.DeepEqual(stored, spec)
+		if stored.Backup != nil {
+			spec.FormerBackupDir = stored.Backup.Directory
+		}
 	}
 	system, err := etcd.New(fleet, roster, spec)
 	return newJob(system, system.ID), err

@@ -62,7 +62,7 @@ func etcdSchema() schema.Schema {
 				MarkdownDescription: "Has every member save and verify snapshots on a timer. A failing or overdue backup is drift.",
 				Attributes: map[string]schema.Attribute{
 					"interval":  setting("The time between snapshots. Default: `24h`.", durationBetween("10s", "744h")),
-					"directory": setting("Where they go. Default: `"+etcd.DefaultBackupDir+"`.", checkString(checkFolder)),
+					"directory": setting("Where they go. Default: `"+etcd.DefaultBackupDir+"`.", checkString(checkNotTemporary), checkString(checkFolder)),
 					"keep":      number("How many each member keeps. Default: 7.", 1, 10000),
 					"after_command": setting("A script for `sh -e`, run as root after each snapshot, whose path is in `$SNAPSHOT`. " +
 						"Use it to ship the file. It is stored in state, so have it read credentials from the host."),

@@ -138,7 +138,7 @@ func (m *caModel) pair() pki.Pair {
 
 func (m karmadaModel) Plan(before *karmadaModel, planned attributes, diags *diag.Diagnostics) outputs {
 	was, k := cmp.Or(before, &m), m.karmada()
-	m.checkBacking(was.backingModel, planned, diags)
+	m.checkBacking(was.backingModel, before != nil, planned, diags)
 	for name, err := range map[string]error{
 		"version":            compat.CheckKarmadaUpgrade(version(was.Version), k.Version),
 		"kubernetes_version": compat.CheckKubernetesUpgrade(version(was.KubernetesVersion), version(m.KubernetesVersion)),

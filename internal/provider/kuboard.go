@@ -100,7 +100,7 @@ func (m kuboardModel) Plan(before *kuboardModel, planned attributes, diags *diag
 	if planned.known("web_node_port", "agent_node_port") && m.WebPort == m.AgentPort {
 		diags.AddAttributeError(path.Root("agent_node_port"), "The same port twice", "web_node_port and agent_node_port must differ.")
 	}
-	m.checkBacking(cmp.Or(before, &m).backingModel, planned, diags)
+	m.checkBacking(cmp.Or(before, &m).backingModel, before != nil, planned, diags)
 	// A cluster that exists gives this warning itself.
 	if warning := kuboard.VersionWarning(version(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
 		diags.AddWarning(noteTitle, m.Title()+": "+warning)

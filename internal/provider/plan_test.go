@@ -9,8 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-
-	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // edit is a change from one configuration to another, each given as its difference from the example.
@@ -115,7 +113,7 @@ func TestRule2ARenameWithoutMovedIsRefused(t *testing.T) {
 		for hostName, refused := range map[string]bool{"h4": true, "h9": false} {
 			var seen renames
 			var diags diag.Diagnostics
-			at := func(name string) []host.Spec { return []host.Spec{{Name: name, Address: name}} }
+			at := func(name string) map[string]string { return map[string]string{name: "on " + name} }
 			seen.note(poolResource, "workers", at("h4"), destroyFirst, &diags)
 			seen.note(poolResource, "workers", at(hostName), !destroyFirst, &diags)
 			if diags.HasError() != refused || refused && !strings.Contains(diags[0].Detail(), "moved {") {
@@ -145,8 +143,15 @@ func TestANamedUserOfAKubeconfigNeedsGroups(t *testing.T) {
 func TestDataIsNotKeptWhereTheSystemDeletesIt(t *testing.T) {
 	tf := newTerraform(t)
 	for _, dir := range []string{"/tmp/etcd", "/tmp", "/var/tmp/etcd", "/var/run/etcd"} {
-		expectError(t, tf.validate(etcdResource, tf.example(etcdResource).with(object{"data_dir": dir})), "data_dir", "the system empties")
+		_, diags := tf.plan(etcdResource, nil, tf.example(etcdResource).with(object{"data_dir": dir}))
+		expectError(t, diags, "data_dir", "the system empties")
 	}
+	t.Run("a cluster that is there already can still be managed", func(t *testing.T) {
+		inTmp := object{"data_dir": "/tmp/etcd"}
+		config := tf.example(etcdResource)
+		_, diags := tf.plan(etcdResource, tf.create(etcdResource, config).with(inTmp), config.with(inTmp))
+		expectOne(t, diags, tfprotov6.DiagnosticSeverityWarning, "data_dir", "the system empties")
+	})
 }
 
 func TestRule8ThePlanKeepsAnAPIServer(t *testing.T) {

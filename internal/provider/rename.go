@@ -2,51 +2,53 @@ package provider
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-
-	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // renames finds a resource that one plan both destroys and creates, which is what a rename without a moved block does.
 // Terraform plans the two halves in any order, so whichever comes second reports it.
 type renames struct {
 	mutex sync.Mutex
-	// names holds the name of the resource that does that to a host.
-	names map[plannedHost]string
+	// names holds the name of the resource that is destroyed, or created, in each place.
+	names map[plannedPlace]string
 }
 
-type plannedHost struct {
-	kind, route string
+// plannedPlace is a host's route, or a resource's name within its parent.
+type plannedPlace struct {
+	kind, place string
 	destroyed   bool
 }
 
-// note records a planned create or destroy, and refuses one whose opposite has the same host.
-func (r *renames) note(kind, name string, hosts []host.Spec, destroyed bool, diags *diag.Diagnostics) {
+// note records a planned create or destroy, and refuses one whose opposite has the same place.
+// Places gives the words for each in the error.
+func (r *renames) note(kind, name string, places map[string]string, destroyed bool, diags *diag.Diagnostics) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.names == nil {
-		r.names = map[plannedHost]string{}
+		r.names = map[plannedPlace]string{}
 	}
-	for _, spec := range hosts {
-		r.names[plannedHost{kind, spec.Route(), destroyed}] = name
+	for place := range places {
+		r.names[plannedPlace{kind, place, destroyed}] = name
 	}
-	for _, spec := range hosts {
-		oldName, goes := r.names[plannedHost{kind, spec.Route(), true}]
-		newName, comes := r.names[plannedHost{kind, spec.Route(), false}]
+	for _, place := range slices.Sorted(maps.Keys(places)) {
+		oldName, goes := r.names[plannedPlace{kind, place, true}]
+		newName, comes := r.names[plannedPlace{kind, place, false}]
 		if goes && comes {
-			diags.AddError("A resource is renamed without a moved block", renameAdvice(kind, oldName, newName, spec))
+			diags.AddError("A resource is renamed without a moved block", renameAdvice(kind, oldName, newName, places[place]))
 			return
 		}
 	}
 }
 
 // renameAdvice cannot give the two addresses, because Terraform does not tell a provider those.
-func renameAdvice(kind, oldName, newName string, shared host.Spec) string {
-	advice := fmt.Sprintf("This plan would destroy %[1]s %[2]q, and make it again on the same hosts, such as %[3]s. "+
+func renameAdvice(kind, oldName, newName, where string) string {
+	advice := fmt.Sprintf("This plan would destroy %[1]s %[2]q, and make it again %[3]s. "+
 		"To keep it running, add this block, with its former and its new label:\n\n"+
-		"  moved {\n    from = %[1]s.FORMER\n    to   = %[1]s.NEW\n  }\n\n", kind, oldName, shared.Name)
+		"  moved {\n    from = %[1]s.FORMER\n    to   = %[1]s.NEW\n  }\n\n", kind, oldName, where)
 	if newName != oldName {
 		advice += fmt.Sprintf("Its name must stay %q. ", oldName)
 	}

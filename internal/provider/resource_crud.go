@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 const readLimit = 5 * time.Minute
@@ -64,7 +65,7 @@ func (r *managed[M]) converge(
 	if err == nil {
 		id, left, err = r.apply(running, op)
 	}
-	if err != nil && running.Err() == nil && onlyUnprotects(state.Raw, target) {
+	if err != nil && running.Err() == nil && !host.IsOutdatedState(err) && onlyUnprotects(state.Raw, target) {
 		// Otherwise a cluster that is beyond repair could never be destroyed.
 		diags.AddWarning("deletion_protection is off, and the rest is not repaired", err.Error())
 		id, err = op.roster.ID, nil

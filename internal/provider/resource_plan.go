@@ -23,7 +23,7 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	diags, plan := &response.Diagnostics, &response.Plan
 	if request.Plan.Raw.IsNull() {
 		r.checkProtection(request.State.Raw, diags)
-		r.checkRename(decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags), true, diags)
+		r.checkRename(decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags), attributesOf(request.State.Raw), true, diags)
 		if r.farewell != "" {
 			diags.AddWarning(r.farewell, "If you only renamed the resource, add a moved block.")
 		}
@@ -42,11 +42,12 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 	planned := attributesOf(plan.Raw)
 	after := decode[M](ctx, plan.Schema.Type(), plan.Raw, diags)
+	if before == nil {
+		r.checkRename(after, planned, false, diags)
+	}
 	if !r.inCluster() && planned.known(r.hosts) {
 		if before != nil {
 			checkHostChanges(path.Root(r.hosts), (*before).Hosts().specs(), after.Hosts().specs(), diags)
-		} else {
-			r.checkRename(after, false, diags)
 		}
 		if r.ready() {
 			checkProfiles(path.Root(r.hosts), r.session.fleet, after.Hosts().specs(), diags)
@@ -102,10 +103,25 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 	}
 }
 
-func (r *managed[M]) checkRename(m M, destroyed bool, diags *diag.Diagnostics) {
-	if r.session != nil && !diags.HasError() {
-		r.session.renames.note(r.kind, m.Title(), m.Hosts().specs(), destroyed, diags)
+func (r *managed[M]) checkRename(m M, values attributes, destroyed bool, diags *diag.Diagnostics) {
+	if r.session == nil || r.inCluster() || diags.HasError() {
+		return
 	}
+	places := map[string]string{}
+	for _, spec := range m.Hosts().specs() {
+		if spec.Address != "" {
+			places[spec.Route()] = "on the same hosts, such as " + spec.Name
+		}
+	}
+	// Hosts that are not known yet may be the same ones, so then the name decides, within what the resource stands on.
+	if destroyed || !values.known(r.hosts) {
+		var parentID string
+		if id := attributesOf(values[r.parent])["id"]; id.Type() != nil && id.IsKnown() {
+			_ = id.As(&parentID) // It is a string.
+		}
+		places[m.Title()+" on "+parentID] = "under the same name"
+	}
+	r.session.renames.note(r.kind, m.Title(), places, destroyed, diags)
 }
 
 // settled reports whether the attributes are known, but for the ID of a parent that is yet to be made.
@@ -148,6 +164,17 @@ func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnost
 	if is, was := attributesOf(planned[d.parent])["id"], attributesOf(stored[d.parent])["id"]; is.IsKnown() && !is.IsNull() && !was.IsNull() && !is.Equal(was) {
 		diags.AddAttributeError(path.Root(d.parent), "This is another cluster", fmt.Sprintf(
 			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. Destroy it first, and then declare it on the other cluster.", toJSON(was), toJSON(is)))
+	}
+}
+
+// checkDataFolder refuses a temporary folder for a new resource.
+// An existing one cannot move its data, and must still be able to back it up and to be destroyed, so it gets a warning.
+func checkDataFolder(at path.Path, folder string, exists bool, diags *diag.Diagnostics) {
+	err := checkNotTemporary(folder)
+	if err != nil && exists {
+		diags.AddAttributeWarning(at, "The data may be lost", err.Error()+". Back it up, and move to a new resource with another folder.")
+	} else if err != nil {
+		diags.AddAttributeError(at, "This folder does not keep data", err.Error())
 	}
 }
 

@@ -131,14 +131,18 @@ func checkFolder(text string) error {
 	if path.Clean(text) != text {
 		return fmt.Errorf("write %q as %q", text, path.Clean(text))
 	}
-	for _, temporary := range []string{"/tmp", "/var/tmp", "/var/run", "/var/lock"} {
-		if within(text, temporary) {
-			return fmt.Errorf("%s is in %s, which the system empties at a boot or as files age", text, temporary)
-		}
-	}
 	for _, taken := range []string{"/dev", "/proc", "/run", "/sys", "/etc/kubernetes", "/var/lib/kubelet", "/var/lib/slipway"} {
 		if within(text, taken) || within(taken, text) {
 			return fmt.Errorf("%s overlaps %s, which does not keep data", text, taken)
+		}
+	}
+	return nil
+}
+
+func checkNotTemporary(folder string) error {
+	for _, temporary := range []string{"/tmp", "/var/tmp", "/var/run", "/var/lock"} {
+		if within(folder, temporary) {
+			return fmt.Errorf("%s is in %s, which the system empties at a boot or as files age", folder, temporary)
 		}
 	}
 	return nil

@@ -72,7 +72,7 @@ func (a autoscalers) scales(workload *unstructured.Unstructured) (scaled bool, u
 
 // keepAutoscaledReplicas gives an upgrade's workloads the replicas that their autoscalers have set.
 // Helm would reset them to the chart's number, or to 1 if the chart no longer gives one.
-// Where the autoscalers cannot be listed, only a number that this upgrade changes is written.
+// Where the autoscalers cannot be listed, it keeps any number that is not the previous revision's.
 func (h *hands) keepAutoscaledReplicas(original, target helmkube.ResourceList) error {
 	workloads := objectsOf(target)
 	found := readAutoscalers(h.ctx, h.seen.Client, h.seen.Catalog, workloads)
@@ -83,12 +83,12 @@ func (h *hands) keepAutoscaledReplicas(original, target helmkube.ResourceList) e
 			continue
 		}
 		scaled, unknown := found.scales(workloads[i])
-		unchanged := replicasOf(wanted) != noReplicas && replicasOf(wanted) == replicasOf(previous.Object)
-		if keep := scaled || unknown != "" && unchanged; !keep {
+		declared := replicasOf(wanted) != noReplicas || replicasOf(previous.Object) != noReplicas
+		if !declared || !scaled && unknown == "" {
 			continue
 		}
 		live, err := h.seen.Client.Live(h.ctx, h.catalog(), workloads[i])
-		if err == nil && live != nil && replicasOf(live) != noReplicas {
+		if live != nil && replicasOf(live) != noReplicas && (scaled || replicasOf(live) != replicasOf(previous.Object)) {
 			err = unstructured.SetNestedField(wanted.Object, replicasOf(live), "spec", "replicas")
 		}
 		if err != nil {

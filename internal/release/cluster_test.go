@@ -104,6 +104,25 @@ func TestWhatADestroyDeletes(t *testing.T) {
 	}
 }
 
+func TestAWorkloadThatAloneHoldsAClaimInAMemberIsNotDeleted(t *testing.T) {
+	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, name: web, " + ourMarks + "}}"
+	const byWeb = "{name: web-deployment, clusters: [{name: a}, {name: b}]}"
+	for placement, want := range map[string]string{
+		"requiredBy: [" + byWeb + "]":                                   "the claim app/data is in a, b only through propagateDeps",
+		"requiredBy: [" + byWeb + "], clusters: [{name: a}]":            "the claim app/data is in b only",
+		"requiredBy: [" + byWeb + "], clusters: [{name: a}, {name: b}]": "<nil>",
+		"requiredBy: [{name: other-deployment, clusters: [{name: a}]}]": "<nil>",
+	} {
+		server := kubetest.Start(t, karmadaMember, deployment, "{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, "+
+			"metadata: {namespace: app, name: data}, spec: {resource: {kind: PersistentVolumeClaim, name: data}, "+placement+"}}")
+		record(t, server, "---\n"+deployment, nil)
+		err := destroy(t, server)
+		if deleted := server.Get(deployment) == nil; !strings.Contains(fmt.Sprint(err), want) || deleted != (err == nil) {
+			t.Errorf("%s: got %v, and deleted is %t", placement, err, deleted)
+		}
+	}
+}
+
 func TestADestroyKeepsItsRecordWhileADiscoveryFails(t *testing.T) {
 	const cat = "{apiVersion: example.com/v1, kind: Cat, metadata: {namespace: app, name: x, " + ourMarks + "}}"
 	const gone = "{apiVersion: gone.example.com/v1, kind: Dodo, metadata: {namespace: app, name: x}}"

@@ -17,6 +17,9 @@ import (
 // remove deletes objects that leave the release, but none that would take data along.
 // Custom resources go first, while their controller can still let them go, and CRDs last.
 func (h *hands) remove(resources helmkube.ResourceList) error {
+	if err := h.checkDependentClaims(objectsOf(resources)); err != nil {
+		return err
+	}
 	var custom, plain, definitions []*unstructured.Unstructured
 	for _, object := range objectsOf(resources) {
 		switch group := object.GroupVersionKind().Group; {

@@ -29,7 +29,7 @@ type knownHosts struct {
 	// own takes the keys that are trusted on first use. It is "" if there is no place for it.
 	own    string
 	hashed bool
-	// stored is a bastion's key from the Terraform state. It counts where no file has one.
+	// stored is a bastion's key from the Terraform state. It counts where none of the user's own files has one.
 	stored string
 	// strict names the setting that forbids trust on first use, or is "".
 	strict  string
@@ -124,19 +124,21 @@ func (k knownHosts) isRevoked(dbs []*knownhosts.HostKeyDB, key ssh.PublicKey) bo
 
 // expected lists the plain keys that the hop may have, from the first source that knows it.
 func (k knownHosts) expected(dbs []*knownhosts.HostKeyDB) []ssh.PublicKey {
-	var keys []ssh.PublicKey
+	stored, err := parsePublicKey([]byte(k.stored))
 	for _, db := range dbs {
+		var keys []ssh.PublicKey
 		for _, known := range slices.DeleteFunc(db.HostKeys(k.name), isAuthority) {
 			keys = append(keys, known)
 		}
 		if keys != nil {
 			return keys
 		}
+		// State comes after the user's files, and before what was trusted on first use.
+		if err == nil {
+			return []ssh.PublicKey{stored}
+		}
 	}
-	if stored, err := parsePublicKey([]byte(k.stored)); err == nil {
-		keys = append(keys, stored)
-	}
-	return keys
+	return nil
 }
 
 // check returns a *keyError if nothing vouches for key.
