@@ -80,7 +80,7 @@ func TestFullKarmada(t *testing.T) {
 	t.Run("certificates are renewed", s.testRenewal)
 	t.Run("a Karmada with members is not destroyed", func(t *testing.T) {
 		s.hub.expectFailure(t, "destroy -auto-approve", "still has the members pull, push, tunnel")
-		s.hub.expectEmptyPlan(t)
+		s.expectHello(t, "push", "pull", "tunnel")
 	})
 	t.Run("other CRDs are checked, and applied", s.testOtherCRDs)
 	step(t, "an unjoin deletes nothing that was propagated, and revokes the tunnel", func(t *testing.T) {
