@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -30,7 +31,7 @@ kind: PropagationPolicy
 metadata: {namespace: hello, name: data}
 spec:
   resourceSelectors: [{apiVersion: v1, kind: PersistentVolumeClaim, name: data}]
-  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]}}
+  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]}, clusterTolerations: [{key: theirs, operator: Exists}]}
 `)
 	s.api.kubectl(t, "create -f "+s.hub.path("claim.yaml"))
 	for _, host := range modes {

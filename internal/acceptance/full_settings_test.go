@@ -22,8 +22,8 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		config.plane += "\n" + lines
 		return config
 	}
-	w := newWorkspace(t, with(`extra_args { scheduler = { bind-adress = "127.0.0.1" } }`))
-	w.expectFailure(t, "apply -auto-approve", "kube-scheduler v1.34.3 rejects its settings: unknown flag: --bind-adress")
+	w := newWorkspace(t, with(`extra_args { scheduler = { bind-addr = "127.0.0.1" } }`))
+	w.expectFailure(t, "apply -auto-approve", "kube-scheduler v1.34.3 rejects its settings: unknown flag: --bind-addr")
 	same(t, "the manifests after a refused create", on(t, "h1", "ls "+manifests), "")
 	w.change(t, good)
 
