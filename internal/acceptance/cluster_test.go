@@ -72,6 +72,8 @@ func TestHighlyAvailableCluster(t *testing.T) {
 
 func testLifecycle(t *testing.T) {
 	config := fiveHosts()
+	// hello.yaml's server has no controller.
+	config.pool = "drain { delete_unmanaged_pods = true }"
 	config.more = `
 locals { cluster = slipway_node_pool.workers.ref }
 data "slipway_cluster_health" "main" { cluster = local.cluster }`

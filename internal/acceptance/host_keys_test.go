@@ -15,7 +15,8 @@ func expectStateToVouchForHostKeys(t *testing.T, w *workspace, config layout) {
 		`data "slipway_kubeconfig" "admin" { cluster = slipway_control_plane.main.ref }`,
 		`ephemeral "slipway_kubeconfig" "admin" { cluster = slipway_control_plane.main.ref }`,
 	} {
-		runner := newWorkspaceFor(t, w.program, hcl(config.String()+user))
+		config.more = user
+		runner := newWorkspaceFor(t, w.program, config)
 		runner.put(t, "terraform.tfstate", w.read(t, "terraform.tfstate"))
 		runner.env = []string{"SLIPWAY_SSH_KNOWN_HOSTS_PATH=" + os.DevNull}
 		runner.must(t, "plan", "-refresh=false")
