@@ -82,8 +82,9 @@ unit:
 	go test -race -tags sudo -skip '$(MODEL_TESTS)' ./...
 	go test -run '$(MODEL_TESTS)' ./internal/etcd ./internal/cluster
 
-# Gives each fuzz target FUZZTIME. Go saves an input that fails under testdata/fuzz, where the unit tests find it.
-FUZZTIME ?= 30s
+# Go saves an input that fails under testdata/fuzz, where the unit tests find it.
+# The bound is a number of inputs: at the end of a duration, Go itself sometimes fails with "context deadline exceeded".
+FUZZTIME ?= 20000x
 fuzz:
 	@grep -rEo --include='*_test.go' '^func Fuzz\w+' internal | while IFS=': ' read -r file _ target; do \
 		echo "$$target"; \
