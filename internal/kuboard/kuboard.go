@@ -142,10 +142,19 @@ func (d *Dashboard) Prove(ctx context.Context, last Observed, touched []string) 
 	return d.release.ProveAlso(ctx, last.Observed, touched, d.awaitAnswer)
 }
 
+// awaitAnswer waits until the dashboard answers.
+// With several etcd members it wants a run of answers: a Service picks a member at random, and one may lag behind the others.
 func (d *Dashboard) awaitAnswer(ctx context.Context) error {
+	const answersPerFurtherMember, pause = 10, 250 * time.Millisecond
+	wanted := 1 + answersPerFurtherMember*(d.spec.Backing.Members-1)
 	return converge.Await(ctx, min(proofLimit, d.spec.WaitLimit), func(ctx context.Context) error {
-		if _, err := d.ask(ctx); err != nil {
-			return fmt.Errorf("GET %s%s: %w", d.spec.URL(), versionPath, err)
+		for i := range wanted {
+			if i > 0 {
+				time.Sleep(pause)
+			}
+			if _, err := d.ask(ctx); err != nil {
+				return fmt.Errorf("GET %s%s: %w", d.spec.URL(), versionPath, err)
+			}
 		}
 		return nil
 	})
