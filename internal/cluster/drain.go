@@ -20,7 +20,7 @@ func (s *Sighting) readUnmanagedPods(ctx context.Context, spec NodeSpec, removes
 	if *read || !drains || spec.Drain.DeleteUnmanagedPods || s.API.Problem != "" {
 		return
 	}
-	pods, err := s.API.client.AllPods(ctx)
+	pods, err := s.API.client.ActivePods(ctx)
 	s.recordFailure(ReadPods, err)
 	s.Unmanaged = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !isLostInADrain(pod) })
 	*read = len(s.Failed) == 0

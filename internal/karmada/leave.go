@@ -99,7 +99,7 @@ func (m *Member) cleanKarmada(ctx context.Context, s sides) (parts converge.Part
 	if err != nil {
 		return nil, err
 	}
-	err = addRemoval(ctx, &parts, registration)
+	err = objects.AddRemoval(ctx, &parts, registration)
 	return parts, err
 }
 
@@ -129,7 +129,7 @@ func (m *Member) cleanMember(ctx context.Context, s sides) (parts converge.Parts
 	if err != nil {
 		return nil, err
 	}
-	err = addRemoval(ctx, &parts, append(groups, accounts)...)
+	err = objects.AddRemoval(ctx, &parts, append(groups, accounts)...)
 	return parts, err
 }
 
@@ -153,15 +153,4 @@ func (m *Member) accountsToRemove(ctx context.Context, s sides) (objects.Group, 
 		accounts.Wanted = slices.Insert(accounts.Wanted, 0, kube.Named(rbacv1.SchemeGroupVersion.WithKind(kind), "", impersonator))
 	}
 	return accounts, err
-}
-
-func addRemoval(ctx context.Context, parts *converge.Parts, groups ...objects.Group) error {
-	for _, group := range groups {
-		plan, err := group.Remove(ctx)
-		if err != nil {
-			return err
-		}
-		parts.Add(plan)
-	}
-	return nil
 }

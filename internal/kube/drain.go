@@ -46,11 +46,6 @@ func (c *Client) Drain(ctx context.Context, node string, limit time.Duration, ma
 	return fmt.Errorf("not drained within %s: %s", limit, strings.Join(blockers, "; "))
 }
 
-// AllPods lists those of every namespace.
-func (c *Client) AllPods(ctx context.Context) ([]corev1.Pod, error) {
-	return list[corev1.Pod](ctx, c.CoreV1().Pods(metav1.NamespaceAll).List, metav1.ListOptions{})
-}
-
 // IsUnmanaged reports whether a pod is in use, and no controller or kubelet would make it again.
 func IsUnmanaged(pod corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]

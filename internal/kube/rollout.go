@@ -26,7 +26,7 @@ func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes
 	if err != nil {
 		return err
 	}
-	pods, err := list[corev1.Pod](ctx, c.CoreV1().Pods(System).List, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(current.selector)})
+	pods, err := c.SystemPods(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(current.selector)})
 	if err != nil {
 		return err
 	}

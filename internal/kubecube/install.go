@@ -58,7 +58,7 @@ func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) 
 	}
 	// During an upgrade their servers are down, and may come back with another CA.
 	if err == nil && seen.Candidate != nil {
-		err = remove(ctx, webhooks, parts)
+		err = objects.AddRemoval(ctx, parts, webhooks)
 	}
 	if err != nil {
 		return err

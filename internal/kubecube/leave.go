@@ -31,12 +31,12 @@ func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) er
 			return err
 		}
 		webhooks, err := k.webhooks(ctx, s)
-		if err = errors.Join(err, remove(ctx, webhooks, &local)); err != nil {
+		if err = errors.Join(err, objects.AddRemoval(ctx, &local, webhooks)); err != nil {
 			return err
 		}
 		local = append(local, installed)
 		for _, name := range []string{k.accountForPivot(s), accountPrefix} {
-			if err := remove(ctx, k.account(s.local, name, s.local.UID), &local); err != nil {
+			if err := objects.AddRemoval(ctx, &local, k.account(s.local, name, s.local.UID)); err != nil {
 				return err
 			}
 		}
@@ -51,14 +51,8 @@ func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) er
 		err = k.deregister(ctx, s, parts)
 	}
 	if *parts = append(*parts, local...); err == nil && ours && k.pivot != nil {
-		err = remove(ctx, k.accounts(s)[1], parts)
+		err = objects.AddRemoval(ctx, parts, k.accounts(s)[1])
 	}
-	return err
-}
-
-func remove(ctx context.Context, group objects.Group, parts *converge.Parts) error {
-	plan, err := group.Remove(ctx)
-	parts.Add(plan)
 	return err
 }
 

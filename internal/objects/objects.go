@@ -139,6 +139,18 @@ func (g Group) Remove(ctx context.Context) (converge.Plan, error) {
 	return plan, nil
 }
 
+// AddRemoval appends a part for each group, which removes its objects.
+func AddRemoval(ctx context.Context, parts *converge.Parts, groups ...Group) error {
+	for _, group := range groups {
+		plan, err := group.Remove(ctx)
+		if err != nil {
+			return err
+		}
+		parts.Add(plan)
+	}
+	return nil
+}
+
 // Secret is empty when there is none.
 func Secret(ctx context.Context, client *kube.Client, namespace, name string) (*corev1.Secret, error) {
 	secret, err := client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
