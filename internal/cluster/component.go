@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"path"
 	"strings"
@@ -103,91 +102,6 @@ func (c Component) manifestProblem(snapshot host.Snapshot) string {
 		return c.manifestPath() + ": " + difference
 	}
 	return ""
-}
-
-// Process is how a component runs on one host.
-type Process struct {
-	Running bool
-	// Start is the start label of its newest pod, and Exits counts that pod's restarts.
-	Start string
-	Exits int
-	// LastWords is the complaint of the last container that ended.
-	LastWords string
-	// Unhealthy is empty when its health endpoint answers well.
-	Unhealthy string
-}
-
-func (p Process) healthy() bool { return p.Running && p.Unhealthy == "" }
-
-// doubtful reports whether the component runs and has failed a health check. It may be serving all the same.
-func (p Process) doubtful() bool { return p.Running && p.Unhealthy != "" }
-
-// problem leaves the count of exits out, so that the same fault gives the same plan.
-func (p Process) problem(c Component) string {
-	switch {
-	case p.healthy():
-		return ""
-	case p.LastWords != "" && (p.Exits > 1 || p.Exits > 0 && !p.Running):
-		return fmt.Sprintf("%s is crash-looping (%s); want it running", c, p.LastWords)
-	case !p.Running && p.LastWords != "":
-		return fmt.Sprintf("%s has exited (%s); want it running", c, p.LastWords)
-	case !p.Running:
-		return fmt.Sprintf("%s is not running; want it running", c)
-	}
-	return fmt.Sprintf("%s is not ready (%s); want it ready", c, p.Unhealthy)
-}
-
-func processProbe(components ...Component) host.Probe {
-	crictl := "exec 2>/dev/null\ntest -S /run/containerd/containerd.sock && " + host.BinDir + "/crictl -r " + criSocket
-	probe := host.ProbeScript("containers", host.Script(crictl+" ps -a -o json --name '^kube-(apiserver|controller-manager|scheduler)$'")) +
-		host.ProbeScript("pods", host.Script(crictl+" pods -o json --label tier=control-plane"))
-	for _, c := range components {
-		probe += host.ProbeScript(string(c), host.Script(host.Render(templates, "last-words.sh", c)))
-	}
-	return probe
-}
-
-// process reads the probe's answers. Without containerd nothing is known, and the health endpoint alone decides.
-func (c Component) process(snapshot host.Snapshot) Process {
-	var listed struct {
-		Containers []struct {
-			PodSandboxID string
-			State        string
-			Metadata     struct {
-				Name    Component
-				Attempt int
-			}
-		}
-	}
-	var pods struct {
-		Items []struct {
-			ID     string
-			Labels map[string]string
-		}
-	}
-	if json.Unmarshal([]byte(snapshot.Answers["containers"].Output), &listed) != nil {
-		return Process{Running: true}
-	}
-	_ = json.Unmarshal([]byte(snapshot.Answers["pods"].Output), &pods) // Without it, Start stays empty.
-	// crictl lists the newest first.
-	for _, container := range listed.Containers {
-		if container.Metadata.Name != c {
-			continue
-		}
-		process := Process{Running: container.State == "CONTAINER_RUNNING", Exits: container.Metadata.Attempt}
-		for _, pod := range pods.Items {
-			if pod.ID == container.PodSandboxID {
-				process.Start = pod.Labels[startLabel]
-			}
-		}
-		words := strings.Split(snapshot.Answers[string(c)].Output+"\n", "\n")
-		if process.Running {
-			words = words[1:]
-		}
-		process.LastWords = explainExit(words[0], snapshot)
-		return process
-	}
-	return Process{}
 }
 
 // askHealth is for the two components that have no client of their own.

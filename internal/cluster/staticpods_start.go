@@ -145,7 +145,7 @@ func (r *review) awaitComponents(ctx context.Context, n *node, components []Comp
 			switch {
 			case process.healthy():
 				return nil
-			case process.Exits >= mostExits && !process.Running:
+			case process.Exits >= mostExits && process.Exited:
 				return converge.Final(errors.New(process.problem(c)))
 			}
 			return errors.New(process.problem(c))
