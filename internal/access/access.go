@@ -30,7 +30,7 @@ type UnreachableError struct{ Reason string }
 func (e *UnreachableError) Error() string { return e.Reason }
 
 // Connect goes through SSH for a ref, and directly for a kubeconfig.
-func (t Target) Connect(ctx context.Context, fleet *host.Fleet) (*kube.Client, error) {
+func (t Target) Connect(ctx context.Context, fleet *host.Connector) (*kube.Client, error) {
 	if t.Karmada != nil {
 		return t.connectKarmada(ctx, fleet)
 	}

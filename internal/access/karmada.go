@@ -55,7 +55,7 @@ func (t Target) Host() Target {
 }
 
 // connectKarmada logs in with a certificate that exists only in memory. With a ref it goes through SSH, to the Service.
-func (t Target) connectKarmada(ctx context.Context, fleet *host.Fleet) (*kube.Client, error) {
+func (t Target) connectKarmada(ctx context.Context, fleet *host.Connector) (*kube.Client, error) {
 	outer, err := t.Host().Connect(ctx, fleet)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ type Issuer struct {
 }
 
 // Issuer reads the CA on a control-plane host, or Karmada's in its cluster.
-func (t Target) Issuer(ctx context.Context, fleet *host.Fleet) (Issuer, error) {
+func (t Target) Issuer(ctx context.Context, fleet *host.Connector) (Issuer, error) {
 	if k := t.Karmada; k != nil {
 		issuer := Issuer{Cluster: "karmada", Server: k.URL(), AdminGroup: k.AdminGroup}
 		outer, err := t.Host().Connect(ctx, fleet)

@@ -30,7 +30,7 @@ const (
 // Site is a resource's footing in a cluster.
 type Site struct {
 	Target
-	Fleet *host.Fleet
+	Fleet *host.Connector
 	// UID is that of kube-system where the resource was made, if that is known.
 	UID    string
 	Owner  string
@@ -80,9 +80,9 @@ func (s Site) Visit(ctx context.Context) Visit {
 
 // Obstacle stops a run that has a change to make, and is otherwise only reported.
 func (s Site) Obstacle(subject, text, next string) converge.Finding {
-	finding := converge.Finding{Subject: subject, Text: text, Next: next, Kind: converge.Refusal}
+	finding := converge.Finding{Subject: subject, Text: text, Next: next, Severity: converge.Refusal}
 	if s.Intent == Keep {
-		finding.Kind = converge.Lasting
+		finding.Severity = converge.Unrepairable
 	}
 	return finding
 }
@@ -92,8 +92,8 @@ func (s Site) Listeners(ctx context.Context) (map[string][]host.Listener, error)
 	if s.Ref == nil || s.Karmada != nil {
 		return nil, nil
 	}
-	var survey host.Survey
-	survey.Ask(s.Ref.Servers, host.ProbeFacts())
+	var survey host.ProbeSet
+	survey.Add(s.Ref.Servers, host.ProbeFacts())
 	snapshots, err := s.Fleet.Observe(ctx, survey)
 	listeners := map[string][]host.Listener{}
 	for _, server := range s.Ref.Servers {

@@ -136,7 +136,7 @@ func (c *OldDataCheck) folderRefusal(volume Volume) converge.Finding {
 
 func (c *OldDataCheck) refusal(place, giveUp string) converge.Finding {
 	return converge.Finding{
-		Subject: c.Subject, Kind: converge.Refusal,
+		Subject: c.Subject, Severity: converge.Refusal,
 		Text: fmt.Sprintf("%s holds the data of an earlier installation, whose Secret %s/%s is gone",
 			place, c.Namespace, c.Secret),
 		Next: "restore that Secret; or " + giveUp + ", to start empty; " +

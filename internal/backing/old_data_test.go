@@ -34,7 +34,7 @@ func TestOldDataIsRefused(t *testing.T) {
 		c.spec.Members = 1
 		check := OldDataCheck{Site: site, Namespace: "app", Spec: c.spec, Volumes: c.spec.EtcdVolumes("app", "etcd")}
 		plan, err := check.Observe(t.Context(), site.Visit(t.Context()).Client)
-		got := converge.Advise(plan.Of(converge.Refusal)) + strings.Join(plan.Outline(), "")
+		got := converge.FormatFindings(plan.WithSeverity(converge.Refusal)) + strings.Join(plan.StepNames(), "")
 		if err != nil {
 			got = err.Error()
 		}

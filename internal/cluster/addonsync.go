@@ -22,7 +22,7 @@ func servesNodes(a addon) bool { return !grantsAccess(a) && !servesNames(a) }
 
 // installFirstAddons plans all add-ons on one look, since a look costs seconds. It is for a new cluster, where nothing can be disturbed.
 func (r *planeReview) installFirstAddons() {
-	if !r.plan.Idle() || r.Finished || r.addons[accessAddon].Inputs != "" {
+	if !r.plan.Idle() || r.Verified || r.addons[accessAddon].Inputs != "" {
 		return
 	}
 	// A node that is owed a restart may not become Ready before it.

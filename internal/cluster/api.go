@@ -43,7 +43,7 @@ type Connection struct {
 	// Servers are filed by name, and hold only those whose host answered.
 	Servers map[string]Server
 	CA      string
-	CAKey   host.Found
+	CAKey   host.ObservedFile
 
 	client *kube.Client
 	direct map[string]*kube.Client
@@ -73,9 +73,9 @@ func serverProbe() host.Probe {
 }
 
 // Connect reaches the cluster through whichever of its control-plane hosts answer. It fails only when ctx ends.
-func (r Ref) Connect(ctx context.Context, fleet *host.Fleet) (Connection, error) {
-	var survey host.Survey
-	survey.Ask(r.Servers, serverProbe())
+func (r Ref) Connect(ctx context.Context, fleet *host.Connector) (Connection, error) {
+	var survey host.ProbeSet
+	survey.Add(r.Servers, serverProbe())
 	snapshots, err := fleet.Observe(ctx, survey)
 	if err != nil {
 		return Connection{}, err
@@ -84,7 +84,7 @@ func (r Ref) Connect(ctx context.Context, fleet *host.Fleet) (Connection, error)
 }
 
 // connectThrough trusts only hosts whose marker has the ref's ID, since an address may have passed to another cluster.
-func (r Ref) connectThrough(ctx context.Context, fleet *host.Fleet, snapshots host.Snapshots) Connection {
+func (r Ref) connectThrough(ctx context.Context, fleet *host.Connector, snapshots host.Snapshots) Connection {
 	var ours []host.Spec
 	var reasons []string
 	var connection Connection
@@ -115,7 +115,7 @@ func (r Ref) connectThrough(ctx context.Context, fleet *host.Fleet, snapshots ho
 	return connection
 }
 
-func (c *Connection) open(ctx context.Context, fleet *host.Fleet, servers []host.Spec) {
+func (c *Connection) open(ctx context.Context, fleet *host.Connector, servers []host.Spec) {
 	c.Servers, c.direct = map[string]Server{}, map[string]*kube.Client{}
 	for _, server := range servers {
 		client, err := apiClient(fleet, c.Authority(), server)
@@ -126,7 +126,7 @@ func (c *Connection) open(ctx context.Context, fleet *host.Fleet, servers []host
 		c.direct[server.Name] = client
 	}
 	states := make([]Server, len(servers))
-	converge.Visit(fleet.Parallel, servers, func(i int, server host.Spec) { states[i] = askServer(ctx, c.direct[server.Name]) })
+	converge.ForEach(fleet.Parallel, servers, func(i int, server host.Spec) { states[i] = askServer(ctx, c.direct[server.Name]) })
 	for i, server := range servers {
 		c.Servers[server.Name] = states[i]
 	}
@@ -152,7 +152,7 @@ func askServer(ctx context.Context, client *kube.Client) Server {
 }
 
 // apiClient dials the servers in turn, each through its own host.
-func apiClient(fleet *host.Fleet, ca pki.Pair, servers ...host.Spec) (*kube.Client, error) {
+func apiClient(fleet *host.Connector, ca pki.Pair, servers ...host.Spec) (*kube.Client, error) {
 	const lifetime = 24 * time.Hour
 	pair, err := ca.Issue(pki.Request{
 		CommonName: "slipway", Groups: []string{"system:masters"}, Client: true,

@@ -13,15 +13,15 @@ import (
 
 // ControlPlane is the converge.System of one cluster's API servers, and of what they share.
 type ControlPlane struct {
-	fleet  *host.Fleet
-	roster host.Roster
+	fleet  *host.Connector
+	roster host.Inventory
 	spec   ControlPlaneSpec
 	// podsRead is for readUnmanagedPods.
 	podsRead bool
 }
 
 // NewControlPlane touches no host. With an etcd cluster that has no ID yet, only the hosts themselves are judged.
-func NewControlPlane(fleet *host.Fleet, roster host.Roster, spec ControlPlaneSpec) *ControlPlane {
+func NewControlPlane(fleet *host.Connector, roster host.Inventory, spec ControlPlaneSpec) *ControlPlane {
 	roster.Role, roster.Kind, roster.Parent = host.RoleKubelet, ControlPlaneKind, spec.Etcd.ID
 	return &ControlPlane{fleet: fleet, roster: roster, spec: spec}
 }
@@ -191,10 +191,10 @@ func (p *ControlPlane) Prove(ctx context.Context, last Observed, touched []strin
 	if err := r.proveNodes(ctx, touched); err != nil {
 		return err
 	}
-	if !r.Finished {
+	if !r.Verified {
 		if err := p.spec.Etcd.BackUpNow(ctx, p.fleet, last.Hosts); err != nil {
 			return err
 		}
 	}
-	return p.fleet.Seal(ctx, r.Seating)
+	return p.fleet.MarkVerified(ctx, r.State)
 }

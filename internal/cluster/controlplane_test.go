@@ -137,7 +137,7 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 		plan := s.comparePlane()
 		const leaves = 7
 		expect(t, "drift", plan.Lines(), slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)))
-		expect(t, "steps", plan.Outline(), lines{everyone})
+		expect(t, "steps", plan.StepNames(), lines{everyone})
 
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore - 48*time.Hour)
 		plan = s.comparePlane()
@@ -239,7 +239,7 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		plan := s.comparePlane()
 		expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
 		expect(t, "warnings", linesOf(plan, converge.Warning), lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"})
-		expect(t, "steps", plan.Outline(), lines{
+		expect(t, "steps", plan.StepNames(), lines{
 			"h1: install programs and settings; *", "h1: have kubeadm write the manifests; *", "h1: pull the images; *", "prod: save a snapshot",
 		})
 	})

@@ -35,8 +35,8 @@ var (
 	}
 )
 
-func leafNamed(name string, request pki.Request) host.Leaf {
-	return host.Leaf{CertPath: path.Join(pkiDir, name+".crt"), KeyPath: path.Join(pkiDir, name+".key"), Request: request}
+func leafNamed(name string, request pki.Request) host.LeafCertificate {
+	return host.LeafCertificate{CertPath: path.Join(pkiDir, name+".crt"), KeyPath: path.Join(pkiDir, name+".key"), Request: request}
 }
 
 func kubeconfigPath(name string) string { return path.Join(kubernetesDir, name+".conf") }
@@ -47,7 +47,7 @@ func credentialPaths() []string {
 	for _, name := range secretNames {
 		paths = append(paths, path.Join(pkiDir, name))
 	}
-	for _, leaf := range []host.Leaf{etcdLeaf, servingLeaf, kubeletClientLeaf, frontProxyLeaf} {
+	for _, leaf := range []host.LeafCertificate{etcdLeaf, servingLeaf, kubeletClientLeaf, frontProxyLeaf} {
 		paths = append(paths, leaf.CertPath, leaf.KeyPath)
 	}
 	for _, kubeconfig := range kubeconfigs {
@@ -111,7 +111,7 @@ func (r *planeReview) compareCredentials(n *node, repair *host.Repair) renewal {
 	serving.Request.Names = r.plane.servingNames(n.Spec)
 	serving.Request.OnlyNames = true
 	for _, signed := range []struct {
-		host.Leaf
+		host.LeafCertificate
 		ca string
 	}{
 		{serving, r.API.CA}, {kubeletClientLeaf, r.API.CA}, {frontProxyLeaf, r.store.Secrets["front-proxy-ca.crt"].Content}, {etcdLeaf, r.store.CA},

@@ -38,8 +38,8 @@ func exampleNodes(cluster Ref) NodeSpec {
 }
 
 // rosterOf is that of a plan with no change, for the resource that the marker names.
-func rosterOf(marker *host.Marker, hosts []host.Spec) host.Roster {
-	return host.Roster{
+func rosterOf(marker *host.Marker, hosts []host.Spec) host.Inventory {
+	return host.Inventory{
 		Name: marker.Name, ID: marker.ID, Owner: marker.Owner, Hosts: hosts, Stored: hosts,
 		Declared: func(string) host.Declaration { return marker.Declared },
 	}

@@ -43,16 +43,16 @@ func check(t *testing.T, compare func(*scene) converge.Plan, examples []example)
 				return
 			}
 			expect(t, "drift", linesOf(plan, converge.Repairable), e.drift)
-			expect(t, "lasting findings", linesOf(plan, converge.Lasting), e.lasting)
+			expect(t, "lasting findings", linesOf(plan, converge.Unrepairable), e.lasting)
 			expect(t, "warnings", linesOf(plan, converge.Warning), e.warnings)
-			expect(t, "steps", plan.Outline(), e.steps)
+			expect(t, "steps", plan.StepNames(), e.steps)
 		})
 	}
 }
 
-func linesOf(plan converge.Plan, kind converge.Kind) lines {
+func linesOf(plan converge.Plan, kind converge.Severity) lines {
 	var found lines
-	for _, finding := range plan.Of(kind) {
+	for _, finding := range plan.WithSeverity(kind) {
 		found = append(found, finding.Line())
 	}
 	return found

@@ -18,7 +18,7 @@ import (
 )
 
 // noFleet can reach no host. Compare is pure, and these tests never run a step.
-var noFleet = host.NewFleet(nil, nil)
+var noFleet = host.NewConnector(nil, nil)
 
 // scene is the recorded cluster and what is wanted of it, for a test to change.
 type scene struct {
@@ -26,7 +26,7 @@ type scene struct {
 	Observed
 	plane            ControlPlaneSpec
 	pool             NodeSpec
-	servers, workers host.Roster
+	servers, workers host.Inventory
 }
 
 func recorded(t *testing.T) *scene {
@@ -173,7 +173,7 @@ func (s *scene) switchOff(name string) {
 
 // maintain also takes away what was seen, since such a host is not asked.
 func (s *scene) maintain(name string) {
-	for _, roster := range []*host.Roster{&s.servers, &s.workers} {
+	for _, roster := range []*host.Inventory{&s.servers, &s.workers} {
 		roster.Hosts = slices.Clone(roster.Hosts)
 		if i := slices.IndexFunc(roster.Hosts, func(spec host.Spec) bool { return spec.Name == name }); i >= 0 {
 			roster.Hosts[i].Maintenance = true
@@ -193,19 +193,19 @@ func (s *scene) addWorker() {
 }
 
 func (s *scene) upgradePlane(version string) {
-	s.plane.Cluster.Version, s.plane.Upgrading, s.servers.Reconfiguring = compat.MustParse(version), true, true
+	s.plane.Cluster.Version, s.plane.Upgrading, s.servers.HostConfigChanged = compat.MustParse(version), true, true
 	s.plane.Kubelet.ExtraConfig = map[string]json.RawMessage{"failCgroupV1": json.RawMessage("false")} // The recorded hosts may have cgroup v1.
 }
 
 // upgradePool makes the recorded version the new one.
 func (s *scene) upgradePool() {
-	s.pool.Upgrading, s.workers.Reconfiguring = true, true
+	s.pool.Upgrading, s.workers.HostConfigChanged = true, true
 	s.setKubelet("h4", "1.33.4")
 	s.setKubelet("h5", "1.33.4")
 }
 
 func put(snapshot host.Snapshot, file host.File) {
-	found := host.NewFound(file.Content)
+	found := host.NewObservedFile(file.Content)
 	found.Mode = file.Mode
 	snapshot.Files[file.Path] = found
 }
@@ -232,7 +232,7 @@ func bareHost(facts host.Facts, address string) host.Snapshot {
 	facts.Addresses = []host.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix(address + "/24")}}
 	disk := host.Dir{Size: 40 * host.GiB, Free: 30 * host.GiB}
 	return host.Snapshot{
-		Facts: facts, Files: map[string]host.Found{}, Programs: map[string]compat.Version{}, Units: map[string]host.Unit{},
+		Facts: facts, Files: map[string]host.ObservedFile{}, Programs: map[string]compat.Version{}, Units: map[string]host.Unit{},
 		Dirs: map[string]host.Dir{kubeletDir: disk, containerdDir: disk},
 	}
 }

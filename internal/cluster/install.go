@@ -28,8 +28,8 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 			repair = r.compareKubelet(n, service.Running(n.Snapshot))
 		}
 		// A planned version of runc or the CNI plugins restarts nothing, and can break every new pod: it too goes node by node.
-		if service.Unit == "" && r.Reconfiguring && n.proven() {
-			repair.Restart = slices.ContainsFunc(repair.Problems, func(p host.Problem) bool { return !p.Found.IsZero() })
+		if service.Unit == "" && r.HostConfigChanged && n.proven() {
+			repair.Restart = slices.ContainsFunc(repair.Problems, func(p host.Problem) bool { return !p.InstalledVersion.IsZero() })
 		}
 		// On a host that is not a node yet, a running unit is another installer's, and nobody's workload.
 		if repair.Restart && !n.proven() && n.object == nil {

@@ -18,7 +18,7 @@ func (r *review) kubeletCertProblem(n *node) string {
 	if r.API.CA == "" {
 		return ""
 	}
-	return host.Leaf{CertPath: kubeletCertPath, KeyPath: kubeletCertPath, Request: kubeletRequest(n)}.Problem(n.Snapshot, r.API.CA, r.At, 0)
+	return host.LeafCertificate{CertPath: kubeletCertPath, KeyPath: kubeletCertPath, Request: kubeletRequest(n)}.Problem(n.Snapshot, r.API.CA, r.At, 0)
 }
 
 // compareKubelet adds the kubelet's certificate, and holds its version against the API servers' real ones.
@@ -33,7 +33,7 @@ func (r *review) compareKubelet(n *node, running compat.Version) host.Repair {
 	n.version = spec.Version
 	repair := spec.kubelet(r.cluster, n.Spec, n.Snapshot).Compare(n.Snapshot)
 	for i, problem := range repair.Problems {
-		if violation := r.skew(problem.Found); violation != nil {
+		if violation := r.skew(problem.InstalledVersion); violation != nil {
 			repair.Problems[i].Text = violation.Rule + "; want " + spec.Version.Tag()
 		}
 	}

@@ -35,7 +35,7 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 	m.plane.Cluster.Servers = m.servers.Hosts
 	if !m.servers.Creating() {
 		change := ClassifyControlPlane(m.storedPlane, m.plane)
-		m.servers.Reconfiguring, m.plane.Upgrading = change.Reconfiguring, change.Upgrading
+		m.servers.HostConfigChanged, m.plane.Upgrading = change.Reconfiguring, change.Upgrading
 	}
 	plane := NewControlPlane(noFleet, m.servers, m.plane)
 	left, ok := m.run(faults, func(o Observed) (*review, converge.Plan) { return plane.review(o).review, plane.Compare(o) })
@@ -46,7 +46,7 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 
 	if !m.workers.Creating() {
 		change := ClassifyPool(m.storedPool, m.pool)
-		m.workers.Reconfiguring, m.pool.Upgrading = change.Reconfiguring, change.Upgrading
+		m.workers.HostConfigChanged, m.pool.Upgrading = change.Reconfiguring, change.Upgrading
 	}
 	pool := NewPool(noFleet, m.workers, m.plane.Cluster, m.pool)
 	last, ok := m.run(faults, func(o Observed) (*review, converge.Plan) {
@@ -68,7 +68,7 @@ func (m *model) run(faults faults, compare func(Observed) (*review, converge.Pla
 	if _, stuck := errors.AsType[*converge.StuckError](err); stuck {
 		m.t.Fatalf("the apply goes round in circles: %v", err)
 	}
-	if err == nil && len(plan.Of(converge.Repairable)) > 0 && len(plan.Of(converge.Lasting)) == 0 {
+	if err == nil && len(plan.WithSeverity(converge.Repairable)) > 0 && len(plan.WithSeverity(converge.Unrepairable)) == 0 {
 		m.t.Fatalf("drift is left, with no reason: %q", plan.Lines())
 	}
 	return plan, err == nil
@@ -133,8 +133,8 @@ func (s *simulation) Prove(context.Context, Observed, []string) error {
 		}
 	}
 	for _, n := range nodes {
-		marker := s.last.MarkerFor(n.Seat)
-		marker.Finished = true
+		marker := s.last.MarkerFor(n.HostState)
+		marker.Verified = true
 		put(n.Snapshot, marker.File(host.RoleKubelet))
 	}
 	return nil

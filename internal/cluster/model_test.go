@@ -32,7 +32,7 @@ type model struct {
 	// What is declared, and what the last good apply stored.
 	plane, storedPlane ControlPlaneSpec
 	pool, storedPool   NodeSpec
-	servers, workers   host.Roster
+	servers, workers   host.Inventory
 
 	machines map[string]*machine // by route
 	objects  map[string]*corev1.Node
@@ -75,8 +75,8 @@ func newModel(t failer, version string, servers, workers int) *model {
 	undeclared := func(string) host.Declaration { return nil }
 	m := &model{
 		t: t, ca: ca, plane: examplePlane("etcd", "plane"),
-		servers:  host.Roster{Name: "prod", ID: "plane", Owner: "us", Declared: undeclared},
-		workers:  host.Roster{Name: "workers", ID: "pool", Owner: "us", Declared: undeclared},
+		servers:  host.Inventory{Name: "prod", ID: "plane", Owner: "us", Declared: undeclared},
+		workers:  host.Inventory{Name: "workers", ID: "pool", Owner: "us", Declared: undeclared},
 		machines: map[string]*machine{}, objects: map[string]*corev1.Node{}, addons: map[string]AddonState{},
 	}
 	m.objects[foreignNode] = &corev1.Node{}
@@ -94,7 +94,7 @@ func newModel(t failer, version string, servers, workers int) *model {
 }
 
 // add declares a bare machine, in the place of the named host if there is a name.
-func (m *model) add(roster *host.Roster, name string) {
+func (m *model) add(roster *host.Inventory, name string) {
 	number := len(m.machines) + 1
 	if name == "" {
 		name = fmt.Sprint("h", number)
@@ -110,7 +110,7 @@ func (m *model) add(roster *host.Roster, name string) {
 	slices.SortFunc(roster.Hosts, func(a, b host.Spec) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (m *model) drop(roster *host.Roster, name string) {
+func (m *model) drop(roster *host.Inventory, name string) {
 	roster.Hosts = slices.DeleteFunc(slices.Clone(roster.Hosts), func(s host.Spec) bool { return s.Name == name })
 }
 
@@ -127,13 +127,13 @@ func (m *model) where(test func(*machine) bool) []*machine {
 func (m *model) observe() Observed {
 	o := Observed{
 		Sighting:  Sighting{At: time.Now(), Hosts: host.Snapshots{}, API: Connection{Problem: "no API server is ready", Servers: map[string]Server{}}},
-		Store:     etcd.View{CA: m.ca.Cert, Record: m.record, Secrets: map[string]host.Found{}},
+		Store:     etcd.View{CA: m.ca.Cert, Record: m.record, Secrets: map[string]host.ObservedFile{}},
 		Processes: map[string]map[Component]Process{}, Addons: m.addons,
 	}
 	if m.record != nil {
 		o.API.CA = m.ca.Cert
 		for _, name := range secretNames {
-			o.Store.Secrets[name] = host.NewFound(m.ca.Cert)
+			o.Store.Secrets[name] = host.NewObservedFile(m.ca.Cert)
 		}
 	}
 	for route, h := range m.machines {
@@ -185,7 +185,7 @@ func (m *model) perform(r *review, subject, name string, cut bool) error {
 	restarted, restarts := strings.CutPrefix(strings.TrimPrefix(name, "drain, and "), "restart ")
 	switch {
 	case name == "claim the host":
-		put(h.Snapshot, r.MarkerFor(n.Seat).File(host.RoleKubelet))
+		put(h.Snapshot, r.MarkerFor(n.HostState).File(host.RoleKubelet))
 	case name == "install programs and settings":
 		m.installBasics(r, h)
 		for _, service := range services {
@@ -253,7 +253,7 @@ func (m *model) perform(r *review, subject, name string, cut bool) error {
 			}
 		}
 		h.brokenByUs = h.brokenByUs && h.hasBadSetting()
-		if !cut && r.apiWorks() && (r.Reconfiguring || n.awaitsProof()) {
+		if !cut && r.apiWorks() && (r.HostConfigChanged || n.awaitsProof()) {
 			return m.prove(h)
 		}
 	default:
@@ -263,7 +263,7 @@ func (m *model) perform(r *review, subject, name string, cut bool) error {
 }
 
 func (h *machine) markUnproved(r *review, n *node) {
-	if r.Reconfiguring && n.proven() {
+	if r.HostConfigChanged && n.proven() {
 		put(h.Snapshot, host.File{Path: unprovedPath})
 	}
 }
@@ -336,7 +336,7 @@ func (m *model) bundle(request pki.Request) string {
 }
 
 func (m *model) issue(h *machine) {
-	for _, leaf := range []host.Leaf{etcdLeaf, servingLeaf, kubeletClientLeaf, frontProxyLeaf} {
+	for _, leaf := range []host.LeafCertificate{etcdLeaf, servingLeaf, kubeletClientLeaf, frontProxyLeaf} {
 		leaf.Request.Names = m.plane.servingNames(h.Spec)
 		pair := m.sign(leaf.Request)
 		put(h.Snapshot, host.File{Path: leaf.CertPath, Content: pair.Cert, Mode: host.Public})

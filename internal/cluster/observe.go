@@ -28,18 +28,18 @@ type Observed struct {
 
 // Observe implements converge.System.
 func (p *ControlPlane) Observe(ctx context.Context) (Observed, error) {
-	var survey host.Survey
-	survey.Ask(p.roster.Everyone(),
+	var survey host.ProbeSet
+	survey.Add(p.roster.AllHosts(),
 		p.spec.nodes().probe(p.spec.Cluster)+host.Service{Releases: p.spec.tools()}.Probe()+staticPodProbe()+processProbe(Components...))
 	askAboutSettings(&survey, p.roster, p.spec.Cluster, p.spec.nodes(), p.spec.flagChecks(Components)...)
-	survey.Ask(p.spec.Etcd.Members, p.spec.Etcd.Probe())
+	survey.Add(p.spec.Etcd.Members, p.spec.Etcd.Probe())
 	snapshots, err := p.fleet.Observe(ctx, survey)
 	if err != nil {
 		return Observed{}, err
 	}
 	o := Observed{Sighting: Sighting{At: time.Now(), Hosts: snapshots}, Store: p.spec.Etcd.View(snapshots)}
 	// Those that stay come first, so that the client does not talk through a host that is on its way out.
-	answering := slices.DeleteFunc(p.roster.Everyone(), func(s host.Spec) bool { return snapshots.Of(s).Down != nil })
+	answering := slices.DeleteFunc(p.roster.AllHosts(), func(s host.Spec) bool { return snapshots.Of(s).Down != nil })
 	p.connect(ctx, &o, answering)
 
 	var group sync.WaitGroup
@@ -85,7 +85,7 @@ func (p *ControlPlane) readProcesses(
 	for _, spec := range answering {
 		processes[spec.Route()] = map[Component]Process{}
 	}
-	converge.Visit(p.fleet.Parallel, answering, func(_ int, spec host.Spec) {
+	converge.ForEach(p.fleet.Parallel, answering, func(_ int, spec host.Spec) {
 		for _, c := range Components {
 			process := c.process(snapshots.Of(spec))
 			if c == APIServer {

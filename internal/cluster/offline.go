@@ -63,7 +63,7 @@ func (r Reach) missingImages(arch artifact.Arch, loaded string) []artifact.Image
 // after its control plane. Pools get the folder's images in the same apply as these nodes, which so speak for them.
 func (r *planeReview) checkImages() {
 	hasWorkers := slices.ContainsFunc(r.Nodes, func(object corev1.Node) bool { return object.Annotations[resourceNote] != r.ID })
-	for _, n := range r.where(func(n *node) bool { return r.Reconfiguring && hasWorkers && r.owns(n) && n.Answers["images"].OK }) {
+	for _, n := range r.where(func(n *node) bool { return r.HostConfigChanged && hasWorkers && r.owns(n) && n.Answers["images"].OK }) {
 		for _, image := range r.spec.Reach.missingImages(n.Facts.Arch(), n.Answers["images"].Output) {
 			if image.Name == r.cluster.image("kube-proxy") || image.Name == r.cluster.kubeRouterImage() {
 				r.plan.Note(r.Name, converge.Refusal, "use two applies: the first, with the versions as they were, loads the folder's new images onto every node",

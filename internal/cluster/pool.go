@@ -12,8 +12,8 @@ import (
 
 // Pool is the converge.System of one group of workers.
 type Pool struct {
-	fleet   *host.Fleet
-	roster  host.Roster
+	fleet   *host.Connector
+	roster  host.Inventory
 	cluster Ref
 	spec    NodeSpec
 	// podsRead is for readUnmanagedPods.
@@ -21,7 +21,7 @@ type Pool struct {
 }
 
 // NewPool touches no host. With a cluster that has no ID yet, only the hosts themselves are judged.
-func NewPool(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec) *Pool {
+func NewPool(fleet *host.Connector, roster host.Inventory, cluster Ref, spec NodeSpec) *Pool {
 	roster.Role, roster.Kind, roster.Parent = host.RoleKubelet, PoolKind, cluster.ID
 	labels := map[string]string{PoolLabel: roster.Name}
 	maps.Copy(labels, spec.Labels)
@@ -31,12 +31,12 @@ func NewPool(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec) 
 
 // Observe implements converge.System.
 func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
-	var survey host.Survey
-	survey.Ask(p.roster.Everyone(), p.spec.probe(p.cluster))
+	var survey host.ProbeSet
+	survey.Add(p.roster.AllHosts(), p.spec.probe(p.cluster))
 	askAboutSettings(&survey, p.roster, p.cluster, p.spec)
-	survey.Ask(p.cluster.Servers, serverProbe())
+	survey.Add(p.cluster.Servers, serverProbe())
 	if len(p.roster.Joining()) > 0 {
-		survey.Ask(p.cluster.Servers, host.ProbeFacts()) // Only a new host is held against them.
+		survey.Add(p.cluster.Servers, host.ProbeFacts()) // Only a new host is held against them.
 	}
 	snapshots, err := p.fleet.Observe(ctx, survey)
 	if err != nil {
@@ -49,7 +49,7 @@ func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
 }
 
 // ID is the pool's, which differs from the roster's when a create resumes or adopts.
-func (p *Pool) ID(seen Sighting) string { return p.roster.Seat(seen.Hosts).ID }
+func (p *Pool) ID(seen Sighting) string { return p.roster.Resolve(seen.Hosts).ID }
 
 // Compare implements converge.System. Every phase reports what it finds; those after the
 // installation add steps only when the earlier ones have none, so that they act on a fresh look.
@@ -102,11 +102,11 @@ func everyNode(*node) bool { return true }
 // checkControlPlane reports whether the pool must wait for its control plane.
 func (r *review) checkControlPlane() bool {
 	if !r.apiWorks() {
-		r.plan.Note(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
+		r.plan.Note(r.Name, r.BlockingSeverity(), "repair the control plane first", "%s", r.API.Problem)
 		return true
 	}
 	if violation := r.skew(r.spec.Version); violation != nil {
-		r.plan.Note(r.Name, r.Obstacle(), violation.Remedy, "as declared, %s", violation.Rule)
+		r.plan.Note(r.Name, r.BlockingSeverity(), violation.Remedy, "as declared, %s", violation.Rule)
 		return true
 	}
 	return false
@@ -121,7 +121,7 @@ func (p *Pool) Prove(ctx context.Context, last Sighting, touched []string) error
 	if err := r.proveNodes(ctx, touched); err != nil {
 		return err
 	}
-	return p.fleet.Seal(ctx, r.Seating)
+	return p.fleet.MarkVerified(ctx, r.State)
 }
 
 // provable lets an apply end without a proof only when it has done nothing, and its findings say why.
@@ -131,7 +131,7 @@ func (r *review) provable(touched []string) (bool, error) {
 		return false, nil
 	case r.apiWorks():
 		return true, nil
-	case len(touched) == 0 && r.Obstacle() == converge.Lasting:
+	case len(touched) == 0 && r.BlockingSeverity() == converge.Unrepairable:
 		return false, nil
 	}
 	return false, errors.New(r.API.Problem)

@@ -13,16 +13,16 @@ import (
 
 // preflight judges the hosts that are not yet ours. Others are hosts of the same cluster, whose clocks must agree with theirs.
 func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
-	seats := slices.Clone(r.Seats)
+	seats := slices.Clone(r.HostStates)
 	for _, other := range others {
-		if !slices.ContainsFunc(seats, func(s host.Seat) bool { return s.Route() == other.Route() }) {
-			seats = append(seats, host.Seat{Spec: other, Snapshot: r.Hosts.Of(other)})
+		if !slices.ContainsFunc(seats, func(s host.HostState) bool { return s.Route() == other.Route() }) {
+			seats = append(seats, host.HostState{Spec: other, Snapshot: r.Hosts.Of(other)})
 		}
 	}
-	r.plan.Report(host.CheckTogether(seats)...)
+	r.plan.Report(host.CheckDuplicatesAndClocks(seats)...)
 
 	const kubeletHealth, kubelet, bgp = 10248, 10250, 179
-	needs := host.Needs{
+	needs := host.Requirements{
 		Memory: memory, Ports: append(ports, kubeletHealth, kubelet),
 		Disk:     map[string]int64{kubeletDir: 2 * host.GiB, containerdDir: 5 * host.GiB},
 		Programs: []string{"/opt/cni/bin"}, Networks: []string{r.cluster.PodCIDR.String()},
@@ -33,7 +33,7 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 	if r.cluster.CNI == KubeRouter {
 		needs.Ports = append(needs.Ports, bgp)
 	}
-	obstacle := r.Obstacle()
+	obstacle := r.BlockingSeverity()
 	for _, n := range r.where((*node).stays) {
 		if r.owns(n) {
 			r.checkKernel(n, obstacle)
@@ -51,14 +51,14 @@ func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 		if !n.Joining {
 			r.plan.Drift(n.Name, "has no Kubernetes on it; want it installed")
 		}
-		r.plan.Report(n.Replacing(host.Service{Files: r.spec.Reach.registryFiles()}.Foreign(n.Snapshot))...)
-		r.plan.Report(n.Replacing(r.spec.containerd(r.cluster, n.Spec, n.Facts).Foreign(n.Snapshot))...)
-		r.plan.Report(n.Replacing(r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Foreign(n.Snapshot))...)
+		r.plan.Report(n.WarnOfReplacedFiles(host.Service{Files: r.spec.Reach.registryFiles()}.Foreign(n.Snapshot))...)
+		r.plan.Report(n.WarnOfReplacedFiles(r.spec.containerd(r.cluster, n.Spec, n.Facts).Foreign(n.Snapshot))...)
+		r.plan.Report(n.WarnOfReplacedFiles(r.spec.kubelet(r.cluster, n.Spec, n.Snapshot).Foreign(n.Snapshot))...)
 	}
 }
 
 // checkKernel covers what keeps a kubelet from starting, on old nodes too: there it would fail at the next restart.
-func (r *review) checkKernel(n *node, kind converge.Kind) {
+func (r *review) checkKernel(n *node, kind converge.Severity) {
 	if !r.spec.Kubelet.toleratesSwap() {
 		const next = "run swapoff -a and take swap out of /etc/fstab, or set failSwapOn to false in the kubelet's extra_config"
 		if len(n.Facts.Swap) > 0 {

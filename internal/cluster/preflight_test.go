@@ -161,7 +161,7 @@ func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 				drift = append(lines{"h4: /etc/slipway/haproxy.cfg: *nbthread is set, want it unset*"}, drift...)
 			}
 			expect(t, "drift", plan.Lines(), drift)
-			expect(t, "steps", plan.Outline(), lines{"h4: install packages"})
+			expect(t, "steps", plan.StepNames(), lines{"h4: install packages"})
 		})
 	}
 }

@@ -51,7 +51,7 @@ func playHistory(t *rapid.T) {
 		}
 		for range rapid.IntRange(1, 3).Draw(t, "applies") {
 			left, _ := m.apply(faults{step: interruption(t), read: failingReads(t)})
-			for _, refusal := range left.Of(converge.Refusal) {
+			for _, refusal := range left.WithSeverity(converge.Refusal) {
 				if refusal.Next == "" {
 					t.Fatalf("a refusal does not say what to do: %s", refusal.Line())
 				}

@@ -34,7 +34,7 @@ func (r *review) proveNodes(ctx context.Context, touched []string) error {
 	return converge.Each(r.fleet.Parallel, r.where((*node).stays), func(i int, n *node) error {
 		// A change counts even with no step left for it, since an earlier apply may have failed only in its proof.
 		// Work on the cluster as a whole is proved on its first node.
-		changed := r.Reconfiguring || slices.Contains(touched, n.Name) || i == 0 && (r.Editing || slices.Contains(touched, r.Name))
+		changed := r.HostConfigChanged || slices.Contains(touched, n.Name) || i == 0 && (r.ClusterConfigChanged || slices.Contains(touched, r.Name))
 		if n.proven() && !changed {
 			return nil
 		}

@@ -32,7 +32,7 @@ func (s *Sighting) recordFailure(read Read, err error) {
 	s.Failed[read] = kube.Cause(err)
 }
 
-func (s *Sighting) readNodes(ctx context.Context, roster host.Roster) {
+func (s *Sighting) readNodes(ctx context.Context, roster host.Inventory) {
 	if s.API.Problem != "" {
 		return
 	}
@@ -71,7 +71,7 @@ func (r *planeReview) stopAtFailedReads() bool {
 		return r.waitForReads()
 	}
 	for read, cause := range r.Failed {
-		r.plan.Note(r.Name, converge.Lasting, checkAPI, "the API does not give the %s: %s", read, cause)
+		r.plan.Note(r.Name, converge.Unrepairable, checkAPI, "the API does not give the %s: %s", read, cause)
 	}
 	return len(r.Failed) > 0
 }

@@ -18,8 +18,8 @@ func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
 	changes := map[string]func(*scene){
 		"nothing": func(*scene) {},
 		"a kubelet setting": func(s *scene) {
-			s.plane.Kubelet.MaxPods, s.servers.Reconfiguring = 50, true
-			s.pool.Kubelet.MaxPods, s.workers.Reconfiguring = 50, true
+			s.plane.Kubelet.MaxPods, s.servers.HostConfigChanged = 50, true
+			s.pool.Kubelet.MaxPods, s.workers.HostConfigChanged = 50, true
 		},
 		"an upgrade": func(s *scene) { s.upgradePool(); s.upgradePlane("1.35.0") },
 		"a removal":  func(s *scene) { s.servers.Hosts, s.workers.Hosts = specs("h1", "h2"), specs("h4") },
@@ -31,7 +31,7 @@ func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
 				change(s)
 				s.failRead(read)
 				for _, plan := range []converge.Plan{s.comparePlane(), s.comparePool()} {
-					expect(t, "steps", plan.Outline(), nil)
+					expect(t, "steps", plan.StepNames(), nil)
 					expectWait(t, plan, "*: the API does not give the "+string(read)+": etcdserver: leader changed")
 				}
 			})
@@ -42,7 +42,7 @@ func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
 func expectWait(t *testing.T, plan converge.Plan, line string) {
 	t.Helper()
 	expect(t, "refusals", linesOf(plan, converge.Refusal), lines{line})
-	for _, refusal := range plan.Of(converge.Refusal) {
+	for _, refusal := range plan.WithSeverity(converge.Refusal) {
 		if !refusal.Transient {
 			t.Errorf("the apply would not wait for this: %s", refusal.Line())
 		}
@@ -51,10 +51,10 @@ func expectWait(t *testing.T, plan converge.Plan, line string) {
 
 func TestRule12NoKubeletRestartsWithoutTheAPI(t *testing.T) {
 	s := recorded(t)
-	s.plane.Kubelet.MaxPods, s.servers.Reconfiguring = 50, true
+	s.plane.Kubelet.MaxPods, s.servers.HostConfigChanged = 50, true
 	s.API.Problem, s.Nodes = "no API server is ready", nil
 	plan := s.comparePlane()
-	expect(t, "steps", plan.Outline(), nil)
+	expect(t, "steps", plan.StepNames(), nil)
 	expectWait(t, plan, "prod: no node is restarted while no API server is ready")
 }
 

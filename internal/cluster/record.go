@@ -28,14 +28,14 @@ func (r *planeReview) checkRecord() bool {
 	const restore = "restore the right snapshot, or point etcd at the right cluster"
 	switch {
 	case r.store.Problem != "":
-		r.plan.Note(r.Name, r.Obstacle(), "repair etcd first", "%s", r.store.Problem)
+		r.plan.Note(r.Name, r.BlockingSeverity(), "repair etcd first", "%s", r.store.Problem)
 		r.reportExpired()
 		return false
 	case record == nil && r.store.HasKubernetes:
 		return refuse("use an empty etcd cluster", "etcd holds Kubernetes data, and no record of this control plane")
 	case record != nil && record.Check() != nil:
 		return refuse("", "%v", record.Check())
-	case !inUse(record) && (!r.Creating() || r.Finished):
+	case !inUse(record) && (!r.Creating() || r.Verified):
 		return refuse(restore, "etcd holds no record of this control plane")
 	case !inUse(record):
 		return true
@@ -65,12 +65,12 @@ func (r *planeReview) checkVersion() bool {
 	highest = slices.MaxFunc(seen, compat.Version.Compare)
 	switch {
 	case highest.Minor > wanted.Minor:
-		r.plan.Note(r.Name, r.Obstacle(), "declare that version",
+		r.plan.Note(r.Name, r.BlockingSeverity(), "declare that version",
 			"%s has run as %s; want %s, but a minor version is never lowered", APIServer, highest.Tag(), wanted.Tag())
 		return false
 	case highest.Minor < wanted.Minor:
 		if err := compat.CheckKubernetesUpgrade(highest, wanted); err != nil {
-			r.plan.Note(r.Name, r.Obstacle(), "", "%v", err)
+			r.plan.Note(r.Name, r.BlockingSeverity(), "", "%v", err)
 			return false
 		}
 	}
@@ -85,14 +85,14 @@ func (r *planeReview) checkUpgrade() {
 	for _, object := range r.Nodes {
 		kubelet, known := compat.Find(object.Status.NodeInfo.KubeletVersion)
 		if err := compat.CheckKubelet(kubelet, r.cluster.Version); known && err != nil {
-			r.plan.Note(object.Name, r.Obstacle(), "", "after this upgrade, %v", err)
+			r.plan.Note(object.Name, r.BlockingSeverity(), "", "after this upgrade, %v", err)
 		}
 	}
 	for _, api := range r.dropped {
 		r.plan.Note(r.Name, converge.Warning, "move those clients to a newer API first", "clients use %s, which %s no longer serves", api, r.cluster.Version.Tag())
 	}
 	for _, n := range r.where(func(n *node) bool { return n.Maintenance }) {
-		r.plan.Note(n.Name, r.Obstacle(), "end its maintenance, or remove it first", "is in maintenance, and its API server would be left behind by the upgrade")
+		r.plan.Note(n.Name, r.BlockingSeverity(), "end its maintenance, or remove it first", "is in maintenance, and its API server would be left behind by the upgrade")
 	}
 }
 
@@ -107,7 +107,7 @@ func (r *planeReview) wantedRecord() etcd.Record {
 	}
 	record.Owner = r.Owner
 	record.Endpoints, record.Restore, record.Hosts = r.plane.Etcd.Endpoints(), r.cluster.Restore, map[string]host.Entry{}
-	for _, spec := range r.Roster.Hosts {
+	for _, spec := range r.Inventory.Hosts {
 		record.Hosts[spec.Name] = spec.Entry
 	}
 	return record

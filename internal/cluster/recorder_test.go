@@ -15,7 +15,7 @@ import (
 
 // TestRecord is run by `make record`. Observations hold a digest in place of each private key.
 func TestRecord(t *testing.T) {
-	fleet := host.NewFleet(remote.NewPool([]remote.Profile{{
+	fleet := host.NewConnector(remote.NewPool([]remote.Profile{{
 		Login:          remote.Login{User: os.Getenv("SLIPWAY_SSH_USER"), PrivateKeyPath: os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH")},
 		KnownHostsPath: os.Getenv("SLIPWAY_SSH_KNOWN_HOSTS_PATH"),
 	}}), nil)
@@ -42,9 +42,9 @@ func TestRecord(t *testing.T) {
 
 func save[O any](t *testing.T, path string, system converge.System[O]) {
 	t.Helper()
-	observed, plan, err := converge.Look(t.Context(), system)
+	observed, plan, err := converge.ObserveAndCompare(t.Context(), system)
 	if err != nil || len(plan.Findings) > 0 || !plan.Idle() {
-		t.Fatalf("%s: the cluster is not healthy: %v %q %q", path, err, plan.Lines(), plan.Outline())
+		t.Fatalf("%s: the cluster is not healthy: %v %q %q", path, err, plan.Lines(), plan.StepNames())
 	}
 	encoded, err := json.Marshal(observed)
 	if err != nil {

@@ -147,8 +147,8 @@ func (r *review) checkNames() {
 		if object.Annotations[resourceNote] != r.ID || declared[object.Name] {
 			continue
 		}
-		kind := converge.Lasting
-		if r.Creating() && r.Finished {
+		kind := converge.Unrepairable
+		if r.Creating() && r.Verified {
 			kind = converge.Refusal
 		}
 		r.plan.Note(object.Name, kind, "declare it, and then remove it if it is not wanted; if its host is gone, delete the Node",

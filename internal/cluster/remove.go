@@ -21,7 +21,7 @@ func (r *review) registered(n *node) bool {
 
 // replaced reports whether a new host takes over the name, which the old one must then give up first.
 func (r *review) replaced(n *node) bool {
-	return n.Leaving && slices.ContainsFunc(r.Roster.Hosts, func(s host.Spec) bool { return s.Name == n.Name })
+	return n.Leaving && slices.ContainsFunc(r.Inventory.Hosts, func(s host.Spec) bool { return s.Name == n.Name })
 }
 
 // lingers reports whether anything is left of a leaving node.
@@ -55,7 +55,7 @@ func (r *review) remove(test func(*node) bool) {
 	}
 	if !r.Deleting() {
 		if !r.apiWorks() {
-			r.plan.Note(r.Name, r.Obstacle(), "repair the control plane first", "%s", r.API.Problem)
+			r.plan.Note(r.Name, r.BlockingSeverity(), "repair the control plane first", "%s", r.API.Problem)
 			return
 		}
 		emptied := r.where(func(n *node) bool { return n.cordonedByUs() && (n.stays() || r.lingers(n)) })

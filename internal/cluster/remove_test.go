@@ -70,8 +70,8 @@ func TestControlPlaneRemovesNodes(t *testing.T) {
 	t.Run("no node goes while its pods and volumes cannot be seen", func(t *testing.T) {
 		s := recorded(t)
 		s.servers.Hosts, s.Nodes, s.API.Problem = specs("h1", "h2"), nil, "the API does not list nodes and volumes"
-		if plan := s.comparePlane(); len(plan.Of(converge.Refusal)) == 0 {
-			t.Errorf("no refusal, and the steps %q", plan.Outline())
+		if plan := s.comparePlane(); len(plan.WithSeverity(converge.Refusal)) == 0 {
+			t.Errorf("no refusal, and the steps %q", plan.StepNames())
 		}
 	})
 }
@@ -86,12 +86,12 @@ func TestANameIsGivenUpBeforeItsNewHostStarts(t *testing.T) {
 	for _, stage := range plan.Stages {
 		for _, step := range stage {
 			if step.Name == "start the kubelet" && !removed[step.Subject] {
-				t.Errorf("two kubelets would run as %s: %q", step.Subject, plan.Outline())
+				t.Errorf("two kubelets would run as %s: %q", step.Subject, plan.StepNames())
 			}
 			removed[step.Subject] = removed[step.Subject] || step.Subject+": "+step.Name == cleanup(step.Subject)
 		}
 	}
 	if !removed["h4"] || removed["h5"] {
-		t.Errorf("want only h4 removed in this round: %q", plan.Outline())
+		t.Errorf("want only h4 removed in this round: %q", plan.StepNames())
 	}
 }

@@ -30,9 +30,9 @@ type Sighting struct {
 
 // review is one comparison in progress, of the part that all nodes share.
 type review struct {
-	host.Seating
+	host.State
 	Sighting
-	fleet   *host.Fleet
+	fleet   *host.Connector
 	cluster Ref
 	spec    NodeSpec
 	plan    converge.Plan
@@ -40,7 +40,7 @@ type review struct {
 }
 
 type node struct {
-	host.Seat
+	host.HostState
 	host host.Host
 	// object is nil when there is no such Node, or when the Nodes are unknown.
 	object *corev1.Node
@@ -53,17 +53,17 @@ type node struct {
 func (n *node) stays() bool { return n.Usable && !n.Leaving }
 
 // proven reports whether the node has ever passed a proof.
-func (n *node) proven() bool { return n.Marker != nil && n.Marker.Finished }
+func (n *node) proven() bool { return n.Marker != nil && n.Marker.Verified }
 
-func newReview(fleet *host.Fleet, roster host.Roster, cluster Ref, spec NodeSpec, seen Sighting) *review {
-	r := &review{Seating: roster.Seat(seen.Hosts), Sighting: seen, fleet: fleet, cluster: cluster, spec: spec}
+func newReview(fleet *host.Connector, roster host.Inventory, cluster Ref, spec NodeSpec, seen Sighting) *review {
+	r := &review{State: roster.Resolve(seen.Hosts), Sighting: seen, fleet: fleet, cluster: cluster, spec: spec}
 	r.plan.Report(r.Findings...)
 	objects := map[string]*corev1.Node{}
 	for i := range seen.Nodes {
 		objects[seen.Nodes[i].Name] = &seen.Nodes[i]
 	}
-	for _, seat := range r.Seats {
-		n := &node{Seat: seat, host: fleet.Host(seat.Spec), object: objects[seat.Name]}
+	for _, seat := range r.HostStates {
+		n := &node{HostState: seat, host: fleet.Host(seat.Spec), object: objects[seat.Name]}
 		n.Usable = n.Usable || n.Unmarked && r.owns(n)
 		r.nodes = append(r.nodes, n)
 	}
@@ -93,11 +93,11 @@ func (n *node) change(name string, script host.Script) converge.Step {
 // claim marks the hosts before anything else is put on them, so that a second attempt knows its own work.
 func (r *review) claim() {
 	var steps []converge.Step
-	for _, n := range r.where(func(n *node) bool { return n.stays() && r.Unclaimed(n.Seat) }) {
+	for _, n := range r.where(func(n *node) bool { return n.stays() && r.Unclaimed(n.HostState) }) {
 		if n.Marker == nil && r.owns(n) {
 			r.plan.Drift(n.Name, "%s is missing", host.RoleKubelet.MarkerPath())
 		}
-		steps = append(steps, n.change("claim the host", host.Put(r.MarkerFor(n.Seat).File(host.RoleKubelet))))
+		steps = append(steps, n.change("claim the host", host.Put(r.MarkerFor(n.HostState).File(host.RoleKubelet))))
 	}
 	r.plan.Then(steps...)
 }

@@ -32,7 +32,7 @@ func (r *review) mustDrain(n *node) bool {
 // lastAPIServer reports whether the node is one of several servers, and the only one that is ready.
 func (r *review) lastAPIServer(n *node) bool {
 	ready := r.where(func(n *node) bool { server, answered := r.API.Servers[n.Name]; return answered && server.Unready == "" })
-	return len(r.Roster.Hosts) > 1 && slices.Equal(ready, []*node{n})
+	return len(r.Inventory.Hosts) > 1 && slices.Equal(ready, []*node{n})
 }
 
 // roll restarts what runs with old files, and adds the first of these stages that has a step:
@@ -60,7 +60,7 @@ func (r *review) roll() {
 		case r.remakesStaticPods(n) && r.lastAPIServer(n):
 			// Other servers that can be reached have a step by now.
 			if len(r.where((*node).stays)) == 1 {
-				r.plan.Note(n.Name, r.Obstacle(), "bring another control-plane host back",
+				r.plan.Note(n.Name, r.BlockingSeverity(), "bring another control-plane host back",
 					"the kubelet needs a restart, which is held back: it would restart the only %s that is ready", APIServer)
 			}
 		case r.health(n) == healthUnknown:
@@ -74,7 +74,7 @@ func (r *review) roll() {
 				unproved = append(unproved, r.restartStep(n, r.mustDrain(n)))
 			}
 		case r.mustDrain(n) && len(absent) >= budget:
-			r.plan.Note(n.Name, r.Obstacle(), "bring the others back first, or in a pool raise max_unavailable",
+			r.plan.Note(n.Name, r.BlockingSeverity(), "bring the others back first, or in a pool raise max_unavailable",
 				"cannot be drained: %d of the nodes are down, and at most %d may be", len(absent), budget)
 		case r.mustDrain(n) && (n.cordonedByUs() || len(healthy)+len(absent)+emptied < budget):
 			healthy = append(healthy, r.restartStep(n, true))
@@ -134,7 +134,7 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 		if !r.apiWorks() {
 			return err
 		}
-		if err == nil && (r.Reconfiguring || n.awaitsProof()) {
+		if err == nil && (r.HostConfigChanged || n.awaitsProof()) {
 			err = r.proveChange(interruptible, n)
 		}
 		if !drain && !n.cordonedByUs() {

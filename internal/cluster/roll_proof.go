@@ -19,7 +19,7 @@ func (n *node) awaitsProof() bool {
 
 // markUnproved notes that the node is about to get this apply's new settings. A repair has none.
 func (r *review) markUnproved(ctx context.Context, n *node) error {
-	if !r.Reconfiguring || !n.proven() {
+	if !r.HostConfigChanged || !n.proven() {
 		return nil
 	}
 	_, err := n.host.Change(ctx, host.Put(host.File{Path: unprovedPath, Content: banner, Mode: host.Private}))

@@ -253,7 +253,7 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		s.servers.Hosts, s.plane.Cluster.Restore, s.plane.Etcd.Restore = specs("h6"), "friday", "friday"
 		plan := s.comparePlane()
 		expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
-		expect(t, "first step", plan.Outline()[:1], lines{"h6: claim the host"})
+		expect(t, "first step", plan.StepNames()[:1], lines{"h6: claim the host"})
 	})
 
 	t.Run("the only ready server is not replaced before the others are back", func(t *testing.T) {
@@ -262,8 +262,8 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		s.crashAPIServer("h3")
 		s.unpack(route("h6"))
 		s.servers.Hosts = append(specs("h1", "h3"), specAt("h2", route("h6")))
-		if plan := s.comparePlane(); len(plan.Of(converge.Refusal)) == 0 && (plan.Idle() || slices.Contains(plan.Outline(), cleanup("h2"))) {
-			t.Errorf("want a repair or a refusal, and got %q", plan.Outline())
+		if plan := s.comparePlane(); len(plan.WithSeverity(converge.Refusal)) == 0 && (plan.Idle() || slices.Contains(plan.StepNames(), cleanup("h2"))) {
+			t.Errorf("want a repair or a refusal, and got %q", plan.StepNames())
 		}
 	})
 }

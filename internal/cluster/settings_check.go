@@ -69,7 +69,7 @@ func (s ControlPlaneSpec) flagChecks(components []Component) []settingsCheck {
 }
 
 // hostToAsk is the first host that is installed already and is not in maintenance, if there is one.
-func hostToAsk(roster host.Roster) (host.Spec, bool) {
+func hostToAsk(roster host.Inventory) (host.Spec, bool) {
 	for _, spec := range host.Without(roster.Hosts, roster.Joining()) {
 		if !spec.Maintenance {
 			return spec, true
@@ -79,8 +79,8 @@ func hostToAsk(roster host.Roster) (host.Spec, bool) {
 }
 
 // askAboutSettings adds the checks to a look, when the settings change.
-func askAboutSettings(survey *host.Survey, roster host.Roster, cluster Ref, nodes NodeSpec, flags ...settingsCheck) {
-	if !roster.Reconfiguring {
+func askAboutSettings(survey *host.ProbeSet, roster host.Inventory, cluster Ref, nodes NodeSpec, flags ...settingsCheck) {
+	if !roster.HostConfigChanged {
 		return
 	}
 	spec, found := hostToAsk(roster)
@@ -88,13 +88,13 @@ func askAboutSettings(survey *host.Survey, roster host.Roster, cluster Ref, node
 		return
 	}
 	for _, check := range append(nodes.kubeletChecks(cluster, spec), flags...) {
-		survey.Ask([]host.Spec{spec}, host.ProbeScript(check.answerName(), check.script))
+		survey.Add([]host.Spec{spec}, host.ProbeScript(check.answerName(), check.script))
 	}
 }
 
 // observedAnswer is what the look's host has answered.
 func (r *review) observedAnswer(check settingsCheck) settingsAnswer {
-	spec, _ := hostToAsk(r.Roster)
+	spec, _ := hostToAsk(r.Inventory)
 	return check.parse(r.Hosts.Of(spec).Answers[check.answerName()].Output)
 }
 
@@ -102,7 +102,7 @@ const correctSettings = "correct extra_args or extra_config"
 
 // refuseBadSettings refuses what the kubelet, or a component with flags to check, has objected to in the look.
 func (r *review) refuseBadSettings(flags ...settingsCheck) {
-	if !r.Reconfiguring {
+	if !r.HostConfigChanged {
 		return
 	}
 	for _, check := range append(r.spec.kubeletChecks(r.cluster, host.Spec{}), flags...) {
@@ -115,7 +115,7 @@ func (r *review) refuseBadSettings(flags ...settingsCheck) {
 // checkSettings asks the programs on the node, which must have them, unless the look has their answer.
 // A repair asks nothing: it starts what has run before, and must not be held up.
 func (r *review) checkSettings(ctx context.Context, n *node, checks []settingsCheck) error {
-	if !r.Reconfiguring && n.proven() {
+	if !r.HostConfigChanged && n.proven() {
 		return nil
 	}
 	for _, check := range checks {
@@ -132,7 +132,7 @@ func (r *review) checkSettings(ctx context.Context, n *node, checks []settingsCh
 				check.program, check.version.Tag(), strings.Join(answer.objections, "; "), correctSettings)
 		}
 		if !answer.known {
-			return fmt.Errorf("%s could not be asked about its settings:\n%s", check.program, host.Gist(output))
+			return fmt.Errorf("%s could not be asked about its settings:\n%s", check.program, host.ErrorExcerpt(output))
 		}
 	}
 	return nil

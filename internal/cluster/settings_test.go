@@ -101,7 +101,7 @@ func TestBadSettingsAreRefusedBeforeAnyChange(t *testing.T) {
 	checkPlane(t, []example{{
 		name: "a misspelt flag of the API server",
 		change: func(s *scene) {
-			s.servers.Reconfiguring = true
+			s.servers.HostConfigChanged = true
 			s.plane.ExtraArgs = map[Component]map[string]string{APIServer: {"event-tll": "2h"}}
 			s.answer("h1", "settings of kube-apiserver", "Error: unknown flag: --event-tll\n")
 		},
@@ -110,7 +110,7 @@ func TestBadSettingsAreRefusedBeforeAnyChange(t *testing.T) {
 	checkPool(t, []example{{
 		name: "a misspelt field of a pool's kubelets",
 		change: func(s *scene) {
-			s.workers.Reconfiguring = true
+			s.workers.HostConfigChanged = true
 			s.pool.Kubelet.ExtraConfig = map[string]json.RawMessage{"maxPod": json.RawMessage("3")}
 			s.answer("h4", "settings of kubelet", kubeletVersionLine+ignoredMaxPod+stoppedAtThePort)
 		},

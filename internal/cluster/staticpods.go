@@ -64,7 +64,7 @@ func (r *planeReview) staleness(n *node, c Component) (problem host.Problem, exp
 		}
 		problem.Text += "; want " + r.cluster.Version.Tag()
 		if live.Compare(r.cluster.Version) > 0 {
-			problem.Consent = is
+			problem.RequiresApproval = is
 		}
 		return problem, false
 	}
@@ -104,10 +104,10 @@ func (r *planeReview) runComponents() {
 		}
 		switch {
 		case len(stale) == 0:
-		case !slices.Contains(stale, APIServer) || len(ready) > 1 || len(r.Roster.Hosts) == 1:
+		case !slices.Contains(stale, APIServer) || len(ready) > 1 || len(r.Inventory.Hosts) == 1:
 			healthy = append(healthy, r.componentStep(n, stale))
 		case len(r.where((*node).stays)) == 1:
-			r.plan.Note(n.Name, r.Obstacle(), "bring another control-plane host back", "%s needs a restart, which is held back: it is the only one that is ready", APIServer)
+			r.plan.Note(n.Name, r.BlockingSeverity(), "bring another control-plane host back", "%s needs a restart, which is held back: it is the only one that is ready", APIServer)
 		}
 	}
 	r.plan.Otherwise(stopped...)
@@ -144,7 +144,7 @@ func (r *planeReview) compareComponents(n *node) (down, stale []Component) {
 		process := r.process(n, c)
 		switch {
 		case problem.Text != "" && !follows:
-			r.plan.Report(converge.Finding{Subject: n.Name, Text: problem.Text, Consent: problem.Consent})
+			r.plan.Report(converge.Finding{Subject: n.Name, Text: problem.Text, RequiresApproval: problem.RequiresApproval})
 		case problem.Text == "" && !process.healthy() && !explained && !slices.Contains(down, APIServer):
 			r.plan.Drift(n.Name, "%s", process.problem(c))
 		}

@@ -23,8 +23,8 @@ func Each[T any](limit int, items []T, do func(i int, item T) error) error {
 	return errors.Join(failures...)
 }
 
-// Visit is Each for work that cannot fail.
-func Visit[T any](limit int, items []T, do func(i int, item T)) {
+// ForEach is Each for work that cannot fail.
+func ForEach[T any](limit int, items []T, do func(i int, item T)) {
 	_ = Each(limit, items, func(i int, item T) error { // None returns an error.
 		do(i, item)
 		return nil

@@ -14,9 +14,9 @@ type RefusedError struct {
 
 func (e *RefusedError) Error() string {
 	if e.Midway {
-		return "Stopped before the next step:\n\n" + Advise(e.Findings)
+		return "Stopped before the next step:\n\n" + FormatFindings(e.Findings)
 	}
-	return "Refused before changing anything:\n\n" + Advise(e.Findings)
+	return "Refused before changing anything:\n\n" + FormatFindings(e.Findings)
 }
 
 // StepError names the subject, the step, the cause and the remedy.
@@ -45,11 +45,11 @@ type StuckError struct {
 func (e *StuckError) Error() string {
 	return fmt.Sprintf("These steps ran without effect:\n\n%s\n\n%s\n\n"+
 		"Next: look for something else on the host that undoes them, such as configuration management.",
-		strings.Join(e.Steps, "\n"), Advise(e.Findings))
+		strings.Join(e.Steps, "\n"), FormatFindings(e.Findings))
 }
 
-// Advise lists findings, each with what to do about it.
-func Advise(findings []Finding) string {
+// FormatFindings lists findings, each with what to do about it.
+func FormatFindings(findings []Finding) string {
 	lines := make([]string, len(findings))
 	for i, f := range findings {
 		lines[i] = f.Advice()

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Few joins the first ten names for a finding, and counts the rest.
-func Few(names []string) string {
+// ListNames joins the first ten names for a finding, and counts the rest.
+func ListNames(names []string) string {
 	const most = 10
 	if len(names) <= most {
 		return strings.Join(names, ", ")

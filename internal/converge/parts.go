@@ -45,7 +45,7 @@ func (p Parts) Settled() bool {
 // Prove runs each part's proof in turn. Drift that is left after a change has kept later parts from being looked at, and so fails it.
 func (p Parts) Prove(ctx context.Context, touched []string) error {
 	if whole := p.Plan(); len(touched) > 0 && len(whole.Lines()) > 0 {
-		return errors.New(Advise(whole.Of(Repairable, Lasting)))
+		return errors.New(FormatFindings(whole.WithSeverity(Repairable, Unrepairable)))
 	}
 	for _, part := range p {
 		if part.Prove != nil {

@@ -7,7 +7,7 @@ import (
 
 func TestPartsGiveEveryFindingAndOnlyTheFirstSteps(t *testing.T) {
 	var parts Parts
-	parts.Report(Finding{Subject: "a", Text: "is old", Kind: Warning})
+	parts.Report(Finding{Subject: "a", Text: "is old", Severity: Warning})
 	if !parts.Settled() {
 		t.Error("a warning unsettles the parts")
 	}
@@ -18,7 +18,7 @@ func TestPartsGiveEveryFindingAndOnlyTheFirstSteps(t *testing.T) {
 		parts.Add(plan)
 	}
 	whole := parts.Plan()
-	if got := append(whole.Lines(), whole.Outline()...); parts.Settled() || !slices.Equal(got, []string{"b: is missing", "c: is missing", "b: make it"}) {
+	if got := append(whole.Lines(), whole.StepNames()...); parts.Settled() || !slices.Equal(got, []string{"b: is missing", "c: is missing", "b: make it"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -18,14 +18,14 @@ type System[O any] interface {
 	Prove(ctx context.Context, last O, touched []string) error
 }
 
-// Kind says what an apply does about a finding.
-type Kind int
+// Severity says what an apply does about a finding.
+type Severity int
 
 const (
 	// Repairable findings are drift that an apply removes.
-	Repairable Kind = iota
-	// Lasting findings are drift that an apply reports and leaves.
-	Lasting
+	Repairable Severity = iota
+	// Unrepairable findings are drift that an apply reports and leaves.
+	Unrepairable
 	// Refusal findings stop an apply before it changes anything more.
 	Refusal
 	// Warning findings are not drift.
@@ -35,10 +35,10 @@ const (
 // Finding is one thing that is not as wanted. Its text holds no time of day and no secret.
 type Finding struct {
 	Subject, Text, Next string
-	Kind                Kind
-	// Consent is set when the repair removes a member, moves data or lowers a version.
+	Severity                Severity
+	// RequiresApproval is set when the repair removes a member, moves data or lowers a version.
 	// It is the start of Text, and the plan that the user approved must have shown it.
-	Consent string
+	RequiresApproval string
 	// Transient marks a refusal that a later look may not find, such as a failed read. See Plan.Wait.
 	Transient bool
 }
@@ -60,8 +60,8 @@ type Step struct {
 	// Disruptive steps take something down, so they are seen through even after Ctrl-C.
 	// The parts of one that only wait can opt out, with Interruptible.
 	Disruptive bool
-	// Joint steps wait for each other, so their stage runs whole, whatever the bound.
-	Joint bool
+	// RunTogether steps wait for each other, so their stage runs whole, whatever the bound.
+	RunTogether bool
 	// Next is what to try if the step fails.
 	Next string
 	Do   func(context.Context) error
@@ -77,15 +77,15 @@ type Plan struct {
 func (p *Plan) Report(findings ...Finding) { p.Findings = append(p.Findings, findings...) }
 
 // Note adds a finding of any kind, with what to do about it.
-func (p *Plan) Note(subject string, kind Kind, next, format string, args ...any) {
-	p.Report(Finding{Subject: subject, Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
+func (p *Plan) Note(subject string, kind Severity, next, format string, args ...any) {
+	p.Report(Finding{Subject: subject, Severity: kind, Text: fmt.Sprintf(format, args...), Next: next})
 }
 
 // Wait adds a refusal that may pass by itself, such as a failed read.
 // An apply runs none of this plan's steps. It looks again for a bounded time, and then stops with this cause.
 func (p *Plan) Wait(subject, next, format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	p.Report(Finding{Subject: subject, Kind: Refusal, Transient: true, Text: text, Next: next})
+	p.Report(Finding{Subject: subject, Severity: Refusal, Transient: true, Text: text, Next: next})
 }
 
 // Drift adds a repairable finding.
@@ -116,12 +116,12 @@ func (p *Plan) Idle() bool { return len(p.Stages) == 0 }
 
 // Mentions reports whether the subject already has drift, which then explains its later symptoms.
 func (p *Plan) Mentions(subject string) bool {
-	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Subject == subject && f.Kind != Warning })
+	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Subject == subject && f.Severity != Warning })
 }
 
-// Of returns the findings of the given kinds, sorted and without repeats.
-func (p *Plan) Of(kinds ...Kind) []Finding {
-	found := slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !slices.Contains(kinds, f.Kind) })
+// WithSeverity returns the findings of the given kinds, sorted and without repeats.
+func (p *Plan) WithSeverity(kinds ...Severity) []Finding {
+	found := slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !slices.Contains(kinds, f.Severity) })
 	slices.SortStableFunc(found, func(a, b Finding) int { return strings.Compare(a.Line(), b.Line()) })
 	return slices.CompactFunc(found, func(a, b Finding) bool { return a.Line() == b.Line() })
 }
@@ -129,14 +129,14 @@ func (p *Plan) Of(kinds ...Kind) []Finding {
 // Lines returns what a Terraform plan shows as drift.
 func (p *Plan) Lines() []string {
 	lines := []string{}
-	for _, f := range p.Of(Repairable, Lasting, Refusal) {
+	for _, f := range p.WithSeverity(Repairable, Unrepairable, Refusal) {
 		lines = append(lines, f.Line())
 	}
 	return lines
 }
 
-// Outline names the steps, one string per stage.
-func (p *Plan) Outline() []string {
+// StepNames names the steps, one string per stage.
+func (p *Plan) StepNames() []string {
 	outline := []string{}
 	for _, stage := range p.Stages {
 		names := make([]string, len(stage))

@@ -5,7 +5,7 @@ import "testing"
 func TestLinesAreSortedWithoutRepeatsOrWarnings(t *testing.T) {
 	var plan Plan
 	plan.Drift("h2", "is %s", "stopped")
-	plan.Report(Finding{Subject: "h3", Text: "is in maintenance", Kind: Warning}, Finding{Subject: "h1", Text: "is unreachable", Kind: Lasting})
+	plan.Report(Finding{Subject: "h3", Text: "is in maintenance", Severity: Warning}, Finding{Subject: "h1", Text: "is unreachable", Severity: Unrepairable})
 	plan.Drift("h2", "is stopped")
 	same(t, plan.Lines(), "h1: is unreachable", "h2: is stopped")
 	if !plan.Mentions("h1") || plan.Mentions("h3") {
@@ -18,5 +18,5 @@ func TestOtherwiseAddsOnlyToAPlanWithoutSteps(t *testing.T) {
 	plan.Then()
 	plan.Otherwise(Step{Subject: "h1", Name: "restart"})
 	plan.Otherwise(Step{Subject: "h2", Name: "restart"})
-	same(t, plan.Outline(), "h1: restart")
+	same(t, plan.StepNames(), "h1: restart")
 }

@@ -30,8 +30,8 @@ type Options struct {
 	Progress func(line string)
 }
 
-// Look observes and compares, and changes nothing.
-func Look[O any](ctx context.Context, system System[O]) (O, Plan, error) {
+// ObserveAndCompare observes and compares, and changes nothing.
+func ObserveAndCompare[O any](ctx context.Context, system System[O]) (O, Plan, error) {
 	observed, err := system.Observe(ctx)
 	if err != nil {
 		return observed, Plan{}, err
@@ -45,11 +45,11 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 	var touched []string
 	executed := map[string]bool{}
 	for {
-		observed, plan, err := lookUntilKnown(ctx, system, options)
+		observed, plan, err := observeUntilKnown(ctx, system, options)
 		if err != nil {
 			return observed, plan, err
 		}
-		if refusals := append(plan.Of(Refusal), options.unapproved(plan)...); len(refusals) > 0 {
+		if refusals := append(plan.WithSeverity(Refusal), options.unapproved(plan)...); len(refusals) > 0 {
 			return observed, plan, &RefusedError{Findings: refusals, Midway: len(executed) > 0}
 		}
 		if plan.Idle() {
@@ -58,9 +58,9 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 				Do: func(ctx context.Context) error { return system.Prove(ctx, observed, touched) },
 			})
 		}
-		signature := strings.Join(append(plan.Lines(), plan.Outline()...), "\n")
+		signature := strings.Join(append(plan.Lines(), plan.StepNames()...), "\n")
 		if executed[signature] {
-			return observed, plan, &StuckError{Findings: plan.Of(Repairable, Lasting), Steps: plan.Outline()}
+			return observed, plan, &StuckError{Findings: plan.WithSeverity(Repairable, Unrepairable), Steps: plan.StepNames()}
 		}
 		executed[signature] = true
 		for _, stage := range plan.Stages {
@@ -74,40 +74,40 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 	}
 }
 
-// lookUntilKnown looks again while every refusal is transient, for at most waitLimit.
-func lookUntilKnown[O any](ctx context.Context, system System[O], options Options) (O, Plan, error) {
-	observed, plan, err := Look(ctx, system)
-	if err != nil || !waits(plan) {
+// observeUntilKnown looks again while every refusal is transient, for at most waitLimit.
+func observeUntilKnown[O any](ctx context.Context, system System[O], options Options) (O, Plan, error) {
+	observed, plan, err := ObserveAndCompare(ctx, system)
+	if err != nil || !onlyTransientRefusals(plan) {
 		return observed, plan, err
 	}
-	for _, cause := range plan.Of(Refusal) {
+	for _, cause := range plan.WithSeverity(Refusal) {
 		options.report(Step{Subject: cause.Subject, Name: cause.Text}, "waiting")
 	}
 	deadline := time.Now().Add(waitLimit)
-	for err == nil && waits(plan) && time.Now().Before(deadline) {
+	for err == nil && onlyTransientRefusals(plan) && time.Now().Before(deadline) {
 		select {
 		case <-time.After(waitPause):
-			observed, plan, err = Look(ctx, system)
+			observed, plan, err = ObserveAndCompare(ctx, system)
 		case <-ctx.Done():
-			err = fmt.Errorf("%w while waiting:\n\n%s", context.Cause(ctx), Advise(plan.Of(Refusal)))
+			err = fmt.Errorf("%w while waiting:\n\n%s", context.Cause(ctx), FormatFindings(plan.WithSeverity(Refusal)))
 		}
 	}
 	return observed, plan, err
 }
 
-// waits reports whether the plan has refusals, all of which are transient.
-func waits(plan Plan) bool {
-	refusals := plan.Of(Refusal)
+// onlyTransientRefusals reports whether the plan has refusals, all of which are transient.
+func onlyTransientRefusals(plan Plan) bool {
+	refusals := plan.WithSeverity(Refusal)
 	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(f Finding) bool { return !f.Transient })
 }
 
 // unapproved turns grave repairs that the plan did not show into refusals.
 func (o Options) unapproved(plan Plan) []Finding {
 	var refusals []Finding
-	for _, f := range plan.Of(Repairable) {
-		shown := func(line string) bool { return strings.HasPrefix(line, f.Subject+": "+f.Consent) }
-		if f.Consent != "" && !slices.Contains(o.Edited, f.Subject) && !slices.ContainsFunc(o.Shown, shown) {
-			f.Kind, f.Next = Refusal, "the plan did not show this, and its repair needs your approval: plan again"
+	for _, f := range plan.WithSeverity(Repairable) {
+		shown := func(line string) bool { return strings.HasPrefix(line, f.Subject+": "+f.RequiresApproval) }
+		if f.RequiresApproval != "" && !slices.Contains(o.Edited, f.Subject) && !slices.ContainsFunc(o.Shown, shown) {
+			f.Severity, f.Next = Refusal, "the plan did not show this, and its repair needs your approval: plan again"
 			refusals = append(refusals, f)
 		}
 	}
@@ -117,7 +117,7 @@ func (o Options) unapproved(plan Plan) []Finding {
 // execute lets every step of the stage finish, so that one host's failure neither hides nor cuts another's work.
 func (o Options) execute(ctx context.Context, stage []Step) error {
 	limit := o.Parallel
-	if slices.ContainsFunc(stage, func(step Step) bool { return step.Joint }) {
+	if slices.ContainsFunc(stage, func(step Step) bool { return step.RunTogether }) {
 		limit = 0
 	}
 	return Each(limit, stage, func(_ int, step Step) error { return o.perform(ctx, step) })

@@ -74,7 +74,7 @@ func TestRunRepeatsUntilNoStepIsLeftAndThenProves(t *testing.T) {
 	s := &scripted{}
 	s.then(nil, []Step{s.step("h1", nil)}, []Step{s.step("h2", nil)})
 	s.then(nil, []Step{s.step("h3", nil)})
-	s.then([]Finding{{Subject: "h4", Text: "is unreachable", Kind: Lasting}})
+	s.then([]Finding{{Subject: "h4", Text: "is unreachable", Severity: Unrepairable}})
 	_, last, err := Run(t.Context(), s, Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -94,11 +94,11 @@ func TestAFailedProofFailsTheApply(t *testing.T) {
 func TestLookRunsNothing(t *testing.T) {
 	s := &scripted{}
 	s.then(nil, []Step{s.step("h1", nil), s.step("h2", nil)})
-	_, plan, err := Look(t.Context(), s)
+	_, plan, err := ObserveAndCompare(t.Context(), s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	same(t, plan.Outline(), "h1: mend; h2: mend")
+	same(t, plan.StepNames(), "h1: mend; h2: mend")
 	same(t, s.log)
 }
 
@@ -113,7 +113,7 @@ func TestTheSamePlanTwiceIsAnErrorEvenWithAnotherBetween(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	refusals := []Finding{{Subject: "h2", Text: "is full", Next: "free space", Kind: Refusal}, {Subject: "h1", Text: "is old", Kind: Refusal}}
+	refusals := []Finding{{Subject: "h2", Text: "is full", Next: "free space", Severity: Refusal}, {Subject: "h1", Text: "is old", Severity: Refusal}}
 	t.Run("all come at once, before any change", func(t *testing.T) {
 		s := &scripted{}
 		s.then(refusals, []Step{s.step("h1", nil)})
@@ -146,7 +146,7 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scripted{}
-			s.then([]Finding{{Subject: "h1", Text: "has no data; want it back", Consent: "has no data"}, {Subject: "h2", Text: "is stopped"}},
+			s.then([]Finding{{Subject: "h1", Text: "has no data; want it back", RequiresApproval: "has no data"}, {Subject: "h2", Text: "is stopped"}},
 				[]Step{s.step("h1", nil)})
 			_, _, err := Run(t.Context(), s, c.options)
 			if c.allowed {
@@ -205,7 +205,7 @@ func TestJointStepsRunTogetherUnderAnyBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var arrived sync.WaitGroup
 		arrived.Add(2)
-		meet := Step{Name: "restart", Joint: true, Do: func(context.Context) error {
+		meet := Step{Name: "restart", RunTogether: true, Do: func(context.Context) error {
 			arrived.Done()
 			arrived.Wait()
 			return nil

@@ -75,7 +75,7 @@ func CheckStored(wanted, live *unstructured.Unstructured) []converge.Finding {
 	for _, stored := range typed(live).Status.StoredVersions {
 		if !slices.ContainsFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == stored }) {
 			refusals = append(refusals, converge.Finding{
-				Subject: kube.Title(wanted), Kind: converge.Refusal, Text: "would lose the version " + stored + ", which is still stored",
+				Subject: kube.Title(wanted), Severity: converge.Refusal, Text: "would lose the version " + stored + ", which is still stored",
 				Next: "keep that version until its objects have been rewritten in another, and it has been taken out of status.storedVersions",
 			})
 		}

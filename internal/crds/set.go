@@ -134,7 +134,7 @@ func (s *Set) judge(plan *converge.Plan, catalog kube.Catalog, d kube.Difference
 		return false
 	}
 	if lost := losses(d.Wanted, d.Live); lost != nil && s.claim(d.Live) != kube.ClaimMade {
-		plan.Report(s.Obstacle(subject, "was not made by this resource, and would lose "+converge.Few(lost), fmt.Sprintf(
+		plan.Report(s.Obstacle(subject, "was not made by this resource, and would lose "+converge.ListNames(lost), fmt.Sprintf(
 			"use a source that has them; or hand the CRD over, for good: kubectl annotate --overwrite crd %s %s=%s",
 			d.Live.GetName(), kube.ClaimAnnotation, kube.ClaimMade)))
 		return false
@@ -143,10 +143,10 @@ func (s *Set) judge(plan *converge.Plan, catalog kube.Catalog, d kube.Difference
 		plan.Drift(subject, "%s", line)
 	}
 	if why, _ := unestablished(d.Live); why != "" && !differs {
-		plan.Report(converge.Finding{Subject: subject, Text: why, Kind: converge.Lasting, Next: "see kubectl describe crd " + d.Live.GetName()})
+		plan.Report(converge.Finding{Subject: subject, Text: why, Severity: converge.Unrepairable, Next: "see kubectl describe crd " + d.Live.GetName()})
 	}
 	if d.Unchecked != "" {
-		plan.Report(converge.Finding{Subject: subject, Text: "was not checked for drift: " + d.Unchecked, Kind: converge.Warning})
+		plan.Report(converge.Finding{Subject: subject, Text: "was not checked for drift: " + d.Unchecked, Severity: converge.Warning})
 	}
 	if !slices.Contains(s.Stored, d.Live.GetName()) && s.claim(d.Live) == kube.ClaimAdopted {
 		plan.Note(subject, converge.Warning, "", "exists already, so this resource updates it, and will never delete it")

@@ -39,14 +39,14 @@ func TestCompare(t *testing.T) {
 	for name, c := range map[string]struct {
 		intent        access.Intent
 		observed      Observed
-		kind          converge.Kind
+		kind          converge.Severity
 		finding, step string
 	}{
 		"a missing one is applied":     {access.Keep, wanted(nil, nil), converge.Repairable, "is missing", "crds: apply the CRDs"},
 		"an edited one is repaired":    {access.Keep, wanted(ours, edited), converge.Repairable, "spec.scope has been changed", "cats.example.com: repair"},
 		"a release's is refused":       {access.Create, wanted(helms, edited), converge.Refusal, "belongs to the Helm release pets", ""},
 		"another resource's too":       {access.Edit, wanted(theirs, edited), converge.Refusal, "belongs to another slipway_crds", ""},
-		"an unreadable one is no loss": {access.Keep, Observed{Wanted: []kube.Difference{{Wanted: parse(cats), Unreadable: "timeout"}}}, converge.Lasting, "cannot be read", ""},
+		"an unreadable one is no loss": {access.Keep, Observed{Wanted: []kube.Difference{{Wanted: parse(cats), Unreadable: "timeout"}}}, converge.Unrepairable, "cannot be read", ""},
 		"a stored version stays": {
 			access.Edit, Observed{Wanted: []kube.Difference{{Wanted: parse(definition("cats", "v2")), Live: ours}}}, converge.Refusal, "would lose the version v1", "",
 		},
@@ -64,11 +64,11 @@ func TestCompare(t *testing.T) {
 			c.observed.Catalog.Kinds = map[schema.GroupVersionKind]kube.Resource{named("").GroupVersionKind(): {}}
 			set := Set{Site: access.Site{Owner: "us", Intent: c.intent}, Title: "crds", Stored: []string{"cats.example.com"}}
 			plan := set.Compare(c.observed)
-			if found := converge.Advise(plan.Of(c.kind)); len(plan.Findings) != len(plan.Of(c.kind)) || !strings.Contains(found, c.finding) {
+			if found := converge.FormatFindings(plan.WithSeverity(c.kind)); len(plan.Findings) != len(plan.WithSeverity(c.kind)) || !strings.Contains(found, c.finding) {
 				t.Errorf("found %+v, want %q", plan.Findings, c.finding)
 			}
-			if !slices.Equal(plan.Outline(), slices.DeleteFunc([]string{c.step}, func(s string) bool { return s == "" })) {
-				t.Errorf("the steps are %q, want %q", plan.Outline(), c.step)
+			if !slices.Equal(plan.StepNames(), slices.DeleteFunc([]string{c.step}, func(s string) bool { return s == "" })) {
+				t.Errorf("the steps are %q, want %q", plan.StepNames(), c.step)
 			}
 		})
 	}

@@ -19,8 +19,8 @@ func (r *review) alarmed(alarm string) *member {
 // clearAlarms comes after the restarts, so that a raised quota is in force.
 func (r *review) clearAlarms() {
 	if m := r.alarmed("CORRUPT"); m != nil {
-		kind := converge.Lasting
-		if r.Reconfiguring || len(r.Joining()) > 0 {
+		kind := converge.Unrepairable
+		if r.HostConfigChanged || len(r.Joining()) > 0 {
 			kind = converge.Refusal
 		}
 		r.plan.Note(m.Name, kind, "find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",

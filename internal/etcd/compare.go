@@ -43,7 +43,7 @@ func (c *Cluster) Compare(o Observed) converge.Plan {
 
 // review is one comparison in progress.
 type review struct {
-	host.Seating
+	host.State
 	cluster *Cluster
 	spec    Spec
 	now     time.Time
@@ -59,7 +59,7 @@ type review struct {
 }
 
 type member struct {
-	host.Seat
+	host.HostState
 	Status
 	client client
 	// peer is its entry in the member list, if the list is known and has one.
@@ -83,10 +83,10 @@ func (m *member) change(name string, script host.Script) converge.Step {
 }
 
 func (c *Cluster) review(o Observed) *review {
-	r := &review{Seating: c.roster.Seat(o.Hosts), cluster: c, spec: c.spec, now: o.At, snapshot: o.Snapshot}
+	r := &review{State: c.roster.Resolve(o.Hosts), cluster: c, spec: c.spec, now: o.At, snapshot: o.Snapshot}
 	r.plan.Report(r.Findings...)
-	for _, seat := range r.Seats {
-		m := &member{Seat: seat, client: client{c.fleet.Host(seat.Spec), c.spec.ClientPort}}
+	for _, seat := range r.HostStates {
+		m := &member{HostState: seat, client: client{c.fleet.Host(seat.Spec), c.spec.ClientPort}}
 		r.members = append(r.members, m)
 		if m.Marker != nil && m.Marker.CA != "" && (r.lineage.CA == "" || len(m.Marker.Restores) > len(r.lineage.Restores)) {
 			r.lineage = *m.Marker
@@ -153,9 +153,9 @@ func (r *review) founders() string {
 
 // marker is what the member's marker should be.
 func (r *review) marker(m *member) host.Marker {
-	marker := r.MarkerFor(m.Seat)
-	marker.CA, marker.Token, marker.Founders = r.lineage.CA, r.lineage.Token, r.lineage.Founders
-	marker.Restores, marker.Snapshot, marker.Bump = r.lineage.Restores, r.lineage.Snapshot, r.lineage.Bump
+	marker := r.MarkerFor(m.HostState)
+	marker.CA, marker.Token, marker.InitialCluster = r.lineage.CA, r.lineage.Token, r.lineage.InitialCluster
+	marker.Restores, marker.Snapshot, marker.RevisionBump = r.lineage.Restores, r.lineage.Snapshot, r.lineage.RevisionBump
 	return marker
 }
 

@@ -48,7 +48,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		}, lines("h2: /etc/ssl/etcd/ssl/member.pem is for CN=h1, want CN=h2"), configure},
 		{"a missing CA key comes from another member", func(s *scene) { delete(s.on("h2").Files, caKeyPath) },
 			lines("h2: /etc/ssl/etcd/ssl/ca-key.pem is missing"), configure},
-		{"a key that others can read is closed", func(s *scene) { edit(s.on("h2").Files, memberKeyPath, func(f *host.Found) { f.Mode = 0o644 }) },
+		{"a key that others can read is closed", func(s *scene) { edit(s.on("h2").Files, memberKeyPath, func(f *host.ObservedFile) { f.Mode = 0o644 }) },
 			lines("h2: /etc/ssl/etcd/ssl/member-key.pem has mode 0644, want 0600"), configure},
 		{"a deleted marker is written again", func(s *scene) { delete(s.on("h2").Files, host.RoleEtcd.MarkerPath()) },
 			lines("h2: /var/lib/slipway/etcd.json does not name this cluster as its owner"), configure},
@@ -81,7 +81,7 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			for _, name := range trio {
 				s.install(name, "3.5.37")
 			}
-			s.roster.Reconfiguring = true
+			s.roster.HostConfigChanged = true
 		}, each("%s: etcd is not running; want it running", trio...), bootstrap[1:]},
 		{"a variable that etcd would ignore is refused", func(s *scene) {
 			s.status("h2", func(st *Status) { st.IgnoredVariables = lines("ETCD_TLS_MIN_VERSON") })
@@ -127,7 +127,7 @@ func TestCertificatesAreRenewed(t *testing.T) {
 			}
 			plan := s.compare()
 			same(t, "drift", plan.Lines(), want)
-			same(t, "steps", plan.Outline(), lines(together("configure etcd", trio...)))
+			same(t, "steps", plan.StepNames(), lines(together("configure etcd", trio...)))
 		})
 	}
 }

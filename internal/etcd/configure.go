@@ -14,7 +14,7 @@ import (
 // Settings that need a restart wait for that member's turn, so that a bad one never reaches the others' disks.
 func (r *review) configure() {
 	if r.ca.Key == "" && len(r.where((*member).stays)) > 0 {
-		r.plan.Note(r.Name, r.Obstacle(), "put it back on one member, or restore a snapshot, which makes a new CA",
+		r.plan.Note(r.Name, r.BlockingSeverity(), "put it back on one member, or restore a snapshot, which makes a new CA",
 			"no member that answers has the cluster's CA (%s and %s)", caPath, caKeyPath)
 	}
 	var steps []converge.Step
@@ -81,8 +81,8 @@ func (r *review) versionToRun(m *member) compat.Version {
 }
 
 // compareIdentity covers the marker and the certificates. It returns the leaves to issue apart, since that is not pure.
-func (r *review) compareIdentity(m *member) (repair host.Repair, reissue []host.Leaf) {
-	if marker := r.marker(m); r.Unclaimed(m.Seat) || m.Marker.CA != marker.CA || m.Marker.Founders != marker.Founders {
+func (r *review) compareIdentity(m *member) (repair host.Repair, reissue []host.LeafCertificate) {
+	if marker := r.marker(m); r.Unclaimed(m.HostState) || m.Marker.CA != marker.CA || m.Marker.InitialCluster != marker.InitialCluster {
 		repair.Add(host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner", host.Put(marker.File(host.RoleEtcd)))
 	}
 	if r.ca.Key == "" {
@@ -122,7 +122,7 @@ func (r *review) start() {
 	for _, m := range down {
 		script := r.startScript()
 		if founding && !m.HasLog {
-			script = ticket("new", r.lineage.Founders, r.lineage.Token) + script
+			script = ticket("new", r.lineage.InitialCluster, r.lineage.Token) + script
 		}
 		starts = append(starts, m.change("start etcd", script))
 		if expectQuorum {

@@ -26,7 +26,7 @@ func (s Spec) ignoredVariables() host.Script {
 
 // changesEnv reports whether this apply gives members new settings. A repair starts what has run before, and checks nothing.
 func (c *Cluster) changesEnv() bool {
-	return len(c.spec.ExtraEnv) > 0 && (c.roster.Reconfiguring || c.roster.Creating())
+	return len(c.spec.ExtraEnv) > 0 && (c.roster.HostConfigChanged || c.roster.Creating())
 }
 
 // refuseIgnoredVariables goes by the members that have the wanted version already.

@@ -98,8 +98,8 @@ func (s Spec) env(member host.Spec) string {
 }
 
 // leaves are read by etcd at each handshake, so a new one needs no restart.
-func leaves(member host.Spec) []host.Leaf {
-	return []host.Leaf{
+func leaves(member host.Spec) []host.LeafCertificate {
+	return []host.LeafCertificate{
 		{CertPath: memberPath, KeyPath: memberKeyPath, Request: pki.Request{
 			CommonName: member.Name, Names: []string{member.InternalAddress, "127.0.0.1", "localhost"}, Server: true, Client: true,
 		}},

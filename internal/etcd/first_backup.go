@@ -10,7 +10,7 @@ import (
 
 // BackUpNow runs the backup on each member that has the timer and answers.
 // A new control plane calls it, because no backup is made while etcd is empty, and the timer's next may be a day away.
-func (r Ref) BackUpNow(ctx context.Context, fleet *host.Fleet, snapshots host.Snapshots) error {
+func (r Ref) BackUpNow(ctx context.Context, fleet *host.Connector, snapshots host.Snapshots) error {
 	script := host.Script("if systemctl is-active -q " + backupTimer + " && systemctl is-active -q " + unit + "; then\n" +
 		"systemctl start " + backupUnit + " 2>/dev/null || { journalctl -u " + backupUnit + " -n 15 -o cat --no-pager >&2; exit 1; }\nfi\n")
 	return converge.Each(fleet.Parallel, r.Members, func(_ int, member host.Spec) error {

@@ -72,7 +72,7 @@ func (r *review) reportOutsiders() {
 		}
 		finding := converge.Finding{Subject: m.Name, Text: text + "; want it to join again"}
 		if lostData(m) || m.HasLog && m.peer == nil {
-			finding.Consent = text
+			finding.RequiresApproval = text
 		}
 		r.plan.Report(finding)
 	}
@@ -88,7 +88,7 @@ func (r *review) reportOutsiders() {
 		if !stranger.IsLearner && r.workingStrangers() > 0 {
 			next = "declare it: the quorum depends on it. If an interrupted apply has added it, run that apply again"
 		}
-		r.plan.Note(r.Name, converge.Lasting, next,
+		r.plan.Note(r.Name, converge.Unrepairable, next,
 			"the member list holds a stranger, %s; want only the declared members", strings.TrimSpace(stranger.Name+" "+stranger.url()))
 	}
 }
@@ -96,7 +96,7 @@ func (r *review) reportOutsiders() {
 // changesAreSafe plays all the changes through, so that one that would lose quorum is refused before the first.
 func (r *review) changesAreSafe() bool {
 	block := func(next, format string, args ...any) bool {
-		r.plan.Note(r.Name, r.Obstacle(), next, format, args...)
+		r.plan.Note(r.Name, r.BlockingSeverity(), next, format, args...)
 		return false
 	}
 	count := r.headcount()

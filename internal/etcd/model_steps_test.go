@@ -51,7 +51,7 @@ func (s *simulation) Prove(ctx context.Context, last Observed, touched []string)
 	}
 	for _, spec := range s.cluster.roster.Hosts {
 		if h := s.machines[spec.Name]; !h.off && h.marker != nil {
-			h.marker.Finished = true
+			h.marker.Verified = true
 		}
 	}
 	return nil
@@ -175,7 +175,7 @@ func (s *simulation) found(restores []string) {
 		founders = append(founders, spec.Name+"="+s.listed(spec.Name).PeerURLs[0])
 	}
 	s.lineage = host.Marker{
-		CA: pki.Fingerprint(s.cluster.freshCA.Cert), Token: s.cluster.freshToken, Founders: strings.Join(founders, ","), Restores: restores,
+		CA: pki.Fingerprint(s.cluster.freshCA.Cert), Token: s.cluster.freshToken, InitialCluster: strings.Join(founders, ","), Restores: restores,
 	}
 }
 
@@ -184,7 +184,7 @@ func (s *simulation) stamp(h *machine) {
 		s.found(nil)
 	}
 	s.claim(h)
-	h.marker.CA, h.marker.Token, h.marker.Founders, h.marker.Restores = s.lineage.CA, s.lineage.Token, s.lineage.Founders, s.lineage.Restores
+	h.marker.CA, h.marker.Token, h.marker.InitialCluster, h.marker.Restores = s.lineage.CA, s.lineage.Token, s.lineage.InitialCluster, s.lineage.Restores
 	h.ca = s.lineage.Token
 }
 
@@ -228,7 +228,7 @@ func (s *simulation) join(h *machine) []func() {
 func (s *simulation) swap(h *machine) {
 	id := s.cluster.spec.Restore.ID
 	if !slices.Contains(s.lineage.Restores, id) {
-		for _, spec := range s.cluster.roster.Everyone() {
+		for _, spec := range s.cluster.roster.AllHosts() {
 			if s.machines[spec.Name].process != nil {
 				s.t.Fatalf("%s still runs while the snapshot is put in place", spec.Name)
 			}

@@ -180,10 +180,10 @@ func (h *machine) snapshot(like host.Snapshot) host.Snapshot {
 	return s
 }
 
-func found(files ...host.File) map[string]host.Found {
-	byPath := map[string]host.Found{}
+func found(files ...host.File) map[string]host.ObservedFile {
+	byPath := map[string]host.ObservedFile{}
 	for _, file := range files {
-		entry := host.NewFound(file.Content)
+		entry := host.NewObservedFile(file.Content)
 		entry.Mode = file.Mode
 		byPath[file.Path] = entry
 	}
@@ -192,8 +192,8 @@ func found(files ...host.File) map[string]host.Found {
 
 type authority struct {
 	pair   pki.Pair
-	files  map[string]host.Found
-	leaves map[string]map[string]host.Found
+	files  map[string]host.ObservedFile
+	leaves map[string]map[string]host.ObservedFile
 }
 
 // authorities are kept by token, since making keys would take most of the test's time.
@@ -202,12 +202,12 @@ var authorities = map[string]*authority{}
 func authorityOf(token string) *authority {
 	if authorities[token] == nil {
 		pair := must(pki.NewCA(token, pki.ECDSA, time.Now()))
-		authorities[token] = &authority{pair, found(caFiles(pair)...), map[string]map[string]host.Found{}}
+		authorities[token] = &authority{pair, found(caFiles(pair)...), map[string]map[string]host.ObservedFile{}}
 	}
 	return authorities[token]
 }
 
-func (a *authority) leavesOf(member host.Spec) map[string]host.Found {
+func (a *authority) leavesOf(member host.Spec) map[string]host.ObservedFile {
 	if a.leaves[member.Name] == nil {
 		var files []host.File
 		for _, leaf := range leaves(member) {

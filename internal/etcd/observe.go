@@ -14,8 +14,8 @@ import (
 
 // Cluster is the converge.System of one etcd cluster.
 type Cluster struct {
-	fleet  *host.Fleet
-	roster host.Roster
+	fleet  *host.Connector
+	roster host.Inventory
 	spec   Spec
 	// freshCA and freshToken are for a bootstrap or restore that finds none to go on with.
 	freshCA    pki.Pair
@@ -25,7 +25,7 @@ type Cluster struct {
 }
 
 // New prepares a cluster, and touches no host.
-func New(fleet *host.Fleet, roster host.Roster, spec Spec) (*Cluster, error) {
+func New(fleet *host.Connector, roster host.Inventory, spec Spec) (*Cluster, error) {
 	ca, err := pki.NewCA("etcd "+roster.Name, pki.ECDSA, time.Now())
 	roster.Role, roster.Kind = host.RoleEtcd, Kind
 	return &Cluster{fleet: fleet, roster: roster, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
@@ -67,8 +67,8 @@ func (s Status) healthy() bool { return s.Peers != nil }
 
 // Observe implements converge.System.
 func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
-	var survey host.Survey
-	survey.Ask(c.roster.Everyone(), c.probe())
+	var survey host.ProbeSet
+	survey.Add(c.roster.AllHosts(), c.probe())
 	snapshots, err := c.fleet.Observe(ctx, survey)
 	observed := Observed{At: time.Now(), Hosts: snapshots, Members: map[string]Status{}}
 	for route, snapshot := range snapshots {
@@ -81,7 +81,7 @@ func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
 }
 
 // ID is the cluster's, which differs from the roster's when a create resumes or adopts.
-func (c *Cluster) ID(o Observed) string { return c.roster.Seat(o.Hosts).ID }
+func (c *Cluster) ID(o Observed) string { return c.roster.Resolve(o.Hosts).ID }
 
 func (c *Cluster) probe() host.Probe {
 	port := c.spec.ClientPort

@@ -13,8 +13,8 @@ import (
 
 // preflight judges the hosts that are not yet ours.
 func (r *review) preflight() {
-	r.plan.Report(host.CheckTogether(r.Seats)...)
-	needs := host.Needs{
+	r.plan.Report(host.CheckDuplicatesAndClocks(r.HostStates)...)
+	needs := host.Requirements{
 		Memory: 450 * host.MiB, Disk: map[string]int64{r.spec.DataDir: host.GiB},
 		Ports: []int{r.spec.ClientPort, r.spec.PeerPort, r.spec.MetricsPort, r.spec.HTTPPort},
 	}
@@ -34,13 +34,13 @@ func (r *review) preflight() {
 		if m.running() && slices.ContainsFunc(m.Facts.Listeners, serves) {
 			r.plan.Report(m.Refuse(next, "the unit etcd already runs another cluster"))
 		}
-		r.plan.Report(m.Replacing(r.spec.service(m.Spec).Foreign(m.Snapshot))...)
+		r.plan.Report(m.WarnOfReplacedFiles(r.spec.service(m.Spec).Foreign(m.Snapshot))...)
 	}
 }
 
 // founding reports whether this is a create that has not yet had a quorum, the only time that etcd is bootstrapped.
 func (r *review) founding() bool {
-	return r.Creating() && !r.Finished && r.guide == nil && len(r.lineage.Restores) == 0
+	return r.Creating() && !r.Verified && r.guide == nil && len(r.lineage.Restores) == 0
 }
 
 // assess finds what stands in the way of any repair, and takes the members concerned out of the steps.
@@ -52,10 +52,10 @@ func (r *review) assess() {
 		if r.ca.Key == "" {
 			r.ca = r.cluster.freshCA
 		}
-		r.lineage = host.Marker{CA: pki.Fingerprint(r.ca.Cert), Token: cmp.Or(r.lineage.Token, r.cluster.freshToken), Founders: r.founders()}
-	case r.founding() && r.lineage.CA != "" && r.lineage.Founders != r.founders():
+		r.lineage = host.Marker{CA: pki.Fingerprint(r.ca.Cert), Token: cmp.Or(r.lineage.Token, r.cluster.freshToken), InitialCluster: r.founders()}
+	case r.founding() && r.lineage.CA != "" && r.lineage.InitialCluster != r.founders():
 		r.plan.Note(r.Name, converge.Refusal, "declare those members again, or import the cluster and destroy it",
-			"an unfinished create began with other members: %s", r.lineage.Founders)
+			"an unfinished create began with other members: %s", r.lineage.InitialCluster)
 	case len(withData) == 0 && allSeen:
 		r.plan.Note(r.Name, converge.Refusal, "mount the disks, or add a restore block. If a member still runs, save a snapshot from it now",
 			"no member has data in %s; a new, empty cluster is never started in its place", r.spec.DataDir)
@@ -69,7 +69,7 @@ func (r *review) assess() {
 }
 
 func (r *review) assessMember(m *member) {
-	exclude := func(kind converge.Kind, next, format string, args ...any) {
+	exclude := func(kind converge.Severity, next, format string, args ...any) {
 		r.plan.Note(m.Name, kind, next, format, args...)
 		m.Usable = false
 	}
@@ -78,16 +78,16 @@ func (r *review) assessMember(m *member) {
 	case m.Marker != nil && m.Marker.CA != "" && len(m.Marker.Restores) < len(r.lineage.Restores):
 		exclude(converge.Refusal, "put the restore block back, and apply", "a restore has not reached this member")
 	case m.Unmounted != "":
-		exclude(r.Obstacle(), "mount it", "%s is not mounted, so %s is not the member's disk", m.Unmounted, r.spec.DataDir)
+		exclude(r.BlockingSeverity(), "mount it", "%s is not mounted, so %s is not the member's disk", m.Unmounted, r.spec.DataDir)
 	case m.healthy() && r.guide != nil && m.ClusterID != 0 && r.guide.ClusterID != 0 && m.ClusterID != r.guide.ClusterID:
 		r.plan.Note(m.Name, converge.Refusal, "decide whose data counts; stop etcd on the other host and move its data away",
 			"is in another etcd cluster than %s", r.guide.Name)
 	case !m.HasLog || live.IsZero():
 	case live.AtLeast(wanted.Major, wanted.Minor+1):
-		exclude(r.Obstacle(), "declare that version", "etcd is %s; want %s, but a minor version is never lowered", live.Tag(), wanted.Tag())
+		exclude(r.BlockingSeverity(), "declare that version", "etcd is %s; want %s, but a minor version is never lowered", live.Tag(), wanted.Tag())
 	case m.healthy() && live.Minor < wanted.Minor:
 		if err := compat.CheckEtcdUpgrade(live, wanted); err != nil {
-			exclude(r.Obstacle(), "", "etcd is %s: %v", live.Tag(), err)
+			exclude(r.BlockingSeverity(), "", "etcd is %s: %v", live.Tag(), err)
 		}
 	}
 }

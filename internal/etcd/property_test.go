@@ -121,9 +121,9 @@ func (o *operator) tryApply() {
 }
 
 func (o *operator) apply(fuse int) (converge.Plan, error) {
-	roster := host.Roster{
+	roster := host.Inventory{
 		Role: host.RoleEtcd, Kind: Kind, Name: "prod", ID: "id", Owner: "owner", Hosts: hosts(o.members...), Stored: hosts(o.stored...),
-		Reconfiguring: o.reconfiguring, Declared: func(string) host.Declaration { return nil },
+		HostConfigChanged: o.reconfiguring, Declared: func(string) host.Declaration { return nil },
 	}
 	for i, spec := range roster.Hosts {
 		roster.Hosts[i].Maintenance = o.machines[spec.Name].maintenance
@@ -142,7 +142,7 @@ func (o *operator) apply(fuse int) (converge.Plan, error) {
 	if _, stuck := errors.AsType[*converge.StuckError](err); stuck && o.hasQuorum() {
 		o.t.Fatalf("the apply goes round in circles: %v", err)
 	}
-	for _, f := range plan.Of(converge.Refusal, converge.Lasting) {
+	for _, f := range plan.WithSeverity(converge.Refusal, converge.Unrepairable) {
 		if f.Next == "" {
 			o.t.Fatalf("%q does not say what to do", f.Line())
 		}
@@ -174,7 +174,7 @@ func (o *operator) settle() {
 		plan, err = o.apply(-1)
 	}
 	if !o.recoverable() {
-		if err == nil && len(plan.Of(converge.Lasting)) == 0 {
+		if err == nil && len(plan.WithSeverity(converge.Unrepairable)) == 0 {
 			o.t.Fatalf("most of the data is gone, and the apply does not say so")
 		}
 		o.askRestore()

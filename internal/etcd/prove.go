@@ -17,7 +17,7 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 		return nil
 	}
 	if r.guide == nil {
-		if len(touched) == 0 && r.Obstacle() == converge.Lasting {
+		if len(touched) == 0 && r.BlockingSeverity() == converge.Unrepairable {
 			return nil // Nothing was done, and the findings say why nothing could be.
 		}
 		return errors.New("etcd has no quorum, so it takes no write")
@@ -25,7 +25,7 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 	if err := r.proveWrite(ctx); err != nil {
 		return err
 	}
-	return c.fleet.Seal(ctx, r.Seating)
+	return c.fleet.MarkVerified(ctx, r.State)
 }
 
 func (r *review) proveWrite(ctx context.Context) error {

@@ -44,10 +44,10 @@ type View struct {
 	Problem string
 	Via     host.Spec
 	CA      string
-	CAKey   host.Found
+	CAKey   host.ObservedFile
 	Record  *Record
 	// Secrets are the control plane's CAs and service-account key, by file name.
-	Secrets map[string]host.Found
+	Secrets map[string]host.ObservedFile
 	// HasKubernetes is set when an API server has written here.
 	HasKubernetes bool
 }
@@ -67,9 +67,9 @@ func (r Ref) View(snapshots host.Snapshots) View {
 		for _, entry := range store.Kvs {
 			var secrets map[string]string
 			if string(entry.Key) == secretsKey && json.Unmarshal(entry.Value, &secrets) == nil {
-				view.Secrets = map[string]host.Found{}
+				view.Secrets = map[string]host.ObservedFile{}
 				for name, content := range secrets {
-					view.Secrets[name] = host.NewFound(content)
+					view.Secrets[name] = host.NewObservedFile(content)
 				}
 			}
 		}
@@ -88,7 +88,7 @@ type Store struct {
 }
 
 // Store opens the view for changes.
-func (r Ref) Store(fleet *host.Fleet, view View) Store {
+func (r Ref) Store(fleet *host.Connector, view View) Store {
 	store := Store{client: client{fleet.Host(view.Via), r.ClientPort}}
 	if view.Record != nil {
 		store.revision = view.Record.Revision

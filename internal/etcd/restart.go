@@ -53,7 +53,7 @@ func (r *review) snapshotBeforeUpgrade() {
 	upgraded := r.where(func(m *member) bool {
 		return m.healthy() && r.spec.service(m.Spec).Running(m.Snapshot) == r.spec.Version
 	})
-	if r.plan.Idle() || r.guide == nil || len(upgraded) > 0 || !r.Reconfiguring {
+	if r.plan.Idle() || r.guide == nil || len(upgraded) > 0 || !r.HostConfigChanged {
 		return
 	}
 	r.plan.First(converge.Step{Subject: r.guide.Name, Name: "save a snapshot", Do: func(ctx context.Context) error {
@@ -68,11 +68,11 @@ func (r *review) holdBack(m *member, reason string) {
 	if !r.plan.Idle() && (count.hasQuorum() || count.voters <= 2 || len(r.Leaving()) > 0) {
 		return
 	}
-	r.plan.Note(m.Name, r.Obstacle(), "bring the other members back", "etcd needs a restart, which is held back: %s", reason)
+	r.plan.Note(m.Name, r.BlockingSeverity(), "bring the other members back", "etcd needs a restart, which is held back: %s", reason)
 }
 
 func (r *review) restartStep(m *member) converge.Step {
-	return converge.Step{Subject: m.Name, Name: "restart etcd", Disruptive: true, Joint: true, Next: checkPeers, Do: func(ctx context.Context) error {
+	return converge.Step{Subject: m.Name, Name: "restart etcd", Disruptive: true, RunTogether: true, Next: checkPeers, Do: func(ctx context.Context) error {
 		if err := m.client.host.Configure(ctx, m.repair); err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (r *review) restartStep(m *member) converge.Step {
 
 // canTakeBack reports whether the member worked, and this apply changes only its settings. A version is never lowered.
 func (r *review) canTakeBack(m *member) bool {
-	return r.Reconfiguring && m.healthy() && r.spec.service(m.Spec).Running(m.Snapshot) == r.spec.Version
+	return r.HostConfigChanged && m.healthy() && r.spec.service(m.Spec).Running(m.Snapshot) == r.spec.Version
 }
 
 func (m *member) restart(ctx context.Context, script host.Script) error {

@@ -39,7 +39,7 @@ func (r *review) restoring() bool {
 		return false
 	}
 	done := slices.Contains(r.lineage.Restores, r.spec.Restore.ID)
-	if done && (r.lineage.Founders != r.founders() || r.lineage.Restores[len(r.lineage.Restores)-1] != r.spec.Restore.ID) {
+	if done && (r.lineage.InitialCluster != r.founders() || r.lineage.Restores[len(r.lineage.Restores)-1] != r.spec.Restore.ID) {
 		return false
 	}
 	return len(r.where(r.awaitsRestore)) > 0 && (!done || r.guide == nil || !r.restored(r.guide))
@@ -52,10 +52,10 @@ func (r *review) restore() {
 		// The new CA shuts out old members and API servers that could not be reached.
 		r.ca = r.cluster.freshCA
 		r.lineage = host.Marker{
-			CA: pki.Fingerprint(r.ca.Cert), Token: r.cluster.freshToken, Founders: r.founders(),
+			CA: pki.Fingerprint(r.ca.Cert), Token: r.cluster.freshToken, InitialCluster: r.founders(),
 			Restores: append(slices.Clone(r.lineage.Restores), r.spec.Restore.ID), Snapshot: r.snapshot.SHA256,
 			// Watchers list again only if the revision is beyond any that they have seen, also after an earlier restore of the same file.
-			Bump: r.now.UnixMilli(),
+			RevisionBump: r.now.UnixMilli(),
 		}
 	}
 	var unpack, stop, swap []converge.Step
@@ -87,7 +87,7 @@ func (r *review) restore() {
 
 // restoringMarker is the member's present marker, with a note of how far the restore has come.
 func (r *review) restoringMarker(m *member, replacing bool) host.Script {
-	marker := r.MarkerFor(m.Seat)
+	marker := r.MarkerFor(m.HostState)
 	// What an earlier restore has replaced stays replaced.
 	replacing = replacing || marker.Restoring != nil && marker.Restoring.Replacing
 	marker.Restoring = &host.Restoring{ID: r.spec.Restore.ID, Replacing: replacing}
@@ -101,8 +101,8 @@ func (r *review) unpackStep(m *member) converge.Step {
 		`trap 'rm -rf ` + restoreDir + `; [ -n "${whole:-}" ] || rm -rf "$unpacked"' EXIT` + "\n" +
 		host.Call("mkdir", restoreDir) + "cat >" + file + "\n" +
 		host.Call("set", "--", etcdutlPath, "snapshot", "restore", file,
-			"--name="+m.Name, "--initial-advertise-peer-urls="+r.spec.peerURL(m.Spec), "--initial-cluster="+r.lineage.Founders,
-			"--initial-cluster-token="+r.lineage.Token, fmt.Sprint("--bump-revision=", r.lineage.Bump), "--mark-compacted") +
+			"--name="+m.Name, "--initial-advertise-peer-urls="+r.spec.peerURL(m.Spec), "--initial-cluster="+r.lineage.InitialCluster,
+			"--initial-cluster-token="+r.lineage.Token, fmt.Sprint("--bump-revision=", r.lineage.RevisionBump), "--mark-compacted") +
 		`quietly "$@" --data-dir="$unpacked"` + "\nwhole=yes\n"
 	return converge.Step{Subject: m.Name, Name: "unpack the snapshot", Do: func(ctx context.Context) error {
 		h := m.client.host

@@ -98,7 +98,7 @@ func (r *review) liveControlPlane() *Record {
 		return record
 	}
 	for _, m := range r.members {
-		if marker := r.hostsTenant(m); marker != nil && marker.Finished {
+		if marker := r.hostsTenant(m); marker != nil && marker.Verified {
 			record := &Record{Name: marker.Name, ID: marker.ID}
 			_ = json.Unmarshal(marker.Declared["kubernetes_version"], &record.Version) // Without it, versions are not compared.
 			return record

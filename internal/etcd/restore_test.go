@@ -118,9 +118,9 @@ func TestAdviceThatCanLoseDataRestsOnWhatTheMembersSay(t *testing.T) {
 			s.roster.Hosts, s.roster.Stored = hosts("h1"), hosts("h1")
 			given(s)
 			plan := s.compare()
-			advice := converge.Advise(plan.Findings)
+			advice := converge.FormatFindings(plan.Findings)
 			if len(plan.Findings) != 1 || !plan.Idle() || !strings.Contains(advice, "apply") {
-				t.Errorf("want one finding that points to the apply, and no step:\n%s\n%v", advice, plan.Outline())
+				t.Errorf("want one finding that points to the apply, and no step:\n%s\n%v", advice, plan.StepNames())
 			}
 			for _, harmful := range lines("no quorum", "restore", "member remove") {
 				if strings.Contains(advice, harmful) {

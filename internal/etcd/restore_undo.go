@@ -24,7 +24,7 @@ func (r *review) unfinishedRestore() *host.Restoring {
 // isProved reports whether any member has passed a proof after the restore.
 func (r *review) isProved(id string) bool {
 	return len(r.where(func(m *member) bool {
-		return m.Marker != nil && m.Marker.Finished && m.Marker.Restoring == nil && slices.Contains(m.Marker.Restores, id)
+		return m.Marker != nil && m.Marker.Verified && m.Marker.Restoring == nil && slices.Contains(m.Marker.Restores, id)
 	})) > 0
 }
 

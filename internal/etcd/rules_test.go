@@ -19,7 +19,7 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 	noQuorum := func(kind, alive string) []string {
 		return lines(kind + " prod: etcd has no quorum: " + alive + " of 3 members would be up, and quorum is 2")
 	}
-	unfinished := func(s *scene) { s.mark(func(m *host.Marker) { m.Finished = false }, trio...) }
+	unfinished := func(s *scene) { s.mark(func(m *host.Marker) { m.Verified = false }, trio...) }
 	check(t, []outcome{
 		{"a create configures, starts and only then checks", creating(func(*scene) {}), nil, bootstrap},
 		{"one member without data is removed first, and not started", func(s *scene) { s.wipe("h2") },
@@ -39,7 +39,7 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 		}, lines("LASTING h2: /var/lib is not mounted, so /var/lib/etcd is not the member's disk"), nil},
 	})
 	t.Run("each create has a token and a CA of its own", func(t *testing.T) {
-		first, second := must(New(nil, host.Roster{}, Spec{})), must(New(nil, host.Roster{}, Spec{}))
+		first, second := must(New(nil, host.Inventory{}, Spec{})), must(New(nil, host.Inventory{}, Spec{}))
 		if first.freshToken == second.freshToken || first.freshCA == second.freshCA {
 			t.Error("two creates share a token or a CA")
 		}
@@ -99,9 +99,9 @@ func TestRule3GraveRepairsNeedConsent(t *testing.T) {
 			c.given(s)
 			plan := s.compare()
 			var asked []string
-			for _, f := range plan.Of(converge.Repairable) {
-				if f.Consent != "" {
-					asked = append(asked, f.Subject+": "+f.Consent)
+			for _, f := range plan.WithSeverity(converge.Repairable) {
+				if f.RequiresApproval != "" {
+					asked = append(asked, f.Subject+": "+f.RequiresApproval)
 				}
 			}
 			same(t, "consent", asked, c.want)
@@ -131,7 +131,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 		{"it is a lasting finding", func(s *scene) { s.cut("h2") }, lines("LASTING h2: is unreachable"), nil},
 		{"the others are still repaired", func(s *scene) { s.cut("h2"); delete(s.on("h1").Files, envPath) },
 			lines("h1: /etc/etcd.env is missing", "LASTING h2: is unreachable"), lines("h1: configure etcd")},
-		{"it fails an apply that has a change for it", func(s *scene) { s.cut("h2"); s.roster.Reconfiguring = true }, lines("REFUSAL h2: is unreachable"), nil},
+		{"it fails an apply that has a change for it", func(s *scene) { s.cut("h2"); s.roster.HostConfigChanged = true }, lines("REFUSAL h2: is unreachable"), nil},
 		{"it cannot be removed", func(s *scene) { s.cut("h2"); s.declare("h1", "h3") }, lines("REFUSAL h2: is unreachable, so it cannot be cleaned"), nil},
 		{"unless it is abandoned", func(s *scene) { s.cut("h2"); s.declare("h1", "h3"); s.roster.Abandoned = lines(address("h2")) },
 			lines("WARNING h2: is abandoned, and keeps its data and keys"), lines("h2: remove from etcd's member list")},

@@ -50,7 +50,7 @@ func must[T any](value T, err error) T {
 // scene is the recorded cluster of h1, h2 and h3, for a test to tamper with.
 type scene struct {
 	Observed
-	roster host.Roster
+	roster host.Inventory
 	spec   Spec
 }
 
@@ -62,7 +62,7 @@ func recorded() *scene {
 		panic(err)
 	}
 	marker := must(s.on("h1").Marker(host.RoleEtcd))
-	s.roster = host.Roster{
+	s.roster = host.Inventory{
 		Name: marker.Name, ID: marker.ID, Owner: marker.Owner, Hosts: hosts(trio...), Stored: hosts(trio...),
 		Declared: func(string) host.Declaration { return marker.Declared },
 	}
@@ -103,14 +103,14 @@ func (s *scene) lead(leader string) {
 
 func (s *scene) write(name string, files ...host.File) {
 	for _, file := range files {
-		found := host.NewFound(file.Content)
+		found := host.NewObservedFile(file.Content)
 		found.Mode = file.Mode
 		s.on(name).Files[file.Path] = found
 	}
 }
 
 func (s *scene) replace(name, path, old, with string) {
-	edit(s.on(name).Files, path, func(f *host.Found) { f.Content = strings.Replace(f.Content, old, with, 1) })
+	edit(s.on(name).Files, path, func(f *host.ObservedFile) { f.Content = strings.Replace(f.Content, old, with, 1) })
 }
 
 func (s *scene) mark(change func(*host.Marker), names ...string) {
@@ -196,7 +196,7 @@ func bareHost(like host.Snapshot, name string) host.Snapshot {
 	facts.MachineID, facts.Listeners, facts.ClockOffset = name, nil, 0
 	facts.Addresses = []host.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix(address(name) + "/24")}}
 	return host.Snapshot{
-		Facts: facts, Files: map[string]host.Found{}, Programs: map[string]compat.Version{}, Units: map[string]host.Unit{},
+		Facts: facts, Files: map[string]host.ObservedFile{}, Programs: map[string]compat.Version{}, Units: map[string]host.Unit{},
 		Dirs: map[string]host.Dir{exampleSpec().DataDir: {Size: 20 * host.GiB, Free: 10 * host.GiB}},
 	}
 }
@@ -206,9 +206,9 @@ func (s *scene) declare(names ...string) { s.roster.Hosts = hosts(names...) }
 // forget makes the apply a create, as when the state is lost or was never written.
 func (s *scene) forget() { s.roster.Stored, s.roster.ID, s.roster.Owner = nil, "new-id", "new-owner" }
 
-func (s *scene) retune() { s.spec.Tuning.LogLevel, s.roster.Reconfiguring = "debug", true }
+func (s *scene) retune() { s.spec.Tuning.LogLevel, s.roster.HostConfigChanged = "debug", true }
 
-func (s *scene) upgrade() { s.spec.Version, s.roster.Reconfiguring = compat.MustParse("3.6.18"), true }
+func (s *scene) upgrade() { s.spec.Version, s.roster.HostConfigChanged = compat.MustParse("3.6.18"), true }
 
 // askRestore names a snapshot of the recorded cluster.
 func (s *scene) askRestore(id string) {
@@ -218,7 +218,7 @@ func (s *scene) askRestore(id string) {
 			snapshot.Dirs[restoreDir] = snapshot.Dirs[s.spec.DataDir]
 		}
 	}
-	s.spec.Restore, s.roster.Reconfiguring = &Restore{ID: id, Snapshot: "snapshot.db"}, true
+	s.spec.Restore, s.roster.HostConfigChanged = &Restore{ID: id, Snapshot: "snapshot.db"}, true
 }
 
 // release takes the control plane away.
@@ -239,19 +239,19 @@ type outcome struct {
 
 func check(t *testing.T, outcomes []outcome) {
 	t.Helper()
-	labels := map[converge.Kind]string{converge.Lasting: "LASTING ", converge.Refusal: "REFUSAL ", converge.Warning: "WARNING "}
+	labels := map[converge.Severity]string{converge.Unrepairable: "LASTING ", converge.Refusal: "REFUSAL ", converge.Warning: "WARNING "}
 	for _, want := range outcomes {
 		t.Run(want.name, func(t *testing.T) {
 			s := recorded()
 			want.given(s)
 			plan := s.compare()
 			var findings []string
-			for _, f := range plan.Of(converge.Repairable, converge.Lasting, converge.Refusal, converge.Warning) {
-				findings = append(findings, labels[f.Kind]+f.Line())
+			for _, f := range plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning) {
+				findings = append(findings, labels[f.Severity]+f.Line())
 			}
 			same(t, "findings", findings, want.findings)
-			if len(plan.Of(converge.Refusal)) == 0 {
-				same(t, "steps", plan.Outline(), want.steps)
+			if len(plan.WithSeverity(converge.Refusal)) == 0 {
+				same(t, "steps", plan.StepNames(), want.steps)
 			}
 		})
 	}

@@ -39,9 +39,9 @@ func TestDeadHostsAreWaitedForTogether(t *testing.T) {
 		Login: remote.Login{User: "ops", Password: "unused"}, ConnectTimeout: time.Hour, KnownHostsPath: filepath.Join(t.TempDir(), "known_hosts"),
 	}})
 	defer pool.Close()
-	var survey Survey
-	survey.Ask(specs, ProbeFacts())
-	snapshots, err := NewFleet(pool, nil).Observe(t.Context(), survey)
+	var survey ProbeSet
+	survey.Add(specs, ProbeFacts())
+	snapshots, err := NewConnector(pool, nil).Observe(t.Context(), survey)
 	if err != nil {
 		t.Fatal(err)
 	}

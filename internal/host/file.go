@@ -44,7 +44,7 @@ func (f File) Problem(snapshot Snapshot) string {
 }
 
 // AccessProblem says how a file's mode or owner differs, or is empty.
-func AccessProblem(path string, found Found, mode fs.FileMode) string {
+func AccessProblem(path string, found ObservedFile, mode fs.FileMode) string {
 	switch {
 	case found.Mode != mode:
 		return fmt.Sprintf("%s has mode %04o, want %04o", path, uint32(found.Mode), uint32(mode))

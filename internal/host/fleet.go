@@ -13,56 +13,56 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
-// Fleet is the way to every host, for one phase of one Terraform run.
-type Fleet struct {
+// Connector is the way to every host, for one phase of one Terraform run.
+type Connector struct {
 	// Parallel bounds the hosts that one resource works on at once. Zero is no bound.
 	Parallel int
 
 	pool  *remote.Pool
 	store *artifact.Store
 	locks *lockTable
-	// stored holds the host keys from a resource's state, and met those that connections showed; both by route.
-	stored map[string]string
-	met    *sync.Map
-	// remembered holds the keys from the state of every resource that this run has seen, for those who have no state of their own.
-	remembered *sync.Map
+	// storedKeys holds the host keys from a resource's state, and met those that connections showed; both by route.
+	storedKeys map[string]string
+	seenKeys    *sync.Map
+	// knownKeys holds the keys from the state of every resource that this run has seen, for those who have no state of their own.
+	knownKeys *sync.Map
 }
 
 // bastionPrefix files a bastion's key, by its host:port, among those of the hosts.
 const bastionPrefix = "bastion "
 
-// NewFleet connects to nothing until a host is used.
-func NewFleet(pool *remote.Pool, store *artifact.Store) *Fleet {
-	return &Fleet{pool: pool, store: store, locks: newLockTable(), met: &sync.Map{}, remembered: &sync.Map{}}
+// NewConnector connects to nothing until a host is used.
+func NewConnector(pool *remote.Pool, store *artifact.Store) *Connector {
+	return &Connector{pool: pool, store: store, locks: newLockTable(), seenKeys: &sync.Map{}, knownKeys: &sync.Map{}}
 }
 
 // Trusting returns the same fleet, holding hosts to the keys that a resource has stored.
-func (f *Fleet) Trusting(keys map[string]string) *Fleet {
+func (f *Connector) Trusting(keys map[string]string) *Connector {
 	for route, key := range keys {
-		f.remembered.Store(route, key)
+		f.knownKeys.Store(route, key)
 	}
 	view := *f
-	view.stored, view.met = keys, &sync.Map{}
+	view.storedKeys, view.seenKeys = keys, &sync.Map{}
 	return &view
 }
 
 // Keys returns the host keys to store for the given hosts.
-func (f *Fleet) Keys(specs []Spec) map[string]string {
+func (f *Connector) Keys(specs []Spec) map[string]string {
 	keys := map[string]string{}
-	for route, key := range f.stored {
+	for route, key := range f.storedKeys {
 		if strings.HasPrefix(route, bastionPrefix) {
 			keys[route] = key
 		}
 	}
-	for route, key := range f.met.Range {
+	for route, key := range f.seenKeys.Range {
 		if strings.HasPrefix(route.(string), bastionPrefix) {
 			keys[route.(string)] = key.(string)
 		}
 	}
 	for _, spec := range specs {
-		if key, ok := f.met.Load(spec.Route()); ok {
+		if key, ok := f.seenKeys.Load(spec.Route()); ok {
 			keys[spec.Route()] = fmt.Sprint(key)
-		} else if key, ok := f.stored[spec.Route()]; ok {
+		} else if key, ok := f.storedKeys[spec.Route()]; ok {
 			keys[spec.Route()] = key
 		}
 	}
@@ -70,35 +70,35 @@ func (f *Fleet) Keys(specs []Spec) map[string]string {
 }
 
 // HasProfile reports whether the provider defines the SSH profile.
-func (f *Fleet) HasProfile(name string) bool { return f.pool.HasProfile(name) }
+func (f *Connector) HasProfile(name string) bool { return f.pool.HasProfile(name) }
 
 // Host is one host of a fleet.
 type Host struct {
 	Spec
-	fleet *Fleet
+	connector *Connector
 }
 
 // Host returns a handle, without connecting.
-func (f *Fleet) Host(spec Spec) Host { return Host{Spec: spec, fleet: f} }
+func (f *Connector) Host(spec Spec) Host { return Host{Spec: spec, connector: f} }
 
 func (h Host) connect(ctx context.Context) (*remote.Conn, error) {
-	target := remote.Target{Address: h.Address, Port: h.Port, Profile: h.Profile, HostKey: h.HostKey, KnownKey: h.fleet.knownKey(h.Route())}
-	target.BastionKey = func(address string) string { return h.fleet.knownKey(bastionPrefix + address) }
-	conn, err := h.fleet.pool.Connect(ctx, target)
+	target := remote.Target{Address: h.Address, Port: h.Port, Profile: h.Profile, HostKey: h.HostKey, KnownKey: h.connector.knownKey(h.Route())}
+	target.BastionKey = func(address string) string { return h.connector.knownKey(bastionPrefix + address) }
+	conn, err := h.connector.pool.Connect(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	h.fleet.met.Store(h.Route(), conn.HostKey())
+	h.connector.seenKeys.Store(h.Route(), conn.HostKey())
 	for address, key := range conn.BastionKeys() {
-		h.fleet.met.Store(bastionPrefix+address, key)
+		h.connector.seenKeys.Store(bastionPrefix+address, key)
 	}
 	return conn, nil
 }
 
-func (f *Fleet) knownKey(route string) string {
-	key, _ := f.remembered.Load(route)
+func (f *Connector) knownKey(route string) string {
+	key, _ := f.knownKeys.Load(route)
 	remembered, _ := key.(string)
-	return cmp.Or(f.stored[route], remembered)
+	return cmp.Or(f.storedKeys[route], remembered)
 }
 
 func (h Host) send(ctx context.Context, command remote.Command) (string, error) {
@@ -122,7 +122,7 @@ func (h Host) Change(ctx context.Context, script Script) (string, error) {
 
 // ChangeFrom is Change for a script that reads stdin.
 func (h Host) ChangeFrom(ctx context.Context, script Script, stdin io.Reader) (string, error) {
-	guarded := changeLibrary + Call("join_lock", h.fleet.locks.token)
+	guarded := changeLibrary + Call("join_lock", h.connector.locks.token)
 	if stdin != nil {
 		guarded += Call("end_with_lock")
 	}

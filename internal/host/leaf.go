@@ -9,17 +9,17 @@ import (
 // LeafLifetime is how long the certificates that Slipway issues to hosts last.
 const LeafLifetime = 365 * 24 * time.Hour
 
-// Leaf is a certificate and its key as they should be.
-type Leaf struct {
+// LeafCertificate is a certificate and its key as they should be.
+type LeafCertificate struct {
 	CertPath, KeyPath string
 	Request           pki.Request
 }
 
 // Probe reads both files.
-func (l Leaf) Probe() Probe { return ProbeFiles(l.CertPath, l.KeyPath) }
+func (l LeafCertificate) Probe() Probe { return ProbeFiles(l.CertPath, l.KeyPath) }
 
 // Problem says why the leaf must be issued again, or is empty. One that ends within renewBefore must.
-func (l Leaf) Problem(snapshot Snapshot, caPEM string, now time.Time, renewBefore time.Duration) string {
+func (l LeafCertificate) Problem(snapshot Snapshot, caPEM string, now time.Time, renewBefore time.Duration) string {
 	for _, path := range []string{l.CertPath, l.KeyPath} {
 		if _, exists := snapshot.Files[path]; !exists {
 			return path + " is missing"
@@ -57,7 +57,7 @@ func Sign(ca pki.Pair, request pki.Request) (pki.Pair, error) {
 }
 
 // Issue returns a script that installs a new certificate and key.
-func (l Leaf) Issue(ca pki.Pair) (Script, error) {
+func (l LeafCertificate) Issue(ca pki.Pair) (Script, error) {
 	pair, err := Sign(ca, l.Request)
 	return Put(File{Path: l.KeyPath, Content: pair.Key, Mode: Private}) + Put(File{Path: l.CertPath, Content: pair.Cert, Mode: Public}), err
 }

@@ -65,7 +65,7 @@ func (t *lockTable) of(spec Spec) *lock {
 }
 
 // Lock takes the lock of every host that answers and is not in maintenance.
-func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(), err error) {
+func (f *Connector) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(), err error) {
 	specs = slices.DeleteFunc(slices.Clone(specs), func(s Spec) bool { return s.Maintenance })
 	slices.SortFunc(specs, func(a, b Spec) int { return strings.Compare(a.Route(), b.Route()) })
 	specs = slices.CompactFunc(specs, func(a, b Spec) bool { return a.Route() == b.Route() })
@@ -103,8 +103,8 @@ func (f *Fleet) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(
 	return unlock, nil
 }
 
-func (f *Fleet) releaseAll(releases []func()) {
-	converge.Visit(f.Parallel, releases, func(_ int, release func()) {
+func (f *Connector) releaseAll(releases []func()) {
+	converge.ForEach(f.Parallel, releases, func(_ int, release func()) {
 		if release != nil {
 			release()
 		}
@@ -115,7 +115,7 @@ func (f *Fleet) releaseAll(releases []func()) {
 // lock returns nothing for a host that cannot be locked for another reason than a holder.
 // The observation that follows reports that reason, and a step on such a host fails for want of the lock.
 func (h Host) lock(ctx context.Context, wait time.Duration) (func(), error) {
-	l := h.fleet.locks.of(h.Spec)
+	l := h.connector.locks.of(h.Spec)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.users == 0 {
@@ -148,7 +148,7 @@ func (h Host) hold(ctx context.Context, wait time.Duration) (release func(), ans
 	answers, answering := io.Pipe()
 	ended := make(chan struct{})
 	go func() {
-		script := lockLibrary + Call("hold_lock", h.fleet.locks.token, whoAmI(), seconds(wait), seconds(lockLapse))
+		script := lockLibrary + Call("hold_lock", h.connector.locks.token, whoAmI(), seconds(wait), seconds(lockLapse))
 		_, err := h.send(holding, remote.Command{Script: string(script), Stdin: beats, Stdout: answering})
 		answering.CloseWithError(err)
 		beats.CloseWithError(err)

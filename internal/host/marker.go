@@ -35,18 +35,18 @@ type Marker struct {
 	// Parent is the ID of the etcd cluster under a control plane, or of the control plane over a pool.
 	Parent string `json:"parent,omitempty"`
 	Host   string `json:"host"`
-	// Finished is set once the host has passed a proof.
-	Finished bool `json:"finished"`
+	// Verified is set once the host has passed a proof.
+	Verified bool `json:"finished"`
 	// CA is the SHA-256 of an etcd cluster's CA certificate.
 	CA string `json:"ca,omitempty"`
 	// Token and Founders let an interrupted bootstrap or restore of etcd go on as the same cluster.
 	Token    string `json:"token,omitempty"`
-	Founders string `json:"founders,omitempty"`
+	InitialCluster string `json:"founders,omitempty"`
 	// Restores holds the IDs of the restores done, so that none runs twice. Snapshot is the SHA-256 of the last one's file.
 	Restores []string `json:"restores,omitempty"`
 	Snapshot string   `json:"snapshot,omitempty"`
-	// Bump is what the last restore added to the revision.
-	Bump int64 `json:"bump,omitempty"`
+	// RevisionBump is what the last restore added to the revision.
+	RevisionBump int64 `json:"bump,omitempty"`
 	// Restoring is set from the start of a restore until its proof.
 	Restoring *Restoring  `json:"restoring,omitempty"`
 	Declared  Declaration `json:"declared"`

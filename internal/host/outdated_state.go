@@ -20,19 +20,19 @@ func IsOutdatedState(err error) bool {
 // An old copy of the state would undo later applies, or destroy a part of a cluster that has since grown or been protected.
 //
 // Markers that declare what this run wants are fine: an apply was killed after its proof, before it could store the state.
-func (s *Seating) refuseOutdatedState() {
+func (s *State) refuseOutdatedState() {
 	if s.Creating() || s.Disowned || s.StoredDeclared == nil {
 		return
 	}
 	var newest int64
-	proved := slices.DeleteFunc(slices.Clone(s.Seats), func(seat Seat) bool { return seat.Marker == nil || !seat.Marker.Finished })
+	proved := slices.DeleteFunc(slices.Clone(s.HostStates), func(seat HostState) bool { return seat.Marker == nil || !seat.Marker.Verified })
 	for _, seat := range proved {
 		newest = max(newest, seat.Marker.Serial)
 	}
 	if newest <= s.StoredSerial && s.StoredSerial != 0 {
 		return
 	}
-	var example Seat
+	var example HostState
 	var differing []string
 	for _, seat := range proved {
 		if seat.Marker.Serial != newest {
@@ -48,7 +48,7 @@ func (s *Seating) refuseOutdatedState() {
 	}
 	s.Outdated = true
 	s.Findings = append(s.Findings, converge.Finding{
-		Subject: s.Name, Kind: converge.Refusal,
+		Subject: s.Name, Severity: converge.Refusal,
 		Text: outdatedState + ", on which a later apply has set " + strings.Join(differing, ", "),
 		Next: "use the newest state, or apply the configuration of that later apply. " +
 			"If both are lost, take the resource out with terraform state rm, and import it with the ID " + example.Route(),
@@ -56,12 +56,12 @@ func (s *Seating) refuseOutdatedState() {
 }
 
 // differences names the attributes that matter, and in which a marker differs from a declaration.
-func (s *Seating) differences(declared Declaration, marker *Marker) []string {
+func (s *State) differences(declared Declaration, marker *Marker) []string {
 	return slices.DeleteFunc(declared.Differences(marker.Declared), func(name string) bool {
 		if name == "deletion_protection" || name == s.HostsAttribute {
 			return false
 		}
 		// A marker without a serial may hold the settings of an apply that failed.
-		return marker.Serial == 0 || slices.Contains(s.Incidental, name)
+		return marker.Serial == 0 || slices.Contains(s.IgnoredInAdoption, name)
 	})
 }

@@ -33,8 +33,8 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			hosts := NewSpecs(map[string]Entry{"h1": {"address": "192.0.2.1"}, "h2": {"address": "192.0.2.2"}})
-			roster := Roster{
-				Role: RoleEtcd, ID: "id", Stored: hosts, StoredSerial: c.serial, HostsAttribute: "members", Incidental: []string{"deletion_protection"},
+			roster := Inventory{
+				Role: RoleEtcd, ID: "id", Stored: hosts, StoredSerial: c.serial, HostsAttribute: "members", IgnoredInAdoption: []string{"deletion_protection"},
 				StoredDeclared: func(string) Declaration { return old }, Declared: func(string) Declaration { return c.wanted },
 			}
 			if c.wanted != nil {
@@ -42,10 +42,10 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 			}
 			snapshots := Snapshots{}
 			for i, m := range []marked{c.h1, c.h2} {
-				file := Marker{ID: "id", Host: hosts[i].Name, Finished: true, Declared: m.declared, Serial: m.serial}.File(RoleEtcd)
-				snapshots[hosts[i].Route()] = Snapshot{Files: map[string]Found{file.Path: NewFound(file.Content)}}
+				file := Marker{ID: "id", Host: hosts[i].Name, Verified: true, Declared: m.declared, Serial: m.serial}.File(RoleEtcd)
+				snapshots[hosts[i].Route()] = Snapshot{Files: map[string]ObservedFile{file.Path: NewObservedFile(file.Content)}}
 			}
-			seating := roster.Seat(snapshots)
+			seating := roster.Resolve(snapshots)
 			equal(t, seating.Outdated, c.outdated)
 			equal(t, len(seating.Findings) > 0, c.outdated)
 		})

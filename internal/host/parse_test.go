@@ -76,7 +76,7 @@ func TestOnlyANewInternalAddressMakesAnotherHost(t *testing.T) {
 
 func TestMarkers(t *testing.T) {
 	read := func(content string) (*Marker, error) {
-		return Snapshot{Files: map[string]Found{RoleEtcd.MarkerPath(): {Content: content}}}.Marker(RoleEtcd)
+		return Snapshot{Files: map[string]ObservedFile{RoleEtcd.MarkerPath(): {Content: content}}}.Marker(RoleEtcd)
 	}
 	t.Run("a declaration reads back as the same, though it is indented", func(t *testing.T) {
 		declared := Declaration{"members": json.RawMessage(`{"a":[1,2]}`), "version": json.RawMessage(`"1"`)}
@@ -104,6 +104,6 @@ func TestOnlyAProxyDropInStays(t *testing.T) {
 }
 
 func TestGistPrefersTheProgramsOwnFailures(t *testing.T) {
-	equal(t, Gist("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"), "  panic: bad wal")
-	equal(t, Gist("1\n2\n3\n4\n5\n6\n7\n"), "  2\n  3\n  4\n  5\n  6\n  7")
+	equal(t, ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"), "  panic: bad wal")
+	equal(t, ErrorExcerpt("1\n2\n3\n4\n5\n6\n7\n"), "  2\n  3\n  4\n  5\n  6\n  7")
 }

@@ -22,8 +22,8 @@ const (
 	mostClockOffset = 30 * time.Minute
 )
 
-// Needs is what a role asks of a host before it is first installed.
-type Needs struct {
+// Requirements is what a role asks of a host before it is first installed.
+type Requirements struct {
 	Memory int64
 	// Disk holds free bytes by folder. Each folder needs its ProbeDir.
 	Disk  map[string]int64
@@ -33,23 +33,23 @@ type Needs struct {
 }
 
 // Refuse builds a refusal about the host.
-func (s Seat) Refuse(next, format string, args ...any) converge.Finding {
-	return converge.Finding{Subject: s.Name, Kind: converge.Refusal, Text: fmt.Sprintf(format, args...), Next: next}
+func (s HostState) Refuse(next, format string, args ...any) converge.Finding {
+	return converge.Finding{Subject: s.Name, Severity: converge.Refusal, Text: fmt.Sprintf(format, args...), Next: next}
 }
 
-// Replacing warns of foreign files that an installation replaces.
-func (s Seat) Replacing(paths []string) []converge.Finding {
+// WarnOfReplacedFiles warns of foreign files that an installation replaces.
+func (s HostState) WarnOfReplacedFiles(paths []string) []converge.Finding {
 	if len(paths) == 0 {
 		return nil
 	}
 	return []converge.Finding{{
-		Subject: s.Name, Kind: converge.Warning,
+		Subject: s.Name, Severity: converge.Warning,
 		Text: "Slipway replaces " + strings.Join(paths, ", ") + ", and keeps a copy under /var/lib/slipway/replaced",
 	}}
 }
 
 // Preflight returns every reason why the host cannot take a role, and warns of what may stand in its way.
-func (s Seat) Preflight(needs Needs) []converge.Finding {
+func (s HostState) Preflight(needs Requirements) []converge.Finding {
 	var refusals []converge.Finding
 	refuse := func(next, format string, args ...any) { refusals = append(refusals, s.Refuse(next, format, args...)) }
 	facts := s.Facts
@@ -98,7 +98,7 @@ func (s Seat) Preflight(needs Needs) []converge.Finding {
 }
 
 // firewallWarning only advises: Slipway cannot tell what the rules allow, and it is not for an installer to open a host.
-func (s Seat) firewallWarning(networks []string) []converge.Finding {
+func (s HostState) firewallWarning(networks []string) []converge.Finding {
 	var commands []string
 	for _, network := range networks {
 		if s.Facts.Firewall == "ufw" {
@@ -114,15 +114,15 @@ func (s Seat) firewallWarning(networks []string) []converge.Finding {
 		commands = append(commands, "firewall-cmd --reload")
 	}
 	return []converge.Finding{{
-		Subject: s.Name, Kind: converge.Warning, Text: s.Facts.Firewall + " is on, and must let the cluster's traffic in", Next: "unless it does: " + strings.Join(commands, "; "),
+		Subject: s.Name, Severity: converge.Warning, Text: s.Facts.Firewall + " is on, and must let the cluster's traffic in", Next: "unless it does: " + strings.Join(commands, "; "),
 	}}
 }
 
-// CheckTogether finds the same machine twice, and clocks that disagree. It refuses only on account of a new host.
-func CheckTogether(seats []Seat) []converge.Finding {
+// CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree. It refuses only on account of a new host.
+func CheckDuplicatesAndClocks(seats []HostState) []converge.Finding {
 	var refusals []converge.Finding
-	seats = slices.DeleteFunc(slices.Clone(seats), func(s Seat) bool { return s.Down != nil })
-	machines := map[string]Seat{}
+	seats = slices.DeleteFunc(slices.Clone(seats), func(s HostState) bool { return s.Down != nil })
+	machines := map[string]HostState{}
 	var offsets []time.Duration
 	for _, seat := range seats {
 		// Clones share a machine ID and containers a boot ID, but neither share all their addresses.

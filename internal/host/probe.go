@@ -36,14 +36,14 @@ func ProbeScript(name string, script Script) Probe {
 	return Probe(Call("record", "answer", name, "eval", "(\n"+string(script)+"\n)"))
 }
 
-// Survey collects probes by host, so that a host with two roles is still asked once.
-type Survey struct {
+// ProbeSet collects probes by host, so that a host with two roles is still asked once.
+type ProbeSet struct {
 	specs  map[string]Spec
 	probes map[string]Probe
 }
 
-// Ask adds a probe for each host that is not in maintenance.
-func (s *Survey) Ask(specs []Spec, probe Probe) {
+// Add adds a probe for each host that is not in maintenance.
+func (s *ProbeSet) Add(specs []Spec, probe Probe) {
 	if s.specs == nil {
 		s.specs, s.probes = map[string]Spec{}, map[string]Probe{}
 	}
@@ -56,7 +56,7 @@ func (s *Survey) Ask(specs []Spec, probe Probe) {
 }
 
 // Observe asks the hosts side by side. It fails only when ctx ends.
-func (f *Fleet) Observe(ctx context.Context, survey Survey) (Snapshots, error) {
+func (f *Connector) Observe(ctx context.Context, survey ProbeSet) (Snapshots, error) {
 	var mutex sync.Mutex
 	snapshots := Snapshots{}
 	_ = converge.Each(f.Parallel, slices.Collect(maps.Values(survey.specs)), func(_ int, spec Spec) error {

@@ -59,16 +59,16 @@ func (r Release) Problem(snapshot Snapshot) Problem {
 
 func (r Release) otherVersion(found compat.Version) Problem {
 	is := fmt.Sprintf("%s is %s", r.Component, found.Tag())
-	problem := Problem{Text: is + "; want " + r.Version.Tag(), Found: found}
+	problem := Problem{Text: is + "; want " + r.Version.Tag(), InstalledVersion: found}
 	if found.Compare(r.Version) > 0 {
-		problem.Consent = is
+		problem.RequiresApproval = is
 	}
 	return problem
 }
 
 // Install sends the release's programs, skipping those that the host has.
 func (h Host) Install(ctx context.Context, release Release, arch artifact.Arch) error {
-	programs, err := h.fleet.store.Fetch(ctx, artifact.Spec{Component: release.Component, Version: release.Version, Arch: arch})
+	programs, err := h.connector.store.Fetch(ctx, artifact.Spec{Component: release.Component, Version: release.Version, Arch: arch})
 	if err != nil {
 		return err
 	}

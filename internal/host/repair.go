@@ -42,7 +42,7 @@ func (r Repair) Configures() bool { return r.script != "" || len(r.install) > 0 
 func (r Repair) Findings(name string) []converge.Finding {
 	findings := make([]converge.Finding, len(r.Problems))
 	for i, problem := range r.Problems {
-		findings[i] = converge.Finding{Subject: name, Text: problem.Text, Consent: problem.Consent}
+		findings[i] = converge.Finding{Subject: name, Text: problem.Text, RequiresApproval: problem.RequiresApproval}
 	}
 	return findings
 }
@@ -98,7 +98,7 @@ func (h Host) AwaitUnit(ctx context.Context, unit string, limit time.Duration, c
 		return err
 	}
 	journal, _ := h.Run(ctx, Call("journalctl", "-u", unit, "-n", "1000", "-o", "cat", "--no-pager"))
-	return fmt.Errorf("%w\nFrom journalctl -u %s:\n%s", err, unit, Gist(journal))
+	return fmt.Errorf("%w\nFrom journalctl -u %s:\n%s", err, unit, ErrorExcerpt(journal))
 }
 
 var failurePattern = regexp.MustCompile(`(?i)error|fatal|panic|fail|invalid|cannot|unknown|not defined|alert`)
@@ -106,8 +106,8 @@ var failurePattern = regexp.MustCompile(`(?i)error|fatal|panic|fail|invalid|cann
 // usageLine is a line of the help that a program prints after a wrong flag, and under which it buries the cause.
 var usageLine = regexp.MustCompile(`^\s+--?\w|^\s{8}`)
 
-// Gist picks from a log the last few different lines that speak of a failure, or else its last few lines.
-func Gist(log string) string {
+// ErrorExcerpt picks from a log the last few different lines that speak of a failure, or else its last few lines.
+func ErrorExcerpt(log string) string {
 	const mostLines, longestLine = 6, 400
 	var all, failures []string
 	for line := range strings.Lines(log) {

@@ -8,16 +8,16 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
-// Roster says which hosts a resource should have, and by what right it touches them.
-type Roster struct {
+// Inventory says which hosts a resource should have, and by what right it touches them.
+type Inventory struct {
 	Role                          Role
 	Kind, Name, ID, Owner, Parent string
 	// Hosts is empty for a delete, and Stored, the hosts in state, is empty for a create.
 	Hosts, Stored []Spec
-	// Reconfiguring is set when this apply changes a setting that every host must take.
-	Reconfiguring bool
-	// Editing is set when it changes one that is kept in the cluster, and so needs no particular host.
-	Editing bool
+	// HostConfigChanged is set when this apply changes a setting that every host must take.
+	HostConfigChanged bool
+	// ClusterConfigChanged is set when it changes one that is kept in the cluster, and so needs no particular host.
+	ClusterConfigChanged bool
 	// Abandoned holds the addresses that may leave without being cleaned.
 	Abandoned []string
 	// Declared returns what the named host's marker records.
@@ -28,21 +28,21 @@ type Roster struct {
 	StoredDeclared func(name string) Declaration
 	// HostsAttribute names the declared attribute that lists the hosts.
 	HostsAttribute string
-	// Incidental names the declared attributes in which an adoption may differ.
-	Incidental []string
+	// IgnoredInAdoption names the declared attributes in which an adoption may differ.
+	IgnoredInAdoption []string
 }
 
 // Creating reports whether there is no state yet.
-func (r Roster) Creating() bool { return len(r.Stored) == 0 }
+func (r Inventory) Creating() bool { return len(r.Stored) == 0 }
 
 // Deleting reports whether every host leaves.
-func (r Roster) Deleting() bool { return len(r.Hosts) == 0 }
+func (r Inventory) Deleting() bool { return len(r.Hosts) == 0 }
 
 // Joining returns the hosts that this apply adds.
-func (r Roster) Joining() []Spec { return Without(r.Hosts, r.Stored) }
+func (r Inventory) Joining() []Spec { return Without(r.Hosts, r.Stored) }
 
 // Leaving returns the hosts that this apply removes. To remove a host is to end its maintenance.
-func (r Roster) Leaving() []Spec {
+func (r Inventory) Leaving() []Spec {
 	leaving := Without(r.Stored, r.Hosts)
 	for i := range leaving {
 		leaving[i].Maintenance = false
@@ -50,19 +50,19 @@ func (r Roster) Leaving() []Spec {
 	return leaving
 }
 
-// Everyone returns the hosts that stay, join or leave.
-func (r Roster) Everyone() []Spec { return slices.Concat(r.Hosts, r.Leaving()) }
+// AllHosts returns the hosts that stay, join or leave.
+func (r Inventory) AllHosts() []Spec { return slices.Concat(r.Hosts, r.Leaving()) }
 
-// Obstacle is the kind of a finding that no step can remove: it fails only an apply that has a change to make.
-func (r Roster) Obstacle() converge.Kind {
-	if r.Reconfiguring || r.Editing || len(r.Joining())+len(r.Leaving()) > 0 {
+// BlockingSeverity is the kind of a finding that no step can remove: it fails only an apply that has a change to make.
+func (r Inventory) BlockingSeverity() converge.Severity {
+	if r.HostConfigChanged || r.ClusterConfigChanged || len(r.Joining())+len(r.Leaving()) > 0 {
 		return converge.Refusal
 	}
-	return converge.Lasting
+	return converge.Unrepairable
 }
 
-// Seat is a host of a roster, with what was seen on it.
-type Seat struct {
+// HostState is a host of a roster, with what was seen on it.
+type HostState struct {
 	Spec
 	Snapshot
 	// Marker is the resource's own, or nil.
@@ -74,14 +74,14 @@ type Seat struct {
 	Unmarked bool
 }
 
-// Seating is a roster matched with its hosts.
-type Seating struct {
-	// Roster has the ID of the hosts' markers, when a create resumes or adopts.
-	Roster
-	Seats    []Seat
+// State is a roster matched with its hosts.
+type State struct {
+	// Inventory has the ID of the hosts' markers, when a create resumes or adopts.
+	Inventory
+	HostStates    []HostState
 	Findings []converge.Finding
-	// Finished is set when any host has passed a proof.
-	Finished bool
+	// Verified is set when any host has passed a proof.
+	Verified bool
 	// Disowned is set when another state has adopted the resource. Nothing may be touched then.
 	Disowned bool
 	// Outdated is set when a later apply has changed the hosts than the one that wrote this state. Nothing may be touched then.
@@ -89,8 +89,8 @@ type Seating struct {
 }
 
 // Seat applies the rules of ownership and reachability to each host.
-func (r Roster) Seat(snapshots Snapshots) Seating {
-	s := Seating{Roster: r}
+func (r Inventory) Resolve(snapshots Snapshots) State {
+	s := State{Inventory: r}
 	if r.Creating() {
 		for _, spec := range r.Hosts {
 			if m, _ := snapshots.Of(spec).Marker(r.Role); m != nil && m.Kind == r.Kind && m.Name == r.Name && m.Parent == r.Parent {
@@ -103,25 +103,25 @@ func (r Roster) Seat(snapshots Snapshots) Seating {
 	for _, spec := range r.Joining() {
 		joining[spec.Name] = true
 	}
-	for i, spec := range r.Everyone() {
+	for i, spec := range r.AllHosts() {
 		leaving := i >= len(r.Hosts)
-		seat := Seat{Spec: spec, Snapshot: snapshots.Of(spec), Joining: !leaving && joining[spec.Name], Leaving: leaving}
+		seat := HostState{Spec: spec, Snapshot: snapshots.Of(spec), Joining: !leaving && joining[spec.Name], Leaving: leaving}
 		if seat.Down != nil {
-			s.reportAbsence(seat)
+			s.reportUnavailable(seat)
 		} else {
-			s.admit(&seat)
+			s.checkOwnership(&seat)
 		}
-		s.Seats = append(s.Seats, seat)
+		s.HostStates = append(s.HostStates, seat)
 	}
 	s.refuseOutdatedState()
 	return s
 }
 
-func (s *Seating) report(seat Seat, kind converge.Kind, text, next string) {
-	s.Findings = append(s.Findings, converge.Finding{Subject: seat.Name, Kind: kind, Text: text, Next: next})
+func (s *State) report(seat HostState, kind converge.Severity, text, next string) {
+	s.Findings = append(s.Findings, converge.Finding{Subject: seat.Name, Severity: kind, Text: text, Next: next})
 }
 
-func (s *Seating) reportAbsence(seat Seat) {
+func (s *State) reportUnavailable(seat HostState) {
 	switch {
 	case seat.Maintenance && seat.Joining:
 		s.report(seat, converge.Refusal, "is in maintenance, so it cannot be installed", "remove maintenance, or add the host later")
@@ -132,14 +132,14 @@ func (s *Seating) reportAbsence(seat Seat) {
 	case seat.Leaving:
 		s.report(seat, converge.Refusal, seat.Down.Text+", so it cannot be cleaned",
 			fmt.Sprintf("bring it back, or give it up with abandon_hosts = [%q] in the provider block", seat.Address))
-	case seat.Joining || s.Reconfiguring:
+	case seat.Joining || s.HostConfigChanged:
 		s.report(seat, converge.Refusal, seat.Down.Text, seat.Down.Next)
 	default:
-		s.report(seat, converge.Lasting, seat.Down.Text, seat.Down.Next)
+		s.report(seat, converge.Unrepairable, seat.Down.Text, seat.Down.Next)
 	}
 }
 
-func (s *Seating) admit(seat *Seat) {
+func (s *State) checkOwnership(seat *HostState) {
 	marker, err := seat.Snapshot.Marker(s.Role)
 	switch {
 	case err != nil:
@@ -153,7 +153,7 @@ func (s *Seating) admit(seat *Seat) {
 			"remove the host from that resource in one apply, and add it here in the next")
 	case marker.Owner != s.Owner && !s.Creating():
 		s.Disowned = true
-		kind := s.Obstacle()
+		kind := s.BlockingSeverity()
 		if s.Deleting() {
 			kind = converge.Warning
 		}
@@ -163,16 +163,16 @@ func (s *Seating) admit(seat *Seat) {
 		s.report(*seat, converge.Refusal, fmt.Sprintf("is installed under the name %q", marker.Host), "use that name as its key")
 	default:
 		seat.Marker, seat.Usable = marker, true
-		s.Finished = s.Finished || marker.Finished
-		if s.Creating() && marker.Finished {
+		s.Verified = s.Verified || marker.Verified
+		if s.Creating() && marker.Verified {
 			s.checkAdoption(*seat)
 		}
 	}
 }
 
-func (s *Seating) checkAdoption(seat Seat) {
+func (s *State) checkAdoption(seat HostState) {
 	differing := slices.DeleteFunc(s.Declared(seat.Name).Differences(seat.Marker.Declared),
-		func(name string) bool { return slices.Contains(s.Incidental, name) })
+		func(name string) bool { return slices.Contains(s.IgnoredInAdoption, name) })
 	if len(differing) > 0 {
 		s.report(seat, converge.Refusal,
 			fmt.Sprintf("already runs %s %q, which differs in %s", s.Kind, s.Name, strings.Join(differing, ", ")),
@@ -181,18 +181,18 @@ func (s *Seating) checkAdoption(seat Seat) {
 }
 
 // MarkerFor returns the marker that a host should have while work on it goes on.
-func (s Seating) MarkerFor(seat Seat) Marker {
+func (s State) MarkerFor(seat HostState) Marker {
 	marker := Marker{Kind: s.Kind, Name: s.Name, ID: s.ID, Parent: s.Parent, Host: seat.Name}
 	if seat.Marker != nil {
 		marker = *seat.Marker
 	}
 	marker.Owner = s.Owner
 	// A host that has passed a proof keeps what was proved, until Seal.
-	if !marker.Finished {
+	if !marker.Verified {
 		marker.Declared = s.Declared(seat.Name)
 	}
 	return marker
 }
 
 // Unclaimed reports whether the host lacks a marker with this owner.
-func (s Seating) Unclaimed(seat Seat) bool { return seat.Marker == nil || seat.Marker.Owner != s.Owner }
+func (s State) Unclaimed(seat HostState) bool { return seat.Marker == nil || seat.Marker.Owner != s.Owner }

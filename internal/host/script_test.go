@@ -70,7 +70,7 @@ func TestObserveScript(t *testing.T) {
 	t.Run("a file comes back exactly, and a missing one is absent", func(t *testing.T) {
 		const content = "600 0\nends in a dot and blank lines.1\n\n"
 		odd, empty := write("it's a $file", content, 0o600), write("empty", "", 0o400)
-		equal(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]Found{
+		equal(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]ObservedFile{
 			odd: {Mode: 0o600, UID: os.Getuid(), Content: content, secret: content}, empty: {Mode: 0o400, UID: os.Getuid()},
 		})
 	})
@@ -78,7 +78,7 @@ func TestObserveScript(t *testing.T) {
 		first, second := write("twice/a", "1", 0o600), write("twice/b", "2", 0o600)
 		files := look(t, ProbeFiles(first, second)+ProbeFiles(first)).Files
 		equal(t, []string{files[first].Content, files[second].Content}, []string{"1", "2"})
-		equal(t, look(t, ProbeFiles(dir+"/twice/*")).Files, map[string]Found{})
+		equal(t, look(t, ProbeFiles(dir+"/twice/*")).Files, map[string]ObservedFile{})
 	})
 	t.Run("a NUL in a file does not shift the records", func(t *testing.T) {
 		path := write("binary", "a\x00b", 0o600)

@@ -67,10 +67,10 @@ func (s Service) Probe() Probe {
 // Problem is one line of drift, without its host.
 type Problem struct {
 	Text string
-	// Consent is as in converge.Finding.
-	Consent string
-	// Found is set when the problem is a program of another version.
-	Found compat.Version
+	// RequiresApproval is as in converge.Finding.
+	RequiresApproval string
+	// InstalledVersion is set when the problem is a program of another version.
+	InstalledVersion compat.Version
 }
 
 // Compare says how the host differs from the service, and what would put it right.

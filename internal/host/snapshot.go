@@ -19,7 +19,7 @@ import (
 type Snapshot struct {
 	Down     *Outage `json:",omitempty"`
 	Facts    Facts
-	Files    map[string]Found
+	Files    map[string]ObservedFile
 	Programs map[string]compat.Version
 	Units    map[string]Unit
 	Dirs     map[string]Dir
@@ -41,8 +41,8 @@ func (s Snapshots) Of(spec Spec) Snapshot {
 // Outage says why a host could not be read.
 type Outage struct{ Text, Next string }
 
-// Found is a file on a host.
-type Found struct {
+// ObservedFile is a file on a host.
+type ObservedFile struct {
 	Mode fs.FileMode
 	UID  int
 	// Content has a digest in place of each private key, so that no comparison can leak one.
@@ -50,11 +50,11 @@ type Found struct {
 	secret  string
 }
 
-// NewFound wraps text that may hold private keys.
-func NewFound(content string) Found { return Found{Content: pki.Redact(content), secret: content} }
+// NewObservedFile wraps text that may hold private keys.
+func NewObservedFile(content string) ObservedFile { return ObservedFile{Content: pki.Redact(content), secret: content} }
 
 // Reveal returns the content with its private keys.
-func (f Found) Reveal() string { return cmp.Or(f.secret, f.Content) }
+func (f ObservedFile) Reveal() string { return cmp.Or(f.secret, f.Content) }
 
 // Unit is the state of a systemd service.
 type Unit struct {
@@ -90,7 +90,7 @@ func FirstLine(text string) string {
 
 func parseSnapshot(out string, now time.Time) (Snapshot, error) {
 	s := Snapshot{
-		Files: map[string]Found{}, Programs: map[string]compat.Version{}, Units: map[string]Unit{},
+		Files: map[string]ObservedFile{}, Programs: map[string]compat.Version{}, Units: map[string]Unit{},
 		Dirs: map[string]Dir{}, Answers: map[string]Answer{},
 	}
 	for rest := strings.Split(out, "\x00"); len(rest) > 4; rest = rest[4:] {
@@ -121,8 +121,8 @@ func parseSnapshot(out string, now time.Time) (Snapshot, error) {
 }
 
 // parseFiles takes the contents from the last to the first, since each ends where the next one's heading begins.
-func parseFiles(output string) map[string]Found {
-	files := map[string]Found{}
+func parseFiles(output string) map[string]ObservedFile {
+	files := map[string]ObservedFile{}
 	listing, _, _ := strings.Cut(output, "\n==> ")
 	for _, line := range slices.Backward(strings.Split(listing, "\n")) {
 		words := strings.SplitN(line, " ", 3)
@@ -131,7 +131,7 @@ func parseFiles(output string) map[string]Found {
 		if start < 0 {
 			continue // It went between the two readings.
 		}
-		file := NewFound(output[start+len(heading):])
+		file := NewObservedFile(output[start+len(heading):])
 		output = output[:start]
 		if _, err := fmt.Sscanf(line, "%o %d", &file.Mode, &file.UID); err == nil {
 			files[words[2]] = file

@@ -44,7 +44,7 @@ func isServing(history release.History) bool {
 
 // checkNoMembers refuses a destroy while Karmada has members, or cannot say whether it has.
 func (h *Hub) checkNoMembers(ctx context.Context, inner access.Visit) []converge.Finding {
-	finding := converge.Finding{Subject: h.title(), Kind: converge.Refusal}
+	finding := converge.Finding{Subject: h.title(), Severity: converge.Refusal}
 	members, err := memberNames(ctx, inner)
 	switch {
 	case err != nil:
@@ -58,7 +58,7 @@ func (h *Hub) checkNoMembers(ctx context.Context, inner access.Visit) []converge
 	}
 	finding.Next += fmt.Sprintf("; or, to leave them without it, add %q to the provider's abandon_members", h.title())
 	if h.spec.Abandoned {
-		finding.Kind = converge.Warning
+		finding.Severity = converge.Warning
 		finding.Next = ""
 	}
 	return []converge.Finding{finding}

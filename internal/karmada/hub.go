@@ -96,7 +96,7 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 		}
 	}
 	certificates := h.compareKeys(outer.Client, keys, time.Now())
-	if o.Add(certificates); len(certificates.Of(converge.Lasting)) > 0 {
+	if o.Add(certificates); len(certificates.WithSeverity(converge.Unrepairable)) > 0 {
 		return o, nil
 	}
 	o.Add(h.compareRevocationList(outer.Client, keys))
@@ -133,7 +133,7 @@ func (h *Hub) checkGround(ctx context.Context, outer access.Visit, keys keyring,
 		parts.Report(h.site.Obstacle(h.title(), err.Error(), "check crds_source and crds_sha256: they should name the release's crds.tar.gz"))
 	}
 	if v := outer.Catalog.Version(); !v.AtLeast(1, 26) || v.AtLeast(1, 36) {
-		parts.Report(converge.Finding{Subject: h.title(), Kind: converge.Warning, Text: "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + v.Tag()})
+		parts.Report(converge.Finding{Subject: h.title(), Severity: converge.Warning, Text: "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + v.Tag()})
 	}
 	nodes, err := outer.Client.Nodes(ctx)
 	if err != nil {
@@ -202,7 +202,7 @@ func (h *Hub) compareAnswer(ctx context.Context, inner access.Visit, keys keyrin
 			return err
 		})
 	case onlyInside:
-		plan.Report(converge.Finding{Subject: h.title(), Kind: converge.Warning, Text: "answers at " + h.spec.URL() + " from the cluster's hosts, but not from this machine"})
+		plan.Report(converge.Finding{Subject: h.title(), Severity: converge.Warning, Text: "answers at " + h.spec.URL() + " from the cluster's hosts, but not from this machine"})
 	}
 	return plan
 }

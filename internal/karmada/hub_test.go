@@ -91,7 +91,7 @@ func TestAnUpgradeOfKarmadaLeavesItsEtcdAndAPIServerAlone(t *testing.T) {
 func TestLostCAsAreNotReplacedByARepair(t *testing.T) {
 	for intent, want := range map[access.Intent]string{access.Create: "hub/karmada: make the CAs", access.Keep: "", access.Edit: ""} {
 		plan := NewHub(access.Site{Intent: intent}, example()).compareKeys(nil, keyring{}, time.Now())
-		if got := strings.Join(plan.Outline(), ""); got != want || want == "" && len(plan.Of(converge.Lasting, converge.Refusal)) == 0 {
+		if got := strings.Join(plan.StepNames(), ""); got != want || want == "" && len(plan.WithSeverity(converge.Unrepairable, converge.Refusal)) == 0 {
 			t.Errorf("the intent %d gives the steps %q and the findings %v", intent, got, plan.Findings)
 		}
 	}

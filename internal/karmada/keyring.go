@@ -138,7 +138,7 @@ func (h *Hub) compareKeys(client *kube.Client, k keyring, now time.Time) (plan c
 		}
 		plan.Then(due...)
 		if ca, err := pki.ParseCert(k.authority("ca").Cert); err == nil && ca.NotAfter.Before(now.Add(leafLifetime)) {
-			plan.Report(converge.Finding{Subject: title, Kind: converge.Warning, Text: "its CA ends on " + ca.NotAfter.Format(time.DateOnly)})
+			plan.Report(converge.Finding{Subject: title, Severity: converge.Warning, Text: "its CA ends on " + ca.NotAfter.Format(time.DateOnly)})
 		}
 	}
 	return plan

@@ -45,7 +45,7 @@ func (m *Member) leave(ctx context.Context, s sides) (parts converge.Parts, err 
 }
 
 func (m *Member) warning(text string) converge.Finding {
-	return converge.Finding{Subject: m.spec.Name, Kind: converge.Warning, Text: text}
+	return converge.Finding{Subject: m.spec.Name, Severity: converge.Warning, Text: text}
 }
 
 func (m *Member) abandonAdvice() string {
@@ -86,9 +86,9 @@ func (m *Member) cleanKarmada(ctx context.Context, s sides) (parts converge.Part
 		}
 		keepAll := !m.deletesWorkloads(s)
 		if going := deletable(works); going != nil && !keepAll {
-			plan.Report(m.warning("unjoining deletes from the member what Karmada has put there: " + converge.Few(going)))
+			plan.Report(m.warning("unjoining deletes from the member what Karmada has put there: " + converge.ListNames(going)))
 		} else if going != nil {
-			plan.Report(m.warning("what Karmada has put there stays in the member, and is no longer managed: " + converge.Few(going)))
+			plan.Report(m.warning("what Karmada has put there stays in the member, and is no longer managed: " + converge.ListNames(going)))
 		}
 		plan.Then(converge.Step{Subject: m.spec.Name, Name: "delete its Cluster", Next: m.abandonAdvice(), Do: func(ctx context.Context) error {
 			return m.unjoin(ctx, s, keepAll)

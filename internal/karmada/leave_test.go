@@ -61,7 +61,7 @@ func TestKarmadaLosesItsRightsFirstUnlessWorkloadsAreToGo(t *testing.T) {
 		_, hub := start(t, "hub", edgeCluster, work("Deployment"), work("PersistentVolumeClaim"), work("Namespace"))
 		observed, err := NewMember(site, hub, MemberSpec{Name: "edge", Mode: Push, DeleteWorkloads: deleteWorkloads}).Observe(t.Context())
 		plan := observed.Plan()
-		if got := strings.Join(append(plan.Outline(), converge.Advise(plan.Findings)), "; "); err != nil || got != want {
+		if got := strings.Join(append(plan.StepNames(), converge.FormatFindings(plan.Findings)), "; "); err != nil || got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
@@ -85,7 +85,7 @@ func TestADestroyNeedsToKnowThatThereAreNoMembers(t *testing.T) {
 		}
 		server.Fail(c.request, http.StatusServiceUnavailable)
 		plan := converge.Plan{Findings: NewHub(site, example()).checkNoMembers(t.Context(), site.Visit(t.Context()))}
-		if got := converge.Advise(plan.Of(converge.Refusal)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := converge.FormatFindings(plan.WithSeverity(converge.Refusal)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

@@ -41,7 +41,7 @@ func TestObstacles(t *testing.T) {
 		"rule 2: a former owner repairs none":  {access.Keep, sides{own: theirs(spec.digest())}, "has been adopted"},
 	} {
 		c.sides.member, c.sides.karmada = visit("member"), visit("hub")
-		got := converge.Advise(NewMember(access.Site{Owner: "us", Intent: c.intent}, access.Site{}, spec).obstacles(c.sides))
+		got := converge.FormatFindings(NewMember(access.Site{Owner: "us", Intent: c.intent}, access.Site{}, spec).obstacles(c.sides))
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}

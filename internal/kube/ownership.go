@@ -144,7 +144,7 @@ func HasKeepPolicy(object *unstructured.Unstructured) bool {
 func KeptWarning(live *unstructured.Unstructured, reason string) converge.Finding {
 	return converge.Finding{
 		Subject: Title(live),
-		Kind:    converge.Warning,
+		Severity:    converge.Warning,
 		Text:    "is kept, since " + reason,
 		Next:    "delete it with kubectl if that is what you want",
 	}

@@ -140,7 +140,7 @@ func (k *KubeCube) warnOfExpiry(deployed keys, parts *converge.Parts) {
 	const notice = 30 * 24 * time.Hour
 	if cert, err := pki.ParseCert(deployed.Certificate); err == nil && time.Until(cert.NotAfter) < notice {
 		parts.Report(converge.Finding{
-			Subject: k.spec.Name, Kind: converge.Warning, Text: "its certificate ends on " + cert.NotAfter.Format(time.DateOnly), Next: "give a new one in the certificates block",
+			Subject: k.spec.Name, Severity: converge.Warning, Text: "its certificate ends on " + cert.NotAfter.Format(time.DateOnly), Next: "give a new one in the certificates block",
 		})
 	}
 }
@@ -159,7 +159,7 @@ func (k *KubeCube) compareConsole(ctx context.Context) (plan converge.Plan) {
 			})
 		}})
 	case onlyInside:
-		plan.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: "answers at " + url + " from the cluster's hosts, but not from this machine"})
+		plan.Report(converge.Finding{Subject: k.spec.Name, Severity: converge.Warning, Text: "answers at " + url + " from the cluster's hosts, but not from this machine"})
 	}
 	return plan
 }

@@ -95,7 +95,7 @@ func (k *KubeCube) check(ctx context.Context, s sides, parts *converge.Parts) er
 		return nil
 	}
 	if warning := VersionWarning(s.local.Catalog.Version()); warning != "" {
-		parts.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: warning})
+		parts.Report(converge.Finding{Subject: k.spec.Name, Severity: converge.Warning, Text: warning})
 	}
 	local, pivot := k.endpoints(s)
 	if err := cmp.Or(objects.CheckReachable(local), objects.CheckReachable(pivot)); err != nil {

@@ -18,7 +18,7 @@ import (
 func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) error {
 	for _, problem := range k.unreachable(s) {
 		if k.spec.Abandoned {
-			parts.Report(converge.Finding{Subject: k.spec.Name, Kind: converge.Warning, Text: "is not cleaned: " + problem.Text})
+			parts.Report(converge.Finding{Subject: k.spec.Name, Severity: converge.Warning, Text: "is not cleaned: " + problem.Text})
 		} else {
 			parts.Report(k.site.Obstacle(k.spec.Name, problem.Text, k.abandonAdvice()))
 		}

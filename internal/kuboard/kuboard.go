@@ -109,8 +109,8 @@ func VersionWarning(kubernetes compat.Version) string {
 // Compare implements converge.System.
 func (d *Dashboard) Compare(o Observed) converge.Plan {
 	plan := d.release.Compare(o.Observed)
-	report := func(kind converge.Kind, text, next string) {
-		plan.Report(converge.Finding{Subject: d.release.Title(), Kind: kind, Text: text, Next: next})
+	report := func(kind converge.Severity, text, next string) {
+		plan.Report(converge.Finding{Subject: d.release.Title(), Severity: kind, Text: text, Next: next})
 	}
 	if d.release.Intent == access.Delete {
 		if o.Problem == "" && !o.History.Installed() {

@@ -39,7 +39,7 @@ func (g Group) Keep(ctx context.Context) (converge.Plan, error) {
 		title := kube.Title(d.Wanted)
 		switch {
 		case d.Unreadable != "":
-			plan.Report(converge.Finding{Subject: g.Subject, Kind: converge.Refusal, Text: title + " cannot be read: " + d.Unreadable, Next: "check the API and the credentials"})
+			plan.Report(converge.Finding{Subject: g.Subject, Severity: converge.Refusal, Text: title + " cannot be read: " + d.Unreadable, Next: "check the API and the credentials"})
 		case d.Missing():
 			plan.Drift(g.Subject, "%s is missing", title)
 		case d.Unchecked != "":

@@ -156,8 +156,8 @@ func (m controlPlaneModel) Job(_ context.Context, b brief[controlPlaneModel]) (j
 	spec := m.spec()
 	if before != nil {
 		change := cluster.ClassifyControlPlane(before.spec(), spec)
-		roster.Reconfiguring = change.Reconfiguring || !slices.Equal(before.Files, m.Files)
-		roster.Editing, spec.Upgrading = change.Editing, change.Upgrading
+		roster.HostConfigChanged = change.Reconfiguring || !slices.Equal(before.Files, m.Files)
+		roster.ClusterConfigChanged, spec.Upgrading = change.Editing, change.Upgrading
 	}
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error

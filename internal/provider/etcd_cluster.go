@@ -147,7 +147,7 @@ func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
 	if before != nil {
 		stored := before.spec()
 		stored.RenewBefore = spec.RenewBefore
-		roster.Reconfiguring = !reflect.DeepEqual(stored, spec)
+		roster.HostConfigChanged = !reflect.DeepEqual(stored, spec)
 		if stored.Backup != nil {
 			spec.FormerBackupDir = stored.Backup.Directory
 		}

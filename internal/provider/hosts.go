@@ -125,7 +125,7 @@ func checkHostChanges(at path.Path, before, after []host.Spec, diags *diag.Diagn
 	}
 }
 
-func checkProfiles(at path.Path, fleet *host.Fleet, specs []host.Spec, diags *diag.Diagnostics) {
+func checkProfiles(at path.Path, fleet *host.Connector, specs []host.Spec, diags *diag.Diagnostics) {
 	for _, spec := range specs {
 		if !fleet.HasProfile(spec.Profile) && !hasEnoughErrors(diags) {
 			diags.AddAttributeError(at.AtMapKey(spec.Name), "Unknown SSH profile",

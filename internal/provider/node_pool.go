@@ -120,19 +120,19 @@ func (m poolModel) Job(_ context.Context, b brief[poolModel]) (job, error) {
 	spec, parent := m.spec(), m.Cluster.cluster()
 	if before != nil {
 		change := cluster.ClassifyPool(before.spec(), spec)
-		roster.Reconfiguring, roster.Editing, spec.Upgrading = change.Reconfiguring, change.Editing, change.Upgrading
+		roster.HostConfigChanged, roster.ClusterConfigChanged, spec.Upgrading = change.Reconfiguring, change.Editing, change.Upgrading
 	}
 	spec.Reach = b.session.reach
 	system := cluster.NewPool(fleet, roster, parent, spec)
 	work := newJob(system, system.ID)
 	work.also = parent.Servers
-	if roster.Reconfiguring {
+	if roster.HostConfigChanged {
 		work.rollout = parent.ID
 	}
 	return work, nil
 }
 
-func findPoolHosts(ctx context.Context, fleet *host.Fleet, id string, parent refModel) (hostMap, error) {
+func findPoolHosts(ctx context.Context, fleet *host.Connector, id string, parent refModel) (hostMap, error) {
 	client, err := access.Target{Ref: new(parent.cluster())}.Connect(ctx, fleet)
 	if err != nil {
 		return nil, fmt.Errorf("ask the cluster for the pool's other hosts: %w", err)

@@ -40,9 +40,9 @@ type model[M any] interface {
 // brief is what a job is made from.
 type brief[M any] struct {
 	session *session
-	fleet   *host.Fleet
+	fleet   *host.Connector
 	// roster says which hosts the system should have, and who owns it.
-	roster host.Roster
+	roster host.Inventory
 	intent access.Intent
 	// before is nil in a create. Config alone has the write-only values, and is nil in a refresh and a delete.
 	before, config *M
@@ -86,7 +86,7 @@ type description struct {
 	// parent names the attribute that holds the ref of what this stands on.
 	parent string
 	// findHosts is set where a marker declares only its own host. It gives an import the others.
-	findHosts func(ctx context.Context, fleet *host.Fleet, id string, parent refModel) (hostMap, error)
+	findHosts func(ctx context.Context, fleet *host.Connector, id string, parent refModel) (hostMap, error)
 	// secretsVersion names the attribute whose change sends write-only values again, if there is one.
 	secretsVersion string
 	// farewell is a warning for a plan that destroys the resource.
@@ -126,7 +126,7 @@ type job struct {
 func newJob[O any](system converge.System[O], id func(O) string) job {
 	return job{
 		look: func(ctx context.Context) (converge.Plan, error) {
-			_, plan, err := converge.Look(ctx, system)
+			_, plan, err := converge.ObserveAndCompare(ctx, system)
 			return plan, err
 		},
 		run: func(ctx context.Context, options converge.Options) (string, converge.Plan, error) {

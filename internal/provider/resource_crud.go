@@ -80,8 +80,8 @@ func (r *managed[M]) converge(
 		diags.AddError(fmt.Sprintf("%s %q failed", r.kind, op.roster.Name), err.Error())
 		return
 	}
-	op.warn(diags, "Not repaired", left.Of(converge.Repairable, converge.Lasting))
-	op.warn(diags, noteTitle, left.Of(converge.Warning))
+	op.warn(diags, "Not repaired", left.WithSeverity(converge.Repairable, converge.Unrepairable))
+	op.warn(diags, noteTitle, left.WithSeverity(converge.Warning))
 	if target.IsNull() {
 		return
 	}
@@ -150,8 +150,8 @@ func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, res
 		diags.AddError(fmt.Sprintf("%s %q cannot be read", r.kind, op.roster.Name), err.Error())
 		return
 	}
-	op.warn(diags, "Apply will not repair this", seen.Of(converge.Lasting, converge.Refusal))
-	op.warn(diags, noteTitle, seen.Of(converge.Warning))
+	op.warn(diags, "Apply will not repair this", seen.WithSeverity(converge.Unrepairable, converge.Refusal))
+	op.warn(diags, noteTitle, seen.WithSeverity(converge.Warning))
 	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
 	// Otherwise a ref changes only in an apply, so that an output of it does not show in the plan after one.

@@ -22,8 +22,8 @@ import (
 type operation struct {
 	job
 	kind    string
-	fleet   *host.Fleet
-	roster  host.Roster
+	fleet   *host.Connector
+	roster  host.Inventory
 	options converge.Options
 }
 
@@ -34,12 +34,12 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, c
 	for _, value := range attributesOf(config) {
 		r.session.fleet.Trusting(keysOf(value))
 	}
-	op := operation{kind: r.kind, fleet: r.session.fleet.Trusting(nil), roster: host.Roster{
+	op := operation{kind: r.kind, fleet: r.session.fleet.Trusting(nil), roster: host.Inventory{
 		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned, HostsAttribute: r.hosts,
 		// The clock orders the applies of states that know nothing of each other.
 		StoredSerial: serial, Serial: max(serial+1, time.Now().UnixMilli()),
 		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
-		Incidental: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.parent},
+		IgnoredInAdoption: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.parent},
 	}}
 	var before *M
 	var settings M
@@ -134,7 +134,7 @@ func (r *managed[M]) apply(ctx context.Context, op operation) (id string, left c
 		defer r.session.take(name)()
 	}
 	locked := func() error {
-		unlock, err := op.fleet.Lock(ctx, r.role, op.roster.Everyone())
+		unlock, err := op.fleet.Lock(ctx, r.role, op.roster.AllHosts())
 		if err != nil {
 			return err
 		}

@@ -222,8 +222,8 @@ func (r *managed[M]) foresee(ctx context.Context, request resource.ModifyPlanReq
 	if err != nil {
 		diags.AddWarning("Could not look ahead", err.Error())
 	}
-	op.warn(diags, "Apply will refuse, unless this has changed by then", seen.Of(converge.Refusal))
-	op.warn(diags, noteTitle, seen.Of(converge.Warning))
+	op.warn(diags, "Apply will refuse, unless this has changed by then", seen.WithSeverity(converge.Refusal))
+	op.warn(diags, noteTitle, seen.WithSeverity(converge.Warning))
 }
 
 const noteTitle = "Take note"
@@ -231,6 +231,6 @@ const noteTitle = "Take note"
 // warn names the resource in the title: of the warnings that share one, Terraform shows only the first.
 func (op operation) warn(diags *diag.Diagnostics, title string, findings []converge.Finding) {
 	if len(findings) > 0 {
-		diags.AddWarning(fmt.Sprintf("%s (%s %q)", title, op.kind, op.roster.Name), converge.Advise(findings))
+		diags.AddWarning(fmt.Sprintf("%s (%s %q)", title, op.kind, op.roster.Name), converge.FormatFindings(findings))
 	}
 }

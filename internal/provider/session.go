@@ -23,7 +23,7 @@ import (
 
 // session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
 type session struct {
-	fleet                       *host.Fleet
+	fleet                       *host.Connector
 	store                       *artifact.Store
 	charts                      *chart.Library
 	abandoned, abandonedMembers []string
@@ -69,7 +69,7 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 		logins[i].CAPath = local(path.Root("helm_repository"), logins[i].CAPath)
 	}
 	store := artifact.NewStore(options)
-	fleet := host.NewFleet(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
+	fleet := host.NewConnector(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
 	fleet.Parallel = cmp.Or(env.number(config.ParallelHosts, "PARALLEL_HOSTS"), 64)
 	return &session{
 		fleet: fleet, store: store, charts: chart.NewLibrary(logins),

@@ -20,14 +20,14 @@ import (
 const managedByLabel = "app.kubernetes.io/managed-by"
 
 func refuse(object *unstructured.Unstructured, next, format string, args ...any) converge.Finding {
-	return converge.Finding{Subject: kube.Title(object), Kind: converge.Refusal, Text: fmt.Sprintf(format, args...), Next: next}
+	return converge.Finding{Subject: kube.Title(object), Severity: converge.Refusal, Text: fmt.Sprintf(format, args...), Next: next}
 }
 
 // check gives every reason for which the candidate could not work.
 func (r *Release) check(c *Candidate) []converge.Finding {
 	var findings []converge.Finding
-	whole := func(kind converge.Kind, next, format string, args ...any) {
-		findings = append(findings, converge.Finding{Subject: r.Title(), Kind: kind, Text: fmt.Sprintf(format, args...), Next: next})
+	whole := func(kind converge.Severity, next, format string, args ...any) {
+		findings = append(findings, converge.Finding{Subject: r.Title(), Severity: kind, Text: fmt.Sprintf(format, args...), Next: next})
 	}
 	if wanted := c.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, c.Catalog.GitVersion) {
 		whole(converge.Refusal, "take another version of the chart, or upgrade the cluster", "the chart needs Kubernetes %s, and this cluster is %s", wanted, c.Catalog.GitVersion)

@@ -63,7 +63,7 @@ func TestChecks(t *testing.T) {
 	} {
 		rendered := objects(t, c.chart)
 		candidate := &Candidate{Rendering: chart.Rendering{Objects: rendered}, Surroundings: cluster, Catalog: serving(rendered...), Previous: objects(t, c.previous)}
-		if got := converge.Advise(New(access.Site{}, spec).check(candidate)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := converge.FormatFindings(New(access.Site{}, spec).check(candidate)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

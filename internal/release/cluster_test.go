@@ -164,13 +164,13 @@ func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 		r := New(siteAt(server, access.Keep), spec)
 		observed, err := r.Observe(t.Context())
 		plan := r.Compare(observed)
-		got := converge.Advise(plan.Of(converge.Repairable))
-		if warnings := plan.Of(converge.Warning); len(warnings) > 0 {
-			got = "?" + converge.Advise(warnings)
+		got := converge.FormatFindings(plan.WithSeverity(converge.Repairable))
+		if warnings := plan.WithSeverity(converge.Warning); len(warnings) > 0 {
+			got = "?" + converge.FormatFindings(warnings)
 		}
 		repairs := c.status == 0 && c.want != ""
 		if err != nil || !strings.HasPrefix(got, c.want) || c.want == "" && got != "" || plan.Idle() == repairs {
-			t.Errorf("%s with the status %d: got %q and the steps %q, %v", c.autoscaler, c.status, got, plan.Outline(), err)
+			t.Errorf("%s with the status %d: got %q and the steps %q, %v", c.autoscaler, c.status, got, plan.StepNames(), err)
 		}
 	}
 }

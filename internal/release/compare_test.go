@@ -53,10 +53,10 @@ func history(labels map[string]string, statuses ...helm.Status) (h History) {
 // summary has a line for each finding, with ! for a refusal, ~ for a lasting one and ? for a warning, and then for each stage.
 func summary(plan converge.Plan) string {
 	var lines []string
-	for _, f := range plan.Of(converge.Repairable, converge.Lasting, converge.Refusal, converge.Warning) {
-		lines = append(lines, map[converge.Kind]string{converge.Refusal: "!", converge.Lasting: "~", converge.Warning: "?"}[f.Kind]+f.Line())
+	for _, f := range plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning) {
+		lines = append(lines, map[converge.Severity]string{converge.Refusal: "!", converge.Unrepairable: "~", converge.Warning: "?"}[f.Severity]+f.Line())
 	}
-	return strings.ReplaceAll(strings.Join(append(lines, plan.Outline()...), "\n"), "app/web: ", "")
+	return strings.ReplaceAll(strings.Join(append(lines, plan.StepNames()...), "\n"), "app/web: ", "")
 }
 
 func TestTheDigestOfSettingsKeepsItsForm(t *testing.T) {

@@ -80,7 +80,7 @@ func (r *Release) obstacle(o Observed) *converge.Finding {
 	case r.Intent == access.Create && foreign && last.Labels[settingsLabel] != r.digest():
 		return stop("if you renamed the resource, add a moved block; otherwise import it", "exists already, with other settings, and belongs to another resource")
 	case r.Intent == access.Delete && foreign:
-		return &converge.Finding{Subject: r.Title(), Kind: converge.Warning, Text: "is left alone, since another resource has adopted it"}
+		return &converge.Finding{Subject: r.Title(), Severity: converge.Warning, Text: "is left alone, since another resource has adopted it"}
 	case r.Intent != access.Create && foreign:
 		return stop("take it out of this state with terraform state rm", "has been adopted by another resource")
 	case last.Info.Status.IsPending() && !o.History.ours() && o.At.Sub(last.Info.LastDeployed.Time) < abandonedAfter:

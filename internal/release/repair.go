@@ -48,8 +48,8 @@ func (r *Release) repair(plan *converge.Plan, o Observed) {
 // judge reports what is wrong with an object, and whether writing to it would help.
 func (r *Release) judge(plan *converge.Plan, coming kube.Catalog, object Object) (broken bool) {
 	subject := kube.Title(object.Wanted)
-	report := func(kind converge.Kind, text, next string) {
-		plan.Report(converge.Finding{Subject: subject, Kind: kind, Text: text, Next: next})
+	report := func(kind converge.Severity, text, next string) {
+		plan.Report(converge.Finding{Subject: subject, Severity: kind, Text: text, Next: next})
 	}
 	if object.ReplicasUnjudged != "" {
 		report(converge.Warning, "its replicas are left alone, since an autoscaler may have set them: "+object.ReplicasUnjudged,
@@ -58,16 +58,16 @@ func (r *Release) judge(plan *converge.Plan, coming kube.Catalog, object Object)
 	switch {
 	case !coming.Serves(object.Wanted):
 		why, next := coming.Unserved(object.Wanted)
-		report(converge.Lasting, why, next)
+		report(converge.Unrepairable, why, next)
 	case object.Unreadable != "":
-		report(converge.Lasting, "cannot be read: "+object.Unreadable, "check the API and the credentials")
+		report(converge.Unrepairable, "cannot be read: "+object.Unreadable, "check the API and the credentials")
 	case object.Missing() && kube.Is(object.Wanted, "batch", "Job"):
 		// Finished Jobs are cleaned up, and must not run a second time.
 	case object.Missing():
 		plan.Drift(subject, "is missing")
 		return true
 	case !slices.Contains([]string{"", unclaimed}, r.holder(object.Live)):
-		report(converge.Lasting, "now belongs to "+r.holder(object.Live), "have the chart leave it out, or add an ignore block")
+		report(converge.Unrepairable, "now belongs to "+r.holder(object.Live), "have the chart leave it out, or add an ignore block")
 	case len(object.Changes) > 0:
 		for _, line := range object.Lines() {
 			plan.Drift(subject, "%s", line)
