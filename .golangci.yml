@@ -93,7 +93,14 @@ linters:
         linters: [noctx]
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
+  settings:
+    goimports:
+      local-prefixes: [github.com/slipway/terraform-provider-slipway]
+    golines:
+      max-len: 120
+      tab-len: 4
+      reformat-tags: false
 
 issues:
   max-issues-per-linter: 0

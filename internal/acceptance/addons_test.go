@@ -33,7 +33,12 @@ output "kubeconfig" {
 func groundOf(t *testing.T, w *workspace, server string) ground {
 	t.Helper()
 	w.put(t, "admin.kubeconfig", w.must(t, "output", "-raw", "kubeconfig"))
-	return ground{program: w.program, server: server, ref: w.must(t, "output", "-json", "ref"), kubeconfig: w.path("admin.kubeconfig")}
+	return ground{
+		program:    w.program,
+		server:     server,
+		ref:        w.must(t, "output", "-json", "ref"),
+		kubeconfig: w.path("admin.kubeconfig"),
+	}
 }
 
 func (g ground) byKubeconfig() ground {

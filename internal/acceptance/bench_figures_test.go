@@ -58,7 +58,17 @@ func (f *figures) addWithLoad(b *testing.B, name string, do func()) float64 {
 
 func processorTicks(b *testing.B) (busy, idle float64) {
 	var user, nice, system, waiting, irq, softIRQ float64
-	if _, err := fmt.Sscanf(readFile(b, "/proc/stat"), "cpu %f %f %f %f %f %f %f", &user, &nice, &system, &idle, &waiting, &irq, &softIRQ); err != nil {
+	if _, err := fmt.Sscanf(
+		readFile(b, "/proc/stat"),
+		"cpu %f %f %f %f %f %f %f",
+		&user,
+		&nice,
+		&system,
+		&idle,
+		&waiting,
+		&irq,
+		&softIRQ,
+	); err != nil {
 		b.Fatal(err)
 	}
 	return user + nice + system + irq + softIRQ, idle + waiting
@@ -83,7 +93,15 @@ func (f *figures) print(pairs ...[2]string) {
 	fmt.Fprint(table, "\n\tMedian\tRange\tRuns\n")
 	for _, name := range f.names {
 		series := f.series[name]
-		fmt.Fprintf(table, "%s\t%.2f\t%.2f to %.2f\t%d\n", name, f.median(name), slices.Min(series), slices.Max(series), len(series))
+		fmt.Fprintf(
+			table,
+			"%s\t%.2f\t%.2f to %.2f\t%d\n",
+			name,
+			f.median(name),
+			slices.Min(series),
+			slices.Max(series),
+			len(series),
+		)
 	}
 	fmt.Fprintln(table)
 	for _, pair := range pairs {

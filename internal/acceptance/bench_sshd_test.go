@@ -57,7 +57,9 @@ func serveSSH(b *testing.B, answer answerer) {
 		b.Fatal(err, listenErr)
 	}
 	b.Cleanup(func() { _ = listener.Close() })
-	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return nil, nil }}
+	config := &ssh.ServerConfig{
+		PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return nil, nil },
+	}
 	config.AddHostKey(signer)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

@@ -22,27 +22,61 @@ func TestHighlyAvailableCluster(t *testing.T) {
 	config.pool = poolSettings
 	w := newWorkspace(t, config)
 	if !t.Run("bare hosts become a cluster that outlives h1, and is destroyed", testLifecycle) ||
-		!t.Run("the same hosts take a new cluster, and no secret shows anywhere", func(t *testing.T) { applyAndLookForSecrets(t, w, config) }) {
+		!t.Run(
+			"the same hosts take a new cluster, and no secret shows anywhere",
+			func(t *testing.T) { applyAndLookForSecrets(t, w, config) },
+		) {
 		return
 	}
 	w.write(t, config)
-	t.Run("a plan changes nothing, downloads nothing, and asks each host once per resource", func(t *testing.T) { testPlanIsHarmless(t, w, all) })
+	t.Run(
+		"a plan changes nothing, downloads nothing, and asks each host once per resource",
+		func(t *testing.T) { testPlanIsHarmless(t, w, all) },
+	)
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
 	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
 	t.Run("an HAProxy that cannot start says why", func(t *testing.T) {
-		on(t, "h5", "systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; until ss -lnt | grep -q :6444; do sleep 0.1; done")
-		w.expectFailure(t, "apply -auto-approve", "h5: start the node's services", "slipway-haproxy keeps exiting", "Address already in use")
+		on(
+			t,
+			"h5",
+			"systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; until ss -lnt | grep -q :6444; do sleep 0.1; done",
+		)
+		w.expectFailure(
+			t,
+			"apply -auto-approve",
+			"h5: start the node's services",
+			"slipway-haproxy keeps exiting",
+			"Address already in use",
+		)
 		on(t, "h5", "systemctl stop squatter slipway-haproxy")
 		w.change(t, config)
 	})
 	t.Run("ten at once are repaired by one apply", func(t *testing.T) { testTenAtOnce(t, w) })
 	t.Run("rule 4: other people's labels, taints, annotations and cordons are not drift, and stay", func(t *testing.T) {
-		on(t, "h1", "kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4")
+		on(
+			t,
+			"h1",
+			"kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4",
+		)
 		w.expectEmptyPlan(t)
 		config.pool = `labels = { zone = "a" }` + "\nkubelet { max_pods = 60 }"
 		contains(t, w.change(t, config), "h4: restart kubelet: done", "h5: restart kubelet: done")
-		same(t, "h4", on(t, "h1", `kubectl get node h4 -o jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} {.spec.unschedulable} {.status.capacity.pods}'`), "1a true 60")
-		same(t, "h4's taints", on(t, "h1", `kubectl get node h4 -o jsonpath='{.spec.taints[*].key}' | tr ' ' '\n' | sort | xargs`), "node.kubernetes.io/unschedulable theirs")
+		same(
+			t,
+			"h4",
+			on(
+				t,
+				"h1",
+				`kubectl get node h4 -o jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} {.spec.unschedulable} {.status.capacity.pods}'`,
+			),
+			"1a true 60",
+		)
+		same(
+			t,
+			"h4's taints",
+			on(t, "h1", `kubectl get node h4 -o jsonpath='{.spec.taints[*].key}' | tr ' ' '\n' | sort | xargs`),
+			"node.kubernetes.io/unschedulable theirs",
+		)
 		on(t, "h1", "kubectl uncordon h4")
 	})
 	t.Run("ten plans are empty after a reboot of every host", func(t *testing.T) {
@@ -66,7 +100,12 @@ func TestHighlyAvailableCluster(t *testing.T) {
 			contains(t, lines, fmt.Sprintf("%s: unreachable at %s:22", name, address(name)))
 		}
 		w.expectFailure(t, "destroy -auto-approve", "abandon_hosts")
-		same(t, "the state", strings.Join(strings.Fields(w.must(t, "state", "list")), " "), "slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers")
+		same(
+			t,
+			"the state",
+			strings.Join(strings.Fields(w.must(t, "state", "list")), " "),
+			"slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers",
+		)
 	})
 }
 
@@ -89,19 +128,33 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 		)},
 		{
 			PreConfig: func() {
-				feed(t, "h2", "kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client", string(hello))
+				feed(
+					t,
+					"h2",
+					"kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client",
+					string(hello),
+				)
 				same(t, "the answer through the Service", on(t, "h2", "kubectl logs client"), "hello from a pod on h4")
 				lab(t, "stop", "h1")
 				// By the time that h1's silence is noticed, a worker's would have been too.
 				until(t, "h2", "kubectl --request-timeout=3s get node h1 | grep -q NotReady")
-				same(t, "the Ready nodes", on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"), "h2 h3 h4 h5")
+				same(
+					t,
+					"the Ready nodes",
+					on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"),
+					"h2 h3 h4 h5",
+				)
 				// The call is hello.yaml's own. A first write would not do: Kubernetes may send it down an idle connection to the dead etcd member.
 				const call = "timeout 180 kubectl exec server -- sh -c 'until timeout 2 wget -qO- http://hello 2>/dev/null; do sleep 0.5; done'"
 				same(t, "the answer with h1 off", on(t, "h2", call), "hello from a pod on h4")
 			},
 			RefreshState: true, ExpectNonEmptyPlan: true,
 			Check: resource.ComposeAggregateTestCheckFunc(
-				resource.TestCheckResourceAttr("slipway_control_plane.main", "drift.0", "h1: unreachable at 10.77.0.11:22"),
+				resource.TestCheckResourceAttr(
+					"slipway_control_plane.main",
+					"drift.0",
+					"h1: unreachable at 10.77.0.11:22",
+				),
 				resource.TestCheckResourceAttr("slipway_node_pool.workers", "drift.#", "0"),
 				resource.TestCheckResourceAttr("data.slipway_cluster_health.main", "healthy", "false"),
 			),
@@ -109,8 +162,11 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 		{PreConfig: func() { lab(t, "start", "h1") }, Config: config.String(), Destroy: true},
 	}})
 	for _, name := range hosts("h1 h2 h3 h4 h5") {
-		same(t, "what destroy left on "+name, on(t, name,
-			"pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
+		same(t, "what destroy left on "+name, on(
+			t,
+			name,
+			"pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true",
+		), "")
 	}
 	on(t, "h1", "grep -rqa /registry/pods/default/server /var/lib/etcd.slipway-aside-*/member")
 }
@@ -162,7 +218,11 @@ func testPlanIsHarmless(t *testing.T, w *workspace, all []string) {
 }
 
 func testImport(t *testing.T, config layout) {
-	ids := map[string]string{"slipway_etcd_cluster.main": "10.77.0.12", "slipway_control_plane.main": "10.77.0.13:22", "slipway_node_pool.workers": "10.77.0.15"}
+	ids := map[string]string{
+		"slipway_etcd_cluster.main":  "10.77.0.12",
+		"slipway_control_plane.main": "10.77.0.13:22",
+		"slipway_node_pool.workers":  "10.77.0.15",
+	}
 	w := newWorkspace(t, config)
 	var blocks string
 	for _, name := range []string{"slipway_etcd_cluster.main", "slipway_control_plane.main", "slipway_node_pool.workers"} {
@@ -172,7 +232,11 @@ func testImport(t *testing.T, config layout) {
 	w.expectEmptyPlan(t)
 
 	generated := newWorkspace(t, layout{more: blocks})
-	contains(t, generated.must(t, "plan", "-generate-config-out=generated.tf"), "3 to import, 0 to add, 0 to change, 0 to destroy")
+	contains(
+		t,
+		generated.must(t, "plan", "-generate-config-out=generated.tf"),
+		"3 to import, 0 to add, 0 to change, 0 to destroy",
+	)
 	// Terraform allows provider in an import block only until the configuration exists.
 	generated.write(t, layout{more: strings.ReplaceAll(blocks, "provider = slipway\n", "")})
 	generated.apply(t)

@@ -65,7 +65,11 @@ func alarm(t *testing.T, name, kind string) {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(etcdCA(t, name).Cert))
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}}}}
+	client := http.Client{
+		Transport: &http.Transport{
+			TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}},
+		},
+	}
 	member := on(t, name, `etcdctl endpoint status -w fields | sed -n 's/"MemberID" : //p'`)
 	response, err := client.Post("https://"+address(name)+":2382/v3/maintenance/alarm", "application/json",
 		strings.NewReader(fmt.Sprintf(`{"action": "ACTIVATE", "alarm": %q, "memberID": %q}`, kind, member)))
@@ -89,7 +93,13 @@ func testEtcdDrift(t *testing.T) {
 	const serving = "; until etcdctl endpoint health 2>/dev/null; do sleep 0.1; done"
 	oldEtcd := func(t *testing.T) {
 		release := "etcd-v3.5.37-linux-" + runtime.GOARCH
-		sendProgram(t, "h7", "https://github.com/etcd-io/etcd/releases/download/v3.5.37/"+release+".tar.gz", "tar -xzO "+release+"/etcd", "/usr/local/bin/etcd")
+		sendProgram(
+			t,
+			"h7",
+			"https://github.com/etcd-io/etcd/releases/download/v3.5.37/"+release+".tar.gz",
+			"tar -xzO "+release+"/etcd",
+			"/usr/local/bin/etcd",
+		)
 	}
 	edited := func(edit func(*pki.Request)) func(*testing.T) {
 		return func(t *testing.T) {
@@ -97,46 +107,118 @@ func testEtcdDrift(t *testing.T) {
 		}
 	}
 	w.expectRepairs(t, []tampering{
-		{name: "unit stopped", host: "h7", script: "systemctl stop etcd", line: "h7: etcd is not running; want it running"},
-		{name: "unit disabled", host: "h7", script: "systemctl disable -q etcd", line: "h7: etcd is disabled; want it enabled", quiet: true},
 		{
-			name: "unit edited", host: "h7", script: "sed -i s/Restart=always/Restart=no/ /etc/systemd/system/etcd.service; systemctl daemon-reload",
-			line: "h7: /etc/systemd/system/etcd.service: Restart is no, want always", quiet: true,
+			name:   "unit stopped",
+			host:   "h7",
+			script: "systemctl stop etcd",
+			line:   "h7: etcd is not running; want it running",
 		},
 		{
-			name: "unit overridden and restarted", host: "h7",
+			name:   "unit disabled",
+			host:   "h7",
+			script: "systemctl disable -q etcd",
+			line:   "h7: etcd is disabled; want it enabled",
+			quiet:  true,
+		},
+		{
+			name:   "unit edited",
+			host:   "h7",
+			script: "sed -i s/Restart=always/Restart=no/ /etc/systemd/system/etcd.service; systemctl daemon-reload",
+			line:   "h7: /etc/systemd/system/etcd.service: Restart is no, want always",
+			quiet:  true,
+		},
+		{
+			name: "unit overridden and restarted",
+			host: "h7",
 			script: `mkdir /etc/systemd/system/etcd.service.d; printf '[Service]\nNice=5\n' >/etc/systemd/system/etcd.service.d/x.conf
 systemctl daemon-reload; systemctl restart etcd` + serving,
 			line: "h7: /etc/systemd/system/etcd.service.d/x.conf overrides the etcd unit; want no drop-in",
 		},
-		{name: "env file missing", host: "h7", script: "rm /etc/etcd.env", line: "h7: /etc/etcd.env is missing", quiet: true},
-		{name: "env file missing and unit stopped", host: "h7", script: "systemctl stop etcd; rm /etc/etcd.env", line: "h7: /etc/etcd.env is missing"},
 		{
-			name: "env file edited and restarted", host: "h7", script: "sed -i s/:2381/:2399/ /etc/etcd.env; systemctl restart etcd" + serving,
-			line: "h7: /etc/etcd.env: ETCD_LISTEN_METRICS_URLS is http://127.0.0.1:2399, want http://127.0.0.1:2381",
+			name:   "env file missing",
+			host:   "h7",
+			script: "rm /etc/etcd.env",
+			line:   "h7: /etc/etcd.env is missing",
+			quiet:  true,
 		},
 		{
-			name: "rule 11: a value that may be secret is not shown", host: "h7", script: "echo ETCD_AUTH_TOKEN=hunter2 >>/etc/etcd.env",
-			line: "h7: /etc/etcd.env: ETCD_AUTH_TOKEN is set, want it unset", quiet: true,
-		},
-		{name: "binary missing", host: "h7", script: "rm /usr/local/bin/etcd", line: "h7: /usr/local/bin/etcd is missing; want v3.6.17", quiet: true},
-		{name: "binary of another version", host: "h7", do: oldEtcd, line: "h7: etcd is v3.5.37; want v3.6.17", quiet: true},
-		{name: "certificate missing", host: "h7", script: "rm " + etcdSSL + "member.pem", line: "h7: " + etcdSSL + "member.pem is missing", quiet: true},
-		{name: "CA key missing", host: "h7", script: "rm " + etcdSSL + "ca-key.pem", line: "h7: " + etcdSSL + "ca-key.pem is missing", quiet: true},
-		{
-			name: "certificate with the wrong names", host: "h7", do: edited(func(r *pki.Request) { r.Names = []string{"localhost", "127.0.0.1"} }),
-			line: "h7: " + etcdSSL + "member.pem lacks the name… 10.77.0.17", quiet: true,
+			name:   "env file missing and unit stopped",
+			host:   "h7",
+			script: "systemctl stop etcd; rm /etc/etcd.env",
+			line:   "h7: /etc/etcd.env is missing",
 		},
 		{
-			name: "certificate near expiry", host: "h7", do: edited(func(r *pki.Request) { r.NotAfter = time.Now().Add(48 * time.Hour) }),
-			line: "h7: " + etcdSSL + "member.pem expires on 20…", quiet: true,
+			name:   "env file edited and restarted",
+			host:   "h7",
+			script: "sed -i s/:2381/:2399/ /etc/etcd.env; systemctl restart etcd" + serving,
+			line:   "h7: /etc/etcd.env: ETCD_LISTEN_METRICS_URLS is http://127.0.0.1:2399, want http://127.0.0.1:2381",
+		},
+		{
+			name:   "rule 11: a value that may be secret is not shown",
+			host:   "h7",
+			script: "echo ETCD_AUTH_TOKEN=hunter2 >>/etc/etcd.env",
+			line:   "h7: /etc/etcd.env: ETCD_AUTH_TOKEN is set, want it unset",
+			quiet:  true,
+		},
+		{
+			name:   "binary missing",
+			host:   "h7",
+			script: "rm /usr/local/bin/etcd",
+			line:   "h7: /usr/local/bin/etcd is missing; want v3.6.17",
+			quiet:  true,
+		},
+		{
+			name:  "binary of another version",
+			host:  "h7",
+			do:    oldEtcd,
+			line:  "h7: etcd is v3.5.37; want v3.6.17",
+			quiet: true,
+		},
+		{
+			name:   "certificate missing",
+			host:   "h7",
+			script: "rm " + etcdSSL + "member.pem",
+			line:   "h7: " + etcdSSL + "member.pem is missing",
+			quiet:  true,
+		},
+		{
+			name:   "CA key missing",
+			host:   "h7",
+			script: "rm " + etcdSSL + "ca-key.pem",
+			line:   "h7: " + etcdSSL + "ca-key.pem is missing",
+			quiet:  true,
+		},
+		{
+			name:  "certificate with the wrong names",
+			host:  "h7",
+			do:    edited(func(r *pki.Request) { r.Names = []string{"localhost", "127.0.0.1"} }),
+			line:  "h7: " + etcdSSL + "member.pem lacks the name… 10.77.0.17",
+			quiet: true,
+		},
+		{
+			name:  "certificate near expiry",
+			host:  "h7",
+			do:    edited(func(r *pki.Request) { r.NotAfter = time.Now().Add(48 * time.Hour) }),
+			line:  "h7: " + etcdSSL + "member.pem expires on 20…",
+			quiet: true,
 		},
 		{
 			name: "key with the wrong mode", host: "h7", script: "chmod 644 " + etcdSSL + "member-key.pem",
 			line: "h7: " + etcdSSL + "member-key.pem has mode 0644, want 0600", quiet: true,
 		},
-		{name: "marker missing", host: "h7", script: "rm /var/lib/slipway/etcd.json", line: "h7: /var/lib/slipway/etcd.json …", quiet: true},
-		{name: "member unhealthy", host: "h7", script: follower + "kill -STOP $(pidof etcd)", line: "h7: etcd runs but does not serve; want it healthy"},
+		{
+			name:   "marker missing",
+			host:   "h7",
+			script: "rm /var/lib/slipway/etcd.json",
+			line:   "h7: /var/lib/slipway/etcd.json …",
+			quiet:  true,
+		},
+		{
+			name:   "member unhealthy",
+			host:   "h7",
+			script: follower + "kill -STOP $(pidof etcd)",
+			line:   "h7: etcd runs but does not serve; want it healthy",
+		},
 		{
 			name: "NOSPACE alarm", host: "h6", do: func(t *testing.T) { alarm(t, "h6", "NOSPACE") },
 			line: "h6: etcd has a NOSPACE alarm, and takes no writes; want none", quiet: true,
@@ -146,7 +228,9 @@ systemctl daemon-reload; systemctl restart etcd` + serving,
 			line: "h7: has no etcd data in /var/lib/etcd; want it to join again",
 		},
 		{
-			name: "removed by hand", host: "h6", do: func(t *testing.T) { on(t, "h7", follower) },
+			name:   "removed by hand",
+			host:   "h6",
+			do:     func(t *testing.T) { on(t, "h7", follower) },
 			script: `until etcdctl member remove "$(etcdctl member list | grep ', h7,' | cut -d , -f 1)"; do sleep 0.5; done`,
 			line:   "h7: is not a voter in etcd's member list; want it to join again",
 		},
@@ -166,7 +250,10 @@ func testEtcdLastingFindings(t *testing.T) {
 	}
 	t.Run("rule 4: a stranger in the member list is only reported", func(t *testing.T) {
 		on(t, "h6", "until etcdctl member add x --learner --peer-urls=https://10.77.0.19:2380; do sleep 0.5; done")
-		expectLasting(t, "prod: the member list holds a stranger, https://10.77.0.19:2380; want only the declared members")
+		expectLasting(
+			t,
+			"prod: the member list holds a stranger, https://10.77.0.19:2380; want only the declared members",
+		)
 		on(t, "h6", `etcdctl member remove "$(etcdctl member list | grep 10.77.0.19 | cut -d , -f 1)"`)
 	})
 	t.Run("rule 4: a CORRUPT alarm is only reported", func(t *testing.T) {
@@ -199,7 +286,9 @@ func testEtcdLastingFindings(t *testing.T) {
 		lab(t, "wipe", "h8") // This also forgets the key in known_hosts, so only the state has it.
 		expectLasting(t, "h8: host key changed from SHA256:… to SHA256:…")
 		on(t, "h8", "test ! -e /var/lib/slipway")
-		config.host = map[string]string{"h8": fmt.Sprintf("host_key = %q", on(t, "h8", "cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub"))}
+		config.host = map[string]string{
+			"h8": fmt.Sprintf("host_key = %q", on(t, "h8", "cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub")),
+		}
 		w.change(t, config)
 		on(t, "h8", "etcdctl endpoint health --cluster")
 	})

@@ -48,26 +48,52 @@ var builtProvider = map[string]resource.ExternalProvider{"slipway": {Source: "sl
 
 func testKubeKeyReport(t *testing.T) {
 	config := threeMembers(t)
-	feed(t, "h7", `cat >/etc/systemd/system/etcd.service
+	feed(
+		t,
+		"h7",
+		`cat >/etc/systemd/system/etcd.service
 printf '#!/bin/sh\necho "etcd Version: 3.4.13"\n' >/usr/local/bin/etcd; chmod 755 /usr/local/bin/etcd
 systemctl enable -q etcd; systemctl start --no-block etcd`,
-		"[Service]\nType=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd\nRestart=always\nRestartSec=1\n[Install]\nWantedBy=multi-user.target\n")
+		"[Service]\nType=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd\nRestart=always\nRestartSec=1\n[Install]\nWantedBy=multi-user.target\n",
+	)
 	resource.Test(t, resource.TestCase{ExternalProviders: builtProvider, Steps: []resource.TestStep{
-		{Config: config.String(), ConfigPlanChecks: emptyAfterwards(), Check: resource.TestCheckResourceAttr("slipway_etcd_cluster.main", "drift.#", "0")},
+		{
+			Config:           config.String(),
+			ConfigPlanChecks: emptyAfterwards(),
+			Check:            resource.TestCheckResourceAttr("slipway_etcd_cluster.main", "drift.#", "0"),
+		},
 		{
 			PreConfig: func() {
 				on(t, "h6", "etcdctl put greeting hello")
 				same(t, "the value on h7", on(t, "h7", "etcdctl get --print-value-only greeting"), "hello")
-				contains(t, on(t, "h7", "cat /var/lib/slipway/replaced/usr/local/bin/etcd.* /var/lib/slipway/replaced/etc/systemd/system/etcd.service.*"),
-					"3.4.13", "Type=notify")
+				contains(
+					t,
+					on(
+						t,
+						"h7",
+						"cat /var/lib/slipway/replaced/usr/local/bin/etcd.* /var/lib/slipway/replaced/etc/systemd/system/etcd.service.*",
+					),
+					"3.4.13",
+					"Type=notify",
+				)
 				on(t, "h7", "rm /etc/etcd.env")
 			},
-			RefreshState: true, ExpectNonEmptyPlan: true,
-			Check: resource.TestCheckResourceAttr("slipway_etcd_cluster.main", "drift.0", "h7: /etc/etcd.env is missing"),
+			RefreshState:       true,
+			ExpectNonEmptyPlan: true,
+			Check: resource.TestCheckResourceAttr(
+				"slipway_etcd_cluster.main",
+				"drift.0",
+				"h7: /etc/etcd.env is missing",
+			),
 		},
 		{Config: config.String(), ConfigPlanChecks: emptyAfterwards()},
 	}})
-	contains(t, on(t, "h7", "ls -d /var/lib/etcd*/member; stat -c %a /var/lib/etcd*"), "/var/lib/etcd.slipway-aside-", "700")
+	contains(
+		t,
+		on(t, "h7", "ls -d /var/lib/etcd*/member; stat -c %a /var/lib/etcd*"),
+		"/var/lib/etcd.slipway-aside-",
+		"700",
+	)
 	same(t, "the keys left by destroy", on(t, "h7", "ls /etc/ssl/etcd/ssl"), "")
 }
 
@@ -98,7 +124,15 @@ extra_env = { NOTE = "it's \"$(touch /tmp/ran)\" 100% ` + "`id`" + ` \\ 好" }`
 	t.Run("a setting that etcd rejects stops at the first member, and says why", func(t *testing.T) {
 		config.etcd = fixed + `extra_env = { ETCD_TLS_MIN_VERSION = "TLS9" }`
 		w.write(t, config)
-		w.expectFailure(t, "apply -auto-approve", "restart etcd", "etcd keeps exiting", "TLS9", "The change was taken back", "Next:")
+		w.expectFailure(
+			t,
+			"apply -auto-approve",
+			"restart etcd",
+			"etcd keeps exiting",
+			"TLS9",
+			"The change was taken back",
+			"Next:",
+		)
 		reached := 0
 		for _, name := range config.members {
 			if on(t, name, `echo "${ETCD_TLS_MIN_VERSION:-}"`) != "" {
@@ -130,17 +164,30 @@ exec /bin/rm.real "$@"`
 	t.Run("changed settings roll out one member at a time", func(t *testing.T) {
 		config.etcd = fixed + `log_level = "info"`
 		steps := regexp.MustCompile(`restart etcd: (started|done)`).FindAllString(w.change(t, config), -1)
-		same(t, "the order of restarts", strings.Join(steps, ","), strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:])
+		same(
+			t,
+			"the order of restarts",
+			strings.Join(steps, ","),
+			strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:],
+		)
 	})
 }
 
 func testPreflight(t *testing.T) {
 	config := threeMembers(t)
-	on(t, "h6", "mkdir -p /var/lib/etcd/member; echo theirs >/var/lib/etcd/member/db; ip address add 10.77.0.99/24 dev eth0")
+	on(
+		t,
+		"h6",
+		"mkdir -p /var/lib/etcd/member; echo theirs >/var/lib/etcd/member/db; ip address add 10.77.0.99/24 dev eth0",
+	)
 	on(t, "h7", "systemd-run -q /usr/sbin/sshd -D -p 2380; until ss -lnt | grep -q :2380; do sleep 0.1; done")
 	config.members = hosts("h6 h7 h8 h89")
 	w := newWorkspace(t, config)
-	causes := []string{"h6: /var/lib/etcd is not empty (member)", "h7: port 2380 is in use by sshd", "10.77.0.99 is the same machine as h6"}
+	causes := []string{
+		"h6: /var/lib/etcd is not empty (member)",
+		"h7: port 2380 is in use by sshd",
+		"10.77.0.99 is the same machine as h6",
+	}
 	contains(t, w.must(t, "plan"), append(causes, "Apply will refuse", "An even number of members")...)
 	w.expectRefusal(t, causes...)
 	same(t, "what h6 holds", on(t, "h6", "cat /var/lib/etcd/member/db"), "theirs")
@@ -151,8 +198,11 @@ func testWrongChecksum(t *testing.T) {
 	mirror := t.TempDir()
 	release := filepath.Join(mirror, "github.com/etcd-io/etcd/releases/download/v3.6.17")
 	archive := "etcd-v3.6.17-linux-" + runtime.GOARCH + ".tar.gz"
-	err := errors.Join(os.MkdirAll(release, 0o700), os.WriteFile(filepath.Join(release, archive), []byte("tampered"), 0o600),
-		os.WriteFile(filepath.Join(release, "SHA256SUMS"), []byte(strings.Repeat("0", 64)+"  "+archive+"\n"), 0o600))
+	err := errors.Join(
+		os.MkdirAll(release, 0o700),
+		os.WriteFile(filepath.Join(release, archive), []byte("tampered"), 0o600),
+		os.WriteFile(filepath.Join(release, "SHA256SUMS"), []byte(strings.Repeat("0", 64)+"  "+archive+"\n"), 0o600),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

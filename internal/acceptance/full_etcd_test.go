@@ -32,7 +32,12 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 		before, after, _ := strings.Cut(w.change(t, config), "save a snapshot: done")
 		contains(t, before, "h8: wait for etcd: done")
 		same(t, "the restarts after the snapshot", fmt.Sprint(strings.Count(after, "restart etcd: done")), "3")
-		same(t, "the versions", on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"), "3.6.17 3.6.17 3.6.17")
+		same(
+			t,
+			"the versions",
+			on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"),
+			"3.6.17 3.6.17 3.6.17",
+		)
 	})
 	t.Run("the first host is replaced", func(t *testing.T) {
 		become(t, "h7 h8 h9")
@@ -55,7 +60,12 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 }
 
 func restoreBlock(id, snapshot, host string) string {
-	return fmt.Sprintf("restore {\nid = %q\nsnapshot = %q\nhost = %s\n}\n", id, snapshot, strings.Replace(fmt.Sprintf("%q", host), `""`, "null", 1))
+	return fmt.Sprintf(
+		"restore {\nid = %q\nsnapshot = %q\nhost = %s\n}\n",
+		id,
+		snapshot,
+		strings.Replace(fmt.Sprintf("%q", host), `""`, "null", 1),
+	)
 }
 
 // download copies a file from a host to the machine that runs Terraform.
@@ -78,17 +88,29 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	w := newWorkspace(t, config)
 	w.change(t, config)
 	on(t, "h6", "test ! -e /srv/shipped.db; test ! -e /var/backups/etcd; etcdctl snapshot save /srv/empty.db")
-	on(t, "h6", "etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; cp /srv/shipped.db /srv/good.db")
+	on(
+		t,
+		"h6",
+		"etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; cp /srv/shipped.db /srv/good.db",
+	)
 	same(t, "the snapshots' modes", on(t, "h6", "stat -c %a /var/backups/etcd/* | xargs"), "600 600")
 	w.expectRepairs(t, []tampering{
-		{name: "timer stopped", host: "h7", script: "systemctl stop slipway-etcd-backup.timer", line: "h7: slipway-etcd-backup.timer is stopped or disabled; want it running"},
+		{
+			name:   "timer stopped",
+			host:   "h7",
+			script: "systemctl stop slipway-etcd-backup.timer",
+			line:   "h7: slipway-etcd-backup.timer is stopped or disabled; want it running",
+		},
 		{
 			name: "backup stale", host: "h7", script: "touch -d '3 days ago' /var/lib/slipway/etcd-backup.last",
 			line: "h7: no backup has succeeded within 48h0m0s; want one every 24h0m0s",
 		},
 		{
-			name: "backup failing", host: "h7", script: "touch /tmp/offline; ! systemctl start slipway-etcd-backup", undo: "rm /tmp/offline",
-			line: "h7: the last backup failed in after_command; see journalctl -u slipway-etcd-backup",
+			name:   "backup failing",
+			host:   "h7",
+			script: "touch /tmp/offline; ! systemctl start slipway-etcd-backup",
+			undo:   "rm /tmp/offline",
+			line:   "h7: the last backup failed in after_command; see journalctl -u slipway-etcd-backup",
 		},
 	})
 	value := func(t *testing.T) string { return on(t, "h8", "etcdctl get --print-value-only value") }
@@ -109,7 +131,13 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 			`printf '#!/bin/sh\ncase $* in */etcd.service) flock /run/lock/slow true ;; esac\nexec /bin/rm.real "$@"\n' >/bin/rm; chmod 755 /bin/rm`)
 		config.etcd = backup + restoreBlock("killed", "/srv/good.db", "h6")
 		w.write(t, config)
-		_, _, _ = w.interruptAt(t, "apply -auto-approve", time.Second, func(_, _, step string) bool { return step == "stop etcd" }, kill)
+		_, _, _ = w.interruptAt(
+			t,
+			"apply -auto-approve",
+			time.Second,
+			func(_, _, step string) bool { return step == "stop etcd" },
+			kill,
+		)
 		on(t, "h7", "systemctl stop slow; /bin/mv /bin/rm.real /bin/rm")
 		config.etcd = backup
 		w.write(t, config)
@@ -122,7 +150,13 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		ca := etcdCA(t, "h6").Cert
 		config.etcd = backup + restoreBlock("first", "/srv/good.db.gz", "h6")
 		w.write(t, config)
-		_, _, _ = w.interruptAt(t, "apply -auto-approve", 0, func(_, _, step string) bool { return step == "start etcd" }, kill)
+		_, _, _ = w.interruptAt(
+			t,
+			"apply -auto-approve",
+			0,
+			func(_, _, step string) bool { return step == "start etcd" },
+			kill,
+		)
 		w.write(t, layout{members: config.members, etcd: backup})
 		w.expectRefusal(t, `the restore "first" has begun to replace the data, so it can only be finished`)
 		w.change(t, config)
@@ -179,8 +213,12 @@ func TestFullRecoveryOnASmallDataDisk(t *testing.T) {
 	on(t, "h6", "umount /srv/etcd; mount --bind /srv/disk /srv/etcd")
 	w.change(t, config)
 	// The lab has no small disks, so a tmpfs stands in for one from here on.
-	on(t, "h6", `etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd; umount /srv/etcd
-mount -t tmpfs -o size=160m tmpfs /srv/etcd; cp -a /srv/disk/. /srv/etcd; systemctl start etcd`)
+	on(
+		t,
+		"h6",
+		`etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd; umount /srv/etcd
+mount -t tmpfs -o size=160m tmpfs /srv/etcd; cp -a /srv/disk/. /srv/etcd; systemctl start etcd`,
+	)
 	until(t, "h6", "etcdctl endpoint health")
 	config.etcd += restoreBlock("first", "/srv/good.db", "h6")
 	w.write(t, config)

@@ -26,9 +26,23 @@ func oidcIssuer(t *testing.T) (url, ca, token string) {
 	encode := base64.RawURLEncoding.EncodeToString
 	url, ca = serveTLS(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"issuer": "https://%[1]s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, r.Host, encode(key.N.Bytes()))
+		fmt.Fprintf(
+			w,
+			`{"issuer": "https://%[1]s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`,
+			r.Host,
+			encode(key.N.Bytes()),
+		)
 	}))
-	token = encode([]byte(`{"alg": "RS256"}`)) + "." + encode(fmt.Appendf(nil, `{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`, url, time.Now().Add(time.Hour).Unix()))
+	token = encode(
+		[]byte(`{"alg": "RS256"}`),
+	) + "." + encode(
+		fmt.Appendf(
+			nil,
+			`{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`,
+			url,
+			time.Now().Add(time.Hour).Unix(),
+		),
+	)
 	sum := sha256.Sum256([]byte(token))
 	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, sum[:])
 	if err != nil {
@@ -54,7 +68,11 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 	w.apply(t)
 	w.expectEmptyPlan(t)
 	stored := func(name string) string {
-		return on(t, "h3", "kubectl create secret generic "+name+" --from-literal=a=b >/dev/null; etcdctl get --print-value-only /registry/secrets/default/"+name+" | head -c 40 | cut -d : -f 1-5 | head -n 1")
+		return on(
+			t,
+			"h3",
+			"kubectl create secret generic "+name+" --from-literal=a=b >/dev/null; etcdctl get --print-value-only /registry/secrets/default/"+name+" | head -c 40 | cut -d : -f 1-5 | head -n 1",
+		)
 	}
 	t.Run("encryption at rest, with no key in state", func(t *testing.T) {
 		same(t, "how a Secret is stored", stored("one"), "k8s:enc:secretbox:v1:first")
@@ -69,9 +87,14 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 		until(t, "h4", whoami) // An API server asks its issuer only after ten seconds.
 		contains(t, on(t, "h4", whoami), "oidc:ann")
 	})
-	w.expectRepairs(t, []tampering{{
-		name: "an edited file", host: "h4", script: "echo '# mine' >>/etc/kubernetes/files/audit.yaml", line: "h4: /etc/kubernetes/files/audit.yaml differs from what is declared",
-	}})
+	w.expectRepairs(t, []tampering{
+		{
+			name:   "an edited file",
+			host:   "h4",
+			script: "echo '# mine' >>/etc/kubernetes/files/audit.yaml",
+			line:   "h4: /etc/kubernetes/files/audit.yaml differs from what is declared",
+		},
+	})
 	t.Run("other line ends are no change", func(t *testing.T) {
 		w.put(t, "issuer.crt", "\ufeff"+strings.ReplaceAll(ca, "\n", "\r\n"))
 		w.expectEmptyPlan(t)
@@ -81,7 +104,12 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 		w.expectFailure(t, "apply -auto-approve", "h3: restart kube-apiserver")
 		on(t, "h4", "kubectl get secret one; ! grep -q Wrong /etc/kubernetes/files/encryption.yaml")
 		w.edit(t, "encryption.yaml", "kind: Wrong", "kind: Encryption")
-		w.edit(t, "encryption.yaml", "      - {name: first", "      - {name: second, secret: "+key+"}\n      - {name: first")
+		w.edit(
+			t,
+			"encryption.yaml",
+			"      - {name: first",
+			"      - {name: second, secret: "+key+"}\n      - {name: first",
+		)
 		lacks(t, "the plan", strings.Join(w.drift(t), "\n"), key)
 		contains(t, w.repair(t), "h3: restart kube-apiserver", "h4: restart kube-apiserver: done")
 		same(t, "how a Secret is stored", stored("two"), "k8s:enc:secretbox:v1:second")

@@ -47,15 +47,33 @@ func TestFullHostsOfAllSorts(t *testing.T) {
 	all := useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7")...)[:6]
 	lab(t, "wipe", "--system", "debian-11", "h2")
 	lab(t, "wipe", "--system", "debian-13", "h3")
-	on(t, "h2", install+`containerd fish; chsh -s /usr/bin/fish ops; echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml; systemctl restart containerd`)
-	on(t, "h3", install+`ufw systemd-resolved; printf '[Resolve]\nDNS=10.77.0.1\n' >/etc/systemd/resolved.conf; systemctl restart systemd-resolved
+	on(
+		t,
+		"h2",
+		install+`containerd fish; chsh -s /usr/bin/fish ops; echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml; systemctl restart containerd`,
+	)
+	on(
+		t,
+		"h3",
+		install+`ufw systemd-resolved; printf '[Resolve]\nDNS=10.77.0.1\n' >/etc/systemd/resolved.conf; systemctl restart systemd-resolved
 ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; sed -i s/^IPV6=yes/IPV6=no/ /etc/default/ufw; sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
-ufw logging off; ufw allow 22/tcp; ufw --force enable; hostname WORKER; echo 127.0.1.1 WORKER >>/etc/hosts`)
+ufw logging off; ufw allow 22/tcp; ufw --force enable; hostname WORKER; echo 127.0.1.1 WORKER >>/etc/hosts`,
+	)
 	needSudoPassword(t, "h4", `secure_path="/usr/bin:/bin", umask=0077, env_keep+="LANG LC_ALL"`)
-	on(t, "h4", `hostname WORKER; sed -i '1i echo Welcome; echo "motd" >&2; export LANG=zh_CN.UTF-8 LC_ALL=zh_CN.UTF-8' /home/ops/.bashrc
-sed -i /^Subsystem/d /etc/ssh/sshd_config; mount -t tmpfs -o noexec tmpfs /tmp`)
+	on(
+		t,
+		"h4",
+		`hostname WORKER; sed -i '1i echo Welcome; echo "motd" >&2; export LANG=zh_CN.UTF-8 LC_ALL=zh_CN.UTF-8' /home/ops/.bashrc
+sed -i /^Subsystem/d /etc/ssh/sshd_config; mount -t tmpfs -o noexec tmpfs /tmp`,
+	)
 	on(t, "h6", "echo '127.0.0.1 registry.k8s.io' >>/etc/hosts")
-	config := layout{members: hosts("h1"), servers: hosts("h1"), workers: all[1:], host: map[string]string{}, more: `resource "terraform_data" "h6" { input = "10.77.0.16" }`}
+	config := layout{
+		members: hosts("h1"),
+		servers: hosts("h1"),
+		workers: all[1:],
+		host:    map[string]string{},
+		more:    `resource "terraform_data" "h6" { input = "10.77.0.16" }`,
+	}
 	const tight = "MaxStartups 2\nMaxSessions 2\n"
 	setSSHD(t, "h7", tight)
 	for _, name := range all {
@@ -81,7 +99,10 @@ ssh {
   name = "aliased"
   passphrase = "open sesame"
 }`, oddPassword, os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH"))
-	text := hcl(strings.NewReplacer(`address = "10.77.0.15"`, `address = "five"`, `address = "10.77.0.16"`, `address = terraform_data.h6.output`).Replace(config.String()))
+	text := hcl(
+		strings.NewReplacer(`address = "10.77.0.15"`, `address = "five"`, `address = "10.77.0.16"`, `address = terraform_data.h6.output`).
+			Replace(config.String()),
+	)
 	w := newWorkspace(t, hcl(strings.Replace(text.String(), "terraform_data.h6.output", `"10.77.0.16"`, 1)))
 	if err := os.Mkdir(w.path(".ssh"), 0o700); err != nil {
 		t.Fatal(err)
@@ -109,15 +130,38 @@ ssh {
 		contains(t, on(t, "h1", "kubectl get nodes -o wide"), "(bullseye)", "(bookworm)", "(trixie)")
 	})
 	t.Run("internal_address is used everywhere", func(t *testing.T) {
-		same(t, "what has an SSH address", on(t, "h1", `{ kubectl get nodes,endpoints,pods -A -o wide; etcdctl member list; ss -Htn '! sport = :22'; } 2>/dev/null | grep -E '10\.77\.0\.1[1-6]' || true`), "")
+		same(
+			t,
+			"what has an SSH address",
+			on(
+				t,
+				"h1",
+				`{ kubectl get nodes,endpoints,pods -A -o wide; etcdctl member list; ss -Htn '! sport = :22'; } 2>/dev/null | grep -E '10\.77\.0\.1[1-6]' || true`,
+			),
+			"",
+		)
 	})
 	t.Run("the old containerd's config is kept", func(t *testing.T) {
-		contains(t, on(t, "h2", "cat /var/lib/slipway/replaced/etc/containerd/config.toml.*; crictl version"), `disabled_plugins = ["cri"]`, "2.2.10")
+		contains(
+			t,
+			on(t, "h2", "cat /var/lib/slipway/replaced/etc/containerd/config.toml.*; crictl version"),
+			`disabled_plugins = ["cri"]`,
+			"2.2.10",
+		)
 	})
 	t.Run("behind a DNS stub, pods get the real upstream", func(t *testing.T) {
-		on(t, "h1", `kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": {"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`)
+		on(
+			t,
+			"h1",
+			`kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": {"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`,
+		)
 		until(t, "h1", "kubectl get pod dns | grep -q Completed")
-		same(t, "the name servers of the host and of the pod", on(t, "h3", "grep ^nameserver /etc/resolv.conf")+", "+on(t, "h1", "kubectl logs dns"), "nameserver 127.0.0.53, nameserver 10.77.0.1")
+		same(
+			t,
+			"the name servers of the host and of the pod",
+			on(t, "h3", "grep ^nameserver /etc/resolv.conf")+", "+on(t, "h1", "kubectl logs dns"),
+			"nameserver 127.0.0.53, nameserver 10.77.0.1",
+		)
 	})
 }
 
@@ -134,13 +178,33 @@ func TestFullHostsThatAreRefused(t *testing.T) {
 			contains(t, w.must(t, "plan"), append(wanted, "Apply will refuse")...)
 		})
 	}
-	refused("no forwarding", func(t *testing.T) { setSSHD(t, "h8", "DisableForwarding yes") }, "", "DisableForwarding no")
-	refused("requiretty", func(t *testing.T) { feed(t, "h8", "cat >>/etc/sudoers.d/ops", "Defaults requiretty\n") }, "", "h8: sudo refused", "requiretty")
-	refused("a wrong password for sudo", func(t *testing.T) { needSudoPassword(t, "h8", "passwd_tries=3") }, `ssh { sudo_password = "wrong" }`, "h8: sudo refused")
+	refused(
+		"no forwarding",
+		func(t *testing.T) { setSSHD(t, "h8", "DisableForwarding yes") },
+		"",
+		"DisableForwarding no",
+	)
+	refused(
+		"requiretty",
+		func(t *testing.T) { feed(t, "h8", "cat >>/etc/sudoers.d/ops", "Defaults requiretty\n") },
+		"",
+		"h8: sudo refused",
+		"requiretty",
+	)
+	refused(
+		"a wrong password for sudo",
+		func(t *testing.T) { needSudoPassword(t, "h8", "passwd_tries=3") },
+		`ssh { sudo_password = "wrong" }`,
+		"h8: sudo refused",
+	)
 	refused("folders from which nothing runs", func(t *testing.T) {
 		on(t, "h8", "mount -t tmpfs -o noexec tmpfs /opt; mount -t tmpfs -o ro tmpfs /usr/local")
 	}, "",
 		"h8: /opt is mounted noexec, and programs must run from /opt/cni/bin", "h8: /usr/local is mounted ro")
-	refused("another cluster's files", func(t *testing.T) { on(t, "h8", "mkdir -p /etc/kubernetes; touch /etc/kubernetes/admin.conf") }, "",
-		"h8: holds another cluster's files: /etc/kubernetes/admin.conf")
+	refused(
+		"another cluster's files",
+		func(t *testing.T) { on(t, "h8", "mkdir -p /etc/kubernetes; touch /etc/kubernetes/admin.conf") },
+		"",
+		"h8: holds another cluster's files: /etc/kubernetes/admin.conf",
+	)
 }

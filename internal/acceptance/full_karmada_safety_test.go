@@ -88,7 +88,10 @@ spec:
 
 func tunnelLogin(t *testing.T, host string) tls.Certificate {
 	t.Helper()
-	login, err := tls.X509KeyPair([]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")), []byte(karmadaSecret(t, host, "proxy-agent", "tls.key")))
+	login, err := tls.X509KeyPair(
+		[]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")),
+		[]byte(karmadaSecret(t, host, "proxy-agent", "tls.key")),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,7 +104,10 @@ func tunnelAdmits(t *testing.T, login tls.Certificate) bool {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(karmadaCA(t, "tunnel-ca").Cert))
 	dialer := tls.Dialer{Config: &tls.Config{
-		RootCAs: roots, Certificates: []tls.Certificate{login}, NextProtos: []string{"h2"}, MinVersion: tls.VersionTLS13,
+		RootCAs:      roots,
+		Certificates: []tls.Certificate{login},
+		NextProtos:   []string{"h2"},
+		MinVersion:   tls.VersionTLS13,
 	}}
 	conn, err := dialer.DialContext(t.Context(), "tcp", net.JoinHostPort(address("h1"), "32091"))
 	if err != nil {
@@ -122,7 +128,12 @@ func tunnelAdmits(t *testing.T, login tls.Certificate) bool {
 func (s karmadaScene) testOtherCRDs(t *testing.T) {
 	s.hub.put(t, "upstream.tar.gz", fetch(t, http.MethodGet, karmadaCRDs, nil))
 	s.hub.copyCharts(t)
-	pack := exec.CommandContext(t.Context(), "sh", "-c", "tar xzf upstream.tar.gz && cp widgets/crds/gadgets.yaml crds && tar czf more.tar.gz crds")
+	pack := exec.CommandContext(
+		t.Context(),
+		"sh",
+		"-c",
+		"tar xzf upstream.tar.gz && cp widgets/crds/gadgets.yaml crds && tar czf more.tar.gz crds",
+	)
 	pack.Dir = s.hub.path(".")
 	if out, err := pack.CombinedOutput(); err != nil {
 		t.Fatal(err, string(out))

@@ -12,14 +12,23 @@ import (
 )
 
 func kubecubeMember(host, name, more string) string {
-	return fmt.Sprintf("resource \"slipway_kubecube_member\" %[1]q {\npivot = slipway_kubecube.pivot.ref\ncluster = local.%[1]s\nname = %q\n%s\n}\n", host, name, more)
+	return fmt.Sprintf(
+		"resource \"slipway_kubecube_member\" %[1]q {\npivot = slipway_kubecube.pivot.ref\ncluster = local.%[1]s\nname = %q\n%s\n}\n",
+		host,
+		name,
+		more,
+	)
 }
 
 // silenceWarden returns once the last heartbeat is stale. The pod stays ready, and the state normal.
 func silenceWarden(t *testing.T, member, pivot, name string) {
 	t.Helper()
 	on(t, member, "pkill -HUP -f '^/kubecube warden'")
-	until(t, pivot, `beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); [ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`)
+	until(
+		t,
+		pivot,
+		`beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); [ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`,
+	)
 }
 
 // The control planes keep their taint, which upstream's chart does not tolerate.
@@ -45,14 +54,23 @@ func TestFullKubeCube(t *testing.T) {
 		contains(t, w.repair(t), "edge: restart warden: done")
 	})
 	w.expectRepairs(t, []tampering{
-		{name: "a deleted Cluster", host: "h5", script: "kubectl delete clusters.cluster.kubecube.io edge", line: "edge: warden has not registered it with the pivot"},
+		{
+			name:   "a deleted Cluster",
+			host:   "h5",
+			script: "kubectl delete clusters.cluster.kubecube.io edge",
+			line:   "edge: warden has not registered it with the pivot",
+		},
 		{
 			name: "deleted webhooks", host: "h6", script: "kubectl delete validatingwebhookconfigurations --all",
 			line: "edge: ValidatingWebhookConfiguration warden-validating-webhook-configuration is missing",
 		},
 	})
 	t.Run("a new token reaches the pivot's Cluster", func(t *testing.T) {
-		on(t, "h6", "kubectl -n kubecube-system delete $(kubectl -n kubecube-system get serviceaccounts -o name | grep kubecube-access)")
+		on(
+			t,
+			"h6",
+			"kubectl -n kubecube-system delete $(kubectl -n kubecube-system get serviceaccounts -o name | grep kubecube-access)",
+		)
 		w.drift(t)
 		contains(t, w.repair(t), "edge: update its Cluster: done")
 	})
@@ -66,9 +84,23 @@ func TestFullKubeCube(t *testing.T) {
 		if err != nil || issueErr != nil {
 			t.Fatal(err, issueErr)
 		}
-		certificates := fmt.Sprintf("certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}", ca.Cert, pair.Cert, pair.Key)
+		certificates := fmt.Sprintf(
+			"certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}",
+			ca.Cert,
+			pair.Cert,
+			pair.Key,
+		)
 		w.change(t, f.config(pivot, kubecubeMember("h6", "edge", ""), kubecubeMember("h7", "second", certificates)))
-		same(t, "the certificate", f["h7"].kubectl(t, "kubecube-system", `get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`)+"\n", pair.Cert)
+		same(
+			t,
+			"the certificate",
+			f["h7"].kubectl(
+				t,
+				"kubecube-system",
+				`get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`,
+			)+"\n",
+			pair.Cert,
+		)
 		f["h7"].kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
 		w.change(t, both)
 		same(t, "the clusters", on(t, "h5", registered), "edge pivot-cluster")
@@ -76,7 +108,11 @@ func TestFullKubeCube(t *testing.T) {
 		same(t, "the keys left on it", f["h7"].kubectl(t, "kubecube-system", "get secrets -o name"), "")
 	})
 	t.Run("a former pivot's certificate has no rights under the next pivot", func(t *testing.T) {
-		on(t, "h5", `kubectl get clusters.cluster.kubecube.io edge -o go-template='{{.spec.kubeconfig | base64decode}}' | grep -v ' token: ' >/root/edge.kubeconfig`)
+		on(
+			t,
+			"h5",
+			`kubectl get clusters.cluster.kubecube.io edge -o go-template='{{.spec.kubeconfig | base64decode}}' | grep -v ' token: ' >/root/edge.kubeconfig`,
+		)
 		const rights = "kubectl --kubeconfig /root/edge.kubeconfig auth can-i '*' '*' || true"
 		same(t, "whether the pivot's certificate may do everything", on(t, "h5", rights), "yes")
 		w.change(t, f.config(pivot))

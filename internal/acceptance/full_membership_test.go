@@ -37,8 +37,22 @@ func (w *workspace) become(t *testing.T, config *layout, servers string) {
 	t.Log(finished(w.change(t, *config)))
 	first := config.servers[0]
 	same(t, "the member list", memberNames(t, first), servers)
-	same(t, "the servers in a worker's HAProxy", on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers)
-	same(t, "the control-plane nodes", on(t, first, "kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"), servers)
+	same(
+		t,
+		"the servers in a worker's HAProxy",
+		on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"),
+		servers,
+	)
+	same(
+		t,
+		"the control-plane nodes",
+		on(
+			t,
+			first,
+			"kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs",
+		),
+		servers,
+	)
 	for _, name := range config.servers {
 		contains(t, on(t, first, "pgrep -af 'kube-apiserve[r] '"), address(name)+":2379")
 	}
@@ -64,7 +78,12 @@ func TestFullMembershipGrowthAndReplacement(t *testing.T) {
 				w.become(t, &config, servers)
 			}
 		})
-		same(t, "the keys on a removed host", on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
+		same(
+			t,
+			"the keys on a removed host",
+			on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"),
+			"",
+		)
 	})
 }
 
@@ -98,9 +117,14 @@ func TestFullMembershipRemovals(t *testing.T) {
 	})
 	step(t, "a node with a local volume goes only when that is allowed", func(t *testing.T) {
 		on(t, "h5", "mkdir -p /srv/volume; echo precious >/srv/volume/data")
-		feed(t, "h8", "kubectl apply -f -", `{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": {
+		feed(
+			t,
+			"h8",
+			"kubectl apply -f -",
+			`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": {
 "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv/volume"}, "claimRef": {"namespace": "default", "name": "data"},
-"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["h5"]}]}]}}}}`)
+"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["h5"]}]}]}}}}`,
+		)
 		w.expectRefusal(t, "h5: holds the data of the local volumes disk")
 		config.pool = "drain { abandon_local_volumes = true }"
 		w.change(t, config)
@@ -118,8 +142,12 @@ func testWorkerJoinsAlone(t *testing.T, w *workspace, config layout) {
 	picture := func() string {
 		all := started(t, "etcd containerd kubelet slipway-haproxy", others...)
 		for _, name := range others {
-			all += on(t, name, `find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' | sort
-crictl ps -q | sort`)
+			all += on(
+				t,
+				name,
+				`find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' | sort
+crictl ps -q | sort`,
+			)
 		}
 		return all
 	}

@@ -57,7 +57,10 @@ func privateRegistry(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "who are you?", http.StatusUnauthorized)
 		return
 	}
-	(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: "registry-1.docker.io"}) }}).ServeHTTP(w, r)
+	(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: "registry-1.docker.io"}) }}).ServeHTTP(
+		w,
+		r,
+	)
 }
 
 func TestFullSitesBehindAProxyAndMirrors(t *testing.T) {
@@ -69,7 +72,11 @@ func TestFullSitesBehindAProxyAndMirrors(t *testing.T) {
 	private := strings.TrimPrefix(registry, "https://")
 	// With no DNS, the host reaches the internet through the proxy or not at all.
 	on(t, "h2", "echo 'nameserver 10.77.0.99' >/etc/resolv.conf")
-	config := layout{members: one, servers: one, plane: "allow_workloads = true", provider: fmt.Sprintf(`artifacts { zone = "cn" }
+	config := layout{
+		members: one,
+		servers: one,
+		plane:   "allow_workloads = true",
+		provider: fmt.Sprintf(`artifacts { zone = "cn" }
 registry {
   host = %q
   ca_path = "ca.crt"
@@ -79,7 +86,8 @@ registry {
   mirrors = [%q]
   ca_path = "ca.crt"
   username = "robot$ci"
-}`, private, registry)}
+}`, private, registry),
+	}
 	w := newWorkspace(t, config)
 	w.put(t, "ca.crt", ca)
 	w.env = []string{
@@ -98,15 +106,34 @@ registry {
 		}
 		proxy.mutex.Lock()
 		defer proxy.mutex.Unlock()
-		same(t, "what the proxy was asked for", strings.Join(slices.Sorted(maps.Keys(proxy.asked)), " "), "deb.debian.org docker.m.daocloud.io k8s.m.daocloud.io")
+		same(
+			t,
+			"what the proxy was asked for",
+			strings.Join(slices.Sorted(maps.Keys(proxy.asked)), " "),
+			"deb.debian.org docker.m.daocloud.io k8s.m.daocloud.io",
+		)
 	})
 	t.Run("settings that go are drift, and leave no credentials behind", func(t *testing.T) {
 		config.provider, w.env = "", nil
 		w.write(t, config)
 		lines := strings.Join(w.drift(t), "\n")
-		contains(t, lines, "h2: /etc/containerd/certs.d/images.example.com/hosts.toml is for a registry that is not declared", "h2: /etc/containerd/config.toml")
+		contains(
+			t,
+			lines,
+			"h2: /etc/containerd/certs.d/images.example.com/hosts.toml is for a registry that is not declared",
+			"h2: /etc/containerd/config.toml",
+		)
 		lacks(t, "the plan", lines, base64.StdEncoding.EncodeToString([]byte("robot$ci:"))[:8])
 		w.repair(t)
-		same(t, "what is left", on(t, "h2", "grep -rlE 'auth = |HTTP_PROXY|daocloud' /etc/containerd /etc/slipway /var/lib/slipway || true"), "")
+		same(
+			t,
+			"what is left",
+			on(
+				t,
+				"h2",
+				"grep -rlE 'auth = |HTTP_PROXY|daocloud' /etc/containerd /etc/slipway /var/lib/slipway || true",
+			),
+			"",
+		)
 	})
 }

@@ -37,8 +37,13 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 	fill(t, folder, oldContainerd+`kubernetes_versions = ["1.33.4"]`)
 	fill(t, folder, `kubernetes_versions = ["1.33.4"]`)
 	config := layout{
-		members: one, servers: one, workers: hosts("h5"), pool: oldContainerd + "drain { skip = true }", kubernetes: "1.33.4", plane: "allow_workloads = true\ndrain { skip = true }\n",
-		provider: fmt.Sprintf("artifacts {\nsource = %q\ncache_dir = %q\n}", folder, t.TempDir()),
+		members:    one,
+		servers:    one,
+		workers:    hosts("h5"),
+		pool:       oldContainerd + "drain { skip = true }",
+		kubernetes: "1.33.4",
+		plane:      "allow_workloads = true\ndrain { skip = true }\n",
+		provider:   fmt.Sprintf("artifacts {\nsource = %q\ncache_dir = %q\n}", folder, t.TempDir()),
 		more: `resource "slipway_kuboard" "ui" {
   cluster = slipway_control_plane.main.ref
   endpoint = "http://10.77.0.11:30080"
@@ -49,7 +54,12 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 	lab(t, "internet", "off")
 	defer lab(t, "internet", "on")
 	step(t, "missing packages are named in preflight", func(t *testing.T) {
-		contains(t, w.must(t, "plan"), "Apply will refuse", "h1: lacks the packages iptables, conntrack, haproxy, and its package sources do not have them")
+		contains(
+			t,
+			w.must(t, "plan"),
+			"Apply will refuse",
+			"h1: lacks the packages iptables, conntrack, haproxy, and its package sources do not have them",
+		)
 		lab(t, "internet", "on")
 		lacks(t, "the plan of a host with a package mirror", w.must(t, "plan"), "Apply will refuse")
 		on(t, "h1", install+"iptables conntrack haproxy")
@@ -64,16 +74,35 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 		early := config
 		early.kubernetes = "1.34.3"
 		w.write(t, early)
-		w.expectFailure(t, "apply -auto-approve", "Refused before changing anything", "the workers have not been given registry.k8s.io/kube-proxy:v1.34.3")
+		w.expectFailure(
+			t,
+			"apply -auto-approve",
+			"Refused before changing anything",
+			"the workers have not been given registry.k8s.io/kube-proxy:v1.34.3",
+		)
 		w.write(t, config)
-		contains(t, strings.Join(w.drift(t), "\n"), "h5: lacks the image registry.k8s.io/kube-proxy:v1.34.3; want it loaded")
+		contains(
+			t,
+			strings.Join(w.drift(t), "\n"),
+			"h5: lacks the image registry.k8s.io/kube-proxy:v1.34.3; want it loaded",
+		)
 		w.repair(t)
 	})
 	step(t, "both upgrade", func(t *testing.T) {
-		config.kubernetes, config.more = "1.34.3", strings.Replace(config.more, "storage {", "log_level = \"debug\"\nstorage {", 1)
+		config.kubernetes, config.more = "1.34.3", strings.Replace(
+			config.more,
+			"storage {",
+			"log_level = \"debug\"\nstorage {",
+			1,
+		)
 		t.Log(finished(w.change(t, config)))
 		same(t, "the kubelets", kubeletVersions(t, "h1"), "v1.34.3 v1.34.3")
-		same(t, "Kuboard's log level", fetch(t, http.MethodGet, "http://10.77.0.11:30080/stand-in/variables/KUBOARD_SERVER_LOGRUS_LEVEL", nil), "debug")
+		same(
+			t,
+			"Kuboard's log level",
+			fetch(t, http.MethodGet, "http://10.77.0.11:30080/stand-in/variables/KUBOARD_SERVER_LOGRUS_LEVEL", nil),
+			"debug",
+		)
 	})
 	step(t, "side-loaded images survive the kubelet's garbage collection", func(t *testing.T) {
 		// The one that loses its pin shows that a collection has run.

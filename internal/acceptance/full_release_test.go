@@ -28,11 +28,23 @@ func asLaptop(t *testing.T, program, installed string) *workspace {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.put(t, "run", fmt.Sprintf("#!/bin/sh\nexec setpriv --reuid 65534 --regid 65534 --clear-groups env -i HOME=\"$PWD\" PATH=/none "+
-		"SSL_CERT_FILE=\"$PWD/ca.crt\" CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color %s \"$@\"\n", path))
+	w.put(
+		t,
+		"run",
+		fmt.Sprintf(
+			"#!/bin/sh\nexec setpriv --reuid 65534 --regid 65534 --clear-groups env -i HOME=\"$PWD\" PATH=/none "+
+				"SSL_CERT_FILE=\"$PWD/ca.crt\" CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color %s \"$@\"\n",
+			path,
+		),
+	)
 	w.program = w.path("run")
-	setUp := exec.Command("sh", "-ec", `cp -r "$0/." .; mkdir .ssh; cp "$SLIPWAY_SSH_PRIVATE_KEY_PATH" .ssh/id_ed25519; cp "$SSL_CERT_FILE" ca.crt
-echo "User $SLIPWAY_SSH_USER" >.ssh/config; chmod 755 run ..; chown -R 65534 .`, installed)
+	setUp := exec.Command(
+		"sh",
+		"-ec",
+		`cp -r "$0/." .; mkdir .ssh; cp "$SLIPWAY_SSH_PRIVATE_KEY_PATH" .ssh/id_ed25519; cp "$SSL_CERT_FILE" ca.crt
+echo "User $SLIPWAY_SSH_USER" >.ssh/config; chmod 755 run ..; chown -R 65534 .`,
+		installed,
+	)
 	setUp.Dir = w.dir
 	if out, err := setUp.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -64,7 +76,18 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config)
 	running := func() string {
-		return started(t, "etcd containerd kubelet slipway-haproxy", all...) + on(t, "h3", "crictl ps -q") + on(t, "h4", "crictl ps -q")
+		return started(
+			t,
+			"etcd containerd kubelet slipway-haproxy",
+			all...) + on(
+			t,
+			"h3",
+			"crictl ps -q",
+		) + on(
+			t,
+			"h4",
+			"crictl ps -q",
+		)
 	}
 	before := running()
 	w.env = nil

@@ -41,9 +41,13 @@ func TestFullUpgradesThatGoWrong(t *testing.T) {
 		config.kubernetes = "1.34.3"
 		w.write(t, config)
 		w.must(t, "apply", "-auto-approve", "-target=slipway_control_plane.main")
-		same(t, "kube-proxy on h1 and h2", on(t, "h1", `for node in h1 h2; do kubectl -n kube-system get pods -l k8s-app=kube-proxy \
+		same(
+			t,
+			"kube-proxy on h1 and h2",
+			on(t, "h1", `for node in h1 h2; do kubectl -n kube-system get pods -l k8s-app=kube-proxy \
 --field-selector spec.nodeName=$node -o jsonpath='{..spec.containers[0].image} {..containerStatuses[0].ready} '; done`),
-			strings.TrimSpace(strings.Repeat("registry.k8s.io/kube-proxy:v1.34.3 true ", 2)))
+			strings.TrimSpace(strings.Repeat("registry.k8s.io/kube-proxy:v1.34.3 true ", 2)),
+		)
 		lab(t, "start", "h3")
 		until(t, "h1", "kubectl get node h3 | grep -qw Ready")
 		w.change(t, config)

@@ -59,7 +59,13 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		before := processes("h2")
 		w.write(t, with(`extra_args { api_server = { audit-policy-file = "/nowhere", audit-log-path = "-" } }`))
 		for range 2 {
-			w.expectFailure(t, "apply -auto-approve", "h1: restart kube-apiserver", "/nowhere", "The change was taken back")
+			w.expectFailure(
+				t,
+				"apply -auto-approve",
+				"h1: restart kube-apiserver",
+				"/nowhere",
+				"The change was taken back",
+			)
 			on(t, "h1", "kubectl get --raw /readyz; ! grep -q nowhere "+manifests+"kube-apiserver.yaml")
 		}
 		same(t, "h2's processes", processes("h2"), before)
@@ -84,7 +90,11 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		const useToken = `KUBECONFIG=/dev/null kubectl --server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt --token "$(cat)" auth whoami`
 		token := on(t, "h1", "kubectl create token default")
 		other := processes("h1")
-		on(t, "h2", `cd /etc/kubernetes/pki; cp front-proxy-client.key sa.key; cp front-proxy-client.crt sa.pub; pkill -KILL -x kube-apiserver`)
+		on(
+			t,
+			"h2",
+			`cd /etc/kubernetes/pki; cp front-proxy-client.key sa.key; cp front-proxy-client.crt sa.pub; pkill -KILL -x kube-apiserver`,
+		)
 		until(t, "h2", "kubectl get --raw /readyz")
 		if _, err := try("h2", useToken, token); err == nil {
 			t.Fatal("h2 takes the token, though it has the wrong key")

@@ -27,7 +27,16 @@ func TestFullUpgradesUnderTraffic(t *testing.T) {
 		})
 		same(t, "the kubelets", kubeletVersions(t, "h1"), strings.TrimSpace(strings.Repeat("v1.34.3 ", 5)))
 		same(t, "the nodes", readyNodes(t, "h1"), "h1 h2 h3 h4 h5")
-		same(t, "old images in use", on(t, "h1", "kubectl get pods -A -o jsonpath='{..spec.containers[*].image}' | grep -o '[^ ]*v1.33.4' || true"), "")
+		same(
+			t,
+			"old images in use",
+			on(
+				t,
+				"h1",
+				"kubectl get pods -A -o jsonpath='{..spec.containers[*].image}' | grep -o '[^ ]*v1.33.4' || true",
+			),
+			"",
+		)
 		contains(t, on(t, "h1", "ls /var/backups/etcd"), "before-kubernetes-1.34.3-", "before-etcd-3.6.17-")
 	})
 	step(t, "rule 4: the old version is not put back", func(t *testing.T) {
@@ -47,7 +56,13 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
   %s
 }`, address("h4"), settings)
 	}
-	config := layout{members: hosts("h1"), servers: hosts("h1"), workers: hosts("h2 h3"), kubernetes: "1.22.4", more: secondPool("")}
+	config := layout{
+		members:    hosts("h1"),
+		servers:    hosts("h1"),
+		workers:    hosts("h2 h3"),
+		kubernetes: "1.22.4",
+		more:       secondPool(""),
+	}
 	w := newWorkspace(t, config)
 	w.change(t, config)
 	step(t, "1.22.4 to 1.23.6, one pool at a time", func(t *testing.T) {
@@ -72,11 +87,15 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
 		config.pool = ""
 		w.change(t, config)
 	})
-	step(t, "rule 10: containerd stays at its pin through an upgrade, and moves with component_versions", func(t *testing.T) {
-		runtimes := func() string { return on(t, "h2", "containerd --version") + on(t, "h4", "containerd --version") }
-		same(t, "hosts on containerd 1.7.32", fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2")
-		config.pool = `component_versions = { containerd = "2.2.10" }`
-		contains(t, w.change(t, config), "h2: restart containerd: done", "h3: restart containerd: done")
-		contains(t, runtimes(), "2.2.10", "1.7.32")
-	})
+	step(
+		t,
+		"rule 10: containerd stays at its pin through an upgrade, and moves with component_versions",
+		func(t *testing.T) {
+			runtimes := func() string { return on(t, "h2", "containerd --version") + on(t, "h4", "containerd --version") }
+			same(t, "hosts on containerd 1.7.32", fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2")
+			config.pool = `component_versions = { containerd = "2.2.10" }`
+			contains(t, w.change(t, config), "h2: restart containerd: done", "h3: restart containerd: done")
+			contains(t, runtimes(), "2.2.10", "1.7.32")
+		},
+	)
 }

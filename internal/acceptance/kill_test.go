@@ -23,7 +23,11 @@ var stepStarted = regexp.MustCompile(`(?m)^\S+ (\S+) \S+: (\S+): (.*): started$`
 // interruptAt runs a command until a step starts that pick wants, and calls strike a moment later, in mid-step.
 // It reports whether it struck, and how the command ended.
 func (w *workspace) interruptAt(
-	t *testing.T, command string, delay time.Duration, pick func(resource, subject, step string) bool, strike func(*exec.Cmd),
+	t *testing.T,
+	command string,
+	delay time.Duration,
+	pick func(resource, subject, step string) bool,
+	strike func(*exec.Cmd),
 ) (struck bool, out string, err error) {
 	t.Helper()
 	process := w.command(strings.Fields(command)...)
@@ -60,14 +64,20 @@ func (w *workspace) killAtEveryStep(t *testing.T, command string, check func()) 
 	random := rand.New(rand.NewPCG(1, 2))
 	killed := map[string]bool{}
 	for {
-		struck, out, err := w.interruptAt(t, command, time.Duration(random.IntN(150))*time.Millisecond, func(resource, subject, step string) bool {
-			if killed[resource+step] {
-				return false
-			}
-			killed[resource+step] = true
-			t.Logf("kill %d: %s, %s: %s", len(killed), resource, subject, step)
-			return true
-		}, kill)
+		struck, out, err := w.interruptAt(
+			t,
+			command,
+			time.Duration(random.IntN(150))*time.Millisecond,
+			func(resource, subject, step string) bool {
+				if killed[resource+step] {
+					return false
+				}
+				killed[resource+step] = true
+				t.Logf("kill %d: %s, %s: %s", len(killed), resource, subject, step)
+				return true
+			},
+			kill,
+		)
 		if err != nil && (!struck || strings.Contains(out, "Error: ")) {
 			t.Fatalf("after %d kills, %s failed:\n%s\n%s", len(killed), command, verdict(out), w.progress())
 		}
@@ -102,17 +112,31 @@ func testEtcdKills(t *testing.T) {
 	config := threeMembers(t)
 	w := newWorkspace(t, config)
 	// A CA counts from the first member's start: before that, nothing has used it.
-	atLeast(t, w.killAtEveryStep(t, "apply -auto-approve", unchanging(t, "h6", "test -d /var/lib/etcd/member; cat "+etcdSSL+"ca.pem")), 3)
+	atLeast(
+		t,
+		w.killAtEveryStep(
+			t,
+			"apply -auto-approve",
+			unchanging(t, "h6", "test -d /var/lib/etcd/member; cat "+etcdSSL+"ca.pem"),
+		),
+		3,
+	)
 	w.expectEmptyPlan(t)
 	on(t, "h6", "etcdctl put kept precious")
 
 	t.Run("Ctrl-C lets a restart finish, and starts no other", func(t *testing.T) {
 		config.etcd = `log_level = "warn"`
 		w.write(t, config)
-		_, out, err := w.interruptAt(t, "apply -auto-approve", 0, func(_, _, step string) bool { return step == "restart etcd" },
-			func(process *exec.Cmd) { _ = process.Process.Signal(syscall.SIGINT) })
+		_, out, err := w.interruptAt(
+			t,
+			"apply -auto-approve",
+			0,
+			func(_, _, step string) bool { return step == "restart etcd" },
+			func(process *exec.Cmd) { _ = process.Process.Signal(syscall.SIGINT) },
+		)
 		progress := w.progress()
-		if err == nil || strings.Count(progress, "restart etcd: started") != 1 || !strings.Contains(progress, "restart etcd: done") {
+		if err == nil || strings.Count(progress, "restart etcd: started") != 1 ||
+			!strings.Contains(progress, "restart etcd: done") {
 			t.Errorf("the apply did not stop after one whole restart:\n%s\n%s", verdict(out), progress)
 		}
 		on(t, "h6", "etcdctl endpoint health --cluster")
@@ -122,17 +146,27 @@ func testEtcdKills(t *testing.T) {
 		config.etcd = `log_level = "error"`
 		w.write(t, config)
 		var group int
-		_, _, _ = w.interruptAt(t, "apply -auto-approve", 0, func(_, _, step string) bool { return step == "restart etcd" }, func(process *exec.Cmd) {
-			group = process.Process.Pid
-			_ = process.Process.Kill()
-		})
+		_, _, _ = w.interruptAt(
+			t,
+			"apply -auto-approve",
+			0,
+			func(_, _, step string) bool { return step == "restart etcd" },
+			func(process *exec.Cmd) {
+				group = process.Process.Pid
+				_ = process.Process.Kill()
+			},
+		)
 		err := converge.Await(t.Context(), time.Minute, func(context.Context) error {
-			if out, _ := exec.Command("pgrep", "--runstates", "D,R,S", "-g", strconv.Itoa(group)).Output(); len(out) > 0 {
+			if out, _ := exec.Command("pgrep", "--runstates", "D,R,S", "-g", strconv.Itoa(group)).
+				Output(); len(
+				out,
+			) > 0 {
 				return errors.New("the provider still runs")
 			}
 			return nil
 		})
-		if progress := w.progress(); err != nil || strings.Count(progress, "restart etcd: done") == len(config.members) {
+		if progress := w.progress(); err != nil ||
+			strings.Count(progress, "restart etcd: done") == len(config.members) {
 			t.Errorf("the provider has worked on: %v\n%s", err, progress)
 		}
 		w.change(t, config)

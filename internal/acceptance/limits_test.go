@@ -32,7 +32,12 @@ func testLimits(t *testing.T) {
 		return fmt.Sprintf("resource \"slipway_crds\" \"main\" {\n%s\nsource = %q\n}", cluster, source)
 	}
 	release := func(chart, more string) string {
-		return fmt.Sprintf("resource \"slipway_helm_release\" \"main\" {\n%s\nname = \"web\"\nchart = %q\n%s\n}", cluster, chart, more)
+		return fmt.Sprintf(
+			"resource \"slipway_helm_release\" \"main\" {\n%s\nname = \"web\"\nchart = %q\n%s\n}",
+			cluster,
+			chart,
+			more,
+		)
 	}
 	w := newWorkspace(t, hcl(requiredProviders))
 	w.copyCharts(t)

@@ -33,14 +33,27 @@ ephemeral "slipway_kubeconfig" "admin" {
 // applyAndLookForSecrets creates the cluster with a password for login and sudo, and with every log that there is.
 func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 	all := append(hosts(strings.Join(config.servers, " ")), config.workers...)
-	if out, err := exec.Command("gcc", "-shared", "-fPIC", "-w", "-o", w.path("log.so"), "testdata/log_commands.c").CombinedOutput(); err != nil {
+	if out, err := exec.Command("gcc", "-shared", "-fPIC", "-w", "-o", w.path("log.so"), "testdata/log_commands.c").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for _, name := range all {
 		feed(t, name, `chpasswd; echo 'ops ALL=(ALL) PASSWD: ALL' >/etc/sudoers.d/zz-password`, "ops:"+password+"\n")
-		feed(t, name, "cat >/usr/lib/log.so; install -m 666 /dev/null /var/log/commands; echo /usr/lib/log.so >/etc/ld.so.preload", w.read(t, "log.so"))
+		feed(
+			t,
+			name,
+			"cat >/usr/lib/log.so; install -m 666 /dev/null /var/log/commands; echo /usr/lib/log.so >/etc/ld.so.preload",
+			w.read(t, "log.so"),
+		)
 	}
-	w.env = []string{"SLIPWAY_SSH_PRIVATE_KEY_PATH=", "SSH_AUTH_SOCK=", "HOME=" + t.TempDir(), "SLIPWAY_SSH_PASSWORD=" + password, "TF_LOG=trace", "TF_LOG_PATH=" + w.path("trace.log")}
+	w.env = []string{
+		"SLIPWAY_SSH_PRIVATE_KEY_PATH=",
+		"SSH_AUTH_SOCK=",
+		"HOME=" + t.TempDir(),
+		"SLIPWAY_SSH_PASSWORD=" + password,
+		"TF_LOG=trace",
+		"TF_LOG_PATH=" + w.path("trace.log"),
+	}
 	config.more = ephemeralUser
 	w.write(t, config)
 	printed := w.must(t, "plan", "-out=create.tfplan") + w.must(t, "apply", "create.tfplan")
@@ -51,12 +64,22 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 	printed, places["a failed apply's progress log"] = printed+failed, w.progress()
 	w.change(t, config)
 	w.env = nil
-	places["Terraform's output"], places["the trace"], places["the state"] = printed, w.read(t, "trace.log"), w.read(t, "terraform.tfstate")
+	places["Terraform's output"], places["the trace"], places["the state"] = printed, w.read(
+		t,
+		"trace.log",
+	), w.read(
+		t,
+		"terraform.tfstate",
+	)
 	places["the saved plans"] = unzip(t, w.path("create.tfplan")) + unzip(t, w.path("empty.tfplan"))
 
 	secrets := []string{password, "PRIVATE KEY", encryptionKey[:8], encryptionKey[30:38]}
 	for _, name := range all {
-		places["the command lines of "+name] = on(t, name, "rm /etc/ld.so.preload /etc/sudoers.d/zz-password; cat /var/log/commands; ps -eww -o args")
+		places["the command lines of "+name] = on(
+			t,
+			name,
+			"rm /etc/ld.so.preload /etc/sudoers.d/zz-password; cat /var/log/commands; ps -eww -o args",
+		)
 		contains(t, places["the command lines of "+name], "systemctl restart kubelet", "/usr/local/bin/crictl")
 		secrets = append(secrets, secretsOn(t, name)...)
 	}
@@ -95,7 +118,11 @@ extra_args { api_server = { encryption-provider-config = "/etc/kubernetes/files/
 
 // secretsOn returns a telling part of each key and token on a host, in each form in which it could travel.
 func secretsOn(t *testing.T, name string) []string {
-	text := on(t, name, "find /etc/ssl/etcd /etc/kubernetes /var/lib/kubelet/pki /var/lib/slipway/etcd.json -type f -exec cat {} + 2>/dev/null || true")
+	text := on(
+		t,
+		name,
+		"find /etc/ssl/etcd /etc/kubernetes /var/lib/kubelet/pki /var/lib/slipway/etcd.json -type f -exec cat {} + 2>/dev/null || true",
+	)
 	var secrets []string
 	for _, match := range regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\n.*?-----END`).FindAllString(text, -1) {
 		lines := strings.Split(match, "\n")

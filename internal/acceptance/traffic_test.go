@@ -52,10 +52,15 @@ func gaps(ctx context.Context, try func(context.Context) error) (longest time.Du
 func withTraffic(t *testing.T, server, worker string, work func()) {
 	t.Helper()
 	deployWeb(t, server)
-	pool := remote.NewPool([]remote.Profile{{
-		Login:          remote.Login{User: os.Getenv("SLIPWAY_SSH_USER"), PrivateKeyPath: os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH")},
-		KnownHostsPath: os.Getenv("SLIPWAY_SSH_KNOWN_HOSTS_PATH"),
-	}})
+	pool := remote.NewPool([]remote.Profile{
+		{
+			Login: remote.Login{
+				User:           os.Getenv("SLIPWAY_SSH_USER"),
+				PrivateKeyPath: os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH"),
+			},
+			KnownHostsPath: os.Getenv("SLIPWAY_SSH_KNOWN_HOSTS_PATH"),
+		},
+	})
 	defer pool.Close()
 	tunnel, err := pool.Connect(t.Context(), remote.Target{Address: address(worker)})
 	if err != nil {
@@ -81,11 +86,20 @@ func withTraffic(t *testing.T, server, worker string, work func()) {
 	measure := func(what string, try func(context.Context) error) {
 		group.Go(func() {
 			longest, ended := gaps(ctx, try)
-			t.Logf("the longest gap in %s: %.1f s, until %s", what, longest.Seconds(), ended.UTC().Format(time.TimeOnly))
+			t.Logf(
+				"the longest gap in %s: %.1f s, until %s",
+				what,
+				longest.Seconds(),
+				ended.UTC().Format(time.TimeOnly),
+			)
 		})
 	}
 	measure("writes to the API", func(ctx context.Context) error {
-		made, err := maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "write-"}}, metav1.CreateOptions{})
+		made, err := maps.Create(
+			ctx,
+			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "write-"}},
+			metav1.CreateOptions{},
+		)
 		if err == nil {
 			acknowledged = append(acknowledged, made.Name)
 		}

@@ -30,14 +30,14 @@ type UnreachableError struct{ Reason string }
 func (e *UnreachableError) Error() string { return e.Reason }
 
 // Connect goes through SSH for a ref, and directly for a kubeconfig.
-func (t Target) Connect(ctx context.Context, fleet *host.Connector) (*kube.Client, error) {
+func (t Target) Connect(ctx context.Context, connector *host.Connector) (*kube.Client, error) {
 	if t.Karmada != nil {
-		return t.connectKarmada(ctx, fleet)
+		return t.connectKarmada(ctx, connector)
 	}
 	if t.Ref == nil {
 		return t.load()
 	}
-	connection, err := t.Ref.Connect(ctx, fleet)
+	connection, err := t.Ref.Connect(ctx, connector)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,8 @@ func (t Target) load() (*kube.Client, error) {
 	case file.Contexts[name] == nil:
 		return nil, fmt.Errorf("%s has no context %q; it has %s", path, name, strings.Join(names, ", "))
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil).
+		ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -59,7 +59,13 @@ func TestAKubeconfigIsRefused(t *testing.T) {
 		{"when it is missing", oneContext, "", ".old", "config.old"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			_, err := Target{KubeconfigPath: inHome(t, c.content) + c.suffix, Context: c.context}.Connect(t.Context(), nil)
+			_, err := Target{
+				KubeconfigPath: inHome(t, c.content) + c.suffix,
+				Context:        c.context,
+			}.Connect(
+				t.Context(),
+				nil,
+			)
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want an error with %q", err, c.want)
 			}

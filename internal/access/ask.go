@@ -51,7 +51,10 @@ func (q Question) put(ctx context.Context, transport *http.Transport) error {
 		return errors.New(strings.TrimSpace(cause[strings.LastIndex(cause, ": ")+1:]))
 	}
 	defer response.Body.Close()
-	if body, _ := io.ReadAll(io.LimitReader(response.Body, longest)); response.StatusCode != http.StatusOK || !q.Accept(body) {
+	if body, _ := io.ReadAll(
+		io.LimitReader(response.Body, longest),
+	); response.StatusCode != http.StatusOK ||
+		!q.Accept(body) {
 		return fmt.Errorf("%w, with %s and not with %s", errWrongAnswer, response.Status, q.Expected)
 	}
 	return nil

@@ -55,8 +55,8 @@ func (t Target) Host() Target {
 }
 
 // connectKarmada logs in with a certificate that exists only in memory. With a ref it goes through SSH, to the Service.
-func (t Target) connectKarmada(ctx context.Context, fleet *host.Connector) (*kube.Client, error) {
-	outer, err := t.Host().Connect(ctx, fleet)
+func (t Target) connectKarmada(ctx context.Context, connector *host.Connector) (*kube.Client, error) {
+	outer, err := t.Host().Connect(ctx, connector)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,11 @@ func (t Target) connectKarmada(ctx context.Context, fleet *host.Connector) (*kub
 		return nil, err
 	}
 	login, err := ca.Issue(pki.Request{
-		CommonName: "slipway", Groups: []string{"system:masters"}, Client: true, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		CommonName: "slipway",
+		Groups:     []string{"system:masters"},
+		Client:     true,
+		NotBefore:  time.Now().Add(-time.Hour),
+		NotAfter:   time.Now().Add(24 * time.Hour),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("log in to Karmada: %w", err)
@@ -80,7 +84,14 @@ func (t Target) connectKarmada(ctx context.Context, fleet *host.Connector) (*kub
 		}
 		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 		config.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
-			conn, err := Site{Target: t, Fleet: fleet}.DialInside(ctx, network, net.JoinHostPort(service.Spec.ClusterIP, karmadaPort))
+			conn, err := Site{
+				Target: t,
+				Fleet:  connector,
+			}.DialInside(
+				ctx,
+				network,
+				net.JoinHostPort(service.Spec.ClusterIP, karmadaPort),
+			)
 			if err != nil {
 				return nil, errors.New(KarmadaAPIServer + " does not answer")
 			}

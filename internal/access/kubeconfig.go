@@ -29,10 +29,10 @@ type Issuer struct {
 }
 
 // Issuer reads the CA on a control-plane host, or Karmada's in its cluster.
-func (t Target) Issuer(ctx context.Context, fleet *host.Connector) (Issuer, error) {
+func (t Target) Issuer(ctx context.Context, connector *host.Connector) (Issuer, error) {
 	if k := t.Karmada; k != nil {
 		issuer := Issuer{Cluster: "karmada", Server: k.URL(), AdminGroup: k.AdminGroup}
-		outer, err := t.Host().Connect(ctx, fleet)
+		outer, err := t.Host().Connect(ctx, connector)
 		if err == nil {
 			issuer.CA, err = k.Authority(ctx, outer, "ca")
 		}
@@ -41,11 +41,16 @@ func (t Target) Issuer(ctx context.Context, fleet *host.Connector) (Issuer, erro
 	if t.Ref == nil {
 		return Issuer{}, errors.New("a cluster that is known by its kubeconfig has no CA that Slipway can read")
 	}
-	connection, err := t.Ref.Connect(ctx, fleet)
+	connection, err := t.Ref.Connect(ctx, connector)
 	if err != nil || connection.CA == "" {
 		return Issuer{}, cmp.Or[error](err, &UnreachableError{Reason: connection.Problem})
 	}
-	return Issuer{CA: connection.Authority(), Cluster: t.Ref.Name, Server: t.Ref.PublicURL(connection), AdminGroup: t.Ref.AdminGroup}, nil
+	return Issuer{
+		CA:         connection.Authority(),
+		Cluster:    t.Ref.Name,
+		Server:     t.Ref.PublicURL(connection),
+		AdminGroup: t.Ref.AdminGroup,
+	}, nil
 }
 
 // Kubeconfig is a file, and its parts for those who take them one by one.
@@ -63,7 +68,11 @@ func (g Grant) Issue(ca pki.Pair, now time.Time) (Kubeconfig, error) {
 		start, sign = now.Truncate(g.Lifetime/2), ca.Derive
 	}
 	client, err := sign(pki.Request{
-		CommonName: g.User, Groups: g.Groups, Client: true, NotBefore: start.Add(-clockAllowance), NotAfter: start.Add(g.Lifetime),
+		CommonName: g.User,
+		Groups:     g.Groups,
+		Client:     true,
+		NotBefore:  start.Add(-clockAllowance),
+		NotAfter:   start.Add(g.Lifetime),
 	})
 	if err != nil {
 		return Kubeconfig{}, err
@@ -74,8 +83,12 @@ func (g Grant) Issue(ca pki.Pair, now time.Time) (Kubeconfig, error) {
 	}
 	name := g.User + "@" + g.Cluster
 	file, err := clientcmd.Write(api.Config{
-		Clusters:       map[string]*api.Cluster{g.Cluster: {Server: g.Server, CertificateAuthorityData: []byte(ca.Cert)}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {ClientCertificateData: []byte(client.Cert), ClientKeyData: []byte(client.Key)}},
+		Clusters: map[string]*api.Cluster{
+			g.Cluster: {Server: g.Server, CertificateAuthorityData: []byte(ca.Cert)},
+		},
+		AuthInfos: map[string]*api.AuthInfo{
+			name: {ClientCertificateData: []byte(client.Cert), ClientKeyData: []byte(client.Key)},
+		},
 		Contexts:       map[string]*api.Context{name: {Cluster: g.Cluster, AuthInfo: name}},
 		CurrentContext: name,
 	})

@@ -15,7 +15,14 @@ func TestGrant(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stable := Grant{Cluster: "prod", Server: "https://127.0.0.1:6443", User: "ada", Groups: []string{"slipway:admins"}, Lifetime: lifetime, Stable: true}
+	stable := Grant{
+		Cluster:  "prod",
+		Server:   "https://127.0.0.1:6443",
+		User:     "ada",
+		Groups:   []string{"slipway:admins"},
+		Lifetime: lifetime,
+		Stable:   true,
+	}
 	issue := func(t *testing.T, grant Grant, now time.Time) Kubeconfig {
 		t.Helper()
 		issued, err := grant.Issue(ca, now)
@@ -30,7 +37,12 @@ func TestGrant(t *testing.T) {
 		if issue(t, stable, half.Add(-time.Second).In(time.FixedZone("", 5*3600))).File != first.File {
 			t.Error("it changed early")
 		}
-		if next := issue(t, stable, half); next.Client.Key == first.Client.Key || !next.Expires.Equal(half.Add(lifetime)) {
+		if next := issue(
+			t,
+			stable,
+			half,
+		); next.Client.Key == first.Client.Key ||
+			!next.Expires.Equal(half.Add(lifetime)) {
 			t.Errorf("it was not renewed with a new key, and ends at %s", next.Expires)
 		}
 	})
@@ -44,7 +56,12 @@ func TestGrant(t *testing.T) {
 	t.Run("any other is new each time, with its whole life ahead", func(t *testing.T) {
 		fresh, now := stable, start.Add(time.Hour)
 		fresh.Stable = false
-		if first := issue(t, fresh, now); first.Client.Key == issue(t, fresh, now).Client.Key || !first.Expires.Equal(now.Add(lifetime)) {
+		if first := issue(
+			t,
+			fresh,
+			now,
+		); first.Client.Key == issue(t, fresh, now).Client.Key ||
+			!first.Expires.Equal(now.Add(lifetime)) {
 			t.Errorf("it repeats, or ends at %s", first.Expires)
 		}
 	})

@@ -92,9 +92,9 @@ func (s Site) Listeners(ctx context.Context) (map[string][]host.Listener, error)
 	if s.Ref == nil || s.Karmada != nil {
 		return nil, nil
 	}
-	var survey host.ProbeSet
-	survey.Add(s.Ref.Servers, host.ProbeFacts())
-	snapshots, err := s.Fleet.Observe(ctx, survey)
+	var probes host.ProbeSet
+	probes.Add(s.Ref.Servers, host.ProbeFacts())
+	snapshots, err := s.Fleet.Observe(ctx, probes)
 	listeners := map[string][]host.Listener{}
 	for _, server := range s.Ref.Servers {
 		listeners[server.Name] = snapshots.Of(server).Facts.Listeners

@@ -43,7 +43,12 @@ func (v *verifier) load(entry string) ([]Program, bool) {
 	}
 	programs := make([]Program, len(items))
 	for i, item := range items {
-		programs[i] = Program{Name: item.Name, Path: filepath.Join(entry, item.Name), SHA256: item.SHA256, Size: item.Size}
+		programs[i] = Program{
+			Name:   item.Name,
+			Path:   filepath.Join(entry, item.Name),
+			SHA256: item.SHA256,
+			Size:   item.Size,
+		}
 		if !programName.MatchString(item.Name) || !v.intact(programs[i]) {
 			return nil, false
 		}

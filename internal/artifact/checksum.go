@@ -17,7 +17,8 @@ func findChecksum(text, fileName string) (string, bool) {
 	}
 	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
-		if len(fields) == 2 && sha256Hex.MatchString(fields[0]) && path.Base(strings.TrimPrefix(fields[1], "*")) == fileName {
+		if len(fields) == 2 && sha256Hex.MatchString(fields[0]) &&
+			path.Base(strings.TrimPrefix(fields[1], "*")) == fileName {
 			return strings.ToLower(fields[0]), true
 		}
 	}

@@ -27,7 +27,11 @@ func TestFindChecksum(t *testing.T) {
 func FuzzFindChecksum(f *testing.F) {
 	f.Add(strings.Repeat("A", 64)+" *runc\n", "runc")
 	f.Fuzz(func(t *testing.T, text, name string) {
-		if sum, ok := findChecksum(text, name); ok && (len(sum) != 64 || !strings.Contains(strings.ToLower(text), sum)) {
+		if sum, ok := findChecksum(
+			text,
+			name,
+		); ok &&
+			(len(sum) != 64 || !strings.Contains(strings.ToLower(text), sum)) {
 			t.Errorf("found %q", sum)
 		}
 	})

@@ -82,7 +82,8 @@ func TestOnlyTheMirrorGetsItsCredentials(t *testing.T) {
 			send(w, "kubeadm")
 			return
 		}
-		if user, password, _ := r.BasicAuth(); user != "s3cret-user" || password != "s3cret-password" || r.URL.RawQuery != "token=s3cret" {
+		if user, password, _ := r.BasicAuth(); user != "s3cret-user" || password != "s3cret-password" ||
+			r.URL.RawQuery != "token=s3cret" {
 			t.Errorf("the mirror got %q, %q and %q", user, password, r.URL.RawQuery)
 		}
 		http.Redirect(w, r, kubeadmPath+"?signed", http.StatusFound)

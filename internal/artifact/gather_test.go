@@ -26,17 +26,29 @@ func TestGatherKeepsOnlyWhatIsWholeAndNamesTheRest(t *testing.T) {
 	if err != nil || tagErr != nil || remote.Write(tag, image) != nil {
 		t.Fatal("cannot push the image", err, tagErr)
 	}
-	list, err := ParseList("\ufeffimage amd64 " + host + "/app:1\r\nimage arm64 " + host + "/app:1\r\nfile https://github.com/missing")
+	list, err := ParseList(
+		"\ufeffimage amd64 " + host + "/app:1\r\nimage arm64 " + host + "/app:1\r\nfile https://github.com/missing",
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	err = Gather(t.Context(), list, dir, Zone{Files: server.URL, Registries: map[string]string{host: host + "/lacks"}}, io.Discard)
-	if err == nil || !strings.Contains(err.Error(), "it does not exist for this architecture") || !strings.Contains(err.Error(), "https://github.com/missing") {
+	err = Gather(
+		t.Context(),
+		list,
+		dir,
+		Zone{Files: server.URL, Registries: map[string]string{host: host + "/lacks"}},
+		io.Discard,
+	)
+	if err == nil || !strings.Contains(err.Error(), "it does not exist for this architecture") ||
+		!strings.Contains(err.Error(), "https://github.com/missing") {
 		t.Errorf("got %v", err)
 	}
 	images, _, err := NewStore(Options{Source: dir}).Images()
-	if entries, _ := os.ReadDir(dir); err != nil || len(entries) != 1 || len(images) != 1 || images[0].Name != host+"/app:1" {
+	if entries, _ := os.ReadDir(
+		dir,
+	); err != nil || len(entries) != 1 || len(images) != 1 ||
+		images[0].Name != host+"/app:1" {
 		t.Errorf("the folder has %v and %v: %v", entries, images, err)
 	}
 }

@@ -48,7 +48,11 @@ func ParseList(text string) (List, error) {
 			image.Name, err = ImageName(words[2])
 			list.Images = append(list.Images, image)
 		default:
-			err = fmt.Errorf("it is neither %q nor %q; give it the list of slipway_artifacts, from terraform output -raw", "file URL", "image ARCH NAME")
+			err = fmt.Errorf(
+				"it is neither %q nor %q; give it the list of slipway_artifacts, from terraform output -raw",
+				"file URL",
+				"image ARCH NAME",
+			)
 		}
 		if err != nil {
 			return list, fmt.Errorf("line %d: %w", i+1, err)

@@ -87,7 +87,12 @@ func (s Spec) release() release {
 	switch s.Component {
 	case Etcd:
 		name := fmt.Sprintf("etcd-%s-linux-%s", tag, s.Arch)
-		return release{github("etcd-io/etcd", name+".tar.gz"), github("etcd-io/etcd", "SHA256SUMS"), name + "/etcd*", []string{"etcd", "etcdctl", "etcdutl"}}
+		return release{
+			github("etcd-io/etcd", name+".tar.gz"),
+			github("etcd-io/etcd", "SHA256SUMS"),
+			name + "/etcd*",
+			[]string{"etcd", "etcdctl", "etcdutl"},
+		}
 	case Kubeadm, Kubelet, Kubectl:
 		file := fmt.Sprintf("dl.k8s.io/release/%s/bin/linux/%s/%s", tag, s.Arch, s.Component)
 		return release{file: file, checksums: file + ".sha256"}
@@ -96,7 +101,10 @@ func (s Spec) release() release {
 		file := github("containerd/containerd", fmt.Sprintf("containerd-static-%s-linux-%s.tar.gz", s.Version, s.Arch))
 		return release{file, file + ".sha256sum", "bin/*", []string{"containerd", "containerd-shim-runc-v2"}}
 	case Runc:
-		return release{file: github("opencontainers/runc", "runc."+string(s.Arch)), checksums: github("opencontainers/runc", "runc.sha256sum")}
+		return release{
+			file:      github("opencontainers/runc", "runc."+string(s.Arch)),
+			checksums: github("opencontainers/runc", "runc.sha256sum"),
+		}
 	case CNIPlugins:
 		file := github("containernetworking/plugins", fmt.Sprintf("cni-plugins-linux-%s-%s.tgz", s.Arch, tag))
 		return release{file, file + ".sha256", "*", []string{"bridge", "host-local", "loopback"}}

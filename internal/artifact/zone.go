@@ -14,7 +14,10 @@ var Zones = map[string]Zone{
 	"cn": {
 		Files: "https://files.m.daocloud.io",
 		Registries: map[string]string{
-			"registry.k8s.io": "k8s.m.daocloud.io", "docker.io": "docker.m.daocloud.io", "quay.io": "quay.m.daocloud.io", "ghcr.io": "ghcr.m.daocloud.io",
+			"registry.k8s.io": "k8s.m.daocloud.io",
+			"docker.io":       "docker.m.daocloud.io",
+			"quay.io":         "quay.m.daocloud.io",
+			"ghcr.io":         "ghcr.m.daocloud.io",
 		},
 	},
 }

@@ -69,16 +69,27 @@ func (s Spec) Values(name string) chart.Values {
 // Check refuses nodes that do not exist, and another layout than that of data which has been kept.
 func (s Spec) Check(subject string, nodes []corev1.Node, kept string) (refusals []converge.Finding) {
 	refuse := func(text, next string) {
-		refusals = append(refusals, converge.Finding{Subject: subject, Severity: converge.Refusal, Text: text, Next: next})
+		refusals = append(
+			refusals,
+			converge.Finding{Subject: subject, Severity: converge.Refusal, Text: text, Next: next},
+		)
 	}
 	for _, name := range s.Nodes {
-		if !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Labels[corev1.LabelHostname] == name }) {
-			refuse(fmt.Sprintf("local_nodes names %q, and no node has that as its %s", name, corev1.LabelHostname), "see kubectl get nodes")
+		if !slices.ContainsFunc(
+			nodes,
+			func(node corev1.Node) bool { return node.Labels[corev1.LabelHostname] == name },
+		) {
+			refuse(
+				fmt.Sprintf("local_nodes names %q, and no node has that as its %s", name, corev1.LabelHostname),
+				"see kubectl get nodes",
+			)
 		}
 	}
 	if kept != "" && kept != s.Layout() {
-		refuse("its data is laid out as "+kept+", and not as "+s.Layout(),
-			"put those settings back; to give the data up, destroy the resource, and delete its namespace, its volumes and any local folders")
+		refuse(
+			"its data is laid out as "+kept+", and not as "+s.Layout(),
+			"put those settings back; to give the data up, destroy the resource, and delete its namespace, its volumes and any local folders",
+		)
 	}
 	return refusals
 }
@@ -86,7 +97,9 @@ func (s Spec) Check(subject string, nodes []corev1.Node, kept string) (refusals 
 // Farewell is the warning after a destroy.
 func Farewell(subject, kind string) converge.Finding {
 	return converge.Finding{
-		Subject: subject, Severity: converge.Warning, Text: "its volumes and its Secret are kept, and a new " + kind + " in their place takes them on",
-		Next: "to give the data up, delete the namespace, its volumes and any local folders",
+		Subject:  subject,
+		Severity: converge.Warning,
+		Text:     "its volumes and its Secret are kept, and a new " + kind + " in their place takes them on",
+		Next:     "to give the data up, delete the namespace, its volumes and any local folders",
 	}
 }

@@ -114,7 +114,9 @@ func (p folderProbe) pod() *corev1.Pod {
 			RestartPolicy:                corev1.RestartPolicyNever,
 			AutomountServiceAccountToken: new(false),
 			Tolerations:                  []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			Volumes:                      []corev1.Volume{{Name: "folder", VolumeSource: corev1.VolumeSource{HostPath: folder}}},
+			Volumes: []corev1.Volume{
+				{Name: "folder", VolumeSource: corev1.VolumeSource{HostPath: folder}},
+			},
 			Containers: []corev1.Container{{
 				Name:         "probe",
 				Image:        p.image,

@@ -18,7 +18,12 @@ type Chart struct{ files []*loader.BufferedFile }
 
 // New checks that the files make a chart, with all of its dependencies.
 func New(files []*loader.BufferedFile) (*Chart, error) {
-	c := &Chart{files: slices.SortedFunc(slices.Values(files), func(a, b *loader.BufferedFile) int { return strings.Compare(a.Name, b.Name) })}
+	c := &Chart{
+		files: slices.SortedFunc(
+			slices.Values(files),
+			func(a, b *loader.BufferedFile) int { return strings.Compare(a.Name, b.Name) },
+		),
+	}
 	opened, err := c.Open()
 	if err != nil {
 		return nil, err
@@ -68,7 +73,12 @@ func (c *Chart) Open() (*helmchart.Chart, error) {
 func (c *Chart) Digest() string {
 	hash := sha256.New()
 	for _, file := range c.files {
-		_, _ = fmt.Fprintf(hash, "%q %x\n", file.Name, sha256.Sum256(bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))))
+		_, _ = fmt.Fprintf(
+			hash,
+			"%q %x\n",
+			file.Name,
+			sha256.Sum256(bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))),
+		)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }

@@ -28,7 +28,11 @@ func newHTTPClient(settings transport.TLSConfig) (*http.Client, error) {
 
 // get sends the entry's credentials only to the entry's own host, unless the entry says otherwise.
 func get(ctx context.Context, entry repo.Entry, address string) ([]byte, error) {
-	settings := transport.TLSConfig{CertFile: entry.CertFile, KeyFile: entry.KeyFile, Insecure: entry.InsecureSkipTLSverify}
+	settings := transport.TLSConfig{
+		CertFile: entry.CertFile,
+		KeyFile:  entry.KeyFile,
+		Insecure: entry.InsecureSkipTLSverify,
+	}
 	if !settings.Insecure {
 		settings.CAFile = entry.CAFile
 	}

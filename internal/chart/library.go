@@ -32,7 +32,9 @@ type Library struct {
 
 // NewLibrary falls back on Helm's own files where no login fits.
 func NewLibrary(logins []Login) *Library {
-	return &Library{logins: slices.SortedStableFunc(slices.Values(logins), func(a, b Login) int { return len(b.URL) - len(a.URL) })}
+	return &Library{
+		logins: slices.SortedStableFunc(slices.Values(logins), func(a, b Login) int { return len(b.URL) - len(a.URL) }),
+	}
 }
 
 // Load reads a local chart afresh each time.
@@ -124,7 +126,13 @@ func (l *Library) lookUp(ctx context.Context, entry repo.Entry, source Source) (
 	case len(versions) == 0:
 		return nil, fmt.Errorf("%s has no chart %q", entry.URL, source.Name)
 	case err != nil || len(found.URLs) == 0:
-		return nil, fmt.Errorf("%s has no version %s of %s; its newest is %s", entry.URL, source.Version, source.Name, versions[0].Version)
+		return nil, fmt.Errorf(
+			"%s has no version %s of %s; its newest is %s",
+			entry.URL,
+			source.Version,
+			source.Name,
+			versions[0].Version,
+		)
 	}
 	address, err := repo.ResolveReferenceURL(entry.URL, found.URLs[0])
 	if err != nil {
@@ -134,8 +142,17 @@ func (l *Library) lookUp(ctx context.Context, entry repo.Entry, source Source) (
 		return l.pull(address, found.Version)
 	}
 	archive, err := get(ctx, entry, address)
-	if sum := fmt.Sprintf("%x", sha256.Sum256(archive)); err == nil && found.Digest != "" && sum != strings.TrimPrefix(found.Digest, "sha256:") {
-		return nil, fmt.Errorf("wrong checksum: %s has SHA-256 %s, but the repository's index gives %s", address, sum, found.Digest)
+	if sum := fmt.Sprintf(
+		"%x",
+		sha256.Sum256(archive),
+	); err == nil && found.Digest != "" &&
+		sum != strings.TrimPrefix(found.Digest, "sha256:") {
+		return nil, fmt.Errorf(
+			"wrong checksum: %s has SHA-256 %s, but the repository's index gives %s",
+			address,
+			sum,
+			found.Digest,
+		)
 	}
 	return archive, err
 }
@@ -169,7 +186,10 @@ func (l *Library) pull(reference, version string) ([]byte, error) {
 		return nil, err
 	}
 	options := []registry.ClientOption{
-		registry.ClientOptCredentialsFile(cli.New().RegistryConfig), registry.ClientOptBasicAuth(login.Username, login.Password),
+		registry.ClientOptCredentialsFile(
+			cli.New().RegistryConfig,
+		),
+		registry.ClientOptBasicAuth(login.Username, login.Password),
 		registry.ClientOptHTTPClient(trusting),
 	}
 	if login.PlainHTTP {
@@ -186,7 +206,8 @@ func (l *Library) pull(reference, version string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if got := pulled.Chart.Meta.Version; version != "" && strings.TrimPrefix(got, "v") != strings.TrimPrefix(version, "v") {
+	if got := pulled.Chart.Meta.Version; version != "" &&
+		strings.TrimPrefix(got, "v") != strings.TrimPrefix(version, "v") {
 		return nil, fmt.Errorf("%s is version %s, and not %s", reference, got, version)
 	}
 	return pulled.Chart.Data, nil

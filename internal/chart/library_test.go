@@ -41,7 +41,12 @@ func write(t *testing.T, name, content string) string {
 func packaged(t *testing.T) string {
 	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	return must(chartutil.Save(&helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v2", Name: "web", Version: "1.2.3"}}, t.TempDir()))
+	return must(
+		chartutil.Save(
+			&helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v2", Name: "web", Version: "1.2.3"}},
+			t.TempDir(),
+		),
+	)
 }
 
 // private serves behind TLS and ann's password. It returns the file of its CA too.
@@ -97,8 +102,16 @@ entries:
 	expectLoad(t, []Login{{URL: server.URL, CAPath: ca}}, Source{"web", server.URL, "1.2.3"}, "401")
 	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, `helm repo list does not know "mine"`)
 
-	write(t, filepath.Join(os.Getenv("HELM_CONFIG_HOME"), "repositories.yaml"),
-		fmt.Sprintf("repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]", server.URL, password, ca))
+	write(
+		t,
+		filepath.Join(os.Getenv("HELM_CONFIG_HOME"), "repositories.yaml"),
+		fmt.Sprintf(
+			"repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]",
+			server.URL,
+			password,
+			ca,
+		),
+	)
 	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, "")
 	expectLoad(t, nil, Source{"web", server.URL, "1.2.3"}, "")
 }
@@ -107,7 +120,9 @@ func TestChartsFromAnOCIRegistry(t *testing.T) {
 	archive := packaged(t)
 	server, ca := private(t, ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0))))
 	host := strings.TrimPrefix(server.URL, "https://")
-	pusher := must(registry.NewClient(registry.ClientOptHTTPClient(server.Client()), registry.ClientOptBasicAuth("ann", password)))
+	pusher := must(
+		registry.NewClient(registry.ClientOptHTTPClient(server.Client()), registry.ClientOptBasicAuth("ann", password)),
+	)
 	pushed := must(pusher.Push(must(os.ReadFile(archive)), host+"/charts/web:1.2.3"))
 	root := "oci://" + host + "/charts"
 	logins := []Login{{URL: root, Username: "ann", Password: password, CAPath: ca}}
@@ -138,7 +153,11 @@ func TestLocalCharts(t *testing.T) {
 	if plain := digest("a: 1\n"); plain != digest("\ufeffa: 1\r\n") || plain == digest("a: 2\n") {
 		t.Error("the digest must follow an edit, and not the line ends")
 	}
-	write(t, filepath.Join(dir, "Chart.yaml"), "apiVersion: v2\nname: web\nversion: 1.2.3\ndependencies: [{name: db, version: 1.0.0}]\n")
+	write(
+		t,
+		filepath.Join(dir, "Chart.yaml"),
+		"apiVersion: v2\nname: web\nversion: 1.2.3\ndependencies: [{name: db, version: 1.0.0}]\n",
+	)
 	expectLoad(t, nil, Source{Name: dir}, "run helm dependency build")
 }
 
@@ -153,7 +172,10 @@ func TestAnEndlessDownloadIsRefused(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, source := range []Source{{Name: server.URL + "/web.tgz"}, {Name: "web", Repository: server.URL, Version: "1.2.3"}} {
-		if _, err := NewLibrary(nil).Load(t.Context(), source); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
+		if _, err := NewLibrary(
+			nil,
+		).Load(t.Context(), source); err == nil ||
+			!strings.Contains(err.Error(), "limit of 128 MiB") {
 			t.Errorf("%v gave %v", source, err)
 		}
 	}

@@ -106,7 +106,8 @@ func encodings(value string) []string {
 func escapedPattern(value, lowerText string) *regexp.Regexp {
 	words := word.FindAllString(value, -1)
 	absent := func(word string) bool { return !strings.Contains(lowerText, strings.ToLower(word)) }
-	if len(value) > longestPattern || len(strings.Join(words, "")) < shortestSecret || slices.ContainsFunc(words, absent) {
+	if len(value) > longestPattern || len(strings.Join(words, "")) < shortestSecret ||
+		slices.ContainsFunc(words, absent) {
 		return nil
 	}
 	return regexp.MustCompile("(?i)" + strings.Join(words, escapes))
@@ -150,7 +151,8 @@ func (c *Chart) FileNamedIn(text string) string {
 	const schemaFile = "values.schema.json"
 	for _, file := range c.files {
 		isTemplate := strings.Contains(file.Name, "templates/")
-		if isTemplate && strings.Contains(text, file.Name) || file.Name == schemaFile && strings.Contains(text, "schema") {
+		if isTemplate && strings.Contains(text, file.Name) ||
+			file.Name == schemaFile && strings.Contains(text, "schema") {
 			return file.Name
 		}
 	}

@@ -84,7 +84,10 @@ func (c *Chart) Render(occasion Occasion) (Rendering, error) {
 		events = []release.HookEvent{release.HookPreUpgrade, release.HookPostUpgrade}
 	}
 	for _, hook := range hooks {
-		if slices.ContainsFunc(events, func(event release.HookEvent) bool { return slices.Contains(hook.Events, event) }) {
+		if slices.ContainsFunc(
+			events,
+			func(event release.HookEvent) bool { return slices.Contains(hook.Events, event) },
+		) {
 			if err := appendObjects(&rendering.Hooks, hook.Path, hook.Manifest); err != nil {
 				return rendering, err
 			}
@@ -104,12 +107,20 @@ func appendObjects(to *[]*unstructured.Unstructured, file, text string) error {
 
 func capabilities(catalog kube.Catalog) *chartutil.Capabilities {
 	all, version := chartutil.DefaultCapabilities.Copy(), catalog.Version()
-	all.KubeVersion = chartutil.KubeVersion{Version: catalog.GitVersion, Major: strconv.Itoa(version.Major), Minor: strconv.Itoa(version.Minor)}
+	all.KubeVersion = chartutil.KubeVersion{
+		Version: catalog.GitVersion,
+		Major:   strconv.Itoa(version.Major),
+		Minor:   strconv.Itoa(version.Minor),
+	}
 	if catalog.Kinds != nil {
 		all.APIVersions = nil
 	}
 	for kind := range catalog.Kinds {
-		all.APIVersions = append(all.APIVersions, kind.GroupVersion().String(), path.Join(kind.GroupVersion().String(), kind.Kind))
+		all.APIVersions = append(
+			all.APIVersions,
+			kind.GroupVersion().String(),
+			path.Join(kind.GroupVersion().String(), kind.Kind),
+		)
 	}
 	return all
 }

@@ -26,7 +26,9 @@ func ParseValues(texts ...string) (Values, error) {
 	for _, text := range texts {
 		documents, err := kube.Documents([]byte(text))
 		if err != nil {
-			return nil, errors.New("this is not valid YAML: it holds a NUL byte, or a document separator has text after it")
+			return nil, errors.New(
+				"this is not valid YAML: it holds a NUL byte, or a document separator has text after it",
+			)
 		}
 		for _, document := range documents {
 			var content any
@@ -34,11 +36,15 @@ func ParseValues(texts ...string) (Values, error) {
 				if limit := pastLimit.FindString(err.Error()); limit != "" {
 					return nil, errors.New("this YAML is past a limit: " + limit)
 				}
-				return nil, errors.New(strings.TrimSuffix("this is not valid YAML, near "+lineNumber.FindString(err.Error()), ", near "))
+				return nil, errors.New(
+					strings.TrimSuffix("this is not valid YAML, near "+lineNumber.FindString(err.Error()), ", near "),
+				)
 			}
 			values, isMap := content.(Values)
 			if !isMap && content != nil {
-				return nil, errors.New("values must be a YAML map, and not a list or a single value; for a file, write file(\"values.yaml\")")
+				return nil, errors.New(
+					"values must be a YAML map, and not a list or a single value; for a file, write file(\"values.yaml\")",
+				)
 			}
 			merged = Merge(merged, values)
 		}

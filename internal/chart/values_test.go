@@ -21,14 +21,21 @@ func TestBadValuesAreRefusedAndNotQuoted(t *testing.T) {
 		"a: b\npassword: hunter2: x": "near line 2", "hunter2.yaml": "must be a YAML map", "- hunter2": "must be a YAML map",
 		"a: *hunter2": "not valid YAML", "a: 1\n--- hunter2": "not valid YAML",
 	} {
-		if _, err := ParseValues(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := ParseValues(
+			text,
+		); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
 }
 
 func TestRedactHidesEachFormOfASecret(t *testing.T) {
-	secret := Values{"db": Values{"password": `hun"ter2`, "pin": 12345678.0}, "keys": []any{"first line\nsecond line"}, "on": "y"}
+	secret := Values{
+		"db":   Values{"password": `hun"ter2`, "pin": 12345678.0},
+		"keys": []any{"first line\nsecond line"},
+		"on":   "y",
+	}
 	got := Redact(`hun"ter2, "hun\"ter2", aHVuInRlcjI=, 12345678, second line, yes`, secret)
 	if want := `(secret), "(secret)", (secret), (secret), (secret), yes`; got != want {
 		t.Errorf("got %s", got)
@@ -48,7 +55,11 @@ func TestRedactHidesWhatTemplatesMakeOfASecret(t *testing.T) {
 		}))
 		made := must(c.Render(Occasion{Values: secret})).Text
 		// Quotes may be left, and in base64 the groups that the secret shares with its neighbours.
-		if got := Redact(made, secret); !regexp.MustCompile(`^# \S{0,8}\(secret\)\S{0,8}$`).MatchString(got) || strings.Contains(got, "Zq9") {
+		if got := Redact(
+			made,
+			secret,
+		); !regexp.MustCompile(`^# \S{0,8}\(secret\)\S{0,8}$`).MatchString(got) ||
+			strings.Contains(got, "Zq9") {
 			t.Errorf("%s: %q became %q", pipeline, made, got)
 		}
 	}

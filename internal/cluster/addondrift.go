@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 // AddonState is an add-on's objects as they are and as they were installed, as JSON by kind and name.
@@ -48,7 +48,8 @@ func (a addon) read(ctx context.Context, client *kube.Client) (AddonState, error
 		state.Live[object.String()] = essences[i+1]
 	}
 	var stored corev1.ConfigMap
-	if json.Unmarshal([]byte(essences[0]), &stored) == nil && json.Unmarshal([]byte(stored.Data["objects"]), &state.Installed) == nil {
+	if json.Unmarshal([]byte(essences[0]), &stored) == nil &&
+		json.Unmarshal([]byte(stored.Data["objects"]), &state.Installed) == nil {
 		state.Inputs = stored.Data["inputs"]
 	}
 	state.Format, _ = strconv.Atoi(stored.Data["format"])
@@ -65,8 +66,16 @@ func (a addon) keepCopy(ctx context.Context, client *kube.Client) error {
 		return err
 	}
 	return client.Put(ctx, toYAML(corev1.ConfigMap{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: a.copyObject().Name},
-		Data: map[string]string{"format": strconv.Itoa(addonFormat), "inputs": shortDigest(a.inputs), "objects": string(encoded)},
+		TypeMeta: metav1.TypeMeta{
+			APIVersion: "v1",
+			Kind:       "ConfigMap",
+		},
+		ObjectMeta: metav1.ObjectMeta{Name: a.copyObject().Name},
+		Data: map[string]string{
+			"format":  strconv.Itoa(addonFormat),
+			"inputs":  shortDigest(a.inputs),
+			"objects": string(encoded),
+		},
 	}))
 }
 
@@ -79,8 +88,8 @@ func (s AddonState) problem(object kube.Object) string {
 	case live == "":
 		return object.String() + " is missing"
 	}
-	have, want := settings.YAML(live), settings.YAML(installed)
-	for _, list := range []settings.List{have, want} {
+	have, want := configdiff.YAML(live), configdiff.YAML(installed)
+	for _, list := range []configdiff.List{have, want} {
 		// Labels may be anyone's, and an autoscaler may set any number of replicas but none.
 		maps.DeleteFunc(list, func(key, _ string) bool {
 			return strings.HasPrefix(key, "metadata.") || key == "spec.replicas" && s.scaled(object)
@@ -89,12 +98,12 @@ func (s AddonState) problem(object kube.Object) string {
 	shown := func(key string) bool {
 		return key == "spec.replicas" || strings.HasSuffix(key, "].image") || strings.HasPrefix(key, "--run-")
 	}
-	if difference := settings.Explain(have, want, shown); difference != "" {
+	if difference := configdiff.Explain(have, want, shown); difference != "" {
 		return object.String() + ": " + difference
 	}
 	return ""
 }
 
 func (s AddonState) scaled(object kube.Object) bool {
-	return settings.YAML(s.Live[object.String()])["spec.replicas"] != "0"
+	return configdiff.YAML(s.Live[object.String()])["spec.replicas"] != "0"
 }

@@ -41,22 +41,43 @@ func (s ControlPlaneSpec) addons() []addon {
 	cluster := s.Cluster
 	addons := []addon{
 		{
-			name: accessAddon, inputs: cluster.AdminGroup, manifest: host.Render(templates, "access.yaml", cluster.AdminGroup),
-			objects: objects("ClusterRoleBinding slipway:admins", "ClusterRoleBinding kubeadm:cluster-admins"),
+			name:     accessAddon,
+			inputs:   cluster.AdminGroup,
+			manifest: host.Render(templates, "access.yaml", cluster.AdminGroup),
+			objects:  objects("ClusterRoleBinding slipway:admins", "ClusterRoleBinding kubeadm:cluster-admins"),
 		},
 		{
-			name: "kubeadm", inputs: fmt.Sprint(cluster.Version, cluster.ImageRepository, s.Etcd.Endpoints(), s.ExtraArgs, s.ExtraNames),
-			phases:  [][]string{{"upload-config", "kubeadm"}, {"bootstrap-token", "--skip-token-print"}},
-			objects: objects("ClusterRoleBinding kubeadm:node-autoapprove-certificate-rotation", "ConfigMap kubeadm-config"),
+			name:   "kubeadm",
+			inputs: fmt.Sprint(cluster.Version, cluster.ImageRepository, s.Etcd.Endpoints(), s.ExtraArgs, s.ExtraNames),
+			phases: [][]string{{"upload-config", "kubeadm"}, {"bootstrap-token", "--skip-token-print"}},
+			objects: objects(
+				"ClusterRoleBinding kubeadm:node-autoapprove-certificate-rotation",
+				"ConfigMap kubeadm-config",
+			),
 		},
 		{
-			name: "kube-proxy", inputs: fmt.Sprint(cluster.image("kube-proxy"), " ", s.ProxyMode), phases: [][]string{{"addon", "kube-proxy"}},
-			objects: objects("ServiceAccount kube-proxy", "ClusterRoleBinding kubeadm:node-proxier", "ConfigMap kube-proxy", "DaemonSet kube-proxy"),
+			name:   "kube-proxy",
+			inputs: fmt.Sprint(cluster.image("kube-proxy"), " ", s.ProxyMode),
+			phases: [][]string{{"addon", "kube-proxy"}},
+			objects: objects(
+				"ServiceAccount kube-proxy",
+				"ClusterRoleBinding kubeadm:node-proxier",
+				"ConfigMap kube-proxy",
+				"DaemonSet kube-proxy",
+			),
 		},
 		{
-			name: dnsAddon, inputs: fmt.Sprint(cluster.Version, " ", cluster.ImageRepository), phases: [][]string{{"addon", "coredns"}},
-			objects: objects("ServiceAccount coredns", "ClusterRole system:coredns", "ClusterRoleBinding system:coredns",
-				"ConfigMap coredns", "Service kube-dns", "Deployment coredns"),
+			name:   dnsAddon,
+			inputs: fmt.Sprint(cluster.Version, " ", cluster.ImageRepository),
+			phases: [][]string{{"addon", "coredns"}},
+			objects: objects(
+				"ServiceAccount coredns",
+				"ClusterRole system:coredns",
+				"ClusterRoleBinding system:coredns",
+				"ConfigMap coredns",
+				"Service kube-dns",
+				"Deployment coredns",
+			),
 		},
 	}
 	if cluster.CNI == NoCNI {
@@ -65,11 +86,26 @@ func (s ControlPlaneSpec) addons() []addon {
 	apiHost, port, _ := net.SplitHostPort(cluster.nodeEndpoint())
 	return append(addons, addon{
 		// The version is an input because a newer API server fills in more defaults.
-		name: KubeRouter, inputs: fmt.Sprint(cluster.Version, " ", cluster.kubeRouterImage()),
-		manifest: host.Render(templates, "kube-router.yaml", struct{ Image, ServiceCIDR, APIService, APIHost, APIPort, ConfPath string }{
-			cluster.kubeRouterImage(), cluster.ServiceCIDR.String(), cluster.serviceAddress(1), apiHost, port, networkPath,
-		}),
-		objects: objects("ServiceAccount kube-router", "ClusterRole slipway:kube-router", "ClusterRoleBinding slipway:kube-router", "DaemonSet kube-router"),
+		name:   KubeRouter,
+		inputs: fmt.Sprint(cluster.Version, " ", cluster.kubeRouterImage()),
+		manifest: host.Render(
+			templates,
+			"kube-router.yaml",
+			struct{ Image, ServiceCIDR, APIService, APIHost, APIPort, ConfPath string }{
+				cluster.kubeRouterImage(),
+				cluster.ServiceCIDR.String(),
+				cluster.serviceAddress(1),
+				apiHost,
+				port,
+				networkPath,
+			},
+		),
+		objects: objects(
+			"ServiceAccount kube-router",
+			"ClusterRole slipway:kube-router",
+			"ClusterRoleBinding slipway:kube-router",
+			"DaemonSet kube-router",
+		),
 	})
 }
 

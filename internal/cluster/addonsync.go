@@ -54,8 +54,15 @@ func (r *planeReview) syncAddons(test func(addon) bool) []converge.Step {
 		}
 		state := r.addons[a.name]
 		if state.Format > addonFormat {
-			r.plan.Note(r.Name, converge.Refusal, "upgrade the provider",
-				"%s has format %d, and this version of Slipway reads up to %d", a.copyObject(), state.Format, addonFormat)
+			r.plan.Note(
+				r.Name,
+				converge.Refusal,
+				"upgrade the provider",
+				"%s has format %d, and this version of Slipway reads up to %d",
+				a.copyObject(),
+				state.Format,
+				addonFormat,
+			)
 			continue
 		}
 		var broken []kube.Object
@@ -70,9 +77,12 @@ func (r *planeReview) syncAddons(test func(addon) bool) []converge.Step {
 			r.plan.Drift(r.Name, "the add-on %s is not installed with the current settings", a.name)
 		}
 		if outdated || len(broken) > 0 {
-			steps = append(steps, converge.Step{Subject: r.Name, Name: "install " + a.name, Do: func(ctx context.Context) error {
-				return r.syncAddon(ctx, a, broken, outdated, leaders[0])
-			}})
+			steps = append(
+				steps,
+				converge.Step{Subject: r.Name, Name: "install " + a.name, Do: func(ctx context.Context) error {
+					return r.syncAddon(ctx, a, broken, outdated, leaders[0])
+				}},
+			)
 		}
 	}
 	return steps
@@ -132,7 +142,8 @@ func (r *planeReview) rollAddon(ctx context.Context, a addon, workload kube.Obje
 		// A node that is down may be a pool's to repair, which comes after this.
 		nodes, unlisted := client.Nodes(ctx)
 		listed, complaint = time.Now(), nil
-		if unlisted == nil && slices.ContainsFunc(nodes, func(object corev1.Node) bool { return kube.NotReady(object) != "" }) {
+		if unlisted == nil &&
+			slices.ContainsFunc(nodes, func(object corev1.Node) bool { return kube.NotReady(object) != "" }) {
 			complaint = client.RollOutOnReadyNodes(ctx, workload, nodes)
 			return complaint
 		}

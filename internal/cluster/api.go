@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
@@ -73,24 +74,24 @@ func serverProbe() host.Probe {
 }
 
 // Connect reaches the cluster through whichever of its control-plane hosts answer. It fails only when ctx ends.
-func (r Ref) Connect(ctx context.Context, fleet *host.Connector) (Connection, error) {
-	var survey host.ProbeSet
-	survey.Add(r.Servers, serverProbe())
-	snapshots, err := fleet.Observe(ctx, survey)
+func (r Ref) Connect(ctx context.Context, connector *host.Connector) (Connection, error) {
+	var probes host.ProbeSet
+	probes.Add(r.Servers, serverProbe())
+	snapshots, err := connector.Observe(ctx, probes)
 	if err != nil {
 		return Connection{}, err
 	}
-	return r.connectThrough(ctx, fleet, snapshots), nil
+	return r.connectThrough(ctx, connector, snapshots), nil
 }
 
 // connectThrough trusts only hosts whose marker has the ref's ID, since an address may have passed to another cluster.
-func (r Ref) connectThrough(ctx context.Context, fleet *host.Connector, snapshots host.Snapshots) Connection {
+func (r Ref) connectThrough(ctx context.Context, connector *host.Connector, snapshots host.Snapshots) Connection {
 	var ours []host.Spec
 	var reasons []string
 	var connection Connection
 	for _, server := range r.Servers {
 		snapshot := snapshots.Of(server)
-		switch marker, err := snapshot.Marker(host.RoleKubelet); {
+		switch marker, err := inventory.ReadMarker(snapshot, host.RoleKubelet); {
 		case snapshot.Down != nil:
 			reasons = append(reasons, server.Name+": "+snapshot.Down.Text)
 		case err != nil:
@@ -99,7 +100,8 @@ func (r Ref) connectThrough(ctx context.Context, fleet *host.Connector, snapshot
 			reasons = append(reasons, server.Name+": is not in this cluster")
 		default:
 			ours = append(ours, server)
-			if ca, key := snapshot.Files[caPath].Content, snapshot.Files[caKeyPath]; connection.CA == "" && pki.KeyMatches(ca, key.Content) {
+			if ca, key := snapshot.Files[caPath].Content, snapshot.Files[caKeyPath]; connection.CA == "" &&
+				pki.KeyMatches(ca, key.Content) {
 				connection.CA, connection.CAKey = ca, key
 			}
 		}
@@ -108,17 +110,21 @@ func (r Ref) connectThrough(ctx context.Context, fleet *host.Connector, snapshot
 		for _, server := range ours {
 			reasons = append(reasons, server.Name+": lacks the cluster's CA")
 		}
-		connection.Problem = fmt.Sprintf("no control-plane host of %q can be used (%s)", r.Name, strings.Join(reasons, "; "))
+		connection.Problem = fmt.Sprintf(
+			"no control-plane host of %q can be used (%s)",
+			r.Name,
+			strings.Join(reasons, "; "),
+		)
 		return connection
 	}
-	connection.open(ctx, fleet, ours)
+	connection.open(ctx, connector, ours)
 	return connection
 }
 
-func (c *Connection) open(ctx context.Context, fleet *host.Connector, servers []host.Spec) {
+func (c *Connection) open(ctx context.Context, connector *host.Connector, servers []host.Spec) {
 	c.Servers, c.direct = map[string]Server{}, map[string]*kube.Client{}
 	for _, server := range servers {
-		client, err := apiClient(fleet, c.Authority(), server)
+		client, err := apiClient(connector, c.Authority(), server)
 		if err != nil {
 			c.Problem = err.Error()
 			return
@@ -126,7 +132,11 @@ func (c *Connection) open(ctx context.Context, fleet *host.Connector, servers []
 		c.direct[server.Name] = client
 	}
 	states := make([]Server, len(servers))
-	converge.ForEach(fleet.Parallel, servers, func(i int, server host.Spec) { states[i] = askServer(ctx, c.direct[server.Name]) })
+	converge.ForEach(
+		connector.Parallel,
+		servers,
+		func(i int, server host.Spec) { states[i] = askServer(ctx, c.direct[server.Name]) },
+	)
 	for i, server := range servers {
 		c.Servers[server.Name] = states[i]
 	}
@@ -136,7 +146,7 @@ func (c *Connection) open(ctx context.Context, fleet *host.Connector, servers []
 		return
 	}
 	var err error
-	if c.client, err = apiClient(fleet, c.Authority(), ready...); err != nil {
+	if c.client, err = apiClient(connector, c.Authority(), ready...); err != nil {
 		c.Problem = err.Error()
 	}
 }
@@ -152,7 +162,7 @@ func askServer(ctx context.Context, client *kube.Client) Server {
 }
 
 // apiClient dials the servers in turn, each through its own host.
-func apiClient(fleet *host.Connector, ca pki.Pair, servers ...host.Spec) (*kube.Client, error) {
+func apiClient(connector *host.Connector, ca pki.Pair, servers ...host.Spec) (*kube.Client, error) {
 	const lifetime = 24 * time.Hour
 	pair, err := ca.Issue(pki.Request{
 		CommonName: "slipway", Groups: []string{"system:masters"}, Client: true,
@@ -168,11 +178,17 @@ func apiClient(fleet *host.Connector, ca pki.Pair, servers ...host.Spec) (*kube.
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(ca.Cert))
 	return kube.New(&rest.Config{Host: "https://kubernetes", Transport: &http.Transport{
-		TLSClientConfig:   &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}, MinVersion: tls.VersionTLS12},
-		ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second, TLSHandshakeTimeout: healthLimit,
+		TLSClientConfig: &tls.Config{
+			RootCAs:      roots,
+			Certificates: []tls.Certificate{identity},
+			MinVersion:   tls.VersionTLS12,
+		},
+		ForceAttemptHTTP2:   true,
+		IdleConnTimeout:     30 * time.Second,
+		TLSHandshakeTimeout: healthLimit,
 		DialContext: func(ctx context.Context, network, _ string) (conn net.Conn, err error) {
 			for _, server := range servers {
-				if conn, err = fleet.Host(server).Dial(ctx, network, server.At(apiPort)); err == nil {
+				if conn, err = connector.Host(server).Dial(ctx, network, server.At(apiPort)); err == nil {
 					break
 				}
 			}
@@ -184,8 +200,11 @@ func apiClient(fleet *host.Connector, ca pki.Pair, servers ...host.Spec) (*kube.
 // askLocally gets a health endpoint on the host's loopback.
 func askLocally(ctx context.Context, h host.Host, url string) error {
 	client := http.Client{Timeout: healthLimit, Transport: &http.Transport{
-		DialContext: h.Dial, DisableKeepAlives: true,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // Self-signed, reached through SSH, and sent nothing.
+		DialContext:       h.Dial,
+		DisableKeepAlives: true,
+		TLSClientConfig: &tls.Config{
+			InsecureSkipVerify: true,
+		}, //nolint:gosec // Self-signed, reached through SSH, and sent nothing.
 	}}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

@@ -25,8 +25,17 @@ func Downloads(version compat.Version, components compat.Components) map[artifac
 
 // Images lists those that a cluster runs, under their upstream names.
 func Images(version compat.Version, components compat.Components) []string {
-	cluster := Ref{Version: version, Components: components, ImageRepository: DefaultImageRepository, KubeRouterRepository: DefaultKubeRouterRepository}
-	images := []string{NodeSpec{Version: version}.pauseImage(cluster), cluster.image("kube-proxy"), cluster.kubeRouterImage()}
+	cluster := Ref{
+		Version:              version,
+		Components:           components,
+		ImageRepository:      DefaultImageRepository,
+		KubeRouterRepository: DefaultKubeRouterRepository,
+	}
+	images := []string{
+		NodeSpec{Version: version}.pauseImage(cluster),
+		cluster.image("kube-proxy"),
+		cluster.kubeRouterImage(),
+	}
 	for _, component := range Components {
 		images = append(images, cluster.image(string(component)))
 	}

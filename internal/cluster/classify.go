@@ -29,7 +29,8 @@ func ClassifyControlPlane(stored, wanted ControlPlaneSpec) Change {
 	return Change{
 		Reconfiguring: !reflect.DeepEqual(stored.onHosts(), wanted.onHosts()),
 		Editing: stored.Cluster.AdminGroup != wanted.Cluster.AdminGroup || stored.AllowWorkloads != wanted.AllowWorkloads ||
-			stored.ProxyMode != wanted.ProxyMode || stored.Cluster.KubeRouterRepository != wanted.Cluster.KubeRouterRepository,
+			stored.ProxyMode != wanted.ProxyMode ||
+			stored.Cluster.KubeRouterRepository != wanted.Cluster.KubeRouterRepository,
 		Upgrading: stored.Cluster.Version.Minor < wanted.Cluster.Version.Minor,
 	}
 }
@@ -39,6 +40,10 @@ func ClassifyControlPlane(stored, wanted ControlPlaneSpec) Change {
 func (s ControlPlaneSpec) onHosts() ControlPlaneSpec {
 	s.Etcd, s.Drain, s.RenewBefore = etcd.Ref{}, Drain{}, 0
 	s.AllowWorkloads, s.Upgrading, s.ProxyMode = false, false, ""
-	s.Cluster = Ref{Version: s.Cluster.Version, Components: s.Cluster.Components, ImageRepository: s.Cluster.ImageRepository}
+	s.Cluster = Ref{
+		Version:         s.Cluster.Version,
+		Components:      s.Cluster.Components,
+		ImageRepository: s.Cluster.ImageRepository,
+	}
 	return s
 }

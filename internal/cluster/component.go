@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 // Component is a static pod of the control plane.
@@ -42,7 +42,13 @@ func (c Component) referencePath() string { return path.Join(kubeadmDir, string(
 func (c Component) credentials(snapshot host.Snapshot, restore string) string {
 	paths := []string{kubeconfigPath(strings.TrimPrefix(string(c), "kube-"))}
 	if c == APIServer {
-		paths = []string{etcdCAPath, etcdLeaf.CertPath, servingLeaf.CertPath, kubeletClientLeaf.CertPath, frontProxyLeaf.CertPath}
+		paths = []string{
+			etcdCAPath,
+			etcdLeaf.CertPath,
+			servingLeaf.CertPath,
+			kubeletClientLeaf.CertPath,
+			frontProxyLeaf.CertPath,
+		}
 	}
 	text := restore + snapshot.Files[c.repairNotePath()].Content
 	for _, file := range paths {
@@ -73,8 +79,19 @@ func imageVersion(pod corev1.Pod) compat.Version {
 	return version
 }
 
-var publicFlags = settings.Named("--advertise-address", "--allow-privileged", "--authorization-mode", "--bind-address", "--cluster-cidr",
-	"--enable-admission-plugins", "--etcd-servers", "--leader-elect", "--secure-port", "--service-cluster-ip-range", "--controllers")
+var publicFlags = configdiff.Named(
+	"--advertise-address",
+	"--allow-privileged",
+	"--authorization-mode",
+	"--bind-address",
+	"--cluster-cidr",
+	"--enable-admission-plugins",
+	"--etcd-servers",
+	"--leader-elect",
+	"--secure-port",
+	"--service-cluster-ip-range",
+	"--controllers",
+)
 
 // manifestProblem says how the live manifest differs from kubeadm's, or is empty.
 func (c Component) manifestProblem(snapshot host.Snapshot) string {
@@ -83,7 +100,7 @@ func (c Component) manifestProblem(snapshot host.Snapshot) string {
 		return c.manifestPath() + " is missing"
 	}
 	// Both go through the same type, so that only what Kubernetes reads is compared.
-	flatten := func(manifest string) settings.List {
+	flatten := func(manifest string) configdiff.List {
 		pod, ok := parsePod(manifest)
 		if !ok {
 			return nil
@@ -91,14 +108,18 @@ func (c Component) manifestProblem(snapshot host.Snapshot) string {
 		delete(pod.Labels, credentialsLabel)
 		delete(pod.Labels, startLabel)
 		delete(pod.Labels, filesLabel)
-		return settings.YAML(toYAML(pod))
+		return configdiff.YAML(toYAML(pod))
 	}
 	have := flatten(live.Content)
 	if have == nil {
 		return c.manifestPath() + " is not a pod"
 	}
 	shown := func(key string) bool { return publicFlags(key) || strings.HasSuffix(key, "].image") }
-	if difference := settings.Explain(have, flatten(snapshot.Files[c.referencePath()].Content), shown); difference != "" {
+	if difference := configdiff.Explain(
+		have,
+		flatten(snapshot.Files[c.referencePath()].Content),
+		shown,
+	); difference != "" {
 		return c.manifestPath() + ": " + difference
 	}
 	return ""

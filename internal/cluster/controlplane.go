@@ -9,21 +9,22 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // ControlPlane is the converge.System of one cluster's API servers, and of what they share.
 type ControlPlane struct {
-	fleet  *host.Connector
-	roster host.Inventory
-	spec   ControlPlaneSpec
+	connector *host.Connector
+	roster    inventory.Inventory
+	spec      ControlPlaneSpec
 	// podsRead is for readUnmanagedPods.
 	podsRead bool
 }
 
 // NewControlPlane touches no host. With an etcd cluster that has no ID yet, only the hosts themselves are judged.
-func NewControlPlane(fleet *host.Connector, roster host.Inventory, spec ControlPlaneSpec) *ControlPlane {
+func NewControlPlane(connector *host.Connector, roster inventory.Inventory, spec ControlPlaneSpec) *ControlPlane {
 	roster.Role, roster.Kind, roster.Parent = host.RoleKubelet, ControlPlaneKind, spec.Etcd.ID
-	return &ControlPlane{fleet: fleet, roster: roster, spec: spec}
+	return &ControlPlane{connector: connector, roster: roster, spec: spec}
 }
 
 // Compare implements converge.System. Every phase reports what it finds; those after the
@@ -95,12 +96,18 @@ type planeReview struct {
 func (p *ControlPlane) review(o Observed) *planeReview {
 	roster := p.roster
 	// A restored snapshot brings its cluster's identity to hosts that have never seen it.
-	if record := o.Store.Record; roster.Creating() && inUse(record) && record.Name == roster.Name && record.Restore != p.spec.Etcd.Restore {
+	if record := o.Store.Record; roster.Creating() && inUse(record) && record.Name == roster.Name &&
+		record.Restore != p.spec.Etcd.Restore {
 		roster.ID = record.ID
 	}
 	return &planeReview{
-		review: newReview(p.fleet, roster, p.spec.Cluster, p.spec.nodes(), o.Sighting),
-		plane:  p.spec, store: o.Store, processes: o.Processes, addons: o.Addons, dropped: o.Dropped, mended: map[*node]bool{},
+		review:    newReview(p.connector, roster, p.spec.Cluster, p.spec.nodes(), o.Sighting),
+		plane:     p.spec,
+		store:     o.Store,
+		processes: o.Processes,
+		addons:    o.Addons,
+		dropped:   o.Dropped,
+		mended:    map[*node]bool{},
 	}
 }
 
@@ -174,8 +181,12 @@ func (r *planeReview) checkServers() {
 	// The record lists the new hosts once a restore has come that far.
 	recorded := func(n *node) bool { return maps.Equal(r.store.Record.Hosts[n.Name], n.Entry) }
 	if !slices.ContainsFunc(r.nodes, func(n *node) bool { return n.stays() && (!n.Joining || recorded(n)) }) {
-		r.plan.Note(r.Name, converge.Refusal, "use two applies: add the new hosts in the first, and remove the old ones in the second",
-			"this would remove every working API server that the nodes know")
+		r.plan.Note(
+			r.Name,
+			converge.Refusal,
+			"use two applies: add the new hosts in the first, and remove the old ones in the second",
+			"this would remove every working API server that the nodes know",
+		)
 	}
 }
 
@@ -192,9 +203,9 @@ func (p *ControlPlane) Prove(ctx context.Context, last Observed, touched []strin
 		return err
 	}
 	if !r.Verified {
-		if err := p.spec.Etcd.BackUpNow(ctx, p.fleet, last.Hosts); err != nil {
+		if err := p.spec.Etcd.BackUpNow(ctx, p.connector, last.Hosts); err != nil {
 			return err
 		}
 	}
-	return p.fleet.MarkVerified(ctx, r.State)
+	return r.State.MarkVerified(ctx, p.connector)
 }

@@ -35,7 +35,10 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 				delete(s.host("h2").Files, Scheduler.manifestPath())
 				s.Processes[route("h2")][Scheduler] = Process{}
 			},
-			drift: lines{"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is missing"}, steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{
+				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is missing",
+			},
+			steps: lines{"h2: restart kube-scheduler"},
 		},
 		{
 			name: "an edited flag is named", change: func(s *scene) { s.editAPIServer("h2") },
@@ -44,7 +47,10 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		{
 			name:   "a manifest that is no pod is named",
 			change: func(s *scene) { put(s.host("h2"), host.File{Path: Scheduler.manifestPath(), Content: "{"}) },
-			drift:  lines{"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is not a pod"}, steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{
+				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is not a pod",
+			},
+			steps: lines{"h2: restart kube-scheduler"},
 		},
 		{
 			name: "a crash loop gives its cause",
@@ -59,12 +65,18 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 			change: func(s *scene) {
 				s.Processes[route("h2")][APIServer] = Process{Running: true, Unhealthy: "these checks fail: etcd"}
 			},
-			drift: lines{"h2: kube-apiserver is not ready (these checks fail: etcd); want it ready"}, steps: lines{"h2: restart kube-apiserver"},
+			drift: lines{
+				"h2: kube-apiserver is not ready (these checks fail: etcd); want it ready",
+			},
+			steps: lines{"h2: restart kube-apiserver"},
 		},
 		{
 			name:   "a dead API server explains its host's other components",
 			change: func(s *scene) { s.crashAPIServer("h2"); s.Processes[route("h2")][Scheduler] = Process{} },
-			drift:  lines{"h2: kube-apiserver is not running; want it running"}, steps: lines{"h2: restart kube-apiserver, kube-scheduler"},
+			drift: lines{
+				"h2: kube-apiserver is not running; want it running",
+			},
+			steps: lines{"h2: restart kube-apiserver, kube-scheduler"},
 		},
 		{
 			name:   "a stopped kubelet explains all of its components",
@@ -74,17 +86,26 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		{
 			name:   "a scheduler ahead of the API servers is one line with both versions",
 			change: func(s *scene) { s.editFile("h2", Scheduler.manifestPath(), ":v1.34.3", ":v1.35.0") },
-			drift:  lines{"h2: kube-scheduler is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3"}, steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{
+				"h2: kube-scheduler is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3",
+			},
+			steps: lines{"h2: restart kube-scheduler"},
 		},
 		{
 			name:   "lost copies of the manifests are made again, with no restart",
 			change: func(s *scene) { delete(s.host("h2").Files, Scheduler.referencePath()) },
-			drift:  lines{"h2: Slipway's copies of the manifests in * are missing"}, steps: lines{"h2: have kubeadm write the manifests"},
+			drift: lines{
+				"h2: Slipway's copies of the manifests in * are missing",
+			},
+			steps: lines{"h2: have kubeadm write the manifests"},
 		},
 		{
 			name:   "a removed taint is set again",
 			change: func(s *scene) { s.node("h2").Spec.Taints = nil },
-			drift:  lines{"h2: taint node-role.kubernetes.io/control-plane:NoSchedule is missing, want it set"}, steps: lines{"h2: set labels and taints"},
+			drift: lines{
+				"h2: taint node-role.kubernetes.io/control-plane:NoSchedule is missing, want it set",
+			},
+			steps: lines{"h2: set labels and taints"},
 		},
 	})
 }
@@ -93,8 +114,10 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 	const everyone = "h1: issue certificates; h2: issue certificates; h3: issue certificates"
 	checkPlane(t, []example{
 		{
-			name: "a missing certificate is issued", change: func(s *scene) { delete(s.host("h2").Files, servingLeaf.CertPath) },
-			drift: lines{"h2: /etc/kubernetes/pki/apiserver.crt is missing"}, steps: lines{"h2: issue certificates"},
+			name:   "a missing certificate is issued",
+			change: func(s *scene) { delete(s.host("h2").Files, servingLeaf.CertPath) },
+			drift:  lines{"h2: /etc/kubernetes/pki/apiserver.crt is missing"},
+			steps:  lines{"h2: issue certificates"},
 		},
 		{
 			name: "another host's certificate lacks this one's name",
@@ -103,27 +126,49 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 					s.host("h2").Files[path] = s.host("h1").Files[path]
 				}
 			},
-			drift: lines{"h2: /etc/kubernetes/pki/apiserver.crt lacks the names 10.77.0.12, h2"}, steps: lines{"h2: issue certificates"},
+			drift: lines{
+				"h2: /etc/kubernetes/pki/apiserver.crt lacks the names 10.77.0.12, h2",
+			},
+			steps: lines{"h2: issue certificates"},
 		},
 		{
-			name: "a missing admin.conf is issued", change: func(s *scene) { delete(s.host("h2").Files, adminKubeconfigPath) },
-			drift: lines{"h2: /etc/kubernetes/admin.conf is missing"}, steps: lines{"h2: issue certificates"},
+			name:   "a missing admin.conf is issued",
+			change: func(s *scene) { delete(s.host("h2").Files, adminKubeconfigPath) },
+			drift:  lines{"h2: /etc/kubernetes/admin.conf is missing"},
+			steps:  lines{"h2: issue certificates"},
 		},
 		{
-			name: "a missing CA key comes back from etcd", change: func(s *scene) { delete(s.host("h2").Files, caKeyPath) },
-			drift: lines{"h2: /etc/kubernetes/pki/ca.key is missing"}, steps: lines{"h2: install programs and settings"},
+			name:   "a missing CA key comes back from etcd",
+			change: func(s *scene) { delete(s.host("h2").Files, caKeyPath) },
+			drift: lines{
+				"h2: /etc/kubernetes/pki/ca.key is missing",
+			},
+			steps: lines{"h2: install programs and settings"},
 		},
 		{
 			name: "a key that others can read is closed, with no restart",
 			change: func(s *scene) {
-				put(s.host("h2"), host.File{Path: servingLeaf.KeyPath, Content: s.host("h2").Files[servingLeaf.KeyPath].Content, Mode: host.Public})
+				put(
+					s.host("h2"),
+					host.File{
+						Path:    servingLeaf.KeyPath,
+						Content: s.host("h2").Files[servingLeaf.KeyPath].Content,
+						Mode:    host.Public,
+					},
+				)
 			},
-			drift: lines{"h2: /etc/kubernetes/pki/apiserver.key has mode 0644, want 0600"}, steps: lines{"h2: install programs and settings"},
+			drift: lines{
+				"h2: /etc/kubernetes/pki/apiserver.key has mode 0644, want 0600",
+			},
+			steps: lines{"h2: install programs and settings"},
 		},
 		{
 			name:   "a kill between a renewal and its restart is noticed",
 			change: func(s *scene) { s.editFile("h2", kubeconfigPath("scheduler"), "kind: Config", "kind:  Config") },
-			drift:  lines{"h2: kube-scheduler was started with other certificates; want it restarted"}, steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{
+				"h2: kube-scheduler was started with other certificates; want it restarted",
+			},
+			steps: lines{"h2: restart kube-scheduler"},
 		},
 	})
 
@@ -136,7 +181,12 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore / 2)
 		plan := s.comparePlane()
 		const leaves = 7
-		expect(t, "drift", plan.Lines(), slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)))
+		expect(
+			t,
+			"drift",
+			plan.Lines(),
+			slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)),
+		)
 		expect(t, "steps", plan.StepNames(), lines{everyone})
 
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore - 48*time.Hour)
@@ -148,28 +198,46 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 func TestControlPlaneRepairsAddons(t *testing.T) {
 	checkPlane(t, []example{
 		{
-			name: "a deleted kube-proxy is put back", change: func(s *scene) { s.Addons["kube-proxy"].Live["DaemonSet kube-proxy"] = "" },
-			drift: lines{"prod: DaemonSet kube-proxy is missing"}, steps: lines{"prod: install kube-proxy"},
+			name:   "a deleted kube-proxy is put back",
+			change: func(s *scene) { s.Addons["kube-proxy"].Live["DaemonSet kube-proxy"] = "" },
+			drift:  lines{"prod: DaemonSet kube-proxy is missing"},
+			steps:  lines{"prod: install kube-proxy"},
 		},
 		{
-			name: "an edited Corefile is named", change: func(s *scene) { s.editAddon(dnsAddon, "ConfigMap coredns", "/etc/resolv.conf", "192.0.2.1") },
-			drift: lines{"prod: ConfigMap coredns: data.Corefile has another value than the one wanted"}, steps: lines{"prod: install CoreDNS"},
+			name:   "an edited Corefile is named",
+			change: func(s *scene) { s.editAddon(dnsAddon, "ConfigMap coredns", "/etc/resolv.conf", "192.0.2.1") },
+			drift: lines{
+				"prod: ConfigMap coredns: data.Corefile has another value than the one wanted",
+			},
+			steps: lines{"prod: install CoreDNS"},
 		},
 		{
 			name: "an edited flag of the CNI is named",
 			change: func(s *scene) {
 				s.editAddon(KubeRouter, "DaemonSet kube-router", "--run-firewall=true", "--run-firewall=false")
 			},
-			drift: lines{"prod: DaemonSet kube-router: --run-firewall is false, want true"}, steps: lines{"prod: install kube-router"},
+			drift: lines{
+				"prod: DaemonSet kube-router: --run-firewall is false, want true",
+			},
+			steps: lines{"prod: install kube-router"},
 		},
 		{
-			name: "CoreDNS scaled to nothing is drift", change: func(s *scene) { s.editAddon(dnsAddon, "Deployment coredns", `"replicas":2`, `"replicas":0`) },
-			drift: lines{"prod: Deployment coredns: spec.replicas is 0, want 2"}, steps: lines{"prod: install CoreDNS"},
+			name:   "CoreDNS scaled to nothing is drift",
+			change: func(s *scene) { s.editAddon(dnsAddon, "Deployment coredns", `"replicas":2`, `"replicas":0`) },
+			drift:  lines{"prod: Deployment coredns: spec.replicas is 0, want 2"},
+			steps:  lines{"prod: install CoreDNS"},
 		},
-		{name: "CoreDNS scaled up is not", change: func(s *scene) { s.editAddon(dnsAddon, "Deployment coredns", `"replicas":2`, `"replicas":5`) }},
 		{
-			name: "a new proxy mode touches only kube-proxy", change: func(s *scene) { s.plane.ProxyMode = "ipvs" },
-			drift: lines{"prod: the add-on kube-proxy is not installed with the current settings"}, steps: lines{"prod: install kube-proxy"},
+			name:   "CoreDNS scaled up is not",
+			change: func(s *scene) { s.editAddon(dnsAddon, "Deployment coredns", `"replicas":2`, `"replicas":5`) },
+		},
+		{
+			name:   "a new proxy mode touches only kube-proxy",
+			change: func(s *scene) { s.plane.ProxyMode = "ipvs" },
+			drift: lines{
+				"prod: the add-on kube-proxy is not installed with the current settings",
+			},
+			steps: lines{"prod: install kube-proxy"},
 		},
 	})
 }
@@ -177,7 +245,8 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 func TestControlPlaneRefusesWhatItCannotRead(t *testing.T) {
 	checkPlane(t, []example{
 		{
-			name: "a record in a newer format", change: func(s *scene) { s.Store.Record.Format = etcd.RecordFormat + 1 },
+			name:     "a record in a newer format",
+			change:   func(s *scene) { s.Store.Record.Format = etcd.RecordFormat + 1 },
 			refusals: lines{"prod: the record * has format *: upgrade the provider"},
 		},
 		{
@@ -186,7 +255,8 @@ func TestControlPlaneRefusesWhatItCannotRead(t *testing.T) {
 			refusals: lines{"prod: the record * has format *: upgrade the provider"},
 		},
 		{
-			name: "an add-on's copy in a newer format", change: func(s *scene) { s.Addons[dnsAddon] = AddonState{Format: addonFormat + 1} },
+			name:     "an add-on's copy in a newer format",
+			change:   func(s *scene) { s.Addons[dnsAddon] = AddonState{Format: addonFormat + 1} },
 			refusals: lines{"prod: ConfigMap slipway-addon-coredns has format *"},
 		},
 		{
@@ -200,7 +270,8 @@ func TestControlPlaneRefusesWhatItCannotRead(t *testing.T) {
 			lasting: lines{"prod: etcd has no quorum"},
 		},
 		{
-			name: "a host that forbids forwarding", change: func(s *scene) { s.API.Servers["h2"] = Server{NoForwarding: true} },
+			name:     "a host that forbids forwarding",
+			change:   func(s *scene) { s.API.Servers["h2"] = Server{NoForwarding: true} },
 			refusals: lines{"h2: sshd forbids TCP forwarding*"},
 		},
 	})
@@ -213,8 +284,11 @@ func TestControlPlaneUpgrade(t *testing.T) {
 			refusals: lines{"prod: Kubernetes cannot skip a minor version*1.34 -> 1.35 -> 1.36*"},
 		},
 		{
-			name: "a worker that would be left too far behind is refused", change: func(s *scene) { s.upgradePlane("1.35.0"); s.setKubelet("h4", "1.31.0") },
-			refusals: lines{"h4: after this upgrade, kubelet is v1.31.0, more than * older than kube-apiserver v1.35.0*"},
+			name:   "a worker that would be left too far behind is refused",
+			change: func(s *scene) { s.upgradePlane("1.35.0"); s.setKubelet("h4", "1.31.0") },
+			refusals: lines{
+				"h4: after this upgrade, kubelet is v1.31.0, more than * older than kube-apiserver v1.35.0*",
+			},
 		},
 		{
 			name:     "a host in maintenance is refused, even with no drain to hold back",
@@ -232,15 +306,26 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		},
 	})
 
-	t.Run("the snapshot and the record come once every host has the version, and each dropped API in use is one warning", func(t *testing.T) {
-		s := recorded(t)
-		s.upgradePlane("1.35.0")
-		s.Dropped = slices.Repeat(lines{"batch/v1beta1 cronjobs"}, len(exampleServers))
-		plan := s.comparePlane()
-		expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
-		expect(t, "warnings", linesOf(plan, converge.Warning), lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"})
-		expect(t, "steps", plan.StepNames(), lines{
-			"h1: install programs and settings; *", "h1: have kubeadm write the manifests; *", "h1: pull the images; *", "prod: save a snapshot",
-		})
-	})
+	t.Run(
+		"the snapshot and the record come once every host has the version, and each dropped API in use is one warning",
+		func(t *testing.T) {
+			s := recorded(t)
+			s.upgradePlane("1.35.0")
+			s.Dropped = slices.Repeat(lines{"batch/v1beta1 cronjobs"}, len(exampleServers))
+			plan := s.comparePlane()
+			expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
+			expect(
+				t,
+				"warnings",
+				linesOf(plan, converge.Warning),
+				lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"},
+			)
+			expect(t, "steps", plan.StepNames(), lines{
+				"h1: install programs and settings; *",
+				"h1: have kubeadm write the manifests; *",
+				"h1: pull the images; *",
+				"prod: save a snapshot",
+			})
+		},
+	)
 }

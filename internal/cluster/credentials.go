@@ -24,19 +24,34 @@ var (
 	// secretNames are the files that every control-plane node shares, and that etcd keeps.
 	secretNames = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub", "sa.key"}
 
-	etcdLeaf          = leafNamed("apiserver-etcd-client", pki.Request{CommonName: "kube-apiserver-etcd-client", Client: true})
+	etcdLeaf = leafNamed(
+		"apiserver-etcd-client",
+		pki.Request{CommonName: "kube-apiserver-etcd-client", Client: true},
+	)
 	servingLeaf       = leafNamed("apiserver", pki.Request{CommonName: "kube-apiserver", Server: true})
-	kubeletClientLeaf = leafNamed("apiserver-kubelet-client", pki.Request{CommonName: "kube-apiserver-kubelet-client", Client: true})
-	frontProxyLeaf    = leafNamed("front-proxy-client", pki.Request{CommonName: "front-proxy-client", Client: true})
+	kubeletClientLeaf = leafNamed(
+		"apiserver-kubelet-client",
+		pki.Request{CommonName: "kube-apiserver-kubelet-client", Client: true},
+	)
+	frontProxyLeaf = leafNamed("front-proxy-client", pki.Request{CommonName: "front-proxy-client", Client: true})
 
 	// kubeconfigs are named as kubeadm's phases are.
 	kubeconfigs = []struct{ name, user string }{
-		{"admin", "kubernetes-admin"}, {"controller-manager", "system:kube-controller-manager"}, {"scheduler", "system:kube-scheduler"},
+		{
+			"admin",
+			"kubernetes-admin",
+		},
+		{"controller-manager", "system:kube-controller-manager"},
+		{"scheduler", "system:kube-scheduler"},
 	}
 )
 
 func leafNamed(name string, request pki.Request) host.LeafCertificate {
-	return host.LeafCertificate{CertPath: path.Join(pkiDir, name+".crt"), KeyPath: path.Join(pkiDir, name+".key"), Request: request}
+	return host.LeafCertificate{
+		CertPath: path.Join(pkiDir, name+".crt"),
+		KeyPath:  path.Join(pkiDir, name+".key"),
+		Request:  request,
+	}
 }
 
 func kubeconfigPath(name string) string { return path.Join(kubernetesDir, name+".conf") }
@@ -68,7 +83,12 @@ func newSecrets(now time.Time) (map[string]string, error) {
 	}
 	key, public, err := pki.NewSigningKey()
 	return map[string]string{
-		"ca.crt": ca.Cert, "ca.key": ca.Key, "front-proxy-ca.crt": proxy.Cert, "front-proxy-ca.key": proxy.Key, "sa.pub": public, "sa.key": key,
+		"ca.crt":             ca.Cert,
+		"ca.key":             ca.Key,
+		"front-proxy-ca.crt": proxy.Cert,
+		"front-proxy-ca.key": proxy.Key,
+		"sa.pub":             public,
+		"sa.key":             key,
 	}, err
 }
 
@@ -176,7 +196,13 @@ func (r *planeReview) kubeconfigProblem(n *node, file, user, server string) stri
 		return " trusts another CA; want the cluster's"
 	}
 	want := pki.Request{CommonName: user, Client: true, NotAfter: host.RenewalLine(r.API.CA, r.At, r.plane.RenewBefore)}
-	if problem := pki.Check(string(identity.ClientCertificateData), string(identity.ClientKeyData), r.API.CA, want, r.At); problem != "" {
+	if problem := pki.Check(
+		string(identity.ClientCertificateData),
+		string(identity.ClientKeyData),
+		r.API.CA,
+		want,
+		r.At,
+	); problem != "" {
 		return ": its certificate " + problem
 	}
 	return ""

@@ -32,7 +32,8 @@ func isLostInADrain(pod corev1.Pod) bool {
 
 // drainsToLeave reports whether a leaving node is drained. A kubelet that is down evicts nothing; its pods go with its Node.
 func (r *review) drainsToLeave(n *node) bool {
-	return r.registered(n) && !r.spec.Drain.Skip && !r.down(n) && n.Units[kubeletUnit].Up() && n.Units[containerdUnit].Up()
+	return r.registered(n) && !r.spec.Drain.Skip && !r.down(n) && n.Units[kubeletUnit].Up() &&
+		n.Units[containerdUnit].Up()
 }
 
 const keepUnmanagedPods = "move or delete them yourself, or set delete_unmanaged_pods = true in the drain block (for a destroy, apply that first)"
@@ -44,10 +45,14 @@ func (r *review) checkUnmanagedPods() {
 		byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod.Namespace+"/"+pod.Name)
 	}
 	for _, n := range r.where(func(n *node) bool { return len(byNode[n.Name]) > 0 }) {
-		upgrades := n.stays() && n.proven() && r.spec.Upgrading && len(r.Nodes) > 1 && r.runningKubelet(n).Minor < r.spec.Version.Minor
+		upgrades := n.stays() && n.proven() && r.spec.Upgrading && len(r.Nodes) > 1 &&
+			r.runningKubelet(n).Minor < r.spec.Version.Minor
 		if upgrades && !r.down(n) || n.Leaving && r.drainsToLeave(n) {
-			r.plan.Report(n.Refuse(keepUnmanagedPods,
-				"has pods with no controller, which its drain would delete for good: %s", strings.Join(byNode[n.Name], ", ")))
+			r.plan.Report(n.Refuse(
+				keepUnmanagedPods,
+				"has pods with no controller, which its drain would delete for good: %s",
+				strings.Join(byNode[n.Name], ", "),
+			))
 		}
 	}
 }

@@ -61,7 +61,8 @@ func linesOf(plan converge.Plan, kind converge.Severity) lines {
 func expect(t *testing.T, what string, got, want lines) {
 	t.Helper()
 	matches := func(line, pattern string) bool {
-		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(line)
+		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").
+			MatchString(line)
 	}
 	if !slices.EqualFunc(got, want, matches) {
 		t.Errorf("%s:\n got %q\nwant %q", what, got, want)

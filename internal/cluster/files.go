@@ -40,7 +40,10 @@ func (s ControlPlaneSpec) volumes() []hostPathMount {
 	if len(s.Files) == 0 {
 		return nil
 	}
-	return []hostPathMount{{"files", FilesDir, FilesDir, true, "DirectoryOrCreate"}, {"logs", LogsDir, LogsDir, false, "DirectoryOrCreate"}}
+	return []hostPathMount{
+		{"files", FilesDir, FilesDir, true, "DirectoryOrCreate"},
+		{"logs", LogsDir, LogsDir, false, "DirectoryOrCreate"},
+	}
 }
 
 func filesProbe() host.Probe { return host.Probe("files " + FilesDir + "/*\n") }
@@ -59,7 +62,8 @@ func (s ControlPlaneSpec) filesDigest() string {
 
 func (s ControlPlaneSpec) undeclaredFiles(snapshot host.Snapshot) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(snapshot.Files)), func(name string) bool {
-		return path.Dir(name) != FilesDir || slices.ContainsFunc(s.Files, func(f File) bool { return f.onHost().Path == name })
+		return path.Dir(name) != FilesDir ||
+			slices.ContainsFunc(s.Files, func(f File) bool { return f.onHost().Path == name })
 	})
 }
 
@@ -114,6 +118,11 @@ func (r *planeReview) checkFiles() {
 		return
 	}
 	for _, n := range r.where(func(n *node) bool { return !n.Usable && !n.Leaving }) {
-		r.plan.Report(n.Refuse("bring it back or remove it, and then change the files", "would miss a change of the API servers' files"))
+		r.plan.Report(
+			n.Refuse(
+				"bring it back or remove it, and then change the files",
+				"would miss a change of the API servers' files",
+			),
+		)
 	}
 }

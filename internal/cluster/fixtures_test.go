@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // noFleet can reach no host. Compare is pure, and these tests never run a step.
@@ -26,7 +27,7 @@ type scene struct {
 	Observed
 	plane            ControlPlaneSpec
 	pool             NodeSpec
-	servers, workers host.Inventory
+	servers, workers inventory.Inventory
 }
 
 func recorded(t *testing.T) *scene {
@@ -41,8 +42,8 @@ func recorded(t *testing.T) *scene {
 	s.pool = exampleNodes(s.plane.Cluster)
 	s.servers, s.workers = rosterOf(server, exampleServers), rosterOf(s.marker("h4"), exampleWorkers)
 	// Each worker's marker declares only its own host.
-	declared := map[string]host.Declaration{"h4": s.marker("h4").Declared, "h5": s.marker("h5").Declared}
-	s.workers.Declared = func(name string) host.Declaration { return declared[name] }
+	declared := map[string]inventory.Declaration{"h4": s.marker("h4").Declared, "h5": s.marker("h5").Declared}
+	s.workers.Declared = func(name string) inventory.Declaration { return declared[name] }
 	return s
 }
 
@@ -87,16 +88,16 @@ func (s *scene) node(name string) *corev1.Node {
 	return &s.Nodes[slices.IndexFunc(s.Nodes, func(n corev1.Node) bool { return n.Name == name })]
 }
 
-func (s *scene) marker(name string) *host.Marker {
+func (s *scene) marker(name string) *inventory.Marker {
 	s.t.Helper()
-	marker, err := s.host(name).Marker(host.RoleKubelet)
+	marker, err := inventory.ReadMarker(s.host(name), host.RoleKubelet)
 	if marker == nil {
 		s.t.Fatalf("%s has no marker: %v", name, err)
 	}
 	return marker
 }
 
-func (s *scene) editMarker(name string, edit func(*host.Marker)) {
+func (s *scene) editMarker(name string, edit func(*inventory.Marker)) {
 	marker := s.marker(name)
 	edit(marker)
 	put(s.host(name), marker.File(host.RoleKubelet))
@@ -173,7 +174,7 @@ func (s *scene) switchOff(name string) {
 
 // maintain also takes away what was seen, since such a host is not asked.
 func (s *scene) maintain(name string) {
-	for _, roster := range []*host.Inventory{&s.servers, &s.workers} {
+	for _, roster := range []*inventory.Inventory{&s.servers, &s.workers} {
 		roster.Hosts = slices.Clone(roster.Hosts)
 		if i := slices.IndexFunc(roster.Hosts, func(spec host.Spec) bool { return spec.Name == name }); i >= 0 {
 			roster.Hosts[i].Maintenance = true
@@ -194,7 +195,9 @@ func (s *scene) addWorker() {
 
 func (s *scene) upgradePlane(version string) {
 	s.plane.Cluster.Version, s.plane.Upgrading, s.servers.HostConfigChanged = compat.MustParse(version), true, true
-	s.plane.Kubelet.ExtraConfig = map[string]json.RawMessage{"failCgroupV1": json.RawMessage("false")} // The recorded hosts may have cgroup v1.
+	s.plane.Kubelet.ExtraConfig = map[string]json.RawMessage{
+		"failCgroupV1": json.RawMessage("false"),
+	} // The recorded hosts may have cgroup v1.
 }
 
 // upgradePool makes the recorded version the new one.
@@ -232,7 +235,10 @@ func bareHost(facts host.Facts, address string) host.Snapshot {
 	facts.Addresses = []host.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix(address + "/24")}}
 	disk := host.Dir{Size: 40 * host.GiB, Free: 30 * host.GiB}
 	return host.Snapshot{
-		Facts: facts, Files: map[string]host.ObservedFile{}, Programs: map[string]compat.Version{}, Units: map[string]host.Unit{},
-		Dirs: map[string]host.Dir{kubeletDir: disk, containerdDir: disk},
+		Facts:    facts,
+		Files:    map[string]host.ObservedFile{},
+		Programs: map[string]compat.Version{},
+		Units:    map[string]host.Unit{},
+		Dirs:     map[string]host.Dir{kubeletDir: disk, containerdDir: disk},
 	}
 }

@@ -26,7 +26,10 @@ func golden(t *testing.T, name, got string) {
 		t.Fatal(err)
 	}
 	if got != string(want) {
-		t.Errorf("%s differs; run with -update, and read git diff. A changed file restarts its service on every existing node.", path)
+		t.Errorf(
+			"%s differs; run with -update, and read git diff. A changed file restarts its service on every existing node.",
+			path,
+		)
 	}
 }
 
@@ -49,7 +52,11 @@ func TestGoldenFiles(t *testing.T) {
 			golden(t, "node-"+version, text.String())
 		})
 		t.Run("kubeadm "+version+" is given these configurations", func(t *testing.T) {
-			golden(t, "kubeadm-"+version, "==> local\n"+plane.localConfig(server)+"\n==> shared\n"+plane.sharedConfig(server, false))
+			golden(
+				t,
+				"kubeadm-"+version,
+				"==> local\n"+plane.localConfig(server)+"\n==> shared\n"+plane.sharedConfig(server, false),
+			)
 		})
 	}
 }

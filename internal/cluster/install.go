@@ -29,7 +29,10 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		}
 		// A planned version of runc or the CNI plugins restarts nothing, and can break every new pod: it too goes node by node.
 		if service.Unit == "" && r.HostConfigChanged && n.proven() {
-			repair.Restart = slices.ContainsFunc(repair.Problems, func(p host.Problem) bool { return !p.InstalledVersion.IsZero() })
+			repair.Restart = slices.ContainsFunc(
+				repair.Problems,
+				func(p host.Problem) bool { return !p.InstalledVersion.IsZero() },
+			)
 		}
 		// On a host that is not a node yet, a running unit is another installer's, and nobody's workload.
 		if repair.Restart && !n.proven() && n.object == nil {
@@ -54,24 +57,36 @@ func (r *review) install(n *node, work *installation, extra host.Repair) {
 		if r.owns(n) {
 			r.plan.Drift(n.Name, "lacks the packages %s; want them installed", strings.Join(missing, ", "))
 		}
-		work.configure = append(work.configure, packagesStep(n, missing, r.spec.Reach.proxyVariables(r.cluster, n.Spec, n.Facts)))
+		work.configure = append(
+			work.configure,
+			packagesStep(n, missing, r.spec.Reach.proxyVariables(r.cluster, n.Spec, n.Facts)),
+		)
 	}
 	if slices.ContainsFunc(repairs, host.Repair.Configures) {
-		work.configure = append(work.configure, converge.Step{Subject: n.Name, Name: "install programs and settings", Do: func(ctx context.Context) error {
-			// A service that is down takes the new settings at once, and starts with them.
-			if slices.ContainsFunc(repairs, func(repair host.Repair) bool { return repair.Start && repair.Configures() }) {
-				if err := r.markUnproved(ctx, n); err != nil {
-					return err
+		work.configure = append(
+			work.configure,
+			converge.Step{Subject: n.Name, Name: "install programs and settings", Do: func(ctx context.Context) error {
+				// A service that is down takes the new settings at once, and starts with them.
+				if slices.ContainsFunc(
+					repairs,
+					func(repair host.Repair) bool { return repair.Start && repair.Configures() },
+				) {
+					if err := r.markUnproved(ctx, n); err != nil {
+						return err
+					}
 				}
-			}
-			return n.host.Configure(ctx, repairs...)
-		}})
+				return n.host.Configure(ctx, repairs...)
+			}},
+		)
 	}
 	work.load = append(work.load, r.sideLoad(n)...)
 	if starts != nil {
-		work.prepare = append(work.prepare, converge.Step{Subject: n.Name, Name: "start the node's services", Do: func(ctx context.Context) error {
-			return n.startServices(ctx, starts, "")
-		}})
+		work.prepare = append(
+			work.prepare,
+			converge.Step{Subject: n.Name, Name: "start the node's services", Do: func(ctx context.Context) error {
+				return n.startServices(ctx, starts, "")
+			}},
+		)
 	}
 }
 
@@ -95,8 +110,12 @@ func (r *review) compareBasics(n *node) host.Repair {
 	var repair host.Repair
 	for _, name := range sysctls {
 		if value := strings.TrimSpace(n.Files[sysctlPath(name)].Content); value != "1" {
-			repair.Add(fmt.Sprintf("sysctl %s is %s, want 1", name, cmp.Or(value, "missing")),
-				host.Script(fmt.Sprintf("[ -e %[1]s ] || quietly modprobe br_netfilter\necho 1 >%[1]s\n", sysctlPath(name))))
+			repair.Add(
+				fmt.Sprintf("sysctl %s is %s, want 1", name, cmp.Or(value, "missing")),
+				host.Script(
+					fmt.Sprintf("[ -e %[1]s ] || quietly modprobe br_netfilter\necho 1 >%[1]s\n", sysctlPath(name)),
+				),
+			)
 		}
 	}
 	if r.API.CA != "" {
@@ -116,9 +135,25 @@ func (r *review) startKubelet(ctx context.Context, n *node, whileStopped host.Sc
 		}
 		// The kubelet rotates by moving this link, and refuses a plain file in its place.
 		first := path.Join(path.Dir(kubeletCertPath), "kubelet-client-slipway.pem")
-		script += host.Put(host.File{Path: first, Content: pair.Cert + pair.Key, Mode: host.Private}) + host.Call("ln", "-sfn", first, kubeletCertPath)
+		script += host.Put(
+			host.File{Path: first, Content: pair.Cert + pair.Key, Mode: host.Private},
+		) + host.Call(
+			"ln",
+			"-sfn",
+			first,
+			kubeletCertPath,
+		)
 	}
-	script += host.Call("stop_unit", kubeletUnit) + whileStopped + host.Call("date", "-u", "+%Y-%m-%dT%H:%M:%S.%NZ") + host.StartUnit(kubeletUnit)
+	script += host.Call(
+		"stop_unit",
+		kubeletUnit,
+	) + whileStopped + host.Call(
+		"date",
+		"-u",
+		"+%Y-%m-%dT%H:%M:%S.%NZ",
+	) + host.StartUnit(
+		kubeletUnit,
+	)
 	out, err := n.host.Change(ctx, script)
 	if err != nil {
 		return time.Time{}, err

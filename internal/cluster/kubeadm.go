@@ -141,9 +141,16 @@ func (s ControlPlaneSpec) args(component Component) json.RawMessage {
 func (s ControlPlaneSpec) clusterConfiguration(endpoint string, names []string) string {
 	cluster := s.Cluster
 	config := clusterConfiguration{
-		typeMeta:    typeMeta{compat.KubeadmAPI(cluster.Version), "ClusterConfiguration"},
-		ClusterName: cluster.Name, KubernetesVersion: cluster.Version.Tag(), ControlPlaneEndpoint: endpoint, ImageRepository: cluster.ImageRepository,
-		APIServer:         componentConfiguration{ExtraArgs: s.args(APIServer), CertSANs: names, Volumes: s.volumes()},
+		typeMeta:             typeMeta{compat.KubeadmAPI(cluster.Version), "ClusterConfiguration"},
+		ClusterName:          cluster.Name,
+		KubernetesVersion:    cluster.Version.Tag(),
+		ControlPlaneEndpoint: endpoint,
+		ImageRepository:      cluster.ImageRepository,
+		APIServer: componentConfiguration{
+			ExtraArgs: s.args(APIServer),
+			CertSANs:  names,
+			Volumes:   s.volumes(),
+		},
 		ControllerManager: componentConfiguration{ExtraArgs: s.args(ControllerManager)},
 		Scheduler:         componentConfiguration{ExtraArgs: s.args(Scheduler)},
 	}
@@ -160,7 +167,11 @@ func (s ControlPlaneSpec) clusterConfiguration(endpoint string, names []string) 
 func (s ControlPlaneSpec) initConfiguration(node host.Spec) string {
 	// The phase that sets up the nodes' rights insists on making a token. Nodes join without one.
 	config := initConfiguration{
-		typeMeta: typeMeta{compat.KubeadmAPI(s.Cluster.Version), "InitConfiguration"}, BootstrapTokens: []bootstrapToken{{TTL: "1s"}},
+		typeMeta: typeMeta{
+			compat.KubeadmAPI(s.Cluster.Version),
+			"InitConfiguration",
+		},
+		BootstrapTokens: []bootstrapToken{{TTL: "1s"}},
 	}
 	config.LocalAPIEndpoint.AdvertiseAddress = node.InternalAddress
 	config.NodeRegistration.Name, config.NodeRegistration.CRISocket = node.Name, criSocket
@@ -174,11 +185,21 @@ func (s ControlPlaneSpec) localConfig(node host.Spec) string {
 
 // sharedConfig is for the phases that write to the API.
 func (s ControlPlaneSpec) sharedConfig(node host.Spec, inContainer bool) string {
-	proxy := proxyConfiguration{typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"}, Mode: s.ProxyMode}
+	proxy := proxyConfiguration{
+		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
+		Mode:     s.ProxyMode,
+	}
 	if inContainer {
 		proxy.Conntrack.MaxPerCore = new(0) // The table's size is the machine's to set.
 	}
-	return s.clusterConfiguration(s.Cluster.nodeEndpoint(), s.extraNames(node)) + "---\n" + s.initConfiguration(node) + "---\n" + toYAML(proxy)
+	return s.clusterConfiguration(
+		s.Cluster.nodeEndpoint(),
+		s.extraNames(node),
+	) + "---\n" + s.initConfiguration(
+		node,
+	) + "---\n" + toYAML(
+		proxy,
+	)
 }
 
 // runKubeadm runs phases of kubeadm init. Each purpose has its own file, so that steps can run side by side.
@@ -186,7 +207,8 @@ func runKubeadm(ctx context.Context, n *node, purpose, config string, phases ...
 	file := host.File{Path: kubeadmDir + "/config-" + purpose + ".yaml", Content: config, Mode: host.Private}
 	script := host.Put(file)
 	for _, phase := range phases {
-		script += host.Call(slices.Concat([]string{"quietly", kubeadmPath, "init", "phase"}, phase, []string{"--config", file.Path})...)
+		script += host.Call(
+			slices.Concat([]string{"quietly", kubeadmPath, "init", "phase"}, phase, []string{"--config", file.Path})...)
 	}
 	_, err := n.host.Change(ctx, script)
 	return err

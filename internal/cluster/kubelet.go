@@ -30,7 +30,14 @@ type Kubelet struct {
 
 var (
 	managedKubeletFields = []string{
-		"apiVersion", "kind", "cgroupDriver", "clusterDomain", "staticPodPath", "healthzPort", "healthzBindAddress", "containerRuntimeEndpoint",
+		"apiVersion",
+		"kind",
+		"cgroupDriver",
+		"clusterDomain",
+		"staticPodPath",
+		"healthzPort",
+		"healthzBindAddress",
+		"containerRuntimeEndpoint",
 	}
 	// ManagedKubeletFlags are those that extra_args cannot set.
 	ManagedKubeletFlags = []string{
@@ -101,11 +108,21 @@ type kubeletConfig struct {
 
 func (n NodeSpec) kubeletConfig(cluster Ref, snapshot host.Snapshot) string {
 	config := kubeletConfig{
-		APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration", CgroupDriver: "systemd",
-		ClusterDNS: []string{cluster.serviceAddress(10)}, ClusterDomain: cluster.DNSDomain, StaticPodPath: manifestDir,
-		RotateCertificates: true, MaxPods: n.Kubelet.MaxPods, SystemReserved: n.Kubelet.SystemReserved, KubeReserved: n.Kubelet.KubeReserved,
+		APIVersion:         "kubelet.config.k8s.io/v1beta1",
+		Kind:               "KubeletConfiguration",
+		CgroupDriver:       "systemd",
+		ClusterDNS:         []string{cluster.serviceAddress(10)},
+		ClusterDomain:      cluster.DNSDomain,
+		StaticPodPath:      manifestDir,
+		RotateCertificates: true,
+		MaxPods:            n.Kubelet.MaxPods,
+		SystemReserved:     n.Kubelet.SystemReserved,
+		KubeReserved:       n.Kubelet.KubeReserved,
 		EvictionHard: map[string]string{
-			"memory.available": "100Mi", "nodefs.available": "10%", "imagefs.available": "15%", "nodefs.inodesFree": "5%",
+			"memory.available":  "100Mi",
+			"nodefs.available":  "10%",
+			"imagefs.available": "15%",
+			"nodefs.inodesFree": "5%",
 		},
 	}
 	config.Authentication.X509.ClientCAFile = caPath
@@ -149,8 +166,11 @@ func isLoopback(address string) bool {
 
 func (n NodeSpec) kubeletFlags(node host.Spec) []string {
 	flags := []string{
-		"--config=" + kubeletConfigPath, "--kubeconfig=" + kubeletKubeconfigPath, "--container-runtime-endpoint=" + criSocket,
-		"--hostname-override=" + node.Name, "--node-ip=" + node.InternalAddress,
+		"--config=" + kubeletConfigPath,
+		"--kubeconfig=" + kubeletKubeconfigPath,
+		"--container-runtime-endpoint=" + criSocket,
+		"--hostname-override=" + node.Name,
+		"--node-ip=" + node.InternalAddress,
 	}
 	if !n.Version.AtLeast(1, 24) {
 		flags = append(flags, "--container-runtime=remote")

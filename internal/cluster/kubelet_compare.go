@@ -18,7 +18,16 @@ func (r *review) kubeletCertProblem(n *node) string {
 	if r.API.CA == "" {
 		return ""
 	}
-	return host.LeafCertificate{CertPath: kubeletCertPath, KeyPath: kubeletCertPath, Request: kubeletRequest(n)}.Problem(n.Snapshot, r.API.CA, r.At, 0)
+	return host.LeafCertificate{
+		CertPath: kubeletCertPath,
+		KeyPath:  kubeletCertPath,
+		Request:  kubeletRequest(n),
+	}.Problem(
+		n.Snapshot,
+		r.API.CA,
+		r.At,
+		0,
+	)
 }
 
 // compareKubelet adds the kubelet's certificate, and holds its version against the API servers' real ones.
@@ -66,6 +75,8 @@ func (r *review) skew(kubelet compat.Version) *compat.Violation {
 	if kubelet.IsZero() || oldest.IsZero() {
 		return nil
 	}
-	violation, _ := errors.AsType[*compat.Violation](errors.Join(compat.CheckKubelet(kubelet, oldest), compat.CheckKubelet(kubelet, newest)))
+	violation, _ := errors.AsType[*compat.Violation](
+		errors.Join(compat.CheckKubelet(kubelet, oldest), compat.CheckKubelet(kubelet, newest)),
+	)
 	return violation
 }

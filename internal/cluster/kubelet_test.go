@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 func TestParseKubeletConfigIgnoresSpelling(t *testing.T) {
@@ -18,7 +18,10 @@ func TestParseKubeletConfigIgnoresSpelling(t *testing.T) {
 		"empty documents around it":     "---\n---\nmaxPods: 50\n---\n# The end.\n",
 	} {
 		t.Run("it reads "+name, func(t *testing.T) {
-			if fields, err := ParseKubeletConfig(text); err != nil || len(fields) != 1 || string(fields["maxPods"]) != "50" {
+			if fields, err := ParseKubeletConfig(
+				text,
+			); err != nil || len(fields) != 1 ||
+				string(fields["maxPods"]) != "50" {
 				t.Errorf("got %s, %v", fields, err)
 			}
 		})
@@ -58,8 +61,13 @@ func TestKubeletConfigFollowsTheHost(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			config := NodeSpec{Kubelet: Kubelet{ExtraConfig: extra}}.kubeletConfig(examplePlane("etcd", "plane").Cluster, c.snapshot)
-			if got := settings.YAML(config)[c.key]; got != c.want {
+			config := NodeSpec{
+				Kubelet: Kubelet{ExtraConfig: extra},
+			}.kubeletConfig(
+				examplePlane("etcd", "plane").Cluster,
+				c.snapshot,
+			)
+			if got := configdiff.YAML(config)[c.key]; got != c.want {
 				t.Errorf("%s is %q, want %q", c.key, got, c.want)
 			}
 		})

@@ -50,7 +50,8 @@ func hideFileText(text string, snapshot host.Snapshot) string {
 		found := text[at[0]:at[1]]
 		end = at[1]
 		unquoted := at[0] == 0 || text[at[0]-1] == ' '
-		if strings.HasPrefix(found, kubernetesDir+"/") || unquoted && prose.MatchString(found) || !sharesText(found, values.String()) {
+		if strings.HasPrefix(found, kubernetesDir+"/") || unquoted && prose.MatchString(found) ||
+			!sharesText(found, values.String()) {
 			shown.WriteString(found)
 		} else {
 			shown.WriteString("(hidden)")

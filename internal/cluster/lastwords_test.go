@@ -11,8 +11,10 @@ func TestAnExitIsExplainedWithoutTheFilesText(t *testing.T) {
 	const header = `E1229 07:12:45.451326       1 run.go:72] "command failed" err=`
 	const decoding = "error while parsing file: error decoding encryption provider configuration file "
 	snapshot := host.Snapshot{Files: map[string]host.ObservedFile{
-		FilesDir + "/encryption.yaml": host.NewObservedFile("# The encryption of secrets.\nkind: EncryptionConfiguration\n" +
-			"resources:\n- providers:\n  - aescbc:\n      keys:\n      - name: first\n        secret: " + key + "\n"),
+		FilesDir + "/encryption.yaml": host.NewObservedFile(
+			"# The encryption of secrets.\nkind: EncryptionConfiguration\n" +
+				"resources:\n- providers:\n  - aescbc:\n      keys:\n      - name: first\n        secret: " + key + "\n",
+		),
 		FilesDir + "/tokens.csv": host.NewObservedFile("hunter,ann,1\n"),
 	}}
 	for _, c := range []struct{ name, logged, want string }{

@@ -38,7 +38,10 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 		m.servers.HostConfigChanged, m.plane.Upgrading = change.Reconfiguring, change.Upgrading
 	}
 	plane := NewControlPlane(noFleet, m.servers, m.plane)
-	left, ok := m.run(faults, func(o Observed) (*review, converge.Plan) { return plane.review(o).review, plane.Compare(o) })
+	left, ok := m.run(
+		faults,
+		func(o Observed) (*review, converge.Plan) { return plane.review(o).review, plane.Compare(o) },
+	)
 	if !ok {
 		return left, false
 	}
@@ -68,7 +71,8 @@ func (m *model) run(faults faults, compare func(Observed) (*review, converge.Pla
 	if _, stuck := errors.AsType[*converge.StuckError](err); stuck {
 		m.t.Fatalf("the apply goes round in circles: %v", err)
 	}
-	if err == nil && len(plan.WithSeverity(converge.Repairable)) > 0 && len(plan.WithSeverity(converge.Unrepairable)) == 0 {
+	if err == nil && len(plan.WithSeverity(converge.Repairable)) > 0 &&
+		len(plan.WithSeverity(converge.Unrepairable)) == 0 {
 		m.t.Fatalf("drift is left, with no reason: %q", plan.Lines())
 	}
 	return plan, err == nil
@@ -183,7 +187,11 @@ func (m *model) checkBadSetting() {
 		return h.brokenByUs && h.hasBadSetting() && slices.Contains(namesOf(m.workers.Hosts), h.Name)
 	})
 	if len(broken) > m.pool.Drain.MaxUnavailable {
-		m.t.Fatalf("the bad setting has broken %d nodes, and max_unavailable is %d", len(broken), m.pool.Drain.MaxUnavailable)
+		m.t.Fatalf(
+			"the bad setting has broken %d nodes, and max_unavailable is %d",
+			len(broken),
+			m.pool.Drain.MaxUnavailable,
+		)
 	}
 }
 
@@ -242,7 +250,8 @@ func (m *model) checkAPIStaysUp(r *review, stage []converge.Step) {
 func (m *model) checkDrained(r *review, stage []converge.Step) {
 	drained := map[string]bool{}
 	for name, object := range m.objects {
-		if object.Annotations[resourceNote] == r.ID && object.Annotations[cordonNote] != "" && m.machines[object.Status.Addresses[0].Address].kubeletRuns() {
+		if object.Annotations[resourceNote] == r.ID && object.Annotations[cordonNote] != "" &&
+			m.machines[object.Status.Addresses[0].Address].kubeletRuns() {
 			drained[name] = true
 		}
 	}

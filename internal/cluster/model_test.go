@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -32,7 +33,7 @@ type model struct {
 	// What is declared, and what the last good apply stored.
 	plane, storedPlane ControlPlaneSpec
 	pool, storedPool   NodeSpec
-	servers, workers   host.Inventory
+	servers, workers   inventory.Inventory
 
 	machines map[string]*machine // by route
 	objects  map[string]*corev1.Node
@@ -72,11 +73,11 @@ func newModel(t failer, version string, servers, workers int) *model {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	undeclared := func(string) host.Declaration { return nil }
+	undeclared := func(string) inventory.Declaration { return nil }
 	m := &model{
 		t: t, ca: ca, plane: examplePlane("etcd", "plane"),
-		servers:  host.Inventory{Name: "prod", ID: "plane", Owner: "us", Declared: undeclared},
-		workers:  host.Inventory{Name: "workers", ID: "pool", Owner: "us", Declared: undeclared},
+		servers:  inventory.Inventory{Name: "prod", ID: "plane", Owner: "us", Declared: undeclared},
+		workers:  inventory.Inventory{Name: "workers", ID: "pool", Owner: "us", Declared: undeclared},
 		machines: map[string]*machine{}, objects: map[string]*corev1.Node{}, addons: map[string]AddonState{},
 	}
 	m.objects[foreignNode] = &corev1.Node{}
@@ -94,7 +95,7 @@ func newModel(t failer, version string, servers, workers int) *model {
 }
 
 // add declares a bare machine, in the place of the named host if there is a name.
-func (m *model) add(roster *host.Inventory, name string) {
+func (m *model) add(roster *inventory.Inventory, name string) {
 	number := len(m.machines) + 1
 	if name == "" {
 		name = fmt.Sprint("h", number)
@@ -104,13 +105,17 @@ func (m *model) add(roster *host.Inventory, name string) {
 		Machine: "x86_64", Memory: 4 * host.GiB, Systemd: true, CgroupV2: true,
 		Commands: lines{"apt-get", "iptables", "conntrack", "haproxy", "ip", "ss", "flock"},
 	}
-	m.machines[spec.Route()] = &machine{Spec: spec, Snapshot: bareHost(facts, spec.Address), pods: map[Component]compat.Version{}}
+	m.machines[spec.Route()] = &machine{
+		Spec:     spec,
+		Snapshot: bareHost(facts, spec.Address),
+		pods:     map[Component]compat.Version{},
+	}
 	m.drop(roster, name)
 	roster.Hosts = append(roster.Hosts, spec)
 	slices.SortFunc(roster.Hosts, func(a, b host.Spec) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (m *model) drop(roster *host.Inventory, name string) {
+func (m *model) drop(roster *inventory.Inventory, name string) {
 	roster.Hosts = slices.DeleteFunc(slices.Clone(roster.Hosts), func(s host.Spec) bool { return s.Name == name })
 }
 
@@ -126,9 +131,14 @@ func (m *model) where(test func(*machine) bool) []*machine {
 
 func (m *model) observe() Observed {
 	o := Observed{
-		Sighting:  Sighting{At: time.Now(), Hosts: host.Snapshots{}, API: Connection{Problem: "no API server is ready", Servers: map[string]Server{}}},
+		Sighting: Sighting{
+			At:    time.Now(),
+			Hosts: host.Snapshots{},
+			API:   Connection{Problem: "no API server is ready", Servers: map[string]Server{}},
+		},
 		Store:     etcd.View{CA: m.ca.Cert, Record: m.record, Secrets: map[string]host.ObservedFile{}},
-		Processes: map[string]map[Component]Process{}, Addons: m.addons,
+		Processes: map[string]map[Component]Process{},
+		Addons:    m.addons,
 	}
 	if m.record != nil {
 		o.API.CA = m.ca.Cert
@@ -279,8 +289,14 @@ func (m *model) prove(h *machine) error {
 
 func (m *model) performShared(name string) {
 	record := etcd.Record{
-		Format: etcd.RecordFormat, Name: m.servers.Name, ID: m.servers.ID, Owner: m.servers.Owner, CA: pki.Fingerprint(m.ca.Cert), Version: m.plane.Cluster.Version,
-		Endpoints: m.plane.Etcd.Endpoints(), Hosts: map[string]host.Entry{},
+		Format:    etcd.RecordFormat,
+		Name:      m.servers.Name,
+		ID:        m.servers.ID,
+		Owner:     m.servers.Owner,
+		CA:        pki.Fingerprint(m.ca.Cert),
+		Version:   m.plane.Cluster.Version,
+		Endpoints: m.plane.Etcd.Endpoints(),
+		Hosts:     map[string]host.Entry{},
 	}
 	for _, spec := range m.servers.Hosts {
 		record.Hosts[spec.Name] = spec.Entry
@@ -303,7 +319,9 @@ func (m *model) register(r *review, n *node) {
 		m.objects[n.Name] = &corev1.Node{}
 	}
 	object := m.objects[n.Name]
-	object.Name, object.Status.Addresses = n.Name, []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.InternalAddress}}
+	object.Name, object.Status.Addresses = n.Name, []corev1.NodeAddress{
+		{Type: corev1.NodeInternalIP, Address: n.InternalAddress},
+	}
 	r.decorate(object, n)
 }
 
@@ -318,7 +336,9 @@ func (m *model) installBasics(r *review, h *machine) {
 	}
 	put(h.Snapshot, host.File{Path: caPath, Content: m.ca.Cert, Mode: host.Public})
 	if r.Kind == ControlPlaneKind {
-		h.configure(host.Service{Releases: m.plane.tools(), Files: (&planeReview{store: m.observe().Store}).sharedFiles()})
+		h.configure(
+			host.Service{Releases: m.plane.tools(), Files: (&planeReview{store: m.observe().Store}).sharedFiles()},
+		)
 	}
 }
 
@@ -345,9 +365,14 @@ func (m *model) issue(h *machine) {
 	for _, kubeconfig := range kubeconfigs {
 		pair := m.sign(pki.Request{CommonName: kubeconfig.user, Client: true})
 		text, err := clientcmd.Write(api.Config{
-			Clusters:  map[string]*api.Cluster{"c": {Server: "https://" + h.At(apiPort), CertificateAuthorityData: []byte(m.ca.Cert)}},
-			AuthInfos: map[string]*api.AuthInfo{"u": {ClientCertificateData: []byte(pair.Cert), ClientKeyData: []byte(pair.Key)}},
-			Contexts:  map[string]*api.Context{"x": {Cluster: "c", AuthInfo: "u"}}, CurrentContext: "x",
+			Clusters: map[string]*api.Cluster{
+				"c": {Server: "https://" + h.At(apiPort), CertificateAuthorityData: []byte(m.ca.Cert)},
+			},
+			AuthInfos: map[string]*api.AuthInfo{
+				"u": {ClientCertificateData: []byte(pair.Cert), ClientKeyData: []byte(pair.Key)},
+			},
+			Contexts:       map[string]*api.Context{"x": {Cluster: "c", AuthInfo: "u"}},
+			CurrentContext: "x",
 		})
 		if err != nil {
 			m.t.Fatalf("%v", err)
@@ -359,8 +384,17 @@ func (m *model) issue(h *machine) {
 func (m *model) render(h *machine) {
 	put(h.Snapshot, host.File{Path: renderedPath, Content: m.plane.localConfig(h.Spec)})
 	for _, c := range Components {
-		container := corev1.Container{Image: m.plane.Cluster.image(string(c)), Command: lines{fmt.Sprint(m.plane.ExtraArgs[c])}}
-		put(h.Snapshot, host.File{Path: c.referencePath(), Content: toYAML(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}})})
+		container := corev1.Container{
+			Image:   m.plane.Cluster.image(string(c)),
+			Command: lines{fmt.Sprint(m.plane.ExtraArgs[c])},
+		}
+		put(
+			h.Snapshot,
+			host.File{
+				Path:    c.referencePath(),
+				Content: toYAML(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}),
+			},
+		)
 	}
 }
 

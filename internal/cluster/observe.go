@@ -28,12 +28,19 @@ type Observed struct {
 
 // Observe implements converge.System.
 func (p *ControlPlane) Observe(ctx context.Context) (Observed, error) {
-	var survey host.ProbeSet
-	survey.Add(p.roster.AllHosts(),
-		p.spec.nodes().probe(p.spec.Cluster)+host.Service{Releases: p.spec.tools()}.Probe()+staticPodProbe()+processProbe(Components...))
-	askAboutSettings(&survey, p.roster, p.spec.Cluster, p.spec.nodes(), p.spec.flagChecks(Components)...)
-	survey.Add(p.spec.Etcd.Members, p.spec.Etcd.Probe())
-	snapshots, err := p.fleet.Observe(ctx, survey)
+	var probes host.ProbeSet
+	probes.Add(
+		p.roster.AllHosts(),
+		p.spec.nodes().
+			probe(p.spec.Cluster)+
+			host.Service{
+				Releases: p.spec.tools(),
+			}.Probe()+staticPodProbe()+processProbe(
+			Components...),
+	)
+	askAboutSettings(&probes, p.roster, p.spec.Cluster, p.spec.nodes(), p.spec.flagChecks(Components)...)
+	probes.Add(p.spec.Etcd.Members, p.spec.Etcd.Probe())
+	snapshots, err := p.connector.Observe(ctx, probes)
 	if err != nil {
 		return Observed{}, err
 	}
@@ -62,7 +69,7 @@ func (p *ControlPlane) connect(ctx context.Context, o *Observed, answering []hos
 		o.API = Connection{CA: o.Store.Secrets["ca.crt"].Content, CAKey: o.Store.Secrets["ca.key"]}
 		leaving := p.roster.Leaving()
 		// A name can be both leaving and joining; it then stands for the new host.
-		o.API.open(ctx, p.fleet, slices.DeleteFunc(slices.Clone(answering), func(s host.Spec) bool {
+		o.API.open(ctx, p.connector, slices.DeleteFunc(slices.Clone(answering), func(s host.Spec) bool {
 			return len(host.Without([]host.Spec{s}, leaving)) == 0 &&
 				slices.ContainsFunc(p.roster.Hosts, func(other host.Spec) bool { return other.Name == s.Name })
 		}))
@@ -70,11 +77,14 @@ func (p *ControlPlane) connect(ctx context.Context, o *Observed, answering []hos
 	}
 	o.API.Servers = map[string]Server{}
 	for _, spec := range answering {
-		conn, err := p.fleet.Host(spec).Dial(ctx, "tcp", fmt.Sprint("127.0.0.1:", apiPort))
+		conn, err := p.connector.Host(spec).Dial(ctx, "tcp", fmt.Sprint("127.0.0.1:", apiPort))
 		if err == nil {
 			_ = conn.Close() // Only the attempt mattered.
 		}
-		o.API.Servers[spec.Name] = Server{Unready: o.API.Problem, NoForwarding: errors.Is(err, remote.ErrForwardingDisabled)}
+		o.API.Servers[spec.Name] = Server{
+			Unready:      o.API.Problem,
+			NoForwarding: errors.Is(err, remote.ErrForwardingDisabled),
+		}
 	}
 }
 
@@ -85,13 +95,13 @@ func (p *ControlPlane) readProcesses(
 	for _, spec := range answering {
 		processes[spec.Route()] = map[Component]Process{}
 	}
-	converge.ForEach(p.fleet.Parallel, answering, func(_ int, spec host.Spec) {
+	converge.ForEach(p.connector.Parallel, answering, func(_ int, spec host.Spec) {
 		for _, c := range Components {
 			process := c.process(snapshots.Of(spec))
 			if c == APIServer {
 				process.Unhealthy = servers[spec.Name].Unready
 			} else if process.Running {
-				process.Unhealthy = c.askHealth(ctx, p.fleet.Host(spec))
+				process.Unhealthy = c.askHealth(ctx, p.connector.Host(spec))
 			}
 			processes[spec.Route()][c] = process
 		}

@@ -31,13 +31,23 @@ func (r Reach) offlineProbe(cluster Ref) host.Probe {
 	if cluster.Endpoint == "" {
 		commands = append(commands, "haproxy")
 	}
-	return host.ProbeScript("images", pinnedImages) + host.ProbeScript("packages", host.Script(host.Render(templates, "packages.sh", commands)))
+	return host.ProbeScript(
+		"images",
+		pinnedImages,
+	) + host.ProbeScript(
+		"packages",
+		host.Script(host.Render(templates, "packages.sh", commands)),
+	)
 }
 
 // checkPackages names what a host lacks and cannot get. The folder has no packages: they belong to the system, and to its updates.
 func (r *review) checkPackages(n *node) {
 	answer, asked := n.Answers["packages"]
-	if missing := missingPackages(r.cluster, n.Facts); asked && !answer.OK && missing != nil && r.spec.Reach.Proxy == "" {
+	if missing := missingPackages(
+		r.cluster,
+		n.Facts,
+	); asked && !answer.OK && missing != nil &&
+		r.spec.Reach.Proxy == "" {
 		r.plan.Report(n.Refuse("install them from the system's media, or give the host a package mirror",
 			"lacks the packages %s, and its package sources do not have them", strings.Join(missing, ", ")))
 	}
@@ -47,8 +57,16 @@ func (r *review) checkPackages(n *node) {
 func (r *review) checkFolder(n *node) {
 	held := r.spec.Reach.missingImages(n.Facts.Arch(), "")
 	for _, name := range r.nodeImages() {
-		if len(r.spec.Reach.Images) > 0 && !slices.ContainsFunc(held, func(image artifact.Image) bool { return image.Name == name }) {
-			r.plan.Note(n.Name, converge.Warning, "with no registry, fill the folder again", "must pull %s, which the folder lacks for %s", name, n.Facts.Arch())
+		if len(r.spec.Reach.Images) > 0 &&
+			!slices.ContainsFunc(held, func(image artifact.Image) bool { return image.Name == name }) {
+			r.plan.Note(
+				n.Name,
+				converge.Warning,
+				"with no registry, fill the folder again",
+				"must pull %s, which the folder lacks for %s",
+				name,
+				n.Facts.Arch(),
+			)
 		}
 	}
 }
@@ -62,12 +80,20 @@ func (r Reach) missingImages(arch artifact.Arch, loaded string) []artifact.Image
 // checkImages holds an upgrade back whose DaemonSets would roll onto workers that lack their images: a pool is applied only
 // after its control plane. Pools get the folder's images in the same apply as these nodes, which so speak for them.
 func (r *planeReview) checkImages() {
-	hasWorkers := slices.ContainsFunc(r.Nodes, func(object corev1.Node) bool { return object.Annotations[resourceNote] != r.ID })
+	hasWorkers := slices.ContainsFunc(
+		r.Nodes,
+		func(object corev1.Node) bool { return object.Annotations[resourceNote] != r.ID },
+	)
 	for _, n := range r.where(func(n *node) bool { return r.HostConfigChanged && hasWorkers && r.owns(n) && n.Answers["images"].OK }) {
 		for _, image := range r.spec.Reach.missingImages(n.Facts.Arch(), n.Answers["images"].Output) {
 			if image.Name == r.cluster.image("kube-proxy") || image.Name == r.cluster.kubeRouterImage() {
-				r.plan.Note(r.Name, converge.Refusal, "use two applies: the first, with the versions as they were, loads the folder's new images onto every node",
-					"the workers have not been given %s", image.Name)
+				r.plan.Note(
+					r.Name,
+					converge.Refusal,
+					"use two applies: the first, with the versions as they were, loads the folder's new images onto every node",
+					"the workers have not been given %s",
+					image.Name,
+				)
 				return
 			}
 		}
@@ -103,7 +129,12 @@ func load(ctx context.Context, n *node, image artifact.Image) error {
 	if err != nil {
 		return err
 	}
-	script := host.Script(ctr+" images import --local - >/dev/null\n"+ctr+" images label ") + host.Call(image.Name, pinned)
+	script := host.Script(
+		ctr+" images import --local - >/dev/null\n"+ctr+" images label ",
+	) + host.Call(
+		image.Name,
+		pinned,
+	)
 	_, err = n.host.ChangeFrom(ctx, script, file)
 	return errors.Join(err, file.Close())
 }

@@ -8,41 +8,42 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // Pool is the converge.System of one group of workers.
 type Pool struct {
-	fleet   *host.Connector
-	roster  host.Inventory
-	cluster Ref
-	spec    NodeSpec
+	connector *host.Connector
+	roster    inventory.Inventory
+	cluster   Ref
+	spec      NodeSpec
 	// podsRead is for readUnmanagedPods.
 	podsRead bool
 }
 
 // NewPool touches no host. With a cluster that has no ID yet, only the hosts themselves are judged.
-func NewPool(fleet *host.Connector, roster host.Inventory, cluster Ref, spec NodeSpec) *Pool {
+func NewPool(connector *host.Connector, roster inventory.Inventory, cluster Ref, spec NodeSpec) *Pool {
 	roster.Role, roster.Kind, roster.Parent = host.RoleKubelet, PoolKind, cluster.ID
 	labels := map[string]string{PoolLabel: roster.Name}
 	maps.Copy(labels, spec.Labels)
 	spec.Labels = labels
-	return &Pool{fleet: fleet, roster: roster, cluster: cluster, spec: spec}
+	return &Pool{connector: connector, roster: roster, cluster: cluster, spec: spec}
 }
 
 // Observe implements converge.System.
 func (p *Pool) Observe(ctx context.Context) (Sighting, error) {
-	var survey host.ProbeSet
-	survey.Add(p.roster.AllHosts(), p.spec.probe(p.cluster))
-	askAboutSettings(&survey, p.roster, p.cluster, p.spec)
-	survey.Add(p.cluster.Servers, serverProbe())
+	var probes host.ProbeSet
+	probes.Add(p.roster.AllHosts(), p.spec.probe(p.cluster))
+	askAboutSettings(&probes, p.roster, p.cluster, p.spec)
+	probes.Add(p.cluster.Servers, serverProbe())
 	if len(p.roster.Joining()) > 0 {
-		survey.Add(p.cluster.Servers, host.ProbeFacts()) // Only a new host is held against them.
+		probes.Add(p.cluster.Servers, host.ProbeFacts()) // Only a new host is held against them.
 	}
-	snapshots, err := p.fleet.Observe(ctx, survey)
+	snapshots, err := p.connector.Observe(ctx, probes)
 	if err != nil {
 		return Sighting{}, err
 	}
-	seen := Sighting{At: time.Now(), Hosts: snapshots, API: p.cluster.connectThrough(ctx, p.fleet, snapshots)}
+	seen := Sighting{At: time.Now(), Hosts: snapshots, API: p.cluster.connectThrough(ctx, p.connector, snapshots)}
 	seen.readNodes(ctx, p.roster)
 	seen.readUnmanagedPods(ctx, p.spec, len(p.roster.Leaving()) > 0, &p.podsRead)
 	return seen, context.Cause(ctx)
@@ -54,14 +55,20 @@ func (p *Pool) ID(seen Sighting) string { return p.roster.Resolve(seen.Hosts).ID
 // Compare implements converge.System. Every phase reports what it finds; those after the
 // installation add steps only when the earlier ones have none, so that they act on a fresh look.
 func (p *Pool) Compare(seen Sighting) converge.Plan {
-	r := newReview(p.fleet, p.roster, p.cluster, p.spec, seen)
+	r := newReview(p.connector, p.roster, p.cluster, p.spec, seen)
 	if r.Disowned || r.Outdated || r.waitForReads() {
 		return r.plan
 	}
 	r.checkRemovals()
 	if r.Deleting() {
 		if !r.apiWorks() {
-			r.plan.Note(r.Name, converge.Warning, "", "%s, so the nodes are not drained, and their Node objects stay", r.API.Problem)
+			r.plan.Note(
+				r.Name,
+				converge.Warning,
+				"",
+				"%s, so the nodes are not drained, and their Node objects stay",
+				r.API.Problem,
+			)
 		}
 		r.refuseToLeaveNodesBehind()
 		r.remove(everyNode)
@@ -114,14 +121,14 @@ func (r *review) checkControlPlane() bool {
 
 // Prove implements converge.System: a pod on each new or changed node resolves a name and reaches a Service.
 func (p *Pool) Prove(ctx context.Context, last Sighting, touched []string) error {
-	r := newReview(p.fleet, p.roster, p.cluster, p.spec, last)
+	r := newReview(p.connector, p.roster, p.cluster, p.spec, last)
 	if proceed, err := r.provable(touched); !proceed {
 		return err
 	}
 	if err := r.proveNodes(ctx, touched); err != nil {
 		return err
 	}
-	return p.fleet.MarkVerified(ctx, r.State)
+	return r.State.MarkVerified(ctx, p.connector)
 }
 
 // provable lets an apply end without a proof only when it has done nothing, and its findings say why.

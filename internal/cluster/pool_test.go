@@ -27,12 +27,18 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name:   "a stopped containerd is started, and the kubelet is left running",
 			change: func(s *scene) { s.stop("h4", containerdUnit); setReady(s.node("h4"), false) },
-			drift:  lines{"h4: containerd is not running; want it running"}, steps: lines{"h4: start the node's services"},
+			drift: lines{
+				"h4: containerd is not running; want it running",
+			},
+			steps: lines{"h4: start the node's services"},
 		},
 		{
 			name:   "a stopped HAProxy is started",
 			change: func(s *scene) { s.stop("h4", balancerUnit) },
-			drift:  lines{"h4: slipway-haproxy is not running; want it running"}, steps: lines{"h4: start the node's services"},
+			drift: lines{
+				"h4: slipway-haproxy is not running; want it running",
+			},
+			steps: lines{"h4: start the node's services"},
 		},
 		{
 			name:   "a disabled kubelet is enabled without a restart",
@@ -42,12 +48,16 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name:   "a disabled containerd is enabled without a restart",
 			change: func(s *scene) { s.editUnit("h4", containerdUnit, func(u *host.Unit) { u.FileState = "disabled" }) },
-			drift:  lines{"h4: containerd is disabled; want it enabled"}, steps: lines{configureH4},
+			drift:  lines{"h4: containerd is disabled; want it enabled"},
+			steps:  lines{configureH4},
 		},
 		{
 			name:   "an edit that the kubelet has not loaded costs no restart",
 			change: func(s *scene) { s.editFile("h4", kubeletConfigPath, "systemd", "cgroupfs") },
-			drift:  lines{"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd"}, steps: lines{configureH4},
+			drift: lines{
+				"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd",
+			},
+			steps: lines{configureH4},
 		},
 		{
 			name: "an edit that the kubelet has loaded restarts it",
@@ -55,17 +65,29 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 				s.editFile("h4", kubeletConfigPath, "systemd", "cgroupfs")
 				s.reload("h4", kubeletUnit)
 			},
-			drift: lines{"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd"}, steps: lines{"h4: restart kubelet"},
+			drift: lines{
+				"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd",
+			},
+			steps: lines{"h4: restart kubelet"},
 		},
 		{
 			name:   "a kill between the write and the restart is noticed",
 			change: func(s *scene) { s.host("h4").Units[kubeletUnit].Loaded[kubeletConfigPath] = checksum("older") },
-			drift:  lines{"h4: kubelet runs with other settings than those on disk; want it restarted"}, steps: lines{"h4: restart kubelet"},
+			drift: lines{
+				"h4: kubelet runs with other settings than those on disk; want it restarted",
+			},
+			steps: lines{"h4: restart kubelet"},
 		},
 		{
 			name: "a drop-in is named and taken away",
 			change: func(s *scene) {
-				put(s.host("h4"), host.File{Path: "/etc/systemd/system/kubelet.service.d/10-mine.conf", Content: "[Service]\nNice=5\n"})
+				put(
+					s.host("h4"),
+					host.File{
+						Path:    "/etc/systemd/system/kubelet.service.d/10-mine.conf",
+						Content: "[Service]\nNice=5\n",
+					},
+				)
 			},
 			drift: lines{"h4: */10-mine.conf overrides the kubelet unit; want no drop-in"}, steps: lines{configureH4},
 		},
@@ -75,7 +97,10 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 				s.editFile("h4", containerdConfigPath, "SystemdCgroup = true", "SystemdCgroup = false")
 				s.reload("h4", containerdUnit)
 			},
-			drift: lines{"h4: /etc/containerd/config.toml: SystemdCgroup is false, want true"}, steps: lines{"h4: restart containerd"},
+			drift: lines{
+				"h4: /etc/containerd/config.toml: SystemdCgroup is false, want true",
+			},
+			steps: lines{"h4: restart containerd"},
 		},
 		{
 			name:   "a containerd of another version is replaced",
@@ -104,7 +129,10 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name:   "another node's certificate is replaced",
 			change: func(s *scene) { s.host("h4").Files[kubeletCertPath] = s.host("h5").Files[kubeletCertPath] },
-			drift:  lines{"h4: *.pem is for CN=system:node:h5, want CN=system:node:h4"}, steps: lines{"h4: restart kubelet"},
+			drift: lines{
+				"h4: *.pem is for CN=system:node:h5, want CN=system:node:h4",
+			},
+			steps: lines{"h4: restart kubelet"},
 		},
 		{
 			name:   "a deleted marker is written again",
@@ -132,17 +160,26 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 		{
 			name:   "a NotReady node gives its reason",
 			change: func(s *scene) { setReady(s.node("h4"), false) },
-			drift:  lines{"h4: is NotReady (Kubelet stopped posting node status); want it Ready"}, steps: lines{"h4: make the node Ready"},
+			drift: lines{
+				"h4: is NotReady (Kubelet stopped posting node status); want it Ready",
+			},
+			steps: lines{"h4: make the node Ready"},
 		},
 		{
 			name:   "the CNI's missing file is named",
 			change: func(s *scene) { delete(s.host("h4").Files, networkPath) },
-			drift:  lines{"h4: /etc/cni/net.d/10-kuberouter.conflist is missing"}, steps: lines{"h4: make the node Ready"},
+			drift: lines{
+				"h4: /etc/cni/net.d/10-kuberouter.conflist is missing",
+			},
+			steps: lines{"h4: make the node Ready"},
 		},
 		{
 			name:   "a changed label is set back",
 			change: func(s *scene) { s.node("h4").Labels[PoolLabel] = "mine" },
-			drift:  lines{`h4: label slipway/pool is "mine", want "workers"`}, steps: lines{"h4: set labels and taints"},
+			drift: lines{
+				`h4: label slipway/pool is "mine", want "workers"`,
+			},
+			steps: lines{"h4: set labels and taints"},
 		},
 		{
 			name: "a label that we no longer declare goes",
@@ -157,17 +194,24 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 				s.pool.Taints = []corev1.Taint{gpuTaint}
 				s.node("h5").Spec.Taints = []corev1.Taint{{Key: gpuTaint.Key, Value: "no", Effect: gpuTaint.Effect}}
 			},
-			drift: lines{"h4: taint gpu=yes:NoSchedule is missing, want it set", "h5: taint is gpu=no:NoSchedule, want gpu=yes:NoSchedule"},
+			drift: lines{
+				"h4: taint gpu=yes:NoSchedule is missing, want it set",
+				"h5: taint is gpu=no:NoSchedule, want gpu=yes:NoSchedule",
+			},
 			steps: lines{"h4: set labels and taints; h5: set labels and taints"},
 		},
 		{
 			name:   "our note on a node that the operator has uncordoned goes without a word",
-			change: func(s *scene) { s.node("h4").Annotations[cordonNote] = "true" }, steps: lines{"h4: set labels and taints"},
+			change: func(s *scene) { s.node("h4").Annotations[cordonNote] = "true" },
+			steps:  lines{"h4: set labels and taints"},
 		},
 		{
 			name:   "a cordon that an interrupted apply left is lifted",
 			change: func(s *scene) { cordonAsSlipway(s.node("h4")) },
-			drift:  lines{"h4: is still cordoned by an interrupted apply; want it schedulable"}, steps: lines{"h4: uncordon"},
+			drift: lines{
+				"h4: is still cordoned by an interrupted apply; want it schedulable",
+			},
+			steps: lines{"h4: uncordon"},
 		},
 	})
 }
@@ -177,14 +221,19 @@ func TestPoolFindsNoDrift(t *testing.T) {
 		{name: "in the recording", change: func(*scene) {}},
 		{name: "in other people's labels, taints and annotations", change: func(s *scene) {
 			object := s.node("h4")
-			object.Labels["team"], object.Annotations["note"], object.Spec.Taints = "web", "mine", []corev1.Taint{gpuTaint}
+			object.Labels["team"], object.Annotations["note"], object.Spec.Taints = "web", "mine", []corev1.Taint{
+				gpuTaint,
+			}
 		}},
 		{name: "after a reboot", change: func(s *scene) {
 			s.editFacts("h4", func(f *host.Facts) { f.BootID = "another" })
 			s.editUnit("h4", kubeletUnit, func(u *host.Unit) { u.PID++ })
 		}},
 		{name: "in a drop-in that sets only a proxy", change: func(s *scene) {
-			file := host.File{Path: "/etc/systemd/system/containerd.service.d/proxy.conf", Content: "[Service]\nEnvironment=HTTPS_PROXY=http://proxy:3128\n"}
+			file := host.File{
+				Path:    "/etc/systemd/system/containerd.service.d/proxy.conf",
+				Content: "[Service]\nEnvironment=HTTPS_PROXY=http://proxy:3128\n",
+			}
 			put(s.host("h4"), file)
 			s.host("h4").Units[containerdUnit].Loaded[file.Path] = checksum(file.Content)
 		}},
@@ -192,7 +241,9 @@ func TestPoolFindsNoDrift(t *testing.T) {
 		{name: "in a node without a network, when the CNI is the user's", change: func(s *scene) {
 			s.plane.Cluster.CNI = NoCNI
 			delete(s.host("h4").Files, networkPath)
-			s.node("h4").Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Message: "reason:NetworkPluginNotReady"}}
+			s.node("h4").Status.Conditions = []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Message: "reason:NetworkPluginNotReady"},
+			}
 		}},
 	})
 }
@@ -200,9 +251,12 @@ func TestPoolFindsNoDrift(t *testing.T) {
 func TestPoolReportsWhatItCannotRepair(t *testing.T) {
 	checkPool(t, []example{
 		{
-			name:    "an API that is down holds every step back",
-			change:  func(s *scene) { s.API.Problem, s.Nodes = "no API server is ready", nil; s.stop("h4", kubeletUnit) },
-			lasting: lines{"workers: no API server is ready"}, drift: lines{"h4: kubelet is not running; want it running"},
+			name:   "an API that is down holds every step back",
+			change: func(s *scene) { s.API.Problem, s.Nodes = "no API server is ready", nil; s.stop("h4", kubeletUnit) },
+			lasting: lines{
+				"workers: no API server is ready",
+			},
+			drift: lines{"h4: kubelet is not running; want it running"},
 		},
 		{
 			name:    "a Node of ours that is not declared stays",
@@ -222,19 +276,28 @@ func TestPoolJudgesSkewByTheLiveAPIServers(t *testing.T) {
 		{
 			name:   "a newer kubelet is one line with both versions",
 			change: func(s *scene) { s.setKubelet("h4", "1.35.0") },
-			drift:  lines{"h4: kubelet is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3"}, steps: lines{"h4: restart kubelet"},
+			drift: lines{
+				"h4: kubelet is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3",
+			},
+			steps: lines{"h4: restart kubelet"},
 		},
 		{
 			name:   "a kubelet that is too old says by how much",
 			change: func(s *scene) { s.setKubelet("h4", "1.30.0") },
-			drift:  lines{"h4: kubelet is v1.30.0, more than * older than kube-apiserver v1.34.3; want v1.34.3"}, steps: lines{"h4: restart kubelet"},
+			drift: lines{
+				"h4: kubelet is v1.30.0, more than * older than kube-apiserver v1.34.3; want v1.34.3",
+			},
+			steps: lines{"h4: restart kubelet"},
 		},
 		{
 			name: "the running kubelet counts, whatever is on disk",
 			change: func(s *scene) {
 				s.editUnit("h4", kubeletUnit, func(u *host.Unit) { u.Running = new(s.pool.Version); u.Running.Minor++ })
 			},
-			drift: lines{"h4: kubelet is v1.35.3, newer than kube-apiserver v1.34.3; want v1.34.3"}, steps: lines{"h4: restart kubelet"},
+			drift: lines{
+				"h4: kubelet is v1.35.3, newer than kube-apiserver v1.34.3; want v1.34.3",
+			},
+			steps: lines{"h4: restart kubelet"},
 		},
 		{
 			name:     "an upgrade waits for the API servers, whatever the ref says",

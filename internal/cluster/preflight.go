@@ -9,20 +9,21 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // preflight judges the hosts that are not yet ours. Others are hosts of the same cluster, whose clocks must agree with theirs.
 func (r *review) preflight(memory int64, ports []int, others []host.Spec) {
 	seats := slices.Clone(r.HostStates)
 	for _, other := range others {
-		if !slices.ContainsFunc(seats, func(s host.HostState) bool { return s.Route() == other.Route() }) {
-			seats = append(seats, host.HostState{Spec: other, Snapshot: r.Hosts.Of(other)})
+		if !slices.ContainsFunc(seats, func(s inventory.HostState) bool { return s.Route() == other.Route() }) {
+			seats = append(seats, inventory.HostState{Spec: other, Snapshot: r.Hosts.Of(other)})
 		}
 	}
-	r.plan.Report(host.CheckDuplicatesAndClocks(seats)...)
+	r.plan.Report(inventory.CheckDuplicatesAndClocks(seats)...)
 
 	const kubeletHealth, kubelet, bgp = 10248, 10250, 179
-	needs := host.Requirements{
+	needs := inventory.Requirements{
 		Memory: memory, Ports: append(ports, kubeletHealth, kubelet),
 		Disk:     map[string]int64{kubeletDir: 2 * host.GiB, containerdDir: 5 * host.GiB},
 		Programs: []string{"/opt/cni/bin"}, Networks: []string{r.cluster.PodCIDR.String()},
@@ -64,15 +65,35 @@ func (r *review) checkKernel(n *node, kind converge.Severity) {
 		if len(n.Facts.Swap) > 0 {
 			r.plan.Note(n.Name, kind, next, "swap is on (%s); want it off", strings.Join(n.Facts.Swap, ", "))
 		} else if len(n.Facts.FstabSwap) > 0 {
-			r.plan.Note(n.Name, kind, next, "/etc/fstab turns swap on at the next boot (%s); want it off", strings.Join(n.Facts.FstabSwap, ", "))
+			r.plan.Note(
+				n.Name,
+				kind,
+				next,
+				"/etc/fstab turns swap on at the next boot (%s); want it off",
+				strings.Join(n.Facts.FstabSwap, ", "),
+			)
 		}
 	}
 	if n.Facts.KernelBefore(4, 18) && !compat.RunsOnOldKernels(r.spec.Version, r.spec.Components.Containerd) {
-		r.plan.Note(n.Name, kind, "use a newer system; or Kubernetes up to 1.31, with containerd 1.7 in component_versions",
-			"its kernel %s is too old for Kubernetes %s with containerd %s", n.Facts.Kernel, r.spec.Version, r.spec.Components.Containerd)
+		r.plan.Note(
+			n.Name,
+			kind,
+			"use a newer system; or Kubernetes up to 1.31, with containerd 1.7 in component_versions",
+			"its kernel %s is too old for Kubernetes %s with containerd %s",
+			n.Facts.Kernel,
+			r.spec.Version,
+			r.spec.Components.Containerd,
+		)
 	}
-	if compat.NeedsCgroupV2(r.spec.Version) && !n.Facts.CgroupV2 && string(r.spec.Kubelet.ExtraConfig["failCgroupV1"]) != "false" {
-		r.plan.Note(n.Name, kind, "boot it with systemd.unified_cgroup_hierarchy=1", "has cgroup v1, which Kubernetes %s refuses", r.spec.Version)
+	if compat.NeedsCgroupV2(r.spec.Version) && !n.Facts.CgroupV2 &&
+		string(r.spec.Kubelet.ExtraConfig["failCgroupV1"]) != "false" {
+		r.plan.Note(
+			n.Name,
+			kind,
+			"boot it with systemd.unified_cgroup_hierarchy=1",
+			"has cgroup v1, which Kubernetes %s refuses",
+			r.spec.Version,
+		)
 	}
 }
 
@@ -90,7 +111,8 @@ func (r *review) checkLeftovers(n *node) {
 	}
 	for _, name := range n.Dirs[networksDir].Entries {
 		// containerd uses the first by name.
-		if r.cluster.CNI == KubeRouter && name < path.Base(networkPath) && slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name)) {
+		if r.cluster.CNI == KubeRouter && name < path.Base(networkPath) &&
+			slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name)) {
 			found = append(found, path.Join(networksDir, name))
 		}
 	}
@@ -111,7 +133,9 @@ func (r *review) checkNetwork(n *node) {
 	}
 	_, overridden := r.spec.Kubelet.ExtraConfig["resolvConf"]
 	if !overridden && !n.Facts.Resolved && slices.ContainsFunc(n.Facts.Nameservers, isLoopback) {
-		r.plan.Report(n.Refuse("name real servers there, or in a file given as resolvConf in the kubelet's extra_config",
-			"/etc/resolv.conf names a server on the loopback, which pods cannot use"))
+		r.plan.Report(
+			n.Refuse("name real servers there, or in a file given as resolvConf in the kubelet's extra_config",
+				"/etc/resolv.conf names a server on the loopback, which pods cannot use"),
+		)
 	}
 }

@@ -12,7 +12,12 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-var installH6 = lines{"h6: claim the host", "h6: install programs and settings", "h6: start the node's services", "h6: start the kubelet"}
+var installH6 = lines{
+	"h6: claim the host",
+	"h6: install programs and settings",
+	"h6: start the node's services",
+	"h6: start the kubelet",
+}
 
 // newWorker adds h6, a bare host with the recorded facts but for the edit.
 func newWorker(edit func(*host.Facts)) func(*scene) {
@@ -27,13 +32,18 @@ func network(name, prefix string) func(*host.Facts) {
 
 func TestPreflightRefuses(t *testing.T) {
 	checkPool(t, []example{
-		{name: "swap that is on", change: newWorker(func(f *host.Facts) { f.Swap = lines{"/dev/sda2"} }), refusals: lines{"h6: swap is on (/dev/sda2); want it off"}},
+		{
+			name:     "swap that is on",
+			change:   newWorker(func(f *host.Facts) { f.Swap = lines{"/dev/sda2"} }),
+			refusals: lines{"h6: swap is on (/dev/sda2); want it off"},
+		},
 		{
 			name: "swap in fstab", change: newWorker(func(f *host.Facts) { f.FstabSwap = lines{"/swapfile"} }),
 			refusals: lines{"h6: /etc/fstab turns swap on at the next boot (/swapfile); want it off"},
 		},
 		{
-			name: "a clock a minute from the others", change: newWorker(func(f *host.Facts) { f.ClockOffset -= time.Minute }),
+			name:     "a clock a minute from the others",
+			change:   newWorker(func(f *host.Facts) { f.ClockOffset -= time.Minute }),
 			refusals: lines{"h6: its clock is about 1m* from the other hosts'; at most 30s is allowed"},
 		},
 		{
@@ -52,11 +62,15 @@ func TestPreflightRefuses(t *testing.T) {
 				s.host("h6").Dirs[manifestDir] = host.Dir{Entries: lines{"etcd.yaml"}}
 				s.host("h6").Dirs[networksDir] = host.Dir{Entries: lines{"05-cilium.conflist", "87-podman.conflist"}}
 			},
-			refusals: lines{"h6: holds another cluster's files: /etc/kubernetes/kubelet.conf, /etc/kubernetes/manifests, /etc/cni/net.d/05-cilium.conflist"},
+			refusals: lines{
+				"h6: holds another cluster's files: /etc/kubernetes/kubelet.conf, /etc/kubernetes/manifests, /etc/cni/net.d/05-cilium.conflist",
+			},
 		},
 		{
-			name:     "a port in use, with its process",
-			change:   newWorker(func(f *host.Facts) { f.Listeners = []host.Listener{{Port: 179, PID: 7, Process: "bird"}} }),
+			name: "a port in use, with its process",
+			change: newWorker(
+				func(f *host.Facts) { f.Listeners = []host.Listener{{Port: 179, PID: 7, Process: "bird"}} },
+			),
 			refusals: lines{"h6: port 179 is in use by bird (process 7)"},
 		},
 		{
@@ -112,7 +126,9 @@ func TestPreflightRefuses(t *testing.T) {
 				f.Commands = lines{"ip", "ss", "flock"}
 			}),
 			refusals: lines{
-				"h6: does not run systemd", "h6: has 256 MiB of memory, and needs *", "h6: has the architecture riscv64",
+				"h6: does not run systemd",
+				"h6: has 256 MiB of memory, and needs *",
+				"h6: has the architecture riscv64",
 				"h6: runs alpine 3.20, which has none of apt, dnf and yum",
 			},
 		},
@@ -123,7 +139,11 @@ func TestPreflightAccepts(t *testing.T) {
 	checkPool(t, []example{
 		{name: "a bare host, and leaves the other nodes alone", change: (*scene).addWorker, steps: installH6},
 		{name: "arm64", change: newWorker(func(f *host.Facts) { f.Machine = "aarch64" }), steps: installH6},
-		{name: "a clock a few seconds off", change: newWorker(func(f *host.Facts) { f.ClockOffset += 10 * time.Second }), steps: installH6},
+		{
+			name:   "a clock a few seconds off",
+			change: newWorker(func(f *host.Facts) { f.ClockOffset += 10 * time.Second }),
+			steps:  installH6,
+		},
 		{
 			name: "the stub of systemd-resolved", steps: installH6,
 			change: newWorker(func(f *host.Facts) { f.Nameservers, f.Resolved = lines{"127.0.0.53"}, true }),

@@ -47,8 +47,14 @@ func (p Process) problem(c Component) string {
 
 func processProbe(components ...Component) host.Probe {
 	crictl := "exec 2>/dev/null\ntest -S /run/containerd/containerd.sock && " + host.BinDir + "/crictl -r " + criSocket
-	probe := host.ProbeScript("containers", host.Script(crictl+" ps -a -o json --name '^kube-(apiserver|controller-manager|scheduler)$'")) +
-		host.ProbeScript("pods", host.Script(crictl+" pods -o json --label tier=control-plane"))
+	probe := host.ProbeScript(
+		"containers",
+		host.Script(crictl+" ps -a -o json --name '^kube-(apiserver|controller-manager|scheduler)$'"),
+	) +
+		host.ProbeScript(
+			"pods",
+			host.Script(crictl+" pods -o json --label tier=control-plane"),
+		)
 	for _, c := range components {
 		probe += host.ProbeScript(string(c), c.lastWordsScript(podLogsDir))
 	}

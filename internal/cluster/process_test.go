@@ -67,7 +67,12 @@ func TestTheCauseOfAnExitComesFromTheContainerThatExited(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
 			for i, log := range c.logs {
-				writeLog(t, filepath.Join(dir, "kube-system_kube-apiserver-h1_"+log.pod, "kube-apiserver", log.name), log.text, i)
+				writeLog(
+					t,
+					filepath.Join(dir, "kube-system_kube-apiserver-h1_"+log.pod, "kube-apiserver", log.name),
+					log.text,
+					i,
+				)
 			}
 			// No API server runs in these cases, whatever runs on this machine.
 			script := "pidof() { false; }\n" + string(APIServer.lastWordsScript(dir))

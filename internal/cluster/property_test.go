@@ -79,7 +79,10 @@ func failingReads(t *rapid.T) func() Read {
 
 // interruption makes one of an apply's first steps fail, or lets it finish.
 func interruption(t *rapid.T) func(converge.Step) fate {
-	left, how := rapid.IntRange(0, 12).Draw(t, "interrupted at"), rapid.SampledFrom([]fate{cutShort, notStarted}).Draw(t, "how")
+	left, how := rapid.IntRange(0, 12).
+		Draw(t, "interrupted at"),
+		rapid.SampledFrom([]fate{cutShort, notStarted}).
+			Draw(t, "how")
 	return func(converge.Step) fate {
 		if left--; left == 0 {
 			return how
@@ -109,7 +112,9 @@ func (m *model) edit(t *rapid.T) {
 	case edit == "kubelet":
 		m.pool.Kubelet.MaxPods += 10
 	case edit == "flag":
-		m.plane.ExtraArgs = map[Component]map[string]string{APIServer: {"v": fmt.Sprint(rapid.IntRange(0, 9).Draw(t, "v"))}}
+		m.plane.ExtraArgs = map[Component]map[string]string{
+			APIServer: {"v": fmt.Sprint(rapid.IntRange(0, 9).Draw(t, "v"))},
+		}
 	case upgrading && roster == &m.servers:
 	case edit == "add":
 		m.add(roster, "")
@@ -134,7 +139,8 @@ func (m *model) fail(t *rapid.T) {
 		return
 	}
 	h := installed[rapid.IntRange(0, len(installed)-1).Draw(t, "machine")]
-	failure := rapid.SampledFrom(lines{"kube-apiserver", kubeletUnit, "power", "kube-scheduler", containerdUnit}).Draw(t, "failure")
+	failure := rapid.SampledFrom(lines{"kube-apiserver", kubeletUnit, "power", "kube-scheduler", containerdUnit}).
+		Draw(t, "failure")
 	t.Logf("%s at %s: %s", h.Name, h.Address, failure)
 	switch {
 	case failure == "power":

@@ -31,10 +31,11 @@ done`
 
 // proveNodes runs a pod on each node that is new or has been worked on. Without our CNI, registration is all that can be shown.
 func (r *review) proveNodes(ctx context.Context, touched []string) error {
-	return converge.Each(r.fleet.Parallel, r.where((*node).stays), func(i int, n *node) error {
+	return converge.Each(r.connector.Parallel, r.where((*node).stays), func(i int, n *node) error {
 		// A change counts even with no step left for it, since an earlier apply may have failed only in its proof.
 		// Work on the cluster as a whole is proved on its first node.
-		changed := r.HostConfigChanged || slices.Contains(touched, n.Name) || i == 0 && (r.ClusterConfigChanged || slices.Contains(touched, r.Name))
+		changed := r.HostConfigChanged || slices.Contains(touched, n.Name) ||
+			i == 0 && (r.ClusterConfigChanged || slices.Contains(touched, r.Name))
 		if n.proven() && !changed {
 			return nil
 		}
@@ -96,7 +97,11 @@ func (r *review) proofPod(n *node) *corev1.Pod {
 		name = "" // CoreDNS may have moved to the workers, and this proof must not need them.
 	}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: kube.System, Name: "slipway-proof-" + strings.ToLower(rand.Text()[:10]), Labels: map[string]string{proofLabel: "true"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: kube.System,
+			Name:      "slipway-proof-" + strings.ToLower(rand.Text()[:10]),
+			Labels:    map[string]string{proofLabel: "true"},
+		},
 		Spec: corev1.PodSpec{
 			NodeName: n.Name, RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false),
 			Tolerations:           []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
@@ -118,10 +123,19 @@ func (r *review) proveWrite(ctx context.Context) error {
 	const name = "slipway-proof"
 	value := rand.Text()
 	document := toYAML(corev1.ConfigMap{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"value": value},
+		TypeMeta: metav1.TypeMeta{
+			APIVersion: "v1",
+			Kind:       "ConfigMap",
+		},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Data:       map[string]string{"value": value},
 	})
 	// An API server finds that an etcd member has died only when a write on that connection fails.
-	if err := converge.Await(ctx, time.Minute, func(ctx context.Context) error { return r.API.client.Put(ctx, document) }); err != nil {
+	if err := converge.Await(
+		ctx,
+		time.Minute,
+		func(ctx context.Context) error { return r.API.client.Put(ctx, document) },
+	); err != nil {
 		return fmt.Errorf("write to the API: %w", err)
 	}
 	for _, n := range r.where((*node).stays) {

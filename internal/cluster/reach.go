@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 const (
@@ -64,7 +64,16 @@ func (r Registry) files() []host.File {
 			text += "override_path = true\n"
 		}
 	}
-	return append(files, host.File{Path: r.dir() + "/hosts.toml", Content: text, Mode: host.Public, Parse: settings.Lines, Shown: settings.Named("server")})
+	return append(
+		files,
+		host.File{
+			Path:    r.dir() + "/hosts.toml",
+			Content: text,
+			Mode:    host.Public,
+			Parse:   configdiff.Lines,
+			Shown:   configdiff.Named("server"),
+		},
+	)
 }
 
 // FirstHost is the one that gets the login.
@@ -81,7 +90,9 @@ func (r Reach) logins() map[string]string {
 	logins := map[string]string{}
 	for _, registry := range r.Registries {
 		if registry.Username != "" {
-			logins[registry.FirstHost()] = base64.StdEncoding.EncodeToString([]byte(registry.Username + ":" + registry.Password))
+			logins[registry.FirstHost()] = base64.StdEncoding.EncodeToString(
+				[]byte(registry.Username + ":" + registry.Password),
+			)
 		}
 	}
 	return logins
@@ -99,11 +110,23 @@ func (r Reach) proxyVariables(cluster Ref, node host.Spec, facts host.Facts) []s
 	if r.Proxy == "" {
 		return nil
 	}
-	direct := []string{"localhost", "127.0.0.1", facts.Network(node.InternalAddress), cluster.PodCIDR.String(), cluster.ServiceCIDR.String(), ".svc", "." + cluster.DNSDomain}
+	direct := []string{
+		"localhost",
+		"127.0.0.1",
+		facts.Network(node.InternalAddress),
+		cluster.PodCIDR.String(),
+		cluster.ServiceCIDR.String(),
+		".svc",
+		"." + cluster.DNSDomain,
+	}
 	if name, _, err := net.SplitHostPort(cluster.Endpoint); err == nil {
 		direct = append(direct, name)
 	}
-	return []string{"http_proxy=" + r.Proxy, "https_proxy=" + r.Proxy, "no_proxy=" + strings.Join(append(direct, r.NoProxy...), ",")}
+	return []string{
+		"http_proxy=" + r.Proxy,
+		"https_proxy=" + r.Proxy,
+		"no_proxy=" + strings.Join(append(direct, r.NoProxy...), ","),
+	}
 }
 
 // proxyFile is empty where there is no proxy.
@@ -117,7 +140,15 @@ func (r Reach) proxyFile(cluster Ref, node host.Spec, facts host.Facts) []host.F
 		// Go prefers the upper case, in which an older drop-in would have its own.
 		text += host.Assignment(strings.ToUpper(name), value)
 	}
-	return []host.File{{Path: proxyPath, Content: text, Mode: host.Private, Parse: settings.Lines, Shown: settings.Named("NO_PROXY")}}
+	return []host.File{
+		{
+			Path:    proxyPath,
+			Content: text,
+			Mode:    host.Private,
+			Parse:   configdiff.Lines,
+			Shown:   configdiff.Named("NO_PROXY"),
+		},
+	}
 }
 
 func reachProbe() host.Probe {
@@ -131,11 +162,15 @@ func (r Reach) compareLeftovers(n *node, repair *host.Repair) {
 		ours := strings.HasPrefix(n.Files[name].Content, banner)
 		declared := slices.ContainsFunc(wanted, func(file host.File) bool { return file.Path == name })
 		if ours && !declared && strings.HasPrefix(name, registriesDir+"/") {
-			repair.Add(name+" is for a registry that is not declared; want it removed", host.Call("rm", "-f", name, path.Dir(name)+"/slipway-ca.crt"))
+			repair.Add(
+				name+" is for a registry that is not declared; want it removed",
+				host.Call("rm", "-f", name, path.Dir(name)+"/slipway-ca.crt"),
+			)
 		}
 	}
 	// The unit does not start without the file, so it goes first.
-	if _, present := n.Files[proxyPath]; present && r.Proxy == "" && !strings.Contains(n.Files[host.UnitPath(containerdUnit)].Content, proxyPath) {
+	if _, present := n.Files[proxyPath]; present && r.Proxy == "" &&
+		!strings.Contains(n.Files[host.UnitPath(containerdUnit)].Content, proxyPath) {
 		repair.Add(proxyPath+" is for a proxy that is not declared; want it removed", host.Call("rm", "-f", proxyPath))
 	}
 }

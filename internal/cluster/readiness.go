@@ -97,7 +97,9 @@ func (r *review) awaitKubelet(ctx context.Context, n *node, since time.Time) err
 			return askLocally(ctx, n.host, kubeletHealth)
 		}
 		// Ready may be left from before. A lease renewed since the start, by the host's own clock, cannot be.
-		lease, err := r.API.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, n.Name, metav1.GetOptions{})
+		lease, err := r.API.client.CoordinationV1().
+			Leases(corev1.NamespaceNodeLease).
+			Get(ctx, n.Name, metav1.GetOptions{})
 		if err != nil || lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Time.Before(since) {
 			return fmt.Errorf("the kubelet has not reached the API at %s", r.cluster.nodeEndpoint())
 		}

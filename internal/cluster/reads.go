@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -32,7 +32,7 @@ func (s *Sighting) recordFailure(read Read, err error) {
 	s.Failed[read] = kube.Cause(err)
 }
 
-func (s *Sighting) readNodes(ctx context.Context, roster host.Inventory) {
+func (s *Sighting) readNodes(ctx context.Context, roster inventory.Inventory) {
 	if s.API.Problem != "" {
 		return
 	}

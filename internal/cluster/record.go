@@ -40,8 +40,12 @@ func (r *planeReview) checkRecord() bool {
 	case !inUse(record):
 		return true
 	case record.ID != r.ID || record.Name != r.Name:
-		return refuse("use another etcd cluster; to manage that control plane, import it",
-			"etcd holds another control plane, %q on %s", record.Name, strings.Join(slices.Sorted(maps.Keys(record.Hosts)), ", "))
+		return refuse(
+			"use another etcd cluster; to manage that control plane, import it",
+			"etcd holds another control plane, %q on %s",
+			record.Name,
+			strings.Join(slices.Sorted(maps.Keys(record.Hosts)), ", "),
+		)
 	case record.Network != "" && record.Network != r.network():
 		return refuse("declare those", "the cluster in etcd has %s; want %s", record.Network, r.network())
 	case len(r.store.Secrets) < len(secretNames) || record.CA != pki.Fingerprint(r.store.Secrets["ca.crt"].Content):
@@ -89,15 +93,32 @@ func (r *planeReview) checkUpgrade() {
 		}
 	}
 	for _, api := range r.dropped {
-		r.plan.Note(r.Name, converge.Warning, "move those clients to a newer API first", "clients use %s, which %s no longer serves", api, r.cluster.Version.Tag())
+		r.plan.Note(
+			r.Name,
+			converge.Warning,
+			"move those clients to a newer API first",
+			"clients use %s, which %s no longer serves",
+			api,
+			r.cluster.Version.Tag(),
+		)
 	}
 	for _, n := range r.where(func(n *node) bool { return n.Maintenance }) {
-		r.plan.Note(n.Name, r.BlockingSeverity(), "end its maintenance, or remove it first", "is in maintenance, and its API server would be left behind by the upgrade")
+		r.plan.Note(
+			n.Name,
+			r.BlockingSeverity(),
+			"end its maintenance, or remove it first",
+			"is in maintenance, and its API server would be left behind by the upgrade",
+		)
 	}
 }
 
 func (r *planeReview) network() string {
-	return fmt.Sprintf("pods in %s, Services in %s and the domain %s", r.cluster.PodCIDR, r.cluster.ServiceCIDR, r.cluster.DNSDomain)
+	return fmt.Sprintf(
+		"pods in %s, Services in %s and the domain %s",
+		r.cluster.PodCIDR,
+		r.cluster.ServiceCIDR,
+		r.cluster.DNSDomain,
+	)
 }
 
 func (r *planeReview) wantedRecord() etcd.Record {
@@ -114,14 +135,25 @@ func (r *planeReview) wantedRecord() etcd.Record {
 }
 
 func (r *planeReview) recordStep(name string, do func(context.Context, etcd.Store) error) converge.Step {
-	return converge.Step{Subject: r.Name, Name: name, Do: func(ctx context.Context) error { return do(ctx, r.plane.Etcd.Store(r.fleet, r.store)) }}
+	return converge.Step{
+		Subject: r.Name,
+		Name:    name,
+		Do:      func(ctx context.Context) error { return do(ctx, r.plane.Etcd.Store(r.connector, r.store)) },
+	}
 }
 
 // found gives the cluster its identity. It is in etcd before it is on any node, so that every later attempt finds the same.
 func (r *planeReview) found() {
 	if r.store.Record != nil {
-		r.plan.Note(r.Name, converge.Warning, "", "etcd holds the data of the destroyed control plane %q; it is saved as a snapshot in %s on %s, and cleared",
-			r.store.Record.Name, etcd.DefaultBackupDir, r.store.Via.Name)
+		r.plan.Note(
+			r.Name,
+			converge.Warning,
+			"",
+			"etcd holds the data of the destroyed control plane %q; it is saved as a snapshot in %s on %s, and cleared",
+			r.store.Record.Name,
+			etcd.DefaultBackupDir,
+			r.store.Via.Name,
+		)
 		r.plan.Then(r.recordStep("save the former cluster's data", func(ctx context.Context, store etcd.Store) error {
 			return store.Snapshot(ctx, "destroyed-"+r.store.Record.Name)
 		}))
@@ -147,9 +179,12 @@ func (r *planeReview) beginUpgrade() {
 	record.Version = r.cluster.Version
 	var pulls []converge.Step
 	for _, n := range r.where((*node).stays) {
-		pulls = append(pulls, converge.Step{Subject: n.Name, Name: "pull the images", Do: func(ctx context.Context) error {
-			return r.prepareComponents(ctx, n, Components, r.nodeImages()...)
-		}})
+		pulls = append(
+			pulls,
+			converge.Step{Subject: n.Name, Name: "pull the images", Do: func(ctx context.Context) error {
+				return r.prepareComponents(ctx, n, Components, r.nodeImages()...)
+			}},
+		)
 	}
 	r.plan.Then(pulls...)
 	r.plan.Then(r.recordStep("save a snapshot", func(ctx context.Context, store etcd.Store) error {
@@ -163,11 +198,17 @@ func (r *planeReview) beginUpgrade() {
 // updateRecord comes last: it states what the API servers have loaded.
 func (r *planeReview) updateRecord() {
 	stored, wanted := *r.store.Record, r.wantedRecord()
-	if slices.Equal(stored.Endpoints, wanted.Endpoints) && stored.Restore == wanted.Restore && stored.Owner == wanted.Owner &&
+	if slices.Equal(stored.Endpoints, wanted.Endpoints) && stored.Restore == wanted.Restore &&
+		stored.Owner == wanted.Owner &&
 		maps.EqualFunc(stored.Hosts, wanted.Hosts, maps.Equal) {
 		return
 	}
-	r.plan.Otherwise(r.recordStep("update the record in etcd", func(ctx context.Context, store etcd.Store) error { return store.Update(ctx, wanted) }))
+	r.plan.Otherwise(
+		r.recordStep(
+			"update the record in etcd",
+			func(ctx context.Context, store etcd.Store) error { return store.Update(ctx, wanted) },
+		),
+	)
 }
 
 // release lets etcd go. The cluster's data stays in it, and is moved aside with it or by the next control plane.
@@ -182,6 +223,11 @@ func (r *planeReview) release() {
 	case inUse(record) && record.ID == r.ID:
 		released := *record
 		released.Released = true
-		r.plan.Then(r.recordStep("release etcd", func(ctx context.Context, store etcd.Store) error { return store.Update(ctx, released) }))
+		r.plan.Then(
+			r.recordStep(
+				"release etcd",
+				func(ctx context.Context, store etcd.Store) error { return store.Update(ctx, released) },
+			),
+		)
 	}
 }

@@ -10,17 +10,26 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 // TestRecord is run by `make record`. Observations hold a digest in place of each private key.
 func TestRecord(t *testing.T) {
-	fleet := host.NewConnector(remote.NewPool([]remote.Profile{{
-		Login:          remote.Login{User: os.Getenv("SLIPWAY_SSH_USER"), PrivateKeyPath: os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH")},
-		KnownHostsPath: os.Getenv("SLIPWAY_SSH_KNOWN_HOSTS_PATH"),
-	}}), nil)
-	marker := func(spec host.Spec, role host.Role) *host.Marker {
-		found, err := fleet.Host(spec).Observe(t.Context(), host.ProbeFiles(role.MarkerPath())).Marker(role)
+	connector := host.NewConnector(remote.NewPool([]remote.Profile{
+		{
+			Login: remote.Login{
+				User:           os.Getenv("SLIPWAY_SSH_USER"),
+				PrivateKeyPath: os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH"),
+			},
+			KnownHostsPath: os.Getenv("SLIPWAY_SSH_KNOWN_HOSTS_PATH"),
+		},
+	}), nil)
+	marker := func(spec host.Spec, role host.Role) *inventory.Marker {
+		found, err := inventory.ReadMarker(
+			connector.Host(spec).Observe(t.Context(), host.ProbeFiles(role.MarkerPath())),
+			role,
+		)
 		if found == nil {
 			t.Fatalf("%s has no marker for %s (%v): run make demo first", spec.Name, role, err)
 		}
@@ -28,16 +37,30 @@ func TestRecord(t *testing.T) {
 	}
 	store, server := marker(exampleServers[0], host.RoleEtcd), marker(exampleServers[0], host.RoleKubelet)
 	plane := examplePlane(store.ID, server.ID)
-	members, err := etcd.New(fleet, rosterOf(store, exampleServers), etcd.Spec{
-		Version: plane.Etcd.Version, DataDir: "/var/lib/etcd", ClientPort: 2379, PeerPort: 2380, MetricsPort: 2381, HTTPPort: 2382, RenewBefore: plane.RenewBefore,
+	members, err := etcd.New(connector, rosterOf(store, exampleServers), etcd.Spec{
+		Version:     plane.Etcd.Version,
+		DataDir:     "/var/lib/etcd",
+		ClientPort:  2379,
+		PeerPort:    2380,
+		MetricsPort: 2381,
+		HTTPPort:    2382,
+		RenewBefore: plane.RenewBefore,
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	save(t, "../etcd/testdata/healthy.json", members)
-	save(t, "testdata/healthy-control-plane.json", NewControlPlane(fleet, rosterOf(server, exampleServers), plane))
-	save(t, "testdata/healthy-pool.json",
-		NewPool(fleet, rosterOf(marker(exampleWorkers[0], host.RoleKubelet), exampleWorkers), plane.Cluster, exampleNodes(plane.Cluster)))
+	save(t, "testdata/healthy-control-plane.json", NewControlPlane(connector, rosterOf(server, exampleServers), plane))
+	save(
+		t,
+		"testdata/healthy-pool.json",
+		NewPool(
+			connector,
+			rosterOf(marker(exampleWorkers[0], host.RoleKubelet), exampleWorkers),
+			plane.Cluster,
+			exampleNodes(plane.Cluster),
+		),
+	)
 }
 
 func save[O any](t *testing.T, path string, system converge.System[O]) {

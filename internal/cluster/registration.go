@@ -62,12 +62,16 @@ func (r *review) decorate(object *corev1.Node, n *node) (problems []string) {
 			problems = append(problems, fmt.Sprintf("taint %s is missing, want it set", wanted.ToString()))
 			object.Spec.Taints = append(object.Spec.Taints, wanted)
 		case object.Spec.Taints[i].Value != wanted.Value:
-			problems = append(problems, fmt.Sprintf("taint is %s, want %s", object.Spec.Taints[i].ToString(), wanted.ToString()))
+			problems = append(
+				problems,
+				fmt.Sprintf("taint is %s, want %s", object.Spec.Taints[i].ToString(), wanted.ToString()),
+			)
 			object.Spec.Taints[i].Value = wanted.Value
 		}
 	}
 	object.Spec.Taints = slices.DeleteFunc(object.Spec.Taints, func(t corev1.Taint) bool {
-		dropped := slices.Contains(strings.Fields(object.Annotations[taintsNote]), taintID(t)) && !slices.Contains(ids, taintID(t))
+		dropped := slices.Contains(strings.Fields(object.Annotations[taintsNote]), taintID(t)) &&
+			!slices.Contains(ids, taintID(t))
 		if dropped {
 			problems = append(problems, fmt.Sprintf("taint %s is set, want it unset", t.ToString()))
 		}
@@ -116,7 +120,11 @@ func (n *node) outline() corev1.Node {
 			corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: string(n.Facts.Arch()),
 		}},
 		Status: corev1.NodeStatus{
-			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.InternalAddress}}, Capacity: room, Allocatable: room,
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeInternalIP, Address: n.InternalAddress},
+			},
+			Capacity:    room,
+			Allocatable: room,
 		},
 	}
 }
@@ -131,7 +139,8 @@ func (r *review) ownsObject(n *node) bool {
 		return false
 	}
 	resource := n.object.Annotations[resourceNote]
-	return resource == r.ID || resource == "" && (!n.Joining || n.Marker != nil) && hasAddress(n.object, n.InternalAddress)
+	return resource == r.ID ||
+		resource == "" && (!n.Joining || n.Marker != nil) && hasAddress(n.object, n.InternalAddress)
 }
 
 // checkNames refuses to take another node's name, and reports Nodes of ours that are not declared.
@@ -140,7 +149,12 @@ func (r *review) checkNames() {
 	for _, n := range r.nodes {
 		declared[n.Name] = true
 		if n.stays() && n.object != nil && !r.ownsObject(n) {
-			r.plan.Report(n.Refuse("give the host another name; if that Node is dead, delete it", "the cluster already has another node of this name"))
+			r.plan.Report(
+				n.Refuse(
+					"give the host another name; if that Node is dead, delete it",
+					"the cluster already has another node of this name",
+				),
+			)
 		}
 	}
 	for _, object := range r.Nodes {
@@ -151,8 +165,13 @@ func (r *review) checkNames() {
 		if r.Creating() && r.Verified {
 			kind = converge.Refusal
 		}
-		r.plan.Note(object.Name, kind, "declare it, and then remove it if it is not wanted; if its host is gone, delete the Node",
-			"is a node of %q that is not declared", r.Name)
+		r.plan.Note(
+			object.Name,
+			kind,
+			"declare it, and then remove it if it is not wanted; if its host is gone, delete the Node",
+			"is a node of %q that is not declared",
+			r.Name,
+		)
 	}
 }
 
@@ -181,9 +200,12 @@ func (r *review) label() {
 			r.plan.Drift(n.Name, "%s", problem)
 		}
 		if !equality.Semantic.DeepEqual(wanted, n.object) {
-			steps = append(steps, converge.Step{Subject: n.Name, Name: "set labels and taints", Do: func(ctx context.Context) error {
-				return r.register(ctx, n)
-			}})
+			steps = append(
+				steps,
+				converge.Step{Subject: n.Name, Name: "set labels and taints", Do: func(ctx context.Context) error {
+					return r.register(ctx, n)
+				}},
+			)
 		}
 	}
 	r.plan.Otherwise(steps...)
@@ -194,7 +216,8 @@ func PoolHosts(nodes []corev1.Node, id string) map[string]host.Entry {
 	hosts := map[string]host.Entry{}
 	for _, object := range nodes {
 		var entry host.Entry
-		if object.Annotations[resourceNote] == id && json.Unmarshal([]byte(object.Annotations[hostNote]), &entry) == nil {
+		if object.Annotations[resourceNote] == id &&
+			json.Unmarshal([]byte(object.Annotations[hostNote]), &entry) == nil {
 			hosts[object.Name] = entry
 		}
 	}

@@ -41,8 +41,13 @@ func (r *review) checkRemovals() {
 	r.checkUnmanagedPods()
 	for _, n := range r.where(func(n *node) bool { return n.Leaving && r.registered(n) && !r.spec.Drain.AbandonLocalVolumes }) {
 		if volumes := kube.LocalVolumes(r.Volumes, *n.object); len(volumes) > 0 {
-			r.plan.Report(n.Refuse("move the data, or set abandon_local_volumes = true in the drain block (for a destroy, apply that first)",
-				"holds the data of the local volumes %s", strings.Join(volumes, ", ")))
+			r.plan.Report(
+				n.Refuse(
+					"move the data, or set abandon_local_volumes = true in the drain block (for a destroy, apply that first)",
+					"holds the data of the local volumes %s",
+					strings.Join(volumes, ", "),
+				),
+			)
 		}
 	}
 }
@@ -71,18 +76,28 @@ func (r *review) remove(test func(*node) bool) {
 	for _, n := range leaving {
 		if r.drainsToLeave(n) {
 			drains = append(drains, converge.Step{
-				Subject: n.Name, Name: "drain", Next: "give those pods somewhere to go, or raise the drain block's timeout, or set its skip",
-				Do: func(ctx context.Context) error { return r.drain(ctx, n) },
+				Subject: n.Name,
+				Name:    "drain",
+				Next:    "give those pods somewhere to go, or raise the drain block's timeout, or set its skip",
+				Do:      func(ctx context.Context) error { return r.drain(ctx, n) },
 			})
 		}
-		cleanups = append(cleanups, converge.Step{Subject: n.Name, Name: "remove the node and move its data aside", Disruptive: true, Do: func(ctx context.Context) error {
-			if n.Usable {
-				if _, err := n.host.Change(ctx, r.cleanScript(n)); err != nil {
-					return err
-				}
-			}
-			return r.deleteObject(ctx, n)
-		}})
+		cleanups = append(
+			cleanups,
+			converge.Step{
+				Subject:    n.Name,
+				Name:       "remove the node and move its data aside",
+				Disruptive: true,
+				Do: func(ctx context.Context) error {
+					if n.Usable {
+						if _, err := n.host.Change(ctx, r.cleanScript(n)); err != nil {
+							return err
+						}
+					}
+					return r.deleteObject(ctx, n)
+				},
+			},
+		)
 	}
 	r.plan.Then(drains...)
 	r.plan.Then(cleanups...)
@@ -94,7 +109,11 @@ func (r *review) deleteObject(ctx context.Context, n *node) error {
 		return nil
 	}
 	return converge.Await(ctx, nodeWait, func(ctx context.Context) error {
-		if err := r.API.client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		if err := r.API.client.CoreV1().
+			Nodes().
+			Delete(ctx, n.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(
+			err,
+		) {
 			return err
 		}
 		return nil

@@ -13,12 +13,21 @@ import (
 func cleanup(name string) string { return name + ": remove the node and move its data aside" }
 
 func (s *scene) addLocalVolume(name string) {
-	s.Volumes = append(s.Volumes, corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{
-		ClaimRef: &corev1.ObjectReference{Name: "db"},
-		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: lines{name}}},
-		}}}},
-	}})
+	s.Volumes = append(
+		s.Volumes,
+		corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{
+			ClaimRef: &corev1.ObjectReference{Name: "db"},
+			NodeAffinity: &corev1.VolumeNodeAffinity{
+				Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
+					{
+						MatchExpressions: []corev1.NodeSelectorRequirement{
+							{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: lines{name}},
+						},
+					},
+				}},
+			},
+		}},
+	)
 }
 
 func TestPoolRemovesNodes(t *testing.T) {
@@ -27,27 +36,47 @@ func TestPoolRemovesNodes(t *testing.T) {
 	}
 	checkPool(t, []example{
 		{name: "a node is drained first", change: withoutH5(func(*scene) {}), steps: lines{"h5: drain", cleanup("h5")}},
-		{name: "the drain can be skipped", change: withoutH5(func(s *scene) { s.pool.Drain.Skip = true }), steps: lines{cleanup("h5")}},
-		{name: "a stopped kubelet is not waited for", change: withoutH5(func(s *scene) { s.stop("h5", kubeletUnit) }), steps: lines{cleanup("h5")}},
+		{
+			name:   "the drain can be skipped",
+			change: withoutH5(func(s *scene) { s.pool.Drain.Skip = true }),
+			steps:  lines{cleanup("h5")},
+		},
+		{
+			name:   "a stopped kubelet is not waited for",
+			change: withoutH5(func(s *scene) { s.stop("h5", kubeletUnit) }),
+			steps:  lines{cleanup("h5")},
+		},
 		{
 			name: "a local volume's data is refused", change: withoutH5(func(s *scene) { s.addLocalVolume("h5") }),
 			refusals: lines{"h5: holds the data of the local volumes data"},
 		},
 		{
-			name: "a local volume's data is refused in a destroy too", change: func(s *scene) { s.workers.Hosts = nil; s.addLocalVolume("h5") },
+			name:     "a local volume's data is refused in a destroy too",
+			change:   func(s *scene) { s.workers.Hosts = nil; s.addLocalVolume("h5") },
 			refusals: lines{"h5: holds the data of the local volumes data"},
 		},
 		{
-			name:   "a local volume can be given up",
-			change: withoutH5(func(s *scene) { s.addLocalVolume("h5"); s.pool.Drain.AbandonLocalVolumes = true }), steps: lines{"h5: drain", cleanup("h5")},
+			name: "a local volume can be given up",
+			change: withoutH5(
+				func(s *scene) { s.addLocalVolume("h5"); s.pool.Drain.AbandonLocalVolumes = true },
+			),
+			steps: lines{"h5: drain", cleanup("h5")},
 		},
-		{name: "another node's volume does not count", change: withoutH5(func(s *scene) { s.addLocalVolume("h4") }), steps: lines{"h5: drain", cleanup("h5")}},
+		{
+			name:   "another node's volume does not count",
+			change: withoutH5(func(s *scene) { s.addLocalVolume("h4") }),
+			steps:  lines{"h5: drain", cleanup("h5")},
+		},
 		{
 			name:   "an interrupted removal ends before an upgrade drains another node",
 			change: withoutH5(func(s *scene) { s.upgradePool(); cordonAsSlipway(s.node("h5")) }),
 			drift:  lines{"h4: kubelet is v1.33.4; want v1.34.3"}, steps: lines{"h5: drain", cleanup("h5")},
 		},
-		{name: "new hosts come before old ones go", change: func(s *scene) { s.addWorker(); s.workers.Hosts = specs("h4", "h6") }, steps: installH6},
+		{
+			name:   "new hosts come before old ones go",
+			change: func(s *scene) { s.addWorker(); s.workers.Hosts = specs("h4", "h6") },
+			steps:  installH6,
+		},
 		{
 			name: "a destroy takes all at once", change: func(s *scene) { s.workers.Hosts = nil },
 			steps: lines{"h4: drain; h5: drain", cleanup("h4") + "; " + cleanup("h5")},
@@ -58,12 +87,14 @@ func TestPoolRemovesNodes(t *testing.T) {
 func TestControlPlaneRemovesNodes(t *testing.T) {
 	checkPlane(t, []example{
 		{
-			name: "a local volume's data is refused", change: func(s *scene) { s.servers.Hosts = specs("h1", "h2"); s.addLocalVolume("h3") },
+			name:     "a local volume's data is refused",
+			change:   func(s *scene) { s.servers.Hosts = specs("h1", "h2"); s.addLocalVolume("h3") },
 			refusals: lines{"h3: holds the data of the local volumes data"},
 		},
 		{
-			name: "a destroy drains nothing, and lets etcd go last", change: func(s *scene) { s.servers.Hosts, s.Nodes, s.API = nil, nil, Connection{Problem: "unasked"} },
-			steps: lines{cleanup("h1") + "; " + cleanup("h2") + "; " + cleanup("h3"), "prod: release etcd"},
+			name:   "a destroy drains nothing, and lets etcd go last",
+			change: func(s *scene) { s.servers.Hosts, s.Nodes, s.API = nil, nil, Connection{Problem: "unasked"} },
+			steps:  lines{cleanup("h1") + "; " + cleanup("h2") + "; " + cleanup("h3"), "prod: release etcd"},
 		},
 	})
 

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -30,17 +31,17 @@ type Sighting struct {
 
 // review is one comparison in progress, of the part that all nodes share.
 type review struct {
-	host.State
+	inventory.State
 	Sighting
-	fleet   *host.Connector
-	cluster Ref
-	spec    NodeSpec
-	plan    converge.Plan
-	nodes   []*node
+	connector *host.Connector
+	cluster   Ref
+	spec      NodeSpec
+	plan      converge.Plan
+	nodes     []*node
 }
 
 type node struct {
-	host.HostState
+	inventory.HostState
 	host host.Host
 	// object is nil when there is no such Node, or when the Nodes are unknown.
 	object *corev1.Node
@@ -55,15 +56,21 @@ func (n *node) stays() bool { return n.Usable && !n.Leaving }
 // proven reports whether the node has ever passed a proof.
 func (n *node) proven() bool { return n.Marker != nil && n.Marker.Verified }
 
-func newReview(fleet *host.Connector, roster host.Inventory, cluster Ref, spec NodeSpec, seen Sighting) *review {
-	r := &review{State: roster.Resolve(seen.Hosts), Sighting: seen, fleet: fleet, cluster: cluster, spec: spec}
+func newReview(
+	connector *host.Connector,
+	roster inventory.Inventory,
+	cluster Ref,
+	spec NodeSpec,
+	seen Sighting,
+) *review {
+	r := &review{State: roster.Resolve(seen.Hosts), Sighting: seen, connector: connector, cluster: cluster, spec: spec}
 	r.plan.Report(r.Findings...)
 	objects := map[string]*corev1.Node{}
 	for i := range seen.Nodes {
 		objects[seen.Nodes[i].Name] = &seen.Nodes[i]
 	}
 	for _, seat := range r.HostStates {
-		n := &node{HostState: seat, host: fleet.Host(seat.Spec), object: objects[seat.Name]}
+		n := &node{HostState: seat, host: connector.Host(seat.Spec), object: objects[seat.Name]}
 		n.Usable = n.Usable || n.Unmarked && r.owns(n)
 		r.nodes = append(r.nodes, n)
 	}
@@ -75,7 +82,8 @@ func (r *review) apiWorks() bool { return r.API.Problem == "" }
 
 // owns also recognises, by the cluster's CA, a node whose marker someone has deleted.
 func (r *review) owns(n *node) bool {
-	return n.Marker != nil || !n.Joining && r.API.CA != "" && pki.Fingerprint(n.Files[caPath].Content) == pki.Fingerprint(r.API.CA)
+	return n.Marker != nil ||
+		!n.Joining && r.API.CA != "" && pki.Fingerprint(n.Files[caPath].Content) == pki.Fingerprint(r.API.CA)
 }
 
 func (r *review) where(test func(*node) bool) []*node {

@@ -20,18 +20,24 @@ func (n *node) cordonedByUs() bool {
 
 // drainedFirst puts in front the nodes that an interrupted apply has drained, so that none of them is ever a second one out.
 func (r *review) drainedFirst(test func(*node) bool) []*node {
-	return slices.Concat(r.where(func(n *node) bool { return test(n) && n.cordonedByUs() }), r.where(func(n *node) bool { return test(n) && !n.cordonedByUs() }))
+	return slices.Concat(
+		r.where(func(n *node) bool { return test(n) && n.cordonedByUs() }),
+		r.where(func(n *node) bool { return test(n) && !n.cordonedByUs() }),
+	)
 }
 
 // mustDrain is true for the planned move to a new minor. Other restarts leave the node's pods running,
 // and the only node of a cluster has nowhere to send them.
 func (r *review) mustDrain(n *node) bool {
-	return r.spec.Upgrading && !r.spec.Drain.Skip && r.runningKubelet(n).Minor < n.version.Minor && len(r.Nodes) > 1 && !r.down(n)
+	return r.spec.Upgrading && !r.spec.Drain.Skip && r.runningKubelet(n).Minor < n.version.Minor && len(r.Nodes) > 1 &&
+		!r.down(n)
 }
 
 // lastAPIServer reports whether the node is one of several servers, and the only one that is ready.
 func (r *review) lastAPIServer(n *node) bool {
-	ready := r.where(func(n *node) bool { server, answered := r.API.Servers[n.Name]; return answered && server.Unready == "" })
+	ready := r.where(
+		func(n *node) bool { server, answered := r.API.Servers[n.Name]; return answered && server.Unready == "" },
+	)
 	return len(r.Inventory.Hosts) > 1 && slices.Equal(ready, []*node{n})
 }
 
@@ -55,13 +61,25 @@ func (r *review) roll() {
 			}
 		case len(stale) == 0 && n.cordonedByUs():
 			r.plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
-			uncordon = append(uncordon, converge.Step{Subject: n.Name, Name: "uncordon", Do: func(ctx context.Context) error { return r.uncordon(ctx, n) }})
+			uncordon = append(
+				uncordon,
+				converge.Step{
+					Subject: n.Name,
+					Name:    "uncordon",
+					Do:      func(ctx context.Context) error { return r.uncordon(ctx, n) },
+				},
+			)
 		case len(stale) == 0:
 		case r.remakesStaticPods(n) && r.lastAPIServer(n):
 			// Other servers that can be reached have a step by now.
 			if len(r.where((*node).stays)) == 1 {
-				r.plan.Note(n.Name, r.BlockingSeverity(), "bring another control-plane host back",
-					"the kubelet needs a restart, which is held back: it would restart the only %s that is ready", APIServer)
+				r.plan.Note(
+					n.Name,
+					r.BlockingSeverity(),
+					"bring another control-plane host back",
+					"the kubelet needs a restart, which is held back: it would restart the only %s that is ready",
+					APIServer,
+				)
 			}
 		case r.health(n) == healthUnknown:
 			if r.plan.Idle() && !r.apiWorks() {
@@ -107,39 +125,45 @@ func (r *review) restartStep(n *node, drain bool) converge.Step {
 	if drain {
 		name = "drain, and " + name
 	}
-	return converge.Step{Subject: n.Name, Name: name, Disruptive: true, Next: undoOrMend, Do: func(ctx context.Context) error {
-		// Only the restart itself is seen through after Ctrl-C.
-		interruptible := converge.Interruptible(ctx)
-		if drain {
-			if err := r.drain(interruptible, n); err != nil {
+	return converge.Step{
+		Subject:    n.Name,
+		Name:       name,
+		Disruptive: true,
+		Next:       undoOrMend,
+		Do: func(ctx context.Context) error {
+			// Only the restart itself is seen through after Ctrl-C.
+			interruptible := converge.Interruptible(ctx)
+			if drain {
+				if err := r.drain(interruptible, n); err != nil {
+					return err
+				}
+			}
+			if err := r.markUnproved(ctx, n); err != nil {
 				return err
 			}
-		}
-		if err := r.markUnproved(ctx, n); err != nil {
-			return err
-		}
-		if err := n.host.Configure(ctx, stale...); err != nil {
-			return err
-		}
-		if err := n.startServices(ctx, units, script); err != nil {
-			return err
-		}
-		var err error
-		switch {
-		case slices.Contains(units, kubeletUnit) || r.apiWorks() && r.down(n):
-			err = r.bringBack(ctx, n)
-		default:
-			err = r.awaitKubelet(interruptible, n, time.Time{})
-		}
-		if !r.apiWorks() {
-			return err
-		}
-		if err == nil && (r.HostConfigChanged || n.awaitsProof()) {
-			err = r.proveChange(interruptible, n)
-		}
-		if !drain && !n.cordonedByUs() {
-			return err
-		}
-		return r.uncordonUnlessFailed(interruptible, n, err)
-	}}
+			if err := n.host.Configure(ctx, stale...); err != nil {
+				return err
+			}
+			if err := n.startServices(ctx, units, script); err != nil {
+				return err
+			}
+			var err error
+			switch {
+			case slices.Contains(units, kubeletUnit) || r.apiWorks() && r.down(n):
+				err = r.bringBack(ctx, n)
+			default:
+				err = r.awaitKubelet(interruptible, n, time.Time{})
+			}
+			if !r.apiWorks() {
+				return err
+			}
+			if err == nil && (r.HostConfigChanged || n.awaitsProof()) {
+				err = r.proveChange(interruptible, n)
+			}
+			if !drain && !n.cordonedByUs() {
+				return err
+			}
+			return r.uncordonUnlessFailed(interruptible, n, err)
+		},
+	}
 }

@@ -42,9 +42,14 @@ func (r *review) proveChange(ctx context.Context, n *node) error {
 
 // proofStep is for a node that an earlier apply has changed and not proved. If that apply drained it, it stays cordoned until now.
 func (r *review) proofStep(n *node) converge.Step {
-	return converge.Step{Subject: n.Name, Name: "prove the node's new settings", Next: undoOrMend, Do: func(ctx context.Context) error {
-		return r.uncordonUnlessFailed(ctx, n, r.proveChange(ctx, n))
-	}}
+	return converge.Step{
+		Subject: n.Name,
+		Name:    "prove the node's new settings",
+		Next:    undoOrMend,
+		Do: func(ctx context.Context) error {
+			return r.uncordonUnlessFailed(ctx, n, r.proveChange(ctx, n))
+		},
+	}
 }
 
 const undoOrMend = "take the change out, or remove the cause above"

@@ -11,53 +11,67 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 func TestRule2OnlyTheOwnerTouchesAHost(t *testing.T) {
 	adoptedAway := func(name string) func(*scene) {
-		return func(s *scene) { s.editMarker(name, func(m *host.Marker) { m.Owner = "successor" }) }
+		return func(s *scene) { s.editMarker(name, func(m *inventory.Marker) { m.Owner = "successor" }) }
 	}
 	create := func(s *scene) { s.workers.ID, s.workers.Owner, s.workers.Stored = "new", "new", nil }
 	checkPool(t, []example{
 		{
-			name: "a former owner repairs nothing", change: func(s *scene) { adoptedAway("h4")(s); s.stop("h5", kubeletUnit) },
+			name:    "a former owner repairs nothing",
+			change:  func(s *scene) { adoptedAway("h4")(s); s.stop("h5", kubeletUnit) },
 			lasting: lines{"h4: has been adopted by another Terraform state*"},
 		},
 		{
-			name: "a former owner cannot destroy a pool", change: func(s *scene) { adoptedAway("h4")(s); s.workers.Hosts = nil },
+			name:     "a former owner cannot destroy a pool",
+			change:   func(s *scene) { adoptedAway("h4")(s); s.workers.Hosts = nil },
 			warnings: lines{"h4: has been adopted by another Terraform state*"},
 		},
-		{name: "a create adopts an identical pool, and changes only its markers", change: create, steps: lines{"h4: claim the host; h5: claim the host"}},
+		{
+			name:   "a create adopts an identical pool, and changes only its markers",
+			change: create,
+			steps:  lines{"h4: claim the host; h5: claim the host"},
+		},
 		{
 			name: "a create does not adopt a pool with other settings",
 			change: func(s *scene) {
 				create(s)
-				s.workers.Declared = func(string) host.Declaration { return host.Declaration{"labels": json.RawMessage(`{"a":"b"}`)} }
+				s.workers.Declared = func(string) inventory.Declaration {
+					return inventory.Declaration{"labels": json.RawMessage(`{"a":"b"}`)}
+				}
 			},
 			refusals: lines{"h4: already runs * which differs in labels", "h5: already runs * which differs in labels"},
 		},
 		{
-			name: "a create does not adopt part of a pool", change: func(s *scene) { create(s); s.workers.Hosts = specs("h4") },
+			name:     "a create does not adopt part of a pool",
+			change:   func(s *scene) { create(s); s.workers.Hosts = specs("h4") },
 			refusals: lines{`h5: is a node of "workers" that is not declared`},
 		},
 		{
-			name: "a host's kubelet has one owner", change: func(s *scene) { create(s); s.workers.Name, s.workers.Hosts = "edge", specs("h4") },
+			name:     "a host's kubelet has one owner",
+			change:   func(s *scene) { create(s); s.workers.Name, s.workers.Hosts = "edge", specs("h4") },
 			refusals: lines{`h4: its kubelet belongs to another resource, slipway_node_pool "workers"`},
 		},
 		{
 			name: "a host that has passed to another pool is neither cleaned nor deleted",
 			change: func(s *scene) {
 				s.workers.Hosts = specs("h4")
-				s.editMarker("h5", func(m *host.Marker) { m.ID, m.Name = "other", "edge" })
+				s.editMarker("h5", func(m *inventory.Marker) { m.ID, m.Name = "other", "edge" })
 				s.node("h5").Annotations[resourceNote] = "other"
 			},
 			warnings: lines{`h5: now belongs to slipway_node_pool "edge"*`},
 		},
 	})
-	checkPlane(t, []example{{
-		name: "a former owner cannot destroy a control plane, or release its etcd", change: func(s *scene) { adoptedAway("h1")(s); s.servers.Hosts = nil },
-		warnings: lines{"h1: has been adopted by another Terraform state*"},
-	}})
+	checkPlane(t, []example{
+		{
+			name:     "a former owner cannot destroy a control plane, or release its etcd",
+			change:   func(s *scene) { adoptedAway("h1")(s); s.servers.Hosts = nil },
+			warnings: lines{"h1: has been adopted by another Terraform state*"},
+		},
+	})
 }
 
 // unexecuted is a system with a fixed plan, whose steps only say that they were reached.
@@ -68,7 +82,10 @@ var errReached = errors.New("a step was reached")
 func (unexecuted) Observe(context.Context) (struct{}, error)       { return struct{}{}, nil }
 func (unexecuted) Prove(context.Context, struct{}, []string) error { return nil }
 func (u unexecuted) Compare(struct{}) converge.Plan {
-	return converge.Plan{Findings: u.plan.Findings, Stages: [][]converge.Step{{{Do: func(context.Context) error { return errReached }}}}}
+	return converge.Plan{
+		Findings: u.plan.Findings,
+		Stages:   [][]converge.Step{{{Do: func(context.Context) error { return errReached }}}},
+	}
 }
 
 func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
@@ -82,20 +99,37 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 		t.Run(name+" is lowered only when the plan showed it", func(t *testing.T) {
 			plan := look(recorded(t))
 			_, _, err := converge.Run(t.Context(), unexecuted{plan}, converge.Options{})
-			if _, refused := errors.AsType[*converge.RefusedError](err); !refused || !strings.Contains(err.Error(), "plan again") {
+			if _, refused := errors.AsType[*converge.RefusedError](
+				err,
+			); !refused ||
+				!strings.Contains(err.Error(), "plan again") {
 				t.Errorf("unshown: got %v, want a refusal that says to plan again", err)
 			}
-			if _, _, err = converge.Run(t.Context(), unexecuted{plan}, converge.Options{Shown: plan.Lines()}); !errors.Is(err, errReached) {
+			if _, _, err = converge.Run(
+				t.Context(),
+				unexecuted{plan},
+				converge.Options{Shown: plan.Lines()},
+			); !errors.Is(
+				err,
+				errReached,
+			) {
 				t.Errorf("shown: got %v, want the repair to start", err)
 			}
 		})
 	}
 	bothOld := lines{"h4: kubelet is v1.33.4; want v1.34.3", "h5: kubelet is v1.33.4; want v1.34.3"}
 	checkPool(t, []example{
-		{name: "a planned upgrade drains", change: (*scene).upgradePool, drift: bothOld, steps: lines{"h4: drain, and restart kubelet"}},
 		{
-			name: "the same versions as drift do not", change: func(s *scene) { s.upgradePool(); s.pool.Upgrading = false },
-			drift: bothOld, steps: lines{"h4: restart kubelet"},
+			name:   "a planned upgrade drains",
+			change: (*scene).upgradePool,
+			drift:  bothOld,
+			steps:  lines{"h4: drain, and restart kubelet"},
+		},
+		{
+			name:   "the same versions as drift do not",
+			change: func(s *scene) { s.upgradePool(); s.pool.Upgrading = false },
+			drift:  bothOld,
+			steps:  lines{"h4: restart kubelet"},
 		},
 	})
 }
@@ -120,7 +154,8 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 			lasting: lines{neverLowered},
 		},
 		{
-			name: "a version that has written to etcd is not lowered", change: func(s *scene) { s.Store.Record.Version = compat.MustParse("1.35.0") },
+			name:    "a version that has written to etcd is not lowered",
+			change:  func(s *scene) { s.Store.Record.Version = compat.MustParse("1.35.0") },
 			lasting: lines{neverLowered},
 		},
 	})
@@ -145,8 +180,13 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 func TestRule5UnreachableIsNotDead(t *testing.T) {
 	checkPool(t, []example{
 		{
-			name: "it is one lasting line, and the others are still repaired", change: func(s *scene) { s.switchOff("h4"); s.stop("h5", kubeletUnit) },
-			lasting: lines{"h4: is unreachable"}, drift: lines{"h5: kubelet is not running; want it running"}, steps: lines{"h5: start the kubelet"},
+			name:   "it is one lasting line, and the others are still repaired",
+			change: func(s *scene) { s.switchOff("h4"); s.stop("h5", kubeletUnit) },
+			lasting: lines{
+				"h4: is unreachable",
+			},
+			drift: lines{"h5: kubelet is not running; want it running"},
+			steps: lines{"h5: start the kubelet"},
 		},
 		{
 			name: "a changed host key is as lasting",
@@ -155,8 +195,17 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 			},
 			lasting: lines{"h4: its host key has changed"},
 		},
-		{name: "it does not stop another host from joining", change: func(s *scene) { s.addWorker(); s.switchOff("h4") }, lasting: lines{"h4: is unreachable"}, steps: installH6},
-		{name: "it stops a change that it would miss", change: func(s *scene) { s.upgradePool(); s.pool.Drain.Skip = true; s.switchOff("h4") }, refusals: lines{"h4: is unreachable"}},
+		{
+			name:    "it does not stop another host from joining",
+			change:  func(s *scene) { s.addWorker(); s.switchOff("h4") },
+			lasting: lines{"h4: is unreachable"},
+			steps:   installH6,
+		},
+		{
+			name:     "it stops a change that it would miss",
+			change:   func(s *scene) { s.upgradePool(); s.pool.Drain.Skip = true; s.switchOff("h4") },
+			refusals: lines{"h4: is unreachable"},
+		},
 		{
 			name: "it cannot be removed", change: func(s *scene) {
 				s.switchOff("h5")
@@ -173,38 +222,68 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 			warnings: lines{"h5: is abandoned, and keeps its data and keys"}, steps: lines{cleanup("h5")},
 		},
 	})
-	checkPlane(t, []example{{name: "the first control-plane host is no different", change: func(s *scene) { s.switchOff("h1") }, lasting: lines{"h1: is unreachable"}}})
+	checkPlane(
+		t,
+		[]example{
+			{
+				name:    "the first control-plane host is no different",
+				change:  func(s *scene) { s.switchOff("h1") },
+				lasting: lines{"h1: is unreachable"},
+			},
+		},
+	)
 }
 
 func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 	notRunning := func(name string) string { return name + ": kube-apiserver is not running; want it running" }
 	checkPlane(t, []example{
 		{
-			name: "healthy API servers restart one at a time", change: func(s *scene) { s.editAPIServer("h1"); s.editAPIServer("h2") },
-			drift: lines{editedAPIServer("h1"), editedAPIServer("h2")}, steps: lines{"h1: restart kube-apiserver"},
+			name:   "healthy API servers restart one at a time",
+			change: func(s *scene) { s.editAPIServer("h1"); s.editAPIServer("h2") },
+			drift:  lines{editedAPIServer("h1"), editedAPIServer("h2")},
+			steps:  lines{"h1: restart kube-apiserver"},
 		},
 		{
 			name:   "those that are down restart together, and first",
 			change: func(s *scene) { s.editAPIServer("h1"); s.crashAPIServer("h2"); s.crashAPIServer("h3") },
-			drift:  lines{editedAPIServer("h1"), notRunning("h2"), notRunning("h3")}, steps: lines{"h2: restart kube-apiserver; h3: restart kube-apiserver"},
+			drift: lines{
+				editedAPIServer("h1"),
+				notRunning("h2"),
+				notRunning("h3"),
+			},
+			steps: lines{"h2: restart kube-apiserver; h3: restart kube-apiserver"},
 		},
 		{
-			name: "the last ready one is held back", change: func(s *scene) { s.editAPIServer("h1"); s.switchOff("h2"); s.switchOff("h3") },
-			drift: lines{editedAPIServer("h1")}, lasting: lines{"h1: kube-apiserver needs a restart, which is held back*", "h2: is unreachable", "h3: is unreachable"},
+			name:   "the last ready one is held back",
+			change: func(s *scene) { s.editAPIServer("h1"); s.switchOff("h2"); s.switchOff("h3") },
+			drift: lines{
+				editedAPIServer("h1"),
+			},
+			lasting: lines{
+				"h1: kube-apiserver needs a restart, which is held back*",
+				"h2: is unreachable",
+				"h3: is unreachable",
+			},
 		},
 		{
-			name:    "and so is a kubelet of another minor under it, which would take it along",
-			change:  func(s *scene) { s.setKubelet("h1", "1.33.4"); s.switchOff("h2"); s.switchOff("h3") },
-			drift:   lines{"h1: kubelet is v1.33.4; want v1.34.3"},
-			lasting: lines{"h1: the kubelet needs a restart, which is held back*", "h2: is unreachable", "h3: is unreachable"},
+			name:   "and so is a kubelet of another minor under it, which would take it along",
+			change: func(s *scene) { s.setKubelet("h1", "1.33.4"); s.switchOff("h2"); s.switchOff("h3") },
+			drift:  lines{"h1: kubelet is v1.33.4; want v1.34.3"},
+			lasting: lines{
+				"h1: the kubelet needs a restart, which is held back*",
+				"h2: is unreachable",
+				"h3: is unreachable",
+			},
 		},
 	})
 	const stale = ": /var/lib/kubelet/config.yaml: maxPods is unset, want 50"
 	bothOld := lines{"h4: kubelet is v1.33.4; want v1.34.3", "h5: kubelet is v1.33.4; want v1.34.3"}
 	checkPool(t, []example{
 		{
-			name: "a new setting reaches one healthy kubelet at a time", change: func(s *scene) { s.pool.Kubelet.MaxPods = 50 },
-			drift: lines{"h4" + stale, "h5" + stale}, steps: lines{"h4: restart kubelet"},
+			name:   "a new setting reaches one healthy kubelet at a time",
+			change: func(s *scene) { s.pool.Kubelet.MaxPods = 50 },
+			drift:  lines{"h4" + stale, "h5" + stale},
+			steps:  lines{"h4: restart kubelet"},
 		},
 		{
 			name: "and those that are down at once",
@@ -216,12 +295,16 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 			drift: lines{"h4" + stale, "h5" + stale}, steps: lines{"h4: restart kubelet; h5: restart kubelet"},
 		},
 		{
-			name: "max_unavailable widens the gate", change: func(s *scene) { s.upgradePool(); s.pool.Drain.MaxUnavailable = 2 },
-			drift: bothOld, steps: lines{"h4: drain, and restart kubelet; h5: drain, and restart kubelet"},
+			name:   "max_unavailable widens the gate",
+			change: func(s *scene) { s.upgradePool(); s.pool.Drain.MaxUnavailable = 2 },
+			drift:  bothOld,
+			steps:  lines{"h4: drain, and restart kubelet; h5: drain, and restart kubelet"},
 		},
 		{
-			name: "a node that is drained already goes first", change: func(s *scene) { s.upgradePool(); cordonAsSlipway(s.node("h5")) },
-			drift: bothOld, steps: lines{"h5: drain, and restart kubelet"},
+			name:   "a node that is drained already goes first",
+			change: func(s *scene) { s.upgradePool(); cordonAsSlipway(s.node("h5")) },
+			drift:  bothOld,
+			steps:  lines{"h5: drain, and restart kubelet"},
 		},
 	})
 }
@@ -229,16 +312,45 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 func TestRule8APIServersAreNeverStranded(t *testing.T) {
 	const stranded = "prod: this would remove every working API server that the nodes know"
 	checkPlane(t, []example{
-		{name: "an etcd that has lost the record is refused", change: func(s *scene) { s.Store.Record, s.Store.HasKubernetes = nil, false }, refusals: lines{"prod: etcd holds no record of this control plane"}},
-		{name: "an etcd with someone's Kubernetes data is refused", change: func(s *scene) { s.Store.Record = nil }, refusals: lines{"prod: etcd holds Kubernetes data, and no record*"}},
-		{name: "another control plane's record is refused", change: func(s *scene) { s.Store.Record.ID = "other" }, refusals: lines{`prod: etcd holds another control plane, "prod" on h1, h2, h3`}},
-		{name: "another CA is refused", change: func(s *scene) { s.Store.Record.CA = checksum("other") }, refusals: lines{"prod: the keys in etcd are not those of this control plane's CA"}},
-		{name: "another network is refused", change: func(s *scene) { s.Store.Record.Network = "other ranges" }, refusals: lines{"prod: the cluster in etcd has other ranges; want *"}},
-		{name: "replacing every server at once is refused", change: func(s *scene) { s.unpack(route("h6")); s.servers.Hosts = specs("h6") }, refusals: lines{stranded}},
-		{name: "keeping only a server that is off is refused", change: func(s *scene) { s.switchOff("h1"); s.servers.Hosts = specs("h1") }, refusals: lines{stranded}},
 		{
-			name: "the record follows the endpoints", change: func(s *scene) { s.Store.Record.Endpoints = s.Store.Record.Endpoints[:1] },
-			steps: lines{"prod: update the record in etcd"},
+			name:     "an etcd that has lost the record is refused",
+			change:   func(s *scene) { s.Store.Record, s.Store.HasKubernetes = nil, false },
+			refusals: lines{"prod: etcd holds no record of this control plane"},
+		},
+		{
+			name:     "an etcd with someone's Kubernetes data is refused",
+			change:   func(s *scene) { s.Store.Record = nil },
+			refusals: lines{"prod: etcd holds Kubernetes data, and no record*"},
+		},
+		{
+			name:     "another control plane's record is refused",
+			change:   func(s *scene) { s.Store.Record.ID = "other" },
+			refusals: lines{`prod: etcd holds another control plane, "prod" on h1, h2, h3`},
+		},
+		{
+			name:     "another CA is refused",
+			change:   func(s *scene) { s.Store.Record.CA = checksum("other") },
+			refusals: lines{"prod: the keys in etcd are not those of this control plane's CA"},
+		},
+		{
+			name:     "another network is refused",
+			change:   func(s *scene) { s.Store.Record.Network = "other ranges" },
+			refusals: lines{"prod: the cluster in etcd has other ranges; want *"},
+		},
+		{
+			name:     "replacing every server at once is refused",
+			change:   func(s *scene) { s.unpack(route("h6")); s.servers.Hosts = specs("h6") },
+			refusals: lines{stranded},
+		},
+		{
+			name:     "keeping only a server that is off is refused",
+			change:   func(s *scene) { s.switchOff("h1"); s.servers.Hosts = specs("h1") },
+			refusals: lines{stranded},
+		},
+		{
+			name:   "the record follows the endpoints",
+			change: func(s *scene) { s.Store.Record.Endpoints = s.Store.Record.Endpoints[:1] },
+			steps:  lines{"prod: update the record in etcd"},
 		},
 		{
 			name:   "but only when every API server has loaded them",
@@ -262,7 +374,8 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		s.crashAPIServer("h3")
 		s.unpack(route("h6"))
 		s.servers.Hosts = append(specs("h1", "h3"), specAt("h2", route("h6")))
-		if plan := s.comparePlane(); len(plan.WithSeverity(converge.Refusal)) == 0 && (plan.Idle() || slices.Contains(plan.StepNames(), cleanup("h2"))) {
+		if plan := s.comparePlane(); len(plan.WithSeverity(converge.Refusal)) == 0 &&
+			(plan.Idle() || slices.Contains(plan.StepNames(), cleanup("h2"))) {
 			t.Errorf("want a repair or a refusal, and got %q", plan.StepNames())
 		}
 	})
@@ -293,21 +406,35 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 		{
 			name: "a flag that may be secret is named without its value",
 			change: func(s *scene) {
-				s.editFile("h2", APIServer.manifestPath(), "--service-account-issuer=", "--service-account-issuer=hunter2")
+				s.editFile(
+					"h2",
+					APIServer.manifestPath(),
+					"--service-account-issuer=",
+					"--service-account-issuer=hunter2",
+				)
 			},
-			drift: lines{"h2: /etc/kubernetes/manifests/kube-apiserver.yaml: --service-account-issuer" + hidden}, steps: lines{"h2: restart kube-apiserver"},
+			drift: lines{
+				"h2: /etc/kubernetes/manifests/kube-apiserver.yaml: --service-account-issuer" + hidden,
+			},
+			steps: lines{"h2: restart kube-apiserver"},
 		},
 		{
 			name:   "a wrong key is named without its content",
 			change: func(s *scene) { s.host("h2").Files[caKeyPath] = s.host("h2").Files[servingLeaf.KeyPath] },
-			drift:  lines{"h2: /etc/kubernetes/pki/ca.key is not the cluster's copy"}, steps: lines{"h2: install programs and settings"},
+			drift: lines{
+				"h2: /etc/kubernetes/pki/ca.key is not the cluster's copy",
+			},
+			steps: lines{"h2: install programs and settings"},
 		},
 	})
 	checkPool(t, []example{
 		{
 			name:   "so is a setting in the kubelet's kubeconfig",
 			change: func(s *scene) { s.editFile("h4", kubeletKubeconfigPath, "client-key: ", "client-key: hunter2") },
-			drift:  lines{"h4: /etc/kubernetes/kubelet.conf: users[kubelet].user.client-key" + hidden}, steps: lines{configureH4},
+			drift: lines{
+				"h4: /etc/kubernetes/kubelet.conf: users[kubelet].user.client-key" + hidden,
+			},
+			steps: lines{configureH4},
 		},
 		{
 			name: "a leaving host is cleaned though its marker is gone",
@@ -334,6 +461,11 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 				keys = append(keys, path)
 			}
 		}
-		expect(t, "keys that are only moved aside", slices.DeleteFunc(keys, func(path string) bool { return slices.Contains(deleted, path) }), nil)
+		expect(
+			t,
+			"keys that are only moved aside",
+			slices.DeleteFunc(keys, func(path string) bool { return slices.Contains(deleted, path) }),
+			nil,
+		)
 	})
 }

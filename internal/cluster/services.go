@@ -6,8 +6,8 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 const (
@@ -46,7 +46,13 @@ var (
 func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
 
 func release(component artifact.Component, version compat.Version, versionArgs ...string) host.Release {
-	return host.Release{Component: component, Version: version, Dir: host.BinDir, Main: string(component), VersionArgs: versionArgs}
+	return host.Release{
+		Component:   component,
+		Version:     version,
+		Dir:         host.BinDir,
+		Main:        string(component),
+		VersionArgs: versionArgs,
+	}
 }
 
 // services are what every node has, in the order in which they start.
@@ -75,17 +81,30 @@ func (n NodeSpec) base(cluster Ref, snapshot host.Snapshot) host.Service {
 	if snapshot.Facts.NetworkManager {
 		// It would otherwise take the bridge's address and routes away.
 		files = append(files, host.File{
-			Path: networkManagerPath, Content: banner + "[device-slipway]\nmatch-device=interface-name:kube-*;interface-name:veth*;interface-name:tun-*\nmanaged=0\n",
-			Mode: host.Public, Parse: settings.Lines, After: "systemctl reload NetworkManager 2>/dev/null || true\n",
+			Path:    networkManagerPath,
+			Content: banner + "[device-slipway]\nmatch-device=interface-name:kube-*;interface-name:veth*;interface-name:tun-*\nmanaged=0\n",
+			Mode:    host.Public,
+			Parse:   configdiff.Lines,
+			After:   "systemctl reload NetworkManager 2>/dev/null || true\n",
 		})
 	}
 	return host.Service{Releases: releases, Files: append(files, []host.File{
-		{Path: "/etc/crictl.yaml", Content: banner + "runtime-endpoint: " + criSocket + "\n", Mode: host.Public, Parse: settings.YAML},
-		{Path: "/etc/modules-load.d/slipway.conf", Content: banner + "overlay\nbr_netfilter\n", Mode: host.Public, Parse: settings.Lines},
+		{
+			Path:    "/etc/crictl.yaml",
+			Content: banner + "runtime-endpoint: " + criSocket + "\n",
+			Mode:    host.Public,
+			Parse:   configdiff.YAML,
+		},
+		{
+			Path:    "/etc/modules-load.d/slipway.conf",
+			Content: banner + "overlay\nbr_netfilter\n",
+			Mode:    host.Public,
+			Parse:   configdiff.Lines,
+		},
 		{
 			// The name sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
 			Path: "/etc/sysctl.d/99-zz-slipway.conf", Content: banner + strings.Join(sysctls, " = 1\n") + " = 1\n",
-			Mode: host.Public, Parse: settings.Lines, Shown: settings.Named(sysctls...),
+			Mode: host.Public, Parse: configdiff.Lines, Shown: configdiff.Named(sysctls...),
 		},
 	}...)}
 }
@@ -110,10 +129,25 @@ func (n NodeSpec) containerd(cluster Ref, node host.Spec, facts host.Facts) host
 		mode = host.Private
 	}
 	proxy := n.Reach.proxyFile(cluster, node, facts)
-	return host.NewService(containerdUnit, host.Render(templates, "containerd.service", proxy), []host.Release{programs}, append(proxy, host.File{
-		Path: "/etc/containerd/config.toml", Content: config, Mode: mode, Parse: settings.Lines,
-		Shown: settings.Named("version", "SystemdCgroup", "sandbox", "sandbox_image", "restrict_oom_score_adj", "runtime_type", "config_path"),
-	})...)
+	return host.NewService(
+		containerdUnit,
+		host.Render(templates, "containerd.service", proxy),
+		[]host.Release{programs},
+		append(proxy, host.File{
+			Path:    "/etc/containerd/config.toml",
+			Content: config,
+			Mode:    mode,
+			Parse:   configdiff.Lines,
+			Shown: configdiff.Named(
+				"version",
+				"SystemdCgroup",
+				"sandbox",
+				"sandbox_image",
+				"restrict_oom_score_adj",
+				"runtime_type",
+				"config_path",
+			),
+		})...)
 }
 
 func balancer(cluster Ref, facts host.Facts) host.Service {
@@ -124,7 +158,11 @@ func balancer(cluster Ref, facts host.Facts) host.Service {
 		Old bool
 	}{cluster.nodeEndpoint(), cluster.Servers, facts.PackageManager() == "yum" || facts.PackageManager() == "dnf" && strings.HasPrefix(facts.OSVersion, "7")})
 	return host.NewService(balancerUnit, host.Render(templates, "haproxy.service", ""), nil, host.File{
-		Path: "/etc/slipway/haproxy.cfg", Content: config, Mode: host.Public, Parse: settings.Lines, Shown: settings.Named("server", "bind"),
+		Path:    "/etc/slipway/haproxy.cfg",
+		Content: config,
+		Mode:    host.Public,
+		Parse:   configdiff.Lines,
+		Shown:   configdiff.Named("server", "bind"),
 	})
 }
 
@@ -132,12 +170,26 @@ func (n NodeSpec) kubelet(cluster Ref, node host.Spec, snapshot host.Snapshot) h
 	return host.NewService(kubeletUnit, host.Render(templates, "kubelet.service", n.kubeletFlags(node)),
 		[]host.Release{release(artifact.Kubelet, n.Version, "--version")},
 		host.File{
-			Path: kubeletConfigPath, Content: n.kubeletConfig(cluster, snapshot), Mode: host.Private, Parse: settings.YAML,
-			Shown: settings.Named("maxPods", "cgroupDriver", "clusterDomain", "clusterDNS[0]", "staticPodPath", "rotateCertificates", "resolvConf"),
+			Path:    kubeletConfigPath,
+			Content: n.kubeletConfig(cluster, snapshot),
+			Mode:    host.Private,
+			Parse:   configdiff.YAML,
+			Shown: configdiff.Named(
+				"maxPods",
+				"cgroupDriver",
+				"clusterDomain",
+				"clusterDNS[0]",
+				"staticPodPath",
+				"rotateCertificates",
+				"resolvConf",
+			),
 		},
 		host.File{
-			Path: kubeletKubeconfigPath, Content: host.Render(templates, "kubelet.conf", cluster.nodeEndpoint()), Mode: host.Private,
-			Parse: settings.YAML, Shown: settings.Named("clusters[cluster].cluster.server"),
+			Path:    kubeletKubeconfigPath,
+			Content: host.Render(templates, "kubelet.conf", cluster.nodeEndpoint()),
+			Mode:    host.Private,
+			Parse:   configdiff.YAML,
+			Shown:   configdiff.Named("clusters[cluster].cluster.server"),
 		})
 }
 
@@ -157,8 +209,18 @@ func missingPackages(cluster Ref, facts host.Facts) []string {
 }
 
 func (n NodeSpec) probe(cluster Ref) host.Probe {
-	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), caPath, kubeletCertPath, networkPath, adminKubeconfigPath, networkManagerPath, unprovedPath) +
-		reachProbe() + n.Reach.offlineProbe(cluster)
+	probe := host.ProbeFacts() + host.ProbeFiles(
+		host.RoleKubelet.MarkerPath(),
+		caPath,
+		kubeletCertPath,
+		networkPath,
+		adminKubeconfigPath,
+		networkManagerPath,
+		unprovedPath,
+	) +
+		reachProbe() + n.Reach.offlineProbe(
+		cluster,
+	)
 	for _, dir := range []string{kubeletDir, containerdDir, manifestDir, pkiDir, networksDir} {
 		probe += host.ProbeDir(dir)
 	}

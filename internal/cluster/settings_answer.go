@@ -22,8 +22,12 @@ type settingsAnswer struct {
 const invalidPort = "99999"
 
 var (
-	failureLine  = regexp.MustCompile(`^(?:Error: |error: |panic: |[EF]\d{4} )|^unknown (?:shorthand )?flag|^invalid argument`)
-	ignoredFlag  = regexp.MustCompile(`^Flag (--\S+) has been deprecated, .*(?i:has no effect|no longer has any effect|is a no-op)`)
+	failureLine = regexp.MustCompile(
+		`^(?:Error: |error: |panic: |[EF]\d{4} )|^unknown (?:shorthand )?flag|^invalid argument`,
+	)
+	ignoredFlag = regexp.MustCompile(
+		`^Flag (--\S+) has been deprecated, .*(?i:has no effect|no longer has any effect|is a no-op)`,
+	)
 	ignoredField = regexp.MustCompile(`(?i)unknown field[^,]*`)
 	quotedError  = regexp.MustCompile(`\berr=("(?:[^"\\]|\\.)*")`)
 	// afterComplaints is the end of the kubelet's list of invalid settings. Old versions print the whole file there.

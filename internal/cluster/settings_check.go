@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // A settingsCheck asks a program whether it takes the settings that the user passes to it.
@@ -69,7 +70,7 @@ func (s ControlPlaneSpec) flagChecks(components []Component) []settingsCheck {
 }
 
 // hostToAsk is the first host that is installed already and is not in maintenance, if there is one.
-func hostToAsk(roster host.Inventory) (host.Spec, bool) {
+func hostToAsk(roster inventory.Inventory) (host.Spec, bool) {
 	for _, spec := range host.Without(roster.Hosts, roster.Joining()) {
 		if !spec.Maintenance {
 			return spec, true
@@ -79,7 +80,13 @@ func hostToAsk(roster host.Inventory) (host.Spec, bool) {
 }
 
 // askAboutSettings adds the checks to a look, when the settings change.
-func askAboutSettings(survey *host.ProbeSet, roster host.Inventory, cluster Ref, nodes NodeSpec, flags ...settingsCheck) {
+func askAboutSettings(
+	probes *host.ProbeSet,
+	roster inventory.Inventory,
+	cluster Ref,
+	nodes NodeSpec,
+	flags ...settingsCheck,
+) {
 	if !roster.HostConfigChanged {
 		return
 	}
@@ -88,7 +95,7 @@ func askAboutSettings(survey *host.ProbeSet, roster host.Inventory, cluster Ref,
 		return
 	}
 	for _, check := range append(nodes.kubeletChecks(cluster, spec), flags...) {
-		survey.Add([]host.Spec{spec}, host.ProbeScript(check.answerName(), check.script))
+		probes.Add([]host.Spec{spec}, host.ProbeScript(check.answerName(), check.script))
 	}
 }
 
@@ -107,7 +114,15 @@ func (r *review) refuseBadSettings(flags ...settingsCheck) {
 	}
 	for _, check := range append(r.spec.kubeletChecks(r.cluster, host.Spec{}), flags...) {
 		for _, objection := range r.observedAnswer(check).objections {
-			r.plan.Note(r.Name, converge.Refusal, correctSettings, "%s %s %s", check.program, check.version.Tag(), objection)
+			r.plan.Note(
+				r.Name,
+				converge.Refusal,
+				correctSettings,
+				"%s %s %s",
+				check.program,
+				check.version.Tag(),
+				objection,
+			)
 		}
 	}
 }

@@ -119,8 +119,13 @@ const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 func (s ControlPlaneSpec) nodes() NodeSpec {
 	spec := NodeSpec{
-		Version: s.Cluster.Version, Components: s.Cluster.Components, Kubelet: s.Kubelet, Drain: s.Drain, Upgrading: s.Upgrading, Reach: s.Reach,
-		Labels: map[string]string{controlPlaneRole: ""},
+		Version:    s.Cluster.Version,
+		Components: s.Cluster.Components,
+		Kubelet:    s.Kubelet,
+		Drain:      s.Drain,
+		Upgrading:  s.Upgrading,
+		Reach:      s.Reach,
+		Labels:     map[string]string{controlPlaneRole: ""},
 	}
 	spec.Drain.MaxUnavailable = 1
 	taint := controlPlaneRole

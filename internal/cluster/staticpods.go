@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 func staticPodProbe() host.Probe {
@@ -23,7 +23,10 @@ func staticPodProbe() host.Probe {
 // renderProblem says why kubeadm must write the node's manifests again, or is empty.
 func (r *planeReview) renderProblem(n *node) string {
 	rendered, wanted := n.Files[renderedPath].Content, r.plane.localConfig(n.Spec)
-	missing := slices.ContainsFunc(Components, func(c Component) bool { _, ok := parsePod(n.Files[c.referencePath()].Content); return !ok })
+	missing := slices.ContainsFunc(
+		Components,
+		func(c Component) bool { _, ok := parsePod(n.Files[c.referencePath()].Content); return !ok },
+	)
 	switch {
 	case missing || rendered == "":
 		return "Slipway's copies of the manifests in " + kubeadmDir + " are missing"
@@ -33,11 +36,19 @@ func (r *planeReview) renderProblem(n *node) string {
 	shown := func(key string) bool {
 		return key == "kubernetesVersion" || strings.HasPrefix(key, "etcd.external.endpoints")
 	}
-	return "the control plane has other settings: " + settings.Explain(settings.YAML(rendered), settings.YAML(wanted), shown)
+	return "the control plane has other settings: " + configdiff.Explain(
+		configdiff.YAML(rendered),
+		configdiff.YAML(wanted),
+		shown,
+	)
 }
 
 func (r *planeReview) renderStep(n *node) converge.Step {
-	config := host.File{Path: kubeadmDir + "/config-manifests.yaml", Content: r.plane.localConfig(n.Spec), Mode: host.Private}
+	config := host.File{
+		Path:    kubeadmDir + "/config-manifests.yaml",
+		Content: r.plane.localConfig(n.Spec),
+		Mode:    host.Private,
+	}
 	script := host.Call("rm", "-f", renderedPath) + host.Put(config) +
 		host.Script(host.Render(templates, "render.sh", struct{ Dir, Config string }{kubeadmDir, config.Path})) +
 		host.Call("mv", config.Path, renderedPath)
@@ -59,7 +70,10 @@ func (r *planeReview) staleness(n *node, c Component) (problem host.Problem, exp
 		if c == APIServer {
 			oldest = newest
 		}
-		if violation, ok := errors.AsType[*compat.Violation](compat.CheckComponent(string(c), live, oldest)); ok && !oldest.IsZero() {
+		if violation, ok := errors.AsType[*compat.Violation](
+			compat.CheckComponent(string(c), live, oldest),
+		); ok &&
+			!oldest.IsZero() {
 			problem.Text = violation.Rule
 		}
 		problem.Text += "; want " + r.cluster.Version.Tag()
@@ -107,7 +121,13 @@ func (r *planeReview) runComponents() {
 		case !slices.Contains(stale, APIServer) || len(ready) > 1 || len(r.Inventory.Hosts) == 1:
 			healthy = append(healthy, r.componentStep(n, stale))
 		case len(r.where((*node).stays)) == 1:
-			r.plan.Note(n.Name, r.BlockingSeverity(), "bring another control-plane host back", "%s needs a restart, which is held back: it is the only one that is ready", APIServer)
+			r.plan.Note(
+				n.Name,
+				r.BlockingSeverity(),
+				"bring another control-plane host back",
+				"%s needs a restart, which is held back: it is the only one that is ready",
+				APIServer,
+			)
 		}
 	}
 	r.plan.Otherwise(stopped...)
@@ -122,8 +142,14 @@ func (r *planeReview) refuseUpgradeDuringOutage() {
 	// A restore takes the record back to the snapshot's version, while the control plane has run the declared one.
 	restoring := r.store.Record.Restore != r.cluster.Restore
 	if r.store.HasKubernetes && installed.Minor < r.cluster.Version.Minor && !restoring {
-		r.plan.Note(r.Name, converge.Refusal, fmt.Sprintf("apply with the version %s, which repairs the API, and then upgrade", installed),
-			"no %s is ready, so the upgrade to %s cannot begin", APIServer, r.cluster.Version.Tag())
+		r.plan.Note(
+			r.Name,
+			converge.Refusal,
+			fmt.Sprintf("apply with the version %s, which repairs the API, and then upgrade", installed),
+			"no %s is ready, so the upgrade to %s cannot begin",
+			APIServer,
+			r.cluster.Version.Tag(),
+		)
 	}
 }
 
@@ -144,7 +170,9 @@ func (r *planeReview) compareComponents(n *node) (down, stale []Component) {
 		process := r.process(n, c)
 		switch {
 		case problem.Text != "" && !follows:
-			r.plan.Report(converge.Finding{Subject: n.Name, Text: problem.Text, RequiresApproval: problem.RequiresApproval})
+			r.plan.Report(
+				converge.Finding{Subject: n.Name, Text: problem.Text, RequiresApproval: problem.RequiresApproval},
+			)
 		case problem.Text == "" && !process.healthy() && !explained && !slices.Contains(down, APIServer):
 			r.plan.Drift(n.Name, "%s", process.problem(c))
 		}

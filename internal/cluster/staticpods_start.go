@@ -21,22 +21,27 @@ func (r *planeReview) componentStep(n *node, components []Component) converge.St
 	for i, c := range components {
 		names[i] = string(c)
 	}
-	return converge.Step{Subject: n.Name, Name: "restart " + strings.Join(names, ", "), Disruptive: true, Do: func(ctx context.Context) error {
-		if r.recovers(converge.Interruptible(ctx), n, components) {
-			return nil // The next look decides afresh.
-		}
-		if err := r.prepareComponents(converge.Interruptible(ctx), n, components); err != nil {
-			return err
-		}
-		// The API server goes first and alone: the other two talk only to it.
-		if components[0] != APIServer || len(components) == 1 {
-			return r.changeComponents(ctx, n, components)
-		}
-		if err := r.changeComponents(ctx, n, components[:1]); err != nil {
-			return err
-		}
-		return r.changeComponents(ctx, n, components[1:])
-	}}
+	return converge.Step{
+		Subject:    n.Name,
+		Name:       "restart " + strings.Join(names, ", "),
+		Disruptive: true,
+		Do: func(ctx context.Context) error {
+			if r.recovers(converge.Interruptible(ctx), n, components) {
+				return nil // The next look decides afresh.
+			}
+			if err := r.prepareComponents(converge.Interruptible(ctx), n, components); err != nil {
+				return err
+			}
+			// The API server goes first and alone: the other two talk only to it.
+			if components[0] != APIServer || len(components) == 1 {
+				return r.changeComponents(ctx, n, components)
+			}
+			if err := r.changeComponents(ctx, n, components[:1]); err != nil {
+				return err
+			}
+			return r.changeComponents(ctx, n, components[1:])
+		},
+	}
 }
 
 // changeComponents restarts components with the wanted manifests. If they fail, it takes the change back.
@@ -125,7 +130,7 @@ func (r *review) awaitComponents(ctx context.Context, n *node, components []Comp
 	}
 	// Asking containerd costs a busy host far more than asking a health endpoint.
 	const mostExits, pause = 2, time.Second
-	client, err := apiClient(r.fleet, r.API.Authority(), n.Spec)
+	client, err := apiClient(r.connector, r.API.Authority(), n.Spec)
 	if err != nil {
 		return err
 	}
@@ -159,7 +164,10 @@ func (r *review) awaitComponents(ctx context.Context, n *node, components []Comp
 
 // launchStep starts a control-plane node whose kubelet is down, with its manifests in place if it has none.
 func (r *planeReview) launchStep(n *node) converge.Step {
-	missing := slices.DeleteFunc(slices.Clone(Components), func(c Component) bool { _, exists := n.Files[c.manifestPath()]; return exists })
+	missing := slices.DeleteFunc(
+		slices.Clone(Components),
+		func(c Component) bool { _, exists := n.Files[c.manifestPath()]; return exists },
+	)
 	if len(missing) == 0 {
 		return r.startStep(n)
 	}

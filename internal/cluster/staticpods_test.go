@@ -48,7 +48,10 @@ func TestStaticPodsRestartTogetherOnlyWhenStoppedAndUnchanged(t *testing.T) {
 				put(s.host("h3"), host.File{Path: APIServer.lastGoodManifestPath(), Content: "kind: Pod"})
 				s.editAPIServer("h1")
 			},
-			drift: lines{editedAPIServer("h1"), "h3: an interrupted apply has changed its static pods; want them proved"},
+			drift: lines{
+				editedAPIServer("h1"),
+				"h3: an interrupted apply has changed its static pods; want them proved",
+			},
 			steps: lines{"h3: prove the last change"},
 		},
 		{
@@ -63,7 +66,10 @@ func TestAChangeIsTakenBack(t *testing.T) {
 	takeBack := func(t *testing.T, edit func(s *scene)) ([]Component, string) {
 		s := recorded(t)
 		for _, c := range []Component{APIServer, Scheduler} {
-			put(s.host("h1"), host.File{Path: c.lastGoodManifestPath(), Content: s.host("h1").Files[c.manifestPath()].Content})
+			put(
+				s.host("h1"),
+				host.File{Path: c.lastGoodManifestPath(), Content: s.host("h1").Files[c.manifestPath()].Content},
+			)
 		}
 		edit(s)
 		review := NewControlPlane(noFleet, s.servers, s.plane).review(s.Observed)
@@ -87,7 +93,10 @@ func TestAChangeIsTakenBack(t *testing.T) {
 		}
 	})
 	t.Run("but an API server's minor is never lowered", func(t *testing.T) {
-		restored, _ := takeBack(t, func(s *scene) { s.editFile("h1", APIServer.manifestPath(), ":v1.34.3", ":v1.35.0") })
+		restored, _ := takeBack(
+			t,
+			func(s *scene) { s.editFile("h1", APIServer.manifestPath(), ":v1.34.3", ":v1.35.0") },
+		)
 		if len(restored) != 1 || restored[0] != Scheduler {
 			t.Errorf("restored %v, want only the scheduler", restored)
 		}
@@ -112,11 +121,16 @@ func TestARepairedKeyRestartsWhatReadsIt(t *testing.T) {
 		}
 		expect(t, "what a repair of "+file+" marks", marked, readers)
 	}
-	checkPlane(t, []example{{
-		name: "the mark alone, as after a kill, is enough",
-		change: func(s *scene) {
-			put(s.host("h2"), host.File{Path: APIServer.repairNotePath(), Content: "20260102T030405Z"})
+	checkPlane(t, []example{
+		{
+			name: "the mark alone, as after a kill, is enough",
+			change: func(s *scene) {
+				put(s.host("h2"), host.File{Path: APIServer.repairNotePath(), Content: "20260102T030405Z"})
+			},
+			drift: lines{
+				"h2: kube-apiserver was started with other certificates; want it restarted",
+			},
+			steps: lines{"h2: restart kube-apiserver"},
 		},
-		drift: lines{"h2: kube-apiserver was started with other certificates; want it restarted"}, steps: lines{"h2: restart kube-apiserver"},
-	}})
+	})
 }

@@ -70,7 +70,7 @@ func (r *planeReview) finishChange(ctx context.Context, n *node, components []Co
 // proveAPIServer has the node's own API server authorize, admit and validate a write. The write is a dry run.
 func (r *planeReview) proveAPIServer(ctx context.Context, n *node) error {
 	const patience = 30 * time.Second
-	client, err := apiClient(r.fleet, r.API.Authority(), n.Spec)
+	client, err := apiClient(r.connector, r.API.Authority(), n.Spec)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,11 @@ func (r *planeReview) takeBack(ctx context.Context, n *node, components []Compon
 
 // lastGoodScript puts back those of the components that have a last good manifest, and returns which they are.
 // An API server of a new minor stays: it may have written to etcd what the old one cannot read.
-func (r *planeReview) lastGoodScript(snapshot host.Snapshot, components []Component, start string) ([]Component, host.Script) {
+func (r *planeReview) lastGoodScript(
+	snapshot host.Snapshot,
+	components []Component,
+	start string,
+) ([]Component, host.Script) {
 	var restored []Component
 	var script host.Script
 	for _, c := range components {
@@ -151,11 +155,14 @@ func lastGoodFiles(snapshot host.Snapshot) []File {
 // One failed check does not show that a component is down, and restarting one that serves is a disruption.
 func (r *planeReview) recovers(ctx context.Context, n *node, components []Component) bool {
 	const patience = 15 * time.Second
-	doubtful := slices.DeleteFunc(slices.Clone(components), func(c Component) bool { return !r.process(n, c).doubtful() })
+	doubtful := slices.DeleteFunc(
+		slices.Clone(components),
+		func(c Component) bool { return !r.process(n, c).doubtful() },
+	)
 	if len(doubtful) == 0 {
 		return false
 	}
-	client, err := apiClient(r.fleet, r.API.Authority(), n.Spec)
+	client, err := apiClient(r.connector, r.API.Authority(), n.Spec)
 	if err != nil {
 		return false
 	}

@@ -23,7 +23,12 @@ func asSystem(kernel, manager string) func(*host.Facts) {
 
 func TestOtherSystems(t *testing.T) {
 	var examples []example
-	steps := lines{"h6: claim the host", "h6: install packages; h6: install programs and settings", "h6: start the node's services", "h6: start the kubelet"}
+	steps := lines{
+		"h6: claim the host",
+		"h6: install packages; h6: install programs and settings",
+		"h6: start the node's services",
+		"h6: start the kubelet",
+	}
 	for name, facts := range map[string]func(*host.Facts){
 		"Ubuntu 20.04": asSystem("5.4.0-200-generic", "apt-get"), "Ubuntu 22.04": asSystem("5.15.0-125-generic", "apt-get"), "Ubuntu 24.04": asSystem("6.8.0-48-generic", "apt-get"),
 		"RHEL 8": asSystem("4.18.0-553.el8_10.x86_64", "dnf"), "RHEL 9": asSystem("5.14.0-503.el9_5.aarch64", "dnf"),
@@ -32,18 +37,31 @@ func TestOtherSystems(t *testing.T) {
 	}
 	checkPool(t, append(examples,
 		example{
-			name: "CentOS 7 is refused a Kubernetes that its kernel cannot run", change: newWorker(asSystem("3.10.0-1160.el7.x86_64", "yum")),
-			refusals: lines{"h6: its kernel 3.10.0-1160.el7.x86_64 is too old for Kubernetes 1.34.3 with containerd 2.2.10"},
+			name:   "CentOS 7 is refused a Kubernetes that its kernel cannot run",
+			change: newWorker(asSystem("3.10.0-1160.el7.x86_64", "yum")),
+			refusals: lines{
+				"h6: its kernel 3.10.0-1160.el7.x86_64 is too old for Kubernetes 1.34.3 with containerd 2.2.10",
+			},
 		},
 		example{
-			name: "firewalld is named", change: newWorker(func(f *host.Facts) { f.Firewall = "firewalld" }), steps: installH6,
+			name:     "firewalld is named",
+			change:   newWorker(func(f *host.Facts) { f.Firewall = "firewalld" }),
+			steps:    installH6,
 			warnings: lines{"h6: firewalld is on, and must let the cluster's traffic in"},
 		},
 		example{
-			name: "a folder without the node's images is named", steps: installH6, warnings: lines{"h6: must pull */kube-router:*", "h6: must pull */kube-proxy:*", "h6: must pull */pause:*for amd64"},
+			name:  "a folder without the node's images is named",
+			steps: installH6,
+			warnings: lines{
+				"h6: must pull */kube-router:*",
+				"h6: must pull */kube-proxy:*",
+				"h6: must pull */pause:*for amd64",
+			},
 			change: func(s *scene) {
 				s.addWorker()
-				s.pool.Reach.Images = []artifact.Image{{Name: "registry.k8s.io/kube-proxy:v1.34.3", Arch: artifact.ARM64}}
+				s.pool.Reach.Images = []artifact.Image{
+					{Name: "registry.k8s.io/kube-proxy:v1.34.3", Arch: artifact.ARM64},
+				}
 			},
 		},
 		example{
@@ -54,9 +72,20 @@ func TestOtherSystems(t *testing.T) {
 }
 
 func TestGoldenFilesOfOtherSystems(t *testing.T) {
-	site := Reach{Proxy: "http://proxy.example.com:3128", NoProxy: lines{".example.com"}, Images: []artifact.Image{{}}, Registries: []Registry{
-		{Host: "docker.io", Mirrors: lines{"https://harbor.example.com/v2/hub"}, CA: "a CA\n", Username: "user", Password: "password"},
-	}}
+	site := Reach{
+		Proxy:   "http://proxy.example.com:3128",
+		NoProxy: lines{".example.com"},
+		Images:  []artifact.Image{{}},
+		Registries: []Registry{
+			{
+				Host:     "docker.io",
+				Mirrors:  lines{"https://harbor.example.com/v2/hub"},
+				CA:       "a CA\n",
+				Username: "user",
+				Password: "password",
+			},
+		},
+	}
 	for _, c := range []struct{ name, kernel, manager, kubernetes, nameserver string }{
 		{"centos-7", "3.10.0-1160.el7.x86_64", "yum", "1.22.4", "192.0.2.53"},
 		{"rhel-9", "5.14.0-503.el9_5.aarch64", "dnf", "1.34.3", "192.0.2.53"},
@@ -81,10 +110,17 @@ func TestGoldenFilesOfOtherSystems(t *testing.T) {
 func TestNoServerMissesAChangeOfFiles(t *testing.T) {
 	var examples []example
 	for name, absent := range map[string]func(*scene, string){"is off": (*scene).switchOff, "is in maintenance": (*scene).maintain} {
-		examples = append(examples, example{name: "one " + name, refusals: lines{"h2: would miss a change of the API servers' files"}, change: func(s *scene) {
-			s.plane.Files = []File{{Name: "encryption.yaml", Content: "a new key"}}
-			absent(s, "h2")
-		}})
+		examples = append(
+			examples,
+			example{
+				name:     "one " + name,
+				refusals: lines{"h2: would miss a change of the API servers' files"},
+				change: func(s *scene) {
+					s.plane.Files = []File{{Name: "encryption.yaml", Content: "a new key"}}
+					absent(s, "h2")
+				},
+			},
+		)
 	}
 	checkPlane(t, examples)
 }

@@ -20,7 +20,11 @@ func TestFlagsReachKubeadmIntact(t *testing.T) {
 		var config struct {
 			Scheduler struct{ ExtraArgs []struct{ Value string } }
 		}
-		if err := yaml.Unmarshal([]byte(plane.clusterConfiguration("", nil)), &config); err != nil || config.Scheduler.ExtraArgs[0].Value != text {
+		if err := yaml.Unmarshal(
+			[]byte(plane.clusterConfiguration("", nil)),
+			&config,
+		); err != nil ||
+			config.Scheduler.ExtraArgs[0].Value != text {
 			t.Fatalf("got %v, %v", config, err)
 		}
 	})
@@ -28,11 +32,22 @@ func TestFlagsReachKubeadmIntact(t *testing.T) {
 
 func TestSettingsReachTheKubeletIntact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		plane, text := examplePlane("etcd", "plane"), awkward.Draw(t, "text")+rapid.SampledFrom(lines{"", "\n", "\n---\n"}).Draw(t, "end")
+		plane, text := examplePlane(
+			"etcd",
+			"plane",
+		), awkward.Draw(
+			t,
+			"text",
+		)+rapid.SampledFrom(lines{"", "\n", "\n---\n"}).
+			Draw(t, "end")
 		encoded, _ := json.Marshal(text)
 		plane.Kubelet.ExtraConfig = map[string]json.RawMessage{"providerID": encoded}
 		var config struct{ ProviderID string }
-		if err := yaml.Unmarshal([]byte(plane.nodes().kubeletConfig(plane.Cluster, host.Snapshot{})), &config); err != nil || config.ProviderID != text {
+		if err := yaml.Unmarshal(
+			[]byte(plane.nodes().kubeletConfig(plane.Cluster, host.Snapshot{})),
+			&config,
+		); err != nil ||
+			config.ProviderID != text {
 			t.Fatalf("got %q, %v", config.ProviderID, err)
 		}
 	})

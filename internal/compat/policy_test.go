@@ -65,7 +65,13 @@ func TestPairsOfVersions(t *testing.T) {
 }
 
 func TestAbsurdPathIsShortened(t *testing.T) {
-	if got := upgradePath(Version{1, 34, 0}, Version{1, 999999999, 0}); !strings.HasSuffix(got, "1.53 -> ... -> 1.999999999") {
+	if got := upgradePath(
+		Version{1, 34, 0},
+		Version{1, 999999999, 0},
+	); !strings.HasSuffix(
+		got,
+		"1.53 -> ... -> 1.999999999",
+	) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -112,6 +118,14 @@ func TestProxyMode(t *testing.T) {
 	wantViolation(t, CheckProxyMode("iptables", old), "")
 	wantViolation(t, CheckProxyMode("ipvs", old), "")
 	wantViolation(t, CheckProxyMode("nftables", MustParse("1.31.0")), "")
-	wantViolation(t, CheckProxyMode("nftables", old), "kube-proxy's nftables mode needs Kubernetes 1.31 or later, not 1.30.9; use iptables or ipvs")
-	wantViolation(t, CheckProxyMode("userspace", old), `"userspace" is not a kube-proxy mode; use iptables, ipvs or nftables`)
+	wantViolation(
+		t,
+		CheckProxyMode("nftables", old),
+		"kube-proxy's nftables mode needs Kubernetes 1.31 or later, not 1.30.9; use iptables or ipvs",
+	)
+	wantViolation(
+		t,
+		CheckProxyMode("userspace", old),
+		`"userspace" is not a kube-proxy mode; use iptables, ipvs or nftables`,
+	)
 }

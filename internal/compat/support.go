@@ -26,7 +26,11 @@ func CheckEtcd(v Version) (warning string, err error) {
 		}
 	}
 	if safe := (Version{3, 5, 11}); v.Compare(safe) < 0 {
-		return fmt.Sprintf("etcd %s is older than %s, the oldest that Kubernetes recommends for production", v, safe), nil
+		return fmt.Sprintf(
+			"etcd %s is older than %s, the oldest that Kubernetes recommends for production",
+			v,
+			safe,
+		), nil
 	}
 	return untested("etcd", v, testedEtcd), nil
 }
@@ -52,7 +56,12 @@ func EtcdPairing(etcd, kubernetes Version) (warning string) {
 	if r.newestEtcd != r.oldestEtcd {
 		known += fmt.Sprintf(" to 3.%d", r.newestEtcd)
 	}
-	return fmt.Sprintf("etcd %s is not a known pairing for Kubernetes %s, which goes with etcd %s", etcd, kubernetes.Series(), known)
+	return fmt.Sprintf(
+		"etcd %s is not a known pairing for Kubernetes %s, which goes with etcd %s",
+		etcd,
+		kubernetes.Series(),
+		known,
+	)
 }
 
 // CheckContainerd refuses a containerd that does not go with a version's kubelet.
@@ -62,12 +71,21 @@ func CheckContainerd(containerd, kubernetes Version) error {
 	switch {
 	case containerd.Compare(r.minContainerd) < 0:
 		return &Violation{
-			Rule:   fmt.Sprintf("containerd %s is too old for Kubernetes %s, which needs %s or later", containerd, kubernetes.Series(), r.minContainerd),
+			Rule: fmt.Sprintf(
+				"containerd %s is too old for Kubernetes %s, which needs %s or later",
+				containerd,
+				kubernetes.Series(),
+				r.minContainerd,
+			),
 			Remedy: remedy,
 		}
 	case containerd.AtLeast(2, 0) && !kubernetes.AtLeast(1, 23):
 		return &Violation{
-			Rule:   fmt.Sprintf("containerd %s lacks CRI v1alpha2, which Kubernetes %s needs", containerd, kubernetes.Series()),
+			Rule: fmt.Sprintf(
+				"containerd %s lacks CRI v1alpha2, which Kubernetes %s needs",
+				containerd,
+				kubernetes.Series(),
+			),
 			Remedy: remedy,
 		}
 	}
@@ -97,7 +115,10 @@ func CheckProxyMode(mode string, kubernetes Version) error {
 // CheckKarmada refuses a version whose webhooks Slipway's chart does not know.
 func CheckKarmada(v Version) (warning string, err error) {
 	if v.Major != 1 || v.Minor < 18 {
-		return "", &Violation{Rule: fmt.Sprintf("Karmada %s is not supported", v), Remedy: "use 1.18 or a later 1.x, such as 1.18.2"}
+		return "", &Violation{
+			Rule:   fmt.Sprintf("Karmada %s is not supported", v),
+			Remedy: "use 1.18 or a later 1.x, such as 1.18.2",
+		}
 	}
 	return untested("Karmada", v, []Version{{1, 18, 2}}), nil
 }

@@ -16,7 +16,10 @@ type Part struct {
 
 // PartOf compares a system's observation.
 func PartOf[O any](system System[O], observed O) Part {
-	return Part{system.Compare(observed), func(ctx context.Context, touched []string) error { return system.Prove(ctx, observed, touched) }}
+	return Part{
+		system.Compare(observed),
+		func(ctx context.Context, touched []string) error { return system.Prove(ctx, observed, touched) },
+	}
 }
 
 // Add appends a part that needs no proof.

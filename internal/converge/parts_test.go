@@ -18,7 +18,10 @@ func TestPartsGiveEveryFindingAndOnlyTheFirstSteps(t *testing.T) {
 		parts.Add(plan)
 	}
 	whole := parts.Plan()
-	if got := append(whole.Lines(), whole.StepNames()...); parts.Settled() || !slices.Equal(got, []string{"b: is missing", "c: is missing", "b: make it"}) {
+	if got := append(
+		whole.Lines(),
+		whole.StepNames()...); parts.Settled() ||
+		!slices.Equal(got, []string{"b: is missing", "c: is missing", "b: make it"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -34,13 +34,16 @@ const (
 
 // Finding is one thing that is not as wanted. Its text holds no time of day and no secret.
 type Finding struct {
+	Kind                FindingKind
 	Subject, Text, Next string
-	Severity                Severity
+	Severity            Severity
 	// RequiresApproval is set when the repair removes a member, moves data or lowers a version.
 	// It is the start of Text, and the plan that the user approved must have shown it.
 	RequiresApproval string
 	// Transient marks a refusal that a later look may not find, such as a failed read. See Plan.Wait.
 	Transient bool
+	// Symptom marks a finding that is left out when an earlier phase has reported drift on its subject.
+	Symptom bool
 }
 
 // Line is the finding as it stands in a plan.
@@ -56,6 +59,7 @@ func (f Finding) Advice() string {
 
 // Step is one change. It must be safe to kill and to run again.
 type Step struct {
+	Kind          StepKind
 	Subject, Name string
 	// Disruptive steps take something down, so they are seen through even after Ctrl-C.
 	// The parts of one that only wait can opt out, with Interruptible.
@@ -76,9 +80,9 @@ type Plan struct {
 // Report adds findings.
 func (p *Plan) Report(findings ...Finding) { p.Findings = append(p.Findings, findings...) }
 
-// Note adds a finding of any kind, with what to do about it.
-func (p *Plan) Note(subject string, kind Severity, next, format string, args ...any) {
-	p.Report(Finding{Subject: subject, Severity: kind, Text: fmt.Sprintf(format, args...), Next: next})
+// Note adds a finding of any severity, with what to do about it.
+func (p *Plan) Note(subject string, severity Severity, next, format string, args ...any) {
+	p.Report(Finding{Subject: subject, Severity: severity, Text: fmt.Sprintf(format, args...), Next: next})
 }
 
 // Wait adds a refusal that may pass by itself, such as a failed read.
@@ -116,12 +120,18 @@ func (p *Plan) Idle() bool { return len(p.Stages) == 0 }
 
 // Mentions reports whether the subject already has drift, which then explains its later symptoms.
 func (p *Plan) Mentions(subject string) bool {
-	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Subject == subject && f.Severity != Warning })
+	return slices.ContainsFunc(
+		p.Findings,
+		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning },
+	)
 }
 
-// WithSeverity returns the findings of the given kinds, sorted and without repeats.
-func (p *Plan) WithSeverity(kinds ...Severity) []Finding {
-	found := slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !slices.Contains(kinds, f.Severity) })
+// WithSeverity returns the findings of the given severities, sorted and without repeats.
+func (p *Plan) WithSeverity(severities ...Severity) []Finding {
+	found := slices.DeleteFunc(
+		slices.Clone(p.Findings),
+		func(f Finding) bool { return !slices.Contains(severities, f.Severity) },
+	)
 	slices.SortStableFunc(found, func(a, b Finding) int { return strings.Compare(a.Line(), b.Line()) })
 	return slices.CompactFunc(found, func(a, b Finding) bool { return a.Line() == b.Line() })
 }

@@ -60,7 +60,10 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 		}
 		signature := strings.Join(append(plan.Lines(), plan.StepNames()...), "\n")
 		if executed[signature] {
-			return observed, plan, &StuckError{Findings: plan.WithSeverity(Repairable, Unrepairable), Steps: plan.StepNames()}
+			return observed, plan, &StuckError{
+				Findings: plan.WithSeverity(Repairable, Unrepairable),
+				Steps:    plan.StepNames(),
+			}
 		}
 		executed[signature] = true
 		for _, stage := range plan.Stages {

@@ -113,7 +113,10 @@ func TestTheSamePlanTwiceIsAnErrorEvenWithAnotherBetween(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	refusals := []Finding{{Subject: "h2", Text: "is full", Next: "free space", Severity: Refusal}, {Subject: "h1", Text: "is old", Severity: Refusal}}
+	refusals := []Finding{
+		{Subject: "h2", Text: "is full", Next: "free space", Severity: Refusal},
+		{Subject: "h1", Text: "is old", Severity: Refusal},
+	}
 	t.Run("all come at once, before any change", func(t *testing.T) {
 		s := &scripted{}
 		s.then(refusals, []Step{s.step("h1", nil)})
@@ -146,8 +149,13 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scripted{}
-			s.then([]Finding{{Subject: "h1", Text: "has no data; want it back", RequiresApproval: "has no data"}, {Subject: "h2", Text: "is stopped"}},
-				[]Step{s.step("h1", nil)})
+			s.then(
+				[]Finding{
+					{Subject: "h1", Text: "has no data; want it back", RequiresApproval: "has no data"},
+					{Subject: "h2", Text: "is stopped"},
+				},
+				[]Step{s.step("h1", nil)},
+			)
 			_, _, err := Run(t.Context(), s, c.options)
 			if c.allowed {
 				same(t, s.log, "h1", "prove h1")
@@ -165,7 +173,12 @@ func TestEveryFailureOfAStageIsReportedAndNoLaterStageRuns(t *testing.T) {
 	advised.Next = "check the network"
 	s.then(nil, []Step{s.step("h1", cause), s.step("h2", nil), advised}, []Step{s.step("h4", nil)})
 	_, _, err := Run(t.Context(), s, Options{})
-	failsWith(t, err, "h1: mend: disk full", "h3: mend: no route\n  Next: check the network, then run the same command again")
+	failsWith(
+		t,
+		err,
+		"h1: mend: disk full",
+		"h3: mend: no route\n  Next: check the network, then run the same command again",
+	)
 	if !errors.Is(err, cause) {
 		t.Errorf("the cause is not wrapped: %v", err)
 	}
@@ -187,12 +200,16 @@ func TestCtrlC(t *testing.T) {
 			s := &scripted{}
 			next := s.step("h2", nil)
 			next.Disruptive = true
-			s.then(nil, []Step{{Subject: "h1", Name: "mend", Disruptive: c.disruptive, Do: func(ctx context.Context) error {
-				if interrupt(); ctx.Err() == nil {
-					s.note("h1")
-				}
-				return ctx.Err()
-			}}}, []Step{next})
+			s.then(
+				nil,
+				[]Step{{Subject: "h1", Name: "mend", Disruptive: c.disruptive, Do: func(ctx context.Context) error {
+					if interrupt(); ctx.Err() == nil {
+						s.note("h1")
+					}
+					return ctx.Err()
+				}}},
+				[]Step{next},
+			)
 			_, _, err := Run(ctx, s, Options{})
 			failsWith(t, err, c.failure)
 			same(t, s.log, c.ran...)
@@ -244,7 +261,12 @@ func TestATransientRefusal(t *testing.T) {
 		s.plans = slices.Repeat([]Plan{s.unread()}, 1000)
 		var progress []string
 		_, _, err := Run(t.Context(), s, Options{Progress: func(line string) { progress = append(progress, line) }})
-		failsWith(t, err, "Refused before changing anything", "prod: the Nodes cannot be read: 500\n  Next: check the API")
+		failsWith(
+			t,
+			err,
+			"Refused before changing anything",
+			"prod: the Nodes cannot be read: 500\n  Next: check the API",
+		)
 		same(t, s.log)
 		same(t, progress, "prod: the Nodes cannot be read: 500: waiting")
 	})

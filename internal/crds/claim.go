@@ -66,7 +66,9 @@ func setOwner(ctx context.Context, client *kube.Client, name, owner string, clai
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s},"annotations":{%q:%q}}}`,
 		access.OwnerLabel, label, kube.ClaimAnnotation, claim)
-	_, err := collection(client).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	_, err := collection(
+		client,
+	).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
 	return err
 }
 
@@ -75,7 +77,10 @@ func losses(wanted, live *unstructured.Unstructured) []string {
 	var lost []string
 	versions := typed(wanted).Spec.Versions
 	for _, was := range typed(live).Spec.Versions {
-		i := slices.IndexFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == was.Name })
+		i := slices.IndexFunc(
+			versions,
+			func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == was.Name },
+		)
 		if i < 0 || was.Served && !versions[i].Served {
 			lost = append(lost, "the version "+was.Name)
 			continue

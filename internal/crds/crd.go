@@ -53,7 +53,10 @@ func Kinds(definitions []*unstructured.Unstructured) map[schema.GroupVersionKind
 		spec := typed(definition).Spec
 		// apiextensions.k8s.io/v1beta1 can name its one version by itself.
 		if only, _, _ := unstructured.NestedString(definition.Object, "spec", "version"); only != "" {
-			spec.Versions = append(spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: only, Served: true})
+			spec.Versions = append(
+				spec.Versions,
+				apiextensionsv1.CustomResourceDefinitionVersion{Name: only, Served: true},
+			)
 		}
 		for _, version := range spec.Versions {
 			if version.Served {
@@ -73,10 +76,17 @@ func CheckStored(wanted, live *unstructured.Unstructured) []converge.Finding {
 	var refusals []converge.Finding
 	versions := typed(wanted).Spec.Versions
 	for _, stored := range typed(live).Status.StoredVersions {
-		if !slices.ContainsFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == stored }) {
+		if !slices.ContainsFunc(
+			versions,
+			func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == stored },
+		) {
 			refusals = append(refusals, converge.Finding{
-				Subject: kube.Title(wanted), Severity: converge.Refusal, Text: "would lose the version " + stored + ", which is still stored",
-				Next: "keep that version until its objects have been rewritten in another, and it has been taken out of status.storedVersions",
+				Subject: kube.Title(
+					wanted,
+				),
+				Severity: converge.Refusal,
+				Text:     "would lose the version " + stored + ", which is still stored",
+				Next:     "keep that version until its objects have been rewritten in another, and it has been taken out of status.storedVersions",
 			})
 		}
 	}
@@ -90,7 +100,9 @@ func Install(ctx context.Context, client *kube.Client, definitions []*unstructur
 		var failures []error
 		for _, definition := range definitions {
 			options := metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true, DryRun: dryRun}
-			if _, err := collection(client).Apply(ctx, definition.GetName(), kube.Declared(definition), options); err != nil {
+			if _, err := collection(
+				client,
+			).Apply(ctx, definition.GetName(), kube.Declared(definition), options); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", definition.GetName(), err))
 			}
 		}
@@ -149,7 +161,8 @@ func UsageOf(ctx context.Context, client *kube.Client, live *unstructured.Unstru
 		return kube.Unused
 	}
 	for kind, resource := range Kinds([]*unstructured.Unstructured{live}) {
-		found, err := client.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Plural)).List(ctx, metav1.ListOptions{Limit: 1})
+		found, err := client.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Plural)).
+			List(ctx, metav1.ListOptions{Limit: 1})
 		if err == nil && len(found.Items) > 0 {
 			return kube.InUse
 		}

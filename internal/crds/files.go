@@ -45,7 +45,10 @@ func (c *contents) add(name string, reader io.Reader) error {
 
 // isHidden is true of .git, and of the "._" twins that macOS puts in archives.
 func isHidden(name string) bool {
-	return slices.ContainsFunc(strings.Split(path.Clean(name), "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
+	return slices.ContainsFunc(
+		strings.Split(path.Clean(name), "/"),
+		func(part string) bool { return strings.HasPrefix(part, ".") },
+	)
 }
 
 func isManifest(name string) bool {

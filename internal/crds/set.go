@@ -91,9 +91,12 @@ func (s *Set) Compare(o Observed) converge.Plan {
 		case d.Live == nil || s.Intent != access.Keep && !s.applied:
 			due = append(due, kube.WithClaim(d.Wanted, s.claim(d.Live)))
 		default:
-			mends = append(mends, converge.Step{Subject: d.Wanted.GetName(), Name: "repair", Do: func(ctx context.Context) error {
-				return o.Client.Mend(ctx, o.Catalog, d)
-			}})
+			mends = append(
+				mends,
+				converge.Step{Subject: d.Wanted.GetName(), Name: "repair", Do: func(ctx context.Context) error {
+					return o.Client.Mend(ctx, o.Catalog, d)
+				}},
+			)
 		}
 	}
 	if due != nil {
@@ -134,22 +137,42 @@ func (s *Set) judge(plan *converge.Plan, catalog kube.Catalog, d kube.Difference
 		return false
 	}
 	if lost := losses(d.Wanted, d.Live); lost != nil && s.claim(d.Live) != kube.ClaimMade {
-		plan.Report(s.Obstacle(subject, "was not made by this resource, and would lose "+converge.ListNames(lost), fmt.Sprintf(
-			"use a source that has them; or hand the CRD over, for good: kubectl annotate --overwrite crd %s %s=%s",
-			d.Live.GetName(), kube.ClaimAnnotation, kube.ClaimMade)))
+		plan.Report(
+			s.Obstacle(subject, "was not made by this resource, and would lose "+converge.ListNames(lost), fmt.Sprintf(
+				"use a source that has them; or hand the CRD over, for good: kubectl annotate --overwrite crd %s %s=%s",
+				d.Live.GetName(), kube.ClaimAnnotation, kube.ClaimMade)),
+		)
 		return false
 	}
 	for _, line := range d.Lines() {
 		plan.Drift(subject, "%s", line)
 	}
 	if why, _ := unestablished(d.Live); why != "" && !differs {
-		plan.Report(converge.Finding{Subject: subject, Text: why, Severity: converge.Unrepairable, Next: "see kubectl describe crd " + d.Live.GetName()})
+		plan.Report(
+			converge.Finding{
+				Subject:  subject,
+				Text:     why,
+				Severity: converge.Unrepairable,
+				Next:     "see kubectl describe crd " + d.Live.GetName(),
+			},
+		)
 	}
 	if d.Unchecked != "" {
-		plan.Report(converge.Finding{Subject: subject, Text: "was not checked for drift: " + d.Unchecked, Severity: converge.Warning})
+		plan.Report(
+			converge.Finding{
+				Subject:  subject,
+				Text:     "was not checked for drift: " + d.Unchecked,
+				Severity: converge.Warning,
+			},
+		)
 	}
 	if !slices.Contains(s.Stored, d.Live.GetName()) && s.claim(d.Live) == kube.ClaimAdopted {
-		plan.Note(subject, converge.Warning, "", "exists already, so this resource updates it, and will never delete it")
+		plan.Note(
+			subject,
+			converge.Warning,
+			"",
+			"exists already, so this resource updates it, and will never delete it",
+		)
 	}
 	return len(d.Changes) > 0 || s.Intent != access.Keep && !s.applied
 }
@@ -169,20 +192,29 @@ func (s *Set) compareOthers(plan *converge.Plan, o Observed) (steps []converge.S
 		}
 		why := deletion.ReasonToKeep()
 		if why == "" {
-			steps = append(steps, converge.Step{Subject: other.Name, Name: "delete", Do: func(ctx context.Context) error {
-				return remove(ctx, o.Client, o.Catalog, other.Live)
-			}})
+			steps = append(
+				steps,
+				converge.Step{Subject: other.Name, Name: "delete", Do: func(ctx context.Context) error {
+					return remove(ctx, o.Client, o.Catalog, other.Live)
+				}},
+			)
 			continue
 		}
 		if other.Live.GetLabels()[access.OwnerLabel] == s.Owner {
-			steps = append(steps, converge.Step{Subject: other.Name, Name: "give it up", Do: func(ctx context.Context) error {
-				s.givenUp = append(s.givenUp, kube.KeptWarning(other.Live, why))
-				return setOwner(ctx, o.Client, other.Name, "", kube.ClaimAdopted)
-			}})
+			steps = append(
+				steps,
+				converge.Step{Subject: other.Name, Name: "give it up", Do: func(ctx context.Context) error {
+					s.givenUp = append(s.givenUp, kube.KeptWarning(other.Live, why))
+					return setOwner(ctx, o.Client, other.Name, "", kube.ClaimAdopted)
+				}},
+			)
 		}
 		// Once it is given up it counts as adopted, which is not why it was kept.
 		warning := kube.KeptWarning(other.Live, why)
-		if i := slices.IndexFunc(s.givenUp, func(f converge.Finding) bool { return f.Subject == warning.Subject }); i >= 0 {
+		if i := slices.IndexFunc(
+			s.givenUp,
+			func(f converge.Finding) bool { return f.Subject == warning.Subject },
+		); i >= 0 {
 			warning = s.givenUp[i]
 		}
 		plan.Report(warning)
@@ -209,7 +241,8 @@ func (s *Set) Prove(ctx context.Context, last Observed, touched []string) error 
 	}
 	for _, live := range present {
 		adopted := !slices.Contains(s.Stored, live.GetName()) || s.holder(live) == ""
-		if adopted && live.GetLabels()[access.OwnerLabel] != s.Owner && live.GetAnnotations()[kube.ReleaseNameNote] == "" {
+		if adopted && live.GetLabels()[access.OwnerLabel] != s.Owner &&
+			live.GetAnnotations()[kube.ReleaseNameNote] == "" {
 			claim := s.claim(live)
 			if claim == kube.ClaimForeign {
 				claim = kube.ClaimAdopted

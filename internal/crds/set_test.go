@@ -23,11 +23,26 @@ func TestCompare(t *testing.T) {
 		return objects[0]
 	}
 	live := func(metadata string) *unstructured.Unstructured {
-		return parse(strings.Replace(cats, "metadata:\n", "status: {storedVersions: [v1], conditions: [{type: Established, status: 'True'}]}\nmetadata:\n  "+metadata+"\n", 1))
+		return parse(
+			strings.Replace(
+				cats,
+				"metadata:\n",
+				"status: {storedVersions: [v1], conditions: [{type: Established, status: 'True'}]}\nmetadata:\n  "+metadata+"\n",
+				1,
+			),
+		)
 	}
-	ours, theirs, helms := live("labels: {slipway/owner: us}"), live("labels: {slipway/owner: them}"), live("annotations: {meta.helm.sh/release-name: pets}")
+	ours, theirs, helms := live(
+		"labels: {slipway/owner: us}",
+	), live(
+		"labels: {slipway/owner: them}",
+	), live(
+		"annotations: {meta.helm.sh/release-name: pets}",
+	)
 	adopted := live("labels: {slipway/owner: us}\n  annotations: {slipway/claim: adopted}")
-	kubectls := live("labels: {slipway/owner: us}\n  managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {'f:group': {}}}}]")
+	kubectls := live(
+		"labels: {slipway/owner: us}\n  managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {'f:group': {}}}}]",
+	)
 	newer := parse(definition("cats", "v1", "v2"))
 	edited := []kube.Change{{Field: "spec.scope", Text: "has been changed"}}
 	wanted := func(live *unstructured.Unstructured, changes []kube.Change) Observed {
@@ -62,12 +77,22 @@ func TestCompare(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.observed.Catalog.Kinds = map[schema.GroupVersionKind]kube.Resource{named("").GroupVersionKind(): {}}
-			set := Set{Site: access.Site{Owner: "us", Intent: c.intent}, Title: "crds", Stored: []string{"cats.example.com"}}
+			set := Set{
+				Site:   access.Site{Owner: "us", Intent: c.intent},
+				Title:  "crds",
+				Stored: []string{"cats.example.com"},
+			}
 			plan := set.Compare(c.observed)
-			if found := converge.FormatFindings(plan.WithSeverity(c.kind)); len(plan.Findings) != len(plan.WithSeverity(c.kind)) || !strings.Contains(found, c.finding) {
+			if found := converge.FormatFindings(
+				plan.WithSeverity(c.kind),
+			); len(plan.Findings) != len(plan.WithSeverity(c.kind)) ||
+				!strings.Contains(found, c.finding) {
 				t.Errorf("found %+v, want %q", plan.Findings, c.finding)
 			}
-			if !slices.Equal(plan.StepNames(), slices.DeleteFunc([]string{c.step}, func(s string) bool { return s == "" })) {
+			if !slices.Equal(
+				plan.StepNames(),
+				slices.DeleteFunc([]string{c.step}, func(s string) bool { return s == "" }),
+			) {
 				t.Errorf("the steps are %q, want %q", plan.StepNames(), c.step)
 			}
 		})
@@ -76,7 +101,10 @@ func TestCompare(t *testing.T) {
 
 func TestLostFields(t *testing.T) {
 	withSchema := func(schema string) *unstructured.Unstructured {
-		return kubetest.Parse(t, "{kind: CustomResourceDefinition, spec: {versions: [{name: v1, schema: {openAPIV3Schema: "+schema+"}}]}}")
+		return kubetest.Parse(
+			t,
+			"{kind: CustomResourceDefinition, spec: {versions: [{name: v1, schema: {openAPIV3Schema: "+schema+"}}]}}",
+		)
 	}
 	const open = "{x-kubernetes-preserve-unknown-fields: true}"
 	for _, c := range []struct{ live, wanted, want string }{

@@ -85,8 +85,14 @@ func (s Source) render(c *chart.Chart) (Bundle, error) {
 	var twice [2]Bundle
 	for i := range twice {
 		rendering, err := c.Render(chart.Occasion{
-			Release: chartutil.ReleaseOptions{Name: opened.Name(), Namespace: cmp.Or(s.Namespace, "default"), Revision: 1, IsInstall: true},
-			Values:  s.Values, Catalog: kube.Catalog{GitVersion: compat.OfflineRendering.Tag()},
+			Release: chartutil.ReleaseOptions{
+				Name:      opened.Name(),
+				Namespace: cmp.Or(s.Namespace, "default"),
+				Revision:  1,
+				IsInstall: true,
+			},
+			Values:  s.Values,
+			Catalog: kube.Catalog{GitVersion: compat.OfflineRendering.Tag()},
 		})
 		if err != nil {
 			return Bundle{}, err

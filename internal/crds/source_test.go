@@ -22,8 +22,11 @@ import (
 )
 
 func definition(plural string, versions ...string) string {
-	text := fmt.Sprintf("apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: %s.example.com\n"+
-		"spec:\n  group: example.com\n  names: {kind: K%[1]s, plural: %[1]s}\n  versions:\n", plural)
+	text := fmt.Sprintf(
+		"apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: %s.example.com\n"+
+			"spec:\n  group: example.com\n  names: {kind: K%[1]s, plural: %[1]s}\n  versions:\n",
+		plural,
+	)
 	for _, version := range versions {
 		text += "  - {name: " + version + ", served: true}\n"
 	}
@@ -53,7 +56,13 @@ func archives(t *testing.T, files map[string]string) (tarred, zipped string) {
 	var first, second bytes.Buffer
 	packer := gzip.NewWriter(&first)
 	tarWriter, zipWriter := tar.NewWriter(packer), zip.NewWriter(&second)
-	if err := errors.Join(tarWriter.AddFS(tree(files)), tarWriter.Close(), packer.Close(), zipWriter.AddFS(tree(files)), zipWriter.Close()); err != nil {
+	if err := errors.Join(
+		tarWriter.AddFS(tree(files)),
+		tarWriter.Close(),
+		packer.Close(),
+		zipWriter.AddFS(tree(files)),
+		zipWriter.Close(),
+	); err != nil {
 		t.Fatal(err)
 	}
 	return first.String(), second.String()
@@ -62,11 +71,19 @@ func archives(t *testing.T, files map[string]string) (tarred, zipped string) {
 func TestEveryFormOfASourceGivesTheSameCRDs(t *testing.T) {
 	both := cats + "---\n" + dogs
 	folder := map[string]string{
-		"crds/a/dogs.yml": dogs, "crds/z.YAML": cats, "crds/again.yaml": cats, "crds/README.md": "# CustomResourceDefinition: [", "crds/._z.yaml": "\x00\x05",
-		"crds/template.yaml": "{{ not yaml", "crds/kustomization.yaml": "resources: [z.yaml]", "crds/role.yaml": "apiVersion: v1\nkind: ServiceAccount",
+		"crds/a/dogs.yml":         dogs,
+		"crds/z.YAML":             cats,
+		"crds/again.yaml":         cats,
+		"crds/README.md":          "# CustomResourceDefinition: [",
+		"crds/._z.yaml":           "\x00\x05",
+		"crds/template.yaml":      "{{ not yaml",
+		"crds/kustomization.yaml": "resources: [z.yaml]",
+		"crds/role.yaml":          "apiVersion: v1\nkind: ServiceAccount",
 	}
 	templated := map[string]string{
-		"c/Chart.yaml": "apiVersion: v2\nname: c\nversion: 1.0.0", "c/values.yaml": "dogs: true", "c/crds/cats.yaml": cats,
+		"c/Chart.yaml":          "apiVersion: v2\nname: c\nversion: 1.0.0",
+		"c/values.yaml":         "dogs: true",
+		"c/crds/cats.yaml":      cats,
 		"c/templates/dogs.yaml": "{{ if .Values.dogs }}\n" + dogs + "{{ end }}",
 	}
 	indented := func(text string) string {
@@ -152,7 +169,12 @@ func TestLinkedFoldersAreFollowed(t *testing.T) {
 	if err := os.RemoveAll(filepath.Join(dir, "shared")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := source.Load(t.Context(), nil, nil); err == nil || !strings.Contains(err.Error(), "the link linked leads nowhere") {
+	if _, err := source.Load(
+		t.Context(),
+		nil,
+		nil,
+	); err == nil ||
+		!strings.Contains(err.Error(), "the link linked leads nowhere") {
 		t.Errorf("a broken link gave %v", err)
 	}
 }
@@ -168,7 +190,14 @@ func TestALocalFileIsHeldToItsChecksum(t *testing.T) {
 		{"cats.yaml", sum(dogs), "wrong checksum"},
 		{".", sum(cats), "is a folder"},
 	} {
-		_, err := Source{Source: chart.Source{Name: filepath.Join(dir, c.name)}, SHA256: c.sum}.Load(t.Context(), nil, nil)
+		_, err := Source{
+			Source: chart.Source{Name: filepath.Join(dir, c.name)},
+			SHA256: c.sum,
+		}.Load(
+			t.Context(),
+			nil,
+			nil,
+		)
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}

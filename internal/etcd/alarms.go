@@ -23,8 +23,12 @@ func (r *review) clearAlarms() {
 		if r.HostConfigChanged || len(r.Joining()) > 0 {
 			kind = converge.Refusal
 		}
-		r.plan.Note(m.Name, kind, "find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",
-			"etcd has a CORRUPT alarm; want none")
+		r.plan.Note(
+			m.Name,
+			kind,
+			"find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",
+			"etcd has a CORRUPT alarm; want none",
+		)
 		return
 	}
 	m := r.alarmed("NOSPACE")
@@ -39,10 +43,17 @@ func (r *review) clearAlarms() {
 	r.plan.Then(converge.Step{Subject: r.guide.Name, Name: "compact etcd's history", Do: guide.compact})
 	// This pauses each member in turn, whatever the gate says: until it is done, the cluster takes no write at all.
 	for _, m := range r.where(func(m *member) bool { return m.stays() && m.healthy() }) {
-		r.plan.Then(converge.Step{Subject: m.Name, Name: "defragment etcd", Disruptive: true, Do: func(ctx context.Context) error {
-			_, err := m.client.run(ctx, "--command-timeout=30m", "defrag")
-			return err
-		}})
+		r.plan.Then(
+			converge.Step{
+				Subject:    m.Name,
+				Name:       "defragment etcd",
+				Disruptive: true,
+				Do: func(ctx context.Context) error {
+					_, err := m.client.run(ctx, "--command-timeout=30m", "defrag")
+					return err
+				},
+			},
+		)
 	}
 	r.plan.Then(converge.Step{
 		Subject: r.guide.Name, Name: "disarm the alarm", Next: "raise quota_backend_bytes, or delete keys",

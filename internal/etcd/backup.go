@@ -69,8 +69,14 @@ func (s Spec) backupFiles(skipEmpty bool) []host.File {
 		Success, Failure, AfterPath string
 		Seconds, FirstSeconds       int
 	}{
-		s.Backup, newSnapshotScript(s.ClientPort, ".slipway-draft.db"), skipEmpty, backupSuccessPath, backupFailurePath, backupAfterPath,
-		int(s.Backup.Interval.Seconds()), int(min(s.Backup.Interval, latestFirstRun).Seconds()),
+		s.Backup,
+		newSnapshotScript(s.ClientPort, ".slipway-draft.db"),
+		skipEmpty,
+		backupSuccessPath,
+		backupFailurePath,
+		backupAfterPath,
+		int(s.Backup.Interval.Seconds()),
+		int(min(s.Backup.Interval, latestFirstRun).Seconds()),
 	}
 	return []host.File{
 		{Path: backupAfterPath, Content: s.Backup.AfterCommand + "\n", Mode: host.Private},
@@ -99,7 +105,16 @@ func (r *review) backUp() {
 		if r.spec.Backup == nil {
 			name = "remove the backup timer"
 		} else {
-			script += host.Call("systemctl", "enable", "-q", backupTimer) + host.StartUnit(backupTimer) + host.StartUnit(backupUnit)
+			script += host.Call(
+				"systemctl",
+				"enable",
+				"-q",
+				backupTimer,
+			) + host.StartUnit(
+				backupTimer,
+			) + host.StartUnit(
+				backupUnit,
+			)
 		}
 		steps = append(steps, converge.Step{Subject: m.Name, Name: name, Do: func(ctx context.Context) error {
 			if err := m.client.host.Configure(ctx, repair); err != nil {
@@ -134,7 +149,10 @@ func (r *review) compareBackup(m *member) host.Repair {
 	case status.Failure != "":
 		repair.Add(fmt.Sprintf("the last backup failed in %s; see journalctl -u %s", status.Failure, backupUnit), "")
 	case !status.Exists || status.Age > oldest:
-		repair.Add(fmt.Sprintf("no backup has succeeded within %s; want one every %s", oldest, r.spec.Backup.Interval), "")
+		repair.Add(
+			fmt.Sprintf("no backup has succeeded within %s; want one every %s", oldest, r.spec.Backup.Interval),
+			"",
+		)
 	}
 	return repair
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -43,7 +44,7 @@ func (c *Cluster) Compare(o Observed) converge.Plan {
 
 // review is one comparison in progress.
 type review struct {
-	host.State
+	inventory.State
 	cluster *Cluster
 	spec    Spec
 	now     time.Time
@@ -52,14 +53,14 @@ type review struct {
 	// guide is a healthy member, through which the cluster is read and changed. It is nil without quorum.
 	guide *member
 	// lineage is the marker that all members share: CA, token and restores.
-	lineage host.Marker
+	lineage inventory.Marker
 	ca      pki.Pair
 	// snapshot is the one that a restore names.
 	snapshot SnapshotInfo
 }
 
 type member struct {
-	host.HostState
+	inventory.HostState
 	Status
 	client client
 	// peer is its entry in the member list, if the list is known and has one.
@@ -86,9 +87,10 @@ func (c *Cluster) review(o Observed) *review {
 	r := &review{State: c.roster.Resolve(o.Hosts), cluster: c, spec: c.spec, now: o.At, snapshot: o.Snapshot}
 	r.plan.Report(r.Findings...)
 	for _, seat := range r.HostStates {
-		m := &member{HostState: seat, client: client{c.fleet.Host(seat.Spec), c.spec.ClientPort}}
+		m := &member{HostState: seat, client: client{c.connector.Host(seat.Spec), c.spec.ClientPort}}
 		r.members = append(r.members, m)
-		if m.Marker != nil && m.Marker.CA != "" && (r.lineage.CA == "" || len(m.Marker.Restores) > len(r.lineage.Restores)) {
+		if m.Marker != nil && m.Marker.CA != "" &&
+			(r.lineage.CA == "" || len(m.Marker.Restores) > len(r.lineage.Restores)) {
 			r.lineage = *m.Marker
 		}
 	}
@@ -125,7 +127,8 @@ func (r *review) peers() []Peer {
 func (r *review) findCA(fingerprint string) pki.Pair {
 	var ca pki.Pair
 	for _, m := range r.members {
-		if cert := m.Files[caPath].Content; fingerprint != "" && pki.Fingerprint(cert) == fingerprint && (ca.Cert == "" || len(cert) < len(ca.Cert)) {
+		if cert := m.Files[caPath].Content; fingerprint != "" && pki.Fingerprint(cert) == fingerprint &&
+			(ca.Cert == "" || len(cert) < len(ca.Cert)) {
 			ca.Cert = cert
 		}
 	}
@@ -152,7 +155,7 @@ func (r *review) founders() string {
 }
 
 // marker is what the member's marker should be.
-func (r *review) marker(m *member) host.Marker {
+func (r *review) marker(m *member) inventory.Marker {
 	marker := r.MarkerFor(m.HostState)
 	marker.CA, marker.Token, marker.InitialCluster = r.lineage.CA, r.lineage.Token, r.lineage.InitialCluster
 	marker.Restores, marker.Snapshot, marker.RevisionBump = r.lineage.Restores, r.lineage.Snapshot, r.lineage.RevisionBump

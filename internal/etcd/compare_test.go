@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -15,10 +16,18 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{"a healthy cluster has neither", func(*scene) {}, nil, nil},
 		{"a stopped unit is started", func(s *scene) { s.stop("h2") },
 			lines("h2: etcd is not running; want it running"), lines("h2: start etcd", "h2: wait for etcd")},
-		{"a disabled unit is enabled", func(s *scene) { edit(s.on("h2").Units, unit, func(u *host.Unit) { u.FileState = "disabled" }) },
-			lines("h2: etcd is disabled; want it enabled"), configure},
-		{"an edited unit names the setting", func(s *scene) { s.replace("h2", host.UnitPath(unit), "Restart=always", "Restart=no") },
-			lines("h2: /etc/systemd/system/etcd.service: Restart is no, want always"), configure},
+		{
+			"a disabled unit is enabled",
+			func(s *scene) { edit(s.on("h2").Units, unit, func(u *host.Unit) { u.FileState = "disabled" }) },
+			lines("h2: etcd is disabled; want it enabled"),
+			configure,
+		},
+		{
+			"an edited unit names the setting",
+			func(s *scene) { s.replace("h2", host.UnitPath(unit), "Restart=always", "Restart=no") },
+			lines("h2: /etc/systemd/system/etcd.service: Restart is no, want always"),
+			configure,
+		},
 		{"a drop-in is removed", func(s *scene) {
 			s.write("h2", host.File{Path: "/etc/systemd/system/etcd.service.d/x.conf", Content: "[Service]\nNice=5\n"})
 		}, lines("h2: /etc/systemd/system/etcd.service.d/x.conf overrides the etcd unit; want no drop-in"), configure},
@@ -27,10 +36,18 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{"a stopped member without its env file is configured, started and only then checked",
 			func(s *scene) { s.stop("h2"); delete(s.on("h2").Files, envPath) },
 			lines("h2: /etc/etcd.env is missing"), lines("h2: configure etcd", "h2: start etcd", "h2: wait for etcd")},
-		{"an edited env file names the setting", func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x") },
-			lines("h2: /etc/etcd.env: ETCD_NAME is x, want h2"), configure},
-		{"an edit that etcd has loaded takes a restart", func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x"); s.outdate("h2") },
-			lines("h2: /etc/etcd.env: ETCD_NAME is x, want h2"), restart},
+		{
+			"an edited env file names the setting",
+			func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x") },
+			lines("h2: /etc/etcd.env: ETCD_NAME is x, want h2"),
+			configure,
+		},
+		{
+			"an edit that etcd has loaded takes a restart",
+			func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x"); s.outdate("h2") },
+			lines("h2: /etc/etcd.env: ETCD_NAME is x, want h2"),
+			restart,
+		},
 		{"a kill between a write and its restart still shows", func(s *scene) { s.outdate("h2") },
 			lines("h2: etcd runs with other settings than those on disk; want it restarted"), restart},
 		{"a missing binary is put back without a restart", func(s *scene) {
@@ -39,8 +56,12 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		}, lines("h2: /usr/local/bin/etcd is missing; want v3.6.17"), configure},
 		{"a binary of another version is replaced", func(s *scene) { s.install("h2", "3.6.5") },
 			lines("h2: etcd is v3.6.5; want v3.6.17"), restart},
-		{"a member without etcdctl is not taken for unhealthy", func(s *scene) { delete(s.on("h2").Programs, etcdctlPath); s.hang("h2") },
-			lines("h2: /usr/local/bin/etcdctl is missing; want v3.6.17"), configure},
+		{
+			"a member without etcdctl is not taken for unhealthy",
+			func(s *scene) { delete(s.on("h2").Programs, etcdctlPath); s.hang("h2") },
+			lines("h2: /usr/local/bin/etcdctl is missing; want v3.6.17"),
+			configure,
+		},
 		{"a missing certificate is issued again", func(s *scene) { delete(s.on("h2").Files, memberPath) },
 			lines("h2: /etc/ssl/etcd/ssl/member.pem is missing"), configure},
 		{"another member's certificate is issued again", func(s *scene) {
@@ -48,20 +69,43 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		}, lines("h2: /etc/ssl/etcd/ssl/member.pem is for CN=h1, want CN=h2"), configure},
 		{"a missing CA key comes from another member", func(s *scene) { delete(s.on("h2").Files, caKeyPath) },
 			lines("h2: /etc/ssl/etcd/ssl/ca-key.pem is missing"), configure},
-		{"a key that others can read is closed", func(s *scene) { edit(s.on("h2").Files, memberKeyPath, func(f *host.ObservedFile) { f.Mode = 0o644 }) },
-			lines("h2: /etc/ssl/etcd/ssl/member-key.pem has mode 0644, want 0600"), configure},
+		{
+			"a key that others can read is closed",
+			func(s *scene) { edit(s.on("h2").Files, memberKeyPath, func(f *host.ObservedFile) { f.Mode = 0o644 }) },
+			lines("h2: /etc/ssl/etcd/ssl/member-key.pem has mode 0644, want 0600"),
+			configure,
+		},
 		{"a deleted marker is written again", func(s *scene) { delete(s.on("h2").Files, host.RoleEtcd.MarkerPath()) },
 			lines("h2: /var/lib/slipway/etcd.json does not name this cluster as its owner"), configure},
 		{"an unhealthy member is restarted", func(s *scene) { s.hang("h2") },
 			lines("h2: etcd runs but does not serve; want it healthy"), restart},
-		{"a NOSPACE alarm is cleared, defragmenting one member at a time", func(s *scene) { s.alarm("NOSPACE") },
+		{
+			"a NOSPACE alarm is cleared, defragmenting one member at a time",
+			func(s *scene) { s.alarm("NOSPACE") },
 			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none"),
-			slices.Concat(lines("h1: compact etcd's history"), each("%s: defragment etcd", trio...), lines("h1: disarm the alarm"))},
-		{"the alarm is cleared before a join, which needs a write", func(s *scene) { s.delist("h2"); s.alarm("NOSPACE") },
-			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none", "h2: is not a voter in etcd's member list; want it to join again"),
-			lines("h1: compact etcd's history", "h1: defragment etcd", "h3: defragment etcd", "h1: disarm the alarm")},
-		{"a member that was removed by hand joins again", func(s *scene) { s.delist("h2") },
-			lines("h2: is not a voter in etcd's member list; want it to join again"), lines("h2: join etcd as a learner")},
+			slices.Concat(
+				lines("h1: compact etcd's history"),
+				each("%s: defragment etcd", trio...),
+				lines("h1: disarm the alarm"),
+			),
+		},
+		{
+			"the alarm is cleared before a join, which needs a write",
+			func(s *scene) { s.delist("h2"); s.alarm("NOSPACE") },
+			lines(
+				"h1: etcd has a NOSPACE alarm, and takes no writes; want none",
+				"h2: is not a voter in etcd's member list; want it to join again",
+			),
+			lines("h1: compact etcd's history", "h1: defragment etcd", "h3: defragment etcd", "h1: disarm the alarm"),
+		},
+		{
+			"a member that was removed by hand joins again",
+			func(s *scene) { s.delist("h2") },
+			lines(
+				"h2: is not a voter in etcd's member list; want it to join again",
+			),
+			lines("h2: join etcd as a learner"),
+		},
 	})
 }
 
@@ -70,12 +114,22 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 	check(t, []outcome{
 		{"a setting reaches one member first", (*scene).retune, retuned, lines("h1: restart etcd")},
 		{"the leader is passed over", func(s *scene) { s.retune(); s.lead("h1") }, retuned, lines("h2: restart etcd")},
-		{"a value in extra_env is not shown", func(s *scene) { s.spec.ExtraEnv = map[string]string{"ETCD_AUTH_TOKEN": "hunter2"} },
-			each("%s: /etc/etcd.env: ETCD_AUTH_TOKEN is unset, want it set", trio...), lines("h1: restart etcd")},
+		{
+			"a value in extra_env is not shown",
+			func(s *scene) { s.spec.ExtraEnv = map[string]string{"ETCD_AUTH_TOKEN": "hunter2"} },
+			each("%s: /etc/etcd.env: ETCD_AUTH_TOKEN is unset, want it set", trio...),
+			lines("h1: restart etcd"),
+		},
 		{"an upgrade begins with a snapshot", (*scene).upgrade,
 			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h1: restart etcd")},
-		{"also when a stopped member is the first to take it", func(s *scene) { s.upgrade(); s.stop("h2") },
-			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h2: configure etcd", "h2: start etcd", "h2: wait for etcd")},
+		{
+			"also when a stopped member is the first to take it",
+			func(s *scene) { s.upgrade(); s.stop("h2") },
+			each(
+				"%s: etcd is v3.6.17; want v3.6.18",
+				trio...),
+			lines("h1: save a snapshot", "h2: configure etcd", "h2: start etcd", "h2: wait for etcd"),
+		},
 		{"without a quorum, members start on the minor that they have", func(s *scene) {
 			s.stop(trio...)
 			for _, name := range trio {
@@ -86,25 +140,48 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 		{"a variable that etcd would ignore is refused", func(s *scene) {
 			s.status("h2", func(st *Status) { st.IgnoredVariables = lines("ETCD_TLS_MIN_VERSON") })
 		}, lines("REFUSAL prod: etcd v3.6.17 would ignore ETCD_TLS_MIN_VERSON"), nil},
-		{"a new member is configured before it joins", func(s *scene) { s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
-			nil, lines("h4: configure etcd")},
-		{"a member leaves the list first", func(s *scene) { s.declare("h1", "h3") }, parting("h2"), lines("h2: remove from etcd's member list")},
-		{"and is cleaned afterwards", func(s *scene) { s.declare("h1", "h3"); s.delist("h2") }, parting("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
+		{
+			"a new member is configured before it joins",
+			func(s *scene) { s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
+			nil,
+			lines("h4: configure etcd"),
+		},
+		{
+			"a member leaves the list first",
+			func(s *scene) { s.declare("h1", "h3") },
+			parting("h2"),
+			lines("h2: remove from etcd's member list"),
+		},
+		{
+			"and is cleaned afterwards",
+			func(s *scene) { s.declare("h1", "h3"); s.delist("h2") },
+			parting("h2"),
+			lines("h2: remove etcd and delete its spare copy of the data"),
+		},
 		{"also when its marker was deleted", func(s *scene) {
 			s.declare("h1", "h3")
 			s.delist("h2")
 			delete(s.on("h2").Files, host.RoleEtcd.MarkerPath())
 		}, parting("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
-		{"without a control plane's keys in it, the data is moved aside", func(s *scene) { s.declare("h1", "h3"); s.delist("h2"); s.release() },
-			nil, lines("h2: remove etcd and move its data aside")},
+		{
+			"without a control plane's keys in it, the data is moved aside",
+			func(s *scene) { s.declare("h1", "h3"); s.delist("h2"); s.release() },
+			nil,
+			lines("h2: remove etcd and move its data aside"),
+		},
 		{"and so is data that a restore has not given to the others", func(s *scene) {
 			s.declare("h1", "h3")
 			s.delist("h2")
-			s.mark(func(m *host.Marker) { m.CA = "the former one" }, "h2")
+			s.mark(func(m *inventory.Marker) { m.CA = "the former one" }, "h2")
 			delete(s.on("h2").Files, caPath)
 		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of "prod"`),
 			lines("h2: remove etcd and move its data aside")},
-		{"of two that leave, the stopped one goes first", func(s *scene) { s.declare("h1"); s.stop("h3") }, parting("h2", "h3"), lines("h3: remove from etcd's member list")},
+		{
+			"of two that leave, the stopped one goes first",
+			func(s *scene) { s.declare("h1"); s.stop("h3") },
+			parting("h2", "h3"),
+			lines("h3: remove from etcd's member list"),
+		},
 	})
 }
 
@@ -141,24 +218,46 @@ func TestBackupDrift(t *testing.T) {
 			for _, name := range trio {
 				s.write(name, s.spec.backupFiles(true)...)
 			}
-			s.everyStatus(func(st *Status) { st.Backup = BackupStatus{Scheduled: true, Exists: true, Age: time.Minute} })
+			s.everyStatus(
+				func(st *Status) { st.Backup = BackupStatus{Scheduled: true, Exists: true, Age: time.Minute} },
+			)
 			s.status("h2", func(st *Status) { change(&st.Backup) })
 		}
 	}
 	working := given(func(*BackupStatus) {})
 	overdue, run := lines("h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s"), lines("h2: back etcd up")
 	check(t, []outcome{
-		{"a run that is a little late is not drift", given(func(b *BackupStatus) { b.Age = 90 * time.Minute }), nil, nil},
-		{"nor is a script without the check for an empty etcd", func(s *scene) { working(s); s.write("h2", s.spec.backupFiles(false)...) }, nil, nil},
+		{
+			"a run that is a little late is not drift",
+			given(func(b *BackupStatus) { b.Age = 90 * time.Minute }),
+			nil,
+			nil,
+		},
+		{
+			"nor is a script without the check for an empty etcd",
+			func(s *scene) { working(s); s.write("h2", s.spec.backupFiles(false)...) },
+			nil,
+			nil,
+		},
 		{"a stale backup is", given(func(b *BackupStatus) { b.Age = 3 * time.Hour }), overdue, run},
 		{"so is one that never ran", given(func(b *BackupStatus) { b.Exists = false }), overdue, run},
 		{"a failure names its part", given(func(b *BackupStatus) { b.Failure = "after_command" }),
 			lines("h2: the last backup failed in after_command; see journalctl -u slipway-etcd-backup"), run},
 		{"a stopped timer is started", given(func(b *BackupStatus) { b.Scheduled = false }),
 			lines("h2: slipway-etcd-backup.timer is stopped or disabled; want it running"), run},
-		{"an edited after_command is not quoted", func(s *scene) { working(s); s.replace("h2", backupAfterPath, "hunter2", "hunter3") },
-			lines("h2: /etc/slipway/etcd-backup-after.sh is not the cluster's copy"), run},
-		{"a timer that is no longer wanted is removed", func(s *scene) { working(s); s.spec.Backup = nil },
-			each("%s: slipway-etcd-backup.timer exists; want no backup", trio...), lines(together("remove the backup timer", trio...))},
+		{
+			"an edited after_command is not quoted",
+			func(s *scene) { working(s); s.replace("h2", backupAfterPath, "hunter2", "hunter3") },
+			lines("h2: /etc/slipway/etcd-backup-after.sh is not the cluster's copy"),
+			run,
+		},
+		{
+			"a timer that is no longer wanted is removed",
+			func(s *scene) { working(s); s.spec.Backup = nil },
+			each(
+				"%s: slipway-etcd-backup.timer exists; want no backup",
+				trio...),
+			lines(together("remove the backup timer", trio...)),
+		},
 	})
 }

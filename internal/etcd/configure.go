@@ -14,8 +14,14 @@ import (
 // Settings that need a restart wait for that member's turn, so that a bad one never reaches the others' disks.
 func (r *review) configure() {
 	if r.ca.Key == "" && len(r.where((*member).stays)) > 0 {
-		r.plan.Note(r.Name, r.BlockingSeverity(), "put it back on one member, or restore a snapshot, which makes a new CA",
-			"no member that answers has the cluster's CA (%s and %s)", caPath, caKeyPath)
+		r.plan.Note(
+			r.Name,
+			r.BlockingSeverity(),
+			"put it back on one member, or restore a snapshot, which makes a new CA",
+			"no member that answers has the cluster's CA (%s and %s)",
+			caPath,
+			caKeyPath,
+		)
 	}
 	var steps []converge.Step
 	for _, m := range r.where(func(m *member) bool { return m.stays() || r.neededForQuorum(m) }) {
@@ -38,27 +44,30 @@ func (r *review) configure() {
 			continue
 		}
 		ca, foreign := r.ca, !r.owns(m)
-		steps = append(steps, converge.Step{Subject: m.Name, Name: "configure etcd", Do: func(ctx context.Context) error {
-			var script host.Script
-			if foreign {
-				// Another installer's unit may be restarting in a loop, and would start on half of our files.
-				script = host.Call("stop_unit", unit)
-			}
-			if err := m.client.host.Configure(ctx, identity); err != nil {
-				return err
-			}
-			for _, leaf := range reissue {
-				install, err := leaf.Issue(ca)
-				if err != nil {
+		steps = append(
+			steps,
+			converge.Step{Subject: m.Name, Name: "configure etcd", Do: func(ctx context.Context) error {
+				var script host.Script
+				if foreign {
+					// Another installer's unit may be restarting in a loop, and would start on half of our files.
+					script = host.Call("stop_unit", unit)
+				}
+				if err := m.client.host.Configure(ctx, identity); err != nil {
 					return err
 				}
-				script += install
-			}
-			if _, err := m.client.host.Change(ctx, script); err != nil {
-				return err
-			}
-			return m.client.host.Configure(ctx, repairs[1:]...)
-		}})
+				for _, leaf := range reissue {
+					install, err := leaf.Issue(ca)
+					if err != nil {
+						return err
+					}
+					script += install
+				}
+				if _, err := m.client.host.Change(ctx, script); err != nil {
+					return err
+				}
+				return m.client.host.Configure(ctx, repairs[1:]...)
+			}},
+		)
 	}
 	r.plan.Then(steps...)
 }
@@ -82,8 +91,14 @@ func (r *review) versionToRun(m *member) compat.Version {
 
 // compareIdentity covers the marker and the certificates. It returns the leaves to issue apart, since that is not pure.
 func (r *review) compareIdentity(m *member) (repair host.Repair, reissue []host.LeafCertificate) {
-	if marker := r.marker(m); r.Unclaimed(m.HostState) || m.Marker.CA != marker.CA || m.Marker.InitialCluster != marker.InitialCluster {
-		repair.Add(host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner", host.Put(marker.File(host.RoleEtcd)))
+	if marker := r.marker(
+		m,
+	); r.Unclaimed(m.HostState) || m.Marker.CA != marker.CA ||
+		m.Marker.InitialCluster != marker.InitialCluster {
+		repair.Add(
+			host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner",
+			host.Put(marker.File(host.RoleEtcd)),
+		)
 	}
 	if r.ca.Key == "" {
 		return repair, nil
@@ -126,7 +141,10 @@ func (r *review) start() {
 		}
 		starts = append(starts, m.change("start etcd", script))
 		if expectQuorum {
-			waits = append(waits, converge.Step{Subject: m.Name, Name: "wait for etcd", Next: checkPeers, Do: m.client.awaitHealth})
+			waits = append(
+				waits,
+				converge.Step{Subject: m.Name, Name: "wait for etcd", Next: checkPeers, Do: m.client.awaitHealth},
+			)
 		}
 	}
 	r.plan.Then(starts...)

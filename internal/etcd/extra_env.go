@@ -15,7 +15,9 @@ var flaglessVariables = []string{"ETCD_UNSUPPORTED_ARCH", "ETCD_CLIENT_DEBUG", "
 // ignoredVariables is a script that prints each ETCD_ variable of extra_env that the installed etcd has no flag for.
 // etcd itself only logs those, and starts. The values stay off the command line, since any may be secret.
 func (s Spec) ignoredVariables() host.Script {
-	script := host.Script(`ignored() { if ` + host.BinDir + `/etcd --version "$2" 2>&1 | grep -q 'not defined'; then echo "$1"; fi; }` + "\n")
+	script := host.Script(
+		`ignored() { if ` + host.BinDir + `/etcd --version "$2" 2>&1 | grep -q 'not defined'; then echo "$1"; fi; }` + "\n",
+	)
 	for _, name := range slices.Sorted(maps.Keys(s.ExtraEnv)) {
 		if flag, isOwn := strings.CutPrefix(name, "ETCD_"); isOwn && !slices.Contains(flaglessVariables, name) {
 			script += host.Call("ignored", name, "--"+strings.ReplaceAll(strings.ToLower(flag), "_", "-"))
@@ -33,7 +35,14 @@ func (c *Cluster) changesEnv() bool {
 func (r *review) refuseIgnoredVariables() {
 	for _, m := range r.where(func(m *member) bool { return m.Programs[r.spec.release().Path()] == r.spec.Version }) {
 		for _, name := range m.IgnoredVariables {
-			r.plan.Note(r.Name, converge.Refusal, "correct extra_env", "etcd %s would ignore %s", r.spec.Version.Tag(), name)
+			r.plan.Note(
+				r.Name,
+				converge.Refusal,
+				"correct extra_env",
+				"etcd %s would ignore %s",
+				r.spec.Version.Tag(),
+				name,
+			)
 		}
 	}
 }

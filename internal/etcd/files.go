@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 const (
@@ -49,7 +49,7 @@ func (s Spec) release() host.Release {
 func (s Spec) service(member host.Spec) host.Service {
 	unitText := host.Render(templates, "etcd.service", struct{ DataDir, Ticket string }{s.DataDir, ticketPath})
 	return host.NewService(unit, unitText, []host.Release{s.release()}, host.File{
-		Path: envPath, Content: s.env(member), Mode: host.Private, Parse: settings.Lines,
+		Path: envPath, Content: s.env(member), Mode: host.Private, Parse: configdiff.Lines,
 		// What Slipway sets itself is no secret. Anything that extra_env may hold could be.
 		Shown: func(name string) bool { return CheckExtraEnv(name) != nil },
 	})
@@ -101,14 +101,20 @@ func (s Spec) env(member host.Spec) string {
 func leaves(member host.Spec) []host.LeafCertificate {
 	return []host.LeafCertificate{
 		{CertPath: memberPath, KeyPath: memberKeyPath, Request: pki.Request{
-			CommonName: member.Name, Names: []string{member.InternalAddress, "127.0.0.1", "localhost"}, Server: true, Client: true,
+			CommonName: member.Name,
+			Names:      []string{member.InternalAddress, "127.0.0.1", "localhost"},
+			Server:     true,
+			Client:     true,
 		}},
 		{CertPath: clientPath, KeyPath: clientKeyPath, Request: pki.Request{CommonName: "root", Client: true}},
 	}
 }
 
 func caFiles(ca pki.Pair) []host.File {
-	return []host.File{{Path: caKeyPath, Content: ca.Key, Mode: host.Private}, {Path: caPath, Content: ca.Cert, Mode: host.Public}}
+	return []host.File{
+		{Path: caKeyPath, Content: ca.Key, Mode: host.Private},
+		{Path: caPath, Content: ca.Cert, Mode: host.Public},
+	}
 }
 
 // ticket lets a member without data start once.

@@ -22,7 +22,12 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 	spec := exampleSpec()
 	spec.Tuning = Tuning{QuotaBackendBytes: new(int64(8 * host.GiB)), MaxWALs: new(int64(0)), LogLevel: "warn"}
 	spec.ExtraEnv = map[string]string{"ETCD_TLS_MIN_VERSION": "TLS1.3", "ETCD_CORS": "*"}
-	spec.Backup = &Backup{Interval: 6 * time.Hour, Directory: DefaultBackupDir, Keep: 7, AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`}
+	spec.Backup = &Backup{
+		Interval:     6 * time.Hour,
+		Directory:    DefaultBackupDir,
+		Keep:         7,
+		AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`,
+	}
 	for _, file := range slices.Concat(spec.service(hosts("h1")[0]).Files, spec.backupFiles(true)) {
 		golden := filepath.Join("testdata", filepath.Base(file.Path)+".golden")
 		if *update {
@@ -31,7 +36,12 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 			}
 		}
 		if want := string(must(os.ReadFile(golden))); file.Content != want {
-			t.Errorf("%s differs from %s; if that is meant, run go test with -update:\n%s", file.Path, golden, file.Content)
+			t.Errorf(
+				"%s differs from %s; if that is meant, run go test with -update:\n%s",
+				file.Path,
+				golden,
+				file.Content,
+			)
 		}
 	}
 }
@@ -39,13 +49,18 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 func TestAShellReadsAnyValueFromTheEnvFile(t *testing.T) {
 	seedRapid(t)
 	dir := t.TempDir()
-	values := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%:- q"))), rapid.StringMatching(`\PC*`))
+	values := rapid.OneOf(
+		rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%:- q"))),
+		rapid.StringMatching(`\PC*`),
+	)
 	rapid.Check(t, func(t *rapid.T) {
 		spec, value := exampleSpec(), values.Draw(t, "value")
 		spec.ExtraEnv = map[string]string{"ETCD_EXTRA": value}
 		command := exec.Command("sh", "-eu")
 		command.Dir = dir
-		command.Stdin = strings.NewReader(spec.env(hosts("h1")[0]) + `printenv ETCDCTL_ENDPOINTS; printf %s "$ETCD_EXTRA"`)
+		command.Stdin = strings.NewReader(
+			spec.env(hosts("h1")[0]) + `printenv ETCDCTL_ENDPOINTS; printf %s "$ETCD_EXTRA"`,
+		)
 		out, err := command.CombinedOutput()
 		if want := "https://127.0.0.1:2379\n" + value; err != nil || string(out) != want {
 			t.Fatalf("got %q (%v), want %q", out, err, want)

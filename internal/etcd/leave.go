@@ -48,11 +48,21 @@ func (r *review) warnOfLeavers() {
 	}
 	for _, m := range r.where(func(m *member) bool { return m.Leaving && m.Usable }) {
 		if r.isSpareCopy(m) {
-			r.plan.Note(m.Name, converge.Warning, "",
-				"its copy of the data and its snapshots hold the keys of %q, and are deleted once the others are proved to have them", record.Name)
+			r.plan.Note(
+				m.Name,
+				converge.Warning,
+				"",
+				"its copy of the data and its snapshots hold the keys of %q, and are deleted once the others are proved to have them",
+				record.Name,
+			)
 		} else {
-			r.plan.Note(m.Name, converge.Warning, "wipe them before the host goes to anyone else",
-				"keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of %q", record.Name)
+			r.plan.Note(
+				m.Name,
+				converge.Warning,
+				"wipe them before the host goes to anyone else",
+				"keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of %q",
+				record.Name,
+			)
 		}
 	}
 }

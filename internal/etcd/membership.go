@@ -79,17 +79,28 @@ func (r *review) reportOutsiders() {
 	for _, stranger := range r.strangers() {
 		if stranger.IsLearner && slices.Contains(r.guide.Invited, stranger.url()) {
 			r.plan.Drift(r.Name, "the learner %s is left from an interrupted apply; want it removed", stranger.url())
-			r.plan.Otherwise(converge.Step{Subject: r.Name, Name: "remove the learner " + stranger.url(), Do: func(ctx context.Context) error {
-				return r.guide.client.remove(ctx, stranger)
-			}})
+			r.plan.Otherwise(
+				converge.Step{
+					Subject: r.Name,
+					Name:    "remove the learner " + stranger.url(),
+					Do: func(ctx context.Context) error {
+						return r.guide.client.remove(ctx, stranger)
+					},
+				},
+			)
 			continue
 		}
 		next := "declare it, or run etcdctl member remove " + stranger.hexID()
 		if !stranger.IsLearner && r.workingStrangers() > 0 {
 			next = "declare it: the quorum depends on it. If an interrupted apply has added it, run that apply again"
 		}
-		r.plan.Note(r.Name, converge.Unrepairable, next,
-			"the member list holds a stranger, %s; want only the declared members", strings.TrimSpace(stranger.Name+" "+stranger.url()))
+		r.plan.Note(
+			r.Name,
+			converge.Unrepairable,
+			next,
+			"the member list holds a stranger, %s; want only the declared members",
+			strings.TrimSpace(stranger.Name+" "+stranger.url()),
+		)
 	}
 }
 
@@ -111,7 +122,12 @@ func (r *review) changesAreSafe() bool {
 		}
 		for _, stranger := range r.strangers() {
 			if stranger.IsLearner && !slices.Contains(r.guide.Invited, stranger.url()) {
-				return block("remove that learner", "%s cannot join while %s is a learner", joining[0].Name, stranger.url())
+				return block(
+					"remove that learner",
+					"%s cannot join while %s is a learner",
+					joining[0].Name,
+					stranger.url(),
+				)
 			}
 		}
 		added := len(r.where(func(m *member) bool { return r.mustJoin(m) && (!r.votes(m) || !m.alive()) }))
@@ -142,52 +158,77 @@ func (c client) remove(ctx context.Context, peer Peer) error {
 
 func (r *review) expel(m *member) converge.Step {
 	guide := r.guide
-	return converge.Step{Subject: m.Name, Name: "remove from etcd's member list", Disruptive: true, Do: func(ctx context.Context) error {
-		if m.Leads && guide != m && guide.peer != nil {
-			if _, err := m.client.run(ctx, "move-leader", guide.peer.hexID()); err != nil && !strings.Contains(err.Error(), "no leader endpoint") {
-				return fmt.Errorf("hand leadership to %s: %w", guide.Name, err)
+	return converge.Step{
+		Subject:    m.Name,
+		Name:       "remove from etcd's member list",
+		Disruptive: true,
+		Do: func(ctx context.Context) error {
+			if m.Leads && guide != m && guide.peer != nil {
+				if _, err := m.client.run(
+					ctx,
+					"move-leader",
+					guide.peer.hexID(),
+				); err != nil &&
+					!strings.Contains(err.Error(), "no leader endpoint") {
+					return fmt.Errorf("hand leadership to %s: %w", guide.Name, err)
+				}
 			}
-		}
-		if err := guide.client.remove(ctx, *m.peer); err != nil || !m.Usable {
+			if err := guide.client.remove(ctx, *m.peer); err != nil || !m.Usable {
+				return err
+			}
+			_, err := m.client.host.Change(ctx, host.Call("stop_unit", unit))
 			return err
-		}
-		_, err := m.client.host.Change(ctx, host.Call("stop_unit", unit))
-		return err
-	}}
+		},
+	}
 }
 
 // join picks up wherever an earlier attempt stopped: not listed, listed, started, or caught up.
 func (r *review) join(m *member) converge.Step {
 	guide, url := r.guide.client, r.spec.peerURL(m.Spec)
-	return converge.Step{Subject: m.Name, Name: "join etcd as a learner", Next: checkPeers, Do: func(ctx context.Context) error {
-		fresh := m.peer == nil || !m.HasLog
-		if fresh {
-			if _, err := m.client.host.Change(ctx, host.Call("stop_unit", unit)+host.Call("set_aside", r.spec.DataDir)); err != nil {
+	return converge.Step{
+		Subject: m.Name,
+		Name:    "join etcd as a learner",
+		Next:    checkPeers,
+		Do: func(ctx context.Context) error {
+			fresh := m.peer == nil || !m.HasLog
+			if fresh {
+				if _, err := m.client.host.Change(
+					ctx,
+					host.Call("stop_unit", unit)+host.Call("set_aside", r.spec.DataDir),
+				); err != nil {
+					return err
+				}
+			}
+			if m.peer == nil {
+				if _, err := guide.run(ctx, "put", invitationPrefix+url, m.Name); err != nil {
+					return err
+				}
+				if err := guide.reconfigure(
+					ctx,
+					"already exists",
+					"add",
+					m.Name,
+					"--learner",
+					"--peer-urls="+url,
+				); err != nil {
+					return err
+				}
+			}
+			peers, err := guide.members(ctx)
+			if err != nil {
 				return err
 			}
-		}
-		if m.peer == nil {
-			if _, err := guide.run(ctx, "put", invitationPrefix+url, m.Name); err != nil {
+			self, members := initialCluster(peers, m.Name, url)
+			script := host.StartUnit(unit)
+			if fresh {
+				script = ticket("existing", members, "") + script
+			}
+			if _, err := m.client.host.Change(ctx, script); err != nil {
 				return err
 			}
-			if err := guide.reconfigure(ctx, "already exists", "add", m.Name, "--learner", "--peer-urls="+url); err != nil {
-				return err
-			}
-		}
-		peers, err := guide.members(ctx)
-		if err != nil {
-			return err
-		}
-		self, members := initialCluster(peers, m.Name, url)
-		script := host.StartUnit(unit)
-		if fresh {
-			script = ticket("existing", members, "") + script
-		}
-		if _, err := m.client.host.Change(ctx, script); err != nil {
-			return err
-		}
-		return m.client.promote(ctx, guide, self)
-	}}
+			return m.client.promote(ctx, guide, self)
+		},
+	}
 }
 
 // promote waits until the learner serves, because a voter that does not would cost a cluster of one its quorum.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -162,7 +163,7 @@ func (s *simulation) setAside(h *machine) {
 
 func (s *simulation) claim(h *machine) {
 	if roster := s.cluster.roster; h.marker == nil {
-		h.marker = &host.Marker{Kind: Kind, Name: roster.Name, ID: roster.ID, Owner: roster.Owner, Host: h.name}
+		h.marker = &inventory.Marker{Kind: Kind, Name: roster.Name, ID: roster.ID, Owner: roster.Owner, Host: h.name}
 	}
 }
 
@@ -174,8 +175,13 @@ func (s *simulation) found(restores []string) {
 		s.enlist(spec.Name, false)
 		founders = append(founders, spec.Name+"="+s.listed(spec.Name).PeerURLs[0])
 	}
-	s.lineage = host.Marker{
-		CA: pki.Fingerprint(s.cluster.freshCA.Cert), Token: s.cluster.freshToken, InitialCluster: strings.Join(founders, ","), Restores: restores,
+	s.lineage = inventory.Marker{
+		CA: pki.Fingerprint(
+			s.cluster.freshCA.Cert,
+		),
+		Token:          s.cluster.freshToken,
+		InitialCluster: strings.Join(founders, ","),
+		Restores:       restores,
 	}
 }
 
@@ -207,13 +213,17 @@ func (s *simulation) join(h *machine) []func() {
 		actions = append(actions, h.stop, func() { s.setAside(h) })
 	}
 	if peer == nil {
-		actions = append(actions, func() { s.raft.invited = append(s.raft.invited, peerOf(h.name, 0).PeerURLs...) }, func() {
-			s.needQuorum()
-			if voters, up := s.count(s.voting); up < voters || voters < len(s.raft.peers) {
-				s.t.Fatalf("etcd refuses to add %s while a voter is down, or beside another learner", h.name)
-			}
-			s.enlist(h.name, true)
-		})
+		actions = append(
+			actions,
+			func() { s.raft.invited = append(s.raft.invited, peerOf(h.name, 0).PeerURLs...) },
+			func() {
+				s.needQuorum()
+				if voters, up := s.count(s.voting); up < voters || voters < len(s.raft.peers) {
+					s.t.Fatalf("etcd refuses to add %s while a voter is down, or beside another learner", h.name)
+				}
+				s.enlist(h.name, true)
+			},
+		)
 	} else if h.log == nil && peer.ClientURLs != nil {
 		s.t.Fatalf("%s starts without data as a member that has run", h.name)
 	}

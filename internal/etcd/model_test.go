@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -21,7 +22,7 @@ type model struct {
 	machines map[string]*machine
 	// raft is the cluster that counts, and lineage is its marker. A restore replaces both.
 	raft    *raft
-	lineage host.Marker
+	lineage inventory.Marker
 	lastID  uint64
 	// fuse is how many more actions an apply gets before it is killed. Below zero, it is not.
 	fuse int
@@ -42,7 +43,7 @@ type identity struct {
 type machine struct {
 	name                   string
 	off, maintenance, hung bool
-	marker                 *host.Marker
+	marker                 *inventory.Marker
 	// ca and leaves hold the token of the lineage whose certificates are installed.
 	ca, leaves string
 	// installed is what is on disk, and loaded what the process started with. Both are nil for nothing.
@@ -212,8 +213,15 @@ func (a *authority) leavesOf(member host.Spec) map[string]host.ObservedFile {
 		var files []host.File
 		for _, leaf := range leaves(member) {
 			pair := must(host.Sign(a.pair, leaf.Request))
-			files = append(files,
-				host.File{Path: leaf.CertPath, Content: pair.Cert, Mode: host.Public}, host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private})
+			files = append(
+				files,
+				host.File{
+					Path:    leaf.CertPath,
+					Content: pair.Cert,
+					Mode:    host.Public,
+				},
+				host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private},
+			)
 		}
 		a.leaves[member.Name] = found(files...)
 	}

@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 // Cluster is the converge.System of one etcd cluster.
 type Cluster struct {
-	fleet  *host.Connector
-	roster host.Inventory
-	spec   Spec
+	connector *host.Connector
+	roster    inventory.Inventory
+	spec      Spec
 	// freshCA and freshToken are for a bootstrap or restore that finds none to go on with.
 	freshCA    pki.Pair
 	freshToken string
@@ -25,10 +26,10 @@ type Cluster struct {
 }
 
 // New prepares a cluster, and touches no host.
-func New(fleet *host.Connector, roster host.Inventory, spec Spec) (*Cluster, error) {
+func New(connector *host.Connector, roster inventory.Inventory, spec Spec) (*Cluster, error) {
 	ca, err := pki.NewCA("etcd "+roster.Name, pki.ECDSA, time.Now())
 	roster.Role, roster.Kind = host.RoleEtcd, Kind
-	return &Cluster{fleet: fleet, roster: roster, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
+	return &Cluster{connector: connector, roster: roster, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
 }
 
 // Observed is one look at every member.
@@ -67,9 +68,9 @@ func (s Status) healthy() bool { return s.Peers != nil }
 
 // Observe implements converge.System.
 func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
-	var survey host.ProbeSet
-	survey.Add(c.roster.AllHosts(), c.probe())
-	snapshots, err := c.fleet.Observe(ctx, survey)
+	var probes host.ProbeSet
+	probes.Add(c.roster.AllHosts(), c.probe())
+	snapshots, err := c.connector.Observe(ctx, probes)
 	observed := Observed{At: time.Now(), Hosts: snapshots, Members: map[string]Status{}}
 	for route, snapshot := range snapshots {
 		observed.Members[route] = parseStatus(snapshot.Answers)

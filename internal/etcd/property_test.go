@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // seedRapid makes runs repeatable. To explore further, pass, say, -rapid.seed=2 -rapid.checks=5000.
@@ -84,13 +85,24 @@ func (o *operator) edit() {
 }
 
 func (o *operator) askRestore() {
-	o.spec.Restore, o.reconfiguring = &Restore{ID: fmt.Sprint("restore-", len(o.lineage.Restores)), Snapshot: "snapshot.db"}, true
+	o.spec.Restore, o.reconfiguring = &Restore{
+		ID:       fmt.Sprint("restore-", len(o.lineage.Restores)),
+		Snapshot: "snapshot.db",
+	}, true
 }
 
 func (o *operator) fail() {
 	h := o.machines[rapid.SampledFrom(slices.Concat(o.stored, o.members)).Draw(o.t, "victim")]
 	// rapid favours the first few, and only a member that cannot be started puts the gates to the test.
-	failures := []string{"power off", "maintenance", "stop", "lose data", "lose data and run on", "hang", "remove by hand"}
+	failures := []string{
+		"power off",
+		"maintenance",
+		"stop",
+		"lose data",
+		"lose data and run on",
+		"hang",
+		"remove by hand",
+	}
 	switch failure := rapid.SampledFrom(failures).Draw(o.t, "failure"); failure {
 	case "stop":
 		h.stop()
@@ -121,9 +133,16 @@ func (o *operator) tryApply() {
 }
 
 func (o *operator) apply(fuse int) (converge.Plan, error) {
-	roster := host.Inventory{
-		Role: host.RoleEtcd, Kind: Kind, Name: "prod", ID: "id", Owner: "owner", Hosts: hosts(o.members...), Stored: hosts(o.stored...),
-		HostConfigChanged: o.reconfiguring, Declared: func(string) host.Declaration { return nil },
+	roster := inventory.Inventory{
+		Role:              host.RoleEtcd,
+		Kind:              Kind,
+		Name:              "prod",
+		ID:                "id",
+		Owner:             "owner",
+		Hosts:             hosts(o.members...),
+		Stored:            hosts(o.stored...),
+		HostConfigChanged: o.reconfiguring,
+		Declared:          func(string) inventory.Declaration { return nil },
 	}
 	for i, spec := range roster.Hosts {
 		roster.Hosts[i].Maintenance = o.machines[spec.Name].maintenance
@@ -134,7 +153,11 @@ func (o *operator) apply(fuse int) (converge.Plan, error) {
 		}
 	}
 	token := fmt.Sprint("after ", o.lineage.Token)
-	system := &simulation{model: o.model, like: o.like, cluster: &Cluster{roster: roster, spec: o.spec, freshCA: authorityOf(token).pair, freshToken: token}}
+	system := &simulation{
+		model:   o.model,
+		like:    o.like,
+		cluster: &Cluster{roster: roster, spec: o.spec, freshCA: authorityOf(token).pair, freshToken: token},
+	}
 	o.fuse = fuse
 	// Consent has tests of its own; here the operator agrees to everything.
 	_, plan, err := converge.Run(o.t.Context(), system, converge.Options{Name: "prod", Edited: machineNames})
@@ -188,7 +211,8 @@ func (o *operator) settle() {
 	}
 	for _, name := range o.members {
 		h := o.machines[name]
-		if !o.voting(h) || h.log == nil || h.loaded.Version != o.spec.Version || h.loaded.MetricsPort != o.spec.MetricsPort {
+		if !o.voting(h) || h.log == nil || h.loaded.Version != o.spec.Version ||
+			h.loaded.MetricsPort != o.spec.MetricsPort {
 			o.t.Fatalf("the plan is empty, and yet %s is %+v", name, h)
 		}
 	}

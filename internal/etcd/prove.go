@@ -25,7 +25,7 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 	if err := r.proveWrite(ctx); err != nil {
 		return err
 	}
-	return c.fleet.MarkVerified(ctx, r.State)
+	return r.State.MarkVerified(ctx, c.connector)
 }
 
 func (r *review) proveWrite(ctx context.Context) error {
@@ -35,7 +35,7 @@ func (r *review) proveWrite(ctx context.Context) error {
 	}
 	// Any other member that does not serve is a lasting finding by now.
 	readers := r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) })
-	return converge.Each(r.cluster.fleet.Parallel, readers, func(_ int, m *member) error {
+	return converge.Each(r.cluster.connector.Parallel, readers, func(_ int, m *member) error {
 		out, err := m.client.run(ctx, "get", "--print-value-only", proofKey)
 		if err == nil && strings.TrimSpace(out) != value {
 			err = errors.New("it gave another value")

@@ -50,8 +50,12 @@ type Record struct {
 func (r Record) Check() error {
 	switch {
 	case r.Format > RecordFormat:
-		return fmt.Errorf("the record %s in etcd has format %d, and this version of Slipway reads up to %d: upgrade the provider",
-			recordKey, r.Format, RecordFormat)
+		return fmt.Errorf(
+			"the record %s in etcd has format %d, and this version of Slipway reads up to %d: upgrade the provider",
+			recordKey,
+			r.Format,
+			RecordFormat,
+		)
 	case r.Format < 1 || r.ID == "":
 		return fmt.Errorf("the record %s in etcd is damaged: put it back from a snapshot", recordKey)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -56,7 +57,7 @@ type View struct {
 func (r Ref) View(snapshots host.Snapshots) View {
 	for _, member := range r.Members {
 		snapshot := snapshots.Of(member)
-		marker, _ := snapshot.Marker(host.RoleEtcd)
+		marker, _ := inventory.ReadMarker(snapshot, host.RoleEtcd)
 		store, answered := decode[entries](snapshot.Answers["etcd store"])
 		registry, complete := decode[entries](snapshot.Answers["etcd registry"])
 		ca, key := snapshot.Files[caPath].Content, snapshot.Files[caKeyPath]
@@ -88,8 +89,8 @@ type Store struct {
 }
 
 // Store opens the view for changes.
-func (r Ref) Store(fleet *host.Connector, view View) Store {
-	store := Store{client: client{fleet.Host(view.Via), r.ClientPort}}
+func (r Ref) Store(connector *host.Connector, view View) Store {
+	store := Store{client: client{connector.Host(view.Via), r.ClientPort}}
 	if view.Record != nil {
 		store.revision = view.Record.Revision
 	}

@@ -68,24 +68,41 @@ func (r *review) holdBack(m *member, reason string) {
 	if !r.plan.Idle() && (count.hasQuorum() || count.voters <= 2 || len(r.Leaving()) > 0) {
 		return
 	}
-	r.plan.Note(m.Name, r.BlockingSeverity(), "bring the other members back", "etcd needs a restart, which is held back: %s", reason)
+	r.plan.Note(
+		m.Name,
+		r.BlockingSeverity(),
+		"bring the other members back",
+		"etcd needs a restart, which is held back: %s",
+		reason,
+	)
 }
 
 func (r *review) restartStep(m *member) converge.Step {
-	return converge.Step{Subject: m.Name, Name: "restart etcd", Disruptive: true, RunTogether: true, Next: checkPeers, Do: func(ctx context.Context) error {
-		if err := m.client.host.Configure(ctx, m.repair); err != nil {
-			return err
-		}
-		err := m.restart(ctx, r.startScript())
-		if former, exists := m.Files[envPath]; err != nil && exists && r.canTakeBack(m) {
-			script := host.Put(host.File{Path: envPath, Content: former.Reveal(), Mode: host.Private}) + host.StartUnit(unit)
-			if again := m.restart(ctx, script); again != nil {
-				return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
+	return converge.Step{
+		Subject:     m.Name,
+		Name:        "restart etcd",
+		Disruptive:  true,
+		RunTogether: true,
+		Next:        checkPeers,
+		Do: func(ctx context.Context) error {
+			if err := m.client.host.Configure(ctx, m.repair); err != nil {
+				return err
 			}
-			return fmt.Errorf("%w\nThe change was taken back: %s runs with its former settings again", err, m.Name)
-		}
-		return err
-	}}
+			err := m.restart(ctx, r.startScript())
+			if former, exists := m.Files[envPath]; err != nil && exists && r.canTakeBack(m) {
+				script := host.Put(
+					host.File{Path: envPath, Content: former.Reveal(), Mode: host.Private},
+				) + host.StartUnit(
+					unit,
+				)
+				if again := m.restart(ctx, script); again != nil {
+					return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
+				}
+				return fmt.Errorf("%w\nThe change was taken back: %s runs with its former settings again", err, m.Name)
+			}
+			return err
+		},
+	}
 }
 
 // canTakeBack reports whether the member worked, and this apply changes only its settings. A version is never lowered.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
@@ -39,7 +40,8 @@ func (r *review) restoring() bool {
 		return false
 	}
 	done := slices.Contains(r.lineage.Restores, r.spec.Restore.ID)
-	if done && (r.lineage.InitialCluster != r.founders() || r.lineage.Restores[len(r.lineage.Restores)-1] != r.spec.Restore.ID) {
+	if done &&
+		(r.lineage.InitialCluster != r.founders() || r.lineage.Restores[len(r.lineage.Restores)-1] != r.spec.Restore.ID) {
 		return false
 	}
 	return len(r.where(r.awaitsRestore)) > 0 && (!done || r.guide == nil || !r.restored(r.guide))
@@ -51,7 +53,7 @@ func (r *review) restore() {
 	if !slices.Contains(r.lineage.Restores, r.spec.Restore.ID) {
 		// The new CA shuts out old members and API servers that could not be reached.
 		r.ca = r.cluster.freshCA
-		r.lineage = host.Marker{
+		r.lineage = inventory.Marker{
 			CA: pki.Fingerprint(r.ca.Cert), Token: r.cluster.freshToken, InitialCluster: r.founders(),
 			Restores: append(slices.Clone(r.lineage.Restores), r.spec.Restore.ID), Snapshot: r.snapshot.SHA256,
 			// Watchers list again only if the revision is beyond any that they have seen, also after an earlier restore of the same file.
@@ -70,7 +72,9 @@ func (r *review) restore() {
 	// Without a quorum no snapshot can be taken. The data that is moved aside can be restored in its place.
 	if guide := r.guide; guide != nil {
 		r.plan.Then(converge.Step{
-			Subject: guide.Name, Name: "save a snapshot of the present data", Next: "free some space in " + DefaultBackupDir,
+			Subject: guide.Name,
+			Name:    "save a snapshot of the present data",
+			Next:    "free some space in " + DefaultBackupDir,
 			Do: func(ctx context.Context) error {
 				return guide.client.snapshot(ctx, "before-restore-"+r.spec.Restore.ID)
 			},
@@ -90,7 +94,7 @@ func (r *review) restoringMarker(m *member, replacing bool) host.Script {
 	marker := r.MarkerFor(m.HostState)
 	// What an earlier restore has replaced stays replaced.
 	replacing = replacing || marker.Restoring != nil && marker.Restoring.Replacing
-	marker.Restoring = &host.Restoring{ID: r.spec.Restore.ID, Replacing: replacing}
+	marker.Restoring = &inventory.Restoring{ID: r.spec.Restore.ID, Replacing: replacing}
 	return host.Put(marker.File(host.RoleEtcd))
 }
 
@@ -100,9 +104,20 @@ func (r *review) unpackStep(m *member) converge.Step {
 	unpack := r.spec.unpackDir() + "umask 077\n" +
 		`trap 'rm -rf ` + restoreDir + `; [ -n "${whole:-}" ] || rm -rf "$unpacked"' EXIT` + "\n" +
 		host.Call("mkdir", restoreDir) + "cat >" + file + "\n" +
-		host.Call("set", "--", etcdutlPath, "snapshot", "restore", file,
-			"--name="+m.Name, "--initial-advertise-peer-urls="+r.spec.peerURL(m.Spec), "--initial-cluster="+r.lineage.InitialCluster,
-			"--initial-cluster-token="+r.lineage.Token, fmt.Sprint("--bump-revision=", r.lineage.RevisionBump), "--mark-compacted") +
+		host.Call(
+			"set",
+			"--",
+			etcdutlPath,
+			"snapshot",
+			"restore",
+			file,
+			"--name="+m.Name,
+			"--initial-advertise-peer-urls="+r.spec.peerURL(m.Spec),
+			"--initial-cluster="+r.lineage.InitialCluster,
+			"--initial-cluster-token="+r.lineage.Token,
+			fmt.Sprint("--bump-revision=", r.lineage.RevisionBump),
+			"--mark-compacted",
+		) +
 		`quietly "$@" --data-dir="$unpacked"` + "\nwhole=yes\n"
 	return converge.Step{Subject: m.Name, Name: "unpack the snapshot", Do: func(ctx context.Context) error {
 		h := m.client.host
@@ -112,7 +127,11 @@ func (r *review) unpackStep(m *member) converge.Step {
 		if err := h.Install(ctx, r.spec.release(), m.Facts.Arch()); err != nil {
 			return err
 		}
-		_, err := h.ChangeFrom(ctx, host.Call("mkdir", "-p", path.Dir(r.spec.DataDir))+unpack, r.cluster.snapshot.reader())
+		_, err := h.ChangeFrom(
+			ctx,
+			host.Call("mkdir", "-p", path.Dir(r.spec.DataDir))+unpack,
+			r.cluster.snapshot.reader(),
+		)
 		return err
 	}}
 }
@@ -120,21 +139,29 @@ func (r *review) unpackStep(m *member) converge.Step {
 // swapStep only renames, so it needs no space. It records the restore last: until then, a second attempt does this member again.
 func (r *review) swapStep(m *member) converge.Step {
 	marker := r.marker(m)
-	marker.Restoring = &host.Restoring{ID: r.spec.Restore.ID, Replacing: true}
-	return converge.Step{Subject: m.Name, Name: "move the data aside and put the snapshot in place", Disruptive: true, Do: func(ctx context.Context) error {
-		if pki.Fingerprint(r.ca.Cert) != marker.CA {
-			return errors.New("the CA that this restore began with is gone; give the restore a new id")
-		}
-		dir := r.spec.DataDir
-		script := r.spec.unpackDir() + `[ -d "$unpacked/member" ] || fail "$unpacked is gone"` + "\n" +
-			r.restoringMarker(m, true) + host.Call("set_aside", dir) + host.Call("install", "-d", "-m", "700", dir) +
-			`mv "$unpacked/member" ` + host.Call(dir+"/member") + `rmdir "$unpacked"` + "\n" + host.Call("sync", "-f", dir)
-		for _, file := range caFiles(r.ca) {
-			script += host.Put(file)
-		}
-		_, err := m.client.host.Change(ctx, script+host.Put(marker.File(host.RoleEtcd)))
-		return err
-	}}
+	marker.Restoring = &inventory.Restoring{ID: r.spec.Restore.ID, Replacing: true}
+	return converge.Step{
+		Subject:    m.Name,
+		Name:       "move the data aside and put the snapshot in place",
+		Disruptive: true,
+		Do: func(ctx context.Context) error {
+			if pki.Fingerprint(r.ca.Cert) != marker.CA {
+				return errors.New("the CA that this restore began with is gone; give the restore a new id")
+			}
+			dir := r.spec.DataDir
+			script := r.spec.unpackDir() + `[ -d "$unpacked/member" ] || fail "$unpacked is gone"` + "\n" +
+				r.restoringMarker(
+					m,
+					true,
+				) + host.Call("set_aside", dir) + host.Call("install", "-d", "-m", "700", dir) +
+				`mv "$unpacked/member" ` + host.Call(dir+"/member") + `rmdir "$unpacked"` + "\n" + host.Call("sync", "-f", dir)
+			for _, file := range caFiles(r.ca) {
+				script += host.Put(file)
+			}
+			_, err := m.client.host.Change(ctx, script+host.Put(marker.File(host.RoleEtcd)))
+			return err
+		},
+	}
 }
 
 // apiServers lists the hosts of the control plane that uses the cluster, but for abandoned ones in maintenance.
@@ -152,21 +179,24 @@ func (r *review) apiServers() []host.Spec {
 			servers = append(servers, m.Spec)
 		}
 	}
-	return slices.DeleteFunc(servers, func(s host.Spec) bool { return s.Maintenance && slices.Contains(r.Abandoned, s.Address) })
+	return slices.DeleteFunc(
+		servers,
+		func(s host.Spec) bool { return s.Maintenance && slices.Contains(r.Abandoned, s.Address) },
+	)
 }
 
 // stopAPIServers keeps them from serving their caches of a future that the restore undoes.
 // It takes all their hosts' locks before it stops the first.
 func (r *review) stopAPIServers(ctx context.Context, servers []host.Spec) error {
-	fleet := r.cluster.fleet
-	unlock, err := fleet.Lock(ctx, host.RoleKubelet, servers)
+	connector := r.cluster.connector
+	unlock, err := connector.Lock(ctx, host.RoleKubelet, servers)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	script := host.Script(host.Render(templates, "stop-control-plane.sh", r.ID))
-	return converge.Each(fleet.Parallel, servers, func(_ int, server host.Spec) error {
-		_, err := fleet.Host(server).Change(ctx, script)
+	return converge.Each(connector.Parallel, servers, func(_ int, server host.Spec) error {
+		_, err := connector.Host(server).Change(ctx, script)
 		if _, unreachable := errors.AsType[*remote.ConnectError](err); err == nil || unreachable {
 			return nil
 		}

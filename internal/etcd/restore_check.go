@@ -19,29 +19,55 @@ func (r *review) checkRestore() {
 	id := r.spec.Restore.ID
 	begun := r.unfinishedRestore()
 	if r.Creating() && !r.spec.Restore.Confirmed && (begun == nil || begun.ID != id) {
-		r.plan.Note(r.Name, converge.Refusal,
-			fmt.Sprintf("if the restore block is left from an earlier restore, take it out. To restore, apply with %s=%s in the environment",
-				ConfirmRestoreVariable, id),
-			"is a new resource with a restore block, and these hosts know nothing of the restore %q", id)
+		r.plan.Note(
+			r.Name,
+			converge.Refusal,
+			fmt.Sprintf(
+				"if the restore block is left from an earlier restore, take it out. To restore, apply with %s=%s in the environment",
+				ConfirmRestoreVariable,
+				id,
+			),
+			"is a new resource with a restore block, and these hosts know nothing of the restore %q",
+			id,
+		)
 	}
 	for _, m := range r.where(r.awaitsRestore) {
 		if m.Maintenance || m.Unmounted != "" {
 			r.plan.Report(m.Refuse("bring it back, or remove it in the same apply", "cannot take part in the restore"))
 		}
-		if live := r.spec.service(m.Spec).Running(m.Snapshot); m.healthy() && !live.IsZero() && live.Minor != r.spec.Version.Minor {
-			r.plan.Report(m.Refuse("use two applies, one for the version and one for the restore",
-				"etcd is %s; want %s, but a restore that also changes the minor version could not be undone", live.Tag(), r.spec.Version.Tag()))
+		if live := r.spec.service(m.Spec).
+			Running(m.Snapshot); m.healthy() && !live.IsZero() &&
+			live.Minor != r.spec.Version.Minor {
+			r.plan.Report(m.Refuse(
+				"use two applies, one for the version and one for the restore",
+				"etcd is %s; want %s, but a restore that also changes the minor version could not be undone",
+				live.Tag(),
+				r.spec.Version.Tag(),
+			))
 		}
 	}
 	for _, server := range r.apiServers() {
 		if server.Maintenance {
-			r.plan.Note(server.Name, converge.Refusal,
-				fmt.Sprintf("end its maintenance in an apply of its own. If that cannot be done, name %q in abandon_hosts, which leaves it as it is", server.Address),
-				"is in maintenance, and the restore would have to stop its API server")
+			r.plan.Note(
+				server.Name,
+				converge.Refusal,
+				fmt.Sprintf(
+					"end its maintenance in an apply of its own. If that cannot be done, name %q in abandon_hosts, which leaves it as it is",
+					server.Address,
+				),
+				"is in maintenance, and the restore would have to stop its API server",
+			)
 		}
 	}
 	if problem := cmp.Or(r.snapshot.Problem, r.snapshotMismatch()); problem != "" {
-		r.plan.Note(r.Name, converge.Refusal, "check the path, or use another snapshot", "%s %s", r.spec.Restore, problem)
+		r.plan.Note(
+			r.Name,
+			converge.Refusal,
+			"check the path, or use another snapshot",
+			"%s %s",
+			r.spec.Restore,
+			problem,
+		)
 		return
 	}
 	r.plan.Note(r.Name, converge.Warning, "", "%s holds %s", r.spec.Restore, r.snapshot.describe())
@@ -67,7 +93,12 @@ func (r *review) snapshotMismatch() string {
 	case !snapshot.HasData:
 		return "holds no data: it was taken before the cluster was in use"
 	case snapshot.Version.AtLeast(r.spec.Version.Major, r.spec.Version.Minor+1):
-		return fmt.Sprintf("was written by etcd %d.%d, and %s cannot read it", snapshot.Version.Major, snapshot.Version.Minor, r.spec.Version.Tag())
+		return fmt.Sprintf(
+			"was written by etcd %d.%d, and %s cannot read it",
+			snapshot.Version.Major,
+			snapshot.Version.Minor,
+			r.spec.Version.Tag(),
+		)
 	case record != nil && record.Check() != nil:
 		return "cannot be used: " + record.Check().Error()
 	case record != nil && record.Restore == r.spec.Restore.ID:
@@ -87,7 +118,11 @@ func (r *review) snapshotMismatch() string {
 	case record.Version.Minor > live.Version.Minor:
 		return fmt.Sprintf("was written by Kubernetes %s, and the control plane is %s", record.Version, live.Version)
 	case record.Version.Minor < live.Version.Minor-1:
-		return fmt.Sprintf("was written by Kubernetes %s, and the control plane is %s, which would skip a minor version", record.Version, live.Version)
+		return fmt.Sprintf(
+			"was written by Kubernetes %s, and the control plane is %s, which would skip a minor version",
+			record.Version,
+			live.Version,
+		)
 	}
 	return ""
 }
@@ -100,7 +135,10 @@ func (r *review) liveControlPlane() *Record {
 	for _, m := range r.members {
 		if marker := r.hostsTenant(m); marker != nil && marker.Verified {
 			record := &Record{Name: marker.Name, ID: marker.ID}
-			_ = json.Unmarshal(marker.Declared["kubernetes_version"], &record.Version) // Without it, versions are not compared.
+			_ = json.Unmarshal(
+				marker.Declared["kubernetes_version"],
+				&record.Version,
+			) // Without it, versions are not compared.
 			return record
 		}
 	}
@@ -116,10 +154,21 @@ func (r *review) checkRoom(m *member) {
 	if data.Size == state.Size {
 		needed += r.snapshot.Size // One file system takes both the file and what is unpacked from it.
 	} else if state.Free < r.snapshot.Size {
-		r.plan.Report(m.Refuse("free some space there", "needs %d MiB free in %s for the snapshot", r.snapshot.Size/host.MiB+1, restoreDir))
+		r.plan.Report(
+			m.Refuse(
+				"free some space there",
+				"needs %d MiB free in %s for the snapshot",
+				r.snapshot.Size/host.MiB+1,
+				restoreDir,
+			),
+		)
 	}
 	if free < needed {
-		r.plan.Report(m.Refuse("free some space, or grow that disk",
-			"needs %d MiB free for %s, to unpack the snapshot beside the present data", needed/host.MiB+1, r.spec.DataDir))
+		r.plan.Report(m.Refuse(
+			"free some space, or grow that disk",
+			"needs %d MiB free for %s, to unpack the snapshot beside the present data",
+			needed/host.MiB+1,
+			r.spec.DataDir,
+		))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 var holdsProd = lines(`WARNING prod: the snapshot snapshot.db holds the control plane "prod", at Kubernetes 1.34.3`)
@@ -37,30 +38,90 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 	id := recorded().Members[address("h1")].Record.ID
 	noControlPlane := refused(`holds no control plane, and "prod" runs on this etcd`)
 	inMaintenance := func(s *scene) {
-		s.everyStatus(func(st *Status) { st.Record.Hosts["h7"] = host.Entry{"address": address("h7"), "maintenance": "true"} })
+		s.everyStatus(
+			func(st *Status) { st.Record.Hosts["h7"] = host.Entry{"address": address("h7"), "maintenance": "true"} },
+		)
 	}
 	check(t, []outcome{
-		{"a file that is missing", restoring(func(s *scene) { s.Snapshot = SnapshotInfo{Problem: "does not exist"} }), refused("does not exist"), nil},
+		{
+			"a file that is missing",
+			restoring(func(s *scene) { s.Snapshot = SnapshotInfo{Problem: "does not exist"} }),
+			refused("does not exist"),
+			nil,
+		},
 		{"an empty snapshot", restoring(func(s *scene) { s.Snapshot = SnapshotInfo{} }),
 			refused("holds no data: it was taken before the cluster was in use"), nil},
 		{"one without the control plane", restoring(func(s *scene) { s.Snapshot.Record = nil }), noControlPlane, nil},
-		{"also while etcd is down", restoring(func(s *scene) { s.Snapshot.Record = nil; s.wipe(trio...) }), noControlPlane, nil},
-		{"one of another cluster", restoring(func(s *scene) { s.Snapshot.Record.ID = "other" }),
-			refused(`is of another cluster: it holds "prod" with the ID other, and "prod" with the ID ` + id + ` runs on this etcd`), nil},
-		{"one of a newer Kubernetes", at("1.35.0"), refused("was written by Kubernetes 1.35.0, and the control plane is 1.34.3"), nil},
-		{"one that is two minors old", at("1.32.0"),
-			refused("was written by Kubernetes 1.32.0, and the control plane is 1.34.3, which would skip a minor version"), nil},
-		{"but not one from before the last upgrade", at("1.33.4"),
-			lines(`WARNING prod: the snapshot snapshot.db holds the control plane "prod", at Kubernetes 1.33.4`), restoreSteps(true, trio...)},
-		{"one of a newer etcd", restoring(func(s *scene) { s.Snapshot.Version.Minor++ }), refused("was written by etcd 3.7, and v3.6.17 cannot read it"), nil},
+		{
+			"also while etcd is down",
+			restoring(func(s *scene) { s.Snapshot.Record = nil; s.wipe(trio...) }),
+			noControlPlane,
+			nil,
+		},
+		{
+			"one of another cluster",
+			restoring(func(s *scene) { s.Snapshot.Record.ID = "other" }),
+			refused(
+				`is of another cluster: it holds "prod" with the ID other, and "prod" with the ID ` + id + ` runs on this etcd`,
+			),
+			nil,
+		},
+		{
+			"one of a newer Kubernetes",
+			at("1.35.0"),
+			refused("was written by Kubernetes 1.35.0, and the control plane is 1.34.3"),
+			nil,
+		},
+		{
+			"one that is two minors old",
+			at("1.32.0"),
+			refused(
+				"was written by Kubernetes 1.32.0, and the control plane is 1.34.3, which would skip a minor version",
+			),
+			nil,
+		},
+		{
+			"but not one from before the last upgrade",
+			at("1.33.4"),
+			lines(
+				`WARNING prod: the snapshot snapshot.db holds the control plane "prod", at Kubernetes 1.33.4`,
+			),
+			restoreSteps(true, trio...),
+		},
+		{
+			"one of a newer etcd",
+			restoring(func(s *scene) { s.Snapshot.Version.Minor++ }),
+			refused("was written by etcd 3.7, and v3.6.17 cannot read it"),
+			nil,
+		},
 		{"one that remembers this id", restoring(func(s *scene) { s.Snapshot.Record.Restore = "first" }),
 			refused(`was taken after a restore with the id "first"; this restore needs another id`), nil},
-		{"a data disk without room", restoring(func(s *scene) { s.on("h2").Dirs[s.spec.DataDir] = host.Dir{Size: 100 * host.MiB, Free: 21 * host.MiB} }),
-			append(lines("REFUSAL h2: needs 169 MiB free for /var/lib/etcd, to unpack the snapshot beside the present data"), holdsProd...), nil},
-		{"a control-plane host in maintenance", restoring(inMaintenance),
-			append(lines("REFUSAL h7: is in maintenance, and the restore would have to stop its API server"), holdsProd...), nil},
-		{"unless it is abandoned", restoring(func(s *scene) { inMaintenance(s); s.roster.Abandoned = lines(address("h7")) }),
-			holdsProd, restoreSteps(true, trio...)},
+		{
+			"a data disk without room",
+			restoring(
+				func(s *scene) { s.on("h2").Dirs[s.spec.DataDir] = host.Dir{Size: 100 * host.MiB, Free: 21 * host.MiB} },
+			),
+			append(
+				lines(
+					"REFUSAL h2: needs 169 MiB free for /var/lib/etcd, to unpack the snapshot beside the present data",
+				),
+				holdsProd...),
+			nil,
+		},
+		{
+			"a control-plane host in maintenance",
+			restoring(inMaintenance),
+			append(
+				lines("REFUSAL h7: is in maintenance, and the restore would have to stop its API server"),
+				holdsProd...),
+			nil,
+		},
+		{
+			"unless it is abandoned",
+			restoring(func(s *scene) { inMaintenance(s); s.roster.Abandoned = lines(address("h7")) }),
+			holdsProd,
+			restoreSteps(true, trio...),
+		},
 	})
 }
 
@@ -73,31 +134,51 @@ func TestACreateRestoresOnlyWhereTheUserMeansIt(t *testing.T) {
 	steps := lines(together("unpack the snapshot", trio...), together("stop etcd", trio...),
 		together("move the data aside and put the snapshot in place", trio...))
 	check(t, []outcome{
-		{"a block that was left in is refused", onNewHosts,
-			append(lines(`REFUSAL prod: is a new resource with a restore block, and these hosts know nothing of the restore "first"`), holdsProd...), nil},
+		{
+			"a block that was left in is refused",
+			onNewHosts,
+			append(
+				lines(
+					`REFUSAL prod: is a new resource with a restore block, and these hosts know nothing of the restore "first"`,
+				),
+				holdsProd...),
+			nil,
+		},
 		{"a confirmed one runs", func(s *scene) { onNewHosts(s); s.spec.Restore.Confirmed = true }, holdsProd, steps},
 	})
 }
 
 func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 	reached := func(s *scene, replacing bool, names ...string) {
-		s.mark(func(m *host.Marker) { m.Restoring = &host.Restoring{ID: "first", Replacing: replacing} }, names...)
+		s.mark(
+			func(m *inventory.Marker) { m.Restoring = &inventory.Restoring{ID: "first", Replacing: replacing} },
+			names...)
 	}
 	stopped := func(s *scene) { reached(s, false, trio...); s.stop(trio...) }
 	onlyFinished := lines(`REFUSAL prod: the restore "first" has begun to replace the data, so it can only be finished`)
 	check(t, []outcome{
-		{"with its block it is finished", func(s *scene) { stopped(s); s.askRestore("first") }, holdsProd, restoreSteps(false, trio...)},
-		{"without it, it is undone while no data is replaced", stopped,
-			lines(`prod: the restore "first" stopped before it replaced any data; apply finishes it if its block is there, and undoes it if not`),
-			lines(together("undo the restore", trio...))},
+		{
+			"with its block it is finished",
+			func(s *scene) { stopped(s); s.askRestore("first") },
+			holdsProd,
+			restoreSteps(false, trio...),
+		},
+		{
+			"without it, it is undone while no data is replaced",
+			stopped,
+			lines(
+				`prod: the restore "first" stopped before it replaced any data; apply finishes it if its block is there, and undoes it if not`,
+			),
+			lines(together("undo the restore", trio...)),
+		},
 		{"and refused once any is", func(s *scene) { stopped(s); reached(s, true, "h2") }, onlyFinished, nil},
 		{"also when all is, and the apply failed later", func(s *scene) {
 			reached(s, true, trio...)
-			s.mark(func(m *host.Marker) { m.Restores = lines("first") }, trio...)
+			s.mark(func(m *inventory.Marker) { m.Restores = lines("first") }, trio...)
 		}, onlyFinished, nil},
 		{"a member that missed only the proof does not hold it open", func(s *scene) {
 			reached(s, true, "h3")
-			s.mark(func(m *host.Marker) { m.Restores = lines("first") }, trio...)
+			s.mark(func(m *inventory.Marker) { m.Restores = lines("first") }, trio...)
 		}, nil, nil},
 	})
 }
@@ -139,7 +220,14 @@ func TestALeavingMemberHandsOverTheHistoryThatOnlyItHas(t *testing.T) {
 		return snapshots
 	}
 	const aside, otherAside = "aside-0101Z/member/snap/db", "aside-0102Z/member/snap/db"
-	leaver := files(aside, "etcd-0101Z.db", "etcd-0104Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db", "before-restore-0103Z.db")
+	leaver := files(
+		aside,
+		"etcd-0101Z.db",
+		"etcd-0104Z.db",
+		"etcd-0106Z.db",
+		"before-etcd-3.6-0102Z.db",
+		"before-restore-0103Z.db",
+	)
 	got := missingHistory(leaver, files(otherAside, "etcd-0103Z.db", "etcd-0105Z.db", "before-restore-0103Z.db"))
 	if want := files(aside, "etcd-0101Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db"); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 func exampleSpec() Spec {
@@ -35,8 +36,12 @@ func hosts(names ...string) []host.Spec {
 
 func peerOf(name string, id uint64) Peer {
 	return Peer{
-		ID: id, Name: name,
-		PeerURLs: []string{"https://" + address(name) + ":2380"}, ClientURLs: []string{"https://" + address(name) + ":2379"},
+		ID:   id,
+		Name: name,
+		PeerURLs: []string{
+			"https://" + address(name) + ":2380",
+		},
+		ClientURLs: []string{"https://" + address(name) + ":2379"},
 	}
 }
 
@@ -50,7 +55,7 @@ func must[T any](value T, err error) T {
 // scene is the recorded cluster of h1, h2 and h3, for a test to tamper with.
 type scene struct {
 	Observed
-	roster host.Inventory
+	roster inventory.Inventory
 	spec   Spec
 }
 
@@ -61,10 +66,10 @@ func recorded() *scene {
 	if err := json.Unmarshal(must(os.ReadFile("testdata/healthy.json")), &s.Observed); err != nil {
 		panic(err)
 	}
-	marker := must(s.on("h1").Marker(host.RoleEtcd))
-	s.roster = host.Inventory{
+	marker := must(inventory.ReadMarker(s.on("h1"), host.RoleEtcd))
+	s.roster = inventory.Inventory{
 		Name: marker.Name, ID: marker.ID, Owner: marker.Owner, Hosts: hosts(trio...), Stored: hosts(trio...),
-		Declared: func(string) host.Declaration { return marker.Declared },
+		Declared: func(string) inventory.Declaration { return marker.Declared },
 	}
 	// Each recording has its own leader, and the order of restarts depends on it.
 	s.lead("h3")
@@ -113,9 +118,9 @@ func (s *scene) replace(name, path, old, with string) {
 	edit(s.on(name).Files, path, func(f *host.ObservedFile) { f.Content = strings.Replace(f.Content, old, with, 1) })
 }
 
-func (s *scene) mark(change func(*host.Marker), names ...string) {
+func (s *scene) mark(change func(*inventory.Marker), names ...string) {
 	for _, name := range names {
-		marker := must(s.on(name).Marker(host.RoleEtcd))
+		marker := must(inventory.ReadMarker(s.on(name), host.RoleEtcd))
 		change(marker)
 		s.write(name, marker.File(host.RoleEtcd))
 	}
@@ -178,7 +183,9 @@ func (s *scene) list(peer Peer) {
 }
 
 func (s *scene) delist(name string) {
-	s.everyStatus(func(st *Status) { st.Peers = slices.DeleteFunc(st.Peers, func(p Peer) bool { return p.Name == name }) })
+	s.everyStatus(
+		func(st *Status) { st.Peers = slices.DeleteFunc(st.Peers, func(p Peer) bool { return p.Name == name }) },
+	)
 	s.stop(name)
 }
 
@@ -196,8 +203,11 @@ func bareHost(like host.Snapshot, name string) host.Snapshot {
 	facts.MachineID, facts.Listeners, facts.ClockOffset = name, nil, 0
 	facts.Addresses = []host.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix(address(name) + "/24")}}
 	return host.Snapshot{
-		Facts: facts, Files: map[string]host.ObservedFile{}, Programs: map[string]compat.Version{}, Units: map[string]host.Unit{},
-		Dirs: map[string]host.Dir{exampleSpec().DataDir: {Size: 20 * host.GiB, Free: 10 * host.GiB}},
+		Facts:    facts,
+		Files:    map[string]host.ObservedFile{},
+		Programs: map[string]compat.Version{},
+		Units:    map[string]host.Unit{},
+		Dirs:     map[string]host.Dir{exampleSpec().DataDir: {Size: 20 * host.GiB, Free: 10 * host.GiB}},
 	}
 }
 
@@ -208,11 +218,18 @@ func (s *scene) forget() { s.roster.Stored, s.roster.ID, s.roster.Owner = nil, "
 
 func (s *scene) retune() { s.spec.Tuning.LogLevel, s.roster.HostConfigChanged = "debug", true }
 
-func (s *scene) upgrade() { s.spec.Version, s.roster.HostConfigChanged = compat.MustParse("3.6.18"), true }
+func (s *scene) upgrade() {
+	s.spec.Version, s.roster.HostConfigChanged = compat.MustParse("3.6.18"), true
+}
 
 // askRestore names a snapshot of the recorded cluster.
 func (s *scene) askRestore(id string) {
-	s.Snapshot = SnapshotInfo{Size: 40 * host.MiB, Version: compat.MustParse("3.6.0"), HasData: true, Record: new(*recorded().Members[address("h1")].Record)}
+	s.Snapshot = SnapshotInfo{
+		Size:    40 * host.MiB,
+		Version: compat.MustParse("3.6.0"),
+		HasData: true,
+		Record:  new(*recorded().Members[address("h1")].Record),
+	}
 	for _, snapshot := range s.Hosts {
 		if snapshot.Down == nil {
 			snapshot.Dirs[restoreDir] = snapshot.Dirs[s.spec.DataDir]
@@ -239,7 +256,11 @@ type outcome struct {
 
 func check(t *testing.T, outcomes []outcome) {
 	t.Helper()
-	labels := map[converge.Severity]string{converge.Unrepairable: "LASTING ", converge.Refusal: "REFUSAL ", converge.Warning: "WARNING "}
+	labels := map[converge.Severity]string{
+		converge.Unrepairable: "LASTING ",
+		converge.Refusal:      "REFUSAL ",
+		converge.Warning:      "WARNING ",
+	}
 	for _, want := range outcomes {
 		t.Run(want.name, func(t *testing.T) {
 			s := recorded()
@@ -277,7 +298,9 @@ func each(format string, names ...string) []string {
 
 // parting is the warning about hosts that leave a cluster which a control plane uses.
 func parting(names ...string) []string {
-	return each(`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", and are deleted once the others are proved to have them`, names...)
+	return each(
+		`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", and are deleted once the others are proved to have them`,
+		names...)
 }
 
 // together is a stage in which the hosts take the same step.

@@ -52,7 +52,12 @@ func gzipped(content []byte) []byte {
 }
 
 func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
-	data := database(t, [2]string{recordKey, `{"name":"old"}`}, [2]string{"/registry/x", "y"}, [2]string{recordKey, `{"name":"prod"}`})
+	data := database(
+		t,
+		[2]string{recordKey, `{"name":"old"}`},
+		[2]string{"/registry/x", "y"},
+		[2]string{recordKey, `{"name":"prod"}`},
+	)
 	snapshot := withChecksum(data)
 	for name, content := range map[string][]byte{
 		"etcd.db": snapshot, "etcd.db.gz": gzipped(snapshot), "/var/lib/etcd.slipway-aside-1/member/snap/db": data,
@@ -63,7 +68,8 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s %v", name, err)
 		}
-		if !got.HasData || got.Record.Name != "prod" || got.Version.Minor != 6 || got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(snapshot)) {
+		if !got.HasData || got.Record.Name != "prod" || got.Version.Minor != 6 ||
+			got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(snapshot)) {
 			t.Errorf("%s gives %+v", name, got.SnapshotInfo)
 		}
 		if !bytes.Equal(must(io.ReadAll(got.reader())), snapshot) {
@@ -76,7 +82,11 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 }
 
 func TestASnapshotWithOnlySlipwaysKeysHasNoData(t *testing.T) {
-	got, err := openSnapshot(t.Context(), "etcd.db", bytes.NewReader(withChecksum(database(t, [2]string{proofKey, "x"}))))
+	got, err := openSnapshot(
+		t.Context(),
+		"etcd.db",
+		bytes.NewReader(withChecksum(database(t, [2]string{proofKey, "x"}))),
+	)
 	if err != nil || got.HasData || got.Record != nil {
 		t.Errorf("got %+v, %v", got.SnapshotInfo, err)
 	}

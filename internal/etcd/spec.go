@@ -61,9 +61,11 @@ func (r Restore) String() string {
 var (
 	envName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
 	// managedEnv covers the settings that would change a member's identity, trust or place on disk.
-	managedEnv = regexp.MustCompile(`^ETCDCTL_|^ETCD_(NAME|DATA_DIR|WAL_DIR|CONFIG_FILE|FORCE_NEW_CLUSTER|DISCOVERY.*|` +
-		`INITIAL_(CLUSTER.*|ADVERTISE_PEER_URLS)|LISTEN_(CLIENT|CLIENT_HTTP|PEER|METRICS)_URLS|ADVERTISE_CLIENT_URLS|` +
-		`(PEER_)?(CERT_FILE|KEY_FILE|TRUSTED_CA_FILE|CLIENT_CERT_AUTH|AUTO_TLS))$`)
+	managedEnv = regexp.MustCompile(
+		`^ETCDCTL_|^ETCD_(NAME|DATA_DIR|WAL_DIR|CONFIG_FILE|FORCE_NEW_CLUSTER|DISCOVERY.*|` +
+			`INITIAL_(CLUSTER.*|ADVERTISE_PEER_URLS)|LISTEN_(CLIENT|CLIENT_HTTP|PEER|METRICS)_URLS|ADVERTISE_CLIENT_URLS|` +
+			`(PEER_)?(CERT_FILE|KEY_FILE|TRUSTED_CA_FILE|CLIENT_CERT_AUTH|AUTO_TLS))$`,
+	)
 )
 
 // CheckExtraEnv judges the name of an extra_env variable.
@@ -93,7 +95,12 @@ func (t Tuning) Check() error {
 		heartbeat = *t.HeartbeatInterval
 	}
 	if election < ratio*heartbeat {
-		return fmt.Errorf("election_timeout (%d ms) must be at least %d times heartbeat_interval (%d ms)", election, ratio, heartbeat)
+		return fmt.Errorf(
+			"election_timeout (%d ms) must be at least %d times heartbeat_interval (%d ms)",
+			election,
+			ratio,
+			heartbeat,
+		)
 	}
 	return nil
 }

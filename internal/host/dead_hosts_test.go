@@ -25,7 +25,10 @@ func TestDeadHostsAreWaitedForTogether(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		specs = append(specs, Spec{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port})
+		specs = append(
+			specs,
+			Spec{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port},
+		)
 		go func() {
 			conn, err := listener.Accept()
 			dialled.Done()
@@ -35,18 +38,28 @@ func TestDeadHostsAreWaitedForTogether(t *testing.T) {
 			}
 		}()
 	}
-	pool := remote.NewPool([]remote.Profile{{
-		Login: remote.Login{User: "ops", Password: "unused"}, ConnectTimeout: time.Hour, KnownHostsPath: filepath.Join(t.TempDir(), "known_hosts"),
-	}})
+	pool := remote.NewPool([]remote.Profile{
+		{
+			Login: remote.Login{
+				User:     "ops",
+				Password: "unused",
+			},
+			ConnectTimeout: time.Hour,
+			KnownHostsPath: filepath.Join(t.TempDir(), "known_hosts"),
+		},
+	})
 	defer pool.Close()
-	var survey ProbeSet
-	survey.Add(specs, ProbeFacts())
-	snapshots, err := NewConnector(pool, nil).Observe(t.Context(), survey)
+	var probes ProbeSet
+	probes.Add(specs, ProbeFacts())
+	snapshots, err := NewConnector(pool, nil).Observe(t.Context(), probes)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, spec := range specs {
-		if down := snapshots.Of(spec).Down; down == nil || !strings.HasPrefix(down.Text, "unreachable at "+spec.Route()) {
+		if down := snapshots.Of(
+			spec,
+		).Down; down == nil ||
+			!strings.HasPrefix(down.Text, "unreachable at "+spec.Route()) {
 			t.Errorf("%s: got %+v, want it unreachable", spec.Name, down)
 		}
 	}

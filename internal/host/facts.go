@@ -88,8 +88,8 @@ func (f Facts) Network(address string) string {
 	return address
 }
 
-// mountOf returns the mount point under which a path lies.
-func (f Facts) mountOf(dir string) string {
+// MountOf returns the mount point under which a path lies.
+func (f Facts) MountOf(dir string) string {
 	for f.Mounts[dir] == nil && dir != "/" {
 		dir = path.Dir(dir)
 	}
@@ -166,3 +166,9 @@ func parseListener(line string) (Listener, bool) {
 	pid, _ := strconv.Atoi(match[3])
 	return Listener{Port: port, PID: pid, Process: match[2]}, true
 }
+
+// Units of memory and disk.
+const (
+	MiB = 1 << 20
+	GiB = 1 << 30
+)

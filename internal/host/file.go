@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
 )
 
 // Modes of the files that Slipway writes.
@@ -19,7 +19,7 @@ type File struct {
 	Path, Content string
 	Mode          fs.FileMode
 	// Parse lets a finding name the setting that differs. Without it, none is named.
-	Parse func(content string) settings.List
+	Parse func(content string) configdiff.List
 	// Shown reports whether a setting's value is known not to be secret. Without it, none is shown.
 	Shown func(key string) bool
 	// After makes a new content take effect, where no unit of Slipway's loads it.
@@ -37,7 +37,7 @@ func (f File) Problem(snapshot Snapshot) string {
 	case f.Parse == nil:
 		return f.Path + " is not the cluster's copy"
 	}
-	if difference := settings.Explain(f.Parse(found.Content), f.Parse(f.Content), f.Shown); difference != "" {
+	if difference := configdiff.Explain(f.Parse(found.Content), f.Parse(f.Content), f.Shown); difference != "" {
 		return f.Path + ": " + difference
 	}
 	return f.Path + " is edited, in its comments or layout"

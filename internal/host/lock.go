@@ -180,5 +180,11 @@ func whoAmI() string {
 		name = current.Username
 	}
 	machine, _ := os.Hostname()
-	return fmt.Sprintf("%s@%s (process %d, since %s)", name, machine, os.Getpid(), time.Now().UTC().Format(time.RFC3339))
+	return fmt.Sprintf(
+		"%s@%s (process %d, since %s)",
+		name,
+		machine,
+		os.Getpid(),
+		time.Now().UTC().Format(time.RFC3339),
+	)
 }

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"encoding/json"
 	"net/netip"
 	"strings"
 	"testing"
@@ -27,18 +26,34 @@ listener=LISTEN 0 4096 127.0.0.53%lo:53 0.0.0.0:* users:(("systemd-resolve",pid=
 listener=LISTEN 0 128 [::]:22 [::]:* users:(("sshd",70,4))
 listener=LISTEN 0 64 *:2049 *:*
 `), Facts{
-		OS: "rocky", OSVersion: "9.4", Machine: "aarch64", CPUs: 4, Memory: 2 * MiB, MayLowerOOMScore: true,
-		Swap: []string{"/dev/sda2"}, Systemd: true, Commands: []string{"dnf", "ss"},
-		Addresses: []Address{{"eth0", netip.MustParsePrefix("10.0.0.5/24")}, {"tun0", netip.MustParsePrefix("10.8.0.1/32")}},
+		OS:               "rocky",
+		OSVersion:        "9.4",
+		Machine:          "aarch64",
+		CPUs:             4,
+		Memory:           2 * MiB,
+		MayLowerOOMScore: true,
+		Swap:             []string{"/dev/sda2"},
+		Systemd:          true,
+		Commands:         []string{"dnf", "ss"},
+		Addresses: []Address{
+			{"eth0", netip.MustParsePrefix("10.0.0.5/24")},
+			{"tun0", netip.MustParsePrefix("10.8.0.1/32")},
+		},
 		Listeners: []Listener{{53, 61, "systemd-resolve"}, {22, 70, "sshd"}, {Port: 2049}},
 	})
 }
 
 func TestParseUnit(t *testing.T) {
-	equal(t, parseUnit("MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  /etc/etcd.env\nRunning=etcd Version: 3.6.5\n"), Unit{
-		Active: "active", Sub: "running", FileState: "enabled", PID: 7,
-		Loaded: map[string]string{"/etc/etcd.env": "abc"}, Running: new(compat.MustParse("3.6.5")),
-	})
+	equal(
+		t,
+		parseUnit(
+			"MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  /etc/etcd.env\nRunning=etcd Version: 3.6.5\n",
+		),
+		Unit{
+			Active: "active", Sub: "running", FileState: "enabled", PID: 7,
+			Loaded: map[string]string{"/etc/etcd.env": "abc"}, Running: new(compat.MustParse("3.6.5")),
+		},
+	)
 }
 
 func TestRoutes(t *testing.T) {
@@ -70,30 +85,10 @@ func TestBadEntriesSayWhatIsWrong(t *testing.T) {
 
 func TestOnlyANewInternalAddressMakesAnotherHost(t *testing.T) {
 	before := NewSpecs(map[string]Entry{"a": {"address": "10.0.0.1"}, "b": {"address": "10.0.0.2"}})
-	after := NewSpecs(map[string]Entry{"a": {"address": "a.example", "internal_address": "10.0.0.1"}, "b": {"address": "10.0.0.3"}})
+	after := NewSpecs(
+		map[string]Entry{"a": {"address": "a.example", "internal_address": "10.0.0.1"}, "b": {"address": "10.0.0.3"}},
+	)
 	equal(t, Without(after, before), after[1:])
-}
-
-func TestMarkers(t *testing.T) {
-	read := func(content string) (*Marker, error) {
-		return Snapshot{Files: map[string]ObservedFile{RoleEtcd.MarkerPath(): {Content: content}}}.Marker(RoleEtcd)
-	}
-	t.Run("a declaration reads back as the same, though it is indented", func(t *testing.T) {
-		declared := Declaration{"members": json.RawMessage(`{"a":[1,2]}`), "version": json.RawMessage(`"1"`)}
-		marker, err := read(Marker{ID: "id", Declared: declared}.File(RoleEtcd).Content)
-		if err != nil {
-			t.Fatal(err)
-		}
-		declared["version"], declared["added_later"] = json.RawMessage(`"2"`), json.RawMessage(`true`)
-		equal(t, declared.Differences(marker.Declared), []string{"version"})
-	})
-	t.Run("a damaged one is not taken for none", func(t *testing.T) {
-		for _, content := range []string{"", "{}", `{"format": 1}`, `{"format": 1, "id": "x"`} {
-			if _, err := read(content); err == nil || !strings.Contains(err.Error(), "is damaged") {
-				t.Errorf("%q gives %v", content, err)
-			}
-		}
-	})
 }
 
 func TestOnlyAProxyDropInStays(t *testing.T) {
@@ -104,6 +99,10 @@ func TestOnlyAProxyDropInStays(t *testing.T) {
 }
 
 func TestGistPrefersTheProgramsOwnFailures(t *testing.T) {
-	equal(t, ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"), "  panic: bad wal")
+	equal(
+		t,
+		ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"),
+		"  panic: bad wal",
+	)
 	equal(t, ErrorExcerpt("1\n2\n3\n4\n5\n6\n7\n"), "  2\n  3\n  4\n  5\n  6\n  7")
 }

@@ -84,5 +84,10 @@ func (h Host) Observe(ctx context.Context, probe Probe) Snapshot {
 			return snapshot
 		}
 	}
-	return Snapshot{Down: &Outage{Text: "cannot be read: " + FirstLine(err.Error()), Next: "log in to the host and check its health"}}
+	return Snapshot{
+		Down: &Outage{
+			Text: "cannot be read: " + FirstLine(err.Error()),
+			Next: "log in to the host and check its health",
+		},
+	}
 }

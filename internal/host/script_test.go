@@ -40,7 +40,10 @@ func TestAnyTextSurvivesCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	word := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%- \t\r\nq"))), rapid.StringMatching(`[^\x00]*`))
+	word := rapid.OneOf(
+		rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%- \t\r\nq"))),
+		rapid.StringMatching(`[^\x00]*`),
+	)
 	rapid.Check(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 8).Draw(t, "words")
 		got := sh(t, dir, Call(append([]string{"printf", `%s\000`}, words...)...))
@@ -61,7 +64,10 @@ func TestObserveScript(t *testing.T) {
 		return path
 	}
 	look := func(t *testing.T, probe Probe) Snapshot {
-		snapshot, err := parseSnapshot(sh(t, dir, probe.script()+Call("record", "clock", "", "echo", "160")), time.Unix(100, 0))
+		snapshot, err := parseSnapshot(
+			sh(t, dir, probe.script()+Call("record", "clock", "", "echo", "160")),
+			time.Unix(100, 0),
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -71,7 +77,13 @@ func TestObserveScript(t *testing.T) {
 		const content = "600 0\nends in a dot and blank lines.1\n\n"
 		odd, empty := write("it's a $file", content, 0o600), write("empty", "", 0o400)
 		equal(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]ObservedFile{
-			odd: {Mode: 0o600, UID: os.Getuid(), Content: content, secret: content}, empty: {Mode: 0o400, UID: os.Getuid()},
+			odd: {
+				Mode:    0o600,
+				UID:     os.Getuid(),
+				Content: content,
+				secret:  content,
+			},
+			empty: {Mode: 0o400, UID: os.Getuid()},
 		})
 	})
 	t.Run("a file that two probes ask for hides no other, and a name is no pattern", func(t *testing.T) {
@@ -104,7 +116,11 @@ func TestObserveScript(t *testing.T) {
 	})
 	t.Run("hidden entries and broken links count, up to twenty", func(t *testing.T) {
 		odd, full := dir+"/odd [a]*", dir+"/full"
-		sh(t, dir, Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)")
+		sh(
+			t,
+			dir,
+			Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)",
+		)
 		dirs := look(t, ProbeDir(odd)+ProbeDir(full)).Dirs
 		equal(t, dirs[odd].Entries, []string{"..a", ".b", "c"})
 		equal(t, len(dirs[full].Entries), 20)
@@ -115,14 +131,34 @@ func TestObserveScript(t *testing.T) {
 		}
 	})
 	t.Run("a script that exits or reads stdin does not end the look", func(t *testing.T) {
-		equal(t, look(t, ProbeScript("bad", "cat; echo no >&2; exit 3")+ProbeScript("good", "echo yes # comment")).Answers,
-			map[string]Answer{"bad": {Output: "no\n"}, "good": {Output: "yes\n", OK: true}})
+		equal(
+			t,
+			look(t, ProbeScript("bad", "cat; echo no >&2; exit 3")+ProbeScript("good", "echo yes # comment")).Answers,
+			map[string]Answer{"bad": {Output: "no\n"}, "good": {Output: "yes\n", OK: true}},
+		)
 	})
 	t.Run("a program tells its version, unless it fails", func(t *testing.T) {
-		good, bad := write("bin/good", "#!/bin/sh\necho Version: 3.6.17\n", 0o700), write("bin/bad", "#!/bin/sh\necho needs 2.3.4; exit 1\n", 0o700)
+		good, bad := write(
+			"bin/good",
+			"#!/bin/sh\necho Version: 3.6.17\n",
+			0o700,
+		), write(
+			"bin/bad",
+			"#!/bin/sh\necho needs 2.3.4; exit 1\n",
+			0o700,
+		)
 		write("bin/inert", "", 0o600)
-		probe := Release{Dir: dir + "/bin", Main: "good", VersionArgs: []string{"-v"}, Others: []string{"inert", "missing"}}.probe() +
-			Release{Dir: dir + "/bin", Main: "bad", VersionArgs: []string{"-v"}}.probe()
+		probe := Release{
+			Dir:         dir + "/bin",
+			Main:        "good",
+			VersionArgs: []string{"-v"},
+			Others:      []string{"inert", "missing"},
+		}.probe() +
+			Release{
+				Dir:         dir + "/bin",
+				Main:        "bad",
+				VersionArgs: []string{"-v"},
+			}.probe()
 		equal(t, look(t, probe).Programs, map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}})
 	})
 	t.Run("an answer that is cut short is an error, and not a host without files", func(t *testing.T) {

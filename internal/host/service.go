@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/settings"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 )
 
 // Service is a set of programs and files, and the systemd unit that loads them, if there is one.
@@ -35,8 +35,19 @@ func NewService(unit, unitText string, releases []Release, files ...File) Servic
 		"sha256sum %[2]s /etc/systemd/system/%[3]s.service.d/*.conf >%[1]s.$MAINPID 2>/dev/null; true'\n\n"+
 		"[Install]\nWantedBy=multi-user.target\n", note, strings.Join(paths, " "), unit)
 	unitFile := File{
-		Path: UnitPath(unit), Content: unitText, Mode: Public, Parse: settings.Lines,
-		Shown: settings.Named("Restart", "RestartSec", "Type", "KillMode", "LimitNOFILE", "--node-ip", "--hostname-override"),
+		Path:    UnitPath(unit),
+		Content: unitText,
+		Mode:    Public,
+		Parse:   configdiff.Lines,
+		Shown: configdiff.Named(
+			"Restart",
+			"RestartSec",
+			"Type",
+			"KillMode",
+			"LimitNOFILE",
+			"--node-ip",
+			"--hostname-override",
+		),
 	}
 	return Service{Unit: unit, Releases: releases, Files: append([]File{unitFile}, files...)}
 }
@@ -110,7 +121,10 @@ func (s Service) compareUnit(snapshot Snapshot, repair *Repair) {
 	explained := len(repair.Problems) > 0
 	unit := snapshot.Units[s.Unit]
 	if _, installed := snapshot.Files[UnitPath(s.Unit)]; installed && unit.FileState != "enabled" {
-		repair.Add(fmt.Sprintf("%s is %s; want it enabled", s.Unit, unit.FileState), Call("systemctl", "unmask", "-q", "--no-reload", "--runtime", s.Unit))
+		repair.Add(
+			fmt.Sprintf("%s is %s; want it enabled", s.Unit, unit.FileState),
+			Call("systemctl", "unmask", "-q", "--no-reload", "--runtime", s.Unit),
+		)
 	}
 	if !unit.Up() {
 		repair.Start = true

@@ -51,7 +51,9 @@ type ObservedFile struct {
 }
 
 // NewObservedFile wraps text that may hold private keys.
-func NewObservedFile(content string) ObservedFile { return ObservedFile{Content: pki.Redact(content), secret: content} }
+func NewObservedFile(content string) ObservedFile {
+	return ObservedFile{Content: pki.Redact(content), secret: content}
+}
 
 // Reveal returns the content with its private keys.
 func (f ObservedFile) Reveal() string { return cmp.Or(f.secret, f.Content) }

@@ -42,7 +42,13 @@ func (l leaf) fault(live *corev1.Secret, now time.Time, renewBefore time.Duratio
 	if ca, err := pki.ParseCert(l.signer.Cert); err == nil && ca.NotAfter.Before(want.NotAfter) {
 		want.NotAfter = ca.NotAfter
 	}
-	return pki.Check(string(live.Data[corev1.TLSCertKey]), pki.Redact(string(live.Data[corev1.TLSPrivateKeyKey])), l.signer.Cert, want, now)
+	return pki.Check(
+		string(live.Data[corev1.TLSCertKey]),
+		pki.Redact(string(live.Data[corev1.TLSPrivateKeyKey])),
+		l.signer.Cert,
+		want,
+		now,
+	)
 }
 
 func (l leaf) issue(ctx context.Context, client *kube.Client, namespace string) error {
@@ -56,8 +62,11 @@ func (l leaf) issue(ctx context.Context, client *kube.Client, namespace string) 
 }
 
 func storeLeaf(ctx context.Context, client *kube.Client, namespace, name string, pair pki.Pair, ca string) error {
-	secret := applied.Secret(name, namespace).WithData(map[string][]byte{corev1.TLSCertKey: []byte(pair.Cert), corev1.TLSPrivateKeyKey: []byte(pair.Key), caFile: []byte(ca)})
-	_, err := client.CoreV1().Secrets(namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
+	secret := applied.Secret(name, namespace).
+		WithData(map[string][]byte{corev1.TLSCertKey: []byte(pair.Cert), corev1.TLSPrivateKeyKey: []byte(pair.Key), caFile: []byte(ca)})
+	_, err := client.CoreV1().
+		Secrets(namespace).
+		Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
 	return err
 }
 
@@ -72,7 +81,11 @@ func secretGroup(visit access.Visit, subject, what, namespace string, names ...s
 
 func deleteSecretStep(client *kube.Client, subject, namespace, name string) converge.Step {
 	return converge.Step{Subject: subject, Name: "delete the Secret " + name, Do: func(ctx context.Context) error {
-		if err := client.CoreV1().Secrets(namespace).Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		if err := client.CoreV1().
+			Secrets(namespace).
+			Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(
+			err,
+		) {
 			return err
 		}
 		return nil

@@ -89,23 +89,55 @@ func diagnose(a answer, c clusterSpec) *hop {
 	case says("should not be empty"):
 		return broken(checkEndpoint, nil, "the Cluster has no apiEndpoint")
 	case says("proxyconnect"):
-		return broken("check proxy-server and its relay", []string{aggregated}, "nothing listens at its proxyURL, %s", c.ProxyURL)
+		return broken(
+			"check proxy-server and its relay",
+			[]string{aggregated},
+			"nothing listens at its proxyURL, %s",
+			c.ProxyURL,
+		)
 	case says("unknown authority"):
-		return broken("check that "+c.Endpoint+" shows the member's own certificate", nil, "Karmada lacks the member's CA (secretRef)")
+		return broken(
+			"check that "+c.Endpoint+" shows the member's own certificate",
+			nil,
+			"Karmada lacks the member's CA (secretRef)",
+		)
 	case says("x509"):
-		return broken("set api_endpoint to a name that it covers, or add this one to it", nil, "the member's certificate does not fit %s", c.Endpoint)
+		return broken(
+			"set api_endpoint to a name that it covers, or add this one to it",
+			nil,
+			"the member's certificate does not fit %s",
+			c.Endpoint,
+		)
 	case a.status == http.StatusForbidden && (says("cannot impersonate") || says("clusters/proxy")):
-		return broken("check karmada-controller-manager, which passes bindings on to members", []string{rebind, karmadaAgent}, "the caller is not bound to clusters/proxy")
+		return broken(
+			"check karmada-controller-manager, which passes bindings on to members",
+			[]string{rebind, karmadaAgent},
+			"the caller is not bound to clusters/proxy",
+		)
 	case a.status == http.StatusUnauthorized:
-		return broken("delete the member's Secret "+clusterNamespace+"/"+impersonator, nil, "the member rejects the impersonator's token")
+		return broken(
+			"delete the member's Secret "+clusterNamespace+"/"+impersonator,
+			nil,
+			"the member rejects the impersonator's token",
+		)
 	case tunnel && says("Bad Gateway"):
 		return broken(checkEndpoint, []string{proxyAgent}, "proxy-agent cannot dial %s", c.Endpoint)
 	case tunnel && says("Internal Server Error"):
-		absent := broken(checkTunnel, []string{proxyAgent, aggregated}, "no proxy-agent is connected for the host %s", hostOf(c.Endpoint))
+		absent := broken(
+			checkTunnel,
+			[]string{proxyAgent, aggregated},
+			"no proxy-agent is connected for the host %s",
+			hostOf(c.Endpoint),
+		)
 		absent.passing = true
 		return absent
 	case tunnel && (a.status == 0 || says("Gateway Timeout")):
-		return broken(checkTunnel, []string{proxyAgent, aggregated}, "proxy-agent does not answer, or gets no answer from %s", c.Endpoint)
+		return broken(
+			checkTunnel,
+			[]string{proxyAgent, aggregated},
+			"proxy-agent does not answer, or gets no answer from %s",
+			c.Endpoint,
+		)
 	case a.status == 0 || says("dial tcp"):
 		return broken(checkEndpoint+`; or use mode = "tunnel"`, nil, "%s cannot reach %s", aggregated, c.Endpoint)
 	case tunnel:
@@ -122,13 +154,17 @@ func (m *Member) brokenHop(ctx context.Context, s sides, c cluster) *hop {
 		return proxy
 	case m.spec.Mode != Push:
 		return &hop{
-			text: "Karmada does not hear from karmada-agent, or not that the member is ready", next: "check that the member reaches " + m.karmadaURL(s),
+			text:     "Karmada does not hear from karmada-agent, or not that the member is ready",
+			next:     "check that the member reaches " + m.karmadaURL(s),
 			remedies: []string{karmadaAgent, newToken},
 		}
 	case proxy != nil:
 		return proxy
 	}
-	return &hop{text: "karmada-controller-manager does not find it ready", next: "see kubectl describe cluster " + m.spec.Name + " in Karmada"}
+	return &hop{
+		text: "karmada-controller-manager does not find it ready",
+		next: "see kubectl describe cluster " + m.spec.Name + " in Karmada",
+	}
 }
 
 var changingParts = regexp.MustCompile(`[\d.]+:\d+->`)

@@ -28,7 +28,11 @@ func TestEachAnswerNamesItsHop(t *testing.T) {
 		{tunnel, answer{status: 500, text: "proxyconnect tcp: dial tcp 127.0.0.1:8088: connect: connection refused"}, "nothing listens at its proxyURL", []string{aggregated}},
 		{tunnel, answer{status: 503, text: "error trying to reach service: Internal Server Error"}, "no proxy-agent is connected for the host 192.0.2.4", []string{proxyAgent, aggregated}},
 	} {
-		if broken := diagnose(c.answer, c.cluster); broken == nil || !strings.Contains(broken.text, c.want) || !slices.Equal(broken.remedies, c.remedies) {
+		if broken := diagnose(
+			c.answer,
+			c.cluster,
+		); broken == nil || !strings.Contains(broken.text, c.want) ||
+			!slices.Equal(broken.remedies, c.remedies) {
 			t.Errorf("%v gives %v, want %q and %v", c.answer, broken, c.want, c.remedies)
 		}
 	}

@@ -44,8 +44,13 @@ type Observed struct {
 func NewHub(site access.Site, spec Spec) *Hub {
 	h := &Hub{site: site, spec: spec, releases: release.Shelf{}}
 	h.oldData = backing.OldDataCheck{
-		Site: site, Subject: h.title(), Namespace: spec.Namespace, Secret: access.KarmadaAuthorities,
-		Spec: spec.store(), Volumes: spec.Backing.EtcdVolumes(spec.Namespace, "karmada-etcd"), WaitLimit: spec.WaitLimit,
+		Site:      site,
+		Subject:   h.title(),
+		Namespace: spec.Namespace,
+		Secret:    access.KarmadaAuthorities,
+		Spec:      spec.store(),
+		Volumes:   spec.Backing.EtcdVolumes(spec.Namespace, "karmada-etcd"),
+		WaitLimit: spec.WaitLimit,
 	}
 	return h
 }
@@ -122,7 +127,9 @@ func (h *Hub) release(st stage, keys keyring) release.Spec {
 		spec.Namespace = systemNamespace
 	}
 	if h.spec.CRDs != nil {
-		spec.Inputs = &release.Inputs{Chart: func(ctx context.Context) (*chart.Chart, error) { return h.spec.chart(ctx, st) }}
+		spec.Inputs = &release.Inputs{
+			Chart: func(ctx context.Context) (*chart.Chart, error) { return h.spec.chart(ctx, st) },
+		}
 	}
 	return spec
 }
@@ -130,10 +137,22 @@ func (h *Hub) release(st stage, keys keyring) release.Spec {
 // checkGround finds, before anything is made, what would stop a later stage.
 func (h *Hub) checkGround(ctx context.Context, outer access.Visit, keys keyring, parts *converge.Parts) error {
 	if _, err := h.spec.chart(ctx, inside); err != nil {
-		parts.Report(h.site.Obstacle(h.title(), err.Error(), "check crds_source and crds_sha256: they should name the release's crds.tar.gz"))
+		parts.Report(
+			h.site.Obstacle(
+				h.title(),
+				err.Error(),
+				"check crds_source and crds_sha256: they should name the release's crds.tar.gz",
+			),
+		)
 	}
 	if v := outer.Catalog.Version(); !v.AtLeast(1, 26) || v.AtLeast(1, 36) {
-		parts.Report(converge.Finding{Subject: h.title(), Severity: converge.Warning, Text: "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + v.Tag()})
+		parts.Report(
+			converge.Finding{
+				Subject:  h.title(),
+				Severity: converge.Warning,
+				Text:     "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + v.Tag(),
+			},
+		)
 	}
 	nodes, err := outer.Client.Nodes(ctx)
 	if err != nil {
@@ -164,12 +183,14 @@ func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Part
 	visit := site.Visit(ctx)
 	if visit.Problem != "" {
 		// A Service follows its pod a moment later.
-		parts.Add(h.await("its API does not answer: "+visit.Problem, "wait for its API", func(ctx context.Context) error {
-			if problem := site.Visit(ctx).Problem; problem != "" {
-				return errors.New(problem)
-			}
-			return nil
-		}))
+		parts.Add(
+			h.await("its API does not answer: "+visit.Problem, "wait for its API", func(ctx context.Context) error {
+				if problem := site.Visit(ctx).Problem; problem != "" {
+					return errors.New(problem)
+				}
+				return nil
+			}),
+		)
 		return visit, nil
 	}
 	base, err := h.baseRelease(ctx, visit, keys)
@@ -179,7 +200,13 @@ func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Part
 	}
 	part, seen, err := h.releases.Look(ctx, site, visit, base)
 	if err == nil && seen.Problem == "" && !seen.History.Installed() && h.site.Intent != access.Create {
-		parts.Report(h.site.Obstacle(h.title(), "its etcd has lost its data", "restore its volumes; or, to start empty, apply with -replace"))
+		parts.Report(
+			h.site.Obstacle(
+				h.title(),
+				"its etcd has lost its data",
+				"restore its volumes; or, to start empty, apply with -replace",
+			),
+		)
 		return visit, nil
 	}
 	*parts = append(*parts, part)
@@ -202,7 +229,13 @@ func (h *Hub) compareAnswer(ctx context.Context, inner access.Visit, keys keyrin
 			return err
 		})
 	case onlyInside:
-		plan.Report(converge.Finding{Subject: h.title(), Severity: converge.Warning, Text: "answers at " + h.spec.URL() + " from the cluster's hosts, but not from this machine"})
+		plan.Report(
+			converge.Finding{
+				Subject:  h.title(),
+				Severity: converge.Warning,
+				Text:     "answers at " + h.spec.URL() + " from the cluster's hosts, but not from this machine",
+			},
+		)
 	}
 	return plan
 }
@@ -218,9 +251,16 @@ func (h *Hub) ask(ctx context.Context, inner access.Visit, keys keyring) (onlyIn
 	if err != nil {
 		return false, fmt.Errorf("does not answer at %s: %w", h.spec.URL(), err)
 	}
-	policy := kube.Named(schema.GroupVersionKind{Group: "policy.karmada.io", Version: "v1alpha1", Kind: "PropagationPolicy"}, systemNamespace, "slipway-proof")
-	policy.Object["spec"] = map[string]any{"resourceSelectors": []any{map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "name": "slipway-proof"}}}
-	if _, err := inner.Client.Collection(inner.Catalog, policy).Create(ctx, policy, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
+	policy := kube.Named(
+		schema.GroupVersionKind{Group: "policy.karmada.io", Version: "v1alpha1", Kind: "PropagationPolicy"},
+		systemNamespace,
+		"slipway-proof",
+	)
+	policy.Object["spec"] = map[string]any{
+		"resourceSelectors": []any{map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "name": "slipway-proof"}},
+	}
+	if _, err := inner.Client.Collection(inner.Catalog, policy).
+		Create(ctx, policy, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 		return false, fmt.Errorf("karmada-webhook does not admit a policy: %s", steadyCause(err))
 	}
 	if _, err := inner.Client.Raw(ctx, clustersPath); err != nil {

@@ -25,8 +25,19 @@ import (
 
 func example() Spec {
 	return Spec{
-		Karmada:    access.Karmada{Namespace: "hub", Address: "192.0.2.1", AdminGroup: "admins", Version: compat.MustParse("1.18.2"), APIPort: 32443, TunnelPort: 32091},
-		Kubernetes: compat.MustParse("1.34.3"), Backing: backing.Spec{Members: 3, Size: "5Gi"}, RenewBefore: 720 * time.Hour,
+		Karmada: access.Karmada{
+			Namespace:  "hub",
+			Address:    "192.0.2.1",
+			AdminGroup: "admins",
+			Version:    compat.MustParse("1.18.2"),
+			APIPort:    32443,
+			TunnelPort: 32091,
+		},
+		Kubernetes: compat.MustParse(
+			"1.34.3",
+		),
+		Backing:     backing.Spec{Members: 3, Size: "5Gi"},
+		RenewBefore: 720 * time.Hour,
 		CRDs: func(context.Context) (crds.Bundle, error) {
 			return crds.Bundle{Definitions: []*unstructured.Unstructured{}}, nil
 		},
@@ -39,7 +50,12 @@ func render(t *testing.T, spec Spec, st stage) []*unstructured.Unstructured {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rendering, err := embedded.Render(chart.Occasion{Release: chartutil.ReleaseOptions{Name: st.name, Namespace: spec.Namespace}, Values: spec.values(st, nil)})
+	rendering, err := embedded.Render(
+		chart.Occasion{
+			Release: chartutil.ReleaseOptions{Name: st.name, Namespace: spec.Namespace},
+			Values:  spec.values(st, nil),
+		},
+	)
 	if err != nil || len(rendering.Objects) == 0 {
 		t.Fatalf("%s gives %d objects: %v", st.name, len(rendering.Objects), err)
 	}
@@ -91,7 +107,11 @@ func TestAnUpgradeOfKarmadaLeavesItsEtcdAndAPIServerAlone(t *testing.T) {
 func TestLostCAsAreNotReplacedByARepair(t *testing.T) {
 	for intent, want := range map[access.Intent]string{access.Create: "hub/karmada: make the CAs", access.Keep: "", access.Edit: ""} {
 		plan := NewHub(access.Site{Intent: intent}, example()).compareKeys(nil, keyring{}, time.Now())
-		if got := strings.Join(plan.StepNames(), ""); got != want || want == "" && len(plan.WithSeverity(converge.Unrepairable, converge.Refusal)) == 0 {
+		if got := strings.Join(
+			plan.StepNames(),
+			"",
+		); got != want ||
+			want == "" && len(plan.WithSeverity(converge.Unrepairable, converge.Refusal)) == 0 {
 			t.Errorf("the intent %d gives the steps %q and the findings %v", intent, got, plan.Findings)
 		}
 	}
@@ -103,7 +123,13 @@ func TestALeafThatEndsWithItsCAIsNotRenewedForEver(t *testing.T) {
 	if err != nil || issueErr != nil {
 		t.Fatal(err, issueErr)
 	}
-	live := &corev1.Secret{Data: map[string][]byte{corev1.TLSCertKey: []byte(pair.Cert), corev1.TLSPrivateKeyKey: []byte(pair.Key), caFile: []byte(ca.Cert)}}
+	live := &corev1.Secret{
+		Data: map[string][]byte{
+			corev1.TLSCertKey:       []byte(pair.Cert),
+			corev1.TLSPrivateKeyKey: []byte(pair.Key),
+			caFile:                  []byte(ca.Cert),
+		},
+	}
 	live.Name = "leaf"
 	if fault := (leaf{signer: ca}).fault(live, time.Now(), 720*time.Hour); fault != "" {
 		t.Errorf("it %s", fault)

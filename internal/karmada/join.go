@@ -38,10 +38,15 @@ func (m *Member) join(ctx context.Context, s sides, parts *converge.Parts) error
 			return err
 		}
 		if part.name == "registration" && m.site.Intent == access.Edit && !m.rewritten {
-			plan.Otherwise(converge.Step{Subject: m.spec.Name, Name: "write its Cluster", Do: func(ctx context.Context) error {
-				m.rewritten = true
-				return group.Write(ctx, group.Wanted[slices.IndexFunc(group.Wanted, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Cluster" })])
-			}})
+			plan.Otherwise(
+				converge.Step{Subject: m.spec.Name, Name: "write its Cluster", Do: func(ctx context.Context) error {
+					m.rewritten = true
+					return group.Write(
+						ctx,
+						group.Wanted[slices.IndexFunc(group.Wanted, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Cluster" })],
+					)
+				}},
+			)
 		}
 		parts.Add(plan)
 	}
@@ -53,7 +58,12 @@ func (m *Member) join(ctx context.Context, s sides, parts *converge.Parts) error
 		return err
 	}
 	parts.Add(m.compareCertificate(ctx, s, certificate))
-	agents, _, err := m.releases.Look(ctx, m.site, s.member, m.agents(m.agentValues(s, secret.Kubeconfig, string(certificate.Data[corev1.TLSCertKey]))))
+	agents, _, err := m.releases.Look(
+		ctx,
+		m.site,
+		s.member,
+		m.agents(m.agentValues(s, secret.Kubeconfig, string(certificate.Data[corev1.TLSCertKey]))),
+	)
 	*parts = append(*parts, agents)
 	return err
 }
@@ -64,7 +74,8 @@ func (m *Member) readSecrets(ctx context.Context, s sides) (secret memberSecrets
 		return secret, err
 	}
 	proxy, err := objects.ReadLogin(ctx, s.member.Client, clusterNamespace, impersonator)
-	if secret = (memberSecrets{CA: full.CA, Token: full.Token, ImpersonatorToken: proxy.Token}); err != nil || m.spec.Mode == Push {
+	if secret = (memberSecrets{CA: full.CA, Token: full.Token, ImpersonatorToken: proxy.Token}); err != nil ||
+		m.spec.Mode == Push {
 		return secret, err
 	}
 	agent, err := objects.ReadLogin(ctx, s.karmada.Client, systemNamespace, m.agentAccount())
@@ -78,7 +89,15 @@ func (m *Member) agentAccount() string { return karmadaAgent + "-" + m.spec.Name
 
 // agents does not wait: a stuck agent looks ready, and only the request through the proxy tells.
 func (m *Member) agents(values chart.Values) release.Spec {
-	spec := release.Spec{Name: karmadaAgent, Namespace: systemNamespace, Origin: MemberKind, Values: values, CreateNamespace: true, WaitLimit: m.spec.WaitLimit, MaxHistory: 5}
+	spec := release.Spec{
+		Name:            karmadaAgent,
+		Namespace:       systemNamespace,
+		Origin:          MemberKind,
+		Values:          values,
+		CreateNamespace: true,
+		WaitLimit:       m.spec.WaitLimit,
+		MaxHistory:      5,
+	}
 	if m.spec.Applying {
 		spec.Inputs = &release.Inputs{Chart: func(context.Context) (*chart.Chart, error) { return memberChart() }}
 	}
@@ -120,7 +139,10 @@ func (m *Member) compareCertificate(ctx context.Context, s sides, live *corev1.S
 			plan.Report(m.site.Obstacle(m.spec.Name, err.Error(), "repair Karmada first"))
 			break
 		}
-		store(l.fault(live, time.Now(), m.spec.RenewBefore), func(ctx context.Context) error { return l.issue(ctx, client, systemNamespace) })
+		store(
+			l.fault(live, time.Now(), m.spec.RenewBefore),
+			func(ctx context.Context) error { return l.issue(ctx, client, systemNamespace) },
+		)
 	case given.CA == "":
 		// A refresh, and the files have moved. The plan will say so.
 	case given.Client != pki.Pair{Cert: string(live.Data[corev1.TLSCertKey]), Key: string(live.Data[corev1.TLSPrivateKeyKey])} || given.CA != string(live.Data[caFile]):

@@ -72,7 +72,10 @@ func (k keyring) note(name string) string {
 }
 
 func (k keyring) authority(name string) pki.Pair {
-	return pki.Pair{Cert: k.file(access.KarmadaAuthorities, name+".crt"), Key: k.file(access.KarmadaAuthorities, name+".key")}
+	return pki.Pair{
+		Cert: k.file(access.KarmadaAuthorities, name+".crt"),
+		Key:  k.file(access.KarmadaAuthorities, name+".key"),
+	}
 }
 
 func (k keyring) digest(leaves []string) string {
@@ -87,7 +90,16 @@ func (k keyring) digest(leaves []string) string {
 func (s Spec) leaves(k keyring) []leaf {
 	ca, etcdCA := k.authority("ca"), k.authority("etcd-ca")
 	server := func(name string, signer pki.Pair, names ...string) leaf {
-		return leaf{name, signer, pki.Request{CommonName: name, Server: true, OnlyNames: true, Names: append(names, name, name+"."+s.Namespace+".svc")}}
+		return leaf{
+			name,
+			signer,
+			pki.Request{
+				CommonName: name,
+				Server:     true,
+				OnlyNames:  true,
+				Names:      append(names, name, name+"."+s.Namespace+".svc"),
+			},
+		}
 	}
 	client := func(name string, signer pki.Pair, groups ...string) leaf {
 		return leaf{name, signer, pki.Request{CommonName: name, Client: true, Groups: groups}}
@@ -99,11 +111,18 @@ func (s Spec) leaves(k keyring) []leaf {
 	tunnel := server("karmada-proxy-server", k.authority(tunnelCA), slices.Clone(public)...)
 	tunnel.Client = s.TunnelPort != 0
 	all := []leaf{
-		etcd, client("karmada-apiserver-etcd-client", etcdCA), client(aggregated+"-etcd-client", etcdCA),
-		server(access.KarmadaAPIServer, ca, public...), client("karmada-front-proxy-client", k.authority("front-proxy-ca")),
+		etcd,
+		client("karmada-apiserver-etcd-client", etcdCA),
+		client(aggregated+"-etcd-client", etcdCA),
+		server(
+			access.KarmadaAPIServer,
+			ca,
+			public...),
+		client("karmada-front-proxy-client", k.authority("front-proxy-ca")),
 		// The API server knows it by its Service inside Karmada.
 		server(aggregated, ca, aggregated+"."+systemNamespace+".svc"),
-		server("karmada-webhook", ca), tunnel,
+		server("karmada-webhook", ca),
+		tunnel,
 	}
 	for _, program := range []string{aggregated, "karmada-kube-controller-manager", "karmada-scheduler", "karmada-controller-manager", "karmada-webhook"} {
 		all = append(all, client(program+"-client", ca, "system:masters"))
@@ -121,24 +140,55 @@ func (h *Hub) compareKeys(client *kube.Client, k keyring, now time.Time) (plan c
 	})
 	switch {
 	case k[access.KarmadaAuthorities] == nil && h.site.Intent == access.Create:
-		plan.Then(converge.Step{Subject: h.title(), Name: "make the CAs", Do: func(ctx context.Context) error { return h.spec.makeAuthorities(ctx, client) }})
+		plan.Then(
+			converge.Step{
+				Subject: h.title(),
+				Name:    "make the CAs",
+				Do:      func(ctx context.Context) error { return h.spec.makeAuthorities(ctx, client) },
+			},
+		)
 	case format > Format:
-		plan.Report(h.site.Obstacle(title, fmt.Sprintf("has format %d, and this provider knows only %d", format, Format), "upgrade the provider"))
+		plan.Report(
+			h.site.Obstacle(
+				title,
+				fmt.Sprintf("has format %d, and this provider knows only %d", format, Format),
+				"upgrade the provider",
+			),
+		)
 	case damaged:
 		plan.Report(h.site.Obstacle(title, "is missing, or lacks one of its CAs", restore))
 	case h.spec.CA.Cert != "" && pki.Fingerprint(h.spec.CA.Cert) != pki.Fingerprint(k.authority("ca").Cert):
-		plan.Report(h.site.Obstacle(title, "holds another CA than the one that is declared", "declare that one; or follow \"Lost CAs\" in the Karmada guide"))
+		plan.Report(
+			h.site.Obstacle(
+				title,
+				"holds another CA than the one that is declared",
+				"declare that one; or follow \"Lost CAs\" in the Karmada guide",
+			),
+		)
 	default:
 		var due []converge.Step
 		for _, l := range h.spec.leaves(k) {
 			if fault := l.fault(k[l.secret], now, h.spec.RenewBefore); fault != "" {
 				plan.Drift("certificate "+l.secret, "%s", fault)
-				due = append(due, converge.Step{Subject: l.secret, Name: "issue the certificate", Do: func(ctx context.Context) error { return l.issue(ctx, client, h.spec.Namespace) }})
+				due = append(
+					due,
+					converge.Step{
+						Subject: l.secret,
+						Name:    "issue the certificate",
+						Do:      func(ctx context.Context) error { return l.issue(ctx, client, h.spec.Namespace) },
+					},
+				)
 			}
 		}
 		plan.Then(due...)
 		if ca, err := pki.ParseCert(k.authority("ca").Cert); err == nil && ca.NotAfter.Before(now.Add(leafLifetime)) {
-			plan.Report(converge.Finding{Subject: title, Severity: converge.Warning, Text: "its CA ends on " + ca.NotAfter.Format(time.DateOnly)})
+			plan.Report(
+				converge.Finding{
+					Subject:  title,
+					Severity: converge.Warning,
+					Text:     "its CA ends on " + ca.NotAfter.Format(time.DateOnly),
+				},
+			)
 		}
 	}
 	return plan
@@ -159,12 +209,17 @@ func (s Spec) makeAuthorities(ctx context.Context, client *kube.Client) error {
 		}
 		files[name+".crt"], files[name+".key"] = pair.Cert, pair.Key
 	}
-	_, err = client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}, metav1.CreateOptions{})
+	_, err = client.CoreV1().
+		Namespaces().
+		Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	_, err = client.CoreV1().Secrets(s.Namespace).Create(ctx, &corev1.Secret{StringData: files, ObjectMeta: metav1.ObjectMeta{
-		Name: access.KarmadaAuthorities, Annotations: map[string]string{formatNote: strconv.Itoa(Format), backing.LayoutNote: s.Backing.Layout()},
-	}}, metav1.CreateOptions{})
+	_, err = client.CoreV1().
+		Secrets(s.Namespace).
+		Create(ctx, &corev1.Secret{StringData: files, ObjectMeta: metav1.ObjectMeta{
+			Name:        access.KarmadaAuthorities,
+			Annotations: map[string]string{formatNote: strconv.Itoa(Format), backing.LayoutNote: s.Backing.Layout()},
+		}}, metav1.CreateOptions{})
 	return err
 }

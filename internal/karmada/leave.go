@@ -49,7 +49,10 @@ func (m *Member) warning(text string) converge.Finding {
 }
 
 func (m *Member) abandonAdvice() string {
-	return fmt.Sprintf("bring it back; or, if it is gone for good, add %q to the provider's abandon_members", m.spec.Name)
+	return fmt.Sprintf(
+		"bring it back; or, if it is gone for good, add %q to the provider's abandon_members",
+		m.spec.Name,
+	)
 }
 
 // joinedElsewhere reports whether the member's accounts are those of another Karmada by now.
@@ -74,10 +77,16 @@ func (m *Member) cleanKarmada(ctx context.Context, s sides) (parts converge.Part
 	}
 	var plan converge.Plan
 	if m.spec.Mode == Tunnel && m.hub.Karmada != nil && !m.revoked {
-		plan.Then(converge.Step{Subject: m.spec.Name, Name: "revoke its tunnel certificate", Do: func(ctx context.Context) error {
-			m.revoked = true
-			return m.revokeTunnel(ctx)
-		}})
+		plan.Then(
+			converge.Step{
+				Subject: m.spec.Name,
+				Name:    "revoke its tunnel certificate",
+				Do: func(ctx context.Context) error {
+					m.revoked = true
+					return m.revokeTunnel(ctx)
+				},
+			},
+		)
 	}
 	if s.own != nil {
 		works, err := s.karmada.Client.All(ctx, s.karmada.Catalog, workKind, m.executionSpace())
@@ -86,13 +95,28 @@ func (m *Member) cleanKarmada(ctx context.Context, s sides) (parts converge.Part
 		}
 		keepAll := !m.deletesWorkloads(s)
 		if going := deletable(works); going != nil && !keepAll {
-			plan.Report(m.warning("unjoining deletes from the member what Karmada has put there: " + converge.ListNames(going)))
+			plan.Report(
+				m.warning("unjoining deletes from the member what Karmada has put there: " + converge.ListNames(going)),
+			)
 		} else if going != nil {
-			plan.Report(m.warning("what Karmada has put there stays in the member, and is no longer managed: " + converge.ListNames(going)))
+			plan.Report(
+				m.warning(
+					"what Karmada has put there stays in the member, and is no longer managed: " + converge.ListNames(
+						going,
+					),
+				),
+			)
 		}
-		plan.Then(converge.Step{Subject: m.spec.Name, Name: "delete its Cluster", Next: m.abandonAdvice(), Do: func(ctx context.Context) error {
-			return m.unjoin(ctx, s, keepAll)
-		}})
+		plan.Then(
+			converge.Step{
+				Subject: m.spec.Name,
+				Name:    "delete its Cluster",
+				Next:    m.abandonAdvice(),
+				Do: func(ctx context.Context) error {
+					return m.unjoin(ctx, s, keepAll)
+				},
+			},
+		)
 	}
 	parts.Add(plan)
 	registration, err := m.group("registration", s, memberSecrets{})
@@ -123,7 +147,11 @@ func (m *Member) cleanMember(ctx context.Context, s sides) (parts converge.Parts
 		if err != nil {
 			return nil, err
 		}
-		groups = append(groups, secretGroup(s.member, m.spec.Name, "its tunnel certificate", systemNamespace, proxyAgent), credentials)
+		groups = append(
+			groups,
+			secretGroup(s.member, m.spec.Name, "its tunnel certificate", systemNamespace, proxyAgent),
+			credentials,
+		)
 	}
 	accounts, err := m.accountsToRemove(ctx, s)
 	if err != nil {
@@ -139,18 +167,30 @@ func (m *Member) accountsToRemove(ctx context.Context, s sides) (objects.Group, 
 	if err != nil {
 		return accounts, err
 	}
-	live, err := s.member.Client.All(ctx, s.member.Catalog, corev1.SchemeGroupVersion.WithKind("ServiceAccount"), clusterNamespace)
+	live, err := s.member.Client.All(
+		ctx,
+		s.member.Catalog,
+		corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
+		clusterNamespace,
+	)
 	shared := slices.ContainsFunc(live, func(account unstructured.Unstructured) bool {
 		name := account.GetName()
 		return strings.HasPrefix(name, "karmada-") && name != impersonator && name != "karmada-"+m.spec.Name
 	})
 	if shared {
-		accounts.Wanted = slices.DeleteFunc(accounts.Wanted, func(o *unstructured.Unstructured) bool { return o.GetName() == impersonator })
+		accounts.Wanted = slices.DeleteFunc(
+			accounts.Wanted,
+			func(o *unstructured.Unstructured) bool { return o.GetName() == impersonator },
+		)
 		return accounts, err
 	}
 	// Karmada propagates the impersonator's role itself. It goes last, when Karmada can no longer bring it back.
 	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding"} {
-		accounts.Wanted = slices.Insert(accounts.Wanted, 0, kube.Named(rbacv1.SchemeGroupVersion.WithKind(kind), "", impersonator))
+		accounts.Wanted = slices.Insert(
+			accounts.Wanted,
+			0,
+			kube.Named(rbacv1.SchemeGroupVersion.WithKind(kind), "", impersonator),
+		)
 	}
 	return accounts, err
 }

@@ -16,8 +16,15 @@ const edgeCluster = "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, me
 
 func start(t *testing.T, uid string, objects ...string) (*kubetest.Server, access.Site) {
 	t.Helper()
-	server := kubetest.Start(t, append(objects, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: "+uid+"}}")...)
-	return server, access.Site{Target: access.Target{KubeconfigPath: server.Kubeconfig}, UID: uid, Owner: "us", Intent: access.Delete}
+	server := kubetest.Start(
+		t,
+		append(objects, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: "+uid+"}}")...)
+	return server, access.Site{
+		Target: access.Target{KubeconfigPath: server.Kubeconfig},
+		UID:    uid,
+		Owner:  "us",
+		Intent: access.Delete,
+	}
 }
 
 func account(name, membership string) string {
@@ -35,13 +42,22 @@ func TestWhichAccountsAnUnjoinDeletes(t *testing.T) {
 		{"those that karmadactl has made since", "", "default", []string{impersonator, "karmada-edge"}},
 		{"an impersonator that another Karmada shares", "edge in hub", "karmada-second", []string{impersonator}},
 	} {
-		member, site := start(t, "member", account(impersonator, c.claim), account("karmada-edge", ""), account(c.other, ""))
+		member, site := start(
+			t,
+			"member",
+			account(impersonator, c.claim),
+			account("karmada-edge", ""),
+			account(c.other, ""),
+		)
 		karmada, hub := start(t, "hub", edgeCluster)
 		spec := MemberSpec{Name: "edge", Mode: Push, WaitLimit: time.Minute}
 		if _, _, err := converge.Run(t.Context(), NewMember(site, hub, spec), converge.Options{}); err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}
-		left := slices.DeleteFunc([]string{impersonator, "karmada-edge"}, func(name string) bool { return member.Get(account(name, "")) == nil })
+		left := slices.DeleteFunc(
+			[]string{impersonator, "karmada-edge"},
+			func(name string) bool { return member.Get(account(name, "")) == nil },
+		)
 		if !slices.Equal(left, c.want) || karmada.Get(edgeCluster) != nil {
 			t.Errorf("%s: %v are left, want %v; the Cluster is %v", c.name, left, c.want, karmada.Get(edgeCluster))
 		}
@@ -50,7 +66,9 @@ func TestWhichAccountsAnUnjoinDeletes(t *testing.T) {
 
 func TestKarmadaLosesItsRightsFirstUnlessWorkloadsAreToGo(t *testing.T) {
 	work := func(kind string) string {
-		return "{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: karmada-es-edge, name: " + strings.ToLower(kind) +
+		return "{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: karmada-es-edge, name: " + strings.ToLower(
+			kind,
+		) +
 			"}, spec: {workload: {manifests: [{kind: " + kind + ", metadata: {name: x}}]}}}"
 	}
 	for deleteWorkloads, want := range map[bool]string{
@@ -59,9 +77,17 @@ func TestKarmadaLosesItsRightsFirstUnlessWorkloadsAreToGo(t *testing.T) {
 	} {
 		_, site := start(t, "member", account(impersonator, "edge in hub"))
 		_, hub := start(t, "hub", edgeCluster, work("Deployment"), work("PersistentVolumeClaim"), work("Namespace"))
-		observed, err := NewMember(site, hub, MemberSpec{Name: "edge", Mode: Push, DeleteWorkloads: deleteWorkloads}).Observe(t.Context())
+		observed, err := NewMember(
+			site,
+			hub,
+			MemberSpec{Name: "edge", Mode: Push, DeleteWorkloads: deleteWorkloads},
+		).Observe(t.Context())
 		plan := observed.Plan()
-		if got := strings.Join(append(plan.StepNames(), converge.FormatFindings(plan.Findings)), "; "); err != nil || got != want {
+		if got := strings.Join(
+			append(plan.StepNames(), converge.FormatFindings(plan.Findings)),
+			"; ",
+		); err != nil ||
+			got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
@@ -85,7 +111,10 @@ func TestADestroyNeedsToKnowThatThereAreNoMembers(t *testing.T) {
 		}
 		server.Fail(c.request, http.StatusServiceUnavailable)
 		plan := converge.Plan{Findings: NewHub(site, example()).checkNoMembers(t.Context(), site.Visit(t.Context()))}
-		if got := converge.FormatFindings(plan.WithSeverity(converge.Refusal)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := converge.FormatFindings(
+			plan.WithSeverity(converge.Refusal),
+		); !strings.Contains(got, c.want) ||
+			c.want == "" && got != "" {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

@@ -60,7 +60,11 @@ func (m *Member) object() *unstructured.Unstructured {
 func (m *Member) visit(ctx context.Context) sides {
 	s := sides{member: m.site.Visit(ctx), karmada: m.hub.Visit(ctx)}
 	if s.member.Problem == "" {
-		account, err := s.member.Client.Live(ctx, s.member.Catalog, kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), clusterNamespace, impersonator))
+		account, err := s.member.Client.Live(
+			ctx,
+			s.member.Catalog,
+			kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), clusterNamespace, impersonator),
+		)
 		if err != nil {
 			s.member.Fail("its accounts cannot be read", err)
 		} else if account != nil {
@@ -110,15 +114,36 @@ func (m *Member) Observe(ctx context.Context) (o Observed, err error) {
 		var plan converge.Plan
 		plan.Drift(m.spec.Name, "its Cluster is being deleted")
 		// Its agent has lost its rights with the namespace, so the workloads stay, and are taken on again.
-		plan.Then(converge.Step{Subject: m.spec.Name, Name: "let the deletion end", Do: func(ctx context.Context) error { return m.unjoin(ctx, s, true) }})
+		plan.Then(
+			converge.Step{
+				Subject: m.spec.Name,
+				Name:    "let the deletion end",
+				Do:      func(ctx context.Context) error { return m.unjoin(ctx, s, true) },
+			},
+		)
 		o.Add(plan)
 	default:
 		err = m.join(ctx, s, &o.Parts)
-		if m.disturbed = m.disturbed || !o.Settled() || m.site.Intent != access.Keep; err == nil && s.own != nil && (o.Settled() || !m.spec.Applying) {
-			o.Parts = append(o.Parts, converge.Part{Plan: m.comparePath(ctx, s), Prove: func(ctx context.Context, _ []string) error {
-				return s.karmada.Client.Amend(ctx, s.karmada.Catalog, m.object(),
-					fmt.Sprintf(`{"metadata":{"annotations":{%q:%q,%q:%q}}}`, ownerNote, m.site.Owner, settingsNote, m.spec.digest()))
-			}})
+		if m.disturbed = m.disturbed || !o.Settled() ||
+			m.site.Intent != access.Keep; err == nil && s.own != nil &&
+			(o.Settled() || !m.spec.Applying) {
+			o.Parts = append(
+				o.Parts,
+				converge.Part{Plan: m.comparePath(ctx, s), Prove: func(ctx context.Context, _ []string) error {
+					return s.karmada.Client.Amend(
+						ctx,
+						s.karmada.Catalog,
+						m.object(),
+						fmt.Sprintf(
+							`{"metadata":{"annotations":{%q:%q,%q:%q}}}`,
+							ownerNote,
+							m.site.Owner,
+							settingsNote,
+							m.spec.digest(),
+						),
+					)
+				}},
+			)
 		}
 	}
 	return o, cmp.Or(context.Cause(ctx), err)
@@ -149,11 +174,20 @@ func (m *Member) obstacles(s sides) (found []converge.Finding) {
 		if other.Spec.ID == wanted.ID {
 			stop("declare the cluster once", "this cluster is a member already, as %s", other.Name)
 		} else if wanted.ProxyURL != "" && other.Spec.ProxyURL == wanted.ProxyURL && hostOf(other.Spec.Endpoint) == hostOf(wanted.Endpoint) {
-			stop("set api_endpoint to another name that the member's certificate covers", "the tunnel tells members apart by their endpoint's host, and %s has %s too", other.Name, hostOf(wanted.Endpoint))
+			stop(
+				"set api_endpoint to another name that the member's certificate covers",
+				"the tunnel tells members apart by their endpoint's host, and %s has %s too",
+				other.Name,
+				hostOf(wanted.Endpoint),
+			)
 		}
 	}
 	if s.claim != "" && s.claim != m.membership(s) && (s.claim != unknownClaim || s.own == nil) && found == nil {
-		stop("unjoin it first; if that Karmada is gone, delete the member's namespace "+clusterNamespace, "this cluster is in another Karmada, or has another name (%s)", s.claim)
+		stop(
+			"unjoin it first; if that Karmada is gone, delete the member's namespace "+clusterNamespace,
+			"this cluster is in another Karmada, or has another name (%s)",
+			s.claim,
+		)
 	}
 	if s.own == nil {
 		return found
@@ -167,7 +201,10 @@ func (m *Member) obstacles(s sides) (found []converge.Finding) {
 	case m.site.Intent != access.Create:
 		stop("take it out of this state with terraform state rm", "has been adopted by another resource")
 	case s.own.Annotations[settingsNote] != m.spec.digest():
-		stop("if you renamed the resource, add a moved block", "is a member already, with other settings, and belongs to another resource")
+		stop(
+			"if you renamed the resource, add a moved block",
+			"is a member already, with other settings, and belongs to another resource",
+		)
 	}
 	return found
 }

@@ -102,7 +102,14 @@ type cluster struct {
 }
 
 func (m *Member) clusterSpec(s sides) clusterSpec {
-	spec := clusterSpec{ID: s.member.UID, SyncMode: "Pull", Endpoint: m.spec.Endpoint, Provider: m.spec.Provider, Region: m.spec.Region, Zones: m.spec.Zones}
+	spec := clusterSpec{
+		ID:       s.member.UID,
+		SyncMode: "Pull",
+		Endpoint: m.spec.Endpoint,
+		Provider: m.spec.Provider,
+		Region:   m.spec.Region,
+		Zones:    m.spec.Zones,
+	}
 	if spec.Endpoint == "" && s.member.Client != nil {
 		spec.Endpoint = m.site.Endpoint(s.member)
 	}
@@ -139,7 +146,15 @@ func memberChart() (*chart.Chart, error) { return chart.Embedded("member/", memb
 func (m *Member) membership(s sides) string { return m.spec.Name + " in " + s.karmada.UID }
 
 func (m *Member) render(part string, s sides, secret memberSecrets) ([]*unstructured.Unstructured, error) {
-	values := memberValues{Part: part, Name: m.spec.Name, Prober: prober, Membership: m.membership(s), Labels: m.spec.Labels, Cluster: m.clusterSpec(s), Secret: secret}
+	values := memberValues{
+		Part:       part,
+		Name:       m.spec.Name,
+		Prober:     prober,
+		Membership: m.membership(s),
+		Labels:     m.spec.Labels,
+		Cluster:    m.clusterSpec(s),
+		Secret:     secret,
+	}
 	if ours := m.hub.Karmada; ours != nil {
 		values.AdminGroup = ours.AdminGroup
 	}
@@ -154,15 +169,27 @@ func (m *Member) render(part string, s sides, secret memberSecrets) ([]*unstruct
 func (m *Member) agentValues(s sides, kubeconfig, certificate string) chart.Values {
 	wanted := m.clusterSpec(s)
 	agent := func(program, credentials string) chart.Values {
-		return chart.Values{"image": image(m.spec.Mirror, program, m.spec.Version, compat.Version{}), "credentials": chart.Digest(credentials)}
+		return chart.Values{
+			"image":       image(m.spec.Mirror, program, m.spec.Version, compat.Version{}),
+			"credentials": chart.Digest(credentials),
+		}
 	}
-	values := chart.Values{"part": "agents", "name": m.spec.Name, "endpoint": wanted.Endpoint, "proxyURL": wanted.ProxyURL, "karmadaAgent": agent(karmadaAgent, kubeconfig)}
+	values := chart.Values{
+		"part":         "agents",
+		"name":         m.spec.Name,
+		"endpoint":     wanted.Endpoint,
+		"proxyURL":     wanted.ProxyURL,
+		"karmadaAgent": agent(karmadaAgent, kubeconfig),
+	}
 	if m.spec.Mode == Tunnel {
 		host, port, _ := net.SplitHostPort(m.spec.Tunnel.Address)
 		if ours := m.hub.Karmada; ours != nil {
 			host, port = ours.Address, strconv.Itoa(ours.TunnelPort)
 		}
-		values["proxyAgent"] = chart.Merge(agent(proxyAgent, certificate), chart.Values{"host": host, "port": port, "identifier": hostOf(wanted.Endpoint)})
+		values["proxyAgent"] = chart.Merge(
+			agent(proxyAgent, certificate),
+			chart.Values{"host": host, "port": port, "identifier": hostOf(wanted.Endpoint)},
+		)
 	}
 	return values
 }

@@ -13,7 +13,10 @@ import (
 
 func TestObstacles(t *testing.T) {
 	visit := func(uid string) access.Visit {
-		return access.Visit{UID: uid, Client: &kube.Client{Config: &rest.Config{Host: "https://" + uid + ".example.com"}}}
+		return access.Visit{
+			UID:    uid,
+			Client: &kube.Client{Config: &rest.Config{Host: "https://" + uid + ".example.com"}},
+		}
 	}
 	spec := MemberSpec{Name: "edge", Mode: Tunnel}
 	registered := func(name, id, endpoint string, notes map[string]string) *cluster {
@@ -41,7 +44,9 @@ func TestObstacles(t *testing.T) {
 		"rule 2: a former owner repairs none":  {access.Keep, sides{own: theirs(spec.digest())}, "has been adopted"},
 	} {
 		c.sides.member, c.sides.karmada = visit("member"), visit("hub")
-		got := converge.FormatFindings(NewMember(access.Site{Owner: "us", Intent: c.intent}, access.Site{}, spec).obstacles(c.sides))
+		got := converge.FormatFindings(
+			NewMember(access.Site{Owner: "us", Intent: c.intent}, access.Site{}, spec).obstacles(c.sides),
+		)
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -49,7 +54,11 @@ func TestObstacles(t *testing.T) {
 }
 
 func TestNamesAndLabelsThatLookLikeOtherTypesStayText(t *testing.T) {
-	member := NewMember(access.Site{}, access.Site{}, MemberSpec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}})
+	member := NewMember(
+		access.Site{},
+		access.Site{},
+		MemberSpec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}},
+	)
 	objects, err := member.render("registration", sides{}, memberSecrets{})
 	if err != nil {
 		t.Fatal(err)

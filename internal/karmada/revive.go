@@ -84,18 +84,28 @@ func (m *Member) remedy(remedy string, s sides) (name string, do func(context.Co
 	switch {
 	case remedy == waited:
 		// The loop takes a second step of the same name for one without effect.
-		return fmt.Sprintf("wait for the path through the proxy (%d)", m.round+1), func(context.Context) error { return nil }
+		return fmt.Sprintf(
+			"wait for the path through the proxy (%d)",
+			m.round+1,
+		), func(context.Context) error { return nil }
 	case slices.Contains(m.agentNames(), remedy):
 		return "restart " + remedy, func(ctx context.Context) error { return s.member.Client.Restart(ctx, systemNamespace, remedy) }
 	case remedy == aggregated && m.hub.Karmada != nil:
 		return "restart the tunnel's server, unless it works for others", func(ctx context.Context) error { return m.restartServer(ctx, s) }
 	case remedy == newToken:
-		return "revoke karmada-agent's token", m.forgetting(deleteSecretStep(s.karmada.Client, "", systemNamespace, m.agentAccount()).Do)
+		return "revoke karmada-agent's token", m.forgetting(
+			deleteSecretStep(s.karmada.Client, "", systemNamespace, m.agentAccount()).Do,
+		)
 	case remedy == rebind:
 		// Karmada passes bindings on only when one changes.
 		return "bind the caller anew", m.forgetting(func(ctx context.Context) error {
 			binding := kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", prober+":"+m.spec.Name)
-			return s.karmada.Client.Amend(ctx, s.karmada.Catalog, binding, fmt.Sprintf(`{"metadata":{"annotations":{"slipway/touched":"%d"}}}`, time.Now().Unix()))
+			return s.karmada.Client.Amend(
+				ctx,
+				s.karmada.Catalog,
+				binding,
+				fmt.Sprintf(`{"metadata":{"annotations":{"slipway/touched":"%d"}}}`, time.Now().Unix()),
+			)
 		})
 	}
 	return "", nil
@@ -112,7 +122,10 @@ func (m *Member) forgetting(do func(context.Context) error) func(context.Context
 
 // restartServer spares a server that works for another member.
 func (m *Member) restartServer(ctx context.Context, s sides) error {
-	if slices.ContainsFunc(s.others, func(c cluster) bool { return c.Spec.ProxyURL == relayURL && m.probe(ctx, s, c.Name).uid != "" }) {
+	if slices.ContainsFunc(
+		s.others,
+		func(c cluster) bool { return c.Spec.ProxyURL == relayURL && m.probe(ctx, s, c.Name).uid != "" },
+	) {
 		return nil
 	}
 	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)

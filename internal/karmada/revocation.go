@@ -30,9 +30,15 @@ func (h *Hub) compareRevocationList(client *kube.Client, keys keyring) (plan con
 		return plan
 	}
 	plan.Drift("Secret "+h.spec.Namespace+"/"+revokedSecret, "is missing")
-	plan.Then(converge.Step{Subject: h.title(), Name: "make the list of revoked tunnel certificates", Do: func(ctx context.Context) error {
-		return changeRevoked(ctx, client, h.spec.Namespace, func(names []string) []string { return names })
-	}})
+	plan.Then(
+		converge.Step{
+			Subject: h.title(),
+			Name:    "make the list of revoked tunnel certificates",
+			Do: func(ctx context.Context) error {
+				return changeRevoked(ctx, client, h.spec.Namespace, func(names []string) []string { return names })
+			},
+		},
+	)
 	return plan
 }
 
@@ -65,7 +71,11 @@ func changeRevoked(ctx context.Context, client *kube.Client, namespace string, c
 		names := change(strings.Fields(string(secret.Data[revokedKey])))
 		data := map[string][]byte{revokedKey: []byte(strings.Join(names, "\n") + "\n")}
 		if secret.Name == "" {
-			_, err = secrets.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: revokedSecret}, Data: data}, metav1.CreateOptions{})
+			_, err = secrets.Create(
+				ctx,
+				&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: revokedSecret}, Data: data},
+				metav1.CreateOptions{},
+			)
 			return err
 		}
 		secret.Data = data
@@ -85,7 +95,12 @@ func (m *Member) revokeTunnel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = changeRevoked(ctx, outer, namespace, func(names []string) []string { return append(names, tunnelName(m.spec.Name, names)) })
+	err = changeRevoked(
+		ctx,
+		outer,
+		namespace,
+		func(names []string) []string { return append(names, tunnelName(m.spec.Name, names)) },
+	)
 	if err != nil {
 		return err
 	}

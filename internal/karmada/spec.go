@@ -91,13 +91,28 @@ type stage struct {
 var (
 	servers = []stage{
 		{"karmada-etcd", nil, []string{"karmada-etcd"}},
-		{access.KarmadaAPIServer, []string{"kube-apiserver"}, []string{access.KarmadaAPIServer, "karmada-apiserver-etcd-client", "karmada-front-proxy-client"}},
-		{aggregated, []string{aggregated, "proxy-server", "haproxy"}, []string{aggregated, aggregated + "-etcd-client", aggregated + "-client", "karmada-proxy-server"}},
+		{
+			access.KarmadaAPIServer,
+			[]string{"kube-apiserver"},
+			[]string{access.KarmadaAPIServer, "karmada-apiserver-etcd-client", "karmada-front-proxy-client"},
+		},
+		{
+			aggregated,
+			[]string{aggregated, "proxy-server", "haproxy"},
+			[]string{aggregated, aggregated + "-etcd-client", aggregated + "-client", "karmada-proxy-server"},
+		},
 	}
 	inside      = stage{name: "karmada-base"}
 	controllers = stage{
-		"karmada-controllers", []string{"kube-controller-manager", "karmada-scheduler", "karmada-controller-manager", "karmada-webhook"},
-		[]string{"karmada-kube-controller-manager-client", "karmada-scheduler-client", "karmada-controller-manager-client", "karmada-webhook-client", "karmada-webhook"},
+		"karmada-controllers",
+		[]string{"kube-controller-manager", "karmada-scheduler", "karmada-controller-manager", "karmada-webhook"},
+		[]string{
+			"karmada-kube-controller-manager-client",
+			"karmada-scheduler-client",
+			"karmada-controller-manager-client",
+			"karmada-webhook-client",
+			"karmada-webhook",
+		},
 	}
 )
 
@@ -115,7 +130,10 @@ func (s Spec) values(st stage, keys keyring) chart.Values {
 		images[program] = image(s.Mirror, program, s.Version, s.Kubernetes)
 	}
 	values := chart.Merge(s.store().Values("karmada-etcd"), chart.Values{
-		"stage": st.name, "images": chart.ValuesOf(images), "certificates": keys.digest(st.leaves), "etcd": chart.Values{"certificate": "karmada-etcd"},
+		"stage":        st.name,
+		"images":       chart.ValuesOf(images),
+		"certificates": keys.digest(st.leaves),
+		"etcd":         chart.Values{"certificate": "karmada-etcd"},
 	})
 	switch st.name {
 	case access.KarmadaAPIServer:
@@ -123,7 +141,13 @@ func (s Spec) values(st stage, keys keyring) chart.Values {
 	case aggregated:
 		values["nodePort"] = float64(s.TunnelPort)
 	case inside.name:
-		return chart.Values{"stage": st.name, "version": s.Version.String(), "hostNamespace": s.Namespace, "adminGroup": s.AdminGroup, "ca": keys.authority("ca").Cert}
+		return chart.Values{
+			"stage":         st.name,
+			"version":       s.Version.String(),
+			"hostNamespace": s.Namespace,
+			"adminGroup":    s.AdminGroup,
+			"ca":            keys.authority("ca").Cert,
+		}
 	}
 	return values
 }

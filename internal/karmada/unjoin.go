@@ -32,10 +32,20 @@ func (m *Member) executionSpace() string { return "karmada-es-" + m.spec.Name }
 // spared reports whether a work's object stays in the member even when the workloads are deleted.
 // Claims and volumes hold data, and a namespace or a CRD would take others' objects along.
 func spared(object unstructured.Unstructured) bool {
-	kinds := []string{"Namespace", "CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume", "VolumeSnapshot", "VolumeSnapshotContent"}
-	return slices.ContainsFunc(kube.As[work](object.Object).Spec.Workload.Manifests, func(m metav1.PartialObjectMetadata) bool {
-		return slices.Contains(kinds, m.Kind)
-	})
+	kinds := []string{
+		"Namespace",
+		"CustomResourceDefinition",
+		"PersistentVolumeClaim",
+		"PersistentVolume",
+		"VolumeSnapshot",
+		"VolumeSnapshotContent",
+	}
+	return slices.ContainsFunc(
+		kube.As[work](object.Object).Spec.Workload.Manifests,
+		func(m metav1.PartialObjectMetadata) bool {
+			return slices.Contains(kinds, m.Kind)
+		},
+	)
 }
 
 // deletable lists the objects that the works would take along, sorted.
@@ -45,7 +55,10 @@ func deletable(works []unstructured.Unstructured) []string {
 		spec := kube.As[work](object.Object).Spec
 		for _, manifest := range spec.Workload.Manifests {
 			if !spec.Preserved && !spared(object) && manifest.Name != impersonator {
-				all = append(all, kube.Title(kube.Named(manifest.GroupVersionKind(), manifest.Namespace, manifest.Name)))
+				all = append(
+					all,
+					kube.Title(kube.Named(manifest.GroupVersionKind(), manifest.Namespace, manifest.Name)),
+				)
 			}
 		}
 	}
@@ -62,7 +75,19 @@ func (m *Member) unjoin(ctx context.Context, s sides, keepAll bool) error {
 	// The agent's role is in the namespace that goes first, and it needs that role to let the works go.
 	holdRole := func(ctx context.Context, patch string) (err error) {
 		for _, kind := range []string{"Role", "RoleBinding"} {
-			err = errors.Join(err, client.Amend(ctx, catalog, kube.Named(rbacv1.SchemeGroupVersion.WithKind(kind), m.executionSpace(), "slipway:agent:"+m.spec.Name), patch))
+			err = errors.Join(
+				err,
+				client.Amend(
+					ctx,
+					catalog,
+					kube.Named(
+						rbacv1.SchemeGroupVersion.WithKind(kind),
+						m.executionSpace(),
+						"slipway:agent:"+m.spec.Name,
+					),
+					patch,
+				),
+			)
 		}
 		return err
 	}
@@ -81,13 +106,18 @@ func (m *Member) unjoin(ctx context.Context, s sides, keepAll bool) error {
 		if err = errors.Join(err, holdRole(ctx, `{"metadata":{"finalizers":["slipway/unjoin"]}}`)); err != nil {
 			return err
 		}
-		if err := client.Collection(catalog, m.object()).Delete(ctx, m.spec.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		if err := client.Collection(catalog, m.object()).
+			Delete(ctx, m.spec.Name, metav1.DeleteOptions{}); err != nil &&
+			!apierrors.IsNotFound(err) {
 			return err
 		}
 	}
 	return converge.Await(ctx, m.spec.WaitLimit, func(ctx context.Context) error {
 		if left, err := spare(ctx); err != nil || left > 0 {
-			return errors.Join(err, fmt.Errorf("%d works in %s have not been removed from the member", left, m.executionSpace()))
+			return errors.Join(
+				err,
+				fmt.Errorf("%d works in %s have not been removed from the member", left, m.executionSpace()),
+			)
 		}
 		if err := holdRole(ctx, kube.NoFinalizers); err != nil {
 			return err

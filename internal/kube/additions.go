@@ -33,7 +33,8 @@ func byHand(live *unstructured.Unstructured) *fieldpath.Set {
 	all := fieldpath.NewSet()
 	for _, entry := range live.GetManagedFields() {
 		var fields fieldpath.Set
-		if strings.HasPrefix(entry.Manager, "kubectl") && entry.FieldsV1 != nil && fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
+		if strings.HasPrefix(entry.Manager, "kubectl") && entry.FieldsV1 != nil &&
+			fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
 			all = all.Union(&fields)
 		}
 	}
@@ -46,8 +47,12 @@ func undeclared(fields *fieldpath.Set, declared, live *unstructured.Unstructured
 	var pointers []string
 	fields.Iterate(func(path fieldpath.Path) {
 		pointer := locate(live, path)
-		covered := slices.ContainsFunc(pointers, func(outer string) bool { return strings.HasPrefix(pointer, outer+"/") })
-		if strings.HasPrefix(pointer, "/spec/") && !strings.Contains(pointer+"/", "/metadata/") && !covered && locate(declared, path) == "" {
+		covered := slices.ContainsFunc(
+			pointers,
+			func(outer string) bool { return strings.HasPrefix(pointer, outer+"/") },
+		)
+		if strings.HasPrefix(pointer, "/spec/") && !strings.Contains(pointer+"/", "/metadata/") && !covered &&
+			locate(declared, path) == "" {
 			paths, pointers = append(paths, path.Copy()), append(pointers, pointer)
 		}
 	})

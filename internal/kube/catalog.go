@@ -47,7 +47,10 @@ func (c *Client) Discover() (Catalog, error) {
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
 			if !strings.Contains(resource.Name, "/") {
-				catalog.Kinds[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)] = Resource{resource.Name, resource.Namespaced}
+				catalog.Kinds[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)] = Resource{
+					resource.Name,
+					resource.Namespaced,
+				}
 			}
 		}
 	}
@@ -97,7 +100,13 @@ func (c Catalog) Unserved(object *unstructured.Unstructured) (why, next string) 
 	api, kind := object.GetAPIVersion(), object.GroupVersionKind()
 	why = fmt.Sprintf("uses %s, which this cluster (%s) does not serve", api, c.GitVersion)
 	if dropped, ok := compat.Dropped(api, kind.Kind); ok {
-		return fmt.Sprintf("%s: Kubernetes %d.%d dropped it for %s", why, dropped.In.Major, dropped.In.Minor, dropped.Replacement),
+		return fmt.Sprintf(
+				"%s: Kubernetes %d.%d dropped it for %s",
+				why,
+				dropped.In.Major,
+				dropped.In.Minor,
+				dropped.Replacement,
+			),
 			"take a release of it that uses " + dropped.Replacement
 	}
 	for other := range c.Kinds {
@@ -124,11 +133,16 @@ func (c Catalog) mapper() meta.RESTMapper {
 // Collection is where an object of a served kind is read and written.
 func (c *Client) Collection(catalog Catalog, object *unstructured.Unstructured) dynamic.ResourceInterface {
 	kind := object.GroupVersionKind()
-	return c.Dynamic.Resource(kind.GroupVersion().WithResource(catalog.Kinds[kind].Plural)).Namespace(object.GetNamespace())
+	return c.Dynamic.Resource(kind.GroupVersion().WithResource(catalog.Kinds[kind].Plural)).
+		Namespace(object.GetNamespace())
 }
 
 // Live returns nil only when the API says that there is no such object, or serves no such kind.
-func (c *Client) Live(ctx context.Context, catalog Catalog, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (c *Client) Live(
+	ctx context.Context,
+	catalog Catalog,
+	object *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	if !catalog.Serves(object) || object.GetName() == "" {
 		return nil, catalog.CheckDiscovered(object)
 	}

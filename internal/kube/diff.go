@@ -78,7 +78,10 @@ func keepingLive(spec any, live *unstructured.Unstructured, fields []string) any
 	for _, field := range fields {
 		path := strings.Split(field, ".")
 		if value, found, _ := unstructured.NestedFieldNoCopy(live.Object, path...); found {
-			_ = unstructured.SetNestedField(replacement, value, path...) // Below a field of another type, it is left out.
+			_ = unstructured.SetNestedField(
+				replacement,
+				value,
+				path...) // Below a field of another type, it is left out.
 		}
 	}
 	return replacement["spec"]
@@ -91,7 +94,11 @@ func (d Difference) Touches(field string) bool {
 
 // Diff has the API work out, in a dry run, what applying each object would change. So defaults, and fields that
 // controllers and webhooks have added, are no difference.
-func (c *Client) Diff(ctx context.Context, catalog Catalog, objects []*unstructured.Unstructured) ([]Difference, error) {
+func (c *Client) Diff(
+	ctx context.Context,
+	catalog Catalog,
+	objects []*unstructured.Unstructured,
+) ([]Difference, error) {
 	const parallelRequests = 8
 	applier, err := client.New(c.Config, client.Options{HTTPClient: c.http, Mapper: catalog.mapper()})
 	if err != nil {
@@ -109,7 +116,12 @@ func (c *Client) Diff(ctx context.Context, catalog Catalog, objects []*unstructu
 	return differences, group.Wait()
 }
 
-func (c *Client) diff(ctx context.Context, catalog Catalog, applier client.Client, object *unstructured.Unstructured) Difference {
+func (c *Client) diff(
+	ctx context.Context,
+	catalog Catalog,
+	applier client.Client,
+	object *unstructured.Unstructured,
+) Difference {
 	d := Difference{Wanted: object}
 	if err := catalog.CheckDiscovered(object); err != nil {
 		d.Unreadable = err.Error()
@@ -146,7 +158,15 @@ func (c *Client) diff(ctx context.Context, catalog Catalog, applier client.Clien
 
 // replaceSpec is for an edit that cannot be merged with the manifest, such as a variable's value turned into a valueFrom.
 func (c *Client) replaceSpec(ctx context.Context, catalog Catalog, d *Difference, dryRun error) bool {
-	whole := []Change{{Field: "spec", Text: "has been changed", Operation: "replace", Pointer: "/spec", Value: Declared(d.Wanted).Object["spec"]}}
+	whole := []Change{
+		{
+			Field:     "spec",
+			Text:      "has been changed",
+			Operation: "replace",
+			Pointer:   "/spec",
+			Value:     Declared(d.Wanted).Object["spec"],
+		},
+	}
 	if !apierrors.IsInvalid(dryRun) || whole[0].Value == nil {
 		return false
 	}
@@ -164,7 +184,15 @@ func (d *Difference) Reclaim() bool {
 	if !declared || d.Live == nil || As[corev1.PersistentVolume](d.Live.Object).Status.Phase != corev1.VolumeReleased {
 		return false
 	}
-	d.Changes = []Change{{Field: "spec.claimRef", Text: "names a claim that has been deleted", Operation: "replace", Pointer: "/spec/claimRef", Value: claim}}
+	d.Changes = []Change{
+		{
+			Field:     "spec.claimRef",
+			Text:      "names a claim that has been deleted",
+			Operation: "replace",
+			Pointer:   "/spec/claimRef",
+			Value:     claim,
+		},
+	}
 	return true
 }
 
@@ -195,10 +223,17 @@ func (c *Client) Mend(ctx context.Context, catalog Catalog, d Difference) error 
 	return err
 }
 
-func (c *Client) patch(ctx context.Context, catalog Catalog, object *unstructured.Unstructured, changes []Change, dryRun []string) (*unstructured.Unstructured, error) {
+func (c *Client) patch(
+	ctx context.Context,
+	catalog Catalog,
+	object *unstructured.Unstructured,
+	changes []Change,
+	dryRun []string,
+) (*unstructured.Unstructured, error) {
 	patch, err := json.Marshal(changes)
 	if err != nil {
 		return nil, err
 	}
-	return c.Collection(catalog, object).Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRun})
+	return c.Collection(catalog, object).
+		Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRun})
 }

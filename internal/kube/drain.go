@@ -19,8 +19,17 @@ import (
 func (c *Client) Drain(ctx context.Context, node string, limit time.Duration, mayEvict func(corev1.Pod) error) error {
 	const pageSize = 500
 	helper := drain.Helper{
-		Ctx: ctx, Client: c.Interface, Timeout: limit, GracePeriodSeconds: -1, EvictErrorRetryDelay: time.Second, ChunkSize: pageSize,
-		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
+		Ctx:                  ctx,
+		Client:               c.Interface,
+		Timeout:              limit,
+		GracePeriodSeconds:   -1,
+		EvictErrorRetryDelay: time.Second,
+		ChunkSize:            pageSize,
+		Force:                true,
+		IgnoreAllDaemonSets:  true,
+		DeleteEmptyDirData:   true,
+		Out:                  io.Discard,
+		ErrOut:               io.Discard,
 	}
 	helper.AdditionalFilters = []drain.PodFilter{func(pod corev1.Pod) drain.PodDeleteStatus {
 		if err := mayEvict(pod); err != nil {
@@ -60,13 +69,24 @@ func (c *Client) blocker(ctx context.Context, pod corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is still terminating"
 	}
-	budgets, err := list[policyv1.PodDisruptionBudget](ctx, c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List, metav1.ListOptions{})
+	budgets, err := list[policyv1.PodDisruptionBudget](
+		ctx,
+		c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List,
+		metav1.ListOptions{},
+	)
 	if err != nil {
 		return "is not evicted"
 	}
 	for _, budget := range budgets {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			return fmt.Sprintf("is held by the PodDisruptionBudget %s, which allows %d disruptions", budget.Name, budget.Status.DisruptionsAllowed)
+		if selector, err := metav1.LabelSelectorAsSelector(
+			budget.Spec.Selector,
+		); err == nil &&
+			selector.Matches(labels.Set(pod.Labels)) {
+			return fmt.Sprintf(
+				"is held by the PodDisruptionBudget %s, which allows %d disruptions",
+				budget.Name,
+				budget.Status.DisruptionsAllowed,
+			)
 		}
 	}
 	return "is not evicted"

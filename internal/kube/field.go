@@ -13,8 +13,23 @@ import (
 
 // publicFields are those whose values are known not to be secret. Any other may hold one of a chart's secret values.
 var publicFields = []string{
-	"replicas", "minReplicas", "maxReplicas", "image", "imagePullPolicy", "port", "nodePort", "targetPort", "containerPort",
-	"cpu", "memory", "served", "storage", "paused", "suspend", "hostNetwork", "privileged",
+	"replicas",
+	"minReplicas",
+	"maxReplicas",
+	"image",
+	"imagePullPolicy",
+	"port",
+	"nodePort",
+	"targetPort",
+	"containerPort",
+	"cpu",
+	"memory",
+	"served",
+	"storage",
+	"paused",
+	"suspend",
+	"hostNetwork",
+	"privileged",
 }
 
 func within(field, parent string) bool {
@@ -52,7 +67,10 @@ func (c *Change) describe(live *unstructured.Unstructured, old any) {
 	if list, appended := strings.CutSuffix(c.Field, "[-]"); appended {
 		c.Field = list + "[" + cmp.Or(nameOf(c.Value), "last") + "]"
 	}
-	public := within(c.Field, "spec") && slices.Contains(publicFields, c.Pointer[strings.LastIndex(c.Pointer, "/")+1:]) && isPlain(old) && isPlain(c.Value)
+	public := within(c.Field, "spec") &&
+		slices.Contains(publicFields, c.Pointer[strings.LastIndex(c.Pointer, "/")+1:]) &&
+		isPlain(old) &&
+		isPlain(c.Value)
 	switch {
 	case c.Operation == "add":
 		c.Text = "is missing"
@@ -80,7 +98,8 @@ func (c *Change) fillsPlaceholder(declared *unstructured.Unstructured) bool {
 		return true
 	}
 	// A webhook's own controller may tighten this once it listens.
-	if strings.HasPrefix(c.Pointer, "/webhooks/") && strings.HasSuffix(c.Pointer, "/failurePolicy") && c.Value == "Ignore" {
+	if strings.HasPrefix(c.Pointer, "/webhooks/") && strings.HasSuffix(c.Pointer, "/failurePolicy") &&
+		c.Value == "Ignore" {
 		return true
 	}
 	// Older API servers apply a claimRef as a whole. Without the UID that binding adds, the claim loses its volume.

@@ -33,14 +33,22 @@ func TestAChangeShowsOnlyValuesThatAreKnownNotToBeSecret(t *testing.T) {
 }
 
 func TestIgnoringTakesAFieldWithAllBelowIt(t *testing.T) {
-	d := Difference{Changes: []Change{{Field: "spec.ports[http].port"}, {Field: "spec.ports"}, {Field: "spec.portsToo"}}}
+	d := Difference{
+		Changes: []Change{{Field: "spec.ports[http].port"}, {Field: "spec.ports"}, {Field: "spec.portsToo"}},
+	}
 	if left := d.Ignoring("spec.ports").Changes; len(left) != 1 || left[0].Field != "spec.portsToo" {
 		t.Errorf("%v are left", left)
 	}
 }
 
 func TestPlaceholdersAreNoDrift(t *testing.T) {
-	secret, role := parseObject(t, "{apiVersion: v1, kind: Secret}"), parseObject(t, "{kind: ClusterRole, aggregationRule: {}}")
+	secret, role := parseObject(
+		t,
+		"{apiVersion: v1, kind: Secret}",
+	), parseObject(
+		t,
+		"{kind: ClusterRole, aggregationRule: {}}",
+	)
 	for _, c := range []struct {
 		object  *unstructured.Unstructured
 		pointer string

@@ -65,7 +65,11 @@ func Cause(err error) string {
 		err = failed.Err
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return "its certificate is valid only from " + invalid.Cert.NotBefore.Format(time.DateOnly) + " to " + invalid.Cert.NotAfter.Format(time.DateOnly)
+		return "its certificate is valid only from " + invalid.Cert.NotBefore.Format(
+			time.DateOnly,
+		) + " to " + invalid.Cert.NotAfter.Format(
+			time.DateOnly,
+		)
 	}
 	return err.Error()
 }
@@ -115,7 +119,10 @@ func Judge(answering compat.Version, nodes []corev1.Node, pods []corev1.Pod) []s
 	}
 	for _, pod := range pods {
 		// A pod on its way out, or one that has ended for good, has a successor to judge.
-		if problem := PodProblem(pod); problem != "" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed {
+		if problem := PodProblem(
+			pod,
+		); problem != "" && pod.DeletionTimestamp == nil &&
+			pod.Status.Phase != corev1.PodFailed {
 			health.add("pod %s/%s: %s", pod.Namespace, pod.Name, problem)
 		}
 		switch name, version := component(pod); name {
@@ -123,7 +130,11 @@ func Judge(answering compat.Version, nodes []corev1.Node, pods []corev1.Pod) []s
 		case "kube-apiserver":
 			skew(pod.Spec.NodeName, compat.CheckComponent(name, version, newest))
 		default:
-			skew(pod.Spec.NodeName, compat.CheckComponent(name, version, oldest), compat.CheckComponent(name, version, newest))
+			skew(
+				pod.Spec.NodeName,
+				compat.CheckComponent(name, version, oldest),
+				compat.CheckComponent(name, version, newest),
+			)
 		}
 	}
 	return health.Problems
@@ -131,7 +142,10 @@ func Judge(answering compat.Version, nodes []corev1.Node, pods []corev1.Pod) []s
 
 func component(pod corev1.Pod) (string, compat.Version) {
 	for _, container := range pod.Spec.Containers {
-		if slices.Contains([]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}, container.Name) {
+		if slices.Contains(
+			[]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"},
+			container.Name,
+		) {
 			if version, ok := ImageVersion(container.Image); ok {
 				return container.Name, version
 			}
@@ -172,7 +186,12 @@ func (c *Client) checkAPIServices(ctx context.Context, health *Health) {
 func (c *Client) checkCertificates(ctx context.Context, horizon time.Time, health *Health) {
 	check := func(whose string, cert *x509.Certificate) {
 		if cert.NotAfter.Before(horizon) {
-			health.add("certificates: %s (%s) expires on %s", whose, cert.Subject.CommonName, cert.NotAfter.UTC().Format(time.DateOnly))
+			health.add(
+				"certificates: %s (%s) expires on %s",
+				whose,
+				cert.Subject.CommonName,
+				cert.NotAfter.UTC().Format(time.DateOnly),
+			)
 		}
 	}
 	config := rest.CopyConfig(c.Config)
@@ -196,7 +215,12 @@ func (c *Client) servingCertificate(ctx context.Context) (*x509.Certificate, err
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.CoreV1().RESTClient().Get().AbsPath("/version").URL().String(), nil)
+	request, err := http.NewRequestWithContext(
+		ctx,
+		http.MethodGet,
+		c.CoreV1().RESTClient().Get().AbsPath("/version").URL().String(),
+		nil,
+	)
 	if err != nil {
 		return nil, err
 	}

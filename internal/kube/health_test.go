@@ -27,14 +27,22 @@ func notReadyNode(message string) corev1.Node {
 func readyPod(name, node, tag string) corev1.Pod {
 	return corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: System, Name: name + "-" + node},
-		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: name, Image: "192.0.2.1:5000/" + name + ":" + tag}}},
-		Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+		Spec: corev1.PodSpec{
+			NodeName:   node,
+			Containers: []corev1.Container{{Name: name, Image: "192.0.2.1:5000/" + name + ":" + tag}},
+		},
+		Status: corev1.PodStatus{
+			Phase:      corev1.PodRunning,
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		},
 	}
 }
 
 func TestJudge(t *testing.T) {
 	crashing := readyPod("coredns", "h4", "v1.8.4")
-	crashing.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
+	crashing.Status.ContainerStatuses = []corev1.ContainerStatus{
+		{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}},
+	}
 	terminating, evicted, finished := crashing, crashing, crashing
 	terminating.DeletionTimestamp, evicted.Status.Phase, finished.Status.Phase = &metav1.Time{}, corev1.PodFailed, corev1.PodSucceeded
 

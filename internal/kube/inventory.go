@@ -17,7 +17,11 @@ func (c *Client) Services(ctx context.Context) ([]corev1.Service, error) {
 
 // ActivePods lists the pods of every namespace that have not ended.
 func (c *Client) ActivePods(ctx context.Context) ([]corev1.Pod, error) {
-	return list[corev1.Pod](ctx, c.CoreV1().Pods("").List, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+	return list[corev1.Pod](
+		ctx,
+		c.CoreV1().Pods("").List,
+		metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"},
+	)
 }
 
 // StorageClasses lists every one.
@@ -27,11 +31,20 @@ func (c *Client) StorageClasses(ctx context.Context) ([]storagev1.StorageClass, 
 
 // Claims lists a namespace's PersistentVolumeClaims.
 func (c *Client) Claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
-	return list[corev1.PersistentVolumeClaim](ctx, c.CoreV1().PersistentVolumeClaims(namespace).List, metav1.ListOptions{})
+	return list[corev1.PersistentVolumeClaim](
+		ctx,
+		c.CoreV1().PersistentVolumeClaims(namespace).List,
+		metav1.ListOptions{},
+	)
 }
 
 // All lists the objects of a kind in a namespace. There are none of a kind that is not served.
-func (c *Client) All(ctx context.Context, catalog Catalog, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+func (c *Client) All(
+	ctx context.Context,
+	catalog Catalog,
+	kind schema.GroupVersionKind,
+	namespace string,
+) ([]unstructured.Unstructured, error) {
 	shape := Named(kind, namespace, "")
 	if !catalog.Serves(shape) {
 		return nil, catalog.CheckDiscovered(shape)

@@ -7,19 +7,40 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func pinnedVolume(source corev1.PersistentVolumeSource, key string, operator corev1.NodeSelectorOperator, value string) corev1.PersistentVolume {
+func pinnedVolume(
+	source corev1.PersistentVolumeSource,
+	key string,
+	operator corev1.NodeSelectorOperator,
+	value string,
+) corev1.PersistentVolume {
 	return corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{
-		PersistentVolumeSource: source, ClaimRef: &corev1.ObjectReference{Name: "db"},
-		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: []string{value}}},
-		}}}},
+		PersistentVolumeSource: source,
+		ClaimRef:               &corev1.ObjectReference{Name: "db"},
+		NodeAffinity: &corev1.VolumeNodeAffinity{
+			Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
+				{
+					MatchExpressions: []corev1.NodeSelectorRequirement{
+						{Key: key, Operator: operator, Values: []string{value}},
+					},
+				},
+			}},
+		},
 	}}
 }
 
 func TestLocalVolumes(t *testing.T) {
 	const in = corev1.NodeSelectorOpIn
-	node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "h4", Labels: map[string]string{"disk": "a7", corev1.LabelTopologyZone: "east"}}}
-	local, csi := corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{}}, corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{}}
+	node := corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   "h4",
+			Labels: map[string]string{"disk": "a7", corev1.LabelTopologyZone: "east"},
+		},
+	}
+	local, csi := corev1.PersistentVolumeSource{
+		Local: &corev1.LocalVolumeSource{},
+	}, corev1.PersistentVolumeSource{
+		CSI: &corev1.CSIPersistentVolumeSource{},
+	}
 	unclaimed, anywhere := pinnedVolume(local, corev1.LabelHostname, in, "h4"), pinnedVolume(csi, "", in, "")
 	unclaimed.Spec.ClaimRef, anywhere.Spec.NodeAffinity = nil, nil
 

@@ -93,7 +93,8 @@ func (c *Client) Put(ctx context.Context, document string) error {
 // Roll replaces a workload's pods one by one, unless it has been rolled for that reason already.
 func (c *Client) Roll(ctx context.Context, workload Object, reason string) error {
 	patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{"slipway/rolled":%q}}}}}`, reason)
-	_, err := c.resource(workload.Kind).Patch(ctx, workload.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := c.resource(workload.Kind).
+		Patch(ctx, workload.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	return err
 }
 
@@ -135,7 +136,8 @@ func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.U
 
 // Amend lays a JSON merge patch over an object. One that is missing is no error.
 func (c *Client) Amend(ctx context.Context, catalog Catalog, object *unstructured.Unstructured, patch string) error {
-	_, err := c.Collection(catalog, object).Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: FieldManager})
+	_, err := c.Collection(catalog, object).
+		Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: FieldManager})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

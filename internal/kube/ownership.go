@@ -143,10 +143,10 @@ func HasKeepPolicy(object *unstructured.Unstructured) bool {
 // KeptWarning tells the user of an object that ReasonToKeep has spared.
 func KeptWarning(live *unstructured.Unstructured, reason string) converge.Finding {
 	return converge.Finding{
-		Subject: Title(live),
-		Severity:    converge.Warning,
-		Text:    "is kept, since " + reason,
-		Next:    "delete it with kubectl if that is what you want",
+		Subject:  Title(live),
+		Severity: converge.Warning,
+		Text:     "is kept, since " + reason,
+		Next:     "delete it with kubectl if that is what you want",
 	}
 }
 

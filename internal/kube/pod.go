@@ -48,7 +48,10 @@ func PodProblem(pod corev1.Pod) string {
 // ailing picks the container that a pod's trouble is most likely with.
 func ailing(pod corev1.Pod) (container corev1.ContainerStatus, restarted bool) {
 	all := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-	if i := slices.IndexFunc(all, func(c corev1.ContainerStatus) bool { return !c.Ready || c.RestartCount > 0 }); i >= 0 {
+	if i := slices.IndexFunc(
+		all,
+		func(c corev1.ContainerStatus) bool { return !c.Ready || c.RestartCount > 0 },
+	); i >= 0 {
 		return all[i], all[i].RestartCount > 0
 	}
 	return container, false
@@ -77,14 +80,27 @@ func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 	if restarted {
 		state = "has restarted"
 	}
-	lines := []string{fmt.Sprintf("pod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Spec.NodeName, "no node"), cmp.Or(PodProblem(pod), state))}
+	lines := []string{
+		fmt.Sprintf(
+			"pod %s/%s on %s: %s",
+			pod.Namespace,
+			pod.Name,
+			cmp.Or(pod.Spec.NodeName, "no node"),
+			cmp.Or(PodProblem(pod), state),
+		),
+	}
 	if ended := container.LastTerminationState.Terminated; ended != nil {
-		lines = append(lines, fmt.Sprintf("%s last exited with status %d (%s)", container.Name, ended.ExitCode, ended.Reason))
+		lines = append(
+			lines,
+			fmt.Sprintf("%s last exited with status %d (%s)", container.Name, ended.ExitCode, ended.Reason),
+		)
 	}
 	lines = append(lines, c.warnings(ctx, &pod)...)
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil && pod.Spec.NodeName == "" {
-			if claim, err := c.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, source.ClaimName, metav1.GetOptions{}); err == nil {
+			if claim, err := c.CoreV1().
+				PersistentVolumeClaims(pod.Namespace).
+				Get(ctx, source.ClaimName, metav1.GetOptions{}); err == nil {
 				lines = append(lines, c.warnings(ctx, claim)...)
 			}
 		}
@@ -93,7 +109,11 @@ func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 	if container.Name == "kube-apiserver" && pod.Namespace == System {
 		return strings.Join(lines, "\n  ")
 	}
-	options := &corev1.PodLogOptions{Container: container.Name, Previous: restarted && container.State.Running != nil, TailLines: new(int64(logLines))}
+	options := &corev1.PodLogOptions{
+		Container: container.Name,
+		Previous:  restarted && container.State.Running != nil,
+		TailLines: new(int64(logLines)),
+	}
 	for line := range strings.Lines(c.readLog(ctx, pod, options)) {
 		lines = append(lines, "log: "+strings.TrimSpace(line))
 	}
@@ -128,7 +148,10 @@ func (c *Client) ExplainSystemPods(ctx context.Context, node string) string {
 	selections := []metav1.ListOptions{{}}
 	if node != "" {
 		selections = []metav1.ListOptions{
-			{FieldSelector: "spec.nodeName=" + node}, {FieldSelector: "spec.nodeName!=" + node, LabelSelector: "k8s-app=kube-dns"},
+			{
+				FieldSelector: "spec.nodeName=" + node,
+			},
+			{FieldSelector: "spec.nodeName!=" + node, LabelSelector: "k8s-app=kube-dns"},
 		}
 	}
 	var pods []corev1.Pod

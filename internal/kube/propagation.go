@@ -38,8 +38,11 @@ func (c *Client) Readiness(ctx context.Context, catalog Catalog, live *unstructu
 	if !catalog.IsKarmada() || !RunsPods(live) {
 		return readinessOf(live)
 	}
-	bindings := c.Dynamic.Resource(schema.GroupVersionResource{Group: "work.karmada.io", Version: "v1alpha2", Resource: "resourcebindings"})
-	found, err := bindings.Namespace(live.GetNamespace()).Get(ctx, strings.ToLower(live.GetName()+"-"+live.GetKind()), metav1.GetOptions{})
+	bindings := c.Dynamic.Resource(
+		schema.GroupVersionResource{Group: "work.karmada.io", Version: "v1alpha2", Resource: "resourcebindings"},
+	)
+	found, err := bindings.Namespace(live.GetNamespace()).
+		Get(ctx, strings.ToLower(live.GetName()+"-"+live.GetKind()), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return Readiness{Unbound: true}
@@ -47,7 +50,11 @@ func (c *Client) Readiness(ctx context.Context, catalog Catalog, live *unstructu
 		return Readiness{Reason: "its ResourceBinding cannot be read: " + Cause(err)}
 	}
 	status := As[binding](found.Object).Status
-	if scheduled := meta.FindStatusCondition(status.Conditions, "Scheduled"); scheduled != nil && scheduled.Status != metav1.ConditionTrue {
+	if scheduled := meta.FindStatusCondition(
+		status.Conditions,
+		"Scheduled",
+	); scheduled != nil &&
+		scheduled.Status != metav1.ConditionTrue {
 		return Readiness{Reason: "Karmada cannot place it: " + scheduled.Message}
 	}
 	for _, member := range status.Members {
@@ -55,7 +62,8 @@ func (c *Client) Readiness(ctx context.Context, catalog Catalog, live *unstructu
 			return Readiness{Reason: "in the member " + member.Name + ": " + cmp.Or(member.Message, "not healthy")}
 		}
 	}
-	behind := live.GroupVersionKind().Group == "apps" && As[workload](live.Object).Status.ObservedGeneration < live.GetGeneration()
+	behind := live.GroupVersionKind().Group == "apps" &&
+		As[workload](live.Object).Status.ObservedGeneration < live.GetGeneration()
 	if behind || !meta.IsStatusConditionTrue(status.Conditions, "FullyApplied") {
 		return Readiness{Reason: "it has not reached all of its members"}
 	}

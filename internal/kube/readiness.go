@@ -51,7 +51,10 @@ func (w workload) is(condition string) (holds bool, reason string) {
 // RunsPods reports whether the object is a pod, or makes them.
 func RunsPods(object *unstructured.Unstructured) bool {
 	return Is(object, "", "Pod") || Is(object, "batch", "Job") ||
-		slices.ContainsFunc([]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"}, func(kind string) bool { return Is(object, "apps", kind) })
+		slices.ContainsFunc(
+			[]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"},
+			func(kind string) bool { return Is(object, "apps", kind) },
+		)
 }
 
 // readinessOf counts a Job as ready once it has completed.
@@ -78,7 +81,9 @@ func readinessOf(live *unstructured.Unstructured) Readiness {
 	case Is(live, "apps", "DaemonSet"):
 		// Its pods are not replaced until someone deletes them.
 		set := As[appsv1.DaemonSet](live.Object)
-		if s := set.Status; set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType && s.ObservedGeneration >= set.Generation && s.NumberAvailable >= s.DesiredNumberScheduled {
+		if s := set.Status; set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType &&
+			s.ObservedGeneration >= set.Generation &&
+			s.NumberAvailable >= s.DesiredNumberScheduled {
 			return Readiness{}
 		}
 	case Is(live, "apps", "Deployment") && As[workload](live.Object).Spec.Paused:
@@ -131,11 +136,16 @@ func (c *Client) Pods(ctx context.Context, live *unstructured.Unstructured) (all
 	}), nil
 }
 
-func (c *Client) newestReplicaSet(ctx context.Context, deployment *unstructured.Unstructured, options metav1.ListOptions) (metav1.Object, error) {
+func (c *Client) newestReplicaSet(
+	ctx context.Context,
+	deployment *unstructured.Unstructured,
+	options metav1.ListOptions,
+) (metav1.Object, error) {
 	const revision = "deployment.kubernetes.io/revision"
 	sets, err := list[appsv1.ReplicaSet](ctx, c.AppsV1().ReplicaSets(deployment.GetNamespace()).List, options)
 	for _, set := range sets {
-		if metav1.IsControlledBy(&set, deployment) && set.Annotations[revision] == deployment.GetAnnotations()[revision] {
+		if metav1.IsControlledBy(&set, deployment) &&
+			set.Annotations[revision] == deployment.GetAnnotations()[revision] {
 			return &set, nil
 		}
 	}

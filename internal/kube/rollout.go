@@ -32,7 +32,9 @@ func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes
 	}
 	outdated, err := judgeRollout(workload, current, pods, nodes)
 	if outdated != nil && workload.Kind == "DaemonSet" {
-		if err := c.CoreV1().Pods(System).Delete(ctx, outdated.Name, *metav1.NewPreconditionDeleteOptions(string(outdated.UID))); err != nil {
+		if err := c.CoreV1().
+			Pods(System).
+			Delete(ctx, outdated.Name, *metav1.NewPreconditionDeleteOptions(string(outdated.UID))); err != nil {
 			return err
 		}
 	}
@@ -40,7 +42,12 @@ func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes
 }
 
 // judgeRollout says what a rollout still lacks on the nodes that are up. If that is only the replacing of pods, it returns the next one.
-func judgeRollout(workload Object, current revision, pods []corev1.Pod, nodes []corev1.Node) (outdated *corev1.Pod, err error) {
+func judgeRollout(
+	workload Object,
+	current revision,
+	pods []corev1.Pod,
+	nodes []corev1.Node,
+) (outdated *corev1.Pod, err error) {
 	down := map[string]bool{}
 	for _, node := range nodes {
 		// A node without a network runs a DaemonSet's pod, which may be what gives it one.
@@ -48,7 +55,10 @@ func judgeRollout(workload Object, current revision, pods []corev1.Pod, nodes []
 			down[node.Name] = true
 		}
 	}
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return down[pod.Spec.NodeName] || hasEnded(pod) })
+	pods = slices.DeleteFunc(
+		slices.Clone(pods),
+		func(pod corev1.Pod) bool { return down[pod.Spec.NodeName] || hasEnded(pod) },
+	)
 	wanted := max(1, len(pods))
 	if workload.Kind == "DaemonSet" {
 		wanted = max(len(pods), len(nodes)-len(down))
@@ -81,20 +91,27 @@ func (c *Client) currentRevision(ctx context.Context, workload Object) (revision
 		if set.Status.ObservedGeneration < set.Generation {
 			return revision{}, unseen
 		}
-		return revision{set.Spec.Selector, "pod-template-generation", set.Annotations[appsv1.DeprecatedTemplateGeneration]}, nil
+		return revision{
+			set.Spec.Selector,
+			"pod-template-generation",
+			set.Annotations[appsv1.DeprecatedTemplateGeneration],
+		}, nil
 	}
 	deployment, err := c.AppsV1().Deployments(System).Get(ctx, workload.Name, metav1.GetOptions{})
 	if err != nil {
 		return revision{}, err
 	}
 	selector := deployment.Spec.Selector
-	sets, err := c.AppsV1().ReplicaSets(System).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	sets, err := c.AppsV1().
+		ReplicaSets(System).
+		List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return revision{}, err
 	}
 	const number, hash = "deployment.kubernetes.io/revision", appsv1.DefaultDeploymentUniqueLabelKey
 	for _, set := range sets.Items {
-		if deployment.Status.ObservedGeneration >= deployment.Generation && set.Annotations[number] == deployment.Annotations[number] {
+		if deployment.Status.ObservedGeneration >= deployment.Generation &&
+			set.Annotations[number] == deployment.Annotations[number] {
 			return revision{selector, hash, set.Labels[hash]}, nil
 		}
 	}

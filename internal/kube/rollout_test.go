@@ -13,12 +13,19 @@ func TestARolloutIsJudgedOnTheNodesThatAreUp(t *testing.T) {
 		conditions := []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status}}
 		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: conditions}}
 	}
-	nodes := []corev1.Node{node("h1", corev1.ConditionTrue), node("h2", corev1.ConditionTrue), node("dead", corev1.ConditionUnknown)}
+	nodes := []corev1.Node{
+		node("h1", corev1.ConditionTrue),
+		node("h2", corev1.ConditionTrue),
+		node("dead", corev1.ConditionUnknown),
+	}
 	pod := func(node, template string, ready corev1.ConditionStatus) corev1.Pod {
 		return corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: template + "-on-" + node, Labels: map[string]string{"template": template}},
-			Spec:       corev1.PodSpec{NodeName: node},
-			Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
+			ObjectMeta: metav1.ObjectMeta{
+				Name:   template + "-on-" + node,
+				Labels: map[string]string{"template": template},
+			},
+			Spec:   corev1.PodSpec{NodeName: node},
+			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
 		}
 	}
 	const yes, no = corev1.ConditionTrue, corev1.ConditionFalse
@@ -46,7 +53,12 @@ func TestARolloutIsJudgedOnTheNodesThatAreUp(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			outdated, err := judgeRollout(Object{Kind: c.kind, Name: "x"}, revision{label: "template", value: "new"}, c.pods, nodes)
+			outdated, err := judgeRollout(
+				Object{Kind: c.kind, Name: "x"},
+				revision{label: "template", value: "new"},
+				c.pods,
+				nodes,
+			)
 			next := ""
 			if outdated != nil {
 				next = outdated.Name

@@ -41,7 +41,13 @@ type laggard struct {
 }
 
 // Await returns when all the objects are ready. With toEnd, a pod must have ended well, as a hook's must.
-func (w *Waiter) Await(ctx context.Context, client *Client, catalog Catalog, objects []*unstructured.Unstructured, toEnd bool) error {
+func (w *Waiter) Await(
+	ctx context.Context,
+	client *Client,
+	catalog Catalog,
+	objects []*unstructured.Unstructured,
+	toEnd bool,
+) error {
 	if w.upSince == nil {
 		w.upSince = map[string]time.Time{}
 	}
@@ -92,7 +98,13 @@ func verdict(behind []laggard) error {
 	}
 }
 
-func (w *Waiter) look(ctx context.Context, client *Client, catalog Catalog, object *unstructured.Unstructured, first, toEnd bool) (laggard, error) {
+func (w *Waiter) look(
+	ctx context.Context,
+	client *Client,
+	catalog Catalog,
+	object *unstructured.Unstructured,
+	first, toEnd bool,
+) (laggard, error) {
 	live, err := client.Live(ctx, catalog, object)
 	switch {
 	case err != nil:
@@ -126,7 +138,8 @@ func (w *Waiter) judge(l *laggard, pod corev1.Pod, first bool) {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := container.State.Waiting
 		if waiting == nil {
-			if container.State.Running != nil && !probed(pod, container.Name) && !w.steady(container.ContainerID) && l.Reason == "" {
+			if container.State.Running != nil && !probed(pod, container.Name) && !w.steady(container.ContainerID) &&
+				l.Reason == "" {
 				l.Reason = pod.Name + " has only just started"
 			}
 			continue
@@ -150,9 +163,12 @@ func noSuchImage(message string) bool {
 }
 
 func probed(pod corev1.Pod, name string) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
-		return c.Name == name && c.ReadinessProbe != nil
-	})
+	return slices.ContainsFunc(
+		slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers),
+		func(c corev1.Container) bool {
+			return c.Name == name && c.ReadinessProbe != nil
+		},
+	)
 }
 
 func (w *Waiter) steady(container string) bool {

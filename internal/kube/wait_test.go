@@ -14,9 +14,14 @@ import (
 func TestAWaitEndsEarlyOnlyOnWhatCannotHeal(t *testing.T) {
 	deployment := parseObject(t, "{apiVersion: apps/v1, kind: Deployment}")
 	waiting := func(reason, message string, restarts int32) corev1.Pod {
-		return corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
-			RestartCount: restarts, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
-		}}}}
+		return corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
+			{
+				RestartCount: restarts,
+				State: corev1.ContainerState{
+					Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message},
+				},
+			},
+		}}}
 	}
 	for name, c := range map[string]struct {
 		pod                         corev1.Pod
@@ -45,7 +50,13 @@ func TestAWaitEndsEarlyOnlyOnWhatCannotHeal(t *testing.T) {
 }
 
 func TestAContainerWithoutAProbeMustStayUp(t *testing.T) {
-	pod := corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{ContainerID: "a", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}}}
+	pod := corev1.Pod{
+		Status: corev1.PodStatus{
+			ContainerStatuses: []corev1.ContainerStatus{
+				{ContainerID: "a", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+			},
+		},
+	}
 	for since, ready := range map[time.Time]bool{time.Now().Add(time.Hour): false, time.Now().Add(-steadyFor): true} {
 		var l laggard
 		if (&Waiter{upSince: map[string]time.Time{"a": since}}).judge(&l, pod, false); (l.Reason == "") != ready {

@@ -32,15 +32,28 @@ func amend(object *unstructured.Unstructured, values chart.Values) error {
 	case kube.Is(object, "apps", "Deployment"):
 		if object.GetName() == "kubecube" {
 			// Beside an old pod that leads, a new one exits if any member is down.
-			_ = unstructured.SetNestedField(object.Object, "Recreate", "spec", "strategy", "type") // The API rejects another spec.
+			_ = unstructured.SetNestedField(
+				object.Object,
+				"Recreate",
+				"spec",
+				"strategy",
+				"type",
+			) // The API rejects another spec.
 		}
 		template := kube.As[appsv1.Deployment](object.Object).Spec.Template
 		amendPod(&template, object.GetName())
 		if object.GetNamespace() == Namespace {
 			// Its programs read their Secrets only at the start.
 			global, _ := values["global"].(chart.Values)
-			metav1.SetMetaDataAnnotation(&template.ObjectMeta, "slipway/credentials",
-				chart.Digest(keysIn(values).JWT, keysIn(values).Certificate, fmt.Sprint(global["localKubeConfig"], global["pivotKubeConfig"])))
+			metav1.SetMetaDataAnnotation(
+				&template.ObjectMeta,
+				"slipway/credentials",
+				chart.Digest(
+					keysIn(values).JWT,
+					keysIn(values).Certificate,
+					fmt.Sprint(global["localKubeConfig"], global["pivotKubeConfig"]),
+				),
+			)
 		}
 		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
 		if err != nil {
@@ -54,16 +67,22 @@ func amend(object *unstructured.Unstructured, values chart.Values) error {
 func amendPod(pod *corev1.PodTemplateSpec, deployment string) {
 	const oldTaint, newTaint = "node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"
 	if slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == oldTaint }) {
-		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: newTaint, Operator: corev1.TolerationOpExists})
+		pod.Spec.Tolerations = append(
+			pod.Spec.Tolerations,
+			corev1.Toleration{Key: newTaint, Operator: corev1.TolerationOpExists},
+		)
 	}
 	for i := range pod.Spec.Containers {
 		container := &pod.Spec.Containers[i]
 		// The audit service has the public secret written out, and in some releases the web console does too.
 		for j, variable := range container.Env {
 			if variable.Name == "JWT_SECRET" {
-				container.Env[j] = corev1.EnvVar{Name: variable.Name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
-					LocalObjectReference: corev1.LocalObjectReference{Name: keysSecret}, Key: "jwtSecret",
-				}}}
+				container.Env[j] = corev1.EnvVar{
+					Name: variable.Name,
+					ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+						LocalObjectReference: corev1.LocalObjectReference{Name: keysSecret}, Key: "jwtSecret",
+					}},
+				}
 			}
 		}
 		if deployment == "hnc-controller-manager" && container.Name == "manager" {

@@ -37,7 +37,13 @@ func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) 
 		return err
 	}
 	if c.pivotKeys != nil && c.pivotKeys.JWT == "" {
-		parts.Report(k.site.Obstacle(k.spec.Name, "the pivot has no Secret "+Namespace+"/"+keysSecret, "apply its "+Kind+" first"))
+		parts.Report(
+			k.site.Obstacle(
+				k.spec.Name,
+				"the pivot has no Secret "+Namespace+"/"+keysSecret,
+				"apply its "+Kind+" first",
+			),
+		)
 		return nil
 	}
 	installed, seen, err := k.releases.Look(ctx, k.site, s.local, k.release(c))
@@ -83,14 +89,26 @@ func (k *KubeCube) install(ctx context.Context, s sides, parts *converge.Parts) 
 // release runs no hook: Slipway makes the certificates, HNC's namespace and the webhooks itself, and so can keep them.
 func (k *KubeCube) release(c credentials) release.Spec {
 	spec := release.Spec{
-		Name: releaseName, Namespace: Namespace, Origin: k.spec.Origin, CreateNamespace: true, Wait: true, WaitLimit: k.spec.WaitLimit, MaxHistory: 5,
-		Values: k.spec.values(k.pivot != nil, chart.Digest(c.local, c.pivot, cmp.Or(c.pivotKeys, &keys{}).JWT)),
+		Name:            releaseName,
+		Namespace:       Namespace,
+		Origin:          k.spec.Origin,
+		CreateNamespace: true,
+		Wait:            true,
+		WaitLimit:       k.spec.WaitLimit,
+		MaxHistory:      5,
+		Values: k.spec.values(
+			k.pivot != nil,
+			chart.Digest(c.local, c.pivot, cmp.Or(c.pivotKeys, &keys{}).JWT),
+		),
 		// People change these in the console.
 		Ignore: []release.Ignore{{Kind: "User", Fields: []string{"spec"}}, {Kind: "Hotplug", Fields: []string{"spec"}}},
 	}
 	// Warden adds a rule to these for each CRD that it finds.
 	for _, role := range []string{"platform-admin", "reviewer", "tenant-admin", "project-admin", "tenant-admin-cluster", "project-admin-cluster"} {
-		spec.Ignore = append(spec.Ignore, release.Ignore{Kind: "ClusterRole", Name: "aggregate-to-" + role, Fields: []string{"rules"}})
+		spec.Ignore = append(
+			spec.Ignore,
+			release.Ignore{Kind: "ClusterRole", Name: "aggregate-to-" + role, Fields: []string{"rules"}},
+		)
 	}
 	given := k.spec.Given
 	if given == nil {
@@ -120,7 +138,9 @@ func (k *KubeCube) release(c credentials) release.Spec {
 // webhooks are those that the chart leaves in a ConfigMap, for a hook to apply once their servers run.
 func (k *KubeCube) webhooks(ctx context.Context, s sides) (objects.Group, error) {
 	group := objects.Group{Subject: k.spec.Name, Name: "its webhook configurations", Visit: s.local}
-	static, err := s.local.Client.CoreV1().ConfigMaps(Namespace).Get(ctx, "kubecube-static-resources", metav1.GetOptions{})
+	static, err := s.local.Client.CoreV1().
+		ConfigMaps(Namespace).
+		Get(ctx, "kubecube-static-resources", metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return group, nil
 	} else if err != nil {
@@ -140,7 +160,10 @@ func (k *KubeCube) warnOfExpiry(deployed keys, parts *converge.Parts) {
 	const notice = 30 * 24 * time.Hour
 	if cert, err := pki.ParseCert(deployed.Certificate); err == nil && time.Until(cert.NotAfter) < notice {
 		parts.Report(converge.Finding{
-			Subject: k.spec.Name, Severity: converge.Warning, Text: "its certificate ends on " + cert.NotAfter.Format(time.DateOnly), Next: "give a new one in the certificates block",
+			Subject:  k.spec.Name,
+			Severity: converge.Warning,
+			Text:     "its certificate ends on " + cert.NotAfter.Format(time.DateOnly),
+			Next:     "give a new one in the certificates block",
 		})
 	}
 }
@@ -148,18 +171,37 @@ func (k *KubeCube) warnOfExpiry(deployed keys, parts *converge.Parts) {
 func (k *KubeCube) compareConsole(ctx context.Context) (plan converge.Plan) {
 	const fix = "check that address is a node of the cluster, and that no firewall is in the way"
 	url := ConsoleURL(k.spec.Address)
-	question := access.Question{URL: url + "/", Expected: "a page", Accept: func(body []byte) bool { return len(body) > 0 }}
+	question := access.Question{
+		URL:      url + "/",
+		Expected: "a page",
+		Accept:   func(body []byte) bool { return len(body) > 0 },
+	}
 	switch onlyInside, err := k.site.Ask(ctx, question); {
 	case err != nil:
-		plan.Report(converge.Finding{Subject: k.spec.Name, Text: "does not answer at " + url + ": " + err.Error(), Next: fix})
-		plan.Then(converge.Step{Subject: k.spec.Name, Name: "wait for " + url, Next: fix, Do: func(ctx context.Context) error {
-			return converge.Await(ctx, min(time.Minute, k.spec.WaitLimit), func(ctx context.Context) error {
-				_, err := k.site.Ask(ctx, question)
-				return err
-			})
-		}})
+		plan.Report(
+			converge.Finding{Subject: k.spec.Name, Text: "does not answer at " + url + ": " + err.Error(), Next: fix},
+		)
+		plan.Then(
+			converge.Step{
+				Subject: k.spec.Name,
+				Name:    "wait for " + url,
+				Next:    fix,
+				Do: func(ctx context.Context) error {
+					return converge.Await(ctx, min(time.Minute, k.spec.WaitLimit), func(ctx context.Context) error {
+						_, err := k.site.Ask(ctx, question)
+						return err
+					})
+				},
+			},
+		)
 	case onlyInside:
-		plan.Report(converge.Finding{Subject: k.spec.Name, Severity: converge.Warning, Text: "answers at " + url + " from the cluster's hosts, but not from this machine"})
+		plan.Report(
+			converge.Finding{
+				Subject:  k.spec.Name,
+				Severity: converge.Warning,
+				Text:     "answers at " + url + " from the cluster's hosts, but not from this machine",
+			},
+		)
 	}
 	return plan
 }

@@ -38,7 +38,13 @@ func CheckCertificate(ca string, pair pki.Pair) error {
 	if err != nil {
 		return err
 	}
-	if fault := pki.Check(pair.Cert, pki.Redact(pair.Key), ca, pki.Request{Server: true, Names: servedNames()}, cert.NotBefore); fault != "" {
+	if fault := pki.Check(
+		pair.Cert,
+		pki.Redact(pair.Key),
+		ca,
+		pki.Request{Server: true, Names: servedNames()},
+		cert.NotBefore,
+	); fault != "" {
 		return errors.New("the certificate " + fault)
 	}
 	return nil
@@ -48,7 +54,9 @@ func CheckCertificate(ca string, pair pki.Pair) error {
 func CheckPassword(password string) error {
 	const shortest = 8
 	if password == "admin123" || len(password) < shortest {
-		return errors.New("a password has at least 8 characters, and is not KubeCube's published default; leave it out to have one generated")
+		return errors.New(
+			"a password has at least 8 characters, and is not KubeCube's published default; leave it out to have one generated",
+		)
 	}
 	return nil
 }
@@ -84,7 +92,10 @@ func (k *KubeCube) SecretsChanged(ctx context.Context) (bool, error) {
 // settle generates only what is neither given nor known. A member has the pivot's JWT secret, and no password.
 func (g Given) settle(known keys, pivot *keys) (keys, error) {
 	// The prefixes keep YAML from seeing a number, and satisfy a rule that asks for both cases and a digit.
-	settled := keys{JWT: cmp.Or(known.JWT, "j"+rand.Text()), Password: cmp.Or(g.Password, known.Password, "Kc1"+rand.Text()[:17])}
+	settled := keys{
+		JWT:      cmp.Or(known.JWT, "j"+rand.Text()),
+		Password: cmp.Or(g.Password, known.Password, "Kc1"+rand.Text()[:17]),
+	}
 	if pivot != nil {
 		settled.JWT, settled.Password = pivot.JWT, ""
 	}
@@ -98,7 +109,9 @@ func (g Given) settle(known keys, pivot *keys) (keys, error) {
 			return settled, err
 		}
 		ca = signer.Cert
-		if pair, err = signer.Issue(pki.Request{CommonName: "kubecube", Server: true, Names: append(servedNames(), "kubecube", warden)}); err != nil {
+		if pair, err = signer.Issue(
+			pki.Request{CommonName: "kubecube", Server: true, Names: append(servedNames(), "kubecube", warden)},
+		); err != nil {
 			return settled, err
 		}
 	}

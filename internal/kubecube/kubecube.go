@@ -117,7 +117,11 @@ func (k *KubeCube) check(ctx context.Context, s sides, parts *converge.Parts) er
 
 // nameHolder is the UID of the cluster that has this name on the pivot, "unknown" for one that Slipway did not register, or empty.
 func (k *KubeCube) nameHolder(ctx context.Context, s sides) (string, error) {
-	account, err := s.pivot.Client.Live(ctx, s.pivot.Catalog, kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), Namespace, k.pivotAccount(s)))
+	account, err := s.pivot.Client.Live(
+		ctx,
+		s.pivot.Catalog,
+		kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), Namespace, k.pivotAccount(s)),
+	)
 	if err != nil {
 		return "", err
 	} else if account != nil {

@@ -33,7 +33,13 @@ func TestKeysAreGeneratedOnceAndMembersShareOnlyTheJWTSecret(t *testing.T) {
 	if again := settled(t, Given{}, keysIn(pivot.secretValues("", "")), nil); again != pivot {
 		t.Error("the next revision has other keys")
 	}
-	if member := settled(t, Given{}, keys{JWT: "old"}, &pivot); member.JWT != pivot.JWT || member.Password != "" || member.Key == pivot.Key {
+	if member := settled(
+		t,
+		Given{},
+		keys{JWT: "old"},
+		&pivot,
+	); member.JWT != pivot.JWT || member.Password != "" ||
+		member.Key == pivot.Key {
 		t.Error("a member has the wrong keys")
 	}
 	given := settled(t, Given{CA: "theirs"}, pivot, nil)
@@ -51,19 +57,26 @@ func TestACertificateMustCoverTheWebhooks(t *testing.T) {
 	if err != nil || issueErr != nil {
 		t.Fatal(err, issueErr)
 	}
-	if err := CheckCertificate(ca.Cert, pair); err == nil || !strings.Contains(err.Error(), "lacks the name warden.kubecube-system.svc") {
+	if err := CheckCertificate(
+		ca.Cert,
+		pair,
+	); err == nil ||
+		!strings.Contains(err.Error(), "lacks the name warden.kubecube-system.svc") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestASecretThatIsWrittenOutInTheChartIsReplaced(t *testing.T) {
-	objects, err := kube.Objects([]byte(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: audit, namespace: kubecube-system},
-spec: {template: {spec: {containers: [{name: audit, image: audit, env: [{name: JWT_SECRET, value: public}]}]}}}}`))
+	objects, err := kube.Objects(
+		[]byte(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: audit, namespace: kubecube-system},
+spec: {template: {spec: {containers: [{name: audit, image: audit, env: [{name: JWT_SECRET, value: public}]}]}}}}`),
+	)
 	if err == nil {
 		err = amend(objects[0], chart.Values{})
 	}
 	text, _ := yaml.Marshal(objects[0].Object)
-	if err != nil || strings.Contains(string(text), "public") || !strings.Contains(string(text), keysSecret) || !strings.Contains(string(text), "image: audit") {
+	if err != nil || strings.Contains(string(text), "public") || !strings.Contains(string(text), keysSecret) ||
+		!strings.Contains(string(text), "image: audit") {
 		t.Errorf("%v:\n%s", err, text)
 	}
 }

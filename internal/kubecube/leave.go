@@ -18,7 +18,13 @@ import (
 func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) error {
 	for _, problem := range k.unreachable(s) {
 		if k.spec.Abandoned {
-			parts.Report(converge.Finding{Subject: k.spec.Name, Severity: converge.Warning, Text: "is not cleaned: " + problem.Text})
+			parts.Report(
+				converge.Finding{
+					Subject:  k.spec.Name,
+					Severity: converge.Warning,
+					Text:     "is not cleaned: " + problem.Text,
+				},
+			)
 		} else {
 			parts.Report(k.site.Obstacle(k.spec.Name, problem.Text, k.abandonAdvice()))
 		}
@@ -57,7 +63,10 @@ func (k *KubeCube) leave(ctx context.Context, s sides, parts *converge.Parts) er
 }
 
 func (k *KubeCube) abandonAdvice() string {
-	return fmt.Sprintf("bring it back; or, if it is gone for good, add %q to the provider's abandon_members", k.spec.Name)
+	return fmt.Sprintf(
+		"bring it back; or, if it is gone for good, add %q to the provider's abandon_members",
+		k.spec.Name,
+	)
 }
 
 func (k *KubeCube) deregister(ctx context.Context, s sides, parts *converge.Parts) error {
@@ -70,26 +79,35 @@ func (k *KubeCube) deregister(ctx context.Context, s sides, parts *converge.Part
 			members = append(members, object.GetName())
 			continue
 		}
-		plan.Then(converge.Step{Subject: k.spec.Name, Name: "delete its Cluster", Next: k.abandonAdvice(), Do: func(ctx context.Context) error {
-			err := converge.Await(ctx, k.spec.WaitLimit, func(ctx context.Context) error {
-				err := client.Collection(catalog, &object).Delete(ctx, k.spec.Name, metav1.DeleteOptions{})
-				if apierrors.IsNotFound(err) {
-					return nil
-				}
-				if err == nil && k.spec.Abandoned {
-					err = client.Amend(ctx, catalog, &object, kube.NoFinalizers)
-				}
-				return errors.Join(err, errors.New("KubeCube has not let it go"))
-			})
-			if err != nil || !k.spec.Abandoned {
-				return err
-			}
-			// It still has its connection to the member.
-			return restartPivot(ctx, s)
-		}})
+		plan.Then(
+			converge.Step{
+				Subject: k.spec.Name,
+				Name:    "delete its Cluster",
+				Next:    k.abandonAdvice(),
+				Do: func(ctx context.Context) error {
+					err := converge.Await(ctx, k.spec.WaitLimit, func(ctx context.Context) error {
+						err := client.Collection(catalog, &object).Delete(ctx, k.spec.Name, metav1.DeleteOptions{})
+						if apierrors.IsNotFound(err) {
+							return nil
+						}
+						if err == nil && k.spec.Abandoned {
+							err = client.Amend(ctx, catalog, &object, kube.NoFinalizers)
+						}
+						return errors.Join(err, errors.New("KubeCube has not let it go"))
+					})
+					if err != nil || !k.spec.Abandoned {
+						return err
+					}
+					// It still has its connection to the member.
+					return restartPivot(ctx, s)
+				},
+			},
+		)
 	}
 	if k.pivot == nil && members != nil {
-		plan.Report(k.site.Obstacle(k.spec.Name, "still has the members "+strings.Join(members, ", "), "remove them first"))
+		plan.Report(
+			k.site.Obstacle(k.spec.Name, "still has the members "+strings.Join(members, ", "), "remove them first"),
+		)
 	}
 	parts.Add(plan)
 	return err

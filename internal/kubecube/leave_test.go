@@ -11,8 +11,15 @@ import (
 
 func start(t *testing.T, uid string, objects ...string) (*kubetest.Server, access.Site) {
 	t.Helper()
-	server := kubetest.Start(t, append(objects, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: "+uid+"}}")...)
-	return server, access.Site{Target: access.Target{KubeconfigPath: server.Kubeconfig}, UID: uid, Owner: "us", Intent: access.Delete}
+	server := kubetest.Start(
+		t,
+		append(objects, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: "+uid+"}}")...)
+	return server, access.Site{
+		Target: access.Target{KubeconfigPath: server.Kubeconfig},
+		UID:    uid,
+		Owner:  "us",
+		Intent: access.Delete,
+	}
 }
 
 func binding(account string) string {
@@ -26,7 +33,11 @@ func accountOf(pivot string) string {
 func TestWhatAMemberThatLeavesDeletes(t *testing.T) {
 	const registered = "{apiVersion: cluster.kubecube.io/v1, kind: Cluster, metadata: {name: edge}}"
 	for holder, deregistered := range map[string]bool{"member": true, "another": false} {
-		local := map[string]bool{binding(accountOf("pivot")): true, binding(accountPrefix): true, binding(accountOf("another")): false}
+		local := map[string]bool{
+			binding(accountOf("pivot")):   true,
+			binding(accountPrefix):        true,
+			binding(accountOf("another")): false,
+		}
 		member, site := start(t, "member")
 		for object := range local {
 			member.Put(object)
@@ -34,7 +45,11 @@ func TestWhatAMemberThatLeavesDeletes(t *testing.T) {
 		login := "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: kubecube-system, name: warden-edge, " +
 			"annotations: {slipway/cluster: " + holder + "}}}"
 		pivot, pivotSite := start(t, "pivot", registered, login)
-		if _, _, err := converge.Run(t.Context(), New(site, &pivotSite, Spec{Name: "edge", WaitLimit: time.Minute}), converge.Options{}); err != nil {
+		if _, _, err := converge.Run(
+			t.Context(),
+			New(site, &pivotSite, Spec{Name: "edge", WaitLimit: time.Minute}),
+			converge.Options{},
+		); err != nil {
 			t.Fatal(err)
 		}
 		for object, want := range local {
@@ -53,7 +68,11 @@ func TestWhatAMemberThatLeavesDeletes(t *testing.T) {
 func TestAnAccountUnderTheBarePrefixStaysInUse(t *testing.T) {
 	for bound, want := range map[string]string{accountPrefix: accountPrefix, "other": accountOf("pivot")} {
 		_, site := start(t, "member", binding(bound))
-		got, err := New(site, &access.Site{UID: "pivot"}, Spec{}).localAccountName(t.Context(), sides{local: site.Visit(t.Context())})
+		got, err := New(
+			site,
+			&access.Site{UID: "pivot"},
+			Spec{},
+		).localAccountName(t.Context(), sides{local: site.Visit(t.Context())})
 		if err != nil || got != want {
 			t.Errorf("with %s bound: got %q, %v", bound, got, err)
 		}

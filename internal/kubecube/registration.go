@@ -77,15 +77,21 @@ func (k *KubeCube) compareCredentials(ctx context.Context, s sides, kubeconfig s
 	const unreadNote = "slipway/unread"
 	c, err := k.registration(ctx, s)
 	endpoint, _ := k.endpoints(s)
-	if c == nil || string(c.Spec.Kubeconfig) == kubeconfig && c.Spec.Endpoint == endpoint && c.Annotations[unreadNote] == "" {
+	if c == nil ||
+		string(c.Spec.Kubeconfig) == kubeconfig && c.Spec.Endpoint == endpoint && c.Annotations[unreadNote] == "" {
 		return err
 	}
 	var plan converge.Plan
 	plan.Drift(k.spec.Name, "the pivot has other credentials for it")
 	plan.Then(converge.Step{Subject: k.spec.Name, Name: "update its Cluster", Do: func(ctx context.Context) error {
 		client, catalog := s.pivot.Client, s.pivot.Catalog
-		err := client.Amend(ctx, catalog, k.object(), fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}},"spec":{"kubeconfig":%q,"kubernetesAPIEndpoint":%q}}`,
-			unreadNote, base64.StdEncoding.EncodeToString([]byte(kubeconfig)), endpoint))
+		err := client.Amend(
+			ctx,
+			catalog,
+			k.object(),
+			fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}},"spec":{"kubeconfig":%q,"kubernetesAPIEndpoint":%q}}`,
+				unreadNote, base64.StdEncoding.EncodeToString([]byte(kubeconfig)), endpoint),
+		)
 		if err == nil {
 			err = restartPivot(ctx, s)
 		}

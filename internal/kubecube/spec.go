@@ -36,7 +36,11 @@ const (
 )
 
 // Dependencies are the optional parts of the chart, by their names here and in its values.
-var Dependencies = map[string]string{"ingress-controller": "ingressController", "local-path-storage": "localPathStorage", "metrics-server": "metricServer"}
+var Dependencies = map[string]string{
+	"ingress-controller": "ingressController",
+	"local-path-storage": "localPathStorage",
+	"metrics-server":     "metricServer",
+}
 
 // NodePorts are fixed by the chart.
 func NodePorts(member bool) []int {
@@ -118,11 +122,18 @@ func ofWarden(container chart.Values) chart.Values {
 func (k keys) secretValues(local, pivot string) chart.Values {
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	return chart.Values{
-		"global": chart.Values{"localKubeConfig": encode(local), "pivotKubeConfig": encode(pivot), "certs": chart.Values{
-			"custom": chart.Values{"caCrt": k.CA}, "tls": chart.Values{"crt": encode(k.Certificate), "key": encode(k.Key)},
-			// The chart wants the CA's key, and nothing reads it.
-			"ca": chart.Values{"crt": encode(k.CA), "key": encode("-")},
-		}},
+		"global": chart.Values{
+			"localKubeConfig": encode(local),
+			"pivotKubeConfig": encode(pivot),
+			"certs": chart.Values{
+				"custom": chart.Values{
+					"caCrt": k.CA,
+				},
+				"tls": chart.Values{"crt": encode(k.Certificate), "key": encode(k.Key)},
+				// The chart wants the CA's key, and nothing reads it.
+				"ca": chart.Values{"crt": encode(k.CA), "key": encode("-")},
+			},
+		},
 		"kubecube":   chart.Values{"env": chart.Values{"jwtSecret": k.JWT}},
 		"webconsole": chart.Values{"jwtSecret": k.JWT},
 		warden:       ofWarden(chart.Values{"env": chart.Values{"JWTSecret": k.JWT}}),
@@ -132,8 +143,10 @@ func (k keys) secretValues(local, pivot string) chart.Values {
 
 // Images lists those of the default chart, with every dependency, but none of what KubeCube goes on to install by itself.
 func Images() []string {
-	images := strings.Fields(`cube:v1.8.2 warden:v1.8.2 warden-init:v1.8.2 audit:v1.2.0 webconsole:v1.3.0 cloudshell:v1.2.6 frontend:v1.3.0-multi hnc-manager:v1.0.0
-		ingress-nginx-controller:v1.2.0 ingress-nginx-kube-webhook-certgen:v1.1.1 rancher-local-path-provisioner:v0.0.19-m busybox:latest-m rancher-metrics-server:v0.4.1-m`)
+	images := strings.Fields(
+		`cube:v1.8.2 warden:v1.8.2 warden-init:v1.8.2 audit:v1.2.0 webconsole:v1.3.0 cloudshell:v1.2.6 frontend:v1.3.0-multi hnc-manager:v1.0.0
+		ingress-nginx-controller:v1.2.0 ingress-nginx-kube-webhook-certgen:v1.1.1 rancher-local-path-provisioner:v0.0.19-m busybox:latest-m rancher-metrics-server:v0.4.1-m`,
+	)
 	for i, name := range images {
 		images[i] = "docker.io/kubecube/" + name
 	}

@@ -41,7 +41,10 @@ func New(site access.Site, spec Spec) *Dashboard {
 		CreateNamespace: true, Wait: true, WaitLimit: spec.WaitLimit, MaxHistory: 10,
 	}
 	if spec.Secrets != nil {
-		wanted.Inputs = &release.Inputs{Chart: func(context.Context) (*chart.Chart, error) { return embeddedChart() }, Secret: spec.secretValues}
+		wanted.Inputs = &release.Inputs{
+			Chart:  func(context.Context) (*chart.Chart, error) { return embeddedChart() },
+			Secret: spec.secretValues,
+		}
 	}
 	oldData := backing.OldDataCheck{
 		Site: site, Subject: wanted.Title(), Namespace: spec.Namespace, Secret: spec.Name,
@@ -103,7 +106,11 @@ func VersionWarning(kubernetes compat.Version) string {
 	if !kubernetes.AtLeast(1, newestMinor+1) {
 		return ""
 	}
-	return fmt.Sprintf("Kuboard lists Kubernetes only up to 1.%d, and this cluster is %s", newestMinor, kubernetes.Tag())
+	return fmt.Sprintf(
+		"Kuboard lists Kubernetes only up to 1.%d, and this cluster is %s",
+		newestMinor,
+		kubernetes.Tag(),
+	)
 }
 
 // Compare implements converge.System.
@@ -130,7 +137,14 @@ func (d *Dashboard) Compare(o Observed) converge.Plan {
 	case o.Silence != "" && len(plan.Lines()) == 0:
 		// A NodePort opens a moment after its pod is ready.
 		report(converge.Repairable, "does not answer at "+d.spec.URL()+": "+o.Silence, endpointFix)
-		plan.Then(converge.Step{Subject: d.release.Title(), Name: "wait for " + d.spec.URL(), Next: endpointFix, Do: d.awaitAnswer})
+		plan.Then(
+			converge.Step{
+				Subject: d.release.Title(),
+				Name:    "wait for " + d.spec.URL(),
+				Next:    endpointFix,
+				Do:      d.awaitAnswer,
+			},
+		)
 	case o.OnlyInside:
 		report(converge.Warning, "answers at "+d.spec.URL()+" from the cluster's hosts, but not from this machine", "")
 	}
@@ -161,5 +175,8 @@ func (d *Dashboard) awaitAnswer(ctx context.Context) error {
 }
 
 func (d *Dashboard) ask(ctx context.Context) (onlyInside bool, err error) {
-	return d.release.Ask(ctx, access.Question{URL: d.spec.URL() + versionPath, Expected: "Kuboard's version", Accept: json.Valid})
+	return d.release.Ask(
+		ctx,
+		access.Question{URL: d.spec.URL() + versionPath, Expected: "Kuboard's version", Accept: json.Valid},
+	)
 }

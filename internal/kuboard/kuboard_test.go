@@ -20,8 +20,15 @@ import (
 
 func example() Spec {
 	return Spec{
-		Name: "kuboard", Namespace: "ui", Endpoint: "http://192.0.2.1:30080/", WebPort: 30080, AgentPort: 30081, Image: "kuboard",
-		LogLevel: "info", Backing: backing.Spec{Image: "etcd", Members: 3, Nodes: []string{"a", "b"}, Path: "/srv", Size: "5Gi"}, Secrets: &Secrets{},
+		Name:      "kuboard",
+		Namespace: "ui",
+		Endpoint:  "http://192.0.2.1:30080/",
+		WebPort:   30080,
+		AgentPort: 30081,
+		Image:     "kuboard",
+		LogLevel:  "info",
+		Backing:   backing.Spec{Image: "etcd", Members: 3, Nodes: []string{"a", "b"}, Path: "/srv", Size: "5Gi"},
+		Secrets:   &Secrets{},
 	}
 }
 
@@ -32,7 +39,12 @@ func render(t failer, spec Spec, secret chart.Values) map[string]*unstructured.U
 	if err != nil {
 		t.Fatal(err)
 	}
-	rendering, err := embedded.Render(chart.Occasion{Release: chartutil.ReleaseOptions{Name: spec.Name, Namespace: spec.Namespace}, Values: chart.Merge(spec.values(), secret)})
+	rendering, err := embedded.Render(
+		chart.Occasion{
+			Release: chartutil.ReleaseOptions{Name: spec.Name, Namespace: spec.Namespace},
+			Values:  chart.Merge(spec.values(), secret),
+		},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +68,8 @@ func TestMembersTakeTheLocalNodesInTurn(t *testing.T) {
 	objects := render(t, example(), secretsOf(t, example(), nil))
 	for claim, node := range map[string]string{"kuboard-data": "a", "data-kuboard-etcd-0": "a", "data-kuboard-etcd-1": "b", "data-kuboard-etcd-2": "a"} {
 		volume := kube.As[corev1.PersistentVolume](objects["PersistentVolume ui."+claim].Object).Spec
-		if got := volume.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]; got != node || volume.HostPath.Path != "/srv/ui/"+claim {
+		if got := volume.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]; got != node ||
+			volume.HostPath.Path != "/srv/ui/"+claim {
 			t.Errorf("%s is in %s on %s, want %s", claim, volume.HostPath.Path, got, node)
 		}
 	}
@@ -78,8 +91,19 @@ func TestUsersTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec, text := example(), rapid.StringMatching(`([ -~]|张|😀|\{\{|\$\(|---|<no value>)+`).Draw(t, "text")
 		spec.Login = map[string]string{"LDAP_FILTER": text}
-		objects := render(t, spec, chart.Merge(generated, chart.Values{"secret": chart.Values{"login": chart.Values{"LDAP_BIND_PASSWORD": text}}}))
-		public, secret := kube.As[corev1.ConfigMap](objects["ConfigMap kuboard"].Object), kube.As[corev1.Secret](objects["Secret kuboard-login"].Object)
+		objects := render(
+			t,
+			spec,
+			chart.Merge(
+				generated,
+				chart.Values{"secret": chart.Values{"login": chart.Values{"LDAP_BIND_PASSWORD": text}}},
+			),
+		)
+		public, secret := kube.As[corev1.ConfigMap](
+			objects["ConfigMap kuboard"].Object,
+		), kube.As[corev1.Secret](
+			objects["Secret kuboard-login"].Object,
+		)
 		if public.Data["LDAP_FILTER"] != text || string(secret.Data["LDAP_BIND_PASSWORD"]) != text {
 			t.Fatalf("got %q and %q", public.Data["LDAP_FILTER"], secret.Data["LDAP_BIND_PASSWORD"])
 		}
@@ -87,19 +111,29 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestAnotherSiteAtTheEndpointIsNoProof(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }))
+	server := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }),
+	)
 	defer server.Close()
 	spec := example()
 	spec.Endpoint = server.URL
-	if _, err := New(access.Site{}, spec).ask(t.Context()); err == nil || !strings.Contains(err.Error(), "something else answers") {
+	if _, err := New(
+		access.Site{},
+		spec,
+	).ask(t.Context()); err == nil ||
+		!strings.Contains(err.Error(), "something else answers") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestTheDashboardAsksForANameThatExistsBeforeAnyPod(t *testing.T) {
 	objects := render(t, example(), secretsOf(t, example(), nil))
-	name, _, _ := strings.Cut(kube.As[corev1.ConfigMap](objects["ConfigMap kuboard"].Object).Data["KUBOARD_ETCD_ENDPOINTS"], ".")
-	if service := objects["Service "+name]; service == nil || kube.As[corev1.Service](service.Object).Spec.ClusterIP == corev1.ClusterIPNone {
+	name, _, _ := strings.Cut(
+		kube.As[corev1.ConfigMap](objects["ConfigMap kuboard"].Object).Data["KUBOARD_ETCD_ENDPOINTS"],
+		".",
+	)
+	if service := objects["Service "+name]; service == nil ||
+		kube.As[corev1.Service](service.Object).Spec.ClusterIP == corev1.ClusterIPNone {
 		t.Errorf("%s is not a Service with an address of its own", name)
 	}
 }

@@ -28,7 +28,9 @@ type Secrets struct {
 
 var (
 	agentKeyForm = regexp.MustCompile(`^[A-Za-z0-9]{32}$`)
-	errPublished = errors.New("this is Kuboard's published default, which everyone knows; leave it out to have one generated")
+	errPublished = errors.New(
+		"this is Kuboard's published default, which everyone knows; leave it out to have one generated",
+	)
 )
 
 // CheckAgentKey does not quote the key.

@@ -40,14 +40,23 @@ func (s Spec) URL() string { return strings.TrimRight(s.Endpoint, "/") }
 
 // PasswordCommand prints the admin's first password.
 func (s Spec) PasswordCommand() string {
-	return fmt.Sprintf("kubectl -n %s get secret %s -o go-template='{{.data.%s | base64decode}}'", s.Namespace, s.Name, passwordKey)
+	return fmt.Sprintf(
+		"kubectl -n %s get secret %s -o go-template='{{.data.%s | base64decode}}'",
+		s.Namespace,
+		s.Name,
+		passwordKey,
+	)
 }
 
 // values are compared by digest with those of the deployed revision, so a change to their shape would upgrade every dashboard.
 func (s Spec) values() chart.Values {
 	variables := map[string]string{
-		"KUBOARD_ENDPOINT": s.URL(), "KUBOARD_SERVER_LOGRUS_LEVEL": s.LogLevel,
-		"KUBOARD_AGENT_SERVER_TCP_PORT": strconv.Itoa(s.AgentPort), "KUBOARD_AGENT_SERVER_UDP_PORT": strconv.Itoa(s.AgentPort),
+		"KUBOARD_ENDPOINT":            s.URL(),
+		"KUBOARD_SERVER_LOGRUS_LEVEL": s.LogLevel,
+		"KUBOARD_AGENT_SERVER_TCP_PORT": strconv.Itoa(
+			s.AgentPort,
+		),
+		"KUBOARD_AGENT_SERVER_UDP_PORT": strconv.Itoa(s.AgentPort),
 	}
 	maps.Copy(variables, s.Login)
 	settings := chart.Values{}

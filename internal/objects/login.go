@@ -31,15 +31,20 @@ func ReadLogin(ctx context.Context, client *kube.Client, namespace, name string)
 	}
 	config := rest.CopyConfig(client.Config)
 	err = rest.LoadTLSFiles(config)
-	return Login{Token: string(secret.Data[corev1.ServiceAccountTokenKey]), CA: cmp.Or(string(config.CAData), string(secret.Data[corev1.ServiceAccountRootCAKey]))}, err
+	return Login{
+		Token: string(secret.Data[corev1.ServiceAccountTokenKey]),
+		CA:    cmp.Or(string(config.CAData), string(secret.Data[corev1.ServiceAccountRootCAKey])),
+	}, err
 }
 
 // Kubeconfig is the same text for the same login.
 func (l Login) Kubeconfig(server string) string {
 	const name = "default"
 	file, _ := clientcmd.Write(api.Config{ // Strings always encode.
-		Clusters:       map[string]*api.Cluster{name: {Server: server, CertificateAuthorityData: []byte(l.CA)}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: l.Token, ClientCertificateData: []byte(l.Client.Cert), ClientKeyData: []byte(l.Client.Key)}},
+		Clusters: map[string]*api.Cluster{name: {Server: server, CertificateAuthorityData: []byte(l.CA)}},
+		AuthInfos: map[string]*api.AuthInfo{
+			name: {Token: l.Token, ClientCertificateData: []byte(l.Client.Cert), ClientKeyData: []byte(l.Client.Key)},
+		},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})
@@ -52,7 +57,10 @@ func CheckReachable(server string) error {
 	if err != nil {
 		return err
 	}
-	if address, _ := netip.ParseAddr(parsed.Hostname()); parsed.Hostname() == "localhost" || address.IsLoopback() || address.IsUnspecified() {
+	if address, _ := netip.ParseAddr(
+		parsed.Hostname(),
+	); parsed.Hostname() == "localhost" || address.IsLoopback() ||
+		address.IsUnspecified() {
 		return fmt.Errorf("no pod can reach %s", server)
 	}
 	return nil

@@ -39,7 +39,14 @@ func (g Group) Keep(ctx context.Context) (converge.Plan, error) {
 		title := kube.Title(d.Wanted)
 		switch {
 		case d.Unreadable != "":
-			plan.Report(converge.Finding{Subject: g.Subject, Severity: converge.Refusal, Text: title + " cannot be read: " + d.Unreadable, Next: "check the API and the credentials"})
+			plan.Report(
+				converge.Finding{
+					Subject:  g.Subject,
+					Severity: converge.Refusal,
+					Text:     title + " cannot be read: " + d.Unreadable,
+					Next:     "check the API and the credentials",
+				},
+			)
 		case d.Missing():
 			plan.Drift(g.Subject, "%s is missing", title)
 		case d.Unchecked != "":
@@ -53,7 +60,13 @@ func (g Group) Keep(ctx context.Context) (converge.Plan, error) {
 		due = append(due, d.Wanted)
 	}
 	if due != nil {
-		plan.Then(converge.Step{Subject: g.Subject, Name: "write " + g.Name, Do: func(ctx context.Context) error { return g.Write(ctx, due...) }})
+		plan.Then(
+			converge.Step{
+				Subject: g.Subject,
+				Name:    "write " + g.Name,
+				Do:      func(ctx context.Context) error { return g.Write(ctx, due...) },
+			},
+		)
 	}
 	return plan, err
 }
@@ -82,7 +95,8 @@ func (g Group) write(ctx context.Context, object *unstructured.Unstructured) err
 		why, _ := catalog.Unserved(object)
 		return errors.New(why)
 	}
-	_, err := client.Collection(catalog, object).Apply(ctx, object.GetName(), kube.Declared(object), metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
+	_, err := client.Collection(catalog, object).
+		Apply(ctx, object.GetName(), kube.Declared(object), metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
 	if err != nil {
 		return err
 	}
@@ -90,7 +104,9 @@ func (g Group) write(ctx context.Context, object *unstructured.Unstructured) err
 		return converge.Await(ctx, tokenLimit, func(ctx context.Context) error {
 			secret, err := Secret(ctx, client, object.GetNamespace(), object.GetName())
 			if err == nil && secret.Data[corev1.ServiceAccountTokenKey] == nil {
-				return errors.New("it has no token; kube-controller-manager must run its serviceaccount-token controller")
+				return errors.New(
+					"it has no token; kube-controller-manager must run its serviceaccount-token controller",
+				)
 			}
 			return err
 		})
@@ -116,7 +132,8 @@ func (g Group) Remove(ctx context.Context) (converge.Plan, error) {
 		}
 		// These are credentials and webhook configurations, which do harm when they are left behind.
 		deletion := kube.Deletion{Live: live, Claim: kube.ClaimMade, DeleteData: true}
-		if release := live.GetAnnotations()[kube.ReleaseNameNote]; release != object.GetAnnotations()[kube.ReleaseNameNote] && release != "" {
+		if release := live.GetAnnotations()[kube.ReleaseNameNote]; release != object.GetAnnotations()[kube.ReleaseNameNote] &&
+			release != "" {
 			deletion.Claim = kube.ClaimForeign
 			deletion.Holder = "the Helm release " + release
 		}

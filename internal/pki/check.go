@@ -43,7 +43,11 @@ func checkSubject(cert *x509.Certificate, want Request) string {
 	if want.CommonName != "" && cert.Subject.CommonName != want.CommonName {
 		return fmt.Sprintf("is for CN=%s, want CN=%s", cert.Subject.CommonName, want.CommonName)
 	}
-	return lacks("group", want.Groups, func(group string) bool { return slices.Contains(cert.Subject.Organization, group) })
+	return lacks(
+		"group",
+		want.Groups,
+		func(group string) bool { return slices.Contains(cert.Subject.Organization, group) },
+	)
 }
 
 func checkNames(cert *x509.Certificate, want Request) string {
@@ -87,7 +91,8 @@ func lacks(noun string, wanted []string, has func(string) bool) string {
 }
 
 func checkUsages(cert *x509.Certificate, want Request) string {
-	unrestricted := len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageAny)
+	unrestricted := len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 ||
+		slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageAny)
 	if unrestricted {
 		return ""
 	}

@@ -22,7 +22,9 @@ var (
 	// What is left of a key that lost its BEGIN line.
 	headlessKey = regexp.MustCompile(`(?m)(?:^[ \t]*[^\s-]*[ \t]*\r?\n)*[ \t]*` + keyEnd)
 	// The field in YAML or JSON. Its value may be quoted, or folded over lines that hold no other field.
-	keyField = regexp.MustCompile(`(?m)(client-key-data["']?[ \t]*:[ \t]*(?:[|>][-+]?)?["']?)([^\r\n"',}]*(?:\r?\n[ \t]+[^\s:"',}]+[ \t]*\r?$)*)`)
+	keyField = regexp.MustCompile(
+		`(?m)(client-key-data["']?[ \t]*:[ \t]*(?:[|>][-+]?)?["']?)([^\r\n"',}]*(?:\r?\n[ \t]+[^\s:"',}]+[ \t]*\r?$)*)`,
+	)
 	// "-----BEGIN " in base64, wherever it stands.
 	wrappedPEM = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/]*=*`)
 )

@@ -25,7 +25,9 @@ func TestRedact(t *testing.T) {
 	key, cert, id := ecCA.Key, ecCA.Cert, idOf(ecCA.Cert)
 	sec1 := encode("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(must(parseKey(key)).(*ecdsa.PrivateKey))))
 	user := func(value string) string {
-		return "  user:\n    client-certificate-data: " + b64(cert) + "\n    client-key-data: " + value + "\n    username: x\n"
+		return "  user:\n    client-certificate-data: " + b64(
+			cert,
+		) + "\n    client-key-data: " + value + "\n    username: x\n"
 	}
 	for _, c := range []struct{ name, text, want string }{
 		{"other text is kept", "A=1\n\n" + cert, "A=1\n\n" + cert},
@@ -67,10 +69,12 @@ func TestKeysMatchOnceRedacted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !SameKey(public, Redact(private)) || !KeyMatches(ecCA.Cert, Redact(ecCA.Key)) || !KeyMatches(ecCA.Cert, ecCA.Key) {
+	if !SameKey(public, Redact(private)) || !KeyMatches(ecCA.Cert, Redact(ecCA.Key)) ||
+		!KeyMatches(ecCA.Cert, ecCA.Key) {
 		t.Error("a key does not match its public half")
 	}
-	if SameKey(public, Redact(rsaCA.Key)) || SameKey("", "") || KeyMatches(ecCA.Cert, Redact(private)) || KeyMatches("", "") {
+	if SameKey(public, Redact(rsaCA.Key)) || SameKey("", "") || KeyMatches(ecCA.Cert, Redact(private)) ||
+		KeyMatches("", "") {
 		t.Error("a wrong or missing key matches")
 	}
 }
@@ -86,7 +90,12 @@ func FuzzRedact(f *testing.F) {
 		if got := Redact(before + ecCA.Key + after); strings.Contains(got, secret) {
 			t.Errorf("the key is still in\n%s", got)
 		}
-		if got := Redact(before + "\nclient-key-data: " + wrapped + "\n" + after); strings.Contains(got, wrapped[100:160]) {
+		if got := Redact(
+			before + "\nclient-key-data: " + wrapped + "\n" + after,
+		); strings.Contains(
+			got,
+			wrapped[100:160],
+		) {
 			t.Errorf("the key is still in\n%s", got)
 		}
 	})

@@ -38,7 +38,11 @@ type listingModel struct {
 
 type artifactsSource struct{}
 
-func (*artifactsSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+func (*artifactsSource) Metadata(
+	_ context.Context,
+	_ datasource.MetadataRequest,
+	response *datasource.MetadataResponse,
+) {
 	response.TypeName = "slipway_artifacts"
 }
 
@@ -58,17 +62,42 @@ func (*artifactsSource) Schema(_ context.Context, _ datasource.SchemaRequest, re
 	response.Schema = schema.Schema{
 		MarkdownDescription: "Every file and image that an offline site needs. It touches no host, and downloads nothing.",
 		Attributes: map[string]schema.Attribute{
-			"kubernetes_versions": input("The versions that you run, and those that you will upgrade to.", checkVersion(compat.CheckKubernetes)),
-			"etcd_versions":       input("The same, of etcd.", checkVersion(compat.CheckEtcd)),
-			"component_versions":  componentsAttribute("For a cluster that exists, give its `pinned_versions`. Default: what a new cluster of each version gets."),
-			"architectures":       input("`amd64`, `arm64` or both. Default: `amd64`.", stringvalidator.OneOf(string(artifact.AMD64), string(artifact.ARM64))),
-			"addons":              input("Any of `kuboard`, `karmada` and `kubecube`, with their default images.", stringvalidator.OneOf("kuboard", "karmada", "kubecube")),
-			"karmada_version":     setting("That add-on's version. Default: `1.18.2`.", checkVersion(compat.CheckKarmada)),
-			"extra_files":         input("More `https://` URLs, such as those of CRDs and of charts' archives.", parses(artifact.Place)),
-			"extra_images":        input("More images, each with a tag.", parses(artifact.ImageName)),
-			"files":               schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The URLs, those of checksums too."},
-			"images":              schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The images' names."},
-			"list":                output("All of it, as `terraform-provider-slipway fetch` reads it."),
+			"kubernetes_versions": input(
+				"The versions that you run, and those that you will upgrade to.",
+				checkVersion(compat.CheckKubernetes),
+			),
+			"etcd_versions": input("The same, of etcd.", checkVersion(compat.CheckEtcd)),
+			"component_versions": componentsAttribute(
+				"For a cluster that exists, give its `pinned_versions`. Default: what a new cluster of each version gets.",
+			),
+			"architectures": input(
+				"`amd64`, `arm64` or both. Default: `amd64`.",
+				stringvalidator.OneOf(string(artifact.AMD64), string(artifact.ARM64)),
+			),
+			"addons": input(
+				"Any of `kuboard`, `karmada` and `kubecube`, with their default images.",
+				stringvalidator.OneOf("kuboard", "karmada", "kubecube"),
+			),
+			"karmada_version": setting(
+				"That add-on's version. Default: `1.18.2`.",
+				checkVersion(compat.CheckKarmada),
+			),
+			"extra_files": input(
+				"More `https://` URLs, such as those of CRDs and of charts' archives.",
+				parses(artifact.Place),
+			),
+			"extra_images": input("More images, each with a tag.", parses(artifact.ImageName)),
+			"files": schema.ListAttribute{
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "The URLs, those of checksums too.",
+			},
+			"images": schema.ListAttribute{
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "The images' names.",
+			},
+			"list": output("All of it, as `terraform-provider-slipway fetch` reads it."),
 		},
 	}
 }
@@ -91,7 +120,12 @@ func (m listingModel) needs() (releases []artifact.Spec, files, images []string)
 		case "kuboard":
 			images = append(images, kuboard.DefaultImage, backing.DefaultImage)
 		case "karmada":
-			files, images = append(files, karmada.CRDsURL(v)), append(images, karmada.Images(v, version(karmada.DefaultKubernetes))...)
+			files, images = append(
+				files,
+				karmada.CRDsURL(v),
+			), append(
+				images,
+				karmada.Images(v, version(karmada.DefaultKubernetes))...)
 		case "kubecube":
 			files, images = append(files, kubecube.DefaultChart), append(images, kubecube.Images()...)
 		}
@@ -107,7 +141,10 @@ func (*artifactsSource) Read(ctx context.Context, request datasource.ReadRequest
 	m := decode[listingModel](ctx, request.Config.Schema.Type(), request.Config.Raw, diags)
 	for _, text := range m.Kubernetes {
 		if compat.CoreDNSTags(version(text)) == nil {
-			diags.AddWarning("CoreDNS is not listed", "Slipway does not know which one kubeadm "+text+" asks for. See kubeadm config images list, and add it to extra_images.")
+			diags.AddWarning(
+				"CoreDNS is not listed",
+				"Slipway does not know which one kubeadm "+text+" asks for. See kubeadm config images list, and add it to extra_images.",
+			)
 		}
 	}
 	releases, files, images := m.needs()
@@ -121,13 +158,25 @@ func (*artifactsSource) Read(ctx context.Context, request datasource.ReadRequest
 	for _, arch := range m.Architectures {
 		for _, spec := range releases {
 			spec.Arch = artifact.Arch(arch)
-			files, list.Files = append(files, spec.URL(), spec.ChecksumURL()), append(list.Files, artifact.Download{URL: spec.URL(), Checksums: spec.ChecksumURL()})
+			files, list.Files = append(
+				files,
+				spec.URL(),
+				spec.ChecksumURL(),
+			), append(
+				list.Files,
+				artifact.Download{URL: spec.URL(), Checksums: spec.ChecksumURL()},
+			)
 		}
 		for _, image := range images {
 			list.Images = append(list.Images, artifact.Image{Name: image, Arch: artifact.Arch(arch)})
 		}
 	}
-	diags.Append(response.State.SetAttribute(ctx, path.Root("files"), append([]string{}, slices.Compact(slices.Sorted(slices.Values(files)))...))...)
+	diags.Append(
+		response.State.SetAttribute(
+			ctx,
+			path.Root("files"),
+			append([]string{}, slices.Compact(slices.Sorted(slices.Values(files)))...),
+		)...)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("images"), append([]string{}, images...))...)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("list"), list.String())...)
 }

@@ -17,10 +17,17 @@ func hostedAttributes() map[string]schema.Attribute {
 			Required: true, MarkdownDescription: "A name of lower-case letters, digits and dashes. It cannot change.",
 			Validators: []validator.String{checkString(kubernetesRule(validation.IsDNS1123Label))},
 		},
-		"id":       schema.StringAttribute{Computed: true, MarkdownDescription: "A random ID, which the hosts hold too."},
-		"owner_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them."},
+		"id": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "A random ID, which the hosts hold too.",
+		},
+		"owner_id": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them.",
+		},
 		"ref": schema.ObjectAttribute{
-			Computed: true, AttributeTypes: refTypes,
+			Computed:            true,
+			AttributeTypes:      refTypes,
 			MarkdownDescription: "Pass this to what builds on the resource. It holds no secret, and a repair leaves it unchanged.",
 		},
 	}
@@ -35,7 +42,10 @@ func defaulted(value, description string, checks ...validator.String) schema.Str
 
 func defaultedFlag(value bool, description string) schema.BoolAttribute {
 	return schema.BoolAttribute{
-		Optional: true, Computed: true, Default: booldefault.StaticBool(value), MarkdownDescription: fmt.Sprintf("%s Default: `%t`.", description, value),
+		Optional:            true,
+		Computed:            true,
+		Default:             booldefault.StaticBool(value),
+		MarkdownDescription: fmt.Sprintf("%s Default: `%t`.", description, value),
 	}
 }
 
@@ -44,7 +54,11 @@ func protectionAttribute() schema.BoolAttribute {
 }
 
 func renewBeforeAttribute() schema.StringAttribute {
-	return defaulted("720h", "Certificates last a year. One that ends within this time is drift, and apply renews it.", durationBetween("1s", "8000h"))
+	return defaulted(
+		"720h",
+		"Certificates last a year. One that ends within this time is drift, and apply renews it.",
+		durationBetween("1s", "8000h"),
+	)
 }
 
 func output(description string) sourceschema.StringAttribute {
@@ -52,7 +66,11 @@ func output(description string) sourceschema.StringAttribute {
 }
 
 func memberNameAttribute(system string) schema.Attribute {
-	return schema.StringAttribute{Required: true, MarkdownDescription: "The cluster's name in " + system + ". It cannot change.", Validators: []validator.String{checkString(checkMemberName)}}
+	return schema.StringAttribute{
+		Required:            true,
+		MarkdownDescription: "The cluster's name in " + system + ". It cannot change.",
+		Validators:          []validator.String{checkString(checkMemberName)},
+	}
 }
 
 func apiEndpointAttribute(who string) schema.Attribute {

@@ -51,25 +51,38 @@ func storageBlock() schema.SingleNestedBlock {
 			"class_name": setting("A StorageClass.", checkString(kubernetesRule(validation.IsDNS1123Subdomain)),
 				stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("local_nodes"))),
 			"local_nodes": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
+				Optional:            true,
+				ElementType:         types.StringType,
 				MarkdownDescription: "One to three nodes, on whose own disks Slipway makes the volumes. etcd's members take them in turn; any other volume is on the first.",
 				Validators: []validator.List{
-					listvalidator.SizeBetween(1, 3), listvalidator.UniqueValues(), listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkWord)),
+					listvalidator.SizeBetween(
+						1,
+						3,
+					),
+					listvalidator.UniqueValues(),
+					listvalidator.NoNullValues(),
+					listvalidator.ValueStringsAre(checkString(checkWord)),
 				},
 			},
-			"local_path": setting("The folder on those nodes. Default: `"+defaultVolumePath+"`.", checkString(checkFolder),
-				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes"))),
+			"local_path": setting(
+				"The folder on those nodes. Default: `"+defaultVolumePath+"`.",
+				checkString(checkFolder),
+				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes")),
+			),
 			"reuse_data": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, under new keys. " +
 					"Default: that is refused.",
 			},
-			"size": setting("The size of each volume, which a local one does not enforce. Default: `"+defaultVolumeSize+"`.", checkString(func(text string) error {
-				if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
-					return fmt.Errorf("%q is not a size such as 5Gi", text)
-				}
-				return nil
-			})),
+			"size": setting(
+				"The size of each volume, which a local one does not enforce. Default: `"+defaultVolumeSize+"`.",
+				checkString(func(text string) error {
+					if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
+						return fmt.Errorf("%q is not a size such as 5Gi", text)
+					}
+					return nil
+				}),
+			),
 		},
 	}
 }
@@ -80,8 +93,12 @@ func (m backingModel) backing(image string) backing.Spec {
 		members = 3
 	}
 	return backing.Spec{
-		Image: image, Members: cmp.Or(int(m.EtcdMembers), members), Class: m.Storage.ClassName, Nodes: m.Storage.LocalNodes,
-		Path: cmp.Or(m.Storage.LocalPath, defaultVolumePath), Size: cmp.Or(m.Storage.Size, defaultVolumeSize),
+		Image:     image,
+		Members:   cmp.Or(int(m.EtcdMembers), members),
+		Class:     m.Storage.ClassName,
+		Nodes:     m.Storage.LocalNodes,
+		Path:      cmp.Or(m.Storage.LocalPath, defaultVolumePath),
+		Size:      cmp.Or(m.Storage.Size, defaultVolumeSize),
 		ReuseData: m.Storage.ReuseData,
 	}
 }
@@ -91,9 +108,16 @@ func (m backingModel) checkBacking(before backingModel, exists bool, planned att
 	switch is, was := m.backing(""), before.backing(""); {
 	case !planned.known("storage", "etcd_members"):
 	case len(is.Nodes) > is.Members:
-		diags.AddAttributeError(path.Root("storage").AtName("local_nodes"), "More nodes than members", "With one etcd member, give one node. For more, set etcd_members = 3.")
+		diags.AddAttributeError(
+			path.Root("storage").AtName("local_nodes"),
+			"More nodes than members",
+			"With one etcd member, give one node. For more, set etcd_members = 3.",
+		)
 	case is.Layout() != was.Layout():
-		diags.AddAttributeError(path.Root("storage"), "storage and etcd_members cannot change",
-			"The data is laid out as "+was.Layout()+". Put that back, or declare a second resource in another namespace.")
+		diags.AddAttributeError(
+			path.Root("storage"),
+			"storage and etcd_members cannot change",
+			"The data is laid out as "+was.Layout()+". Put that back, or declare a second resource in another namespace.",
+		)
 	}
 }

@@ -10,7 +10,13 @@ import (
 )
 
 func writeOnly(description string, checks ...validator.String) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, WriteOnly: true, Sensitive: true, MarkdownDescription: description, Validators: checks}
+	return schema.StringAttribute{
+		Optional:            true,
+		WriteOnly:           true,
+		Sensitive:           true,
+		MarkdownDescription: description,
+		Validators:          checks,
+	}
 }
 
 // required starts the description of an attribute that its block needs. The framework would also ask for it where the block is left out.
@@ -22,8 +28,13 @@ func requireIn(name string, block schema.SingleNestedBlock, config attributes, d
 		return
 	}
 	for field, attribute := range block.Attributes {
-		if strings.HasPrefix(attribute.GetMarkdownDescription(), required) && attributesOf(config[name])[field].IsNull() {
-			diags.AddAttributeError(path.Root(name).AtName(field), "Missing required argument", name+" needs "+field+".")
+		if strings.HasPrefix(attribute.GetMarkdownDescription(), required) &&
+			attributesOf(config[name])[field].IsNull() {
+			diags.AddAttributeError(
+				path.Root(name).AtName(field),
+				"Missing required argument",
+				name+" needs "+field+".",
+			)
 		}
 	}
 }

@@ -11,11 +11,23 @@ import (
 
 // warnOfChangedSecrets says when write-only values differ from the deployed ones while their version is the same.
 // State holds nothing of them, so it asks the cluster, with the stored settings and the configuration's secrets.
-func (r *managed[M]) warnOfChangedSecrets(ctx context.Context, request resource.ModifyPlanRequest, diags *diag.Diagnostics) {
+func (r *managed[M]) warnOfChangedSecrets(
+	ctx context.Context,
+	request resource.ModifyPlanRequest,
+	diags *diag.Diagnostics,
+) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	state := request.State.Raw
-	op, err := r.operation(ctx, request.Plan.Schema.Type(), state, state, request.Config.Raw, storedSerial(ctx, request.Private), diags)
+	op, err := r.operation(
+		ctx,
+		request.Plan.Schema.Type(),
+		state,
+		state,
+		request.Config.Raw,
+		storedSerial(ctx, request.Private),
+		diags,
+	)
 	changed := false
 	if err == nil {
 		changed, err = op.secretsChanged(ctx)

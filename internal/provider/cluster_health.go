@@ -35,10 +35,19 @@ func (*healthSource) Schema(_ context.Context, _ datasource.SchemaRequest, respo
 			"APIServices and certificates. An API that does not answer is a problem, not an error.",
 		Attributes: map[string]schema.Attribute{
 			"cluster": forSource(clusterAttribute(false)),
-			"certificates_expire_within": setting("The API server's certificate, or one in the kubeconfig, is a problem when it ends within this time. Default: `168h`.",
-				durationBetween("0s", "876000h")),
-			"healthy":            schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `problems` is empty."},
-			"problems":           schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "A line for each problem, sorted."},
+			"certificates_expire_within": setting(
+				"The API server's certificate, or one in the kubeconfig, is a problem when it ends within this time. Default: `168h`.",
+				durationBetween("0s", "876000h"),
+			),
+			"healthy": schema.BoolAttribute{
+				Computed:            true,
+				MarkdownDescription: "Whether `problems` is empty.",
+			},
+			"problems": schema.ListAttribute{
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "A line for each problem, sorted.",
+			},
 			"kubernetes_version": output("The version of the API server that answered, or null."),
 		},
 	}
@@ -51,7 +60,7 @@ func (s *healthSource) Read(ctx context.Context, request datasource.ReadRequest,
 		return
 	}
 	var health kube.Health
-	client, err := m.Cluster.target().Connect(ctx, s.session.fleet.Trusting(m.Cluster.HostKeys))
+	client, err := m.Cluster.target().Connect(ctx, s.session.connector.Trusting(m.Cluster.HostKeys))
 	switch _, unreachable := errors.AsType[*access.UnreachableError](err); {
 	case unreachable:
 		health.Problems = []string{"API: does not answer: " + err.Error()}

@@ -16,7 +16,11 @@ import (
 
 func componentFields(c *compat.Components) map[string]*compat.Version {
 	return map[string]*compat.Version{
-		"containerd": &c.Containerd, "runc": &c.Runc, "cni_plugins": &c.CNIPlugins, "crictl": &c.Crictl, "kube_router": &c.KubeRouter,
+		"containerd":  &c.Containerd,
+		"runc":        &c.Runc,
+		"cni_plugins": &c.CNIPlugins,
+		"crictl":      &c.Crictl,
+		"kube_router": &c.KubeRouter,
 	}
 }
 
@@ -43,7 +47,10 @@ func componentMap(c compat.Components) map[string]string {
 
 // componentsAttribute leaves out the named components.
 func componentsAttribute(description string, without ...string) schema.MapAttribute {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(componentMap(compat.Components{}))), func(name string) bool { return slices.Contains(without, name) })
+	names := slices.DeleteFunc(
+		slices.Sorted(maps.Keys(componentMap(compat.Components{}))),
+		func(name string) bool { return slices.Contains(without, name) },
+	)
 	return schema.MapAttribute{
 		Optional: true, ElementType: types.StringType,
 		MarkdownDescription: "Versions of `" + strings.Join(names, "`, `") + "`. " + description,
@@ -64,12 +71,21 @@ func checkContainerd(c compat.Components, kubernetes compat.Version, diags *diag
 		return
 	}
 	if err := compat.CheckContainerd(c.Containerd, kubernetes); err != nil {
-		diags.AddAttributeError(path.Root("component_versions"), "This containerd does not run this Kubernetes", err.Error())
+		diags.AddAttributeError(
+			path.Root("component_versions"),
+			"This containerd does not run this Kubernetes",
+			err.Error(),
+		)
 	}
 }
 
 // checkUpgrade does nothing while either version is unknown.
-func checkUpgrade(attribute string, from, to compat.Version, check func(from, to compat.Version) error, diags *diag.Diagnostics) {
+func checkUpgrade(
+	attribute string,
+	from, to compat.Version,
+	check func(from, to compat.Version) error,
+	diags *diag.Diagnostics,
+) {
 	if from.IsZero() || to.IsZero() || from == to {
 		return
 	}

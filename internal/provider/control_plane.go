@@ -51,9 +51,25 @@ type extraArgsModel struct {
 func (m controlPlaneModel) Describe() description {
 	fixed := []string{endpointKey, podsKey, servicesKey, domainKey, cniKey}
 	return description{
-		kind: cluster.ControlPlaneKind, role: host.RoleKubelet, schema: controlPlaneSchema(),
-		hosts: "nodes", version: "kubernetes_version", parent: "etcd", fixed: fixed,
-		refInputs: append([]string{"name", "kubernetes_version", "nodes", "etcd", "component_versions", imagesKey, routerKey, adminsKey}, fixed...),
+		kind:    cluster.ControlPlaneKind,
+		role:    host.RoleKubelet,
+		schema:  controlPlaneSchema(),
+		hosts:   "nodes",
+		version: "kubernetes_version",
+		parent:  "etcd",
+		fixed:   fixed,
+		refInputs: append(
+			[]string{
+				"name",
+				"kubernetes_version",
+				"nodes",
+				"etcd",
+				"component_versions",
+				imagesKey,
+				routerKey,
+				adminsKey,
+			},
+			fixed...),
 	}
 }
 
@@ -63,7 +79,11 @@ func (m controlPlaneModel) Validate(config attributes, diags *diag.Diagnostics) 
 	if config.known(podsKey, servicesKey) {
 		pods, services := prefix(cmp.Or(m.PodCIDR, defaultPodCIDR)), prefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
 		if pods.Overlaps(services) {
-			diags.AddAttributeError(path.Root(podsKey), "Overlapping ranges", fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services))
+			diags.AddAttributeError(
+				path.Root(podsKey),
+				"Overlapping ranges",
+				fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services),
+			)
 		}
 		checkOutsideRanges(path.Root("nodes"), m.Nodes, pods, services, diags)
 		checkOutsideRanges(path.Root("etcd"), m.Etcd.Hosts, pods, services, diags)
@@ -84,7 +104,12 @@ func checkOutsideRanges(at path.Path, hosts hostMap, pods, services netip.Prefix
 		for name, within := range map[string]netip.Prefix{podsKey: pods, servicesKey: services} {
 			if within.Contains(address) && !hasEnoughErrors(diags) {
 				diags.AddAttributeError(at, "Overlapping ranges", fmt.Sprintf(
-					"The address of %s, %s, lies within %s %s. Choose another range.", spec.Name, address, name, within))
+					"The address of %s, %s, lies within %s %s. Choose another range.",
+					spec.Name,
+					address,
+					name,
+					within,
+				))
 			}
 		}
 	}
@@ -123,36 +148,64 @@ func (m controlPlaneModel) checkChange(before controlPlaneModel, planned attribu
 	stored, wanted := before.Nodes.specs(), m.Nodes.specs()
 	joining, leaving := host.Without(wanted, stored), host.Without(stored, wanted)
 	if len(leaving) == len(stored) {
-		diags.AddAttributeError(path.Root("nodes"), "This replaces every API server at once",
-			"The nodes would know none of the new ones. Use two applies: add the new hosts in the first, and remove the old ones in the second.")
+		diags.AddAttributeError(
+			path.Root("nodes"),
+			"This replaces every API server at once",
+			"The nodes would know none of the new ones. Use two applies: add the new hosts in the first, and remove the old ones in the second.",
+		)
 	}
 	if !to.IsZero() && from.Minor != to.Minor && len(joining)+len(leaving) > 0 {
-		diags.AddAttributeError(path.Root("nodes"), "An upgrade and a change of hosts at once",
-			"A new node would run ahead of the API servers. Use two applies: change the hosts in the first, and the version in the second.")
+		diags.AddAttributeError(
+			path.Root("nodes"),
+			"An upgrade and a change of hosts at once",
+			"A new node would run ahead of the API servers. Use two applies: change the hosts in the first, and the version in the second.",
+		)
 	}
 }
 
 func (m controlPlaneModel) ref() refModel {
 	settings := map[string]string{
-		endpointKey: m.Endpoint, podsKey: m.PodCIDR, servicesKey: m.ServiceCIDR, domainKey: m.DNSDomain, cniKey: m.CNI,
-		imagesKey: m.ImageRepository, routerKey: m.KubeRouterRepository, adminsKey: m.AdminGroup, restoreKey: m.Etcd.Settings[restoreKey],
+		endpointKey: m.Endpoint,
+		podsKey:     m.PodCIDR,
+		servicesKey: m.ServiceCIDR,
+		domainKey:   m.DNSDomain,
+		cniKey:      m.CNI,
+		imagesKey:   m.ImageRepository,
+		routerKey:   m.KubeRouterRepository,
+		adminsKey:   m.AdminGroup,
+		restoreKey:  m.Etcd.Settings[restoreKey],
 	}
 	maps.Copy(settings, m.PinnedVersions)
-	return refModel{Kind: kubernetesKind, ID: m.ID, Name: m.Name, Version: version(m.KubernetesVersion).String(), Hosts: m.Nodes.entries(), Settings: settings}
+	return refModel{
+		Kind:     kubernetesKind,
+		ID:       m.ID,
+		Name:     m.Name,
+		Version:  version(m.KubernetesVersion).String(),
+		Hosts:    m.Nodes.entries(),
+		Settings: settings,
+	}
 }
 
 func (m controlPlaneModel) spec() cluster.ControlPlaneSpec {
 	return cluster.ControlPlaneSpec{
-		Cluster: m.ref().cluster(), Etcd: m.Etcd.etcd(), Kubelet: m.Kubelet.spec(), Drain: m.Drain.spec(1),
-		AllowWorkloads: m.AllowWorkloads, ProxyMode: m.ProxyMode, ExtraNames: m.CertificateNames, RenewBefore: duration(m.RenewBefore),
+		Cluster:        m.ref().cluster(),
+		Etcd:           m.Etcd.etcd(),
+		Kubelet:        m.Kubelet.spec(),
+		Drain:          m.Drain.spec(1),
+		AllowWorkloads: m.AllowWorkloads,
+		ProxyMode:      m.ProxyMode,
+		ExtraNames:     m.CertificateNames,
+		RenewBefore:    duration(m.RenewBefore),
 		ExtraArgs: map[cluster.Component]map[string]string{
-			cluster.APIServer: m.ExtraArgs.APIServer, cluster.ControllerManager: m.ExtraArgs.ControllerManager, cluster.Scheduler: m.ExtraArgs.Scheduler,
+			cluster.APIServer:         m.ExtraArgs.APIServer,
+			cluster.ControllerManager: m.ExtraArgs.ControllerManager,
+			cluster.Scheduler:         m.ExtraArgs.Scheduler,
 		},
 	}
 }
 
 func (m controlPlaneModel) Job(_ context.Context, b brief[controlPlaneModel]) (job, error) {
-	fleet, roster, before := b.fleet, b.roster, b.before
+	connector, roster, before := b.connector, b.roster, b.before
 	spec := m.spec()
 	if before != nil {
 		change := cluster.ClassifyControlPlane(before.spec(), spec)
@@ -165,7 +218,7 @@ func (m controlPlaneModel) Job(_ context.Context, b brief[controlPlaneModel]) (j
 		return job{}, err
 	}
 	spec.Reach = b.session.reach
-	system := cluster.NewControlPlane(fleet, roster, spec)
+	system := cluster.NewControlPlane(connector, roster, spec)
 	work := newJob(system, system.ID)
 	work.also = spec.Etcd.Members
 	return work, nil

@@ -23,7 +23,9 @@ const (
 
 func checkAdminGroup(group string) error {
 	if strings.HasPrefix(group, "system:") {
-		return errors.New("groups that start with system: are Kubernetes' own, and all their members would become administrators")
+		return errors.New(
+			"groups that start with system: are Kubernetes' own, and all their members would become administrators",
+		)
 	}
 	return checkGroup(group)
 }
@@ -36,36 +38,77 @@ func controlPlaneSchema() schema.Schema {
 		MarkdownDescription: "The control plane of a Kubernetes cluster, made with kubeadm on containerd, over an etcd cluster on the same hosts or on others.",
 		Attributes: map[string]schema.Attribute{
 			"kubernetes_version": schema.StringAttribute{
-				Required: true, MarkdownDescription: "The version of Kubernetes, 1.22 or later. Raise it by at most one minor at a time.",
-				Validators: []validator.String{checkVersion(compat.CheckKubernetes)},
+				Required:            true,
+				MarkdownDescription: "The version of Kubernetes, 1.22 or later. Raise it by at most one minor at a time.",
+				Validators:          []validator.String{checkVersion(compat.CheckKubernetes)},
 			},
 			"etcd":                refAttribute(etcdKind, "The `ref` of a `slipway_etcd_cluster`."),
 			"nodes":               hostsAttribute("The control-plane hosts", 15),
 			"deletion_protection": protectionAttribute(),
 			"renew_before":        renewBeforeAttribute(),
 			"allow_workloads": schema.BoolAttribute{
-				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				Optional:            true,
+				Computed:            true,
+				Default:             booldefault.StaticBool(false),
 				MarkdownDescription: "Let ordinary pods run on these hosts, as a cluster without workers needs. Default: `false`.",
 			},
 			endpointKey: setting("`HOST:PORT` of your own load balancer in front of port 6443 of these hosts. "+
 				"Without it, every node runs an HAProxy for itself. It cannot change.", checkString(checkEndpoint)),
-			podsKey:     defaulted(defaultPodCIDR, "The pods' range, of which each node gets a /24. It cannot change.", checkString(rangeOf(8, 24))),
-			servicesKey: defaulted(defaultServiceCIDR, "The Services' range. It cannot change.", checkString(rangeOf(12, 28))),
-			domainKey:   defaulted("cluster.local", "The cluster's DNS domain. It cannot change.", checkString(kubernetesRule(validation.IsDNS1123Subdomain))),
-			cniKey: defaulted(cluster.KubeRouter, "`kube-router`, or `none` to install a CNI yourself. It cannot change.",
-				stringvalidator.OneOf(cluster.KubeRouter, cluster.NoCNI)),
-			imagesKey:         defaulted(cluster.DefaultImageRepository, "Where Kubernetes' own images come from.", checkString(checkRepository)),
-			routerKey:         defaulted(cluster.DefaultKubeRouterRepository, "Where the image `kube-router` comes from.", checkString(checkRepository)),
-			"kube_proxy_mode": defaulted("iptables", "`iptables`, `ipvs` or `nftables`.", stringvalidator.OneOf("iptables", "ipvs", "nftables")),
-			adminsKey: defaulted("slipway:admins", "The group that is bound to `cluster-admin`, and that `slipway_kubeconfig` uses by default. "+
-				"Changing it revokes every kubeconfig that has the old one.", checkString(checkAdminGroup)),
+			podsKey: defaulted(
+				defaultPodCIDR,
+				"The pods' range, of which each node gets a /24. It cannot change.",
+				checkString(rangeOf(8, 24)),
+			),
+			servicesKey: defaulted(
+				defaultServiceCIDR,
+				"The Services' range. It cannot change.",
+				checkString(rangeOf(12, 28)),
+			),
+			domainKey: defaulted(
+				"cluster.local",
+				"The cluster's DNS domain. It cannot change.",
+				checkString(kubernetesRule(validation.IsDNS1123Subdomain)),
+			),
+			cniKey: defaulted(
+				cluster.KubeRouter,
+				"`kube-router`, or `none` to install a CNI yourself. It cannot change.",
+				stringvalidator.OneOf(cluster.KubeRouter, cluster.NoCNI),
+			),
+			imagesKey: defaulted(
+				cluster.DefaultImageRepository,
+				"Where Kubernetes' own images come from.",
+				checkString(checkRepository),
+			),
+			routerKey: defaulted(
+				cluster.DefaultKubeRouterRepository,
+				"Where the image `kube-router` comes from.",
+				checkString(checkRepository),
+			),
+			"kube_proxy_mode": defaulted(
+				"iptables",
+				"`iptables`, `ipvs` or `nftables`.",
+				stringvalidator.OneOf("iptables", "ipvs", "nftables"),
+			),
+			adminsKey: defaulted(
+				"slipway:admins",
+				"The group that is bound to `cluster-admin`, and that `slipway_kubeconfig` uses by default. "+
+					"Changing it revokes every kubeconfig that has the old one.",
+				checkString(checkAdminGroup),
+			),
 			"extra_certificate_names": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "More names and addresses for the API servers' certificates.",
-				Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkCertificateName))},
+				Optional:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "More names and addresses for the API servers' certificates.",
+				Validators: []validator.List{
+					listvalidator.NoNullValues(),
+					listvalidator.ValueStringsAre(checkString(checkCertificateName)),
+				},
 			},
 			"component_versions": componentsAttribute("Those left out are pinned at create, and stay until set here."),
 			"pinned_versions": schema.MapAttribute{
-				Computed: true, ElementType: types.StringType, MarkdownDescription: "The version of each component that is in force.",
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "The version of each component that is in force.",
 			},
 		},
 		Blocks: map[string]schema.Block{
@@ -75,7 +118,11 @@ func controlPlaneSchema() schema.Schema {
 			"extra_args": schema.SingleNestedBlock{
 				MarkdownDescription: "More flags, without their dashes. A change restarts that component, one host at a time.",
 				Attributes: map[string]schema.Attribute{
-					"api_server": flags(cluster.APIServer), "controller_manager": flags(cluster.ControllerManager), "scheduler": flags(cluster.Scheduler),
+					"api_server": flags(
+						cluster.APIServer,
+					),
+					"controller_manager": flags(cluster.ControllerManager),
+					"scheduler":          flags(cluster.Scheduler),
 				},
 			},
 		},

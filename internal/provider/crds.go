@@ -40,7 +40,8 @@ func (crdsModel) Describe() description {
 		Blocks:              map[string]schema.Block{},
 		Attributes: map[string]schema.Attribute{
 			"source": schema.StringAttribute{
-				Required: true, Validators: []validator.String{checkString(checkFilled)},
+				Required:   true,
+				Validators: []validator.String{checkString(checkFilled)},
 				MarkdownDescription: "A YAML or JSON file, a folder of them, a `.tar.gz`, `.tar` or `.zip` archive, the URL of such a file, or a chart as " +
 					"`slipway_helm_release` takes it. Objects other than CRDs are passed over.",
 			},
@@ -48,10 +49,20 @@ func (crdsModel) Describe() description {
 			"repository": repositoryAttribute(),
 			"version":    chartVersionAttribute(),
 			"values":     valuesAttribute("YAML values for a chart that has CRDs among its templates."),
-			"namespace":  setting("The namespace that a chart's templates are told of. Default: `default`.", checkString(kubernetesRule(validation.IsDNS1123Label))),
-			"delete_with_objects": defaultedFlag(false, "Delete a CRD that is destroyed, or leaves the source, even if it has objects, **and those with it**. "+
-				"Apply this before a destroy."),
-			"names":  schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The CRDs' names, sorted."},
+			"namespace": setting(
+				"The namespace that a chart's templates are told of. Default: `default`.",
+				checkString(kubernetesRule(validation.IsDNS1123Label)),
+			),
+			"delete_with_objects": defaultedFlag(
+				false,
+				"Delete a CRD that is destroyed, or leaves the source, even if it has objects, **and those with it**. "+
+					"Apply this before a destroy.",
+			),
+			"names": schema.ListAttribute{
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "The CRDs' names, sorted.",
+			},
 			"digest": output("A checksum of the CRDs, by which an edit to the source shows in the plan."),
 		},
 	}}
@@ -59,7 +70,12 @@ func (crdsModel) Describe() description {
 
 func (m crdsModel) source() crds.Source {
 	values, _ := chart.ParseValues(m.Values...) // They have been validated.
-	return crds.Source{Source: chartSource(m.Source, m.Repository, m.Version), SHA256: m.SHA256, Values: values, Namespace: m.Namespace}
+	return crds.Source{
+		Source:    chartSource(m.Source, m.Repository, m.Version),
+		SHA256:    m.SHA256,
+		Values:    values,
+		Namespace: m.Namespace,
+	}
 }
 
 func (m crdsModel) Validate(config attributes, diags *diag.Diagnostics) {
@@ -70,7 +86,11 @@ func (m crdsModel) Validate(config attributes, diags *diag.Diagnostics) {
 	case err != nil:
 		diags.AddAttributeError(path.Root("source"), "Invalid source", err.Error())
 	case m.source().AtURL() && m.SHA256 == "":
-		diags.AddAttributeError(path.Root("sha256"), "A URL needs a checksum", "Set sha256 to what sha256sum prints for the file.")
+		diags.AddAttributeError(
+			path.Root("sha256"),
+			"A URL needs a checksum",
+			"Set sha256 to what sha256sum prints for the file.",
+		)
 	case !m.source().AtURL() && m.SHA256 != "":
 		diags.AddAttributeError(path.Root("sha256"), "A checksum is only for a URL", "Leave sha256 out.")
 	}
@@ -78,7 +98,12 @@ func (m crdsModel) Validate(config attributes, diags *diag.Diagnostics) {
 
 func (crdsModel) Plan(*crdsModel, attributes, *diag.Diagnostics) outputs { return outputs{} }
 
-func (m crdsModel) Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m crdsModel) Derive(
+	ctx context.Context,
+	s *session,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	if !s.ready() || !planned.known("source", "sha256", "repository", "version", "values", "namespace") {
 		return map[string]attr.Value{"names": types.ListUnknown(types.StringType), "digest": types.StringUnknown()}
 	}
@@ -88,7 +113,11 @@ func (m crdsModel) Derive(ctx context.Context, s *session, planned attributes, d
 		return nil
 	}
 	if bundle.Patches != nil && bundle.Digest() != m.Digest {
-		diags.AddAttributeWarning(path.Root("source"), "Patches are not applied", "These files have only a part of a CRD, and are passed over: "+strings.Join(bundle.Patches, ", "))
+		diags.AddAttributeWarning(
+			path.Root("source"),
+			"Patches are not applied",
+			"These files have only a part of a CRD, and are passed over: "+strings.Join(bundle.Patches, ", "),
+		)
 	}
 	names, failures := types.ListValueFrom(ctx, types.StringType, bundle.Names())
 	diags.Append(failures...)

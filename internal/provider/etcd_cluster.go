@@ -68,13 +68,27 @@ func (m etcdModel) Hosts() hostMap { return m.Members }
 
 func (m etcdModel) spec() etcd.Spec {
 	spec := etcd.Spec{
-		Version: version(m.Version), DataDir: cmp.Or(m.DataDir, defaultDataDir), ExtraEnv: m.ExtraEnv, RenewBefore: duration(m.RenewBefore),
-		ClientPort: int(cmp.Or(m.ClientPort, defaultClientPort)), PeerPort: int(cmp.Or(m.PeerPort, defaultPeerPort)),
-		MetricsPort: int(cmp.Or(m.MetricsPort, defaultMetricsPort)), HTTPPort: int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
+		Version: version(
+			m.Version,
+		),
+		DataDir:     cmp.Or(m.DataDir, defaultDataDir),
+		ExtraEnv:    m.ExtraEnv,
+		RenewBefore: duration(m.RenewBefore),
+		ClientPort:  int(cmp.Or(m.ClientPort, defaultClientPort)),
+		PeerPort:    int(cmp.Or(m.PeerPort, defaultPeerPort)),
+		MetricsPort: int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
+		HTTPPort:    int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
 		Tuning: etcd.Tuning{
-			ElectionTimeout: m.ElectionTimeout, HeartbeatInterval: m.HeartbeatInterval, SnapshotCount: m.SnapshotCount,
-			QuotaBackendBytes: m.QuotaBackendBytes, MaxRequestBytes: m.MaxRequestBytes, MaxSnapshots: m.MaxSnapshots, MaxWALs: m.MaxWALs,
-			CompactionRetention: m.CompactionRetention, Metrics: m.Metrics, LogLevel: m.LogLevel,
+			ElectionTimeout:     m.ElectionTimeout,
+			HeartbeatInterval:   m.HeartbeatInterval,
+			SnapshotCount:       m.SnapshotCount,
+			QuotaBackendBytes:   m.QuotaBackendBytes,
+			MaxRequestBytes:     m.MaxRequestBytes,
+			MaxSnapshots:        m.MaxSnapshots,
+			MaxWALs:             m.MaxWALs,
+			CompactionRetention: m.CompactionRetention,
+			Metrics:             m.Metrics,
+			LogLevel:            m.LogLevel,
 		},
 	}
 	if b := m.Backup; b != nil {
@@ -90,17 +104,28 @@ func (m etcdModel) Validate(config attributes, diags *diag.Diagnostics) {
 	spec := m.spec()
 	if count := len(m.Members); count > 0 && count%2 == 0 {
 		diags.AddAttributeWarning(path.Root("members"), "An even number of members", fmt.Sprintf(
-			"%d members survive no more failures than %d do, and have one more that can fail. Use 1, 3 or 5.", count, count-1))
+			"%d members survive no more failures than %d do, and have one more that can fail. Use 1, 3 or 5.",
+			count,
+			count-1,
+		))
 	}
 	if err := spec.Tuning.Check(); err != nil && config.known("election_timeout", "heartbeat_interval") {
 		diags.AddAttributeError(path.Root("election_timeout"), "Invalid timers", err.Error())
 	}
 	ports := map[int]bool{spec.ClientPort: true, spec.PeerPort: true, spec.MetricsPort: true, spec.HTTPPort: true}
 	if len(ports) < 4 && config.known("client_port", "peer_port", "metrics_port", "http_port") {
-		diags.AddAttributeError(path.Root("client_port"), "The same port twice", "client_port, peer_port, metrics_port and http_port must differ.")
+		diags.AddAttributeError(
+			path.Root("client_port"),
+			"The same port twice",
+			"client_port, peer_port, metrics_port and http_port must differ.",
+		)
 	}
 	if spec.Backup != nil && within(spec.Backup.Directory, spec.DataDir) && config.known("data_dir", "backup") {
-		diags.AddAttributeError(path.Root("backup").AtName("directory"), "Backups inside the data", "They would be lost with it. Choose a folder outside data_dir.")
+		diags.AddAttributeError(
+			path.Root("backup").AtName("directory"),
+			"Backups inside the data",
+			"They would be lost with it. Choose a folder outside data_dir.",
+		)
 	}
 	if !config["restore"].IsNull() && config.known("restore") && (m.Restore.ID == "" || m.Restore.Snapshot == "") {
 		diags.AddAttributeError(path.Root("restore"), "Incomplete restore block", "It needs both id and snapshot.")
@@ -109,7 +134,8 @@ func (m etcdModel) Validate(config attributes, diags *diag.Diagnostics) {
 
 // restoring is true only in the apply whose plan shows the ID changing.
 func (m etcdModel) restoring(before *etcdModel) bool {
-	return m.Restore.ID != "" && (before == nil || m.Restore.ID != before.Restore.ID && m.Restore.ID != before.Ref.Settings[restoreKey])
+	return m.Restore.ID != "" &&
+		(before == nil || m.Restore.ID != before.Restore.ID && m.Restore.ID != before.Ref.Settings[restoreKey])
 }
 
 func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics) outputs {
@@ -121,9 +147,12 @@ func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics
 		restore = cmp.Or(restore, before.Ref.Settings[restoreKey])
 	}
 	if m.restoring(before) {
-		diags.AddAttributeWarning(path.Root("restore"), "This apply restores a snapshot",
+		diags.AddAttributeWarning(
+			path.Root("restore"),
+			"This apply restores a snapshot",
 			"It saves a snapshot, stops the API servers and every member, moves their data aside, and takes the cluster back to "+m.Restore.Snapshot+
-				". If the hosts record this id as done already, nothing is restored.")
+				". If the hosts record this id as done already, nothing is restored.",
+		)
 	}
 	return outputs{ref: refModel{
 		Kind: etcdKind, ID: m.ID, Name: m.Name, Version: version(m.Version).String(), Hosts: m.Members.entries(),
@@ -132,7 +161,7 @@ func (m etcdModel) Plan(before *etcdModel, _ attributes, diags *diag.Diagnostics
 }
 
 func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
-	fleet, roster, before := b.fleet, b.roster, b.before
+	connector, roster, before := b.connector, b.roster, b.before
 	spec := m.spec()
 	if m.restoring(before) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
@@ -152,6 +181,6 @@ func (m etcdModel) Job(_ context.Context, b brief[etcdModel]) (job, error) {
 			spec.FormerBackupDir = stored.Backup.Directory
 		}
 	}
-	system, err := etcd.New(fleet, roster, spec)
+	system, err := etcd.New(connector, roster, spec)
 	return newJob(system, system.ID), err
 }

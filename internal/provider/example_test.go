@@ -19,19 +19,38 @@ func (tf terraform) example(kind string) object {
 	case etcdResource:
 		return object{"name": "prod", "version": "3.6.17", "members": hostsNamed("h1", "h2", "h3")}
 	case planeResource:
-		return object{"name": "prod", "kubernetes_version": "1.34.3", "nodes": hostsNamed("h1", "h2", "h3"), "etcd": tf.ref(etcdResource, nil)}
+		return object{
+			"name":               "prod",
+			"kubernetes_version": "1.34.3",
+			"nodes":              hostsNamed("h1", "h2", "h3"),
+			"etcd":               tf.ref(etcdResource, nil),
+		}
 	case poolResource:
 		return object{"name": "workers", "nodes": hostsNamed("h4", "h5"), "cluster": tf.ref(planeResource, nil)}
 	case crdsResource:
 		return object{"cluster": anyCluster, "source": "./crds"}
 	case releaseResource:
-		return object{"cluster": anyCluster, "name": "web", "chart": "oci://registry.example.com/web", "version": "1.0.0"}
+		return object{
+			"cluster": anyCluster,
+			"name":    "web",
+			"chart":   "oci://registry.example.com/web",
+			"version": "1.0.0",
+		}
 	case kuboardResource:
-		return object{"cluster": anyCluster, "endpoint": "http://192.0.2.4:30080", "storage": object{"local_nodes": []any{"h4"}}}
+		return object{
+			"cluster":  anyCluster,
+			"endpoint": "http://192.0.2.4:30080",
+			"storage":  object{"local_nodes": []any{"h4"}},
+		}
 	case hubResource:
 		return object{"cluster": anyCluster, "version": "1.18.2", "address": "192.0.2.4"}
 	case memberResource:
-		return object{"karmada": object{"kubeconfig_path": "karmada"}, "cluster": anyCluster, "name": "edge", "mode": "push"}
+		return object{
+			"karmada": object{"kubeconfig_path": "karmada"},
+			"cluster": anyCluster,
+			"name":    "edge",
+			"mode":    "push",
+		}
 	case pivotResource:
 		return object{"cluster": anyCluster, "address": "192.0.2.4"}
 	}

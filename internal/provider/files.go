@@ -36,10 +36,20 @@ func filesBlock() schema.Block {
 		MarkdownDescription: "A text file of up to 512 KiB for the API servers, which see it in `" + cluster.FilesDir + "`. With any file, they may also write to `" +
 			cluster.LogsDir + "`. A change restarts them, one at a time.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-			"name": schema.StringAttribute{Required: true, MarkdownDescription: "Its name in that folder.", Validators: []validator.String{checkString(checkWord)}},
-			"content": setting("Its text, which is stored in state. All blocks together may have 64 KiB of it.", checkString(checkInline),
-				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source"))),
-			"source": setting("A local file with its text, which is not stored in state. Every plan reads it, so an edit shows as drift.", checkString(checkFilled)),
+			"name": schema.StringAttribute{
+				Required:            true,
+				MarkdownDescription: "Its name in that folder.",
+				Validators:          []validator.String{checkString(checkWord)},
+			},
+			"content": setting(
+				"Its text, which is stored in state. All blocks together may have 64 KiB of it.",
+				checkString(checkInline),
+				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source")),
+			),
+			"source": setting(
+				"A local file with its text, which is not stored in state. Every plan reads it, so an edit shows as drift.",
+				checkString(checkFilled),
+			),
 		}},
 	}
 }
@@ -105,7 +115,14 @@ func checkFiles(blocks []fileModel, diags *diag.Diagnostics) {
 		inline += len(block.Content)
 	}
 	if inline > mostInline {
-		diags.AddAttributeError(path.Root("files"), "Too much content", fmt.Sprintf("Together it is larger than the limit of %d KiB. Give a large file as a source.", mostInline>>10))
+		diags.AddAttributeError(
+			path.Root("files"),
+			"Too much content",
+			fmt.Sprintf(
+				"Together it is larger than the limit of %d KiB. Give a large file as a source.",
+				mostInline>>10,
+			),
+		)
 	}
 	for i := 1; i < len(files); i++ {
 		if files[i].Name == files[i-1].Name {

@@ -29,7 +29,14 @@ func TestValidateChecksFleets(t *testing.T) {
 	}
 	t.Run("a CA saved with a byte order mark is fine", func(t *testing.T) {
 		tf := newTerraform(t)
-		expectNone(t, tf.validate(hubResource, tf.example(hubResource).with(object{"ca": object{"certificate": "\ufeff" + ca.Cert, "key_wo": "\ufeff" + ca.Key}})))
+		expectNone(
+			t,
+			tf.validate(
+				hubResource,
+				tf.example(hubResource).
+					with(object{"ca": object{"certificate": "\ufeff" + ca.Cert, "key_wo": "\ufeff" + ca.Key}}),
+			),
+		)
 	})
 }
 
@@ -37,11 +44,39 @@ func TestPlanRefusesChangesToFleets(t *testing.T) {
 	pull := object{"mode": "pull", "agent_version": "1.18.2"}
 	withoutTunnel := anyCluster.with(object{"kind": "karmada", "settings": object{tunnelPortKey: "0"}})
 	expectRefused(t, []edit{
-		{"a skipped minor of Karmada", hubResource, nil, object{"version": "1.20.0"}, "version", "1.18 -> 1.19 -> 1.20"},
+		{
+			"a skipped minor of Karmada",
+			hubResource,
+			nil,
+			object{"version": "1.20.0"},
+			"version",
+			"1.18 -> 1.19 -> 1.20",
+		},
 		{"other storage", hubResource, nil, object{"etcd_members": 3}, "storage", "cannot change"},
 		{"from push to pull", memberResource, nil, pull, "mode", "takes an unjoin"},
-		{"a tunnel that is off", memberResource, pull, object{"mode": "tunnel", "karmada": withoutTunnel}, "mode", "Set tunnel = true"},
-		{"a tunnel into an existing Karmada", memberResource, pull, object{"mode": "tunnel"}, "mode", "describe it in a tunnel block"},
-		{"an agent of no known version", memberResource, pull, object{"agent_version": nil}, "agent_version", "does not know"},
+		{
+			"a tunnel that is off",
+			memberResource,
+			pull,
+			object{"mode": "tunnel", "karmada": withoutTunnel},
+			"mode",
+			"Set tunnel = true",
+		},
+		{
+			"a tunnel into an existing Karmada",
+			memberResource,
+			pull,
+			object{"mode": "tunnel"},
+			"mode",
+			"describe it in a tunnel block",
+		},
+		{
+			"an agent of no known version",
+			memberResource,
+			pull,
+			object{"agent_version": nil},
+			"agent_version",
+			"does not know",
+		},
 	})
 }

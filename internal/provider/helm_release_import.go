@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
@@ -41,16 +41,24 @@ func importRelease(ctx context.Context, s *session, id string, state *tfsdk.Stat
 	if diags.HasError() {
 		return
 	}
-	declared := host.Declaration{
-		"cluster": cluster, "ref": cluster, "namespace": marshal(namespace), "name": marshal(name), "ignore": json.RawMessage("[]"),
-		"create_namespace": marshal(true), "wait": marshal(true), "wait_timeout": marshal("5m"), "hooks": marshal(true),
-		"skip_crds": marshal(false), "max_history": marshal(10),
+	declared := inventory.Declaration{
+		"cluster":          cluster,
+		"ref":              cluster,
+		"namespace":        marshal(namespace),
+		"name":             marshal(name),
+		"ignore":           json.RawMessage("[]"),
+		"create_namespace": marshal(true),
+		"wait":             marshal(true),
+		"wait_timeout":     marshal("5m"),
+		"hooks":            marshal(true),
+		"skip_crds":        marshal(false),
+		"max_history":      marshal(10),
 	}
 	err := restate(state, declared)
 	if err == nil {
 		target := decode[releaseModel](ctx, state.Schema.Type(), state.Raw, diags).Cluster.target()
 		var uid, owner string
-		uid, owner, err = findRelease(ctx, access.Site{Target: target, Fleet: s.fleet}, namespace, name)
+		uid, owner, err = findRelease(ctx, access.Site{Target: target, Fleet: s.connector}, namespace, name)
 		declared["id"], declared["owner_id"] = marshal(uid+"/"+namespace+"/"+name), marshal(cmp.Or(owner, newID()))
 	}
 	if err = cmp.Or(err, restate(state, declared)); err != nil {
@@ -74,7 +82,9 @@ func findRelease(ctx context.Context, site access.Site, namespace, name string) 
 func refAt(ctx context.Context, s *session, route string, diags *diag.Diagnostics) json.RawMessage {
 	plane := &managed[controlPlaneModel]{configured{s}, controlPlaneModel{}.Describe()}
 	shape := plane.describeAll(ctx)
-	response := resource.ImportStateResponse{State: tfsdk.State{Schema: shape, Raw: tftypes.NewValue(shape.Type().TerraformType(ctx), nil)}}
+	response := resource.ImportStateResponse{
+		State: tfsdk.State{Schema: shape, Raw: tftypes.NewValue(shape.Type().TerraformType(ctx), nil)},
+	}
 	plane.ImportState(ctx, resource.ImportStateRequest{ID: route}, &response)
 	diags.Append(response.Diagnostics...)
 	return toJSON(attributesOf(response.State.Raw)["ref"])

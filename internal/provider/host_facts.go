@@ -52,13 +52,18 @@ func (*hostSource) Schema(_ context.Context, _ datasource.SchemaRequest, respons
 		MarkdownDescription: "The facts of one host, read over SSH.",
 		Attributes: map[string]schema.Attribute{
 			"address": schema.StringAttribute{
-				Required: true, MarkdownDescription: "Where SSH goes.",
-				Validators: []validator.String{checkString(func(text string) error { return host.CheckEntryValue("address", text) })},
+				Required:            true,
+				MarkdownDescription: "Where SSH goes.",
+				Validators: []validator.String{
+					checkString(func(text string) error { return host.CheckEntryValue("address", text) }),
+				},
 			},
 			"port":        number("The SSH port. Default: the profile's.", 1, 65535),
 			"ssh_profile": setting("The name of one of the provider's `ssh` blocks."),
 			"host_key": schema.StringAttribute{
-				Optional: true, Computed: true, Validators: []validator.String{checkString(remote.CheckHostKey)},
+				Optional:            true,
+				Computed:            true,
+				Validators:          []validator.String{checkString(remote.CheckHostKey)},
 				MarkdownDescription: "The public key or `SHA256:` fingerprint that the host must show. If unset, the key that it showed.",
 			},
 			"hostname":        output("The kernel's host name."),
@@ -74,7 +79,11 @@ func (*hostSource) Schema(_ context.Context, _ datasource.SchemaRequest, respons
 			"systemd":         flag("Whether it runs systemd."),
 			"swap":            flag("Whether swap is on."),
 			"container":       flag("Whether it is a container, such as one of LXC."),
-			"addresses":       schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "Its IPv4 addresses, as `ADDRESS/LENGTH`, without the loopback."},
+			"addresses": schema.ListAttribute{
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "Its IPv4 addresses, as `ADDRESS/LENGTH`, without the loopback.",
+			},
 		},
 	}
 }
@@ -92,14 +101,17 @@ func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, r
 	if m.Profile != nil {
 		spec.Profile = *m.Profile
 	}
-	fleet := s.session.fleet.Trusting(nil)
-	snapshot := fleet.Host(spec).Observe(ctx, host.ProbeFacts())
+	connector := s.session.connector.Trusting(nil)
+	snapshot := connector.Host(spec).Observe(ctx, host.ProbeFacts())
 	if down := snapshot.Down; down != nil {
-		diags.AddError("Cannot read the host", converge.Finding{Subject: m.Address, Text: down.Text, Next: down.Next}.Advice())
+		diags.AddError(
+			"Cannot read the host",
+			converge.Finding{Subject: m.Address, Text: down.Text, Next: down.Next}.Advice(),
+		)
 		return
 	}
 	facts := snapshot.Facts
-	m.HostKey = cmp.Or(m.HostKey, fleet.Keys([]host.Spec{spec})[spec.Route()])
+	m.HostKey = cmp.Or(m.HostKey, connector.Keys([]host.Spec{spec})[spec.Route()])
 	m.Hostname, m.OS, m.OSVersion, m.Kernel, m.MachineID = facts.Hostname, facts.OS, facts.OSVersion, facts.Kernel, facts.MachineID
 	m.Architecture, m.PackageManager = cmp.Or(string(facts.Arch()), facts.Machine), facts.PackageManager()
 	m.CPUs, m.MemoryBytes, m.CgroupVersion = facts.CPUs, facts.Memory, 1

@@ -76,7 +76,11 @@ func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, r
 		spec := host.NewSpec(name, entry)
 		for _, address := range []string{spec.Route(), spec.InternalAddress} {
 			if other, taken := users[address]; taken && other != name {
-				response.Diagnostics.AddAttributeError(at, "The same host twice", fmt.Sprintf("%s and %s both have the address %s.", other, name, address))
+				response.Diagnostics.AddAttributeError(
+					at,
+					"The same host twice",
+					fmt.Sprintf("%s and %s both have the address %s.", other, name, address),
+				)
 				break
 			}
 			users[address] = name
@@ -118,18 +122,29 @@ func checkHostChanges(at path.Path, before, after []host.Spec, diags *diag.Diagn
 			leaving, found = leavers[joining.Route()]
 		}
 		if found && !hasEnoughErrors(diags) {
-			diags.AddAttributeError(at.AtMapKey(joining.Name), "A host cannot change its name or internal address", fmt.Sprintf(
-				"The machine at %s is %s (%s) now. Remove it in one apply, and add it as %s (%s) in the next.",
-				leaving.Address, leaving.Name, leaving.InternalAddress, joining.Name, joining.InternalAddress))
+			diags.AddAttributeError(
+				at.AtMapKey(joining.Name),
+				"A host cannot change its name or internal address",
+				fmt.Sprintf(
+					"The machine at %s is %s (%s) now. Remove it in one apply, and add it as %s (%s) in the next.",
+					leaving.Address, leaving.Name, leaving.InternalAddress, joining.Name, joining.InternalAddress),
+			)
 		}
 	}
 }
 
-func checkProfiles(at path.Path, fleet *host.Connector, specs []host.Spec, diags *diag.Diagnostics) {
+func checkProfiles(at path.Path, connector *host.Connector, specs []host.Spec, diags *diag.Diagnostics) {
 	for _, spec := range specs {
-		if !fleet.HasProfile(spec.Profile) && !hasEnoughErrors(diags) {
-			diags.AddAttributeError(at.AtMapKey(spec.Name), "Unknown SSH profile",
-				fmt.Sprintf("%s uses the profile %q, and the provider has no ssh block of that name.", spec.Name, spec.Profile))
+		if !connector.HasProfile(spec.Profile) && !hasEnoughErrors(diags) {
+			diags.AddAttributeError(
+				at.AtMapKey(spec.Name),
+				"Unknown SSH profile",
+				fmt.Sprintf(
+					"%s uses the profile %q, and the provider has no ssh block of that name.",
+					spec.Name,
+					spec.Profile,
+				),
+			)
 		}
 	}
 }

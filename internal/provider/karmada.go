@@ -55,55 +55,103 @@ func (m karmadaModel) Title() string { return m.Namespace + "/karmada" }
 
 // checkAddress is for a name or an address that pods in other clusters dial.
 func checkAddress(text string) error {
-	if address, err := netip.ParseAddr(text); text == "localhost" || strings.HasPrefix(text, "*") || err == nil && (address.IsLoopback() || address.IsUnspecified()) {
+	if address, err := netip.ParseAddr(
+		text,
+	); text == "localhost" || strings.HasPrefix(text, "*") ||
+		err == nil && (address.IsLoopback() || address.IsUnspecified()) {
 		return errors.New("members cannot reach " + text + "; give a node's address, or a name for it")
 	}
 	return checkCertificateName(text)
 }
 
 func mirrorAttribute(images string) schema.Attribute {
-	return setting("A registry and path that has "+images+", each under the last part of its upstream name. Default: each one's upstream.", checkString(checkRepository))
+	return setting(
+		"A registry and path that has "+images+", each under the last part of its upstream name. Default: each one's upstream.",
+		checkString(checkRepository),
+	)
 }
 
 func (karmadaModel) Describe() description {
 	return description{
-		kind: karmada.Kind, parent: "cluster", fixed: []string{"namespace"},
-		refInputs: []string{"version", "namespace", "address", "api_node_port", "tunnel", "tunnel_node_port", "admin_group"},
-		refText:   "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, `slipway_crds` and `slipway_helm_release`.",
+		kind:   karmada.Kind,
+		parent: "cluster",
+		fixed:  []string{"namespace"},
+		refInputs: []string{
+			"version",
+			"namespace",
+			"address",
+			"api_node_port",
+			"tunnel",
+			"tunnel_node_port",
+			"admin_group",
+		},
+		refText: "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, `slipway_crds` and `slipway_helm_release`.",
 		schema: schema.Schema{
 			MarkdownDescription: "A Karmada control plane in any cluster, with an etcd of its own and a server for tunnels. A destroy is refused while it has members, and keeps its data and its CAs.",
 			Blocks: map[string]schema.Block{
 				"storage": storageBlock(),
-				"ca": schema.SingleNestedBlock{MarkdownDescription: "Your own CA for Karmada's API. It cannot change. Default: generated.", Attributes: map[string]schema.Attribute{
-					"certificate": setting(required + "The CA, in PEM."),
-					"key_wo":      writeOnly(required + "Its key, in PEM. It is stored in a Secret, since Slipway and Karmada's kube-controller-manager sign with it."),
-				}},
+				"ca": schema.SingleNestedBlock{
+					MarkdownDescription: "Your own CA for Karmada's API. It cannot change. Default: generated.",
+					Attributes: map[string]schema.Attribute{
+						"certificate": setting(required + "The CA, in PEM."),
+						"key_wo": writeOnly(
+							required + "Its key, in PEM. It is stored in a Secret, since Slipway and Karmada's kube-controller-manager sign with it.",
+						),
+					},
+				},
 			},
 			Attributes: map[string]schema.Attribute{
 				"version": schema.StringAttribute{
 					Required: true, Validators: []validator.String{checkVersion(compat.CheckKarmada)},
 					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
 				},
-				"kubernetes_version": defaulted(karmada.DefaultKubernetes, "The version of its kube-apiserver and kube-controller-manager.", checkVersion(compat.CheckKubernetes)),
-				"namespace":          defaulted("karmada-system", "It is made if it is missing, and cannot change.", checkString(kubernetesRule(validation.IsDNS1123Label))),
+				"kubernetes_version": defaulted(
+					karmada.DefaultKubernetes,
+					"The version of its kube-apiserver and kube-controller-manager.",
+					checkVersion(compat.CheckKubernetes),
+				),
+				"namespace": defaulted(
+					"karmada-system",
+					"It is made if it is missing, and cannot change.",
+					checkString(kubernetesRule(validation.IsDNS1123Label)),
+				),
 				"address": schema.StringAttribute{
-					Required: true, Validators: []validator.String{checkString(checkAddress)},
+					Required:            true,
+					Validators:          []validator.String{checkString(checkAddress)},
 					MarkdownDescription: "Where members and people reach its NodePorts: a node's address, or a load balancer's name.",
 				},
 				"extra_certificate_names": schema.ListAttribute{
-					Optional: true, ElementType: types.StringType, MarkdownDescription: "More names and addresses for the certificates of its API and its tunnel.",
-					Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkCertificateName))},
+					Optional:            true,
+					ElementType:         types.StringType,
+					MarkdownDescription: "More names and addresses for the certificates of its API and its tunnel.",
+					Validators: []validator.List{
+						listvalidator.NoNullValues(),
+						listvalidator.ValueStringsAre(checkString(checkCertificateName)),
+					},
 				},
-				"api_node_port":    defaultedNumber(32443, "The NodePort of its API.", 1, 65535),
-				"tunnel":           defaultedFlag(true, "Run proxy-server, for members in `tunnel` mode."),
-				"tunnel_node_port": defaultedNumber(32091, "The NodePort at which proxy-agents connect, with mutual TLS.", 1, 65535),
-				"admin_group": defaulted("karmada:admins", "The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. A new name revokes the old kubeconfigs.",
-					checkString(checkAdminGroup)),
+				"api_node_port": defaultedNumber(32443, "The NodePort of its API.", 1, 65535),
+				"tunnel":        defaultedFlag(true, "Run proxy-server, for members in `tunnel` mode."),
+				"tunnel_node_port": defaultedNumber(
+					32091,
+					"The NodePort at which proxy-agents connect, with mutual TLS.",
+					1,
+					65535,
+				),
+				"admin_group": defaulted(
+					"karmada:admins",
+					"The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. A new name revokes the old kubeconfigs.",
+					checkString(checkAdminGroup),
+				),
 				"etcd_members":     etcdMembersAttribute(),
 				"image_repository": mirrorAttribute("all of its images"),
-				"crds_source":      setting("The path or URL of the release's `crds.tar.gz`. Default: upstream's release.", checkString(checkFilled)),
-				"crds_sha256": checksumAttribute("The checksum of that file. Default: the CRDs must be those of the release, " +
-					"where Slipway knows the version; otherwise the source is trusted."),
+				"crds_source": setting(
+					"The path or URL of the release's `crds.tar.gz`. Default: upstream's release.",
+					checkString(checkFilled),
+				),
+				"crds_sha256": checksumAttribute(
+					"The checksum of that file. Default: the CRDs must be those of the release, " +
+						"where Slipway knows the version; otherwise the source is trusted.",
+				),
 				"renew_before": renewBeforeAttribute(),
 				"wait_timeout": waitAttribute(),
 				"url":          output("Its API."),
@@ -113,7 +161,13 @@ func (karmadaModel) Describe() description {
 }
 
 func (m karmadaModel) karmada() access.Karmada {
-	k := access.Karmada{Namespace: m.Namespace, Address: m.Address, AdminGroup: m.AdminGroup, Version: version(m.Version), APIPort: int(m.APIPort)}
+	k := access.Karmada{
+		Namespace:  m.Namespace,
+		Address:    m.Address,
+		AdminGroup: m.AdminGroup,
+		Version:    version(m.Version),
+		APIPort:    int(m.APIPort),
+	}
 	if m.Tunnel {
 		k.TunnelPort = int(m.TunnelPort)
 	}
@@ -148,18 +202,35 @@ func (m karmadaModel) Plan(before *karmadaModel, planned attributes, diags *diag
 		}
 	}
 	if planned.known("ca") && pki.Fingerprint(was.CA.pair().Cert) != pki.Fingerprint(m.CA.pair().Cert) {
-		diags.AddAttributeError(path.Root("ca"), "ca cannot change", "Every member and every kubeconfig trusts the present one. Put it back.")
+		diags.AddAttributeError(
+			path.Root("ca"),
+			"ca cannot change",
+			"Every member and every kubeconfig trusts the present one. Put it back.",
+		)
 	}
 	if k.APIPort != 0 && k.APIPort == k.TunnelPort {
-		diags.AddAttributeError(path.Root("tunnel_node_port"), "The same port twice", "api_node_port and tunnel_node_port must differ.")
+		diags.AddAttributeError(
+			path.Root("tunnel_node_port"),
+			"The same port twice",
+			"api_node_port and tunnel_node_port must differ.",
+		)
 	}
 	return outputs{ref: refModel{Kind: karmadaKind, Settings: map[string]string{
-		karmadaNamespaceKey: k.Namespace, karmadaAddressKey: k.Address, karmadaAdminsKey: k.AdminGroup, karmadaVersionKey: k.Version.String(),
-		karmadaPortKey: strconv.Itoa(k.APIPort), tunnelPortKey: strconv.Itoa(k.TunnelPort),
+		karmadaNamespaceKey: k.Namespace,
+		karmadaAddressKey:   k.Address,
+		karmadaAdminsKey:    k.AdminGroup,
+		karmadaVersionKey:   k.Version.String(),
+		karmadaPortKey:      strconv.Itoa(k.APIPort),
+		tunnelPortKey:       strconv.Itoa(k.TunnelPort),
 	}}}
 }
 
-func (m karmadaModel) Derive(_ context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m karmadaModel) Derive(
+	_ context.Context,
+	s *session,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	k := m.karmada()
 	if planned.known("namespace") {
 		s.claimNodePorts(m.Cluster, karmada.Kind+" "+m.Title(), []int{k.APIPort, k.TunnelPort}, diags)
@@ -169,12 +240,21 @@ func (m karmadaModel) Derive(_ context.Context, s *session, planned attributes, 
 
 func (m karmadaModel) Job(_ context.Context, b brief[karmadaModel]) (job, error) {
 	spec := karmada.Spec{
-		Karmada: m.karmada(), Kubernetes: version(m.KubernetesVersion), Mirror: m.ImageRepository, ExtraNames: m.ExtraNames, Backing: m.backing(""),
-		CA: cmp.Or(b.config, &m).CA.pair(), RenewBefore: duration(m.RenewBefore), WaitLimit: duration(m.WaitTimeout),
-		Abandoned: slices.Contains(b.session.abandonedMembers, m.Title()),
+		Karmada:     m.karmada(),
+		Kubernetes:  version(m.KubernetesVersion),
+		Mirror:      m.ImageRepository,
+		ExtraNames:  m.ExtraNames,
+		Backing:     m.backing(""),
+		CA:          cmp.Or(b.config, &m).CA.pair(),
+		RenewBefore: duration(m.RenewBefore),
+		WaitLimit:   duration(m.WaitTimeout),
+		Abandoned:   slices.Contains(b.session.abandonedMembers, m.Title()),
 	}
 	if b.config != nil {
-		source := crds.Source{Source: chartSource(cmp.Or(m.CRDsSource, karmada.CRDsURL(spec.Version)), "", ""), SHA256: m.CRDsSHA256}
+		source := crds.Source{
+			Source: chartSource(cmp.Or(m.CRDsSource, karmada.CRDsURL(spec.Version)), "", ""),
+			SHA256: m.CRDsSHA256,
+		}
 		var checked crds.Bundle
 		spec.CRDs = func(ctx context.Context) (crds.Bundle, error) {
 			if checked.Definitions != nil {
@@ -190,5 +270,10 @@ func (m karmadaModel) Job(_ context.Context, b brief[karmadaModel]) (job, error)
 			return checked, err
 		}
 	}
-	return residentJob(m.resident, m.Title(), karmada.NewHub(b.site(m.resident), spec), func(last karmada.Observed) string { return last.UID }), nil
+	return residentJob(
+		m.resident,
+		m.Title(),
+		karmada.NewHub(b.site(m.resident), spec),
+		func(last karmada.Observed) string { return last.UID },
+	), nil
 }

@@ -54,13 +54,19 @@ func tunnelBlock() schema.SingleNestedBlock {
 	file := func(what string) schema.Attribute {
 		return setting(required+"A file with "+what+", in PEM.", checkString(checkFilled))
 	}
-	return schema.SingleNestedBlock{MarkdownDescription: "The proxy-server of a Karmada that Slipway did not install.", Attributes: map[string]schema.Attribute{
-		"server":           setting(required+"Its port for agents, as `HOST:PORT`.", checkString(checkEndpoint)),
-		"proxy_url":        setting(required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.", checkString(artifact.CheckURL)),
-		"ca_path":          file("its CA"),
-		"certificate_path": file("proxy-agent's certificate"),
-		"key_path":         file("proxy-agent's key"),
-	}}
+	return schema.SingleNestedBlock{
+		MarkdownDescription: "The proxy-server of a Karmada that Slipway did not install.",
+		Attributes: map[string]schema.Attribute{
+			"server": setting(required+"Its port for agents, as `HOST:PORT`.", checkString(checkEndpoint)),
+			"proxy_url": setting(
+				required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.",
+				checkString(artifact.CheckURL),
+			),
+			"ca_path":          file("its CA"),
+			"certificate_path": file("proxy-agent's certificate"),
+			"key_path":         file("proxy-agent's key"),
+		},
+	}
 }
 
 func (karmadaMemberModel) Describe() description {
@@ -69,19 +75,32 @@ func (karmadaMemberModel) Describe() description {
 		MarkdownDescription: "A cluster's membership of Karmada. Every plan makes a real request through Karmada's proxy, and names the hop that is broken.",
 		Blocks:              map[string]schema.Block{"tunnel": tunnelBlock()},
 		Attributes: map[string]schema.Attribute{
-			"karmada": targetAttribute("The `ref` of a `slipway_karmada`, or `{ kubeconfig_path = \"...\" }` with an administrator of any other Karmada's own API.",
-				refCheck{kinds: []string{karmadaKind}, orKubeconfig: true}),
+			"karmada": targetAttribute(
+				"The `ref` of a `slipway_karmada`, or `{ kubeconfig_path = \"...\" }` with an administrator of any other Karmada's own API.",
+				refCheck{kinds: []string{karmadaKind}, orKubeconfig: true},
+			),
 			"name": memberNameAttribute("Karmada"),
 			"mode": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.OneOf(string(karmada.Push), string(karmada.Pull), string(karmada.Tunnel))},
+				Required: true,
+				Validators: []validator.String{
+					stringvalidator.OneOf(string(karmada.Push), string(karmada.Pull), string(karmada.Tunnel)),
+				},
 				MarkdownDescription: "`push`: Karmada calls the member. `pull`: an agent in the member calls Karmada, whose proxy still calls the member. " +
 					"`tunnel`: pull, and the proxy goes through a tunnel that the member opens. It can change only between `pull` and `tunnel`.",
 			},
-			"api_endpoint":     apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches"),
-			"karmada_endpoint": setting("The URL at which karmada-agent reaches Karmada. Default: its `url`, or the kubeconfig's server.", checkString(checkServerURL)),
+			"api_endpoint": apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches"),
+			"karmada_endpoint": setting(
+				"The URL at which karmada-agent reaches Karmada. Default: its `url`, or the kubeconfig's server.",
+				checkString(checkServerURL),
+			),
 			"labels": schema.MapAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "Labels of its Cluster, for policies to select.",
-				Validators: checkEntries(kubernetesRule(validation.IsQualifiedName), kubernetesRule(validation.IsValidLabelValue)),
+				Optional:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "Labels of its Cluster, for policies to select.",
+				Validators: checkEntries(
+					kubernetesRule(validation.IsQualifiedName),
+					kubernetesRule(validation.IsValidLabelValue),
+				),
 			},
 			"cloud_provider": setting("The Cluster's `provider`, a name that Terraform reserves.", labelValue),
 			"region":         setting("The Cluster's region.", labelValue),
@@ -90,7 +109,10 @@ func (karmadaMemberModel) Describe() description {
 				Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(labelValue)},
 			},
 			"image_repository": mirrorAttribute("`karmada-agent` and `proxy-agent`"),
-			"agent_version":    setting("karmada-agent's version. Default: that of the `slipway_karmada`. Required for an agent of any other Karmada.", checkVersion(compat.CheckKarmada)),
+			"agent_version": setting(
+				"karmada-agent's version. Default: that of the `slipway_karmada`. Required for an agent of any other Karmada.",
+				checkVersion(compat.CheckKarmada),
+			),
 			"delete_workloads": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "Have a destroy delete from the member what Karmada has propagated, but for namespaces, CRDs, claims and volumes. " +
@@ -113,21 +135,46 @@ func (m karmadaMemberModel) Plan(before *karmadaMemberModel, planned attributes,
 	switch {
 	case !planned.known("mode", "tunnel", "agent_version"):
 	case before != nil && (karmada.Mode(before.Mode) == karmada.Push) != (mode == karmada.Push):
-		refuse("mode", "mode cannot change to or from push", "That takes an unjoin. Destroy the member, and declare it again.")
+		refuse(
+			"mode",
+			"mode cannot change to or from push",
+			"That takes an unjoin. Destroy the member, and declare it again.",
+		)
 	case m.Tunnel != nil && (mode != karmada.Tunnel || ours != nil):
-		refuse("tunnel", "The tunnel block does not apply", "It is for a member in tunnel mode of a Karmada that Slipway did not install.")
+		refuse(
+			"tunnel",
+			"The tunnel block does not apply",
+			"It is for a member in tunnel mode of a Karmada that Slipway did not install.",
+		)
 	case mode == karmada.Tunnel && ours != nil && ours.TunnelPort == 0 && planned.known("karmada"):
-		refuse("mode", "This Karmada has no tunnel server", "Set tunnel = true on the slipway_karmada, or choose push or pull.")
+		refuse(
+			"mode",
+			"This Karmada has no tunnel server",
+			"Set tunnel = true on the slipway_karmada, or choose push or pull.",
+		)
 	case mode == karmada.Tunnel && foreign && m.Tunnel == nil:
-		refuse("mode", "This Karmada has no tunnel server that Slipway knows of", "Karmada does not come with one. Run apiserver-network-proxy's proxy-server beside "+
-			"karmada-aggregated-apiserver, as the Karmada guide shows, and describe it in a tunnel block; or choose push or pull.")
+		refuse(
+			"mode",
+			"This Karmada has no tunnel server that Slipway knows of",
+			"Karmada does not come with one. Run apiserver-network-proxy's proxy-server beside "+
+				"karmada-aggregated-apiserver, as the Karmada guide shows, and describe it in a tunnel block; or choose push or pull.",
+		)
 	case mode != karmada.Push && foreign && m.AgentVersion == "":
-		refuse("agent_version", "Missing required argument", "Slipway does not know this Karmada's version. Set agent_version to it.")
+		refuse(
+			"agent_version",
+			"Missing required argument",
+			"Slipway does not know this Karmada's version. Set agent_version to it.",
+		)
 	}
 	return outputs{}
 }
 
-func (m karmadaMemberModel) Derive(_ context.Context, _ *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m karmadaMemberModel) Derive(
+	_ context.Context,
+	_ *session,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	if _, err := m.Tunnel.read(); err != nil && planned.known("tunnel") {
 		diags.AddAttributeError(path.Root("tunnel"), "Cannot use the tunnel's files", err.Error())
 	}
@@ -165,10 +212,30 @@ func (m karmadaMemberModel) Job(_ context.Context, b brief[karmadaMemberModel]) 
 		return job{}, err
 	}
 	member := karmada.NewMember(b.site(m.resident), b.otherSite(m.resident, m.Karmada), karmada.MemberSpec{
-		Name: m.Name, Mode: karmada.Mode(m.Mode), Endpoint: m.APIEndpoint, KarmadaEndpoint: m.KarmadaEndpoint,
-		Labels: m.Labels, Provider: m.Provider, Region: m.Region, Zones: m.Zones, Mirror: m.ImageRepository, Version: version(m.AgentVersion), Tunnel: tunnel,
-		RenewBefore: duration(m.RenewBefore), WaitLimit: duration(m.WaitTimeout), Applying: b.config != nil, Abandoned: slices.Contains(b.session.abandonedMembers, m.Name),
+		Name:            m.Name,
+		Mode:            karmada.Mode(m.Mode),
+		Endpoint:        m.APIEndpoint,
+		KarmadaEndpoint: m.KarmadaEndpoint,
+		Labels:          m.Labels,
+		Provider:        m.Provider,
+		Region:          m.Region,
+		Zones:           m.Zones,
+		Mirror:          m.ImageRepository,
+		Version:         version(m.AgentVersion),
+		Tunnel:          tunnel,
+		RenewBefore: duration(
+			m.RenewBefore,
+		),
+		WaitLimit:       duration(m.WaitTimeout),
+		Applying:        b.config != nil,
+		Abandoned:       slices.Contains(b.session.abandonedMembers, m.Name),
 		DeleteWorkloads: m.DeleteWorkloads,
 	})
-	return residentJob(m.resident, "karmada-member", member, func(last karmada.Observed) string { return last.UID }).spanning(m.Karmada, m.Name), nil
+	return residentJob(
+			m.resident,
+			"karmada-member",
+			member,
+			func(last karmada.Observed) string { return last.UID },
+		).spanning(m.Karmada, m.Name),
+		nil
 }

@@ -40,19 +40,45 @@ const (
 
 func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	return map[string]sourceschema.Attribute{
-		"cluster": forSource(targetAttribute("The `ref` of a control plane, a node pool or a Karmada.", refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}})),
-		"user":    setting("The user's name. It needs `groups`. Default: `admin`.", checkString(checkFilled), groupsCheck{}),
+		"cluster": forSource(
+			targetAttribute(
+				"The `ref` of a control plane, a node pool or a Karmada.",
+				refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}},
+			),
+		),
+		"user": setting(
+			"The user's name. It needs `groups`. Default: `admin`.",
+			checkString(checkFilled),
+			groupsCheck{},
+		),
 		"groups": sourceschema.ListAttribute{
-			Optional: true, ElementType: types.StringType,
+			Optional:    true,
+			ElementType: types.StringType,
 			MarkdownDescription: "The user's groups; `[]` for none. Default, without `user`: the control plane's or Karmada's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
 				"`system:masters` cannot be revoked.",
-			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(checkFilled))},
+			Validators: []validator.List{
+				listvalidator.NoNullValues(),
+				listvalidator.ValueStringsAre(checkString(checkFilled)),
+			},
 		},
-		"lifetime": setting("How long the certificate lasts. Default: `"+lifetime+"`.", durationBetween("1m", "87600h")),
-		"server": setting("The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, or else the first API server that is ready; or Karmada's `url`.",
-			checkString(checkServerURL)),
-		"kubeconfig":             sourceschema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The whole file."},
-		"client_key":             sourceschema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The user's key, in PEM."},
+		"lifetime": setting(
+			"How long the certificate lasts. Default: `"+lifetime+"`.",
+			durationBetween("1m", "87600h"),
+		),
+		"server": setting(
+			"The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, or else the first API server that is ready; or Karmada's `url`.",
+			checkString(checkServerURL),
+		),
+		"kubeconfig": sourceschema.StringAttribute{
+			Computed:            true,
+			Sensitive:           true,
+			MarkdownDescription: "The whole file.",
+		},
+		"client_key": sourceschema.StringAttribute{
+			Computed:            true,
+			Sensitive:           true,
+			MarkdownDescription: "The user's key, in PEM.",
+		},
 		"client_certificate":     output("The user's certificate, in PEM."),
 		"cluster_ca_certificate": output("The cluster's CA, in PEM."),
 		"host":                   output("The API's URL."),
@@ -66,25 +92,41 @@ type groupsCheck struct{}
 func (groupsCheck) Description(context.Context) string         { return "" }
 func (groupsCheck) MarkdownDescription(context.Context) string { return "" }
 
-func (groupsCheck) ValidateString(_ context.Context, request validator.StringRequest, response *validator.StringResponse) {
-	if !request.ConfigValue.IsNull() && !request.ConfigValue.IsUnknown() && attributesOf(request.Config.Raw)["groups"].IsNull() {
-		response.Diagnostics.AddAttributeError(path.Root("groups"), "A named user needs groups",
-			"Set groups = [] for a user who gets rights only through bindings of your own, or name the admin_group for an administrator.")
+func (groupsCheck) ValidateString(
+	_ context.Context,
+	request validator.StringRequest,
+	response *validator.StringResponse,
+) {
+	if !request.ConfigValue.IsNull() && !request.ConfigValue.IsUnknown() &&
+		attributesOf(request.Config.Raw)["groups"].IsNull() {
+		response.Diagnostics.AddAttributeError(
+			path.Root("groups"),
+			"A named user needs groups",
+			"Set groups = [] for a user who gets rights only through bindings of your own, or name the admin_group for an administrator.",
+		)
 	}
 }
 
 // issueKubeconfig reads a CA, and writes nothing anywhere.
 func (c *configured) issueKubeconfig(
-	ctx context.Context, config tfsdk.Config, stable bool, set func(context.Context, path.Path, any) diag.Diagnostics, diags *diag.Diagnostics,
+	ctx context.Context,
+	config tfsdk.Config,
+	stable bool,
+	set func(context.Context, path.Path, any) diag.Diagnostics,
+	diags *diag.Diagnostics,
 ) {
 	m := decode[kubeconfigModel](ctx, config.Schema.Type(), config.Raw, diags)
 	if diags.HasError() || !c.mustBeReady(diags) {
 		return
 	}
-	issuer, err := m.Cluster.target().Issuer(ctx, c.session.fleet.Trusting(m.Cluster.HostKeys))
+	issuer, err := m.Cluster.target().Issuer(ctx, c.session.connector.Trusting(m.Cluster.HostKeys))
 	grant := access.Grant{
-		Cluster: issuer.Cluster, Server: cmp.Or(m.Server, issuer.Server), User: cmp.Or(m.User, "admin"), Groups: m.Groups,
-		Lifetime: duration(cmp.Or(m.Lifetime, ephemeralLifetime)), Stable: stable,
+		Cluster:  issuer.Cluster,
+		Server:   cmp.Or(m.Server, issuer.Server),
+		User:     cmp.Or(m.User, "admin"),
+		Groups:   m.Groups,
+		Lifetime: duration(cmp.Or(m.Lifetime, ephemeralLifetime)),
+		Stable:   stable,
 	}
 	if stable {
 		grant.Lifetime = duration(cmp.Or(m.Lifetime, storedLifetime))
@@ -110,7 +152,11 @@ func (c *configured) issueKubeconfig(
 
 type kubeconfigSource struct{ source }
 
-func (*kubeconfigSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+func (*kubeconfigSource) Metadata(
+	_ context.Context,
+	_ datasource.MetadataRequest,
+	response *datasource.MetadataResponse,
+) {
 	response.TypeName = "slipway_kubeconfig"
 }
 
@@ -122,17 +168,29 @@ func (*kubeconfigSource) Schema(_ context.Context, _ datasource.SchemaRequest, r
 	}
 }
 
-func (s *kubeconfigSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+func (s *kubeconfigSource) Read(
+	ctx context.Context,
+	request datasource.ReadRequest,
+	response *datasource.ReadResponse,
+) {
 	s.issueKubeconfig(ctx, request.Config, true, response.State.SetAttribute, &response.Diagnostics)
 }
 
 type ephemeralKubeconfig struct{ configured }
 
-func (*ephemeralKubeconfig) Metadata(_ context.Context, _ ephemeral.MetadataRequest, response *ephemeral.MetadataResponse) {
+func (*ephemeralKubeconfig) Metadata(
+	_ context.Context,
+	_ ephemeral.MetadataRequest,
+	response *ephemeral.MetadataResponse,
+) {
 	response.TypeName = "slipway_kubeconfig"
 }
 
-func (e *ephemeralKubeconfig) Configure(_ context.Context, request ephemeral.ConfigureRequest, _ *ephemeral.ConfigureResponse) {
+func (e *ephemeralKubeconfig) Configure(
+	_ context.Context,
+	request ephemeral.ConfigureRequest,
+	_ *ephemeral.ConfigureResponse,
+) {
 	e.take(request.ProviderData)
 }
 
@@ -146,6 +204,10 @@ func (*ephemeralKubeconfig) Schema(_ context.Context, _ ephemeral.SchemaRequest,
 	}
 }
 
-func (e *ephemeralKubeconfig) Open(ctx context.Context, request ephemeral.OpenRequest, response *ephemeral.OpenResponse) {
+func (e *ephemeralKubeconfig) Open(
+	ctx context.Context,
+	request ephemeral.OpenRequest,
+	response *ephemeral.OpenResponse,
+) {
 	e.issueKubeconfig(ctx, request.Config, false, response.Result.SetAttribute, &response.Diagnostics)
 }

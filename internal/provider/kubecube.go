@@ -58,9 +58,11 @@ func certificatesBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Your own certificate for KubeCube's servers. Default: one that is generated, and lasts ten years.",
 		Attributes: map[string]schema.Attribute{
-			"ca":          setting(required + "The CA, in PEM. Its key is not needed."),
-			"certificate": setting(required + "In PEM. It must cover `kubecube.kubecube-system.svc` and `warden.kubecube-system.svc`."),
-			"key_wo":      writeOnly(required + "The certificate's key, in PEM."),
+			"ca": setting(required + "The CA, in PEM. Its key is not needed."),
+			"certificate": setting(
+				required + "In PEM. It must cover `kubecube.kubecube-system.svc` and `warden.kubecube-system.svc`.",
+			),
+			"key_wo": writeOnly(required + "The certificate's key, in PEM."),
 		},
 	}
 }
@@ -68,21 +70,46 @@ func certificatesBlock() schema.SingleNestedBlock {
 func kubecubeSchema(description string, own map[string]schema.Attribute) schema.Schema {
 	dependencies := slices.Sorted(maps.Keys(kubecube.Dependencies))
 	maps.Copy(own, map[string]schema.Attribute{
-		"chart":  defaulted(kubecube.DefaultChart, "Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.", checkString(checkFilled)),
-		"values": valuesAttribute("More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win."),
-		"zone":   defaulted("others", "`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.", stringvalidator.OneOf("cn", "others")),
-		"image_repository": setting("A registry and path that has the images, in place of `zone`.", checkString(checkRepository),
-			checkString(matching(`/`, "a registry with a path, such as registry.example.com/kubecube"))),
+		"chart": defaulted(
+			kubecube.DefaultChart,
+			"Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.",
+			checkString(checkFilled),
+		),
+		"values": valuesAttribute(
+			"More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win.",
+		),
+		"zone": defaulted(
+			"others",
+			"`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.",
+			stringvalidator.OneOf("cn", "others"),
+		),
+		"image_repository": setting(
+			"A registry and path that has the images, in place of `zone`.",
+			checkString(checkRepository),
+			checkString(matching(`/`, "a registry with a path, such as registry.example.com/kubecube")),
+		),
 		"dependencies": schema.ListAttribute{
-			Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.OneOf(dependencies...))},
-			MarkdownDescription: "Which of `" + strings.Join(dependencies, "`, `") + "` the chart installs, for a cluster that lacks them. HNC is always installed.",
+			Optional:    true,
+			ElementType: types.StringType,
+			Validators: []validator.List{
+				listvalidator.NoNullValues(),
+				listvalidator.ValueStringsAre(stringvalidator.OneOf(dependencies...)),
+			},
+			MarkdownDescription: "Which of `" + strings.Join(
+				dependencies,
+				"`, `",
+			) + "` the chart installs, for a cluster that lacks them. HNC is always installed.",
 		},
 		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach"),
 		"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
 		"wait_timeout":       defaulted("10m", "How long pods may take to become ready.", durationBetween("1s", "12h")),
 		"chart_digest":       output("A checksum of a local chart's files, by which an edit shows in the plan."),
 	})
-	return schema.Schema{MarkdownDescription: description, Attributes: own, Blocks: map[string]schema.Block{"certificates": certificatesBlock()}}
+	return schema.Schema{
+		MarkdownDescription: description,
+		Attributes:          own,
+		Blocks:              map[string]schema.Block{"certificates": certificatesBlock()},
+	}
 }
 
 func (m kubecubeModel) source() chart.Source { return chartSource(m.Chart, "", "") }
@@ -91,7 +118,13 @@ func (m kubecubeModel) Validate(config attributes, diags *diag.Diagnostics) {
 	if err := m.source().Check(); err != nil {
 		diags.AddAttributeError(path.Root("chart"), "Invalid chart", err.Error())
 	}
-	if requireIn("certificates", certificatesBlock(), config, diags); m.Certificates == nil || !config.known("certificates") || diags.HasError() {
+	if requireIn(
+		"certificates",
+		certificatesBlock(),
+		config,
+		diags,
+	); m.Certificates == nil || !config.known("certificates") ||
+		diags.HasError() {
 		return
 	}
 	if err := kubecube.CheckCertificate(m.Certificates.tidy()); err != nil {
@@ -99,7 +132,13 @@ func (m kubecubeModel) Validate(config attributes, diags *diag.Diagnostics) {
 	}
 }
 
-func (m kubecubeModel) derive(ctx context.Context, s *session, member bool, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m kubecubeModel) derive(
+	ctx context.Context,
+	s *session,
+	member bool,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	// A cluster that exists gives this warning itself.
 	if warning := kubecube.VersionWarning(version(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
 		diags.AddWarning(noteTitle, m.Name+": "+warning)
@@ -113,12 +152,25 @@ func (m kubecubeModel) derive(ctx context.Context, s *session, member bool, plan
 // spec takes the configuration, which is nil in a refresh and a destroy.
 func (m kubecubeModel) spec(s *session, config *kubecubeModel) kubecube.Spec {
 	spec := kubecube.Spec{
-		Name: m.Name, Endpoint: m.APIEndpoint, Dependencies: m.Dependencies, WaitLimit: duration(m.WaitTimeout), Abandoned: slices.Contains(s.abandonedMembers, m.Name),
+		Name:         m.Name,
+		Endpoint:     m.APIEndpoint,
+		Dependencies: m.Dependencies,
+		WaitLimit:    duration(m.WaitTimeout),
+		Abandoned:    slices.Contains(s.abandonedMembers, m.Name),
 	}
 	spec.Values, _ = chart.ParseValues(m.Values...) // They have been validated.
-	spec.Registry, spec.Project, _ = strings.Cut(cmp.Or(m.ImageRepository, map[string]string{"cn": "hub.c.163.com"}[m.Zone], "docker.io"), "/")
+	spec.Registry, spec.Project, _ = strings.Cut(
+		cmp.Or(m.ImageRepository, map[string]string{"cn": "hub.c.163.com"}[m.Zone], "docker.io"),
+		"/",
+	)
 	ca, public := m.Certificates.tidy()
-	spec.Origin = fmt.Sprintf("%s %d %s %s", cmp.Or(m.ChartDigest, m.Chart), m.SecretsVersion, pki.Fingerprint(ca), pki.Fingerprint(public.Cert))
+	spec.Origin = fmt.Sprintf(
+		"%s %d %s %s",
+		cmp.Or(m.ChartDigest, m.Chart),
+		m.SecretsVersion,
+		pki.Fingerprint(ca),
+		pki.Fingerprint(public.Cert),
+	)
 	if config != nil {
 		spec.Given = &kubecube.Given{Chart: s.plannedChart(m.source(), m.ChartDigest)}
 		spec.Given.CA, spec.Given.TLS = config.Certificates.tidy()

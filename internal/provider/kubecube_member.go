@@ -17,11 +17,15 @@ type kubecubeMemberModel struct {
 
 func (kubecubeMemberModel) Describe() description {
 	return description{
-		kind: kubecube.MemberKind, parent: "cluster",
-		schema: kubecubeSchema("A member cluster of KubeCube. It is healthy only while the pivot has a fresh heartbeat from it.", map[string]schema.Attribute{
-			"name":  memberNameAttribute("KubeCube"),
-			"pivot": targetAttribute("The `ref` of a `slipway_kubecube`.", refCheck{kinds: []string{kubecubeKind}}),
-		}),
+		kind:   kubecube.MemberKind,
+		parent: "cluster",
+		schema: kubecubeSchema(
+			"A member cluster of KubeCube. It is healthy only while the pivot has a fresh heartbeat from it.",
+			map[string]schema.Attribute{
+				"name":  memberNameAttribute("KubeCube"),
+				"pivot": targetAttribute("The `ref` of a `slipway_kubecube`.", refCheck{kinds: []string{kubecubeKind}}),
+			},
+		),
 	}
 }
 
@@ -29,7 +33,12 @@ func (kubecubeMemberModel) Plan(*kubecubeMemberModel, attributes, *diag.Diagnost
 	return outputs{}
 }
 
-func (m kubecubeMemberModel) Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m kubecubeMemberModel) Derive(
+	ctx context.Context,
+	s *session,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	return m.derive(ctx, s, true, planned, diags)
 }
 

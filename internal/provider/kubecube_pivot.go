@@ -22,27 +22,58 @@ type pivotModel struct {
 
 func (pivotModel) Describe() description {
 	return description{
-		kind: kubecube.Kind, parent: "cluster", refInputs: []string{"address", "api_endpoint"}, secretsVersion: "secrets_wo_version",
-		refText: "The `pivot` of a member. It is also a `cluster`, for what must come after this resource.",
-		schema: kubecubeSchema("KubeCube's control plane, on its pivot cluster, from upstream's chart.", map[string]schema.Attribute{
-			"name": defaulted("pivot-cluster", "The cluster's name in KubeCube. It cannot change.", checkString(checkMemberName)),
-			"address": schema.StringAttribute{
-				Required: true, Validators: []validator.String{checkString(checkAddress)}, MarkdownDescription: "A node's address, at which members and people reach its NodePorts.",
+		kind:           kubecube.Kind,
+		parent:         "cluster",
+		refInputs:      []string{"address", "api_endpoint"},
+		secretsVersion: "secrets_wo_version",
+		refText:        "The `pivot` of a member. It is also a `cluster`, for what must come after this resource.",
+		schema: kubecubeSchema(
+			"KubeCube's control plane, on its pivot cluster, from upstream's chart.",
+			map[string]schema.Attribute{
+				"name": defaulted(
+					"pivot-cluster",
+					"The cluster's name in KubeCube. It cannot change.",
+					checkString(checkMemberName),
+				),
+				"address": schema.StringAttribute{
+					Required:            true,
+					Validators:          []validator.String{checkString(checkAddress)},
+					MarkdownDescription: "A node's address, at which members and people reach its NodePorts.",
+				},
+				"admin_password_wo": writeOnly(
+					"The first password of `admin`. Default: generated.",
+					checkString(checkFilled),
+					checkString(kubecube.CheckPassword),
+				),
+				"url":              output("Where to open the console."),
+				"password_command": output("A command that prints the first password of the user `admin`."),
 			},
-			"admin_password_wo": writeOnly("The first password of `admin`. Default: generated.", checkString(checkFilled), checkString(kubecube.CheckPassword)),
-			"url":               output("Where to open the console."),
-			"password_command":  output("A command that prints the first password of the user `admin`."),
-		}),
+		),
 	}
 }
 
 func (m pivotModel) Plan(*pivotModel, attributes, *diag.Diagnostics) outputs {
-	return outputs{ref: refModel{Kind: kubecubeKind, Settings: map[string]string{pivotAddressKey: m.Address, pivotEndpointKey: m.APIEndpoint}}}
+	return outputs{
+		ref: refModel{
+			Kind:     kubecubeKind,
+			Settings: map[string]string{pivotAddressKey: m.Address, pivotEndpointKey: m.APIEndpoint},
+		},
+	}
 }
 
-func (m pivotModel) Derive(ctx context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m pivotModel) Derive(
+	ctx context.Context,
+	s *session,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	derived := m.derive(ctx, s, false, planned, diags)
-	derived["url"], derived["password_command"] = planned.derived(kubecube.ConsoleURL(m.Address), "address"), types.StringValue(kubecube.PasswordCommand)
+	derived["url"], derived["password_command"] = planned.derived(
+		kubecube.ConsoleURL(m.Address),
+		"address",
+	), types.StringValue(
+		kubecube.PasswordCommand,
+	)
 	return derived
 }
 

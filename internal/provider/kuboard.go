@@ -45,39 +45,73 @@ func (kuboardModel) Describe() description {
 	checkImage := checkString(matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/kuboard:v3"))
 	blocks := loginBlocks()
 	blocks["storage"] = storageBlock()
-	return description{kind: kuboard.Kind, parent: "cluster", fixed: []string{"namespace"}, secretsVersion: "secrets_wo_version", schema: schema.Schema{
-		MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. A destroy keeps its data.",
-		Blocks:              blocks,
-		Attributes: map[string]schema.Attribute{
-			"name": defaulted("kuboard", "The name of its Helm release, with which its objects' names begin. It cannot change.",
-				checkString(matching(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`, "a name of up to 40 lower-case letters, digits and dashes that begins with a letter"))),
-			"namespace": defaulted("kuboard", "It is made if it is missing, and cannot change.", checkString(kubernetesRule(validation.IsDNS1123Label))),
-			"endpoint": schema.StringAttribute{
-				Required: true, Validators: []validator.String{checkString(checkDashboardURL)},
-				MarkdownDescription: "The URL at which people and agents reach it, such as `http://NODE:30080`. After a change, agents must be imported again.",
+	return description{
+		kind:           kuboard.Kind,
+		parent:         "cluster",
+		fixed:          []string{"namespace"},
+		secretsVersion: "secrets_wo_version",
+		schema: schema.Schema{
+			MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. A destroy keeps its data.",
+			Blocks:              blocks,
+			Attributes: map[string]schema.Attribute{
+				"name": defaulted(
+					"kuboard",
+					"The name of its Helm release, with which its objects' names begin. It cannot change.",
+					checkString(
+						matching(
+							`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`,
+							"a name of up to 40 lower-case letters, digits and dashes that begins with a letter",
+						),
+					),
+				),
+				"namespace": defaulted(
+					"kuboard",
+					"It is made if it is missing, and cannot change.",
+					checkString(kubernetesRule(validation.IsDNS1123Label)),
+				),
+				"endpoint": schema.StringAttribute{
+					Required:            true,
+					Validators:          []validator.String{checkString(checkDashboardURL)},
+					MarkdownDescription: "The URL at which people and agents reach it, such as `http://NODE:30080`. After a change, agents must be imported again.",
+				},
+				"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
+				"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
+				"image":           defaulted(kuboard.DefaultImage, "Kuboard's image.", checkImage),
+				"etcd_image": defaulted(
+					backing.DefaultImage,
+					"An image that has `etcd` on its `PATH`.",
+					checkImage,
+				),
+				"etcd_members": etcdMembersAttribute(),
+				"log_level": defaulted(
+					"info",
+					"`error`, `warn`, `info`, `debug` or `trace`.",
+					stringvalidator.OneOf("error", "warn", "info", "debug", "trace"),
+				),
+				"agent_key_wo": writeOnly(
+					"32 letters and digits, with which agents log in. After a change, they must be imported again. Default: generated.",
+					checkString(kuboard.CheckAgentKey),
+				),
+				"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
+				"wait_timeout":       waitAttribute(),
+				"url":                output("Where to open the dashboard."),
+				"password_command":   output("A command that prints the first password of the user `admin`."),
 			},
-			"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
-			"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
-			"image":           defaulted(kuboard.DefaultImage, "Kuboard's image.", checkImage),
-			"etcd_image":      defaulted(backing.DefaultImage, "An image that has `etcd` on its `PATH`.", checkImage),
-			"etcd_members":    etcdMembersAttribute(),
-			"log_level":       defaulted("info", "`error`, `warn`, `info`, `debug` or `trace`.", stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),
-			"agent_key_wo": writeOnly("32 letters and digits, with which agents log in. After a change, they must be imported again. Default: generated.",
-				checkString(kuboard.CheckAgentKey)),
-			"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
-			"wait_timeout":       waitAttribute(),
-			"url":                output("Where to open the dashboard."),
-			"password_command":   output("A command that prints the first password of the user `admin`."),
 		},
-	}}
+	}
 }
 
 func checkDashboardURL(text string) error {
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil || parsed.RawQuery+parsed.Fragment != "" {
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		parsed.User != nil ||
+		parsed.RawQuery+parsed.Fragment != "" {
 		return errors.New("this is not a URL such as http://10.0.0.5:30080")
 	}
-	if address, _ := netip.ParseAddr(parsed.Hostname()); parsed.Hostname() == "localhost" || address.IsLoopback() || address.IsUnspecified() {
+	if address, _ := netip.ParseAddr(
+		parsed.Hostname(),
+	); parsed.Hostname() == "localhost" || address.IsLoopback() ||
+		address.IsUnspecified() {
 		return fmt.Errorf("agents cannot reach %s; give a node's address or a name for it", parsed.Hostname())
 	}
 	return nil
@@ -85,8 +119,16 @@ func checkDashboardURL(text string) error {
 
 func (m kuboardModel) spec() kuboard.Spec {
 	spec := kuboard.Spec{
-		Name: m.Name, Namespace: m.Namespace, Endpoint: m.Endpoint, WebPort: int(m.WebPort), AgentPort: int(m.AgentPort),
-		Image: m.Image, LogLevel: m.LogLevel, Backing: m.backing(m.EtcdImage), SecretsVersion: int(m.SecretsVersion), WaitLimit: duration(m.WaitTimeout),
+		Name:           m.Name,
+		Namespace:      m.Namespace,
+		Endpoint:       m.Endpoint,
+		WebPort:        int(m.WebPort),
+		AgentPort:      int(m.AgentPort),
+		Image:          m.Image,
+		LogLevel:       m.LogLevel,
+		Backing:        m.backing(m.EtcdImage),
+		SecretsVersion: int(m.SecretsVersion),
+		WaitLimit:      duration(m.WaitTimeout),
 	}
 	spec.Login, _ = m.variables(spec.URL())
 	return spec
@@ -98,7 +140,11 @@ func (m kuboardModel) Validate(config attributes, diags *diag.Diagnostics) {
 
 func (m kuboardModel) Plan(before *kuboardModel, planned attributes, diags *diag.Diagnostics) outputs {
 	if planned.known("web_node_port", "agent_node_port") && m.WebPort == m.AgentPort {
-		diags.AddAttributeError(path.Root("agent_node_port"), "The same port twice", "web_node_port and agent_node_port must differ.")
+		diags.AddAttributeError(
+			path.Root("agent_node_port"),
+			"The same port twice",
+			"web_node_port and agent_node_port must differ.",
+		)
 	}
 	m.checkBacking(cmp.Or(before, &m).backingModel, before != nil, planned, diags)
 	// A cluster that exists gives this warning itself.
@@ -108,17 +154,28 @@ func (m kuboardModel) Plan(before *kuboardModel, planned attributes, diags *diag
 	return outputs{}
 }
 
-func (m kuboardModel) Derive(_ context.Context, s *session, planned attributes, diags *diag.Diagnostics) map[string]attr.Value {
+func (m kuboardModel) Derive(
+	_ context.Context,
+	s *session,
+	planned attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
 	if planned.known("name", "namespace") {
 		s.claimNodePorts(m.Cluster, kuboard.Kind+" "+m.Title(), []int{int(m.WebPort), int(m.AgentPort)}, diags)
 	}
-	return map[string]attr.Value{"url": planned.derived(m.spec().URL(), "endpoint"), "password_command": planned.derived(m.spec().PasswordCommand(), "name", "namespace")}
+	return map[string]attr.Value{
+		"url":              planned.derived(m.spec().URL(), "endpoint"),
+		"password_command": planned.derived(m.spec().PasswordCommand(), "name", "namespace"),
+	}
 }
 
 func (m kuboardModel) Job(_ context.Context, b brief[kuboardModel]) (job, error) {
 	spec := m.spec()
 	if b.config != nil {
-		spec.Secrets = &kuboard.Secrets{AgentKey: b.config.AgentKey, Password: cmp.Or(b.config.Builtin, &builtinModel{}).Password}
+		spec.Secrets = &kuboard.Secrets{
+			AgentKey: b.config.AgentKey,
+			Password: cmp.Or(b.config.Builtin, &builtinModel{}).Password,
+		}
 		_, spec.Secrets.Login = b.config.variables(spec.URL())
 	}
 	dashboard := kuboard.New(b.site(m.resident), spec)

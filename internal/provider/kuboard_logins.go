@@ -66,8 +66,14 @@ func (m loginsModel) variables(endpoint string) (public, secret map[string]strin
 	switch {
 	case m.GitLab != nil:
 		public = map[string]string{
-			"KUBOARD_LOGIN_TYPE": "gitlab", "KUBOARD_ROOT_USER": m.GitLab.RootUser, "SSO_REDIRECT_URI": callback,
-			"GITLAB_BASE_URL": strings.TrimRight(cmp.Or(m.GitLab.BaseURL, "https://gitlab.com"), "/"), "GITLAB_APPLICATION_ID": m.GitLab.ApplicationID,
+			"KUBOARD_LOGIN_TYPE": "gitlab",
+			"KUBOARD_ROOT_USER":  m.GitLab.RootUser,
+			"SSO_REDIRECT_URI":   callback,
+			"GITLAB_BASE_URL": strings.TrimRight(
+				cmp.Or(m.GitLab.BaseURL, "https://gitlab.com"),
+				"/",
+			),
+			"GITLAB_APPLICATION_ID": m.GitLab.ApplicationID,
 		}
 		secret = map[string]string{"GITLAB_CLIENT_SECRET": m.GitLab.ClientSecret}
 	case m.GitHub != nil:
@@ -79,11 +85,27 @@ func (m loginsModel) variables(endpoint string) (public, secret map[string]strin
 	case m.LDAP != nil:
 		l := m.LDAP
 		public = map[string]string{
-			"KUBOARD_LOGIN_TYPE": "ldap", "KUBOARD_ROOT_USER": l.RootUser, "LDAP_HOST": l.Host, "LDAP_BIND_DN": l.BindDN,
-			"LDAP_BASE_DN": l.BaseDN, "LDAP_FILTER": cmp.Or(l.Filter, "(objectClass=posixAccount)"),
-			"LDAP_ID_ATTRIBUTE": cmp.Or(l.IDAttribute, "uid"), "LDAP_USER_NAME_ATTRIBUTE": cmp.Or(l.UserNameAttribute, "uid"),
-			"LDAP_EMAIL_ATTRIBUTE": cmp.Or(l.EmailAttribute, "mail"), "LDAP_DISPLAY_NAME_ATTRIBUTE": cmp.Or(l.DisplayNameAttribute, "cn"),
-			"LDAP_GROUP_SEARCH_BASE_DN": cmp.Or(l.GroupBaseDN, l.BaseDN), "LDAP_GROUP_SEARCH_FILTER": cmp.Or(l.GroupFilter, "(objectClass=posixGroup)"),
+			"KUBOARD_LOGIN_TYPE": "ldap",
+			"KUBOARD_ROOT_USER":  l.RootUser,
+			"LDAP_HOST":          l.Host,
+			"LDAP_BIND_DN":       l.BindDN,
+			"LDAP_BASE_DN":       l.BaseDN,
+			"LDAP_FILTER":        cmp.Or(l.Filter, "(objectClass=posixAccount)"),
+			"LDAP_ID_ATTRIBUTE": cmp.Or(
+				l.IDAttribute,
+				"uid",
+			),
+			"LDAP_USER_NAME_ATTRIBUTE": cmp.Or(l.UserNameAttribute, "uid"),
+			"LDAP_EMAIL_ATTRIBUTE": cmp.Or(
+				l.EmailAttribute,
+				"mail",
+			),
+			"LDAP_DISPLAY_NAME_ATTRIBUTE": cmp.Or(l.DisplayNameAttribute, "cn"),
+			"LDAP_GROUP_SEARCH_BASE_DN": cmp.Or(
+				l.GroupBaseDN,
+				l.BaseDN,
+			),
+			"LDAP_GROUP_SEARCH_FILTER":         cmp.Or(l.GroupFilter, "(objectClass=posixGroup)"),
 			"LDAP_GROUP_NAME_ATTRIBUTE":        cmp.Or(l.GroupNameAttribute, "cn"),
 			"LDAP_USER_MACHER_USER_ATTRIBUTE":  cmp.Or(l.UserMatchAttribute, "gidNumber"),
 			"LDAP_USER_MACHER_GROUP_ATTRIBUTE": cmp.Or(l.GroupMatchAttribute, "gidNumber"),
@@ -105,23 +127,41 @@ func loginBlocks() map[string]schema.Block {
 		return schema.SingleNestedBlock{MarkdownDescription: description, Attributes: attributes}
 	}
 	return map[string]schema.Block{
-		"builtin_login": schema.SingleNestedBlock{MarkdownDescription: "Kuboard's own users. This is the default.", Attributes: map[string]schema.Attribute{
-			"admin_password_wo": writeOnly("The password of `admin` at the very first start; later it is changed in the dashboard. Default: generated.",
-				filled, checkString(kuboard.CheckPassword)),
-		}},
-		"gitlab_login": block("Log in through GitLab. The application's callback is `ENDPOINT/sso/callback`.", map[string]schema.Attribute{
-			"base_url":         setting("GitLab's URL. Default: `https://gitlab.com`.", checkString(artifact.CheckURL)),
-			"application_id":   text(required + "The application's ID."),
-			"client_secret_wo": writeOnly(required+"The application's secret.", filled),
-		}),
-		"github_login": block("Log in through GitHub. The OAuth app's callback is `ENDPOINT/sso/callback`.", map[string]schema.Attribute{
-			"hostname":         text("The host of a GitHub Enterprise server."),
-			"client_id":        text(required + "The OAuth app's ID."),
-			"client_secret_wo": writeOnly(required+"The OAuth app's secret.", filled),
-		}),
+		"builtin_login": schema.SingleNestedBlock{
+			MarkdownDescription: "Kuboard's own users. This is the default.",
+			Attributes: map[string]schema.Attribute{
+				"admin_password_wo": writeOnly(
+					"The password of `admin` at the very first start; later it is changed in the dashboard. Default: generated.",
+					filled,
+					checkString(kuboard.CheckPassword),
+				),
+			},
+		},
+		"gitlab_login": block(
+			"Log in through GitLab. The application's callback is `ENDPOINT/sso/callback`.",
+			map[string]schema.Attribute{
+				"base_url": setting(
+					"GitLab's URL. Default: `https://gitlab.com`.",
+					checkString(artifact.CheckURL),
+				),
+				"application_id":   text(required + "The application's ID."),
+				"client_secret_wo": writeOnly(required+"The application's secret.", filled),
+			},
+		),
+		"github_login": block(
+			"Log in through GitHub. The OAuth app's callback is `ENDPOINT/sso/callback`.",
+			map[string]schema.Attribute{
+				"hostname":         text("The host of a GitHub Enterprise server."),
+				"client_id":        text(required + "The OAuth app's ID."),
+				"client_secret_wo": writeOnly(required+"The OAuth app's secret.", filled),
+			},
+		),
 		"ldap_login": block("Log in through LDAP.", map[string]schema.Attribute{
-			"host":                   setting(required+"The server, as `HOST:PORT`.", checkString(checkEndpoint)),
-			"skip_tls_verify":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Kuboard's `LDAP_SKIP_SSL_VERIFY`. Default: left to Kuboard."},
+			"host": setting(required+"The server, as `HOST:PORT`.", checkString(checkEndpoint)),
+			"skip_tls_verify": schema.BoolAttribute{
+				Optional:            true,
+				MarkdownDescription: "Kuboard's `LDAP_SKIP_SSL_VERIFY`. Default: left to Kuboard.",
+			},
 			"bind_dn":                text(required + "The account that searches."),
 			"bind_password_wo":       writeOnly(required+"That account's password.", filled),
 			"base_dn":                text(required + "Where users are searched for."),
@@ -149,6 +189,10 @@ func validateLogins(config attributes, diags *diag.Diagnostics) {
 		requireIn(name, block.(schema.SingleNestedBlock), config, diags)
 	}
 	if slices.Sort(given); len(given) > 1 {
-		diags.AddAttributeError(path.Root(given[1]), "More than one login", "Kuboard has one way to log in. Keep one of "+strings.Join(given, ", ")+".")
+		diags.AddAttributeError(
+			path.Root(given[1]),
+			"More than one login",
+			"Kuboard has one way to log in. Keep one of "+strings.Join(given, ", ")+".",
+		)
 	}
 }

@@ -31,11 +31,20 @@ func (m kubeletModel) spec() cluster.Kubelet {
 }
 
 func stringMap(description string, key, value func(string) error) schema.MapAttribute {
-	return schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description, Validators: checkEntries(key, value)}
+	return schema.MapAttribute{
+		Optional:            true,
+		ElementType:         types.StringType,
+		MarkdownDescription: description,
+		Validators:          checkEntries(key, value),
+	}
 }
 
 func number(description string, least, most int64) schema.Int64Attribute {
-	return schema.Int64Attribute{Optional: true, MarkdownDescription: description, Validators: []validator.Int64{int64validator.Between(least, most)}}
+	return schema.Int64Attribute{
+		Optional:            true,
+		MarkdownDescription: description,
+		Validators:          []validator.Int64{int64validator.Between(least, most)},
+	}
 }
 
 func checkQuantity(text string) error {
@@ -45,27 +54,43 @@ func checkQuantity(text string) error {
 
 func kubeletBlock() schema.SingleNestedBlock {
 	reservable := matching(`^(cpu|memory|ephemeral-storage|pid)$`, "one of cpu, memory, ephemeral-storage and pid")
-	signal := matching(`^(memory\.available|pid\.available|(node|image|container)fs\.(available|inodesFree))$`, "an eviction signal, such as memory.available")
+	signal := matching(
+		`^(memory\.available|pid\.available|(node|image|container)fs\.(available|inodesFree))$`,
+		"an eviction signal, such as memory.available",
+	)
 	percentage := matching(`^\d{1,2}(\.\d+)?%$`, "a percentage")
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Settings of these nodes' kubelets. A change restarts them in turn, and leaves pods running.",
 		Attributes: map[string]schema.Attribute{
-			"max_pods":        number("The most pods on a node. Default: 110. A node has addresses for 250.", 8, 250),
-			"system_reserved": stringMap("Resources kept for the system, such as `{ memory = \"1Gi\" }`.", reservable, checkQuantity),
-			"kube_reserved":   stringMap("Resources kept for the kubelet and containerd.", reservable, checkQuantity),
-			"eviction_hard": stringMap("Eviction thresholds, by signal. The others keep the kubelet's defaults, but on a disk above 80 GiB free space is held to 4 GiB.",
-				signal, func(text string) error {
+			"max_pods": number("The most pods on a node. Default: 110. A node has addresses for 250.", 8, 250),
+			"system_reserved": stringMap(
+				"Resources kept for the system, such as `{ memory = \"1Gi\" }`.",
+				reservable,
+				checkQuantity,
+			),
+			"kube_reserved": stringMap("Resources kept for the kubelet and containerd.", reservable, checkQuantity),
+			"eviction_hard": stringMap(
+				"Eviction thresholds, by signal. The others keep the kubelet's defaults, but on a disk above 80 GiB free space is held to 4 GiB.",
+				signal,
+				func(text string) error {
 					if percentage(text) == nil {
 						return nil
 					}
 					return checkQuantity(text)
-				}),
-			"extra_args": stringMap("More flags, without their dashes.", flagNameBut(cluster.ManagedKubeletFlags), checkLine),
-			"extra_config": setting("More fields of `KubeletConfiguration`, as YAML or JSON. Each replaces Slipway's field of that name.",
+				},
+			),
+			"extra_args": stringMap(
+				"More flags, without their dashes.",
+				flagNameBut(cluster.ManagedKubeletFlags),
+				checkLine,
+			),
+			"extra_config": setting(
+				"More fields of `KubeletConfiguration`, as YAML or JSON. Each replaces Slipway's field of that name.",
 				checkString(func(text string) error {
 					_, err := cluster.ParseKubeletConfig(text)
 					return err
-				})),
+				}),
+			),
 		},
 	}
 }
@@ -91,10 +116,12 @@ func drainBlock() schema.SingleNestedBlock {
 			"timeout": setting("How long to wait for one node's pods. Default: `5m`.", durationBetween("1s", "45m")),
 			"skip":    schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
 			"delete_unmanaged_pods": schema.BoolAttribute{
-				Optional: true, MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. Default: `false`, which refuses it.",
+				Optional:            true,
+				MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. Default: `false`, which refuses it.",
 			},
 			"abandon_local_volumes": schema.BoolAttribute{
-				Optional: true, MarkdownDescription: "Let a node go that holds a local volume. The data stays on its disk, out of the cluster's reach.",
+				Optional:            true,
+				MarkdownDescription: "Let a node go that holds a local volume. The data stays on its disk, out of the cluster's reach.",
 			},
 		},
 	}

@@ -35,17 +35,56 @@ func kubernetesAt(version string) object { return object{"kubernetes_version": v
 func TestPlanRefusesVersions(t *testing.T) {
 	const at = "kubernetes_version"
 	expectRefused(t, []edit{
-		{"a skipped minor gives the path", planeResource, kubernetesAt("1.32.0"), kubernetesAt("1.34.3"), at, "1.32 -> 1.33 -> 1.34"},
-		{"a downgrade gives the oldest that would do", planeResource, nil, kubernetesAt("1.33.4"), at, "use 1.34.3 or later"},
-		{"a pool cannot skip a minor by following again", poolResource, kubernetesAt("1.32.0"), object{at: nil}, at, "1.32 -> 1.33 -> 1.34"},
+		{
+			"a skipped minor gives the path",
+			planeResource,
+			kubernetesAt("1.32.0"),
+			kubernetesAt("1.34.3"),
+			at,
+			"1.32 -> 1.33 -> 1.34",
+		},
+		{
+			"a downgrade gives the oldest that would do",
+			planeResource,
+			nil,
+			kubernetesAt("1.33.4"),
+			at,
+			"use 1.34.3 or later",
+		},
+		{
+			"a pool cannot skip a minor by following again",
+			poolResource,
+			kubernetesAt("1.32.0"),
+			object{at: nil},
+			at,
+			"1.32 -> 1.33 -> 1.34",
+		},
 		{"a pool cannot be downgraded", poolResource, nil, kubernetesAt("1.33.4"), at, "use 1.34.3 or later"},
 		{"etcd cannot be downgraded", etcdResource, nil, object{"version": "3.5.32"}, "version", "use 3.6.17 or later"},
-		{"etcd cannot leave a minor too early", etcdResource, object{"version": "3.5.20"}, object{"version": "3.6.17"}, "version", "upgrade to 3.5.32 first"},
 		{
-			"an upgrade cannot outrun the pinned containerd", planeResource, kubernetesAt("1.35.0").with(object{"component_versions": object{"containerd": "1.7.32"}}),
-			kubernetesAt("1.36.0").with(object{"component_versions": nil}), "component_versions", "too old",
+			"etcd cannot leave a minor too early",
+			etcdResource,
+			object{"version": "3.5.20"},
+			object{"version": "3.6.17"},
+			"version",
+			"upgrade to 3.5.32 first",
 		},
-		{"an upgrade cannot add hosts too", planeResource, kubernetesAt("1.33.4"), kubernetesAt("1.34.3").with(object{"nodes": hostsNamed("h1", "h2", "h3", "h6")}), "nodes", "two applies"},
+		{
+			"an upgrade cannot outrun the pinned containerd",
+			planeResource,
+			kubernetesAt("1.35.0").with(object{"component_versions": object{"containerd": "1.7.32"}}),
+			kubernetesAt("1.36.0").with(object{"component_versions": nil}),
+			"component_versions",
+			"too old",
+		},
+		{
+			"an upgrade cannot add hosts too",
+			planeResource,
+			kubernetesAt("1.33.4"),
+			kubernetesAt("1.34.3").with(object{"nodes": hostsNamed("h1", "h2", "h3", "h6")}),
+			"nodes",
+			"two applies",
+		},
 	})
 }
 
@@ -59,7 +98,11 @@ func TestPlanRefusesDeclaredSkewBeforeAnythingExists(t *testing.T) {
 			tf := newTerraform(t)
 			plane, diags := tf.plan(planeResource, nil, tf.example(planeResource).with(kubernetesAt(c.plane)))
 			expectNoError(t, diags)
-			_, diags = tf.plan(poolResource, nil, tf.example(poolResource).with(object{"cluster": plane["ref"], "kubernetes_version": c.pool}))
+			_, diags = tf.plan(
+				poolResource,
+				nil,
+				tf.example(poolResource).with(object{"cluster": plane["ref"], "kubernetes_version": c.pool}),
+			)
 			expectError(t, diags, "kubernetes_version", c.text)
 		})
 	}
@@ -78,12 +121,30 @@ func TestPlanRefusesWhatCannotChange(t *testing.T) {
 		kuboardResource: {"name": "other", "namespace": "other", "storage": object{"local_nodes": []any{"h5"}}},
 	} {
 		for name, value := range fixed {
-			edits = append(edits, edit{name + " of " + kind + " is fixed", kind, nil, object{name: value}, name, "cannot change"})
+			edits = append(
+				edits,
+				edit{name + " of " + kind + " is fixed", kind, nil, object{name: value}, name, "cannot change"},
+			)
 		}
 	}
-	expectRefused(t, append(edits,
-		edit{"a machine cannot change its name", poolResource, nil, object{"nodes": object{"new": object{"address": "192.0.2.4"}}}, "nodes.new", "Remove it in one apply"},
-		edit{"a control-plane host cannot be a worker too", poolResource, nil, object{"nodes": hostsNamed("h1", "h4")}, "nodes.h1", "allow_workloads"},
+	expectRefused(t, append(
+		edits,
+		edit{
+			"a machine cannot change its name",
+			poolResource,
+			nil,
+			object{"nodes": object{"new": object{"address": "192.0.2.4"}}},
+			"nodes.new",
+			"Remove it in one apply",
+		},
+		edit{
+			"a control-plane host cannot be a worker too",
+			poolResource,
+			nil,
+			object{"nodes": hostsNamed("h1", "h4")},
+			"nodes.h1",
+			"allow_workloads",
+		},
 	))
 }
 
@@ -100,7 +161,10 @@ func TestRule2ProtectionStopsADestroy(t *testing.T) {
 			tf := newTerraform(t)
 			schema := tf.schemas.ResourceSchemas[kind]
 			response, err := tf.server.ApplyResourceChange(t.Context(), &tfprotov6.ApplyResourceChangeRequest{
-				TypeName: kind, PriorState: tf.encode(schema, tf.create(kind, tf.example(kind))), PlannedState: tf.encode(schema, nil), Config: tf.encode(schema, nil),
+				TypeName:     kind,
+				PriorState:   tf.encode(schema, tf.create(kind, tf.example(kind))),
+				PlannedState: tf.encode(schema, nil),
+				Config:       tf.encode(schema, nil),
 			})
 			tf.must(err)
 			expectError(t, response.Diagnostics, "", "deletion_protection is on")
@@ -128,7 +192,11 @@ func TestThousandsOfBadHostsGiveAFewErrors(t *testing.T) {
 	for i := range 5001 {
 		nodes[fmt.Sprint("h", i)] = object{"address": "192.0.2.1"}
 	}
-	if diags := tf.validate(poolResource, tf.example(poolResource).with(object{"nodes": nodes})); len(diags) == 0 || len(diags) > mostErrors+2 {
+	if diags := tf.validate(
+		poolResource,
+		tf.example(poolResource).with(object{"nodes": nodes}),
+	); len(diags) == 0 ||
+		len(diags) > mostErrors+2 {
 		t.Errorf("got %d diagnostics", len(diags))
 	}
 }
@@ -157,14 +225,32 @@ func TestDataIsNotKeptWhereTheSystemDeletesIt(t *testing.T) {
 func TestRule8ThePlanKeepsAnAPIServer(t *testing.T) {
 	etcdRef := newTerraform(t).ref(etcdResource, nil)
 	expectRefused(t, []edit{
-		{"every server cannot be replaced at once", planeResource, nil, object{"nodes": hostsNamed("h6")}, "nodes", "two applies"},
-		{"another etcd cluster is refused", planeResource, nil, object{"etcd": etcdRef.with(object{"id": "other"})}, "etcd", "another cluster"},
+		{
+			"every server cannot be replaced at once",
+			planeResource,
+			nil,
+			object{"nodes": hostsNamed("h6")},
+			"nodes",
+			"two applies",
+		},
+		{
+			"another etcd cluster is refused",
+			planeResource,
+			nil,
+			object{"etcd": etcdRef.with(object{"id": "other"})},
+			"etcd",
+			"another cluster",
+		},
 	})
 	t.Run("a restore is exempt", func(t *testing.T) {
 		tf := newTerraform(t)
 		config := tf.example(planeResource)
 		restored := tf.ref(etcdResource, object{"restore": object{"id": "friday", "snapshot": "etcd.db"}})
-		_, diags := tf.plan(planeResource, tf.create(planeResource, config), config.with(object{"nodes": hostsNamed("h6"), "etcd": restored}))
+		_, diags := tf.plan(
+			planeResource,
+			tf.create(planeResource, config),
+			config.with(object{"nodes": hostsNamed("h6"), "etcd": restored}),
+		)
 		expectNone(t, diags)
 	})
 }
@@ -173,7 +259,8 @@ func TestRule10PinnedVersionsMoveOnlyWithTheConfiguration(t *testing.T) {
 	tf := newTerraform(t)
 	config := tf.example(planeResource).with(kubernetesAt("1.33.4"))
 	// This state is what a provider with an older default would have left.
-	state := tf.create(planeResource, config.with(object{"component_versions": object{"runc": "1.1.0"}})).with(object{"component_versions": nil})
+	state := tf.create(planeResource, config.with(object{"component_versions": object{"runc": "1.1.0"}})).
+		with(object{"component_versions": nil})
 
 	planned, diags := tf.plan(planeResource, state, config)
 	expectNone(t, diags)
@@ -239,7 +326,18 @@ func TestAnUnknownInputIsNoErrorAndIsNeverGuessed(t *testing.T) {
 				changes[attribute.Name] = object{attribute.Name: unknown}
 			}
 		}
-		inRef := []string{"a host", "an address", hosts, "name", "version", "kubernetes_version", "etcd", "component_versions", "pod_cidr", "client_port"}
+		inRef := []string{
+			"a host",
+			"an address",
+			hosts,
+			"name",
+			"version",
+			"kubernetes_version",
+			"etcd",
+			"component_versions",
+			"pod_cidr",
+			"client_port",
+		}
 		if kind == poolResource {
 			inRef = []string{"cluster"}
 		}
@@ -263,7 +361,10 @@ func TestRule5ReadKeepsTheStateWhenItCannotLook(t *testing.T) {
 	tf := newTerraform(t)
 	schema := tf.schemas.ResourceSchemas[poolResource]
 	state := tf.create(poolResource, tf.example(poolResource))
-	response, err := tf.server.ReadResource(t.Context(), &tfprotov6.ReadResourceRequest{TypeName: poolResource, CurrentState: tf.encode(schema, state)})
+	response, err := tf.server.ReadResource(
+		t.Context(),
+		&tfprotov6.ReadResourceRequest{TypeName: poolResource, CurrentState: tf.encode(schema, state)},
+	)
 	tf.must(err)
 	expectOne(t, response.Diagnostics, tfprotov6.DiagnosticSeverityWarning, "", "Drift was not checked")
 	read, err := response.NewState.Unmarshal(schema.ValueType())

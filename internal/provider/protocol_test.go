@@ -133,7 +133,10 @@ func (tf terraform) plan(kind string, state, config object) (object, []*tfprotov
 		configured, proposed = config, computed.with(config)
 	}
 	response, err := tf.server.PlanResourceChange(tf.t.Context(), &tfprotov6.PlanResourceChangeRequest{
-		TypeName: kind, PriorState: tf.encode(schema, prior), Config: tf.encode(schema, configured), ProposedNewState: tf.encode(schema, proposed),
+		TypeName:         kind,
+		PriorState:       tf.encode(schema, prior),
+		Config:           tf.encode(schema, configured),
+		ProposedNewState: tf.encode(schema, proposed),
 	})
 	tf.must(err)
 	if len(response.RequiresReplace) > 0 {
@@ -155,7 +158,15 @@ func (tf terraform) create(kind string, config object) object {
 	tf.t.Helper()
 	planned, diags := tf.plan(kind, nil, config)
 	expectNoError(tf.t, diags)
-	state := planned.with(object{"id": kind + "-id", "owner_id": "owner", "drift": []any{}, "host_keys": object{}, "ref": config["cluster"]})
+	state := planned.with(
+		object{
+			"id":        kind + "-id",
+			"owner_id":  "owner",
+			"drift":     []any{},
+			"host_keys": object{},
+			"ref":       config["cluster"],
+		},
+	)
 	if !planned.value("ref").IsKnown() {
 		return state
 	}
@@ -207,7 +218,9 @@ func pathOf(diag *tfprotov6.Diagnostic) string {
 func describe(diags []*tfprotov6.Diagnostic) string {
 	var text strings.Builder
 	for _, diag := range diags {
-		text.WriteString("\n" + diag.Severity.String() + " at " + pathOf(diag) + ": " + diag.Summary + ": " + diag.Detail)
+		text.WriteString(
+			"\n" + diag.Severity.String() + " at " + pathOf(diag) + ": " + diag.Summary + ": " + diag.Detail,
+		)
 	}
 	return text.String()
 }

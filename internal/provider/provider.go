@@ -36,7 +36,11 @@ func (p *slipway) Schema(_ context.Context, _ provider.SchemaRequest, response *
 }
 
 // Configure connects to nothing. Settings may still be unknown here, even for a Read.
-func (p *slipway) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
+func (p *slipway) Configure(
+	ctx context.Context,
+	request provider.ConfigureRequest,
+	response *provider.ConfigureResponse,
+) {
 	s := &session{}
 	if request.Config.Raw.IsFullyKnown() {
 		config := decode[providerModel](ctx, request.Config.Schema.Type(), request.Config.Raw, &response.Diagnostics)
@@ -47,9 +51,16 @@ func (p *slipway) Configure(ctx context.Context, request provider.ConfigureReque
 
 func (p *slipway) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		newResource[etcdModel], newResource[controlPlaneModel], newResource[poolModel],
-		newResource[crdsModel], newResource[releaseModel], newResource[kuboardModel],
-		newResource[karmadaModel], newResource[karmadaMemberModel], newResource[pivotModel], newResource[kubecubeMemberModel],
+		newResource[etcdModel],
+		newResource[controlPlaneModel],
+		newResource[poolModel],
+		newResource[crdsModel],
+		newResource[releaseModel],
+		newResource[kuboardModel],
+		newResource[karmadaModel],
+		newResource[karmadaMemberModel],
+		newResource[pivotModel],
+		newResource[kubecubeMemberModel],
 	}
 }
 

@@ -45,7 +45,10 @@ func parsed[T any](e environment, set, name string, parse func(string) (T, error
 	}
 	value, err := parse(text)
 	if err != nil {
-		e.diags.AddError("Invalid environment variable", fmt.Sprintf("%s%s: %q is not valid for %s.", e.prefix, name, text, strings.ToLower(name)))
+		e.diags.AddError(
+			"Invalid environment variable",
+			fmt.Sprintf("%s%s: %q is not valid for %s.", e.prefix, name, text, strings.ToLower(name)),
+		)
 	}
 	return value
 }
@@ -63,9 +66,16 @@ func (e environment) login(m loginModel) remote.Login {
 		m.PrivateKey, m.PrivateKeyPath = e.text("", "PRIVATE_KEY"), e.text("", "PRIVATE_KEY_PATH")
 	}
 	return remote.Login{
-		User: e.text(m.User, "USER"), Port: e.number(m.Port, "PORT"), PrivateKey: m.PrivateKey, PrivateKeyPath: m.PrivateKeyPath,
-		Passphrase: e.text(m.Passphrase, "PASSPHRASE"), CertificatePath: e.text(m.CertificatePath, "CERTIFICATE_PATH"),
-		Password: e.text(m.Password, "PASSWORD"),
+		User: e.text(
+			m.User,
+			"USER",
+		),
+		Port:            e.number(m.Port, "PORT"),
+		PrivateKey:      m.PrivateKey,
+		PrivateKeyPath:  m.PrivateKeyPath,
+		Passphrase:      e.text(m.Passphrase, "PASSPHRASE"),
+		CertificatePath: e.text(m.CertificatePath, "CERTIFICATE_PATH"),
+		Password:        e.text(m.Password, "PASSWORD"),
 	}
 }
 
@@ -100,7 +110,12 @@ func (e environment) profile(m sshModel) remote.Profile {
 			hop = own.under(fmt.Sprint("BASTION", i+1))
 		}
 		profile.Bastions = append(profile.Bastions, remote.Bastion{
-			Address: hop.text(bastion.Address, "ADDRESS"), HostKey: hop.text(bastion.HostKey, "HOST_KEY"), Login: hop.login(bastion.loginModel),
+			Address: hop.text(
+				bastion.Address,
+				"ADDRESS",
+			),
+			HostKey: hop.text(bastion.HostKey, "HOST_KEY"),
+			Login:   hop.login(bastion.loginModel),
 		})
 	}
 	return profile
@@ -115,7 +130,11 @@ func (e environment) profiles(blocks []sshModel) []remote.Profile {
 	for i, block := range blocks {
 		at := path.Root("ssh").AtListIndex(i)
 		if slices.ContainsFunc(profiles, func(p remote.Profile) bool { return p.Name == block.Name }) {
-			e.diags.AddAttributeError(at, "Repeated SSH profile", "Each ssh block needs a name of its own; only one may have none.")
+			e.diags.AddAttributeError(
+				at,
+				"Repeated SSH profile",
+				"Each ssh block needs a name of its own; only one may have none.",
+			)
 		}
 		profile := e.profile(block)
 		profiles = append(profiles, profile)
@@ -126,7 +145,11 @@ func (e environment) profiles(blocks []sshModel) []remote.Profile {
 		case !isSetting || i >= declared:
 			e.diags.AddError("Invalid SSH setting", fmt.Sprintf("From the variables %s*: %v", e.prefix, err))
 		case wrong.Bastion > 0:
-			e.diags.AddAttributeError(at.AtName("bastion").AtListIndex(wrong.Bastion-1).AtName(wrong.Setting), "Invalid SSH setting", err.Error())
+			e.diags.AddAttributeError(
+				at.AtName("bastion").AtListIndex(wrong.Bastion-1).AtName(wrong.Setting),
+				"Invalid SSH setting",
+				err.Error(),
+			)
 		default:
 			e.diags.AddAttributeError(at.AtName(wrong.Setting), "Invalid SSH setting", err.Error())
 		}
@@ -146,11 +169,23 @@ func (e environment) repositories(blocks []repositoryModel) []chart.Login {
 			own = e.under(strconv.Itoa(i + 1))
 		}
 		login := chart.Login{
-			URL: own.text(m.URL, "URL"), Username: own.text(m.Username, "USERNAME"), Password: own.text(m.Password, "PASSWORD"),
-			CAPath: own.text(m.CAPath, "CA_PATH"), PlainHTTP: *cmp.Or(m.PlainHTTP, new(parsed(own, "", "PLAIN_HTTP", strconv.ParseBool))),
+			URL: own.text(
+				m.URL,
+				"URL",
+			),
+			Username: own.text(m.Username, "USERNAME"),
+			Password: own.text(m.Password, "PASSWORD"),
+			CAPath: own.text(
+				m.CAPath,
+				"CA_PATH",
+			),
+			PlainHTTP: *cmp.Or(m.PlainHTTP, new(parsed(own, "", "PLAIN_HTTP", strconv.ParseBool))),
 		}
 		if err := chart.CheckRepository(login.URL); err != nil {
-			e.diags.AddError("Invalid helm_repository", fmt.Sprintf("The url of block %d, or %sURL: %v", i+1, own.prefix, err))
+			e.diags.AddError(
+				"Invalid helm_repository",
+				fmt.Sprintf("The url of block %d, or %sURL: %v", i+1, own.prefix, err),
+			)
 		}
 		logins = append(logins, login)
 	}

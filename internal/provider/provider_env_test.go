@@ -32,7 +32,10 @@ func profileOf(m sshModel) remote.Profile {
 // The list comes from the schema, so that a new setting without a variable fails here.
 func TestEveryProviderSettingHasAVariable(t *testing.T) {
 	fromSSH := func(*session) bool {
-		return !reflect.DeepEqual(profileOf(sshModel{Bastions: []bastionModel{{}}}), remote.Profile{Bastions: []remote.Bastion{{}}})
+		return !reflect.DeepEqual(
+			profileOf(sshModel{Bastions: []bastionModel{{}}}),
+			remote.Profile{Bastions: []remote.Bastion{{}}},
+		)
 	}
 	attributesIn("", newTerraform(t).schemas.Provider.Block, func(setting string, _ *tfprotov6.SchemaAttribute) {
 		variable, value, taken := "SLIPWAY_"+strings.ToUpper(strings.ReplaceAll(setting, ".", "_")), "1", fromSSH
@@ -42,7 +45,11 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			return // A profile's name is part of its variables' names.
 		case "ssh.connect_timeout":
 			value = "3s"
-		case "helm_repository.url", "helm_repository.username", "helm_repository.password", "helm_repository.ca_path", "helm_repository.plain_http":
+		case "helm_repository.url",
+			"helm_repository.username",
+			"helm_repository.password",
+			"helm_repository.ca_path",
+			"helm_repository.plain_http":
 			taken = func(*session) bool {
 				return environment{"SLIPWAY_HELM_REPOSITORY_", &diag.Diagnostics{}}.repositories([]repositoryModel{{}})[0] != chart.Login{}
 			}
@@ -50,7 +57,11 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			taken = func(s *session) bool { return slices.Equal(s.abandonedMembers, []string{"1"}) }
 		case "registry.host", "registry.mirrors", "registry.ca_path", "registry.username", "registry.password":
 			taken = func(*session) bool {
-				registry, err := environment{prefix: "SLIPWAY_REGISTRY_"}.registry(registryModel{Host: map[bool]string{false: "h"}[setting == "registry.host"]})
+				registry, err := environment{
+					prefix: "SLIPWAY_REGISTRY_",
+				}.registry(
+					registryModel{Host: map[bool]string{false: "h"}[setting == "registry.host"]},
+				)
 				return registry.Host == "1" || registry.Host == "h" && err != nil
 			}
 		case "http_proxy.url", "artifacts.zone":
@@ -58,7 +69,7 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 		case "http_proxy.no_proxy":
 			taken = func(s *session) bool { return len(s.reach.NoProxy) == 1 }
 		case "parallel_hosts":
-			taken = func(s *session) bool { return s.fleet.Parallel == 1 }
+			taken = func(s *session) bool { return s.connector.Parallel == 1 }
 		case "progress_log":
 			taken = func(s *session) bool { return s.progressLog == "1" }
 		case "abandon_hosts":
@@ -90,7 +101,10 @@ func TestTheConfigurationWinsOverTheEnvironment(t *testing.T) {
 	t.Setenv("SLIPWAY_SSH_PRIVATE_KEY", "a key's text")
 	t.Setenv("SLIPWAY_SSH_STRICT_HOST_KEYS", "true")
 	got := profileOf(sshModel{loginModel: loginModel{User: "ops", PrivateKeyPath: "key"}, StrictHostKeys: new(false)})
-	if want := (remote.Profile{Login: remote.Login{User: "ops", PrivateKeyPath: "key"}}); !reflect.DeepEqual(got, want) {
+	if want := (remote.Profile{Login: remote.Login{User: "ops", PrivateKeyPath: "key"}}); !reflect.DeepEqual(
+		got,
+		want,
+	) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -101,7 +115,10 @@ func TestANamedProfileNeverTakesTheDefaultsCredentials(t *testing.T) {
 	t.Setenv("SLIPWAY_SSH_STRICT_HOST_KEYS", "true")
 	t.Setenv("SLIPWAY_SSH_FAR_EDGE_USER", "edge")
 	got := profileOf(sshModel{Name: "far-edge"})
-	if want := (remote.Profile{Name: "far-edge", Login: remote.Login{User: "edge"}, StrictHostKeys: true}); !reflect.DeepEqual(got, want) {
+	if want := (remote.Profile{Name: "far-edge", Login: remote.Login{User: "edge"}, StrictHostKeys: true}); !reflect.DeepEqual(
+		got,
+		want,
+	) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

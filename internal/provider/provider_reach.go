@@ -35,17 +35,24 @@ type proxyModel struct {
 }
 
 func textList(description string) schema.ListAttribute {
-	return schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description, Validators: []validator.List{listvalidator.NoNullValues()}}
+	return schema.ListAttribute{
+		Optional:            true,
+		ElementType:         types.StringType,
+		MarkdownDescription: description,
+		Validators:          []validator.List{listvalidator.NoNullValues()},
+	}
 }
 
 func registryBlock() schema.Block {
 	return schema.ListNestedBlock{
 		MarkdownDescription: "How nodes reach one registry, for Slipway's images and for your pods'. A change is drift on every node.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-			"host":     setting("The registry as images name it, such as `docker.io` or `registry.example.com:5000`."),
-			"mirrors":  textList("`https://` or `http://` URLs that are tried in order, before the registry itself."),
-			"ca_path":  setting("A file with the CA of the registry or its mirrors."),
-			"username": setting("Who logs in: to the first mirror, or else to the registry. A change restarts containerd, and leaves pods running."),
+			"host":    setting("The registry as images name it, such as `docker.io` or `registry.example.com:5000`."),
+			"mirrors": textList("`https://` or `http://` URLs that are tried in order, before the registry itself."),
+			"ca_path": setting("A file with the CA of the registry or its mirrors."),
+			"username": setting(
+				"Who logs in: to the first mirror, or else to the registry. A change restarts containerd, and leaves pods running.",
+			),
 			"password": secretSetting("The password or token. Nodes keep it in a file that only root reads."),
 		}},
 	}
@@ -55,29 +62,45 @@ func proxyBlock() schema.Block {
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "The proxy through which hosts get images and packages. The provider's own downloads follow `HTTPS_PROXY`.",
 		Attributes: map[string]schema.Attribute{
-			"url":      secretSetting("Such as `http://USER:PASSWORD@proxy.example.com:3128`."),
-			"no_proxy": textList("More names, domains and ranges to reach directly. The cluster's own, and each node's network, always are."),
+			"url": secretSetting("Such as `http://USER:PASSWORD@proxy.example.com:3128`."),
+			"no_proxy": textList(
+				"More names, domains and ranges to reach directly. The cluster's own, and each node's network, always are.",
+			),
 		},
 	}
 }
 
 var (
-	checkRegistryHost = matching(`^[a-z0-9][a-z0-9.-]*(:\d{1,5})?$`, "a registry's host, such as registry.example.com:5000")
-	checkMirror       = matching(`^https?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?(/[\w.-]+)*/?$`, "a URL such as https://mirror.example.com")
-	checkNoProxy      = matching(`^[\w.*:/\[\]-]+$`, "a name, a domain or a range; give each by itself")
+	checkRegistryHost = matching(
+		`^[a-z0-9][a-z0-9.-]*(:\d{1,5})?$`,
+		"a registry's host, such as registry.example.com:5000",
+	)
+	checkMirror = matching(
+		`^https?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?(/[\w.-]+)*/?$`,
+		"a URL such as https://mirror.example.com",
+	)
+	checkNoProxy = matching(`^[\w.*:/\[\]-]+$`, "a name, a domain or a range; give each by itself")
 )
 
 // checkProxy does not quote the text, which may hold a password.
 func checkProxy(text string) error {
-	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" || strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
-		return errors.New("this is not a URL such as http://proxy.example.com:3128, with any special characters in its password percent-encoded")
+	if parsed, err := url.Parse(
+		text,
+	); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
+		return errors.New(
+			"this is not a URL such as http://proxy.example.com:3128, with any special characters in its password percent-encoded",
+		)
 	}
 	return nil
 }
 
 // reach checks its settings here, since they may come from the environment.
 func (e environment) reach(config providerModel, zone artifact.Zone, store *artifact.Store) cluster.Reach {
-	reach := cluster.Reach{Proxy: e.text(config.Proxy.URL, "HTTP_PROXY_URL"), NoProxy: e.list(config.Proxy.NoProxy, "HTTP_PROXY_NO_PROXY")}
+	reach := cluster.Reach{
+		Proxy:   e.text(config.Proxy.URL, "HTTP_PROXY_URL"),
+		NoProxy: e.list(config.Proxy.NoProxy, "HTTP_PROXY_NO_PROXY"),
+	}
 	check := func(at path.Path, err error) {
 		if err != nil {
 			e.diags.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
@@ -104,8 +127,11 @@ func (e environment) reach(config providerModel, zone artifact.Zone, store *arti
 			err = errors.New(registry.Host + " has two blocks")
 		}
 		for _, other := range registries {
-			if other.FirstHost() == registry.FirstHost() && other.Username != "" && registry.Username != "" && other.Username+":"+other.Password != registry.Username+":"+registry.Password {
-				err = errors.New("another block has another login for " + other.FirstHost() + ", and containerd keeps only one for each host")
+			if other.FirstHost() == registry.FirstHost() && other.Username != "" && registry.Username != "" &&
+				other.Username+":"+other.Password != registry.Username+":"+registry.Password {
+				err = errors.New(
+					"another block has another login for " + other.FirstHost() + ", and containerd keeps only one for each host",
+				)
 			}
 		}
 		check(path.Root("registry").AtListIndex(i), err)
@@ -127,7 +153,13 @@ func (e environment) reach(config providerModel, zone artifact.Zone, store *arti
 
 func (e environment) registry(m registryModel) (cluster.Registry, error) {
 	registry := cluster.Registry{
-		Host: e.text(m.Host, "HOST"), Mirrors: e.list(m.Mirrors, "MIRRORS"), Username: e.text(m.Username, "USERNAME"), Password: e.text(m.Password, "PASSWORD"),
+		Host: e.text(
+			m.Host,
+			"HOST",
+		),
+		Mirrors:  e.list(m.Mirrors, "MIRRORS"),
+		Username: e.text(m.Username, "USERNAME"),
+		Password: e.text(m.Password, "PASSWORD"),
 	}
 	err := checkRegistryHost(registry.Host)
 	for _, mirror := range registry.Mirrors {

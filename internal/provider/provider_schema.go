@@ -75,8 +75,10 @@ func secretSetting(description string) schema.StringAttribute {
 
 func withLogin(attributes map[string]schema.Attribute) map[string]schema.Attribute {
 	maps.Copy(attributes, map[string]schema.Attribute{
-		"user":             setting("Who logs in. Default: from `~/.ssh/config`, or else the local user."),
-		"private_key":      secretSetting("A private key's text. With no key set, ssh-agent and OpenSSH's default files are tried."),
+		"user": setting("Who logs in. Default: from `~/.ssh/config`, or else the local user."),
+		"private_key": secretSetting(
+			"A private key's text. With no key set, ssh-agent and OpenSSH's default files are tried.",
+		),
 		"private_key_path": setting("A private key's file."),
 		"passphrase":       secretSetting("The private key's passphrase."),
 		"certificate_path": setting("An OpenSSH certificate for the key."),
@@ -95,15 +97,18 @@ func providerSchema() schema.Schema {
 		Attributes: map[string]schema.Attribute{
 			"progress_log": setting("A file that gets a line for each step and host. `/dev/tty` shows them live."),
 			"parallel_hosts": schema.Int64Attribute{
-				Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)},
+				Optional:            true,
+				Validators:          []validator.Int64{int64validator.AtLeast(1)},
 				MarkdownDescription: "How many hosts a resource reads or installs at once. It does not widen a restart or a drain. Default: 64.",
 			},
 			"abandon_hosts": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
+				Optional:            true,
+				ElementType:         types.StringType,
 				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, because they are dead.",
 			},
 			"abandon_members": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
+				Optional:    true,
+				ElementType: types.StringType,
 				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, or their hub, cannot be reached. That side is left as it is. " +
 					"`NAMESPACE/karmada` lets that Karmada be destroyed while it has members, or cannot say.",
 			},
@@ -113,17 +118,31 @@ func providerSchema() schema.Schema {
 				MarkdownDescription: "How to log in to hosts. Repeat it, with a `name`, for hosts that differ.",
 				NestedObject: schema.NestedBlockObject{
 					Attributes: withLogin(map[string]schema.Attribute{
-						"name":             setting("Makes this a profile, which hosts pick with `ssh_profile`.", checkString(checkWord)),
-						"sudo_password":    secretSetting("The password for sudo. Default: `password`."),
-						"known_hosts_path": setting("Where host keys are looked up and noted. Default: `~/.ssh/known_hosts` is read, and a file of Slipway's own is written."),
-						"strict_host_keys": schema.BoolAttribute{Optional: true, MarkdownDescription: "Refuse a host whose key is not known yet, instead of trusting it on first use."},
-						"connect_timeout":  setting("How long connecting and logging in may take. Default: `10s`.", durationBetween("1s", "10m")),
+						"name": setting(
+							"Makes this a profile, which hosts pick with `ssh_profile`.",
+							checkString(checkWord),
+						),
+						"sudo_password": secretSetting("The password for sudo. Default: `password`."),
+						"known_hosts_path": setting(
+							"Where host keys are looked up and noted. Default: `~/.ssh/known_hosts` is read, and a file of Slipway's own is written.",
+						),
+						"strict_host_keys": schema.BoolAttribute{
+							Optional:            true,
+							MarkdownDescription: "Refuse a host whose key is not known yet, instead of trusting it on first use.",
+						},
+						"connect_timeout": setting(
+							"How long connecting and logging in may take. Default: `10s`.",
+							durationBetween("1s", "10m"),
+						),
 					}),
 					Blocks: map[string]schema.Block{"bastion": schema.ListNestedBlock{
 						MarkdownDescription: "A jump host. Several are passed in order. Unset logins follow the `ssh` block's.",
 						NestedObject: schema.NestedBlockObject{Attributes: withLogin(map[string]schema.Attribute{
-							"address":  setting("The bastion's name or address."),
-							"host_key": setting("The bastion's public key, or its `SHA256:` fingerprint.", checkString(remote.CheckHostKey)),
+							"address": setting("The bastion's name or address."),
+							"host_key": setting(
+								"The bastion's public key, or its `SHA256:` fingerprint.",
+								checkString(remote.CheckHostKey),
+							),
 						})},
 					}},
 				},
@@ -133,19 +152,32 @@ func providerSchema() schema.Schema {
 			"helm_repository": schema.ListNestedBlock{
 				MarkdownDescription: "How to get into a chart repository or an OCI registry. Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-					"url":        setting("The block is for charts at or below this `https://`, `http://` or `oci://` URL.", checkString(chart.CheckRepository)),
-					"username":   setting("Who logs in."),
-					"password":   secretSetting("The password or token."),
-					"ca_path":    setting("A file with the CA of the server's certificate."),
-					"plain_http": schema.BoolAttribute{Optional: true, MarkdownDescription: "Talk to an OCI registry without TLS."},
+					"url": setting(
+						"The block is for charts at or below this `https://`, `http://` or `oci://` URL.",
+						checkString(chart.CheckRepository),
+					),
+					"username": setting("Who logs in."),
+					"password": secretSetting("The password or token."),
+					"ca_path":  setting("A file with the CA of the server's certificate."),
+					"plain_http": schema.BoolAttribute{
+						Optional:            true,
+						MarkdownDescription: "Talk to an OCI registry without TLS.",
+					},
 				}},
 			},
 			"artifacts": schema.SingleNestedBlock{
 				MarkdownDescription: "Where programs come from.",
 				Attributes: map[string]schema.Attribute{
-					"source":    setting("A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. A folder's images are loaded onto every node. Default: upstream.", checkString(artifact.CheckSource)),
-					"zone":      setting("`cn` takes files and images from DaoCloud's public mirrors, which work in China. `source` and `registry` blocks win over it."),
-					"cache_dir": setting("Where verified downloads are kept. Default: `slipway` in the user's cache folder."),
+					"source": setting(
+						"A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. A folder's images are loaded onto every node. Default: upstream.",
+						checkString(artifact.CheckSource),
+					),
+					"zone": setting(
+						"`cn` takes files and images from DaoCloud's public mirrors, which work in China. `source` and `registry` blocks win over it.",
+					),
+					"cache_dir": setting(
+						"Where verified downloads are kept. Default: `slipway` in the user's cache folder.",
+					),
 				},
 			},
 		},

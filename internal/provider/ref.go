@@ -91,7 +91,14 @@ var refTypes = map[string]attr.Type{
 
 func (r refModel) etcd() etcd.Ref {
 	port, _ := strconv.Atoi(r.Settings[clientPortKey])
-	return etcd.Ref{ID: r.ID, Name: r.Name, Version: version(r.Version), Members: r.Hosts.specs(), ClientPort: port, Restore: r.Settings[restoreKey]}
+	return etcd.Ref{
+		ID:         r.ID,
+		Name:       r.Name,
+		Version:    version(r.Version),
+		Members:    r.Hosts.specs(),
+		ClientPort: port,
+		Restore:    r.Settings[restoreKey],
+	}
 }
 
 func (r refModel) cluster() cluster.Ref {
@@ -108,7 +115,11 @@ const refKeysText = "From a `ref`: the SSH keys of those hosts."
 
 // forSource turns a resource's attribute that takes a ref into one for a data source or an ephemeral resource.
 func forSource(attribute schema.SingleNestedAttribute) schema.SingleNestedAttribute {
-	attribute.Attributes["host_keys"] = schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: refKeysText}
+	attribute.Attributes["host_keys"] = schema.MapAttribute{
+		Optional:            true,
+		ElementType:         types.StringType,
+		MarkdownDescription: refKeysText,
+	}
 	return attribute
 }
 
@@ -117,18 +128,39 @@ func refAttributes() map[string]schema.Attribute {
 		return schema.StringAttribute{Optional: true, MarkdownDescription: "From a `ref`: " + what + "."}
 	}
 	return map[string]schema.Attribute{
-		"kind": fromRef("`etcd`, `kubernetes`, `karmada` or `kubecube`"), "id": fromRef("the cluster's ID"), "name": fromRef("its name"), "version": fromRef("its version"),
-		"hosts":    schema.MapAttribute{Optional: true, ElementType: hostEntryType, MarkdownDescription: "From a `ref`: the hosts through which it is reached."},
-		"settings": schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "From a `ref`: what its users need to know."},
+		"kind": fromRef(
+			"`etcd`, `kubernetes`, `karmada` or `kubecube`",
+		),
+		"id":      fromRef("the cluster's ID"),
+		"name":    fromRef("its name"),
+		"version": fromRef("its version"),
+		"hosts": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         hostEntryType,
+			MarkdownDescription: "From a `ref`: the hosts through which it is reached.",
+		},
+		"settings": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "From a `ref`: what its users need to know.",
+		},
 		// A resource stores the keys that it meets by itself, so those of the ref must not show in its plan.
-		"host_keys": schema.MapAttribute{Optional: true, WriteOnly: true, ElementType: types.StringType, MarkdownDescription: refKeysText},
+		"host_keys": schema.MapAttribute{
+			Optional:            true,
+			WriteOnly:           true,
+			ElementType:         types.StringType,
+			MarkdownDescription: refKeysText,
+		},
 	}
 }
 
 // refAttribute takes a ref of one kind.
 func refAttribute(kind, description string) schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
-		Required: true, MarkdownDescription: description, Attributes: refAttributes(), Validators: []validator.Object{refCheck{kinds: []string{kind}}},
+		Required:            true,
+		MarkdownDescription: description,
+		Attributes:          refAttributes(),
+		Validators:          []validator.Object{refCheck{kinds: []string{kind}}},
 	}
 }
 
@@ -145,7 +177,12 @@ func (t targetModel) target() access.Target {
 		target.Ref = new(t.cluster())
 	}
 	if s := t.Settings; t.Kind == karmadaKind {
-		target.Karmada = &access.Karmada{Namespace: s[karmadaNamespaceKey], Address: s[karmadaAddressKey], AdminGroup: s[karmadaAdminsKey], Version: version(s[karmadaVersionKey])}
+		target.Karmada = &access.Karmada{
+			Namespace:  s[karmadaNamespaceKey],
+			Address:    s[karmadaAddressKey],
+			AdminGroup: s[karmadaAdminsKey],
+			Version:    version(s[karmadaVersionKey]),
+		}
 		target.Karmada.APIPort, _ = strconv.Atoi(s[karmadaPortKey])
 		target.Karmada.TunnelPort, _ = strconv.Atoi(s[tunnelPortKey])
 	}
@@ -161,9 +198,15 @@ func (t targetModel) key() string {
 func clusterAttribute(orKarmada bool) schema.SingleNestedAttribute {
 	const other = "or `{ kubeconfig_path = \"...\" }` for any other cluster."
 	if orKarmada {
-		return targetAttribute("The `ref` of a control plane, a node pool or a Karmada, "+other, refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}, orKubeconfig: true})
+		return targetAttribute(
+			"The `ref` of a control plane, a node pool or a Karmada, "+other,
+			refCheck{kinds: []string{kubernetesKind, karmadaKind, kubecubeKind}, orKubeconfig: true},
+		)
 	}
-	return targetAttribute("The `ref` of a control plane or node pool, "+other, refCheck{kinds: []string{kubernetesKind, kubecubeKind}, orKubeconfig: true})
+	return targetAttribute(
+		"The `ref` of a control plane or node pool, "+other,
+		refCheck{kinds: []string{kubernetesKind, kubecubeKind}, orKubeconfig: true},
+	)
 }
 
 func targetAttribute(description string, check refCheck) schema.SingleNestedAttribute {
@@ -185,14 +228,22 @@ type refCheck struct {
 func (refCheck) Description(context.Context) string         { return "" }
 func (refCheck) MarkdownDescription(context.Context) string { return "" }
 
-func (c refCheck) ValidateObject(_ context.Context, request validator.ObjectRequest, response *validator.ObjectResponse) {
+func (c refCheck) ValidateObject(
+	_ context.Context,
+	request validator.ObjectRequest,
+	response *validator.ObjectResponse,
+) {
 	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
 		return
 	}
 	fields := request.ConfigValue.Attributes()
 	set := func(name string) bool { return fields[name] != nil && !fields[name].IsNull() }
 	refuse := func(format string, args ...any) {
-		response.Diagnostics.AddAttributeError(request.Path, "Invalid value for "+request.Path.String(), fmt.Sprintf(format, args...))
+		response.Diagnostics.AddAttributeError(
+			request.Path,
+			"Invalid value for "+request.Path.String(),
+			fmt.Sprintf(format, args...),
+		)
 	}
 	kind, _ := fields["kind"].(types.String)
 	switch {

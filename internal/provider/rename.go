@@ -38,7 +38,10 @@ func (r *renames) note(kind, name string, places map[string]string, destroyed bo
 		oldName, goes := r.names[plannedPlace{kind, place, true}]
 		newName, comes := r.names[plannedPlace{kind, place, false}]
 		if goes && comes {
-			diags.AddError("A resource is renamed without a moved block", renameAdvice(kind, oldName, newName, places[place]))
+			diags.AddError(
+				"A resource is renamed without a moved block",
+				renameAdvice(kind, oldName, newName, places[place]),
+			)
 			return
 		}
 	}

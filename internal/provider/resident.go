@@ -36,11 +36,18 @@ func targetTypes() map[string]attr.Type {
 
 func (d description) residentAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"cluster":  clusterAttribute(d.inKarmada),
-		"id":       output("The UID of the cluster's `kube-system`, and the resource's name. It keeps the resource from being looked for in another cluster."),
+		"cluster": clusterAttribute(d.inKarmada),
+		"id": output(
+			"The UID of the cluster's `kube-system`, and the resource's name. It keeps the resource from being looked for in another cluster.",
+		),
 		"owner_id": output("The ID of this state's claim on the objects. It changes when another state adopts them."),
 		"ref": schema.ObjectAttribute{
-			Computed: true, AttributeTypes: targetTypes(), MarkdownDescription: cmp.Or(d.refText, "The same as `cluster`. Give it as the `cluster` of what must come after this resource."),
+			Computed:       true,
+			AttributeTypes: targetTypes(),
+			MarkdownDescription: cmp.Or(
+				d.refText,
+				"The same as `cluster`. Give it as the `cluster` of what must come after this resource.",
+			),
 		},
 	}
 }
@@ -72,7 +79,7 @@ func passedRef(ctx context.Context, cluster types.Object, added refModel, diags 
 }
 
 func (b brief[M]) site(r resident) access.Site {
-	site := access.Site{Target: r.Cluster.target(), Fleet: b.fleet, Owner: b.roster.Owner, Intent: b.intent}
+	site := access.Site{Target: r.Cluster.target(), Fleet: b.connector, Owner: b.roster.Owner, Intent: b.intent}
 	site.UID, _, _ = strings.Cut(r.ID, "/")
 	return site
 }
@@ -99,24 +106,39 @@ func residentJob[O any](r resident, subject string, system converge.System[O], u
 
 func valuesAttribute(description string) schema.ListAttribute {
 	return schema.ListAttribute{
-		Optional: true, ElementType: types.StringType, MarkdownDescription: description,
-		Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkString(func(text string) error {
-			_, err := chart.ParseValues(text)
-			return err
-		}))},
+		Optional:            true,
+		ElementType:         types.StringType,
+		MarkdownDescription: description,
+		Validators: []validator.List{
+			listvalidator.NoNullValues(),
+			listvalidator.ValueStringsAre(checkString(func(text string) error {
+				_, err := chart.ParseValues(text)
+				return err
+			})),
+		},
 	}
 }
 
 func repositoryAttribute() schema.Attribute {
-	return setting("The `https://` or `oci://` URL of the chart's repository. Credentials go in the provider's `helm_repository` block.", checkString(chart.CheckRepository))
+	return setting(
+		"The `https://` or `oci://` URL of the chart's repository. Credentials go in the provider's `helm_repository` block.",
+		checkString(chart.CheckRepository),
+	)
 }
 
 func chartVersionAttribute() schema.Attribute {
-	return setting("The chart's exact version. Required for a chart from a repository.", checkString(chart.CheckVersion))
+	return setting(
+		"The chart's exact version. Required for a chart from a repository.",
+		checkString(chart.CheckVersion),
+	)
 }
 
 func waitAttribute() schema.StringAttribute {
-	return defaulted("5m", "How long pods may take to become ready, and each hook to end.", durationBetween("1s", "12h"))
+	return defaulted(
+		"5m",
+		"How long pods may take to become ready, and each hook to end.",
+		durationBetween("1s", "12h"),
+	)
 }
 
 func chartSource(name, repository, version string) chart.Source {

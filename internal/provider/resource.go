@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // stateFormat is the schema version of every resource. Terraform refuses a state with a newer one.
@@ -39,10 +40,10 @@ type model[M any] interface {
 
 // brief is what a job is made from.
 type brief[M any] struct {
-	session *session
-	fleet   *host.Connector
+	session   *session
+	connector *host.Connector
 	// roster says which hosts the system should have, and who owns it.
-	roster host.Inventory
+	roster inventory.Inventory
 	intent access.Intent
 	// before is nil in a create. Config alone has the write-only values, and is nil in a refresh and a delete.
 	before, config *M
@@ -86,7 +87,7 @@ type description struct {
 	// parent names the attribute that holds the ref of what this stands on.
 	parent string
 	// findHosts is set where a marker declares only its own host. It gives an import the others.
-	findHosts func(ctx context.Context, fleet *host.Connector, id string, parent refModel) (hostMap, error)
+	findHosts func(ctx context.Context, connector *host.Connector, id string, parent refModel) (hostMap, error)
 	// secretsVersion names the attribute whose change sends write-only values again, if there is one.
 	secretsVersion string
 	// farewell is a warning for a plan that destroys the resource.
@@ -174,10 +175,15 @@ func (d description) describeAll(ctx context.Context) schema.Schema {
 	full.Version, full.Attributes, full.Blocks = stateFormat, maps.Clone(full.Attributes), maps.Clone(full.Blocks)
 	maps.Copy(full.Attributes, map[string]schema.Attribute{
 		"drift": schema.ListAttribute{
-			Computed: true, ElementType: types.StringType,
+			Computed:            true,
+			ElementType:         types.StringType,
 			MarkdownDescription: "What differs from the configuration, a line each. After an apply it holds what could not be repaired.",
 		},
-		"host_keys": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The SSH key that each host showed, by address."},
+		"host_keys": schema.MapAttribute{
+			Computed:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "The SSH key that each host showed, by address.",
+		},
 	})
 	if d.inCluster() {
 		maps.Copy(full.Attributes, d.residentAttributes())
@@ -191,7 +197,11 @@ func (d description) describeAll(ctx context.Context) schema.Schema {
 	return full
 }
 
-func (r *managed[M]) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+func (r *managed[M]) ValidateConfig(
+	ctx context.Context,
+	request resource.ValidateConfigRequest,
+	response *resource.ValidateConfigResponse,
+) {
 	config := decode[M](ctx, request.Config.Schema.Type(), request.Config.Raw, &response.Diagnostics)
 	config.Validate(attributesOf(request.Config.Raw), &response.Diagnostics)
 }

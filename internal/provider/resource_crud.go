@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 const readLimit = 5 * time.Minute
@@ -30,7 +30,15 @@ func (r *managed[M]) Create(ctx context.Context, request resource.CreateRequest,
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
 	limit, failures := planned.Shared().Timeouts.Create(ctx, time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, response.Private, &response.Diagnostics)
+	r.converge(
+		ctx,
+		limit,
+		request.Plan.Raw,
+		request.Config.Raw,
+		&response.State,
+		response.Private,
+		&response.Diagnostics,
+	)
 }
 
 // Update keeps the old state when it fails, so that the next plan shows the change again.
@@ -38,7 +46,15 @@ func (r *managed[M]) Update(ctx context.Context, request resource.UpdateRequest,
 	planned := decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
 	limit, failures := planned.Shared().Timeouts.Update(ctx, 12*time.Hour)
 	response.Diagnostics.Append(failures...)
-	r.converge(ctx, limit, request.Plan.Raw, request.Config.Raw, &response.State, response.Private, &response.Diagnostics)
+	r.converge(
+		ctx,
+		limit,
+		request.Plan.Raw,
+		request.Config.Raw,
+		&response.State,
+		response.Private,
+		&response.Diagnostics,
+	)
 }
 
 func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
@@ -52,7 +68,12 @@ func (r *managed[M]) Delete(ctx context.Context, request resource.DeleteRequest,
 
 // converge moves the hosts from state to target, and then the state too.
 func (r *managed[M]) converge(
-	ctx context.Context, limit time.Duration, target, config tftypes.Value, state *tfsdk.State, private privateState, diags *diag.Diagnostics,
+	ctx context.Context,
+	limit time.Duration,
+	target, config tftypes.Value,
+	state *tfsdk.State,
+	private privateState,
+	diags *diag.Diagnostics,
 ) {
 	if diags.HasError() || !r.mustBeReady(diags) {
 		return
@@ -65,7 +86,7 @@ func (r *managed[M]) converge(
 	if err == nil {
 		id, left, err = r.apply(running, op)
 	}
-	if err != nil && running.Err() == nil && !host.IsOutdatedState(err) && onlyUnprotects(state.Raw, target) {
+	if err != nil && running.Err() == nil && !inventory.IsOutdatedState(err) && onlyUnprotects(state.Raw, target) {
 		// Otherwise a cluster that is beyond repair could never be destroyed.
 		diags.AddWarning("deletion_protection is off, and the rest is not repaired", err.Error())
 		id, err = op.roster.ID, nil
@@ -107,7 +128,8 @@ func (r *managed[M]) converge(
 func onlyUnprotects(from, to tftypes.Value) bool {
 	before, after := attributesOf(from), attributesOf(to)
 	for name, value := range after {
-		if was, stored := before[name]; !stored || value.IsKnown() && !value.Equal(was) && name != "deletion_protection" {
+		if was, stored := before[name]; !stored ||
+			value.IsKnown() && !value.Equal(was) && name != "deletion_protection" {
 			return false
 		}
 	}
@@ -115,7 +137,13 @@ func onlyUnprotects(from, to tftypes.Value) bool {
 }
 
 // identify sets the IDs, and the ref that follows from them, by the function that planned it.
-func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M, id, owner string, diags *diag.Diagnostics) {
+func (r *managed[M]) identify(
+	ctx context.Context,
+	state *tfsdk.State,
+	before *M,
+	id, owner string,
+	diags *diag.Diagnostics,
+) {
 	diags.Append(state.SetAttribute(ctx, path.Root("id"), id)...)
 	diags.Append(state.SetAttribute(ctx, path.Root("owner_id"), owner)...)
 	// The plan has said what there is to say about these values.
@@ -134,14 +162,34 @@ func (r *managed[M]) identify(ctx context.Context, state *tfsdk.State, before *M
 func (r *managed[M]) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
 	diags := &response.Diagnostics
 	if !r.ready() {
-		diags.AddWarning("Drift was not checked", "The provider's settings are not known yet, so "+r.kind+" keeps its stored state.")
+		diags.AddWarning(
+			"Drift was not checked",
+			"The provider's settings are not known yet, so "+r.kind+" keeps its stored state.",
+		)
 		return
 	}
-	limit, failures := decode[M](ctx, request.State.Schema.Type(), request.State.Raw, diags).Shared().Timeouts.Read(ctx, readLimit)
+	limit, failures := decode[M](
+		ctx,
+		request.State.Schema.Type(),
+		request.State.Raw,
+		diags,
+	).Shared().
+		Timeouts.Read(
+		ctx,
+		readLimit,
+	)
 	diags.Append(failures...)
 	running, cancel := bounded(ctx, limit)
 	defer cancel()
-	op, err := r.operation(running, request.State.Schema.Type(), request.State.Raw, request.State.Raw, tftypes.Value{}, storedSerial(ctx, request.Private), diags)
+	op, err := r.operation(
+		running,
+		request.State.Schema.Type(),
+		request.State.Raw,
+		request.State.Raw,
+		tftypes.Value{},
+		storedSerial(ctx, request.Private),
+		diags,
+	)
 	var seen converge.Plan
 	if err == nil {
 		seen, err = op.look(running)

@@ -12,10 +12,15 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // ImportState rebuilds the state from the marker of any one host, and changes nothing there.
-func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+func (r *managed[M]) ImportState(
+	ctx context.Context,
+	request resource.ImportStateRequest,
+	response *resource.ImportStateResponse,
+) {
 	diags, state := &response.Diagnostics, &response.State
 	if !r.mustBeReady(diags) {
 		return
@@ -36,7 +41,7 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 		var parent refModel
 		diags.Append(state.GetAttribute(ctx, path.Root(r.parent), &parent)...)
 		var hosts hostMap
-		if hosts, err = r.findHosts(ctx, r.session.fleet, marker.ID, parent); err == nil {
+		if hosts, err = r.findHosts(ctx, r.session.connector, marker.ID, parent); err == nil {
 			// The marker's own host counts even if its Node is gone.
 			maps.Copy(hosts, decode[M](ctx, state.Schema.Type(), state.Raw, diags).Hosts().entries())
 			diags.Append(state.SetAttribute(ctx, path.Root(r.hosts), hosts)...)
@@ -59,28 +64,32 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 	}
 }
 
-func (r *managed[M]) readMarker(ctx context.Context, route string) (*host.Marker, error) {
+func (r *managed[M]) readMarker(ctx context.Context, route string) (*inventory.Marker, error) {
 	spec, err := host.ParseRoute(route)
 	if err != nil {
 		return nil, fmt.Errorf("the import ID is the address of any of its hosts, as [PROFILE/]ADDRESS[:PORT]: %w", err)
 	}
-	snapshot := r.session.fleet.Host(spec).Observe(ctx, host.ProbeFiles(r.role.MarkerPath()))
+	snapshot := r.session.connector.Host(spec).Observe(ctx, host.ProbeFiles(r.role.MarkerPath()))
 	if snapshot.Down != nil {
 		return nil, fmt.Errorf("%s: %s\n  Next: %s", route, snapshot.Down.Text, snapshot.Down.Next)
 	}
-	marker, err := snapshot.Marker(r.role)
+	marker, err := inventory.ReadMarker(snapshot, r.role)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", route, err)
 	case marker == nil:
-		return nil, fmt.Errorf("%s has no %s: only what Slipway has installed can be imported", route, r.role.MarkerPath())
+		return nil, fmt.Errorf(
+			"%s has no %s: only what Slipway has installed can be imported",
+			route,
+			r.role.MarkerPath(),
+		)
 	case marker.Kind != r.kind:
 		return nil, fmt.Errorf("%s belongs to %s %q: import it as that", route, marker.Kind, marker.Name)
 	}
 	return marker, nil
 }
 
-func restate(state *tfsdk.State, declared host.Declaration) (err error) {
+func restate(state *tfsdk.State, declared inventory.Declaration) (err error) {
 	state.Raw, err = tfprotov6.RawState{JSON: marshal(declared)}.UnmarshalWithOpts(state.Raw.Type(),
 		tfprotov6.UnmarshalOpts{ValueFromJSONOpts: tftypes.ValueFromJSONOpts{IgnoreUndefinedAttributes: true}})
 	return err

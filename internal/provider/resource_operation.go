@@ -16,25 +16,32 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // operation is a create, read, update or delete: each is the move from one value to another, either of which may be null.
 type operation struct {
 	job
-	kind    string
-	fleet   *host.Connector
-	roster  host.Inventory
-	options converge.Options
+	kind      string
+	connector *host.Connector
+	roster    inventory.Inventory
+	options   converge.Options
 }
 
 func newID() string { return strings.ToLower(rand.Text()) }
 
-func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, config tftypes.Value, serial int64, diags *diag.Diagnostics) (operation, error) {
+func (r *managed[M]) operation(
+	ctx context.Context,
+	shape attr.Type,
+	from, to, config tftypes.Value,
+	serial int64,
+	diags *diag.Diagnostics,
+) (operation, error) {
 	// A create has no keys of its own, and what it stands on may not be read in this run.
 	for _, value := range attributesOf(config) {
-		r.session.fleet.Trusting(keysOf(value))
+		r.session.connector.Trusting(keysOf(value))
 	}
-	op := operation{kind: r.kind, fleet: r.session.fleet.Trusting(nil), roster: host.Inventory{
+	op := operation{kind: r.kind, connector: r.session.connector.Trusting(nil), roster: inventory.Inventory{
 		ID: newID(), Owner: newID(), Abandoned: r.session.abandoned, HostsAttribute: r.hosts,
 		// The clock orders the applies of states that know nothing of each other.
 		StoredSerial: serial, Serial: max(serial+1, time.Now().UnixMilli()),
@@ -47,7 +54,7 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, c
 		settings = decode[M](ctx, shape, from, diags)
 		before = new(settings)
 		stored := settings.Shared()
-		op.fleet, op.options.Shown = r.session.fleet.Trusting(stored.HostKeys), stored.Drift
+		op.connector, op.options.Shown = r.session.connector.Trusting(stored.HostKeys), stored.Drift
 		op.roster.ID, op.roster.Owner, op.roster.Stored = stored.ID, stored.OwnerID, settings.Hosts().specs()
 		op.roster.StoredDeclared = r.declaration(from)
 	}
@@ -68,7 +75,13 @@ func (r *managed[M]) operation(ctx context.Context, shape attr.Type, from, to, c
 			op.options.Edited = append(op.options.Edited, spec.Name)
 		}
 	}
-	b := brief[M]{session: r.session, fleet: op.fleet, roster: op.roster, intent: intentOf(from, to), before: before}
+	b := brief[M]{
+		session:   r.session,
+		connector: op.connector,
+		roster:    op.roster,
+		intent:    intentOf(from, to),
+		before:    before,
+	}
 	if !config.IsNull() {
 		b.config = new(decode[M](ctx, shape, config, diags))
 	}
@@ -94,8 +107,8 @@ func intentOf(from, to tftypes.Value) access.Intent {
 }
 
 // declaration is the resource as the user set it, for each host's marker.
-func (d description) declaration(value tftypes.Value) func(name string) host.Declaration {
-	values, whole := attributesOf(value), host.Declaration{}
+func (d description) declaration(value tftypes.Value) func(name string) inventory.Declaration {
+	values, whole := attributesOf(value), inventory.Declaration{}
 	for name, attribute := range values {
 		if !slices.Contains([]string{"id", "owner_id", "drift", "host_keys", "ref"}, name) {
 			whole[name] = toJSON(attribute)
@@ -106,20 +119,20 @@ func (d description) declaration(value tftypes.Value) func(name string) host.Dec
 		whole[d.version] = marshal(version(spelt).String())
 	}
 	if d.findHosts == nil {
-		return func(string) host.Declaration { return whole }
+		return func(string) inventory.Declaration { return whole }
 	}
 	// Otherwise one more worker would mean a write to every other.
 	hosts := attributesOf(values[d.hosts])
-	return func(name string) host.Declaration {
+	return func(name string) inventory.Declaration {
 		own := maps.Clone(whole)
-		own[d.hosts] = marshal(host.Declaration{name: toJSON(hosts[name])})
+		own[d.hosts] = marshal(inventory.Declaration{name: toJSON(hosts[name])})
 		return own
 	}
 }
 
 // hostKeys are the keys to store after the operation.
 func (op operation) hostKeys() map[string]string {
-	return op.fleet.Keys(slices.Concat(op.roster.Hosts, op.also))
+	return op.connector.Keys(slices.Concat(op.roster.Hosts, op.also))
 }
 
 // apply runs the loop under the hosts' locks, and returns the resource's ID and what could not be repaired.
@@ -129,12 +142,12 @@ func (r *managed[M]) apply(ctx context.Context, op operation) (id string, left c
 		return "", left, err
 	}
 	defer done()
-	op.options.Progress, op.options.Parallel = report, op.fleet.Parallel
+	op.options.Progress, op.options.Parallel = report, op.connector.Parallel
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(op.exclusive))) {
 		defer r.session.take(name)()
 	}
 	locked := func() error {
-		unlock, err := op.fleet.Lock(ctx, r.role, op.roster.AllHosts())
+		unlock, err := op.connector.Lock(ctx, r.role, op.roster.AllHosts())
 		if err != nil {
 			return err
 		}

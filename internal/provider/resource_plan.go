@@ -19,11 +19,20 @@ import (
 
 // ModifyPlan sets every computed attribute itself. A computed value that only Read changes would give "No changes",
 // so drift is planned as unknown whenever it has lines.
-func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
+func (r *managed[M]) ModifyPlan(
+	ctx context.Context,
+	request resource.ModifyPlanRequest,
+	response *resource.ModifyPlanResponse,
+) {
 	diags, plan := &response.Diagnostics, &response.Plan
 	if request.Plan.Raw.IsNull() {
 		r.checkProtection(request.State.Raw, diags)
-		r.checkRename(decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags), attributesOf(request.State.Raw), true, diags)
+		r.checkRename(
+			decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags),
+			attributesOf(request.State.Raw),
+			true,
+			diags,
+		)
 		if r.farewell != "" {
 			diags.AddWarning(r.farewell, "If you only renamed the resource, add a moved block.")
 		}
@@ -50,7 +59,7 @@ func (r *managed[M]) ModifyPlan(ctx context.Context, request resource.ModifyPlan
 			checkHostChanges(path.Root(r.hosts), (*before).Hosts().specs(), after.Hosts().specs(), diags)
 		}
 		if r.ready() {
-			checkProfiles(path.Root(r.hosts), r.session.fleet, after.Hosts().specs(), diags)
+			checkProfiles(path.Root(r.hosts), r.session.connector, after.Hosts().specs(), diags)
 		}
 	}
 	computed := after.Plan(before, planned, diags)
@@ -127,7 +136,8 @@ func (r *managed[M]) checkRename(m M, values attributes, destroyed bool, diags *
 // settled reports whether the attributes are known, but for the ID of a parent that is yet to be made.
 func (d description) settled(values attributes, names ...string) bool {
 	for _, name := range names {
-		if name == d.parent && !d.inCluster() && values[name].IsKnown() && attributesOf(values[name]).known("hosts", "settings", "version", "name") {
+		if name == d.parent && !d.inCluster() && values[name].IsKnown() &&
+			attributesOf(values[name]).known("hosts", "settings", "version", "name") {
 			continue
 		}
 		if !values.known(name) {
@@ -144,7 +154,8 @@ func (d description) carryOver(plan tftypes.Value, stored attributes) tftypes.Va
 		planned[name] = stored[name]
 	}
 	var is, was string
-	if planned[d.version].As(&is) == nil && stored[d.version].As(&was) == nil && is != "" && version(is) == version(was) {
+	if planned[d.version].As(&is) == nil && stored[d.version].As(&was) == nil && is != "" &&
+		version(is) == version(was) {
 		planned[d.version] = stored[d.version]
 	}
 	return tftypes.NewValue(plan.Type(), map[string]tftypes.Value(planned))
@@ -155,15 +166,24 @@ func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnost
 	for _, name := range append([]string{"name"}, d.fixed...) {
 		if _, has := planned[name]; has && planned.known(name) && !planned[name].Equal(stored[name]) {
 			diags.AddAttributeError(path.Root(name), name+" cannot change", fmt.Sprintf(
-				"It is %s, and the configuration says %s. Put it back, or declare a second resource and move to that.", toJSON(stored[name]), toJSON(planned[name])))
+				"It is %s, and the configuration says %s. Put it back, or declare a second resource and move to that.",
+				toJSON(stored[name]),
+				toJSON(planned[name]),
+			))
 		}
 	}
 	if d.parent == "" || !planned[d.parent].IsKnown() {
 		return
 	}
-	if is, was := attributesOf(planned[d.parent])["id"], attributesOf(stored[d.parent])["id"]; is.IsKnown() && !is.IsNull() && !was.IsNull() && !is.Equal(was) {
+	if is, was := attributesOf(planned[d.parent])["id"], attributesOf(stored[d.parent])["id"]; is.IsKnown() &&
+		!is.IsNull() &&
+		!was.IsNull() &&
+		!is.Equal(was) {
 		diags.AddAttributeError(path.Root(d.parent), "This is another cluster", fmt.Sprintf(
-			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. Destroy it first, and then declare it on the other cluster.", toJSON(was), toJSON(is)))
+			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. Destroy it first, and then declare it on the other cluster.",
+			toJSON(was),
+			toJSON(is),
+		))
 	}
 }
 
@@ -172,7 +192,11 @@ func (d description) checkFixed(planned, stored attributes, diags *diag.Diagnost
 func checkDataFolder(at path.Path, folder string, exists bool, diags *diag.Diagnostics) {
 	err := checkNotTemporary(folder)
 	if err != nil && exists {
-		diags.AddAttributeWarning(at, "The data may be lost", err.Error()+". Back it up, and move to a new resource with another folder.")
+		diags.AddAttributeWarning(
+			at,
+			"The data may be lost",
+			err.Error()+". Back it up, and move to a new resource with another folder.",
+		)
 	} else if err != nil {
 		diags.AddAttributeError(at, "This folder does not keep data", err.Error())
 	}
@@ -188,7 +212,9 @@ func (d description) checkProtection(state tftypes.Value, diags *diag.Diagnostic
 	if protected(state) {
 		diags.AddError("deletion_protection is on", fmt.Sprintf(
 			"This run would destroy %s %s. If you renamed the resource, add a moved block. To destroy it, set deletion_protection = false, and apply that first.",
-			d.kind, toJSON(attributesOf(state)["name"])))
+			d.kind,
+			toJSON(attributesOf(state)["name"]),
+		))
 	}
 }
 
@@ -211,10 +237,24 @@ func plannedRef(ctx context.Context, ref refModel, settled, creating bool, diags
 }
 
 // foresee looks at the hosts or the cluster, only to warn of what the apply would refuse or replace.
-func (r *managed[M]) foresee(ctx context.Context, request resource.ModifyPlanRequest, config tftypes.Value, plan tfsdk.Plan, diags *diag.Diagnostics) {
+func (r *managed[M]) foresee(
+	ctx context.Context,
+	request resource.ModifyPlanRequest,
+	config tftypes.Value,
+	plan tfsdk.Plan,
+	diags *diag.Diagnostics,
+) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	op, err := r.operation(ctx, plan.Schema.Type(), request.State.Raw, plan.Raw, config, storedSerial(ctx, request.Private), diags)
+	op, err := r.operation(
+		ctx,
+		plan.Schema.Type(),
+		request.State.Raw,
+		plan.Raw,
+		config,
+		storedSerial(ctx, request.Private),
+		diags,
+	)
 	var seen converge.Plan
 	if err == nil {
 		seen, err = op.look(ctx)

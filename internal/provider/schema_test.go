@@ -9,7 +9,11 @@ import (
 )
 
 // attributesIn gives every attribute of a block, however deep, by its dotted path.
-func attributesIn(prefix string, block *tfprotov6.SchemaBlock, visit func(path string, attribute *tfprotov6.SchemaAttribute)) {
+func attributesIn(
+	prefix string,
+	block *tfprotov6.SchemaBlock,
+	visit func(path string, attribute *tfprotov6.SchemaAttribute),
+) {
 	for _, attribute := range block.Attributes {
 		visit(prefix+attribute.Name, attribute)
 		if nested := attribute.NestedType; nested != nil {
@@ -40,7 +44,8 @@ func TestEveryAttributeHasADescription(t *testing.T) {
 func TestCredentialsAreSensitiveAndInNoResource(t *testing.T) {
 	all := newTerraform(t).schemas
 	secret := func(name string) bool {
-		return strings.HasSuffix(name, "password") || slices.Contains([]string{"private_key", "passphrase", "client_key", "kubeconfig"}, name)
+		return strings.HasSuffix(name, "password") ||
+			slices.Contains([]string{"private_key", "passphrase", "client_key", "kubeconfig"}, name)
 	}
 	for _, schema := range []*tfprotov6.Schema{all.Provider, all.DataSourceSchemas["slipway_kubeconfig"], all.EphemeralResourceSchemas["slipway_kubeconfig"]} {
 		attributesIn("", schema.Block, func(path string, attribute *tfprotov6.SchemaAttribute) {

@@ -23,7 +23,7 @@ import (
 
 // session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
 type session struct {
-	fleet                       *host.Connector
+	connector                   *host.Connector
 	store                       *artifact.Store
 	charts                      *chart.Library
 	abandoned, abandonedMembers []string
@@ -69,13 +69,20 @@ func newSession(config providerModel, diags *diag.Diagnostics) *session {
 		logins[i].CAPath = local(path.Root("helm_repository"), logins[i].CAPath)
 	}
 	store := artifact.NewStore(options)
-	fleet := host.NewConnector(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
-	fleet.Parallel = cmp.Or(env.number(config.ParallelHosts, "PARALLEL_HOSTS"), 64)
+	connector := host.NewConnector(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
+	connector.Parallel = cmp.Or(env.number(config.ParallelHosts, "PARALLEL_HOSTS"), 64)
 	return &session{
-		fleet: fleet, store: store, charts: chart.NewLibrary(logins),
-		abandoned: env.list(config.AbandonHosts, "ABANDON_HOSTS"), abandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
-		rollouts: map[string]*rollout{}, reach: env.reach(config, zone, store),
-		progressLog: local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
+		connector: connector,
+		store:     store,
+		charts:    chart.NewLibrary(logins),
+		abandoned: env.list(
+			config.AbandonHosts,
+			"ABANDON_HOSTS",
+		),
+		abandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
+		rollouts:         map[string]*rollout{},
+		reach:            env.reach(config, zone, store),
+		progressLog:      local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
 	}
 }
 
@@ -84,14 +91,17 @@ type configured struct{ session *session }
 
 func (c *configured) take(data any) { c.session, _ = data.(*session) }
 
-func (s *session) ready() bool { return s != nil && s.fleet != nil }
+func (s *session) ready() bool { return s != nil && s.connector != nil }
 
 func (c *configured) ready() bool { return c.session.ready() }
 
 // mustBeReady is for those who cannot do without the hosts.
 func (c *configured) mustBeReady(diags *diag.Diagnostics) bool {
 	if !c.ready() {
-		diags.AddError("The provider's settings are not known yet", "They depend on something that this run has still to make. Apply that first, with -target.")
+		diags.AddError(
+			"The provider's settings are not known yet",
+			"They depend on something that this run has still to make. Apply that first, with -target.",
+		)
 	}
 	return c.ready()
 }
@@ -127,7 +137,15 @@ func (s *session) claimNodePorts(cluster targetModel, holder string, ports []int
 	}
 	for _, port := range ports {
 		if other, _ := s.nodePorts.LoadOrStore(fmt.Sprint(cluster.key(), port), holder); port != 0 && other != holder {
-			diags.AddError("A NodePort is declared twice", fmt.Sprintf("%s and %s both need the NodePort %d. KubeCube's are fixed; Kuboard's and Karmada's are settings.", other, holder, port))
+			diags.AddError(
+				"A NodePort is declared twice",
+				fmt.Sprintf(
+					"%s and %s both need the NodePort %d. KubeCube's are fixed; Kuboard's and Karmada's are settings.",
+					other,
+					holder,
+					port,
+				),
+			)
 		}
 	}
 }

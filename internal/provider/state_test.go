@@ -21,8 +21,14 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 		tf.must(err)
 		tf.must(json.Unmarshal(text, &stored))
 		tf.must(json.Unmarshal(stored.Attributes, &attributes))
-		response, err := tf.server.UpgradeResourceState(t.Context(),
-			&tfprotov6.UpgradeResourceStateRequest{TypeName: kind, Version: stored.Version, RawState: &tfprotov6.RawState{JSON: stored.Attributes}})
+		response, err := tf.server.UpgradeResourceState(
+			t.Context(),
+			&tfprotov6.UpgradeResourceStateRequest{
+				TypeName: kind,
+				Version:  stored.Version,
+				RawState: &tfprotov6.RawState{JSON: stored.Attributes},
+			},
+		)
 		tf.must(err)
 		expectNone(t, response.Diagnostics)
 		opened, err := response.UpgradedState.Unmarshal(schema.ValueType())
@@ -33,7 +39,10 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 				t.Errorf("%s has lost %s", kind, name)
 				continue
 			}
-			if wanted, err := (&tfprotov6.RawState{JSON: want}).Unmarshal(value.Type()); err != nil || !wanted.Equal(value) {
+			if wanted, err := (&tfprotov6.RawState{JSON: want}).Unmarshal(
+				value.Type(),
+			); err != nil ||
+				!wanted.Equal(value) {
 				t.Errorf("%s.%s is %s, want %s (%v)", kind, name, toJSON(value), want, err)
 			}
 		}

@@ -32,7 +32,11 @@ func checkString(check func(string) error) validator.String {
 func (stringCheck) Description(context.Context) string         { return "" }
 func (stringCheck) MarkdownDescription(context.Context) string { return "" }
 
-func (c stringCheck) ValidateString(_ context.Context, request validator.StringRequest, response *validator.StringResponse) {
+func (c stringCheck) ValidateString(
+	_ context.Context,
+	request validator.StringRequest,
+	response *validator.StringResponse,
+) {
 	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
 		return
 	}
@@ -46,7 +50,9 @@ func (c stringCheck) ValidateString(_ context.Context, request validator.StringR
 
 func checkEntries(key, value func(string) error) []validator.Map {
 	return []validator.Map{
-		mapvalidator.NoNullValues(), mapvalidator.KeysAre(checkString(key)), mapvalidator.ValueStringsAre(checkString(value)),
+		mapvalidator.NoNullValues(),
+		mapvalidator.KeysAre(checkString(key)),
+		mapvalidator.ValueStringsAre(checkString(value)),
 	}
 }
 
@@ -102,11 +108,23 @@ func matching(pattern, what string) func(string) error {
 }
 
 var (
-	checkWord       = matching(`^[A-Za-z0-9][\w.-]{0,62}$`, "a word of up to 63 letters, digits, dots, dashes and underscores")
-	checkGroup      = matching(`^[A-Za-z0-9][\w.:@/-]{0,62}$`, "a group's name of up to 63 letters, digits and the signs . : @ / _ -")
-	checkRepository = matching(`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`, "a registry with an optional path, such as registry.example.com/k8s")
-	checkFlagName   = matching(`^[a-z][a-z0-9_-]*$`, "a flag's name; leave out the leading dashes")
-	checkPathSigns  = matching(`^(/[\pL\pN._@+-]+)+$`, "an absolute path of letters, digits and the signs . _ @ + -, with no slash at the end")
+	checkWord = matching(
+		`^[A-Za-z0-9][\w.-]{0,62}$`,
+		"a word of up to 63 letters, digits, dots, dashes and underscores",
+	)
+	checkGroup = matching(
+		`^[A-Za-z0-9][\w.:@/-]{0,62}$`,
+		"a group's name of up to 63 letters, digits and the signs . : @ / _ -",
+	)
+	checkRepository = matching(
+		`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`,
+		"a registry with an optional path, such as registry.example.com/k8s",
+	)
+	checkFlagName  = matching(`^[a-z][a-z0-9_-]*$`, "a flag's name; leave out the leading dashes")
+	checkPathSigns = matching(
+		`^(/[\pL\pN._@+-]+)+$`,
+		"an absolute path of letters, digits and the signs . _ @ + -, with no slash at the end",
+	)
 )
 
 // checkLine refuses what no unit, env file or flag can hold.
@@ -189,17 +207,28 @@ func checkCertificateName(text string) error {
 
 func checkEndpoint(text string) error {
 	name, port, err := net.SplitHostPort(text)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || port == "0" || strings.HasPrefix(name, "*") {
+	if _, badPort := strconv.ParseUint(
+		port,
+		10,
+		16,
+	); err != nil || badPort != nil || port == "0" ||
+		strings.HasPrefix(name, "*") {
 		return fmt.Errorf("%q is not HOST:PORT, such as api.example.com:6443", text)
 	}
 	return checkCertificateName(name)
 }
 
 func checkServerURL(text string) error {
-	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil {
+	if parsed, err := url.Parse(
+		text,
+	); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		parsed.User != nil {
 		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
 	}
 	return nil
 }
 
-var checkMemberName = matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`, "a name of up to 48 lower-case letters, digits and dashes")
+var checkMemberName = matching(
+	`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`,
+	"a name of up to 48 lower-case letters, digits and dashes",
+)

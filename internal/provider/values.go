@@ -19,10 +19,14 @@ func decode[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, 
 	value, err := shape.ValueFromTerraform(ctx, raw)
 	object, isObject := value.(types.Object)
 	if err != nil || !isObject {
-		diags.AddError("Unreadable value", "Terraform sent a value that does not fit the schema. This is a bug in the provider.")
+		diags.AddError(
+			"Unreadable value",
+			"Terraform sent a value that does not fit the schema. This is a bug in the provider.",
+		)
 		return model
 	}
-	diags.Append(object.As(ctx, &model, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true})...)
+	diags.Append(
+		object.As(ctx, &model, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true})...)
 	return model
 }
 

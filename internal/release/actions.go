@@ -51,8 +51,11 @@ func (r *Release) configure(ctx context.Context, o Observed) *action.Configurati
 	client := helmkube.New(getter)
 	client.Namespace = r.Namespace
 	return &action.Configuration{
-		RESTClientGetter: getter, Releases: records(o.Client, r.Namespace), KubeClient: &hands{Client: client, ctx: ctx, release: r, seen: o},
-		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },
+		RESTClientGetter: getter,
+		Releases:         records(o.Client, r.Namespace),
+		KubeClient:       &hands{Client: client, ctx: ctx, release: r, seen: o},
+		Log:              func(string, ...any) {},
+		HookOutputFunc:   func(_, _, _ string) io.Writer { return io.Discard },
 	}
 }
 
@@ -67,7 +70,8 @@ func (r *Release) install(ctx context.Context, o Observed) error {
 	install.ReleaseName, install.Namespace, install.Labels = r.Name, r.Namespace, r.labels(o.History.next())
 	install.Wait, install.Timeout, install.DisableHooks = r.Wait, r.WaitLimit, !r.Hooks
 	// Our own check has judged who owns what. Helm passes over the CRDs that it finds, and makes whatever else a crds folder has.
-	install.Replace, install.TakeOwnership, install.SkipCRDs = true, true, r.SkipCRDs || len(crds.Among(o.Candidate.Bundled)) == len(o.Candidate.Bundled)
+	install.Replace, install.TakeOwnership, install.SkipCRDs = true, true, r.SkipCRDs ||
+		len(crds.Among(o.Candidate.Bundled)) == len(o.Candidate.Bundled)
 	install.PostRenderer = r.postRenderer(o.Candidate)
 	_, err = install.Run(opened, runtime.DeepCopyJSON(o.Candidate.values))
 	return err
@@ -106,7 +110,11 @@ func (r *Release) createNamespace(ctx context.Context, client *kube.Client, c *C
 			namespace = kube.As[corev1.Namespace](r.stamp(object.DeepCopy()).Object)
 		}
 	}
-	if _, err := client.CoreV1().Namespaces().Create(ctx, &namespace, metav1.CreateOptions{FieldManager: kube.FieldManager}); !apierrors.IsAlreadyExists(err) {
+	if _, err := client.CoreV1().
+		Namespaces().
+		Create(ctx, &namespace, metav1.CreateOptions{FieldManager: kube.FieldManager}); !apierrors.IsAlreadyExists(
+		err,
+	) {
 		return err
 	}
 	return nil

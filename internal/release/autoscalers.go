@@ -88,7 +88,8 @@ func (h *hands) keepAutoscaledReplicas(original, target helmkube.ResourceList) e
 			continue
 		}
 		live, err := h.seen.Client.Live(h.ctx, h.catalog(), workloads[i])
-		if live != nil && replicasOf(live) != noReplicas && (scaled || replicasOf(live) != replicasOf(previous.Object)) {
+		if live != nil && replicasOf(live) != noReplicas &&
+			(scaled || replicasOf(live) != replicasOf(previous.Object)) {
 			err = unstructured.SetNestedField(wanted.Object, replicasOf(live), "spec", "replicas")
 		}
 		if err != nil {

@@ -78,8 +78,9 @@ func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
 	if c.RecordSize, err = recordSize(opened, c.values, c.Text); err != nil {
 		return nil, err
 	}
-	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values) && (len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
-	c.Surroundings, err = r.survey(ctx, o.Visit, c)
+	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values) &&
+		(len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
+	c.Surroundings, err = r.probes(ctx, o.Visit, c)
 	return c, err
 }
 
@@ -89,8 +90,16 @@ func (r *Release) render(c *Candidate, o Observed) (err error) {
 	c.Catalog = o.Catalog
 	for range 2 {
 		c.Rendering, err = c.chart.Render(chart.Occasion{
-			Release: chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: o.History.next(), IsInstall: !upgrade, IsUpgrade: upgrade},
-			Values:  c.values, Catalog: c.Catalog, Config: o.Client.Config,
+			Release: chartutil.ReleaseOptions{
+				Name:      r.Name,
+				Namespace: r.Namespace,
+				Revision:  o.History.next(),
+				IsInstall: !upgrade,
+				IsUpgrade: upgrade,
+			},
+			Values:  c.values,
+			Catalog: c.Catalog,
+			Config:  o.Client.Config,
 		})
 		if r.SkipCRDs {
 			c.Bundled = nil
@@ -130,7 +139,9 @@ func repeats(last *helm.Release, opened *helmchart.Chart, values chart.Values) b
 		return false
 	}
 	// Helm folds the values of subcharts into those that it keeps.
-	sameDefaults := len(opened.Dependencies()) > 0 || reflect.DeepEqual(chart.Merge(nil, last.Chart.Values), chart.Merge(nil, opened.Values))
+	sameDefaults := len(opened.Dependencies()) > 0 ||
+		reflect.DeepEqual(chart.Merge(nil, last.Chart.Values), chart.Merge(nil, opened.Values))
 	return last.Chart.Name() == opened.Name() && last.Chart.Metadata.Version == opened.Metadata.Version && last.Chart.AppVersion() == opened.AppVersion() &&
-		sameDefaults && maps.Equal(files(last.Chart), files(opened)) && reflect.DeepEqual(chart.Merge(nil, last.Config), values)
+		sameDefaults && maps.Equal(files(last.Chart), files(opened)) &&
+		reflect.DeepEqual(chart.Merge(nil, last.Config), values)
 }

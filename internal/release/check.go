@@ -20,28 +20,51 @@ import (
 const managedByLabel = "app.kubernetes.io/managed-by"
 
 func refuse(object *unstructured.Unstructured, next, format string, args ...any) converge.Finding {
-	return converge.Finding{Subject: kube.Title(object), Severity: converge.Refusal, Text: fmt.Sprintf(format, args...), Next: next}
+	return converge.Finding{
+		Subject:  kube.Title(object),
+		Severity: converge.Refusal,
+		Text:     fmt.Sprintf(format, args...),
+		Next:     next,
+	}
 }
 
 // check gives every reason for which the candidate could not work.
 func (r *Release) check(c *Candidate) []converge.Finding {
 	var findings []converge.Finding
 	whole := func(kind converge.Severity, next, format string, args ...any) {
-		findings = append(findings, converge.Finding{Subject: r.Title(), Severity: kind, Text: fmt.Sprintf(format, args...), Next: next})
+		findings = append(
+			findings,
+			converge.Finding{Subject: r.Title(), Severity: kind, Text: fmt.Sprintf(format, args...), Next: next},
+		)
 	}
 	if wanted := c.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, c.Catalog.GitVersion) {
-		whole(converge.Refusal, "take another version of the chart, or upgrade the cluster", "the chart needs Kubernetes %s, and this cluster is %s", wanted, c.Catalog.GitVersion)
+		whole(
+			converge.Refusal,
+			"take another version of the chart, or upgrade the cluster",
+			"the chart needs Kubernetes %s, and this cluster is %s",
+			wanted,
+			c.Catalog.GitVersion,
+		)
 	}
 	if c.Unrendered != "" {
 		whole(converge.Refusal, "correct the values, or the chart", "the chart does not render: %s", c.Unrendered)
 		return findings
 	}
 	if c.RecordSize > corev1.MaxSecretSize {
-		whole(converge.Refusal, "make the values or the chart smaller; .helmignore leaves files out, and "+crds.Kind+" can take its CRDs",
-			"Helm's record of it would take %d KiB, compressed, and a Secret holds at most 1 MiB", c.RecordSize>>10)
+		whole(
+			converge.Refusal,
+			"make the values or the chart smaller; .helmignore leaves files out, and "+crds.Kind+" can take its CRDs",
+			"Helm's record of it would take %d KiB, compressed, and a Secret holds at most 1 MiB",
+			c.RecordSize>>10,
+		)
 	}
 	if c.NoNamespace && !r.CreateNamespace {
-		whole(converge.Refusal, "make it, or set create_namespace = true", "the namespace %s does not exist", r.Namespace)
+		whole(
+			converge.Refusal,
+			"make it, or set create_namespace = true",
+			"the namespace %s does not exist",
+			r.Namespace,
+		)
 	}
 	for _, object := range c.all() {
 		if !c.Catalog.Serves(object) {
@@ -52,7 +75,12 @@ func (r *Release) check(c *Candidate) []converge.Finding {
 	findings = append(findings, r.checkOwners(c)...)
 	for _, definition := range crds.Among(c.Bundled) {
 		if live := c.Existing[kube.Title(definition)]; !r.mayUpdate(c, live) && r.holder(live) == unclaimed {
-			whole(converge.Warning, "manage it with "+crds.Kind, "%s has come from elsewhere, and is left as it is", kube.Title(definition))
+			whole(
+				converge.Warning,
+				"manage it with "+crds.Kind,
+				"%s has come from elsewhere, and is left as it is",
+				kube.Title(definition),
+			)
 		}
 	}
 	for _, definition := range r.definitions(c) {
@@ -65,7 +93,12 @@ func (r *Release) check(c *Candidate) []converge.Finding {
 		case c.Catalog.IsKarmada() && name != nodePortCheck:
 			// Its nodes and storage are those of its members.
 		case slices.Contains(c.Forbidden, name):
-			whole(converge.Warning, "", "the check of %s was left out, since it needs the right to list them in the whole cluster", name)
+			whole(
+				converge.Warning,
+				"",
+				"the check of %s was left out, since it needs the right to list them in the whole cluster",
+				name,
+			)
 		default:
 			findings = append(findings, check(c)...)
 		}
@@ -83,7 +116,12 @@ func (r *Release) stamp(object *unstructured.Unstructured) *unstructured.Unstruc
 	}
 	object.Object = kube.Declared(object).Object
 	object.SetLabels(with(object.GetLabels(), map[string]string{managedByLabel: "Helm"}))
-	object.SetAnnotations(with(object.GetAnnotations(), map[string]string{kube.ReleaseNameNote: r.Name, kube.ReleaseNamespaceNote: r.Namespace}))
+	object.SetAnnotations(
+		with(
+			object.GetAnnotations(),
+			map[string]string{kube.ReleaseNameNote: r.Name, kube.ReleaseNamespaceNote: r.Namespace},
+		),
+	)
 	return object
 }
 
@@ -110,9 +148,20 @@ func (r *Release) checkOwners(c *Candidate) (refusals []converge.Finding) {
 			continue
 		}
 		// Someone may have replaced one of the release's own objects by hand, and so lost its marks.
-		had := slices.ContainsFunc(c.Previous, func(previous *unstructured.Unstructured) bool { return kube.Title(previous) == kube.Title(object) })
+		had := slices.ContainsFunc(
+			c.Previous,
+			func(previous *unstructured.Unstructured) bool { return kube.Title(previous) == kube.Title(object) },
+		)
 		if !had || r.holder(live) != unclaimed {
-			refusals = append(refusals, refuse(object, "remove it, or have the chart leave it out or name it otherwise", "exists already, and belongs to %s", r.holder(live)))
+			refusals = append(
+				refusals,
+				refuse(
+					object,
+					"remove it, or have the chart leave it out or name it otherwise",
+					"exists already, and belongs to %s",
+					r.holder(live),
+				),
+			)
 		}
 	}
 	return refusals
@@ -134,7 +183,11 @@ func (r *Release) mayUpdate(c *Candidate, live *unstructured.Unstructured) bool 
 		return by == r.Title() && r.holder(live) == unclaimed
 	}
 	// An imported release has had Helm itself make it.
-	return c.Previous != nil && slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return strings.Contains(entry.Manager, "helm") })
+	return c.Previous != nil &&
+		slices.ContainsFunc(
+			live.GetManagedFields(),
+			func(entry metav1.ManagedFieldsEntry) bool { return strings.Contains(entry.Manager, "helm") },
+		)
 }
 
 // definitions returns the CRDs to install before Helm runs.

@@ -41,7 +41,10 @@ func checkNodePorts(c *Candidate) (refusals []converge.Finding) {
 	for _, object := range c.all() {
 		for _, port := range nodePorts(object) {
 			if holder := holders[port]; holder != "" && holder != kube.Title(object) {
-				refusals = append(refusals, refuse(object, "choose another port", "needs the NodePort %d, which %s holds", port, holder))
+				refusals = append(
+					refusals,
+					refuse(object, "choose another port", "needs the NodePort %d, which %s holds", port, holder),
+				)
 			} else {
 				holders[port] = kube.Title(object)
 			}
@@ -73,7 +76,8 @@ type hostPort struct {
 
 func (p hostPort) clashes(other hostPort) bool {
 	anywhere := func(address string) bool { return address == "" || address == "0.0.0.0" }
-	return p.number == other.number && p.protocol == other.protocol && (anywhere(p.address) || anywhere(other.address) || p.address == other.address)
+	return p.number == other.number && p.protocol == other.protocol &&
+		(anywhere(p.address) || anywhere(other.address) || p.address == other.address)
 }
 
 func hostPorts(spec corev1.PodSpec) (ports []hostPort) {
@@ -109,7 +113,16 @@ func checkHostPorts(c *Candidate) (refusals []converge.Finding) {
 				byPods = nil
 			}
 			if holders := slices.Concat(byPods, byPrograms); holders != nil {
-				refusals = append(refusals, refuse(object, "choose another port, or keep its pods off that node", "needs the host port %d, which %s", port.number, holders[0]))
+				refusals = append(
+					refusals,
+					refuse(
+						object,
+						"choose another port, or keep its pods off that node",
+						"needs the host port %d, which %s",
+						port.number,
+						holders[0],
+					),
+				)
 			}
 		}
 	}
@@ -122,7 +135,10 @@ func (s Surroundings) holders(port hostPort, nodes []corev1.Node) (pods, program
 		if i := slices.IndexFunc(s.Pods, func(pod corev1.Pod) bool {
 			return pod.Spec.NodeName == node.Name && slices.ContainsFunc(hostPorts(pod.Spec), port.clashes)
 		}); i >= 0 {
-			pods = append(pods, fmt.Sprintf("the pod %s/%s holds on %s", s.Pods[i].Namespace, s.Pods[i].Name, node.Name))
+			pods = append(
+				pods,
+				fmt.Sprintf("the pod %s/%s holds on %s", s.Pods[i].Namespace, s.Pods[i].Name, node.Name),
+			)
 			continue
 		}
 		for _, listener := range s.Listeners[node.Name] {
@@ -142,6 +158,9 @@ func fits(spec corev1.PodSpec, node corev1.Node) bool {
 	selected, _ := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec}).Match(&node)
 	return selected && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
+			!slices.ContainsFunc(
+				spec.Tolerations,
+				func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) },
+			)
 	})
 }

@@ -35,7 +35,8 @@ func claims(object *unstructured.Unstructured) (made []corev1.PersistentVolumeCl
 }
 
 func isDefault(class storagev1.StorageClass) bool {
-	return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" || class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+	return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+		class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
 }
 
 // checkStorage lets a claim pass that has a volume waiting for it: for those, a class is only a name.

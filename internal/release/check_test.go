@@ -34,12 +34,23 @@ func TestChecks(t *testing.T) {
 		return "{apiVersion: apps/v1, kind: " + kind + ", metadata: {name: w}, spec: {template: {spec: {" + spec + " containers: [{ports: [{" + port + "}]}]}}}}"
 	}
 	cluster := Surroundings{
-		Classes:  typed[storagev1.StorageClass](t, "metadata: {name: slow}"),
-		Volumes:  typed[corev1.PersistentVolume](t, "spec: {storageClassName: manual}", "spec: {storageClassName: used, claimRef: {name: other}}"),
-		Services: typed[corev1.Service](t, "metadata: {namespace: app, name: s}, spec: {ports: [{nodePort: 30001}]}", "metadata: {namespace: x, name: z}, spec: {healthCheckNodePort: 30002}"),
+		Classes: typed[storagev1.StorageClass](t, "metadata: {name: slow}"),
+		Volumes: typed[corev1.PersistentVolume](
+			t,
+			"spec: {storageClassName: manual}",
+			"spec: {storageClassName: used, claimRef: {name: other}}",
+		),
+		Services: typed[corev1.Service](
+			t,
+			"metadata: {namespace: app, name: s}, spec: {ports: [{nodePort: 30001}]}",
+			"metadata: {namespace: x, name: z}, spec: {healthCheckNodePort: 30002}",
+		),
 		Nodes: typed[corev1.Node](t, "metadata: {name: server}, spec: {taints: [{key: server, effect: NoSchedule}]}",
 			"metadata: {name: a, labels: {zone: a}}", "metadata: {name: b}"),
-		Pods:      typed[corev1.Pod](t, "metadata: {namespace: x, name: p}, spec: {nodeName: a, hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]}"),
+		Pods: typed[corev1.Pod](
+			t,
+			"metadata: {namespace: x, name: p}, spec: {nodeName: a, hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]}",
+		),
 		Listeners: map[string][]host.Listener{"server": {{Port: 2379, Process: "etcd"}}},
 	}
 	for name, c := range map[string]struct{ chart, previous, want string }{
@@ -62,8 +73,16 @@ func TestChecks(t *testing.T) {
 		"a program on a tolerated node": {chart: pods("StatefulSet", "tolerations: [{operator: Exists}],", "hostPort: 2379"), want: "which etcd holds on server"},
 	} {
 		rendered := objects(t, c.chart)
-		candidate := &Candidate{Rendering: chart.Rendering{Objects: rendered}, Surroundings: cluster, Catalog: serving(rendered...), Previous: objects(t, c.previous)}
-		if got := converge.FormatFindings(New(access.Site{}, spec).check(candidate)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		candidate := &Candidate{
+			Rendering:    chart.Rendering{Objects: rendered},
+			Surroundings: cluster,
+			Catalog:      serving(rendered...),
+			Previous:     objects(t, c.previous),
+		}
+		if got := converge.FormatFindings(
+			New(access.Site{}, spec).check(candidate),
+		); !strings.Contains(got, c.want) ||
+			c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -71,7 +90,10 @@ func TestChecks(t *testing.T) {
 
 func TestOnlyItsOwnBundledCRDsAreUpdated(t *testing.T) {
 	crd := func(metadata string) []*unstructured.Unstructured {
-		return objects(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c, "+metadata+"}}")
+		return objects(
+			t,
+			"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c, "+metadata+"}}",
+		)
 	}
 	for live, want := range map[string]int{
 		"annotations: {slipway/bundled-by: app/web}": 1, "annotations: {slipway/bundled-by: app/other}": 0, "managedFields: [{manager: kubectl}]": 0,

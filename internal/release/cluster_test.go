@@ -113,11 +113,19 @@ func TestAWorkloadThatAloneHoldsAClaimInAMemberIsNotDeleted(t *testing.T) {
 		"requiredBy: [" + byWeb + "], clusters: [{name: a}, {name: b}]": "<nil>",
 		"requiredBy: [{name: other-deployment, clusters: [{name: a}]}]": "<nil>",
 	} {
-		server := kubetest.Start(t, karmadaMember, deployment, "{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, "+
-			"metadata: {namespace: app, name: data}, spec: {resource: {kind: PersistentVolumeClaim, name: data}, "+placement+"}}")
+		server := kubetest.Start(
+			t,
+			karmadaMember,
+			deployment,
+			"{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, "+
+				"metadata: {namespace: app, name: data}, spec: {resource: {kind: PersistentVolumeClaim, name: data}, "+placement+"}}",
+		)
 		record(t, server, "---\n"+deployment, nil)
 		err := destroy(t, server)
-		if deleted := server.Get(deployment) == nil; !strings.Contains(fmt.Sprint(err), want) || deleted != (err == nil) {
+		if deleted := server.Get(
+			deployment,
+		) == nil; !strings.Contains(fmt.Sprint(err), want) ||
+			deleted != (err == nil) {
 			t.Errorf("%s: got %v, and deleted is %t", placement, err, deleted)
 		}
 	}
@@ -129,7 +137,11 @@ func TestADestroyKeepsItsRecordWhileADiscoveryFails(t *testing.T) {
 	server := kubetest.Start(t, cat)
 	record(t, server, "---\n"+cat+"\n---\n"+gone, nil)
 	server.Fail("GET /apis/example.com/v1", http.StatusServiceUnavailable)
-	if err := destroy(t, server); err == nil || !strings.Contains(err.Error(), "the discovery of example.com/v1 failed") {
+	if err := destroy(
+		t,
+		server,
+	); err == nil ||
+		!strings.Contains(err.Error(), "the discovery of example.com/v1 failed") {
 		t.Fatalf("got %v", err)
 	}
 	server.Fail("GET /apis/example.com/v1", 0)
@@ -141,7 +153,12 @@ func TestADestroyKeepsItsRecordWhileADiscoveryFails(t *testing.T) {
 func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, name: web, " + ourMarks + "}, spec: {replicas: %d}}"
 	autoscaler := func(api, kind, target string) string {
-		return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: app, name: a}, spec: {scaleTargetRef: {%s}}}", api, kind, target)
+		return fmt.Sprintf(
+			"{apiVersion: %s, kind: %s, metadata: {namespace: app, name: a}, spec: {scaleTargetRef: {%s}}}",
+			api,
+			kind,
+			target,
+		)
 	}
 	const web = "kind: Deployment, name: web"
 	another := autoscaler("autoscaling/v1", "HorizontalPodAutoscaler", "kind: Deployment, name: other")
@@ -170,7 +187,14 @@ func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 		}
 		repairs := c.status == 0 && c.want != ""
 		if err != nil || !strings.HasPrefix(got, c.want) || c.want == "" && got != "" || plan.Idle() == repairs {
-			t.Errorf("%s with the status %d: got %q and the steps %q, %v", c.autoscaler, c.status, got, plan.StepNames(), err)
+			t.Errorf(
+				"%s with the status %d: got %q and the steps %q, %v",
+				c.autoscaler,
+				c.status,
+				got,
+				plan.StepNames(),
+				err,
+			)
 		}
 	}
 }
@@ -199,7 +223,10 @@ func TestAFailedRenderingQuotesNoSecret(t *testing.T) {
 		{template, `password: {{ .Values.password }}`, `*Hunter2&Zq9`, template + leftOut},
 		{"values.schema.json", schema, `Hunter2&Zq9@it'sX`, "values.schema.json" + leftOut},
 	} {
-		got := look(t, withChart(kubetest.Start(t), map[string]string{c.file: c.content}, chart.Values{"password": c.password}))
+		got := look(
+			t,
+			withChart(kubetest.Start(t), map[string]string{c.file: c.content}, chart.Values{"password": c.password}),
+		)
 		if !strings.Contains(got, c.want) || strings.Contains(got, "Hunter") {
 			t.Errorf("%s: got %q, want %q", c.content, got, c.want)
 		}

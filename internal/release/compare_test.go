@@ -18,7 +18,13 @@ import (
 
 var (
 	now  = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
-	spec = Spec{Name: "web", Namespace: "app", Origin: "chart", Values: chart.Values{"replicas": 2.0}, CreateNamespace: true}
+	spec = Spec{
+		Name:            "web",
+		Namespace:       "app",
+		Origin:          "chart",
+		Values:          chart.Values{"replicas": 2.0},
+		CreateNamespace: true,
+	}
 )
 
 func objects(t *testing.T, text string) []*unstructured.Unstructured {
@@ -42,7 +48,14 @@ func serving(objects ...*unstructured.Unstructured) kube.Catalog {
 // history has revisions of ours, of which the last gets the labels.
 func history(labels map[string]string, statuses ...helm.Status) (h History) {
 	for i, status := range statuses {
-		h = append(h, &helm.Release{Version: i + 1, Labels: spec.labels(i + 1), Info: &helm.Info{Status: status, LastDeployed: helmtime.Time{Time: now}}})
+		h = append(
+			h,
+			&helm.Release{
+				Version: i + 1,
+				Labels:  spec.labels(i + 1),
+				Info:    &helm.Info{Status: status, LastDeployed: helmtime.Time{Time: now}},
+			},
+		)
 	}
 	for key, value := range labels {
 		h.Last().Labels[key] = value
@@ -54,7 +67,10 @@ func history(labels map[string]string, statuses ...helm.Status) (h History) {
 func summary(plan converge.Plan) string {
 	var lines []string
 	for _, f := range plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning) {
-		lines = append(lines, map[converge.Severity]string{converge.Refusal: "!", converge.Unrepairable: "~", converge.Warning: "?"}[f.Severity]+f.Line())
+		lines = append(
+			lines,
+			map[converge.Severity]string{converge.Refusal: "!", converge.Unrepairable: "~", converge.Warning: "?"}[f.Severity]+f.Line(),
+		)
 	}
 	return strings.ReplaceAll(strings.Join(append(lines, plan.StepNames()...), "\n"), "app/web: ", "")
 }
@@ -106,8 +122,11 @@ func TestCompareRevisions(t *testing.T) {
 }
 
 func TestCompareObjects(t *testing.T) {
-	all := objects(t, "{apiVersion: batch/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p}}\n---\n"+
-		"{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {meta.helm.sh/release-name: b, meta.helm.sh/release-namespace: a}}}")
+	all := objects(
+		t,
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p}}\n---\n"+
+			"{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {meta.helm.sh/release-name: b, meta.helm.sh/release-namespace: a}}}",
+	)
 	job, pod, taken := all[0], all[1], all[2]
 	edited := []kube.Change{{Field: "spec.x", Text: "has been changed"}}
 	for want, object := range map[string]Object{
@@ -118,7 +137,11 @@ func TestCompareObjects(t *testing.T) {
 		"Pod p: spec.x has been changed\nrepair Pod p":          {Difference: kube.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "it follows"},
 		"Pod p: is not ready (Pending)\nwait until it is ready": {Difference: kube.Difference{Wanted: pod, Live: pod}, Unready: "Pending"},
 	} {
-		observed := Observed{Visit: access.Visit{Catalog: serving(all...)}, History: history(nil, helm.StatusDeployed), Objects: []Object{object}}
+		observed := Observed{
+			Visit:   access.Visit{Catalog: serving(all...)},
+			History: history(nil, helm.StatusDeployed),
+			Objects: []Object{object},
+		}
 		if got := summary(New(access.Site{}, spec).Compare(observed)); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}

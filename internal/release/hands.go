@@ -60,7 +60,10 @@ func (h *hands) Build(manifest io.Reader, validate bool) (helmkube.ResourceList,
 	if err == nil || validate {
 		return resources, err
 	}
-	err = utilerrors.FilterOut(err, func(err error) bool { return strings.Contains(err.Error(), "no matches for kind") })
+	err = utilerrors.FilterOut(
+		err,
+		func(err error) bool { return strings.Contains(err.Error(), "no matches for kind") },
+	)
 	if err == nil {
 		err = h.checkGone(text, resources)
 	}
@@ -83,7 +86,11 @@ func (h *hands) checkGone(manifest []byte, found helmkube.ResourceList) error {
 			return resource.Mapping.GroupVersionKind == object.GroupVersionKind()
 		})
 		if !known && (catalog.Serves(object) || catalog.CheckDiscovered(object) != nil) {
-			return fmt.Errorf("%s cannot be read: the discovery of %s failed", kube.Title(object), object.GetAPIVersion())
+			return fmt.Errorf(
+				"%s cannot be read: the discovery of %s failed",
+				kube.Title(object),
+				object.GetAPIVersion(),
+			)
 		}
 	}
 	return nil
@@ -96,7 +103,10 @@ func (h *hands) Wait(resources helmkube.ResourceList, _ time.Duration) error {
 
 // WatchUntilReady is Helm's wait for a hook.
 func (h *hands) WatchUntilReady(resources helmkube.ResourceList, _ time.Duration) error {
-	running := slices.DeleteFunc(objectsOf(resources), func(o *unstructured.Unstructured) bool { return !kube.Is(o, "batch", "Job") && !kube.Is(o, "", "Pod") })
+	running := slices.DeleteFunc(
+		objectsOf(resources),
+		func(o *unstructured.Unstructured) bool { return !kube.Is(o, "batch", "Job") && !kube.Is(o, "", "Pod") },
+	)
 	return h.release.waiter.Await(h.ctx, h.seen.Client, h.catalog(), running, true)
 }
 
@@ -218,9 +228,13 @@ func hasTwin(resources helmkube.ResourceList, resource *cliresource.Info) bool {
 }
 
 // DeleteWithPropagationPolicy is Helm's uninstall. Hooks are deleted by another method.
-func (h *hands) DeleteWithPropagationPolicy(resources helmkube.ResourceList, _ metav1.DeletionPropagation) (*helmkube.Result, []error) {
+func (h *hands) DeleteWithPropagationPolicy(
+	resources helmkube.ResourceList,
+	_ metav1.DeletionPropagation,
+) (*helmkube.Result, []error) {
 	for _, revision := range h.seen.History {
-		if status := revision.Info.Status; status == helm.StatusDeployed || slices.Contains(h.seen.History.unsettled(), revision) {
+		if status := revision.Info.Status; status == helm.StatusDeployed ||
+			slices.Contains(h.seen.History.unsettled(), revision) {
 			earlier, err := h.Build(strings.NewReader(revision.Manifest), false)
 			if err != nil {
 				h.undeleted = err

@@ -113,12 +113,17 @@ func (h History) checkDiscovered(catalog kube.Catalog) error {
 func (h History) upgradable() bool {
 	return h.Installed() && slices.ContainsFunc(h, func(r *helm.Release) bool {
 		// A failed rollback leaves none deployed. A second install supersedes one that never was.
-		return r.Info.Status == helm.StatusDeployed || r.Info.Status == helm.StatusSuperseded && r.Info.Description != "superseded by new release"
+		return r.Info.Status == helm.StatusDeployed ||
+			r.Info.Status == helm.StatusSuperseded && r.Info.Description != "superseded by new release"
 	})
 }
 
 func (s Spec) labels(revision int) map[string]string {
-	return map[string]string{formatLabel: strconv.Itoa(Format), revisionLabel: strconv.Itoa(revision), settingsLabel: s.digest()}
+	return map[string]string{
+		formatLabel:   strconv.Itoa(Format),
+		revisionLabel: strconv.Itoa(revision),
+		settingsLabel: s.digest(),
+	}
 }
 
 func relabel(ctx context.Context, client *kube.Client, revision *helm.Release, labels map[string]string) error {
@@ -127,6 +132,8 @@ func relabel(ctx context.Context, client *kube.Client, revision *helm.Release, l
 		return err
 	}
 	name := fmt.Sprintf("%s.%s.v%d", storage.HelmStorageType, revision.Name, revision.Version)
-	_, err = client.CoreV1().Secrets(revision.Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = client.CoreV1().
+		Secrets(revision.Namespace).
+		Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

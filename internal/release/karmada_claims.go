@@ -11,7 +11,11 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-var resourceBindingKind = schema.GroupVersionKind{Group: "work.karmada.io", Version: "v1alpha2", Kind: "ResourceBinding"}
+var resourceBindingKind = schema.GroupVersionKind{
+	Group:   "work.karmada.io",
+	Version: "v1alpha2",
+	Kind:    "ResourceBinding",
+}
 
 // resourceBinding says in which of Karmada's members an object is, and why.
 type resourceBinding struct {
@@ -43,7 +47,10 @@ func (h *hands) checkDependentClaims(going []*unstructured.Unstructured) error {
 	bindingNames := map[string][]string{}
 	for _, object := range going {
 		if namespace := object.GetNamespace(); namespace != "" {
-			bindingNames[namespace] = append(bindingNames[namespace], strings.ToLower(object.GetName()+"-"+object.GetKind()))
+			bindingNames[namespace] = append(
+				bindingNames[namespace],
+				strings.ToLower(object.GetName()+"-"+object.GetKind()),
+			)
 		}
 	}
 	for namespace, names := range bindingNames {
@@ -53,10 +60,17 @@ func (h *hands) checkDependentClaims(going []*unstructured.Unstructured) error {
 		}
 		for _, object := range bindings {
 			binding := kube.As[resourceBinding](object.Object)
-			if lost := binding.membersLostWithout(names); binding.Spec.Resource.Kind == "PersistentVolumeClaim" && lost != nil {
-				return fmt.Errorf("nothing was deleted: the claim %s/%s is in %s only through propagateDeps, so Karmada would delete it there "+
-					"with its workload; give it a PropagationPolicy of its own for those members, or delete it first",
-					namespace, binding.Spec.Resource.Name, strings.Join(lost, ", "))
+			if lost := binding.membersLostWithout(
+				names,
+			); binding.Spec.Resource.Kind == "PersistentVolumeClaim" &&
+				lost != nil {
+				return fmt.Errorf(
+					"nothing was deleted: the claim %s/%s is in %s only through propagateDeps, so Karmada would delete it there "+
+						"with its workload; give it a PropagationPolicy of its own for those members, or delete it first",
+					namespace,
+					binding.Spec.Resource.Name,
+					strings.Join(lost, ", "),
+				)
 			}
 		}
 	}

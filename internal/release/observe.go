@@ -52,7 +52,11 @@ func (r *Release) ObserveIn(ctx context.Context, visit access.Visit) (Observed, 
 	}
 	if last := o.History.Last(); last != nil {
 		if format, _ := strconv.Atoi(last.Labels[formatLabel]); format > Format {
-			o.Problem, o.Next = fmt.Sprintf("has format %d, and this provider knows only %d", format, Format), "upgrade the provider"
+			o.Problem, o.Next = fmt.Sprintf(
+				"has format %d, and this provider knows only %d",
+				format,
+				Format,
+			), "upgrade the provider"
 			return o, nil
 		}
 		if r.Inputs == nil {
@@ -127,7 +131,12 @@ func (r *Release) missingBundled(ctx context.Context, o Observed) ([]Object, err
 		bundled, _ := kube.Objects(file.File.Data) // They were read when the revision was made.
 		for _, object := range slices.DeleteFunc(bundled, r.ignoresAllOf) {
 			o.Catalog.Place(object, r.Namespace)
-			if live, err := o.Client.Live(ctx, o.Catalog, object); err == nil && live == nil && o.Catalog.Serves(object) {
+			if live, err := o.Client.Live(
+				ctx,
+				o.Catalog,
+				object,
+			); err == nil && live == nil &&
+				o.Catalog.Serves(object) {
 				missing = append(missing, Object{Difference: kube.Difference{Wanted: r.markBundled(object)}})
 			}
 		}
@@ -136,7 +145,10 @@ func (r *Release) missingBundled(ctx context.Context, o Observed) ([]Object, err
 }
 
 func (r *Release) ignoresAllOf(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(r.Ignore, func(rule Ignore) bool { return rule.matches(object) && len(rule.Fields) == 0 })
+	return slices.ContainsFunc(
+		r.Ignore,
+		func(rule Ignore) bool { return rule.matches(object) && len(rule.Fields) == 0 },
+	)
 }
 
 func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []string) {
@@ -149,7 +161,13 @@ func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []str
 }
 
 // unready prefers a pod's reason, and names no pod, so that the same fault gives the same line.
-func unready(ctx context.Context, client *kube.Client, catalog kube.Catalog, live *unstructured.Unstructured, scaled bool) string {
+func unready(
+	ctx context.Context,
+	client *kube.Client,
+	catalog kube.Catalog,
+	live *unstructured.Unstructured,
+	scaled bool,
+) string {
 	reason := client.Readiness(ctx, catalog, live).Reason
 	if reason == "" {
 		return ""

@@ -11,7 +11,12 @@ import (
 type Shelf map[string]*Release
 
 // Look takes the spec anew each time, since it may follow from what earlier parts have made.
-func (s Shelf) Look(ctx context.Context, site access.Site, visit access.Visit, spec Spec) (converge.Part, Observed, error) {
+func (s Shelf) Look(
+	ctx context.Context,
+	site access.Site,
+	visit access.Visit,
+	spec Spec,
+) (converge.Part, Observed, error) {
 	if s[spec.Name] == nil {
 		s[spec.Name] = New(site, spec)
 	}

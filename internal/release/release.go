@@ -78,13 +78,25 @@ func (r *Release) obstacle(o Observed) *converge.Finding {
 	case r.Intent == access.Create && last.Labels[formatLabel] == "":
 		return stop("choose another name, or import it", "exists already, and was not made by Slipway")
 	case r.Intent == access.Create && foreign && last.Labels[settingsLabel] != r.digest():
-		return stop("if you renamed the resource, add a moved block; otherwise import it", "exists already, with other settings, and belongs to another resource")
+		return stop(
+			"if you renamed the resource, add a moved block; otherwise import it",
+			"exists already, with other settings, and belongs to another resource",
+		)
 	case r.Intent == access.Delete && foreign:
-		return &converge.Finding{Subject: r.Title(), Severity: converge.Warning, Text: "is left alone, since another resource has adopted it"}
+		return &converge.Finding{
+			Subject:  r.Title(),
+			Severity: converge.Warning,
+			Text:     "is left alone, since another resource has adopted it",
+		}
 	case r.Intent != access.Create && foreign:
 		return stop("take it out of this state with terraform state rm", "has been adopted by another resource")
 	case last.Info.Status.IsPending() && !o.History.ours() && o.At.Sub(last.Info.LastDeployed.Time) < abandonedAfter:
-		return stop("wait for that; after "+abandonedAfter.String()+" it counts as interrupted", "revision %d is %s: another Helm command may be at work", last.Version, last.Info.Status)
+		return stop(
+			"wait for that; after "+abandonedAfter.String()+" it counts as interrupted",
+			"revision %d is %s: another Helm command may be at work",
+			last.Version,
+			last.Info.Status,
+		)
 	}
 	if r.Intent == access.Delete || o.Candidate != nil {
 		if err := o.History.checkDiscovered(o.Catalog); err != nil {
@@ -137,15 +149,30 @@ func (r *Release) revise(plan *converge.Plan, o Observed) {
 		}))
 	}
 	if c.NoNamespace {
-		plan.Then(r.step("create the namespace", func(ctx context.Context) error { return r.createNamespace(ctx, o.Client, c) }))
+		plan.Then(
+			r.step(
+				"create the namespace",
+				func(ctx context.Context) error { return r.createNamespace(ctx, o.Client, c) },
+			),
+		)
 	}
 	for _, object := range c.Objects {
 		if d := (kube.Difference{Wanted: object, Live: c.Existing[kube.Title(object)]}); d.Reclaim() {
-			plan.Then(r.step("free "+kube.Title(object), func(ctx context.Context) error { return o.Client.Mend(ctx, o.Catalog, d) }))
+			plan.Then(
+				r.step(
+					"free "+kube.Title(object),
+					func(ctx context.Context) error { return o.Client.Mend(ctx, o.Catalog, d) },
+				),
+			)
 		}
 	}
 	if definitions := r.definitions(c); definitions != nil {
-		plan.Then(r.step("apply the CRDs", func(ctx context.Context) error { return crds.Install(ctx, o.Client, definitions) }))
+		plan.Then(
+			r.step(
+				"apply the CRDs",
+				func(ctx context.Context) error { return crds.Install(ctx, o.Client, definitions) },
+			),
+		)
 	}
 	if o.History.upgradable() {
 		plan.Then(r.step("upgrade", func(ctx context.Context) error { return r.upgrade(ctx, o) }))
@@ -155,7 +182,11 @@ func (r *Release) revise(plan *converge.Plan, o Observed) {
 }
 
 func (r *Release) step(name string, do func(context.Context) error) converge.Step {
-	return converge.Step{Subject: r.Title(), Name: name, Do: func(ctx context.Context) error { return r.redact(do(ctx)) }}
+	return converge.Step{
+		Subject: r.Title(),
+		Name:    name,
+		Do:      func(ctx context.Context) error { return r.redact(do(ctx)) },
+	}
 }
 
 func (r *Release) await(ctx context.Context, o Observed) error {
@@ -170,7 +201,8 @@ func (r *Release) await(ctx context.Context, o Observed) error {
 
 // Settled reports whether the release was seen as this state's own, and deployed.
 func (r *Release) Settled(o Observed) bool {
-	return r.Intent != access.Delete && r.obstacle(o) == nil && o.History.Installed() && o.History.status() == helm.StatusDeployed
+	return r.Intent != access.Delete && r.obstacle(o) == nil && o.History.Installed() &&
+		o.History.status() == helm.StatusDeployed
 }
 
 // Prove implements converge.System.
@@ -179,7 +211,12 @@ func (r *Release) Prove(ctx context.Context, last Observed, touched []string) er
 }
 
 // ProveAlso claims the release only after the caller's own proof, so that a create that has failed can be retried with other settings.
-func (r *Release) ProveAlso(ctx context.Context, last Observed, touched []string, proof func(context.Context) error) error {
+func (r *Release) ProveAlso(
+	ctx context.Context,
+	last Observed,
+	touched []string,
+	proof func(context.Context) error,
+) error {
 	if last.Problem != "" && len(touched) > 0 {
 		return errors.New(last.Problem)
 	}

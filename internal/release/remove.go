@@ -55,7 +55,12 @@ func (h *hands) deleteUnlessKept(object *unstructured.Unstructured) (deleted boo
 	if live == nil || kube.HasKeepPolicy(live) {
 		return false, err
 	}
-	deletion := kube.Deletion{Live: live, Claim: kube.ClaimMade, Holder: r.holder(live), InKarmada: h.catalog().IsKarmada()}
+	deletion := kube.Deletion{
+		Live:      live,
+		Claim:     kube.ClaimMade,
+		Holder:    r.holder(live),
+		InKarmada: h.catalog().IsKarmada(),
+	}
 	if deletion.Holder != "" {
 		deletion.Claim = kube.ClaimForeign
 	}
@@ -78,7 +83,11 @@ func (h *hands) awaitGone(objects []*unstructured.Unstructured) error {
 				return err
 			}
 			if live != nil {
-				return fmt.Errorf("%s is still there (finalizers: %s)", kube.Title(live), strings.Join(live.GetFinalizers(), ", "))
+				return fmt.Errorf(
+					"%s is still there (finalizers: %s)",
+					kube.Title(live),
+					strings.Join(live.GetFinalizers(), ", "),
+				)
 			}
 			objects = objects[1:]
 		}

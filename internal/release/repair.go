@@ -21,9 +21,15 @@ func (r *Release) repair(plan *converge.Plan, o Observed) {
 	var first, mends []converge.Step
 	var waiting bool
 	for _, object := range o.Objects {
-		mend := converge.Step{Subject: r.Title(), Name: "repair " + kube.Title(object.Wanted), Do: func(ctx context.Context) error {
-			return r.redact(despiteWebhooks(ctx, func() error { return o.Client.Mend(ctx, o.Catalog, object.Difference) }))
-		}}
+		mend := converge.Step{
+			Subject: r.Title(),
+			Name:    "repair " + kube.Title(object.Wanted),
+			Do: func(ctx context.Context) error {
+				return r.redact(
+					despiteWebhooks(ctx, func() error { return o.Client.Mend(ctx, o.Catalog, object.Difference) }),
+				)
+			},
+		}
 		switch broken := r.judge(plan, coming, object); {
 		case !broken:
 			waiting = waiting || object.Unready != ""
@@ -36,7 +42,10 @@ func (r *Release) repair(plan *converge.Plan, o Observed) {
 		}
 	}
 	if lost != nil {
-		first = append(first, r.step("apply the CRDs", func(ctx context.Context) error { return crds.Install(ctx, o.Client, lost) }))
+		first = append(
+			first,
+			r.step("apply the CRDs", func(ctx context.Context) error { return crds.Install(ctx, o.Client, lost) }),
+		)
 	}
 	plan.Then(first...)
 	plan.Otherwise(mends...)
@@ -52,8 +61,11 @@ func (r *Release) judge(plan *converge.Plan, coming kube.Catalog, object Object)
 		plan.Report(converge.Finding{Subject: subject, Severity: kind, Text: text, Next: next})
 	}
 	if object.ReplicasUnjudged != "" {
-		report(converge.Warning, "its replicas are left alone, since an autoscaler may have set them: "+object.ReplicasUnjudged,
-			"check the API, and that the credentials may list autoscalers")
+		report(
+			converge.Warning,
+			"its replicas are left alone, since an autoscaler may have set them: "+object.ReplicasUnjudged,
+			"check the API, and that the credentials may list autoscalers",
+		)
 	}
 	switch {
 	case !coming.Serves(object.Wanted):
@@ -67,7 +79,11 @@ func (r *Release) judge(plan *converge.Plan, coming kube.Catalog, object Object)
 		plan.Drift(subject, "is missing")
 		return true
 	case !slices.Contains([]string{"", unclaimed}, r.holder(object.Live)):
-		report(converge.Unrepairable, "now belongs to "+r.holder(object.Live), "have the chart leave it out, or add an ignore block")
+		report(
+			converge.Unrepairable,
+			"now belongs to "+r.holder(object.Live),
+			"have the chart leave it out, or add an ignore block",
+		)
 	case len(object.Changes) > 0:
 		for _, line := range object.Lines() {
 			plan.Drift(subject, "%s", line)

@@ -37,7 +37,9 @@ func (r *Release) explainRenderFailure(c *Candidate, o Observed, failure error) 
 	if again != nil && chart.Redact(again.Error(), placeholders) == text {
 		return text
 	}
-	return c.chart.FileNamedIn(failure.Error()) + " fails with the secret values; the cause is left out, since it may quote one"
+	return c.chart.FileNamedIn(
+		failure.Error(),
+	) + " fails with the secret values; the cause is left out, since it may quote one"
 }
 
 // SecretsChanged reports whether the secret values that are given differ from those of the deployed revision.
@@ -54,7 +56,11 @@ func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
 }
 
 // ConnectAndReadHistory is for a caller that needs no discovery.
-func ConnectAndReadHistory(ctx context.Context, site access.Site, namespace, name string) (*kube.Client, History, error) {
+func ConnectAndReadHistory(
+	ctx context.Context,
+	site access.Site,
+	namespace, name string,
+) (*kube.Client, History, error) {
 	client, err := site.Connect(ctx, site.Fleet)
 	if err != nil {
 		return nil, nil, err

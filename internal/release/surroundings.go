@@ -43,7 +43,7 @@ const (
 	hostPortCheck = "host ports"
 )
 
-func (r *Release) survey(ctx context.Context, v access.Visit, c *Candidate) (Surroundings, error) {
+func (r *Release) probes(ctx context.Context, v access.Visit, c *Candidate) (Surroundings, error) {
 	s := Surroundings{Existing: map[string]*unstructured.Unstructured{}}
 	for _, object := range slices.Concat(c.Bundled, c.Objects) {
 		live, err := v.Client.Live(ctx, v.Catalog, object)

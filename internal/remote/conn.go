@@ -32,7 +32,11 @@ type Conn struct {
 }
 
 func newConn(h hop, socket net.Conn) *Conn {
-	c := &Conn{hop: h, sudo: sudoGate{turn: make(chan struct{}, 1)}, sessions: sessionQueue{freed: make(chan struct{}, 1)}}
+	c := &Conn{
+		hop:      h,
+		sudo:     sudoGate{turn: make(chan struct{}, 1)},
+		sessions: sessionQueue{freed: make(chan struct{}, 1)},
+	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.socket = &watchedSocket{Conn: socket, failed: c.fail}
 	return c

@@ -102,8 +102,11 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 	case conn.hostKey.Load() == nil || hungUp && len(auth.tried) == 0:
 		return nil, d.unreachable(ctx, err)
 	default:
-		return nil, d.hop.failure(LoginRefused, fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err),
-			auth.heldBack+"Check user, and private_key_path or password, in the provider's ssh block, or add the key to ssh-agent.")
+		return nil, d.hop.failure(
+			LoginRefused,
+			fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err),
+			auth.heldBack+"Check user, and private_key_path or password, in the provider's ssh block, or add the key to ssh-agent.",
+		)
 	}
 }
 

@@ -77,7 +77,12 @@ func userAuthority() ssh.Signer { return seededSigner(2) }
 
 func certify(t *testing.T, ca ssh.Signer, key testKey, kind uint32, principal string, until uint64) string {
 	t.Helper()
-	cert := &ssh.Certificate{Key: key.signer.PublicKey(), CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: until}
+	cert := &ssh.Certificate{
+		Key:             key.signer.PublicKey(),
+		CertType:        kind,
+		ValidPrincipals: []string{principal},
+		ValidBefore:     until,
+	}
 	must(t, cert.SignCert(rand.Reader, ca))
 	return string(ssh.MarshalAuthorizedKey(cert))
 }

@@ -48,10 +48,16 @@ func (l Login) loadSigner() (ssh.Signer, *SettingError) {
 	case !l.hasKey():
 		return nil, nil
 	case l.PrivateKey != "" && l.PrivateKeyPath != "":
-		return nil, &SettingError{Setting: setting, Err: errors.New("set either private_key or private_key_path, not both")}
+		return nil, &SettingError{
+			Setting: setting,
+			Err:     errors.New("set either private_key or private_key_path, not both"),
+		}
 	case strings.Contains(l.PrivateKeyPath, "PRIVATE KEY"):
 		// The error of opening it would print the key.
-		return nil, &SettingError{Setting: "private_key_path", Err: errors.New("holds a key, not a path; use private_key")}
+		return nil, &SettingError{
+			Setting: "private_key_path",
+			Err:     errors.New("holds a key, not a path; use private_key"),
+		}
 	case l.PrivateKeyPath != "":
 		setting = "private_key_path"
 		var err error
@@ -119,7 +125,11 @@ func readCertificate(path string) (*ssh.Certificate, error) {
 	case cert.CertType != ssh.UserCert:
 		return nil, fmt.Errorf("%s is a host's certificate, not a user's", path)
 	case cert.ValidBefore <= uint64(time.Now().Unix()):
-		return nil, fmt.Errorf("%s expired at %s", path, time.Unix(int64(cert.ValidBefore), 0).UTC().Format(time.RFC3339))
+		return nil, fmt.Errorf(
+			"%s expired at %s",
+			path,
+			time.Unix(int64(cert.ValidBefore), 0).UTC().Format(time.RFC3339),
+		)
 	}
 	return cert, nil
 }

@@ -26,7 +26,9 @@ type parsedHosts struct {
 
 func newParsed() *parsed {
 	return &parsed{
-		keys: map[lockedKey]func() (ssh.Signer, error){}, hosts: map[string]parsedHosts{}, commands: map[string]func() bool{},
+		keys:     map[lockedKey]func() (ssh.Signer, error){},
+		hosts:    map[string]parsedHosts{},
+		commands: map[string]func() bool{},
 	}
 }
 
@@ -45,10 +47,16 @@ func (p *parsed) privateKey(text []byte, passphrase string) (ssh.Signer, error) 
 }
 
 // knownHosts remembers only the files' last text, since each first contact makes a longer one.
-func (p *parsed) knownHosts(files, text string, parse func(string) (*knownhosts.HostKeyDB, error)) (*knownhosts.HostKeyDB, error) {
+func (p *parsed) knownHosts(
+	files, text string,
+	parse func(string) (*knownhosts.HostKeyDB, error),
+) (*knownhosts.HostKeyDB, error) {
 	p.mu.Lock()
 	if known, ok := p.hosts[files]; !ok || known.text != text {
-		p.hosts[files] = parsedHosts{text, sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return parse(text) })}
+		p.hosts[files] = parsedHosts{
+			text,
+			sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return parse(text) }),
+		}
 	}
 	db := p.hosts[files].db
 	p.mu.Unlock()

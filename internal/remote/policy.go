@@ -16,12 +16,40 @@ import (
 // followedKeywords are those of ssh_config that decide where a connection goes, whom it trusts and what it sends.
 // Each is honoured, or else refused. The others concern terminals, forwarding and the like, which Slipway does not use.
 var followedKeywords = []string{
-	"hostname", "user", "port", "proxyjump", "proxycommand", "proxyusefdpass", "addressfamily", "bindaddress", "bindinterface",
-	"canonicalizehostname", "refuseconnection",
-	"stricthostkeychecking", "userknownhostsfile", "globalknownhostsfile", "hostkeyalias", "hashknownhosts", "knownhostscommand",
-	"revokedhostkeys", "requiredrsasize", "casignaturealgorithms", "hostkeyalgorithms", "ciphers", "macs", "kexalgorithms",
-	"identityfile", "certificatefile", "identitiesonly", "identityagent", "pubkeyacceptedalgorithms", "preferredauthentications",
-	"pubkeyauthentication", "passwordauthentication", "kbdinteractiveauthentication", "numberofpasswordprompts",
+	"hostname",
+	"user",
+	"port",
+	"proxyjump",
+	"proxycommand",
+	"proxyusefdpass",
+	"addressfamily",
+	"bindaddress",
+	"bindinterface",
+	"canonicalizehostname",
+	"refuseconnection",
+	"stricthostkeychecking",
+	"userknownhostsfile",
+	"globalknownhostsfile",
+	"hostkeyalias",
+	"hashknownhosts",
+	"knownhostscommand",
+	"revokedhostkeys",
+	"requiredrsasize",
+	"casignaturealgorithms",
+	"hostkeyalgorithms",
+	"ciphers",
+	"macs",
+	"kexalgorithms",
+	"identityfile",
+	"certificatefile",
+	"identitiesonly",
+	"identityagent",
+	"pubkeyacceptedalgorithms",
+	"preferredauthentications",
+	"pubkeyauthentication",
+	"passwordauthentication",
+	"kbdinteractiveauthentication",
+	"numberofpasswordprompts",
 }
 
 // policy is what the SSH configuration allows on the connection to one hop.
@@ -50,7 +78,11 @@ func (c *hostConfig) policy() policy {
 	c.refuseUnsupported()
 	var defaults ssh.Config
 	defaults.SetDefaults()
-	signatures := slices.Concat(hostKeyAlgorithms, certificateAlgorithms(), []string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256})
+	signatures := slices.Concat(
+		hostKeyAlgorithms,
+		certificateAlgorithms(),
+		[]string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256},
+	)
 	p := policy{
 		network: "tcp" + map[string]string{"inet": "4", "inet6": "6"}[strings.ToLower(c.first["addressfamily"].value())],
 		transport: ssh.Config{
@@ -97,7 +129,8 @@ func (c *hostConfig) refuseUnsupported() {
 	}
 	// A longer name could match other Host lines, with settings of their own.
 	d := c.first["canonicalizehostname"]
-	if d.is("yes", "true", "always") && c.first["canonicaldomains"].isSet() && !strings.ContainsAny(c.hostName(), ".:") {
+	if d.is("yes", "true", "always") && c.first["canonicaldomains"].isSet() &&
+		!strings.ContainsAny(c.hostName(), ".:") {
 		c.refuse(d, "is not supported: give the host's full name")
 	}
 }

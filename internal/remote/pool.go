@@ -80,7 +80,10 @@ func (p *Pool) Connect(ctx context.Context, t Target) (*Conn, error) {
 	case p.life.Err() != nil:
 		return nil, errPoolClosed
 	case !ok:
-		return nil, &SettingError{Setting: "ssh_profile", Err: fmt.Errorf("the provider has no ssh block named %q", t.Profile)}
+		return nil, &SettingError{
+			Setting: "ssh_profile",
+			Err:     fmt.Errorf("the provider has no ssh block named %q", t.Profile),
+		}
 	case t.Address == "":
 		return nil, &SettingError{Setting: "address", Err: errors.New("must be set")}
 	}
@@ -113,7 +116,13 @@ func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
 		if fault != nil {
 			return nil, fault
 		}
-		d := dialer{hop: h, key: key, via: conn, parsed: p.parsed, timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout)}
+		d := dialer{
+			hop:     h,
+			key:     key,
+			via:     conn,
+			parsed:  p.parsed,
+			timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout),
+		}
 		path += fmt.Sprintf("\x00%s@%s %t %s %s", h.login.User, h.address, h.bastion, h.known.name, h.proxyCommand)
 		if conn, err = p.reach(p.server(path), d, profile.sudoPassword()); err != nil {
 			return nil, err
@@ -160,7 +169,10 @@ func (p *Pool) reach(s *server, d dialer, sudoPassword string) (*Conn, error) {
 	conn, err := d.dial(p.life)
 	if err != nil {
 		f := failure{err, time.Now().Add(p.failureMemory)}
-		if refusal := new(ConnectError); errors.As(err, &refusal) && (refusal.Kind == HostKeyChanged || refusal.Kind == HostKeyUnknown) {
+		if refusal := new(
+			ConnectError,
+		); errors.As(err, &refusal) &&
+			(refusal.Kind == HostKeyChanged || refusal.Kind == HostKeyUnknown) {
 			s.keyFailures[want] = f
 		} else {
 			s.failure = f

@@ -57,7 +57,10 @@ func (p Profile) Check() error {
 		return &SettingError{Setting: "connect_timeout", Err: errors.New("must not be negative")}
 	}
 	if info, err := os.Stat(expandHome(p.KnownHostsPath)); err == nil && info.IsDir() {
-		return &SettingError{Setting: "known_hosts_path", Err: fmt.Errorf("%s is a folder, not a file", p.KnownHostsPath)}
+		return &SettingError{
+			Setting: "known_hosts_path",
+			Err:     fmt.Errorf("%s is a folder, not a file", p.KnownHostsPath),
+		}
 	}
 	for i, b := range p.Bastions {
 		if err := b.checkWithin(p); err != nil {

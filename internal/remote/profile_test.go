@@ -84,7 +84,11 @@ Host * !h2
   User ops
   ProxyJump gate
 `)
-	writeHome(t, "~/.ssh/conf.d/hosts", "Host h1\r\n HostName %h.inner\r\nHost h2\r\n ProxyJump a@direct:1,b@[::1]:2\r\nHost gate\r\n User keeper\r\n")
+	writeHome(
+		t,
+		"~/.ssh/conf.d/hosts",
+		"Host h1\r\n HostName %h.inner\r\nHost h2\r\n ProxyJump a@direct:1,b@[::1]:2\r\nHost gate\r\n User keeper\r\n",
+	)
 	admin := Login{User: "admin", Port: 2222}
 	for name, c := range map[string]struct {
 		profile Profile
@@ -110,5 +114,9 @@ Host * !h2
 }
 
 func TestBastionWithItsOwnKeyGetsNoPassword(t *testing.T) {
-	equal(t, Login{PrivateKey: "own"}.following(Login{User: "ops", Password: "secret"}), Login{User: "ops", PrivateKey: "own"})
+	equal(
+		t,
+		Login{PrivateKey: "own"}.following(Login{User: "ops", Password: "secret"}),
+		Login{User: "ops", PrivateKey: "own"},
+	)
 }

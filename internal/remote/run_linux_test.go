@@ -48,7 +48,10 @@ func checkRun(t *testing.T, conn *Conn) {
 		reply, _ := bufio.NewReader(replies).ReadString('\n')
 		_, _ = io.WriteString(heartbeats, reply)
 	}()
-	_, err = conn.Run(t.Context(), Command{Script: `read -r a; echo "got $a"; read -r b; [ "$b" = "got one" ]`, Stdin: in, Stdout: stream})
+	_, err = conn.Run(
+		t.Context(),
+		Command{Script: `read -r a; echo "got $a"; read -r b; [ "$b" = "got one" ]`, Stdin: in, Stdout: stream},
+	)
 	must(t, err)
 }
 
@@ -64,7 +67,11 @@ func TestRunIgnoresAnRCThatPrints(t *testing.T) {
 	newHome(t)
 	s := startSSHD(t)
 	s.setShell(t, "/bin/bash")
-	s.write(t, "home/.bashrc", "set -x; printf 'no newline'; printf noise >&2; umask 077; PATH=/nowhere; export slipway_script=x\n")
+	s.write(
+		t,
+		"home/.bashrc",
+		"set -x; printf 'no newline'; printf noise >&2; umask 077; PATH=/nowhere; export slipway_script=x\n",
+	)
 	checkRun(t, s.connect(t))
 }
 
@@ -104,7 +111,14 @@ func TestRunFailures(t *testing.T) {
 		contains(t, fail(t, Command{Script: "cat /dev/zero"}).Error(), "more than 64 MiB")
 	})
 	t.Run("input that breaks is an error", func(t *testing.T) {
-		equal(t, errors.Is(fail(t, Command{Script: "cat", Stdin: iotest.ErrReader(io.ErrUnexpectedEOF)}), io.ErrUnexpectedEOF), true)
+		equal(
+			t,
+			errors.Is(
+				fail(t, Command{Script: "cat", Stdin: iotest.ErrReader(io.ErrUnexpectedEOF)}),
+				io.ErrUnexpectedEOF,
+			),
+			true,
+		)
 	})
 	t.Run("a NUL is refused", func(t *testing.T) {
 		contains(t, fail(t, Command{Script: "echo \x00"}).Error(), "NUL")
@@ -149,6 +163,10 @@ func TestSessionsWaitTheirTurn(t *testing.T) {
 
 func TestAShellThatRunsNothingIsNamed(t *testing.T) {
 	newHome(t)
-	_, err := startSSHD(t, "ForceCommand echo Please log in as ubuntu").connect(t).Run(t.Context(), Command{Script: "true"})
+	_, err := startSSHD(
+		t,
+		"ForceCommand echo Please log in as ubuntu",
+	).connect(t).
+		Run(t.Context(), Command{Script: "true"})
 	contains(t, failedWith(t, err, LoginRefused).Error(), "Please log in as ubuntu")
 }

@@ -86,7 +86,13 @@ type hostConfig struct {
 }
 
 func readHostConfig(alias string, login Login, parsed *parsed) *hostConfig {
-	c := &hostConfig{alias: alias, login: login, parsed: parsed, first: map[string]directive{}, all: map[string][]string{}}
+	c := &hostConfig{
+		alias:  alias,
+		login:  login,
+		parsed: parsed,
+		first:  map[string]directive{},
+		all:    map[string][]string{},
+	}
 	c.readAll()
 	if c.wantsFinal {
 		c.final = true
@@ -174,7 +180,11 @@ func (c *hostConfig) include(d directive, dir string, depth int) {
 // matches judges a Match line. If it cannot be judged, and nothing else in it fails, it is returned as undecided.
 func (c *hostConfig) matches(d directive) (applies bool, undecided *directive) {
 	names := map[string]string{
-		"host": c.hostName(), "originalhost": c.alias, "user": c.user(), "localuser": localUser(), "tagged": c.first["tag"].value(),
+		"host":         c.hostName(),
+		"originalhost": c.alias,
+		"user":         c.user(),
+		"localuser":    localUser(),
+		"tagged":       c.first["tag"].value(),
 	}
 	for words := d.args; len(words) > 0; words = words[1:] {
 		criterion, negated := strings.CutPrefix(strings.ToLower(words[0]), "!")

@@ -38,7 +38,12 @@ func (c *hostConfig) expand(d directive, text string, check func(value string)) 
 		localHost, _ := os.Hostname()
 		shortHost, _, _ := strings.Cut(localHost, ".")
 		local := map[string]string{
-			"%%": "%", "%d": expandHome("~"), "%i": strconv.Itoa(os.Getuid()), "%l": localHost, "%L": shortHost, "%u": localUser(),
+			"%%": "%",
+			"%d": expandHome("~"),
+			"%i": strconv.Itoa(os.Getuid()),
+			"%l": localHost,
+			"%L": shortHost,
+			"%u": localUser(),
 		}
 		if value, known := local[name]; known {
 			return value

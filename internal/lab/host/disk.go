@@ -107,7 +107,12 @@ func (h Host) mountDisk() error {
 	if err := os.RemoveAll(h.path("work/work/incompat")); err != nil {
 		return err
 	}
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,index=off,volatile", h.path("lower"), h.path("upper"), h.path("work"))
+	options := fmt.Sprintf(
+		"lowerdir=%s,upperdir=%s,workdir=%s,index=off,volatile",
+		h.path("lower"),
+		h.path("upper"),
+		h.path("work"),
+	)
 	if err := unix.Mount("overlay", h.path("root"), "overlay", 0, options); err != nil {
 		return fmt.Errorf("mount the overlay: %w", err)
 	}

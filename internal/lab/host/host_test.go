@@ -22,7 +22,9 @@ func TestOnlyCanonicalNamesAreHosts(t *testing.T) {
 
 func TestForgettingAHostKeepsTheOthers(t *testing.T) {
 	kept := "10.77.0.111 ssh-ed25519 A\n" + knownhosts.HashHostname("10.77.0.12") + " ssh-ed25519 B\n"
-	dropped := "h1,10.77.0.11 ssh-ed25519 C\n[10.77.0.11]:2222 ssh-ed25519 D\n" + knownhosts.HashHostname("10.77.0.11") + " ssh-ed25519 E\n"
+	dropped := "h1,10.77.0.11 ssh-ed25519 C\n[10.77.0.11]:2222 ssh-ed25519 D\n" + knownhosts.HashHostname(
+		"10.77.0.11",
+	) + " ssh-ed25519 E\n"
 	if got := withoutHosts(dropped+kept, []Host{1}); got != kept {
 		t.Errorf("left:\n%swant:\n%s", got, kept)
 	}

@@ -22,7 +22,12 @@ func (h Host) spec() specs.Spec {
 	mounts := []specs.Mount{
 		{Destination: "/proc", Type: "proc", Source: "proc"},
 		{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755"}},
-		{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"newinstance", "ptmxmode=0666", "mode=0620", "gid=5"}},
+		{
+			Destination: "/dev/pts",
+			Type:        "devpts",
+			Source:      "devpts",
+			Options:     []string{"newinstance", "ptmxmode=0666", "mode=0620", "gid=5"},
+		},
 		{Destination: "/dev/shm", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "nodev", "mode=1777"}},
 		{Destination: "/dev/kmsg", Type: "bind", Source: "/dev/null", Options: []string{"bind"}},
 		{Destination: "/run", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "nodev", "mode=755"}},
@@ -30,7 +35,15 @@ func (h Host) spec() specs.Spec {
 		{Destination: "/sys/fs/cgroup", Type: "cgroup", Source: "cgroup", Options: []string{"rw"}},
 	}
 	for _, volume := range volumes {
-		mounts = append(mounts, specs.Mount{Destination: volume, Type: "bind", Source: h.path("volumes", volume), Options: []string{"bind"}})
+		mounts = append(
+			mounts,
+			specs.Mount{
+				Destination: volume,
+				Type:        "bind",
+				Source:      h.path("volumes", volume),
+				Options:     []string{"bind"},
+			},
+		)
 	}
 	return specs.Spec{
 		Version:  specs.Version,
@@ -38,8 +51,18 @@ func (h Host) spec() specs.Spec {
 		Root:     &specs.Root{Path: h.path("root")},
 		Mounts:   mounts,
 		Process: &specs.Process{
-			Args:         []string{"/bin/sh", "-c", bootScript, "boot", h.Address().String(), network.Gateway().String()},
-			Env:          []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "container=slipway-lab"},
+			Args: []string{
+				"/bin/sh",
+				"-c",
+				bootScript,
+				"boot",
+				h.Address().String(),
+				network.Gateway().String(),
+			},
+			Env: []string{
+				"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+				"container=slipway-lab",
+			},
 			Cwd:          "/",
 			Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
 		},

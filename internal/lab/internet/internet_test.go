@@ -51,7 +51,10 @@ func TestOnlyPublishedFilesAreServedAndAllRequestsLogged(t *testing.T) {
 
 func TestAnImageIsPulledByTagAndThenByDigests(t *testing.T) {
 	s := web{t.TempDir()}
-	image := oci.Image{Names: []string{"registry.k8s.io/coredns/coredns:v1"}, Layers: []oci.Layer{{"etc/motd": {Text: "hello"}}}}
+	image := oci.Image{
+		Names:  []string{"registry.k8s.io/coredns/coredns:v1"},
+		Layers: []oci.Layer{{"etc/motd": {Text: "hello"}}},
+	}
 	if err := image.Write(filepath.Join(s.parts, "p/registry")); err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +67,9 @@ func TestAnImageIsPulledByTagAndThenByDigests(t *testing.T) {
 		}
 		return body
 	}
-	manifest, err := v1.ParseManifest(fetch("manifests", get(s, repository+"manifests/v1").Header().Get("Docker-Content-Digest")))
+	manifest, err := v1.ParseManifest(
+		fetch("manifests", get(s, repository+"manifests/v1").Header().Get("Docker-Content-Digest")),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,7 +94,10 @@ func TestOnlyUpstreamNamesResolve(t *testing.T) {
 		{"github.com.", dns.TypeAAAA, dns.RcodeSuccess, 0},
 		{"example.com.", dns.TypeA, dns.RcodeNameError, 0},
 	} {
-		if got := r.answer(new(dns.Msg).SetQuestion(tc.name, tc.kind)); got.Rcode != tc.rcode || len(got.Answer) != tc.answers {
+		if got := r.answer(
+			new(dns.Msg).SetQuestion(tc.name, tc.kind),
+		); got.Rcode != tc.rcode ||
+			len(got.Answer) != tc.answers {
 			t.Errorf("%+v: got\n%s", tc, got)
 		}
 	}

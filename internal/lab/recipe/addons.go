@@ -74,7 +74,12 @@ func helm() *store.Part {
 			return file, file + ".sha256sum"
 		},
 	}
-	return &store.Part{Name: "helm", Title: "Helm " + helmVersion, Inputs: []string{revision, helmVersion}, Build: source.into}
+	return &store.Part{
+		Name:   "helm",
+		Title:  "Helm " + helmVersion,
+		Inputs: []string{revision, helmVersion},
+		Build:  source.into,
+	}
 }
 
 // karmadaCRDs come from the folder in SLIPWAY_LAB_DATA, or else from upstream.
@@ -83,7 +88,9 @@ func karmadaCRDs() *store.Part {
 	return &store.Part{
 		Name: "karmada-crds", Title: "Karmada's CRDs", Inputs: []string{revision, url},
 		Build: func(ctx context.Context, dir string) error {
-			archive, err := os.ReadFile(filepath.Join(os.Getenv("SLIPWAY_LAB_DATA"), "karmada-"+karmadaVersion, "crds.tar.gz"))
+			archive, err := os.ReadFile(
+				filepath.Join(os.Getenv("SLIPWAY_LAB_DATA"), "karmada-"+karmadaVersion, "crds.tar.gz"),
+			)
 			if err != nil {
 				if archive, err = httpGet(ctx, url); err != nil {
 					return fmt.Errorf("%w; or put it in $SLIPWAY_LAB_DATA/karmada-%s", err, karmadaVersion)

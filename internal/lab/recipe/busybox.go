@@ -18,7 +18,13 @@ func busybox() *store.Part {
 	return &store.Part{
 		Name: "busybox", Title: "the busybox image", Inputs: append([]string{revision, suite}, names...),
 		Build: func(ctx context.Context, dir string) error {
-			extract := mmdebstrap(ctx, suite, filepath.Join(dir, "root"), "--variant=extract", "--include=busybox-static")
+			extract := mmdebstrap(
+				ctx,
+				suite,
+				filepath.Join(dir, "root"),
+				"--variant=extract",
+				"--include=busybox-static",
+			)
 			if _, err := command.Output(extract); err != nil {
 				return err
 			}
@@ -26,7 +32,13 @@ func busybox() *store.Part {
 			if err != nil {
 				return err
 			}
-			return oci.Image{Names: names, Cmd: []string{"sh"}, Layers: []oci.Layer{layer}}.Write(filepath.Join(dir, "registry"))
+			return oci.Image{
+				Names:  names,
+				Cmd:    []string{"sh"},
+				Layers: []oci.Layer{layer},
+			}.Write(
+				filepath.Join(dir, "registry"),
+			)
 		},
 	}
 }

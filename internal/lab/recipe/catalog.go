@@ -50,13 +50,19 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 	case Systems:
 		parts = otherSystems()
 	case Linters:
-		parts = []*store.Part{condaTools("linters", "golangci-lint and shellcheck", "golangci-lint=2.12.2", "shellcheck=0.11.0")}
+		parts = []*store.Part{
+			condaTools("linters", "golangci-lint and shellcheck", "golangci-lint=2.12.2", "shellcheck=0.11.0"),
+		}
 	case Release:
 		parts = []*store.Part{condaTools("goreleaser", "goreleaser", "goreleaser=2.11.2")}
 	case Docs:
 		parts = []*store.Part{terraform(), c.tfplugindocs()}
 	default:
-		return nil, fmt.Errorf("unknown set %q: want one of %s", set, []Set{Demo, All, Fleet, Systems, Linters, Release, Docs})
+		return nil, fmt.Errorf(
+			"unknown set %q: want one of %s",
+			set,
+			[]Set{Demo, All, Fleet, Systems, Linters, Release, Docs},
+		)
 	}
 	return parts, c.err
 }

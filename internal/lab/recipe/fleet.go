@@ -17,9 +17,16 @@ func (c *catalog) fleet() []*store.Part {
 		karmada[program] = "bin/karmada-" + program
 	}
 	return []*store.Part{
-		karmadaCRDs(), c.etcdImage(), haproxyImage(),
+		karmadaCRDs(),
+		c.etcdImage(),
+		haproxyImage(),
 		c.toolImages("karmada", "github.com/karmada-io/karmada", "docker.io/karmada", karmada),
-		c.toolImages("network-proxy", "sigs.k8s.io/apiserver-network-proxy", "registry.k8s.io/kas-network-proxy", map[string]string{"server": "proxy-server", "agent": "proxy-agent"}),
+		c.toolImages(
+			"network-proxy",
+			"sigs.k8s.io/apiserver-network-proxy",
+			"registry.k8s.io/kas-network-proxy",
+			map[string]string{"server": "proxy-server", "agent": "proxy-agent"},
+		),
 	}
 }
 
@@ -51,7 +58,10 @@ func (c *catalog) toolImages(name, module, repository string, paths map[string]s
 func haproxyImage() *store.Part {
 	names := tagged("docker.io/library/haproxy", "3.2-alpine")
 	return &store.Part{
-		Name: "haproxy-image", Title: "the HAProxy image", Inputs: append([]string{revision}, names...), Needs: []*store.Part{debian()},
+		Name:   "haproxy-image",
+		Title:  "the HAProxy image",
+		Inputs: append([]string{revision}, names...),
+		Needs:  []*store.Part{debian()},
 		Build: func(_ context.Context, dir string) error {
 			found, err := findDebian("usr/sbin/haproxy")
 			if err != nil {
@@ -77,7 +87,9 @@ func (c *catalog) kubecubeChart() *store.Part {
 		return err // The checkout is wrong, which another source reports.
 	})
 	return &store.Part{
-		Name: "kubecube-chart", Title: "a stand-in for KubeCube's chart", Inputs: []string{revision, url, fmt.Sprint(files)},
+		Name:   "kubecube-chart",
+		Title:  "a stand-in for KubeCube's chart",
+		Inputs: []string{revision, url, fmt.Sprint(files)},
 		Build: func(_ context.Context, dir string) error {
 			archive, err := gzipped(files)
 			if err != nil {

@@ -9,7 +9,11 @@ import (
 )
 
 func (c *catalog) pause() *store.Part {
-	build := goBuild{dir: c.repo, packages: "./internal/lab/cmd/pause", sources: []string{c.source("internal/lab/cmd/pause/main.go")}}
+	build := goBuild{
+		dir:      c.repo,
+		packages: "./internal/lab/cmd/pause",
+		sources:  []string{c.source("internal/lab/cmd/pause/main.go")},
+	}
 	// What the lab's kubeadm versions ask for, and containerd 1.7's default, 3.8.
 	names := tagged("registry.k8s.io/pause", "3.5", "3.6", "3.8", "3.10", "3.10.1")
 	return &store.Part{
@@ -33,7 +37,9 @@ func (c *catalog) coreDNS() *store.Part {
 	// What kubeadm 1.22.4, 1.23.6, 1.33.4 and 1.34.3 ask for.
 	names := tagged("registry.k8s.io/coredns/coredns", "v1.8.4", "v1.8.6", "v1.12.0", "v1.12.1")
 	return &store.Part{
-		Name: "coredns", Title: "CoreDNS " + c.version(build, "github.com/coredns/coredns"), Inputs: build.inputs(names...),
+		Name:   "coredns",
+		Title:  "CoreDNS " + c.version(build, "github.com/coredns/coredns"),
+		Inputs: build.inputs(names...),
 		Build: func(ctx context.Context, dir string) error {
 			if err := build.into(ctx, dir); err != nil {
 				return err
@@ -65,8 +71,12 @@ func (c *catalog) kubeRouter() *store.Part {
 				return err
 			}
 			return oci.Image{
-				Names: names, Entrypoint: []string{"/usr/local/bin/kube-router"},
-				Layers: append(layers, oci.Layer{"usr/local/bin/kube-router": {Source: filepath.Join(dir, "bin", "kube-router")}}),
+				Names:      names,
+				Entrypoint: []string{"/usr/local/bin/kube-router"},
+				Layers: append(
+					layers,
+					oci.Layer{"usr/local/bin/kube-router": {Source: filepath.Join(dir, "bin", "kube-router")}},
+				),
 			}.Write(filepath.Join(dir, "registry"))
 		},
 	}

@@ -15,7 +15,11 @@ func kubernetes(version string) *store.Part {
 	inImages := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
 	base := "https://dl.k8s.io/release/v" + version + "/bin/linux/" + arch + "/"
 	source := prebuilt{
-		conda:    []string{"kubernetes-server=" + version, "kubernetes-node=" + version, "kubernetes-client=" + version},
+		conda: []string{
+			"kubernetes-server=" + version,
+			"kubernetes-node=" + version,
+			"kubernetes-client=" + version,
+		},
 		programs: slices.Concat(onHosts, inImages),
 		upstream: func(program string) (string, string) { return base + program, base + program + ".sha256" },
 	}
@@ -27,7 +31,10 @@ func kubernetes(version string) *store.Part {
 				return err
 			}
 			for _, program := range onHosts {
-				if err := (download{base + program, program + ".sha256", bareSum}).publishProgram(dir, program); err != nil {
+				if err := (download{base + program, program + ".sha256", bareSum}).publishProgram(
+					dir,
+					program,
+				); err != nil {
 					return err
 				}
 			}

@@ -57,7 +57,16 @@ func condaInstall(ctx context.Context, prefix string, args ...string) error {
 	if err := os.RemoveAll(prefix); err != nil {
 		return err
 	}
-	create := []string{"create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
+	create := []string{
+		"create",
+		"--quiet",
+		"--yes",
+		"--override-channels",
+		"--channel",
+		"conda-forge",
+		"--prefix",
+		prefix,
+	}
 	return command.Run(ctx, "micromamba", append(create, args...)...)
 }
 

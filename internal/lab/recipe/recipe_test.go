@@ -52,7 +52,9 @@ func TestAProgramFromItsMakerIsCheckedAndUnpacked(t *testing.T) {
 	}))
 	defer maker.Close()
 	fetch := func(sums string) ([]byte, error) {
-		p := prebuilt{upstream: func(string) (string, string) { return maker.URL + "/tofu.zip", maker.URL + "/" + sums }}
+		p := prebuilt{
+			upstream: func(string) (string, string) { return maker.URL + "/tofu.zip", maker.URL + "/" + sums },
+		}
 		return p.fromUpstream(t.Context(), "tofu")
 	}
 

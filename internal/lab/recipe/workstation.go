@@ -54,13 +54,22 @@ func opentofu() *store.Part {
 			return base + platform + ".zip", base + "SHA256SUMS"
 		},
 	}
-	return &store.Part{Name: "opentofu", Title: "OpenTofu " + opentofuVersion, Inputs: []string{revision, opentofuVersion}, Build: source.into}
+	return &store.Part{
+		Name:   "opentofu",
+		Title:  "OpenTofu " + opentofuVersion,
+		Inputs: []string{revision, opentofuVersion},
+		Build:  source.into,
+	}
 }
 
 // condaTools is empty without micromamba; make then uses the ones on PATH.
 func condaTools(name, title string, packages ...string) *store.Part {
 	if !onPath("micromamba") {
-		return &store.Part{Name: name, Title: "no " + name + " (there is no micromamba)", Build: func(context.Context, string) error { return nil }}
+		return &store.Part{
+			Name:  name,
+			Title: "no " + name + " (there is no micromamba)",
+			Build: func(context.Context, string) error { return nil },
+		}
 	}
 	return &store.Part{
 		Name: name, Title: title, Inputs: packages,

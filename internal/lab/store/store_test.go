@@ -16,10 +16,15 @@ func TestOnlyWhatChangedIsRebuilt(t *testing.T) {
 	s := Store{Root: root, Progress: io.Discard, Stale: filepath.Join(root, "downloads")}
 	var built []string
 	part := func(name, version string, needs ...*Part) *Part {
-		return &Part{Name: name, Inputs: []string{version}, Needs: needs, Build: func(_ context.Context, dir string) error {
-			built = append(built, name)
-			return os.WriteFile(filepath.Join(dir, "version"), []byte(version), 0o644)
-		}}
+		return &Part{
+			Name:   name,
+			Inputs: []string{version},
+			Needs:  needs,
+			Build: func(_ context.Context, dir string) error {
+				built = append(built, name)
+				return os.WriteFile(filepath.Join(dir, "version"), []byte(version), 0o644)
+			},
+		}
 	}
 
 	for _, step := range []struct {

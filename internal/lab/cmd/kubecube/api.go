@@ -38,7 +38,11 @@ func trusting(ca []byte) *tls.Config {
 
 func inCluster() api {
 	const account = "/var/run/secrets/kubernetes.io/serviceaccount/"
-	return api{"https://" + os.Getenv("KUBERNETES_SERVICE_HOST"), string(read(account + "token")), trusting(read(account + "ca.crt"))}
+	return api{
+		"https://" + os.Getenv("KUBERNETES_SERVICE_HOST"),
+		string(read(account + "token")),
+		trusting(read(account + "ca.crt")),
+	}
 }
 
 func fromKubeconfig(file []byte) api {
@@ -63,7 +67,10 @@ func (a api) call(method, path string, send, receive any) error {
 	if request.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	client := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{TLSClientConfig: a.tls, DisableKeepAlives: true}}
+	client := http.Client{
+		Timeout:   20 * time.Second,
+		Transport: &http.Transport{TLSClientConfig: a.tls, DisableKeepAlives: true},
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return err

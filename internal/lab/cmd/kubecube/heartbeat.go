@@ -28,8 +28,17 @@ func report(name, pivotHost string, member bool) {
 	signal.Notify(stuck, syscall.SIGHUP)
 	local := read("/etc/kubeconfigs/localCluster")
 	spec, _ := json.Marshal(clusterSpec{local, fromKubeconfig(local).url, member})
-	cluster := fmt.Sprintf(`{"apiVersion": "cluster.kubecube.io/v1", "kind": "Cluster", "metadata": {"name": %q}, "spec": %s}`, name, spec)
-	log.Print("registering: ", fromKubeconfig(read("/etc/kubeconfigs/pivotCluster")).call(http.MethodPost, clusters, json.RawMessage(cluster), nil))
+	cluster := fmt.Sprintf(
+		`{"apiVersion": "cluster.kubecube.io/v1", "kind": "Cluster", "metadata": {"name": %q}, "spec": %s}`,
+		name,
+		spec,
+	)
+	log.Print(
+		"registering: ",
+		fromKubeconfig(
+			read("/etc/kubeconfigs/pivotCluster"),
+		).call(http.MethodPost, clusters, json.RawMessage(cluster), nil),
+	)
 	// The real warden does not check the pivot's certificate either.
 	pivot := api{url: "https://" + pivotHost, tls: &tls.Config{InsecureSkipVerify: true}}
 	for ; len(stuck) == 0; time.Sleep(3 * time.Second) {
@@ -50,7 +59,10 @@ func hear(w http.ResponseWriter, r *http.Request) {
 		err = fromKubeconfig(cluster.Spec.Kubeconfig).call(http.MethodGet, "/api/v1/nodes", nil, nil)
 	}
 	if err == nil {
-		status := fmt.Sprintf(`{"status": {"state": "normal", "lastHeartbeat": %q}}`, time.Now().UTC().Format(time.RFC3339))
+		status := fmt.Sprintf(
+			`{"status": {"state": "normal", "lastHeartbeat": %q}}`,
+			time.Now().UTC().Format(time.RFC3339),
+		)
 		err = own.call(http.MethodPatch, clusters+"/"+beat.Cluster+"/status", json.RawMessage(status), nil)
 	}
 	if err != nil {

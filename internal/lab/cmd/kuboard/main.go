@@ -30,7 +30,10 @@ func main() {
 		_, err := askEtcd(r.Context(), "put", "alive", []byte("yes"))
 		return []byte(`{"version": "stand-in"}`), err
 	})
-	serve("GET /stand-in/note", func(r *http.Request) ([]byte, error) { return askEtcd(r.Context(), "range", "note", nil) })
+	serve(
+		"GET /stand-in/note",
+		func(r *http.Request) ([]byte, error) { return askEtcd(r.Context(), "range", "note", nil) },
+	)
 	serve("PUT /stand-in/note", func(r *http.Request) ([]byte, error) {
 		note, err := io.ReadAll(r.Body)
 		if err != nil {
@@ -39,7 +42,10 @@ func main() {
 		return askEtcd(r.Context(), "put", "note", note)
 	})
 	serve("GET /stand-in/starts", func(*http.Request) ([]byte, error) { return os.ReadFile("/data/starts") })
-	serve("GET /stand-in/variables/{name}", func(r *http.Request) ([]byte, error) { return []byte(os.Getenv(r.PathValue("name"))), nil })
+	serve(
+		"GET /stand-in/variables/{name}",
+		func(r *http.Request) ([]byte, error) { return []byte(os.Getenv(r.PathValue("name"))), nil },
+	)
 	log.Fatal((&http.Server{Addr: ":80", ReadHeaderTimeout: time.Minute}).ListenAndServe())
 }
 

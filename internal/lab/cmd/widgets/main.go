@@ -29,7 +29,11 @@ type api struct {
 }
 
 func main() {
-	webhookAfter := flag.Duration("webhook-after", 0, "serve the webhook, with /tls/tls.crt and /tls/tls.key, after this time")
+	webhookAfter := flag.Duration(
+		"webhook-after",
+		0,
+		"serve the webhook, with /tls/tls.crt and /tls/tls.key, after this time",
+	)
 	flag.Parse()
 	if *webhookAfter > 0 {
 		time.AfterFunc(*webhookAfter, serveWebhook)
@@ -42,8 +46,15 @@ func main() {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
 	cluster := api{
-		client: http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}},
-		url:    "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")), token: string(token),
+		client: http.Client{
+			Timeout:   10 * time.Second,
+			Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
+		},
+		url: "https://" + net.JoinHostPort(
+			os.Getenv("KUBERNETES_SERVICE_HOST"),
+			os.Getenv("KUBERNETES_SERVICE_PORT"),
+		),
+		token: string(token),
 	}
 	for ; ; time.Sleep(time.Second) {
 		if err := cluster.reconcile(); err != nil {
@@ -71,7 +82,12 @@ func (a *api) reconcile() error {
 		if widget.Status.Seen {
 			continue
 		}
-		path := fmt.Sprintf("%s/namespaces/%s/widgets/%s/status", group, widget.Metadata.Namespace, widget.Metadata.Name)
+		path := fmt.Sprintf(
+			"%s/namespaces/%s/widgets/%s/status",
+			group,
+			widget.Metadata.Namespace,
+			widget.Metadata.Name,
+		)
 		if _, err := a.call(http.MethodPatch, path, `{"status": {"seen": true}}`, &widgets{}); err != nil {
 			return err
 		}
@@ -84,7 +100,10 @@ func (a *api) call(method, path, body string, answer *widgets) (status int, err 
 	if err != nil {
 		return 0, err
 	}
-	request.Header = http.Header{"Authorization": {"Bearer " + a.token}, "Content-Type": {"application/merge-patch+json"}}
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + a.token},
+		"Content-Type":  {"application/merge-patch+json"},
+	}
 	response, err := a.client.Do(request)
 	if err != nil {
 		return 0, err
@@ -101,7 +120,16 @@ func serveWebhook() {
 		var review struct{ Request struct{ UID string } }
 		_ = json.NewDecoder(r.Body).Decode(&review) // The API server rejects an answer without the UID.
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`, review.Request.UID)
+		_, _ = fmt.Fprintf(
+			w,
+			`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`,
+			review.Request.UID,
+		)
 	})
-	log.Fatal((&http.Server{Addr: ":8443", Handler: allow, ReadHeaderTimeout: time.Minute}).ListenAndServeTLS("/tls/tls.crt", "/tls/tls.key"))
+	log.Fatal(
+		(&http.Server{Addr: ":8443", Handler: allow, ReadHeaderTimeout: time.Minute}).ListenAndServeTLS(
+			"/tls/tls.crt",
+			"/tls/tls.key",
+		),
+	)
 }

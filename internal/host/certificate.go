@@ -27,7 +27,13 @@ func (l LeafCertificate) Problem(snapshot Snapshot, caPEM string, now time.Time,
 	}
 	want := l.Request
 	want.NotAfter = RenewalLine(caPEM, now, renewBefore)
-	if problem := pki.Check(snapshot.Files[l.CertPath].Content, snapshot.Files[l.KeyPath].Content, caPEM, want, now); problem != "" {
+	if problem := pki.Check(
+		snapshot.Files[l.CertPath].Content,
+		snapshot.Files[l.KeyPath].Content,
+		caPEM,
+		want,
+		now,
+	); problem != "" {
 		return l.CertPath + " " + problem
 	}
 	return ""
@@ -59,7 +65,11 @@ func Sign(ca pki.Pair, request pki.Request) (pki.Pair, error) {
 // Issue returns a script that installs a new certificate and key.
 func (l LeafCertificate) Issue(ca pki.Pair) (Script, error) {
 	pair, err := Sign(ca, l.Request)
-	return Put(File{Path: l.KeyPath, Content: pair.Key, Mode: Private}) + Put(File{Path: l.CertPath, Content: pair.Cert, Mode: Public}), err
+	return Put(
+		File{Path: l.KeyPath, Content: pair.Key, Mode: Private},
+	) + Put(
+		File{Path: l.CertPath, Content: pair.Cert, Mode: Public},
+	), err
 }
 
 // Restrict adds to a repair what makes a private file root's alone again, if it is not.

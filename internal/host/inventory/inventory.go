@@ -1,19 +1,22 @@
-package host
+// Package inventory matches the hosts that a resource declares with the markers on them, and decides who owns each.
+package inventory
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // Inventory says which hosts a resource should have, and by what right it touches them.
 type Inventory struct {
-	Role                          Role
+	Role                          host.Role
 	Kind, Name, ID, Owner, Parent string
 	// Hosts is empty for a delete, and Stored, the hosts in state, is empty for a create.
-	Hosts, Stored []Spec
+	Hosts, Stored []host.Spec
 	// HostConfigChanged is set when this apply changes a setting that every host must take.
 	HostConfigChanged bool
 	// ClusterConfigChanged is set when it changes one that is kept in the cluster, and so needs no particular host.
@@ -39,11 +42,11 @@ func (r Inventory) Creating() bool { return len(r.Stored) == 0 }
 func (r Inventory) Deleting() bool { return len(r.Hosts) == 0 }
 
 // Joining returns the hosts that this apply adds.
-func (r Inventory) Joining() []Spec { return Without(r.Hosts, r.Stored) }
+func (r Inventory) Joining() []host.Spec { return host.Without(r.Hosts, r.Stored) }
 
 // Leaving returns the hosts that this apply removes. To remove a host is to end its maintenance.
-func (r Inventory) Leaving() []Spec {
-	leaving := Without(r.Stored, r.Hosts)
+func (r Inventory) Leaving() []host.Spec {
+	leaving := host.Without(r.Stored, r.Hosts)
 	for i := range leaving {
 		leaving[i].Maintenance = false
 	}
@@ -51,7 +54,7 @@ func (r Inventory) Leaving() []Spec {
 }
 
 // AllHosts returns the hosts that stay, join or leave.
-func (r Inventory) AllHosts() []Spec { return slices.Concat(r.Hosts, r.Leaving()) }
+func (r Inventory) AllHosts() []host.Spec { return slices.Concat(r.Hosts, r.Leaving()) }
 
 // BlockingSeverity is the kind of a finding that no step can remove: it fails only an apply that has a change to make.
 func (r Inventory) BlockingSeverity() converge.Severity {
@@ -63,8 +66,8 @@ func (r Inventory) BlockingSeverity() converge.Severity {
 
 // HostState is a host of a roster, with what was seen on it.
 type HostState struct {
-	Spec
-	Snapshot
+	host.Spec
+	host.Snapshot
 	// Marker is the resource's own, or nil.
 	Marker           *Marker
 	Joining, Leaving bool
@@ -78,8 +81,8 @@ type HostState struct {
 type State struct {
 	// Inventory has the ID of the hosts' markers, when a create resumes or adopts.
 	Inventory
-	HostStates    []HostState
-	Findings []converge.Finding
+	HostStates []HostState
+	Findings   []converge.Finding
 	// Verified is set when any host has passed a proof.
 	Verified bool
 	// Disowned is set when another state has adopted the resource. Nothing may be touched then.
@@ -89,11 +92,15 @@ type State struct {
 }
 
 // Seat applies the rules of ownership and reachability to each host.
-func (r Inventory) Resolve(snapshots Snapshots) State {
+func (r Inventory) Resolve(snapshots host.Snapshots) State {
 	s := State{Inventory: r}
 	if r.Creating() {
 		for _, spec := range r.Hosts {
-			if m, _ := snapshots.Of(spec).Marker(r.Role); m != nil && m.Kind == r.Kind && m.Name == r.Name && m.Parent == r.Parent {
+			if m, _ := ReadMarker(
+				snapshots.Of(spec),
+				r.Role,
+			); m != nil && m.Kind == r.Kind && m.Name == r.Name &&
+				m.Parent == r.Parent {
 				s.ID = m.ID
 				break
 			}
@@ -105,7 +112,12 @@ func (r Inventory) Resolve(snapshots Snapshots) State {
 	}
 	for i, spec := range r.AllHosts() {
 		leaving := i >= len(r.Hosts)
-		seat := HostState{Spec: spec, Snapshot: snapshots.Of(spec), Joining: !leaving && joining[spec.Name], Leaving: leaving}
+		seat := HostState{
+			Spec:     spec,
+			Snapshot: snapshots.Of(spec),
+			Joining:  !leaving && joining[spec.Name],
+			Leaving:  leaving,
+		}
 		if seat.Down != nil {
 			s.reportUnavailable(seat)
 		} else {
@@ -124,11 +136,21 @@ func (s *State) report(seat HostState, kind converge.Severity, text, next string
 func (s *State) reportUnavailable(seat HostState) {
 	switch {
 	case seat.Maintenance && seat.Joining:
-		s.report(seat, converge.Refusal, "is in maintenance, so it cannot be installed", "remove maintenance, or add the host later")
+		s.report(
+			seat,
+			converge.Refusal,
+			"is in maintenance, so it cannot be installed",
+			"remove maintenance, or add the host later",
+		)
 	case seat.Maintenance:
 		s.report(seat, converge.Warning, "is in maintenance: it is left alone, and counts as down", "")
 	case seat.Leaving && slices.Contains(s.Abandoned, seat.Address):
-		s.report(seat, converge.Warning, "is abandoned, and keeps its data and keys", "wipe it before it is switched on again")
+		s.report(
+			seat,
+			converge.Warning,
+			"is abandoned, and keeps its data and keys",
+			"wipe it before it is switched on again",
+		)
 	case seat.Leaving:
 		s.report(seat, converge.Refusal, seat.Down.Text+", so it cannot be cleaned",
 			fmt.Sprintf("bring it back, or give it up with abandon_hosts = [%q] in the provider block", seat.Address))
@@ -140,17 +162,26 @@ func (s *State) reportUnavailable(seat HostState) {
 }
 
 func (s *State) checkOwnership(seat *HostState) {
-	marker, err := seat.Snapshot.Marker(s.Role)
+	marker, err := ReadMarker(seat.Snapshot, s.Role)
 	switch {
 	case err != nil:
 		s.report(*seat, converge.Refusal, err.Error(), "")
 	case marker == nil:
 		seat.Usable, seat.Unmarked = !seat.Leaving, true
 	case marker.ID != s.ID && seat.Leaving:
-		s.report(*seat, converge.Warning, fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name), "")
+		s.report(
+			*seat,
+			converge.Warning,
+			fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name),
+			"",
+		)
 	case marker.ID != s.ID:
-		s.report(*seat, converge.Refusal, fmt.Sprintf("its %s belongs to another resource, %s %q", s.Role, marker.Kind, marker.Name),
-			"remove the host from that resource in one apply, and add it here in the next")
+		s.report(
+			*seat,
+			converge.Refusal,
+			fmt.Sprintf("its %s belongs to another resource, %s %q", s.Role, marker.Kind, marker.Name),
+			"remove the host from that resource in one apply, and add it here in the next",
+		)
 	case marker.Owner != s.Owner && !s.Creating():
 		s.Disowned = true
 		kind := s.BlockingSeverity()
@@ -160,7 +191,12 @@ func (s *State) checkOwnership(seat *HostState) {
 		s.report(*seat, kind, "has been adopted by another Terraform state, and is left as it is",
 			"manage it from that state, and take it out of this one with a removed block")
 	case marker.Host != seat.Name:
-		s.report(*seat, converge.Refusal, fmt.Sprintf("is installed under the name %q", marker.Host), "use that name as its key")
+		s.report(
+			*seat,
+			converge.Refusal,
+			fmt.Sprintf("is installed under the name %q", marker.Host),
+			"use that name as its key",
+		)
 	default:
 		seat.Marker, seat.Usable = marker, true
 		s.Verified = s.Verified || marker.Verified
@@ -195,4 +231,6 @@ func (s State) MarkerFor(seat HostState) Marker {
 }
 
 // Unclaimed reports whether the host lacks a marker with this owner.
-func (s State) Unclaimed(seat HostState) bool { return seat.Marker == nil || seat.Marker.Owner != s.Owner }
+func (s State) Unclaimed(seat HostState) bool {
+	return seat.Marker == nil || seat.Marker.Owner != s.Owner
+}

@@ -1,15 +1,39 @@
-package host
+package inventory
 
 import (
 	"encoding/json"
 	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 	declare := func(protected, members, logLevel string) Declaration {
-		return Declaration{"deletion_protection": json.RawMessage(protected), "members": json.RawMessage(members), "log_level": json.RawMessage(logLevel)}
+		return Declaration{
+			"deletion_protection": json.RawMessage(protected),
+			"members":             json.RawMessage(members),
+			"log_level":           json.RawMessage(logLevel),
+		}
 	}
-	old, protected, grown, retuned := declare("false", "2", "1"), declare("true", "2", "1"), declare("false", "3", "1"), declare("false", "2", "2")
+	old, protected, grown, retuned := declare(
+		"false",
+		"2",
+		"1",
+	), declare(
+		"true",
+		"2",
+		"1",
+	), declare(
+		"false",
+		"3",
+		"1",
+	), declare(
+		"false",
+		"2",
+		"2",
+	)
 	type marked struct {
 		declared Declaration
 		serial   int64
@@ -32,22 +56,40 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 		"nor a change that was made and undone":      {5, marked{old, 7}, marked{old, 7}, nil, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			hosts := NewSpecs(map[string]Entry{"h1": {"address": "192.0.2.1"}, "h2": {"address": "192.0.2.2"}})
+			hosts := host.NewSpecs(
+				map[string]host.Entry{"h1": {"address": "192.0.2.1"}, "h2": {"address": "192.0.2.2"}},
+			)
 			roster := Inventory{
-				Role: RoleEtcd, ID: "id", Stored: hosts, StoredSerial: c.serial, HostsAttribute: "members", IgnoredInAdoption: []string{"deletion_protection"},
-				StoredDeclared: func(string) Declaration { return old }, Declared: func(string) Declaration { return c.wanted },
+				Role:              host.RoleEtcd,
+				ID:                "id",
+				Stored:            hosts,
+				StoredSerial:      c.serial,
+				HostsAttribute:    "members",
+				IgnoredInAdoption: []string{"deletion_protection"},
+				StoredDeclared:    func(string) Declaration { return old },
+				Declared:          func(string) Declaration { return c.wanted },
 			}
 			if c.wanted != nil {
 				roster.Hosts = hosts
 			}
-			snapshots := Snapshots{}
+			snapshots := host.Snapshots{}
 			for i, m := range []marked{c.h1, c.h2} {
-				file := Marker{ID: "id", Host: hosts[i].Name, Verified: true, Declared: m.declared, Serial: m.serial}.File(RoleEtcd)
-				snapshots[hosts[i].Route()] = Snapshot{Files: map[string]ObservedFile{file.Path: NewObservedFile(file.Content)}}
+				file := Marker{
+					ID:       "id",
+					Host:     hosts[i].Name,
+					Verified: true,
+					Declared: m.declared,
+					Serial:   m.serial,
+				}.File(
+					host.RoleEtcd,
+				)
+				snapshots[hosts[i].Route()] = host.Snapshot{
+					Files: map[string]host.ObservedFile{file.Path: host.NewObservedFile(file.Content)},
+				}
 			}
 			seating := roster.Resolve(snapshots)
-			equal(t, seating.Outdated, c.outdated)
-			equal(t, len(seating.Findings) > 0, c.outdated)
+			assert.Equal(t, seating.Outdated, c.outdated)
+			assert.Equal(t, len(seating.Findings) > 0, c.outdated)
 		})
 	}
 }

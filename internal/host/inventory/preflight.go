@@ -1,4 +1,4 @@
-package host
+package inventory
 
 import (
 	"fmt"
@@ -7,13 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
-)
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 
-// Units of memory and disk.
-const (
-	MiB = 1 << 20
-	GiB = 1 << 30
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 const (
@@ -57,7 +53,12 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 		refuse("use a host that boots with systemd", "does not run systemd")
 	}
 	if facts.PackageManager() == "" {
-		refuse("use a system of the Debian or Red Hat family", "runs %s %s, which has none of apt, dnf and yum", facts.OS, facts.OSVersion)
+		refuse(
+			"use a system of the Debian or Red Hat family",
+			"runs %s %s, which has none of apt, dnf and yum",
+			facts.OS,
+			facts.OSVersion,
+		)
 	}
 	if facts.Arch() == "" {
 		refuse("use an amd64 or arm64 host", "has the architecture %s", facts.Machine)
@@ -67,30 +68,60 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 			refuse("install iproute2 (iproute) and util-linux", "lacks the command %s", command)
 		}
 	}
-	holds := func(a Address) bool { return a.Prefix.Addr().String() == s.InternalAddress }
+	holds := func(a host.Address) bool { return a.Prefix.Addr().String() == s.InternalAddress }
 	if facts.Has("ip") && !slices.ContainsFunc(facts.Addresses, holds) {
-		refuse("set internal_address to one of the host's own addresses", "has no interface with the address %s", s.InternalAddress)
+		refuse(
+			"set internal_address to one of the host's own addresses",
+			"has no interface with the address %s",
+			s.InternalAddress,
+		)
 	}
 	if facts.Memory < needs.Memory {
-		refuse("give the host more memory", "has %d MiB of memory, and needs %d", facts.Memory/MiB, needs.Memory/MiB)
+		refuse(
+			"give the host more memory",
+			"has %d host.MiB of memory, and needs %d",
+			facts.Memory/host.MiB,
+			needs.Memory/host.MiB,
+		)
 	}
 	for _, dir := range slices.Sorted(maps.Keys(needs.Disk)) {
 		if s.Dirs[dir].Free < needs.Disk[dir] {
-			refuse("free some space, or mount a larger disk there", "has less than %d MiB free for %s", needs.Disk[dir]/MiB, dir)
+			refuse(
+				"free some space, or mount a larger disk there",
+				"has less than %d host.MiB free for %s",
+				needs.Disk[dir]/host.MiB,
+				dir,
+			)
 		}
 	}
 	for _, listener := range facts.Listeners {
 		if slices.Contains(needs.Ports, listener.Port) {
-			refuse("stop that program, or use another host", "port %d is in use by %s (process %d)", listener.Port, listener.Process, listener.PID)
+			refuse(
+				"stop that program, or use another host",
+				"port %d is in use by %s (process %d)",
+				listener.Port,
+				listener.Process,
+				listener.PID,
+			)
 		}
 	}
 	if facts.ClockOffset.Abs() > mostClockOffset {
-		refuse("set both clocks, with NTP", "its clock is more than %s from that of the machine that runs Terraform", mostClockOffset)
+		refuse(
+			"set both clocks, with NTP",
+			"its clock is more than %s from that of the machine that runs Terraform",
+			mostClockOffset,
+		)
 	}
-	for _, dir := range append([]string{BinDir}, needs.Programs...) {
+	for _, dir := range append([]string{host.BinDir}, needs.Programs...) {
 		for _, option := range []string{"ro", "noexec"} {
-			if point := facts.mountOf(dir); slices.Contains(facts.Mounts[point], option) {
-				refuse("mount it without that option, or mount another file system at "+dir, "%s is mounted %s, and programs must run from %s", point, option, dir)
+			if point := facts.MountOf(dir); slices.Contains(facts.Mounts[point], option) {
+				refuse(
+					"mount it without that option, or mount another file system at "+dir,
+					"%s is mounted %s, and programs must run from %s",
+					point,
+					option,
+					dir,
+				)
 			}
 		}
 	}
@@ -113,9 +144,14 @@ func (s HostState) firewallWarning(networks []string) []converge.Finding {
 	case "firewalld":
 		commands = append(commands, "firewall-cmd --reload")
 	}
-	return []converge.Finding{{
-		Subject: s.Name, Severity: converge.Warning, Text: s.Facts.Firewall + " is on, and must let the cluster's traffic in", Next: "unless it does: " + strings.Join(commands, "; "),
-	}}
+	return []converge.Finding{
+		{
+			Subject:  s.Name,
+			Severity: converge.Warning,
+			Text:     s.Facts.Firewall + " is on, and must let the cluster's traffic in",
+			Next:     "unless it does: " + strings.Join(commands, "; "),
+		},
+	}
 }
 
 // CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree. It refuses only on account of a new host.
@@ -140,8 +176,12 @@ func CheckDuplicatesAndClocks(seats []HostState) []converge.Finding {
 		low, high := offsets[(len(offsets)-1)/2], offsets[len(offsets)/2]
 		apart := max((seat.Facts.ClockOffset - low).Abs(), (seat.Facts.ClockOffset - high).Abs())
 		if seat.Joining && apart > mostClockSpread {
-			refusals = append(refusals, seat.Refuse("set the clocks, with NTP",
-				"its clock is about %s from the other hosts'; at most %s is allowed", apart.Round(10*time.Second), mostClockSpread))
+			refusals = append(refusals, seat.Refuse(
+				"set the clocks, with NTP",
+				"its clock is about %s from the other hosts'; at most %s is allowed",
+				apart.Round(10*time.Second),
+				mostClockSpread,
+			))
 		}
 	}
 	return refusals

@@ -1,5 +1,5 @@
-// Package settings reads configuration files as flat lists, in order to say how two of them differ.
-package settings
+// Package configdiff reads configuration files as flat lists, in order to say how two of them differ.
+package configdiff
 
 import (
 	"fmt"

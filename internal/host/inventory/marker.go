@@ -1,4 +1,4 @@
-package host
+package inventory
 
 import (
 	"bytes"
@@ -6,22 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // MarkerFormat is the newest format of Marker that this version reads, and the one that it writes.
 const MarkerFormat = 1
-
-// Role is a part that a host can play for one owner at a time.
-type Role string
-
-// The roles. A control plane and a node pool both need the kubelet.
-const (
-	RoleEtcd    Role = "etcd"
-	RoleKubelet Role = "kubelet"
-)
-
-// MarkerPath is where the role's marker is.
-func (r Role) MarkerPath() string { return "/var/lib/slipway/" + string(r) + ".json" }
 
 // Marker says whose a host is. It is written before anything else, and removed after everything else.
 type Marker struct {
@@ -40,7 +30,7 @@ type Marker struct {
 	// CA is the SHA-256 of an etcd cluster's CA certificate.
 	CA string `json:"ca,omitempty"`
 	// Token and Founders let an interrupted bootstrap or restore of etcd go on as the same cluster.
-	Token    string `json:"token,omitempty"`
+	Token          string `json:"token,omitempty"`
 	InitialCluster string `json:"founders,omitempty"`
 	// Restores holds the IDs of the restores done, so that none runs twice. Snapshot is the SHA-256 of the last one's file.
 	Restores []string `json:"restores,omitempty"`
@@ -83,27 +73,27 @@ func compact(value json.RawMessage) []byte {
 	return buffer.Bytes()
 }
 
-// Marker returns nil for a host that has none for the role.
-func (s Snapshot) Marker(role Role) (*Marker, error) {
-	found, exists := s.Files[role.MarkerPath()]
+// ReadMarker parses the marker of a role. It returns nil for a host that has none.
+func ReadMarker(snapshot host.Snapshot, role host.Role) (*Marker, error) {
+	file, exists := snapshot.Files[role.MarkerPath()]
 	if !exists {
 		return nil, nil
 	}
 	var header struct{ Format int }
-	if json.Unmarshal([]byte(found.Content), &header) == nil && header.Format > MarkerFormat {
+	if json.Unmarshal([]byte(file.Content), &header) == nil && header.Format > MarkerFormat {
 		return nil, fmt.Errorf("%s has format %d, and this version of Slipway reads up to %d: upgrade the provider",
 			role.MarkerPath(), header.Format, MarkerFormat)
 	}
 	var marker Marker
-	if err := json.Unmarshal([]byte(found.Content), &marker); err != nil || marker.Format < 1 || marker.ID == "" {
+	if err := json.Unmarshal([]byte(file.Content), &marker); err != nil || marker.Format < 1 || marker.ID == "" {
 		return nil, fmt.Errorf("%s is damaged: move it away, and plan again", role.MarkerPath())
 	}
 	return &marker, nil
 }
 
 // File is the marker as it stands on a host.
-func (m Marker) File(role Role) File {
+func (m Marker) File(role host.Role) host.File {
 	m.Format = MarkerFormat
 	content, _ := json.MarshalIndent(m, "", "  ") // Declarations come from the JSON encoder, so this cannot fail.
-	return File{Path: role.MarkerPath(), Content: string(content) + "\n", Mode: Private}
+	return host.File{Path: role.MarkerPath(), Content: string(content) + "\n", Mode: host.Private}
 }

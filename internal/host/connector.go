@@ -23,7 +23,7 @@ type Connector struct {
 	locks *lockTable
 	// storedKeys holds the host keys from a resource's state, and met those that connections showed; both by route.
 	storedKeys map[string]string
-	seenKeys    *sync.Map
+	seenKeys   *sync.Map
 	// knownKeys holds the keys from the state of every resource that this run has seen, for those who have no state of their own.
 	knownKeys *sync.Map
 }
@@ -82,7 +82,13 @@ type Host struct {
 func (f *Connector) Host(spec Spec) Host { return Host{Spec: spec, connector: f} }
 
 func (h Host) connect(ctx context.Context) (*remote.Conn, error) {
-	target := remote.Target{Address: h.Address, Port: h.Port, Profile: h.Profile, HostKey: h.HostKey, KnownKey: h.connector.knownKey(h.Route())}
+	target := remote.Target{
+		Address:  h.Address,
+		Port:     h.Port,
+		Profile:  h.Profile,
+		HostKey:  h.HostKey,
+		KnownKey: h.connector.knownKey(h.Route()),
+	}
 	target.BastionKey = func(address string) string { return h.connector.knownKey(bastionPrefix + address) }
 	conn, err := h.connector.pool.Connect(ctx, target)
 	if err != nil {

@@ -1,26 +1,28 @@
-package host
+package inventory
 
 import (
 	"context"
 	"fmt"
 
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // MarkVerified records on each host that it has passed a proof, and with which settings.
-func (f *Connector) MarkVerified(ctx context.Context, seating State) error {
-	return converge.Each(f.Parallel, seating.HostStates, func(_ int, seat HostState) error {
+func (s State) MarkVerified(ctx context.Context, connector *host.Connector) error {
+	return converge.Each(connector.Parallel, s.HostStates, func(_ int, seat HostState) error {
 		if !seat.Usable || seat.Leaving || seat.Marker == nil {
 			return nil
 		}
-		marker := seating.MarkerFor(seat)
-		declared := seating.Declared(seat.Name)
+		marker := s.MarkerFor(seat)
+		declared := s.Declared(seat.Name)
 		if !marker.Verified || len(declared.Differences(marker.Declared)) > 0 {
-			marker.Serial = seating.Serial
+			marker.Serial = s.Serial
 		}
 		marker.Verified, marker.Declared, marker.Restoring = true, declared, nil
-		if file := marker.File(seating.Role); file.Problem(seat.Snapshot) != "" {
-			if _, err := f.Host(seat.Spec).Change(ctx, Put(file)); err != nil {
+		if file := marker.File(s.Role); file.Problem(seat.Snapshot) != "" {
+			if _, err := connector.Host(seat.Spec).Change(ctx, host.Put(file)); err != nil {
 				return fmt.Errorf("write %s on %s: %w", file.Path, seat.Name, err)
 			}
 		}

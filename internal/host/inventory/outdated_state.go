@@ -1,4 +1,4 @@
-package host
+package inventory
 
 import (
 	"errors"
@@ -8,12 +8,13 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
-const outdatedState = "this state is older than the hosts"
+// OutdatedState is the finding that a later apply has changed the hosts than the one that wrote this state.
+const OutdatedState converge.FindingKind = "outdated state"
 
 // IsOutdatedState reports whether an apply was refused because its state is older than the hosts.
 func IsOutdatedState(err error) bool {
 	refused, ok := errors.AsType[*converge.RefusedError](err)
-	return ok && slices.ContainsFunc(refused.Findings, func(f converge.Finding) bool { return strings.HasPrefix(f.Text, outdatedState) })
+	return ok && slices.ContainsFunc(refused.Findings, func(f converge.Finding) bool { return f.Kind == OutdatedState })
 }
 
 // refuseOutdatedState compares the state with the hosts, whose markers hold what the last apply declared.
@@ -25,7 +26,10 @@ func (s *State) refuseOutdatedState() {
 		return
 	}
 	var newest int64
-	proved := slices.DeleteFunc(slices.Clone(s.HostStates), func(seat HostState) bool { return seat.Marker == nil || !seat.Marker.Verified })
+	proved := slices.DeleteFunc(
+		slices.Clone(s.HostStates),
+		func(seat HostState) bool { return seat.Marker == nil || !seat.Marker.Verified },
+	)
 	for _, seat := range proved {
 		newest = max(newest, seat.Marker.Serial)
 	}
@@ -48,8 +52,8 @@ func (s *State) refuseOutdatedState() {
 	}
 	s.Outdated = true
 	s.Findings = append(s.Findings, converge.Finding{
-		Subject: s.Name, Severity: converge.Refusal,
-		Text: outdatedState + ", on which a later apply has set " + strings.Join(differing, ", "),
+		Kind: OutdatedState, Subject: s.Name, Severity: converge.Refusal,
+		Text: "this state is older than the hosts, on which a later apply has set " + strings.Join(differing, ", "),
 		Next: "use the newest state, or apply the configuration of that later apply. " +
 			"If both are lost, take the resource out with terraform state rm, and import it with the ID " + example.Route(),
 	})

@@ -1,0 +1,62 @@
+package converge
+
+import "slices"
+
+// Phase is one part of a system's procedure. A system is one list of phases.
+//
+// Every phase gets the same input: what is wanted, what was observed, and their difference.
+// No phase changes the input, and none sees what another has planned.
+type Phase[Input any] struct {
+	// Name says what the phase does, as a verb and an object.
+	Name string
+	// If, when set, is the condition under which the phase is planned at all, such as that the API is up.
+	If func(Input) bool
+	// Gate says when the phase's steps may run.
+	Gate Gate
+	// Plan is pure. It returns the phase's findings and steps.
+	Plan func(Input) Plan
+	// StopIf, when set, is the condition under which no later phase is planned.
+	StopIf func(Input) bool
+}
+
+// Gate says when a phase's steps may run. The phase's findings are reported in any case.
+type Gate int
+
+const (
+	// Always runs the steps after those of the earlier phases, with no new observation in between.
+	Always Gate = iota
+	// AfterEarlierWork holds the steps back until no earlier phase has a step.
+	// They are then decided on a fresh observation, which is what a step that depends on health needs.
+	AfterEarlierWork
+)
+
+// PlanPhases plans each phase in turn, and joins the results.
+func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
+	var whole Plan
+	for _, phase := range phases {
+		if phase.If != nil && !phase.If(input) {
+			continue
+		}
+		part := phase.Plan(input)
+		// A phase's own findings do not explain each other, so they are all judged before any is added.
+		findings := slices.DeleteFunc(slices.Clone(part.Findings), func(f Finding) bool {
+			return f.Symptom && whole.hasDrift(f.Subject)
+		})
+		whole.Report(findings...)
+		if phase.Gate == Always || whole.Idle() {
+			whole.Stages = append(whole.Stages, part.Stages...)
+		}
+		if phase.StopIf != nil && phase.StopIf(input) {
+			break
+		}
+	}
+	return whole
+}
+
+// hasDrift reports whether the plan has a finding about the subject that is more than a warning.
+func (p *Plan) hasDrift(subject string) bool {
+	return slices.ContainsFunc(
+		p.Findings,
+		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning },
+	)
+}
