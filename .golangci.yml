@@ -93,10 +93,10 @@ linters:
         linters: [noctx]
 
 formatters:
-  enable: [gofmt, goimports, golines]
+  enable: [gofmt, gci, golines]
   settings:
-    goimports:
-      local-prefixes: [github.com/slipway/terraform-provider-slipway]
+    gci:
+      sections: [standard, default, localmodule]
     golines:
       max-len: 120
       tab-len: 4

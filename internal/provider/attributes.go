@@ -8,30 +8,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"k8s.io/apimachinery/pkg/util/validation"
-)
 
-func hostedAttributes() map[string]schema.Attribute {
-	return map[string]schema.Attribute{
-		"name": schema.StringAttribute{
-			Required: true, MarkdownDescription: "A name of lower-case letters, digits and dashes. It cannot change.",
-			Validators: []validator.String{checkString(kubernetesRule(validation.IsDNS1123Label))},
-		},
-		"id": schema.StringAttribute{
-			Computed:            true,
-			MarkdownDescription: "A random ID, which the hosts hold too.",
-		},
-		"owner_id": schema.StringAttribute{
-			Computed:            true,
-			MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them.",
-		},
-		"ref": schema.ObjectAttribute{
-			Computed:            true,
-			AttributeTypes:      refTypes,
-			MarkdownDescription: "Pass this to what builds on the resource. It holds no secret, and a repair leaves it unchanged.",
-		},
-	}
-}
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
 
 func defaulted(value, description string, checks ...validator.String) schema.StringAttribute {
 	return schema.StringAttribute{
@@ -57,7 +36,7 @@ func renewBeforeAttribute() schema.StringAttribute {
 	return defaulted(
 		"720h",
 		"Certificates last a year. One that ends within this time is drift, and apply renews it.",
-		durationBetween("1s", "8000h"),
+		check.DurationBetween("1s", "8000h"),
 	)
 }
 
@@ -69,11 +48,16 @@ func memberNameAttribute(system string) schema.Attribute {
 	return schema.StringAttribute{
 		Required:            true,
 		MarkdownDescription: "The cluster's name in " + system + ". It cannot change.",
-		Validators:          []validator.String{checkString(checkMemberName)},
+		Validators:          []validator.String{check.String(check.MemberName)},
 	}
 }
 
 func apiEndpointAttribute(who string) schema.Attribute {
 	return setting("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
-		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.", checkString(checkServerURL))
+		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.", check.String(check.ServerURL))
+}
+
+// setting is an optional string.
+func setting(description string, checks ...validator.String) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: checks}
 }

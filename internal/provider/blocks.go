@@ -7,6 +7,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 )
 
 func writeOnly(description string, checks ...validator.String) schema.StringAttribute {
@@ -23,13 +25,13 @@ func writeOnly(description string, checks ...validator.String) schema.StringAttr
 const required = "Required. "
 
 // requireIn asks for a block's required attributes, if the block is there.
-func requireIn(name string, block schema.SingleNestedBlock, config attributes, diags *diag.Diagnostics) {
+func requireIn(name string, block schema.SingleNestedBlock, config adapter.Attributes, diags *diag.Diagnostics) {
 	if config[name].IsNull() || !config[name].IsKnown() {
 		return
 	}
 	for field, attribute := range block.Attributes {
 		if strings.HasPrefix(attribute.GetMarkdownDescription(), required) &&
-			attributesOf(config[name])[field].IsNull() {
+			adapter.AttributesOf(config[name])[field].IsNull() {
 			diags.AddAttributeError(
 				path.Root(name).AtName(field),
 				"Missing required argument",

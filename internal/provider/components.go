@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
 func componentFields(c *compat.Components) map[string]*compat.Version {
@@ -30,7 +31,7 @@ func components(layers ...map[string]string) compat.Components {
 	for name, field := range componentFields(&c) {
 		for _, layer := range layers {
 			if text, set := layer[name]; set {
-				*field = version(text)
+				*field = check.ParsedVersion(text)
 			}
 		}
 	}
@@ -54,7 +55,7 @@ func componentsAttribute(description string, without ...string) schema.MapAttrib
 	return schema.MapAttribute{
 		Optional: true, ElementType: types.StringType,
 		MarkdownDescription: "Versions of `" + strings.Join(names, "`, `") + "`. " + description,
-		Validators: checkEntries(func(name string) error {
+		Validators: check.Entries(func(name string) error {
 			if !slices.Contains(names, name) {
 				return fmt.Errorf("%q is not one of %s", name, strings.Join(names, ", "))
 			}
@@ -83,13 +84,13 @@ func checkContainerd(c compat.Components, kubernetes compat.Version, diags *diag
 func checkUpgrade(
 	attribute string,
 	from, to compat.Version,
-	check func(from, to compat.Version) error,
+	allowed func(from, to compat.Version) error,
 	diags *diag.Diagnostics,
 ) {
 	if from.IsZero() || to.IsZero() || from == to {
 		return
 	}
-	if err := check(from, to); err != nil {
+	if err := allowed(from, to); err != nil {
 		diags.AddAttributeError(path.Root(attribute), "This change of version is not possible", err.Error())
 	}
 }

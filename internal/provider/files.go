@@ -3,11 +3,8 @@ package provider
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -16,14 +13,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
-	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
-const (
-	largestFile = 512 << 10
-	// mostInline bounds all blocks' content together, which each host's marker holds too.
-	mostInline = 64 << 10
-)
+// mostInline bounds all blocks' content together, which each host's marker holds too.
+const mostInline = 64 << 10
 
 type fileModel struct {
 	Name    string `tfsdk:"name"`
@@ -39,55 +33,26 @@ func filesBlock() schema.Block {
 			"name": schema.StringAttribute{
 				Required:            true,
 				MarkdownDescription: "Its name in that folder.",
-				Validators:          []validator.String{checkString(checkWord)},
+				Validators:          []validator.String{check.String(check.Word)},
 			},
 			"content": setting(
 				"Its text, which is stored in state. All blocks together may have 64 KiB of it.",
-				checkString(checkInline),
+				check.String(checkInline),
 				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source")),
 			),
 			"source": setting(
 				"A local file with its text, which is not stored in state. Every plan reads it, so an edit shows as drift.",
-				checkString(checkFilled),
+				check.String(check.Filled),
 			),
 		}},
 	}
-}
-
-// checkText quotes nothing, since the text may be secret.
-func checkText(text string) error {
-	switch {
-	case len(text) > largestFile:
-		return fmt.Errorf("it is larger than the limit of %d KiB", largestFile>>10)
-	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
-		return errors.New("it is not text in UTF-8")
-	}
-	return nil
 }
 
 func checkInline(text string) error {
 	if strings.Contains(text, "PRIVATE KEY-----") {
 		return errors.New("it holds a private key, which would be stored in state: give it as a source")
 	}
-	return checkText(text)
-}
-
-// readText reads a small file of the user's.
-func readText(name string) (string, error) {
-	expanded, _ := remote.ExpandHome(name) // Without a home folder, the file is not found.
-	file, err := os.Open(expanded)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, largestFile+1))
-	if err == nil {
-		err = checkText(string(content))
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
-	}
-	return string(content), nil
+	return check.Text(text)
 }
 
 // readFiles gives the same result whatever line ends a checkout has, and whatever the order of the blocks.
@@ -95,7 +60,7 @@ func readFiles(blocks []fileModel) (files []cluster.File, err error) {
 	for _, block := range blocks {
 		var failure error
 		if block.Source != "" {
-			block.Content, failure = readText(block.Source)
+			block.Content, failure = check.ReadText(block.Source)
 			err = errors.Join(err, failure)
 		}
 		content := strings.ReplaceAll(strings.TrimPrefix(block.Content, "\ufeff"), "\r\n", "\n")

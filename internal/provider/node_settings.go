@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
 type kubeletModel struct {
@@ -35,7 +36,7 @@ func stringMap(description string, key, value func(string) error) schema.MapAttr
 		Optional:            true,
 		ElementType:         types.StringType,
 		MarkdownDescription: description,
-		Validators:          checkEntries(key, value),
+		Validators:          check.Entries(key, value),
 	}
 }
 
@@ -53,12 +54,15 @@ func checkQuantity(text string) error {
 }
 
 func kubeletBlock() schema.SingleNestedBlock {
-	reservable := matching(`^(cpu|memory|ephemeral-storage|pid)$`, "one of cpu, memory, ephemeral-storage and pid")
-	signal := matching(
+	reservable := check.Matching(
+		`^(cpu|memory|ephemeral-storage|pid)$`,
+		"one of cpu, memory, ephemeral-storage and pid",
+	)
+	signal := check.Matching(
 		`^(memory\.available|pid\.available|(node|image|container)fs\.(available|inodesFree))$`,
 		"an eviction signal, such as memory.available",
 	)
-	percentage := matching(`^\d{1,2}(\.\d+)?%$`, "a percentage")
+	percentage := check.Matching(`^\d{1,2}(\.\d+)?%$`, "a percentage")
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Settings of these nodes' kubelets. A change restarts them in turn, and leaves pods running.",
 		Attributes: map[string]schema.Attribute{
@@ -81,12 +85,12 @@ func kubeletBlock() schema.SingleNestedBlock {
 			),
 			"extra_args": stringMap(
 				"More flags, without their dashes.",
-				flagNameBut(cluster.ManagedKubeletFlags),
-				checkLine,
+				check.FlagNameExcept(cluster.ManagedKubeletFlags),
+				check.Line,
 			),
 			"extra_config": setting(
 				"More fields of `KubeletConfiguration`, as YAML or JSON. Each replaces Slipway's field of that name.",
-				checkString(func(text string) error {
+				check.String(func(text string) error {
 					_, err := cluster.ParseKubeletConfig(text)
 					return err
 				}),
@@ -104,8 +108,11 @@ type drainModel struct {
 
 func (m drainModel) spec(maxUnavailable int64) cluster.Drain {
 	return cluster.Drain{
-		Skip: m.Skip, Timeout: cmp.Or(duration(m.Timeout), 5*time.Minute), AbandonLocalVolumes: m.AbandonLocalVolumes,
-		DeleteUnmanagedPods: m.DeleteUnmanagedPods, MaxUnavailable: int(maxUnavailable),
+		Skip:                m.Skip,
+		Timeout:             cmp.Or(check.ParsedDuration(m.Timeout), 5*time.Minute),
+		AbandonLocalVolumes: m.AbandonLocalVolumes,
+		DeleteUnmanagedPods: m.DeleteUnmanagedPods,
+		MaxUnavailable:      int(maxUnavailable),
 	}
 }
 
@@ -113,8 +120,11 @@ func drainBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "How a node is emptied before it is removed, or upgraded to a new minor version. PodDisruptionBudgets are respected.",
 		Attributes: map[string]schema.Attribute{
-			"timeout": setting("How long to wait for one node's pods. Default: `5m`.", durationBetween("1s", "45m")),
-			"skip":    schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
+			"timeout": setting(
+				"How long to wait for one node's pods. Default: `5m`.",
+				check.DurationBetween("1s", "45m"),
+			),
+			"skip": schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
 			"delete_unmanaged_pods": schema.BoolAttribute{
 				Optional:            true,
 				MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. Default: `false`, which refuses it.",

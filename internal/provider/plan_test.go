@@ -3,10 +3,8 @@ package provider
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 )
@@ -172,31 +170,13 @@ func TestRule2ProtectionStopsADestroy(t *testing.T) {
 	}
 }
 
-func TestRule2ARenameWithoutMovedIsRefused(t *testing.T) {
-	for _, destroyFirst := range []bool{true, false} {
-		for hostName, refused := range map[string]bool{"h4": true, "h9": false} {
-			var seen renames
-			var diags diag.Diagnostics
-			at := func(name string) map[string]string { return map[string]string{name: "on " + name} }
-			seen.note(poolResource, "workers", at("h4"), destroyFirst, &diags)
-			seen.note(poolResource, "workers", at(hostName), !destroyFirst, &diags)
-			if diags.HasError() != refused || refused && !strings.Contains(diags[0].Detail(), "moved {") {
-				t.Errorf("a second pool on %s gives %v", hostName, diags)
-			}
-		}
-	}
-}
-
 func TestThousandsOfBadHostsGiveAFewErrors(t *testing.T) {
 	tf, nodes := newTerraform(t), object{}
 	for i := range 5001 {
 		nodes[fmt.Sprint("h", i)] = object{"address": "192.0.2.1"}
 	}
-	if diags := tf.validate(
-		poolResource,
-		tf.example(poolResource).with(object{"nodes": nodes}),
-	); len(diags) == 0 ||
-		len(diags) > mostErrors+2 {
+	diags := tf.validate(poolResource, tf.example(poolResource).with(object{"nodes": nodes}))
+	if len(diags) == 0 || len(diags) > 12 {
 		t.Errorf("got %d diagnostics", len(diags))
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 )
 
 const (
@@ -146,7 +148,7 @@ func (tf terraform) plan(kind string, state, config object) (object, []*tfprotov
 	if response.PlannedState != nil {
 		value, err := response.PlannedState.Unmarshal(schema.ValueType())
 		tf.must(err)
-		for name, attribute := range attributesOf(value) {
+		for name, attribute := range adapter.AttributesOf(value) {
 			planned[name] = attribute
 		}
 	}
@@ -171,7 +173,7 @@ func (tf terraform) create(kind string, config object) object {
 		return state
 	}
 	ref := object{}
-	for name, field := range attributesOf(planned.value("ref")) {
+	for name, field := range adapter.AttributesOf(planned.value("ref")) {
 		ref[name] = field
 	}
 	ref["id"], ref["host_keys"] = kind+"-id", object{}
@@ -185,7 +187,7 @@ func (tf terraform) create(kind string, config object) object {
 func (tf terraform) changes(kind string, state, planned object) []string {
 	tf.t.Helper()
 	var names []string
-	for name, stored := range attributesOf(valueOf(tf.t, tf.schemas.ResourceSchemas[kind].ValueType(), state)) {
+	for name, stored := range adapter.AttributesOf(valueOf(tf.t, tf.schemas.ResourceSchemas[kind].ValueType(), state)) {
 		if !stored.Equal(planned.value(name)) {
 			names = append(names, name)
 		}
@@ -197,7 +199,7 @@ func (tf terraform) changes(kind string, state, planned object) []string {
 func (o object) value(first string, rest ...string) tftypes.Value {
 	value, _ := o[first].(tftypes.Value)
 	for _, name := range rest {
-		value = attributesOf(value)[name]
+		value = adapter.AttributesOf(value)[name]
 	}
 	return value
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/config"
 )
 
 // Serve answers Terraform until it hangs up.
@@ -32,7 +35,7 @@ func (p *slipway) Metadata(_ context.Context, _ provider.MetadataRequest, respon
 }
 
 func (p *slipway) Schema(_ context.Context, _ provider.SchemaRequest, response *provider.SchemaResponse) {
-	response.Schema = providerSchema()
+	response.Schema = config.Schema()
 }
 
 // Configure connects to nothing. Settings may still be unknown here, even for a Read.
@@ -41,26 +44,31 @@ func (p *slipway) Configure(
 	request provider.ConfigureRequest,
 	response *provider.ConfigureResponse,
 ) {
-	s := &session{}
+	s := &adapter.Session{}
 	if request.Config.Raw.IsFullyKnown() {
-		config := decode[providerModel](ctx, request.Config.Schema.Type(), request.Config.Raw, &response.Diagnostics)
-		s = newSession(config, &response.Diagnostics)
+		block := adapter.Decode[config.Model](
+			ctx,
+			request.Config.Schema.Type(),
+			request.Config.Raw,
+			&response.Diagnostics,
+		)
+		s = config.NewSession(block, &response.Diagnostics)
 	}
 	response.ResourceData, response.DataSourceData, response.EphemeralResourceData = s, s, s
 }
 
 func (p *slipway) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		newResource[etcdModel],
-		newResource[controlPlaneModel],
-		newResource[poolModel],
-		newResource[crdsModel],
-		newResource[releaseModel],
-		newResource[kuboardModel],
-		newResource[karmadaModel],
-		newResource[karmadaMemberModel],
-		newResource[pivotModel],
-		newResource[kubecubeMemberModel],
+		adapter.NewResource[etcdModel],
+		adapter.NewResource[controlPlaneModel],
+		adapter.NewResource[poolModel],
+		adapter.NewResource[crdsModel],
+		adapter.NewResource[releaseModel],
+		adapter.NewResource[kuboardModel],
+		adapter.NewResource[karmadaModel],
+		adapter.NewResource[karmadaMemberModel],
+		adapter.NewResource[pivotModel],
+		adapter.NewResource[kubecubeMemberModel],
 	}
 }
 

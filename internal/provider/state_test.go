@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 )
 
 // The files are instances out of real state files. They stay as they are: a new format gets files of its own.
@@ -34,7 +36,7 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 		opened, err := response.UpgradedState.Unmarshal(schema.ValueType())
 		tf.must(err)
 		for name, want := range attributes {
-			value, kept := attributesOf(opened)[name]
+			value, kept := adapter.AttributesOf(opened)[name]
 			if !kept {
 				t.Errorf("%s has lost %s", kind, name)
 				continue
@@ -43,7 +45,7 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 				value.Type(),
 			); err != nil ||
 				!wanted.Equal(value) {
-				t.Errorf("%s.%s is %s, want %s (%v)", kind, name, toJSON(value), want, err)
+				t.Errorf("%s.%s is %s, want %s (%v)", kind, name, adapter.ToJSON(value), want, err)
 			}
 		}
 	}

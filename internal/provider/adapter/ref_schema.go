@@ -1,0 +1,136 @@
+package adapter
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+const refKeysText = "From a `ref`: the SSH keys of those hosts."
+
+// ForDataSource turns a resource's attribute that takes a ref into one for a data source or an ephemeral resource.
+func ForDataSource(attribute schema.SingleNestedAttribute) schema.SingleNestedAttribute {
+	attribute.Attributes["host_keys"] = schema.MapAttribute{
+		Optional:            true,
+		ElementType:         types.StringType,
+		MarkdownDescription: refKeysText,
+	}
+	return attribute
+}
+
+func refAttributes() map[string]schema.Attribute {
+	fromRef := func(what string) schema.StringAttribute {
+		return schema.StringAttribute{Optional: true, MarkdownDescription: "From a `ref`: " + what + "."}
+	}
+	return map[string]schema.Attribute{
+		"kind": fromRef(
+			"`etcd`, `kubernetes`, `karmada` or `kubecube`",
+		),
+		"id":      fromRef("the cluster's ID"),
+		"name":    fromRef("its name"),
+		"version": fromRef("its version"),
+		"hosts": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         HostEntryType,
+			MarkdownDescription: "From a `ref`: the hosts through which it is reached.",
+		},
+		"settings": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "From a `ref`: what its users need to know.",
+		},
+		// A resource stores the keys that it meets by itself, so those of the ref must not show in its plan.
+		"host_keys": schema.MapAttribute{
+			Optional:            true,
+			WriteOnly:           true,
+			ElementType:         types.StringType,
+			MarkdownDescription: refKeysText,
+		},
+	}
+}
+
+// RefAttribute takes a ref of one kind.
+func RefAttribute(kind, description string) schema.SingleNestedAttribute {
+	return schema.SingleNestedAttribute{
+		Required:            true,
+		MarkdownDescription: description,
+		Attributes:          refAttributes(),
+		Validators:          []validator.Object{RefCheck{Kinds: []string{kind}}},
+	}
+}
+
+// ClusterAttribute takes a cluster, and with orKarmada also the API of a Karmada.
+func ClusterAttribute(orKarmada bool) schema.SingleNestedAttribute {
+	const other = "or `{ kubeconfig_path = \"...\" }` for any other cluster."
+	if orKarmada {
+		return TargetAttribute(
+			"The `ref` of a control plane, a node pool or a Karmada, "+other,
+			RefCheck{Kinds: []string{KubernetesKind, KarmadaKind, KubeCubeKind}, OrKubeconfig: true},
+		)
+	}
+	return TargetAttribute(
+		"The `ref` of a control plane or node pool, "+other,
+		RefCheck{Kinds: []string{KubernetesKind, KubeCubeKind}, OrKubeconfig: true},
+	)
+}
+
+func TargetAttribute(description string, accepted RefCheck) schema.SingleNestedAttribute {
+	attribute := RefAttribute("", description)
+	attribute.Validators = []validator.Object{accepted}
+	maps.Copy(attribute.Attributes, map[string]schema.Attribute{
+		"kubeconfig_path": schema.StringAttribute{
+			Optional: true, MarkdownDescription: "A kubeconfig file.",
+			Validators: []validator.String{check.String(check.Filled)},
+		},
+		"context": schema.StringAttribute{
+			Optional: true, MarkdownDescription: "The context to use. Required when the file has several.",
+		},
+	})
+	return attribute
+}
+
+type RefCheck struct {
+	// The first kind is the one that an error asks for.
+	Kinds        []string
+	OrKubeconfig bool
+}
+
+func (RefCheck) Description(context.Context) string { return "" }
+
+func (RefCheck) MarkdownDescription(context.Context) string { return "" }
+
+func (c RefCheck) ValidateObject(
+	_ context.Context,
+	request validator.ObjectRequest,
+	response *validator.ObjectResponse,
+) {
+	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
+		return
+	}
+	fields := request.ConfigValue.Attributes()
+	set := func(name string) bool { return fields[name] != nil && !fields[name].IsNull() }
+	refuse := func(format string, args ...any) {
+		response.Diagnostics.AddAttributeError(
+			request.Path,
+			"Invalid value for "+request.Path.String(),
+			fmt.Sprintf(format, args...),
+		)
+	}
+	kind, _ := fields["kind"].(types.String)
+	switch {
+	case c.OrKubeconfig && set("id") == set("kubeconfig_path"):
+		refuse("Give exactly one of a resource's ref and kubeconfig_path.")
+	case set("kind") && !kind.IsUnknown() && !slices.Contains(c.Kinds, kind.ValueString()):
+		refuse("This is a ref of the kind %q, and one of the kind %q is needed.", kind.ValueString(), c.Kinds[0])
+	case set("kubeconfig_path") && (c.OrKubeconfig || set("kind")):
+	case !set("id") || !set("kind") || !set("version") || !set("hosts") || !set("settings") || set("context"):
+		refuse("Give a resource's whole ref, as it is.")
+	}
+}

@@ -1,0 +1,59 @@
+package adapter
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+)
+
+// renames finds a resource that one plan both destroys and creates, which is what a rename without a moved block does.
+// Terraform plans the two halves in any order, so whichever comes second reports it.
+type renames struct {
+	mutex sync.Mutex
+	// names holds the name of the resource that is destroyed, or created, in each place.
+	names map[plannedPlace]string
+}
+
+// plannedPlace is a host's route, or a resource's name within its parent.
+type plannedPlace struct {
+	kind, place string
+	destroyed   bool
+}
+
+// note records a planned create or destroy, and refuses one whose opposite has the same place.
+// Places gives the words for each in the error.
+func (r *renames) note(kind, name string, places map[string]string, destroyed bool, diags *diag.Diagnostics) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.names == nil {
+		r.names = map[plannedPlace]string{}
+	}
+	for place := range places {
+		r.names[plannedPlace{kind, place, destroyed}] = name
+	}
+	for _, place := range slices.Sorted(maps.Keys(places)) {
+		oldName, goes := r.names[plannedPlace{kind, place, true}]
+		newName, comes := r.names[plannedPlace{kind, place, false}]
+		if goes && comes {
+			diags.AddError(
+				"A resource is renamed without a moved block",
+				renameAdvice(kind, oldName, newName, places[place]),
+			)
+			return
+		}
+	}
+}
+
+// renameAdvice cannot give the two addresses, because Terraform does not tell a provider those.
+func renameAdvice(kind, oldName, newName, where string) string {
+	advice := fmt.Sprintf("This plan would destroy %[1]s %[2]q, and make it again %[3]s. "+
+		"To keep it running, add this block, with its former and its new label:\n\n"+
+		"  moved {\n    from = %[1]s.FORMER\n    to   = %[1]s.NEW\n  }\n\n", kind, oldName, where)
+	if newName != oldName {
+		advice += fmt.Sprintf("Its name must stay %q. ", oldName)
+	}
+	return advice + "To wipe the hosts and start afresh, use two applies: destroy it in the first, and declare it in the second."
+}

@@ -1,0 +1,122 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
+type Session struct {
+	Connector                        *host.Connector
+	Artifacts                        *artifact.Store
+	Charts                           *chart.Library
+	AbandonedHosts, AbandonedMembers []string
+	ImageSources                     cluster.Reach
+	ProgressLog                      string
+
+	// rollouts holds a *rollout for each cluster ID.
+	rollouts sync.Map
+	// exclusives holds a *sync.Mutex for each name that a job has taken.
+	exclusives sync.Map
+	// nodePorts holds, by cluster and port, the resource that this plan has given it to.
+	nodePorts sync.Map
+	renames   renames
+}
+
+// Configured is the part of a resource or data source that receives the session.
+type Configured struct{ Session *Session }
+
+func (c *Configured) SetSession(data any) { c.Session, _ = data.(*Session) }
+
+func (s *Session) Ready() bool { return s != nil && s.Connector != nil }
+
+func (c *Configured) ready() bool { return c.Session.Ready() }
+
+// MustBeReady is for those who cannot do without the hosts.
+func (c *Configured) MustBeReady(diags *diag.Diagnostics) bool {
+	if !c.ready() {
+		diags.AddError(
+			"The provider's settings are not known yet",
+			"They depend on something that this run has still to make. Apply that first, with -target.",
+		)
+	}
+	return c.ready()
+}
+
+// openProgressLog opens the log before the first step, so that a wrong path is an error and not a silent run.
+func (s *Session) openProgressLog(
+	ctx context.Context,
+	resource string,
+) (report func(line string), done func(), err error) {
+	report = func(line string) { tflog.Info(ctx, line) }
+	if s.ProgressLog == "" {
+		return report, func() {}, nil
+	}
+	file, err := os.OpenFile(s.ProgressLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open progress_log: %w", err)
+	}
+	// A full disk under the log is no reason to stop in the middle of a cluster.
+	return func(line string) {
+		tflog.Info(ctx, line)
+		_, _ = fmt.Fprintf(file, "%s %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), resource, line)
+	}, func() { _ = file.Close() }, nil
+}
+
+func (s *Session) lockName(name string) (release func()) {
+	stored, _ := s.exclusives.LoadOrStore(name, &sync.Mutex{})
+	mutex := stored.(*sync.Mutex)
+	mutex.Lock()
+	return mutex.Unlock
+}
+
+// ClaimNodePorts finds a clash within the configuration, which no look at a cluster shows before the first of the two is made.
+func (s *Session) ClaimNodePorts(cluster Target, holder string, ports []int, diags *diag.Diagnostics) {
+	if s == nil || cluster.Hosts == nil && cluster.KubeconfigPath == "" {
+		return
+	}
+	for _, port := range ports {
+		if other, _ := s.nodePorts.LoadOrStore(fmt.Sprint(cluster.Key(), port), holder); port != 0 && other != holder {
+			diags.AddError(
+				"A NodePort is declared twice",
+				fmt.Sprintf(
+					"%s and %s both need the NodePort %d. KubeCube's are fixed; Kuboard's and Karmada's are settings.",
+					other,
+					holder,
+					port,
+				),
+			)
+		}
+	}
+}
+
+// rollout lets the pools of one cluster take a change one after another, and stops them after the first failure.
+type rollout struct {
+	mutex  sync.Mutex
+	failed bool
+}
+
+func (s *Session) rollOutInTurn(cluster string, run func() error) error {
+	stored, _ := s.rollouts.LoadOrStore(cluster, &rollout{})
+	turn := stored.(*rollout)
+	turn.mutex.Lock()
+	defer turn.mutex.Unlock()
+	if turn.failed {
+		return errors.New("not started, because another pool of this cluster failed; mend that, and apply again")
+	}
+	err := run()
+	turn.failed = err != nil
+	return err
+}

@@ -1,0 +1,94 @@
+package adapter
+
+import (
+	"context"
+	"encoding/json"
+	"math/big"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+)
+
+// Decode reads a model of plain Go types, in which null and unknown are both the zero value.
+// Models are only ever read: results are set attribute by attribute, so what the user wrote is never altered.
+func Decode[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, diags *diag.Diagnostics) Model {
+	var model Model
+	value, err := shape.ValueFromTerraform(ctx, raw)
+	object, isObject := value.(types.Object)
+	if err != nil || !isObject {
+		diags.AddError(
+			"Unreadable value",
+			"Terraform sent a value that does not fit the schema. This is a bug in the provider.",
+		)
+		return model
+	}
+	diags.Append(
+		object.As(ctx, &model, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true})...)
+	return model
+}
+
+// Attributes are an object's, by name.
+type Attributes map[string]tftypes.Value
+
+func AttributesOf(object tftypes.Value) Attributes {
+	var values map[string]tftypes.Value
+	_ = object.As(&values) // Null and unknown objects have none.
+	return values
+}
+
+// Known reports whether the named attributes are known through and through.
+func (a Attributes) Known(names ...string) bool {
+	for _, name := range names {
+		if !a[name].IsFullyKnown() {
+			return false
+		}
+	}
+	return true
+}
+
+// StringOnceKnown is the text, once the attributes that it is made of are known.
+func (a Attributes) StringOnceKnown(text string, inputs ...string) types.String {
+	if !a.Known(inputs...) {
+		return types.StringUnknown()
+	}
+	return types.StringValue(text)
+}
+
+// ToJSON is the inverse of tftypes.ValueFromJSON. What is unknown becomes null.
+func ToJSON(value tftypes.Value) json.RawMessage {
+	if value.IsNull() || !value.IsKnown() {
+		return json.RawMessage("null")
+	}
+	var text string
+	var number big.Float
+	var flag bool
+	var items []tftypes.Value
+	switch {
+	case value.As(&text) == nil:
+		return Marshal(text)
+	case value.As(&flag) == nil:
+		return Marshal(flag)
+	case value.As(&number) == nil:
+		return json.RawMessage(number.Text('f', -1))
+	case value.As(&items) == nil:
+		list := make([]json.RawMessage, len(items))
+		for i, item := range items {
+			list[i] = ToJSON(item)
+		}
+		return Marshal(list)
+	}
+	fields := map[string]json.RawMessage{}
+	for name, field := range AttributesOf(value) {
+		fields[name] = ToJSON(field)
+	}
+	return Marshal(fields)
+}
+
+// Marshal is for strings, and collections of them and of JSON, which always encode.
+func Marshal[T any](value T) json.RawMessage {
+	encoded, _ := json.Marshal(value)
+	return encoded
+}

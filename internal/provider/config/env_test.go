@@ -1,0 +1,151 @@
+package config
+
+import (
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// clearEnvironment keeps the developer's own settings out.
+func clearEnvironment(t *testing.T) {
+	t.Helper()
+	t.Setenv("HOME", "")
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "SLIPWAY_") {
+			t.Setenv(name, "")
+		}
+	}
+}
+
+func profileOf(m sshModel) remote.Profile {
+	return environment{"SLIPWAY_SSH_", &diag.Diagnostics{}}.profile(m)
+}
+
+// settingsIn visits every setting of a block, however deep, by its dotted path.
+func settingsIn(path string, block tftypes.Type, visit func(setting string)) {
+	switch block := block.(type) {
+	case tftypes.Object:
+		for name, nested := range block.AttributeTypes {
+			settingsIn(path+"."+name, nested, visit)
+		}
+	case tftypes.List:
+		settingsIn(path, block.ElementType, visit)
+	default:
+		visit(strings.TrimPrefix(path, "."))
+	}
+}
+
+// The list comes from the schema, so that a new setting without a variable fails here.
+func TestEveryProviderSettingHasAVariable(t *testing.T) {
+	fromSSH := func(*adapter.Session) bool {
+		return !reflect.DeepEqual(
+			profileOf(sshModel{Bastions: []bastionModel{{}}}),
+			remote.Profile{Bastions: []remote.Bastion{{}}},
+		)
+	}
+	settingsIn("", Schema().Type().TerraformType(t.Context()), func(setting string) {
+		variable, value, taken := "SLIPWAY_"+strings.ToUpper(strings.ReplaceAll(setting, ".", "_")), "1", fromSSH
+		var diags diag.Diagnostics
+		switch setting {
+		case "ssh.name":
+			return // A profile's name is part of its variables' names.
+		case "ssh.connect_timeout":
+			value = "3s"
+		case "helm_repository.url",
+			"helm_repository.username",
+			"helm_repository.password",
+			"helm_repository.ca_path",
+			"helm_repository.plain_http":
+			taken = func(*adapter.Session) bool {
+				return environment{"SLIPWAY_HELM_REPOSITORY_", &diag.Diagnostics{}}.repositories([]repositoryModel{{}})[0] != chart.Login{}
+			}
+		case "abandon_members":
+			taken = func(s *adapter.Session) bool { return slices.Equal(s.AbandonedMembers, []string{"1"}) }
+		case "registry.host", "registry.mirrors", "registry.ca_path", "registry.username", "registry.password":
+			taken = func(*adapter.Session) bool {
+				block := registryModel{Host: "h"}
+				if setting == "registry.host" {
+					block.Host = ""
+				}
+				registry, err := environment{prefix: "SLIPWAY_REGISTRY_"}.registry(block)
+				return registry.Host == "1" || registry.Host == "h" && err != nil
+			}
+		case "http_proxy.url", "artifacts.zone":
+			taken = func(*adapter.Session) bool { return diags.HasError() }
+		case "http_proxy.no_proxy":
+			taken = func(s *adapter.Session) bool { return len(s.ImageSources.NoProxy) == 1 }
+		case "parallel_hosts":
+			taken = func(s *adapter.Session) bool { return s.Connector.Parallel == 1 }
+		case "progress_log":
+			taken = func(s *adapter.Session) bool { return s.ProgressLog == "1" }
+		case "abandon_hosts":
+			value = "192.0.2.1, 192.0.2.2"
+			taken = func(s *adapter.Session) bool {
+				return slices.Equal(s.AbandonedHosts, []string{"192.0.2.1", "192.0.2.2"})
+			}
+		case "artifacts.source":
+			value = "ftp://127.0.0.1"
+			taken = func(*adapter.Session) bool { return diags.HasError() }
+		case "artifacts.cache_dir":
+			variable, value = "SLIPWAY_CACHE_DIR", "~/cache" // With no home folder, using it is an error.
+			taken = func(*adapter.Session) bool { return diags.HasError() }
+		}
+		t.Run(setting+" is read from "+variable, func(t *testing.T) {
+			clearEnvironment(t)
+			if taken(NewSession(Model{}, &diags)) {
+				t.Fatal("it seems set without the variable")
+			}
+			t.Setenv(variable, value)
+			if !taken(NewSession(Model{}, &diags)) {
+				t.Error("the variable has no effect")
+			}
+		})
+	})
+}
+
+func TestTheConfigurationWinsOverTheEnvironment(t *testing.T) {
+	clearEnvironment(t)
+	t.Setenv("SLIPWAY_SSH_USER", "env")
+	t.Setenv("SLIPWAY_SSH_PRIVATE_KEY", "a key's text")
+	t.Setenv("SLIPWAY_SSH_STRICT_HOST_KEYS", "true")
+	got := profileOf(sshModel{loginModel: loginModel{User: "ops", PrivateKeyPath: "key"}, StrictHostKeys: new(false)})
+	if want := (remote.Profile{Login: remote.Login{User: "ops", PrivateKeyPath: "key"}}); !reflect.DeepEqual(
+		got,
+		want,
+	) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestANamedProfileNeverTakesTheDefaultsCredentials(t *testing.T) {
+	clearEnvironment(t)
+	t.Setenv("SLIPWAY_SSH_PASSWORD", "for the default")
+	t.Setenv("SLIPWAY_SSH_STRICT_HOST_KEYS", "true")
+	t.Setenv("SLIPWAY_SSH_FAR_EDGE_USER", "edge")
+	got := profileOf(sshModel{Name: "far-edge"})
+	if want := (remote.Profile{Name: "far-edge", Login: remote.Login{User: "edge"}, StrictHostKeys: true}); !reflect.DeepEqual(
+		got,
+		want,
+	) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAnInvalidVariableIsNamed(t *testing.T) {
+	clearEnvironment(t)
+	t.Setenv("SLIPWAY_SSH_PORT", "ssh")
+	var diags diag.Diagnostics
+	NewSession(Model{}, &diags)
+	if len(diags) != 1 || !strings.Contains(diags[0].Detail(), "SLIPWAY_SSH_PORT") {
+		t.Errorf("got %v", diags)
+	}
+}

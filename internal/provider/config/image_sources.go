@@ -1,0 +1,185 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+type registryModel struct {
+	Host     string   `tfsdk:"host"`
+	Mirrors  []string `tfsdk:"mirrors"`
+	CAPath   string   `tfsdk:"ca_path"`
+	Username string   `tfsdk:"username"`
+	Password string   `tfsdk:"password"`
+}
+
+type proxyModel struct {
+	URL     string   `tfsdk:"url"`
+	NoProxy []string `tfsdk:"no_proxy"`
+}
+
+func textList(description string) schema.ListAttribute {
+	return schema.ListAttribute{
+		Optional:            true,
+		ElementType:         types.StringType,
+		MarkdownDescription: description,
+		Validators:          []validator.List{listvalidator.NoNullValues()},
+	}
+}
+
+func registryBlock() schema.Block {
+	return schema.ListNestedBlock{
+		MarkdownDescription: "How nodes reach one registry, for Slipway's images and for your pods'. A change is drift on every node.",
+		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+			"host":    setting("The registry as images name it, such as `docker.io` or `registry.example.com:5000`."),
+			"mirrors": textList("`https://` or `http://` URLs that are tried in order, before the registry itself."),
+			"ca_path": setting("A file with the CA of the registry or its mirrors."),
+			"username": setting(
+				"Who logs in: to the first mirror, or else to the registry. A change restarts containerd, and leaves pods running.",
+			),
+			"password": secretSetting("The password or token. Nodes keep it in a file that only root reads."),
+		}},
+	}
+}
+
+func proxyBlock() schema.Block {
+	return schema.SingleNestedBlock{
+		MarkdownDescription: "The proxy through which hosts get images and packages. The provider's own downloads follow `HTTPS_PROXY`.",
+		Attributes: map[string]schema.Attribute{
+			"url": secretSetting("Such as `http://USER:PASSWORD@proxy.example.com:3128`."),
+			"no_proxy": textList(
+				"More names, domains and ranges to reach directly. The cluster's own, and each node's network, always are.",
+			),
+		},
+	}
+}
+
+var (
+	checkRegistryHost = check.Matching(
+		`^[a-z0-9][a-z0-9.-]*(:\d{1,5})?$`,
+		"a registry's host, such as registry.example.com:5000",
+	)
+	checkMirror = check.Matching(
+		`^https?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?(/[\w.-]+)*/?$`,
+		"a URL such as https://mirror.example.com",
+	)
+	checkNoProxy = check.Matching(`^[\w.*:/\[\]-]+$`, "a name, a domain or a range; give each by itself")
+)
+
+// checkProxy does not quote the text, which may hold a password.
+func checkProxy(text string) error {
+	if parsed, err := url.Parse(
+		text,
+	); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
+		return errors.New(
+			"this is not a URL such as http://proxy.example.com:3128, with any special characters in its password percent-encoded",
+		)
+	}
+	return nil
+}
+
+// reach checks its settings here, since they may come from the environment.
+func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Store) cluster.Reach {
+	reach := cluster.Reach{
+		Proxy:   e.text(config.Proxy.URL, "HTTP_PROXY_URL"),
+		NoProxy: e.list(config.Proxy.NoProxy, "HTTP_PROXY_NO_PROXY"),
+	}
+	refuseIf := func(at path.Path, err error) {
+		if err != nil {
+			e.diags.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
+		}
+	}
+	if reach.Proxy != "" {
+		refuseIf(path.Root("http_proxy").AtName("url"), checkProxy(reach.Proxy))
+	}
+	for _, entry := range reach.NoProxy {
+		refuseIf(path.Root("http_proxy").AtName("no_proxy"), checkNoProxy(entry))
+	}
+	registries := map[string]cluster.Registry{}
+	blocks := config.Registries
+	if len(blocks) == 0 && e.text("", "REGISTRY_HOST") != "" {
+		blocks = []registryModel{{}}
+	}
+	for i, block := range blocks {
+		own := e.under("REGISTRY")
+		if i > 0 {
+			own = own.under(strconv.Itoa(i + 1))
+		}
+		registry, err := own.registry(block)
+		if _, twice := registries[registry.Host]; twice {
+			err = errors.New(registry.Host + " has two blocks")
+		}
+		for _, other := range registries {
+			if other.FirstHost() == registry.FirstHost() && other.Username != "" && registry.Username != "" &&
+				other.Username+":"+other.Password != registry.Username+":"+registry.Password {
+				err = errors.New(
+					"another block has another login for " + other.FirstHost() + ", and containerd keeps only one for each host",
+				)
+			}
+		}
+		refuseIf(path.Root("registry").AtListIndex(i), err)
+		registries[registry.Host] = registry
+	}
+	for upstream, mirror := range zone.Registries {
+		if _, declared := registries[upstream]; !declared {
+			registries[upstream] = cluster.Registry{Host: upstream, Mirrors: []string{"https://" + mirror}}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(registries)) {
+		reach.Registries = append(reach.Registries, registries[name])
+	}
+	var err error
+	reach.Images, reach.Offline, err = store.Images()
+	refuseIf(path.Root("artifacts").AtName("source"), err)
+	return reach
+}
+
+func (e environment) registry(m registryModel) (cluster.Registry, error) {
+	registry := cluster.Registry{
+		Host: e.text(
+			m.Host,
+			"HOST",
+		),
+		Mirrors:  e.list(m.Mirrors, "MIRRORS"),
+		Username: e.text(m.Username, "USERNAME"),
+		Password: e.text(m.Password, "PASSWORD"),
+	}
+	err := checkRegistryHost(registry.Host)
+	for _, mirror := range registry.Mirrors {
+		if strings.Contains(mirror, "@") {
+			return registry, errors.New("a mirror's URL may hold no login: set username and password")
+		}
+		err = cmp.Or(err, checkMirror(mirror))
+	}
+	if (registry.Username == "") != (registry.Password == "") || strings.Contains(registry.Username, ":") {
+		err = cmp.Or(err, errors.New("a login needs both a username, with no colon, and a password"))
+	}
+	if name := e.text(m.CAPath, "CA_PATH"); name != "" && err == nil {
+		if registry.CA, err = check.ReadText(name); err != nil {
+			return registry, err
+		}
+		registry.CA = pki.Tidy(registry.CA)
+		if _, err := pki.ParseCert(registry.CA); err != nil {
+			return registry, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return registry, err
+}

@@ -1,0 +1,189 @@
+// Package config is the provider block: its schema, its environment variables, and the session that it sets up.
+package config
+
+import (
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// Model is the provider block.
+type Model struct {
+	SSH              []sshModel        `tfsdk:"ssh"`
+	Artifacts        artifactsModel    `tfsdk:"artifacts"`
+	ParallelHosts    int64             `tfsdk:"parallel_hosts"`
+	ProgressLog      string            `tfsdk:"progress_log"`
+	AbandonHosts     []string          `tfsdk:"abandon_hosts"`
+	AbandonMembers   []string          `tfsdk:"abandon_members"`
+	Registries       []registryModel   `tfsdk:"registry"`
+	Proxy            proxyModel        `tfsdk:"http_proxy"`
+	HelmRepositories []repositoryModel `tfsdk:"helm_repository"`
+}
+
+type repositoryModel struct {
+	URL       string `tfsdk:"url"`
+	Username  string `tfsdk:"username"`
+	Password  string `tfsdk:"password"`
+	CAPath    string `tfsdk:"ca_path"`
+	PlainHTTP *bool  `tfsdk:"plain_http"`
+}
+
+type loginModel struct {
+	User            string `tfsdk:"user"`
+	Port            int64  `tfsdk:"port"`
+	PrivateKey      string `tfsdk:"private_key"`
+	PrivateKeyPath  string `tfsdk:"private_key_path"`
+	Passphrase      string `tfsdk:"passphrase"`
+	CertificatePath string `tfsdk:"certificate_path"`
+	Password        string `tfsdk:"password"`
+}
+
+type sshModel struct {
+	loginModel
+	Name           string         `tfsdk:"name"`
+	SudoPassword   string         `tfsdk:"sudo_password"`
+	KnownHostsPath string         `tfsdk:"known_hosts_path"`
+	StrictHostKeys *bool          `tfsdk:"strict_host_keys"`
+	ConnectTimeout string         `tfsdk:"connect_timeout"`
+	Bastions       []bastionModel `tfsdk:"bastion"`
+}
+
+type bastionModel struct {
+	loginModel
+	Address string `tfsdk:"address"`
+	HostKey string `tfsdk:"host_key"`
+}
+
+type artifactsModel struct {
+	Source   string `tfsdk:"source"`
+	CacheDir string `tfsdk:"cache_dir"`
+	Zone     string `tfsdk:"zone"`
+}
+
+func setting(description string, checks ...validator.String) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: checks}
+}
+
+func secretSetting(description string) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
+}
+
+func withLogin(attributes map[string]schema.Attribute) map[string]schema.Attribute {
+	maps.Copy(attributes, map[string]schema.Attribute{
+		"user": setting("Who logs in. Default: from `~/.ssh/config`, or else the local user."),
+		"private_key": secretSetting(
+			"A private key's text. With no key set, ssh-agent and OpenSSH's default files are tried.",
+		),
+		"private_key_path": setting("A private key's file."),
+		"passphrase":       secretSetting("The private key's passphrase."),
+		"certificate_path": setting("An OpenSSH certificate for the key."),
+		"password":         secretSetting("The login password."),
+		"port": schema.Int64Attribute{
+			Optional: true, MarkdownDescription: "The SSH port. Default: from `~/.ssh/config`, or else 22.",
+			Validators: []validator.Int64{int64validator.Between(1, 65535)},
+		},
+	})
+	return attributes
+}
+
+// Schema describes the provider block.
+func Schema() schema.Schema {
+	return schema.Schema{
+		MarkdownDescription: "Turns Linux hosts reachable over SSH into etcd and Kubernetes clusters.",
+		Attributes: map[string]schema.Attribute{
+			"progress_log": setting("A file that gets a line for each step and host. `/dev/tty` shows them live."),
+			"parallel_hosts": schema.Int64Attribute{
+				Optional:            true,
+				Validators:          []validator.Int64{int64validator.AtLeast(1)},
+				MarkdownDescription: "How many hosts a resource reads or installs at once. It does not widen a restart or a drain. Default: 64.",
+			},
+			"abandon_hosts": schema.ListAttribute{
+				Optional:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, because they are dead.",
+			},
+			"abandon_members": schema.ListAttribute{
+				Optional:    true,
+				ElementType: types.StringType,
+				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, or their hub, cannot be reached. That side is left as it is. " +
+					"`NAMESPACE/karmada` lets that Karmada be destroyed while it has members, or cannot say.",
+			},
+		},
+		Blocks: map[string]schema.Block{
+			"ssh": schema.ListNestedBlock{
+				MarkdownDescription: "How to log in to hosts. Repeat it, with a `name`, for hosts that differ.",
+				NestedObject: schema.NestedBlockObject{
+					Attributes: withLogin(map[string]schema.Attribute{
+						"name": setting(
+							"Makes this a profile, which hosts pick with `ssh_profile`.",
+							check.String(check.Word),
+						),
+						"sudo_password": secretSetting("The password for sudo. Default: `password`."),
+						"known_hosts_path": setting(
+							"Where host keys are looked up and noted. Default: `~/.ssh/known_hosts` is read, and a file of Slipway's own is written.",
+						),
+						"strict_host_keys": schema.BoolAttribute{
+							Optional:            true,
+							MarkdownDescription: "Refuse a host whose key is not known yet, instead of trusting it on first use.",
+						},
+						"connect_timeout": setting(
+							"How long connecting and logging in may take. Default: `10s`.",
+							check.DurationBetween("1s", "10m"),
+						),
+					}),
+					Blocks: map[string]schema.Block{"bastion": schema.ListNestedBlock{
+						MarkdownDescription: "A jump host. Several are passed in order. Unset logins follow the `ssh` block's.",
+						NestedObject: schema.NestedBlockObject{Attributes: withLogin(map[string]schema.Attribute{
+							"address": setting("The bastion's name or address."),
+							"host_key": setting(
+								"The bastion's public key, or its `SHA256:` fingerprint.",
+								check.String(remote.CheckHostKey),
+							),
+						})},
+					}},
+				},
+			},
+			"registry":   registryBlock(),
+			"http_proxy": proxyBlock(),
+			"helm_repository": schema.ListNestedBlock{
+				MarkdownDescription: "How to get into a chart repository or an OCI registry. Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
+				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+					"url": setting(
+						"The block is for charts at or below this `https://`, `http://` or `oci://` URL.",
+						check.String(chart.CheckRepository),
+					),
+					"username": setting("Who logs in."),
+					"password": secretSetting("The password or token."),
+					"ca_path":  setting("A file with the CA of the server's certificate."),
+					"plain_http": schema.BoolAttribute{
+						Optional:            true,
+						MarkdownDescription: "Talk to an OCI registry without TLS.",
+					},
+				}},
+			},
+			"artifacts": schema.SingleNestedBlock{
+				MarkdownDescription: "Where programs come from.",
+				Attributes: map[string]schema.Attribute{
+					"source": setting(
+						"A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. A folder's images are loaded onto every node. Default: upstream.",
+						check.String(artifact.CheckSource),
+					),
+					"zone": setting(
+						"`cn` takes files and images from DaoCloud's public mirrors, which work in China. `source` and `registry` blocks win over it.",
+					),
+					"cache_dir": setting(
+						"Where verified downloads are kept. Default: `slipway` in the user's cache folder.",
+					),
+				},
+			},
+		},
+	}
+}

@@ -1,0 +1,60 @@
+package config
+
+import (
+	"cmp"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+// NewSession fills in what the block leaves out from the environment. It connects to nothing.
+func NewSession(config Model, diags *diag.Diagnostics) *adapter.Session {
+	env := environment{"SLIPWAY_", diags}
+	local := func(at path.Path, name string) string {
+		expanded, err := remote.ExpandHome(name)
+		if err != nil {
+			diags.AddAttributeError(at, "Invalid path", err.Error())
+		}
+		return expanded
+	}
+	artifacts := path.Root("artifacts")
+	options := artifact.Options{
+		Source:   local(artifacts.AtName("source"), env.text(config.Artifacts.Source, "ARTIFACTS_SOURCE")),
+		CacheDir: local(artifacts.AtName("cache_dir"), env.text(config.Artifacts.CacheDir, "CACHE_DIR")),
+	}
+	zoneName := env.text(config.Artifacts.Zone, "ARTIFACTS_ZONE")
+	zone, known := artifact.Zones[zoneName]
+	if !known && zoneName != "" {
+		diags.AddAttributeError(artifacts.AtName("zone"), "Invalid zone", "The only zone is cn.")
+	}
+	if options.Zone = zone; options.Source != "" {
+		if err := artifact.CheckSource(options.Source); err != nil {
+			diags.AddAttributeError(artifacts.AtName("source"), "Invalid source", err.Error())
+		}
+	}
+	logins := env.under("HELM_REPOSITORY").repositories(config.HelmRepositories)
+	for i := range logins {
+		logins[i].CAPath = local(path.Root("helm_repository"), logins[i].CAPath)
+	}
+	store := artifact.NewStore(options)
+	connector := host.NewConnector(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
+	connector.Parallel = cmp.Or(env.number(config.ParallelHosts, "PARALLEL_HOSTS"), 64)
+	return &adapter.Session{
+		Connector: connector,
+		Artifacts: store,
+		Charts:    chart.NewLibrary(logins),
+		AbandonedHosts: env.list(
+			config.AbandonHosts,
+			"ABANDON_HOSTS",
+		),
+		AbandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
+		ImageSources:     env.reach(config, zone, store),
+		ProgressLog:      local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
+	}
+}

@@ -1,0 +1,130 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+type hostModel struct {
+	Address        string   `tfsdk:"address"`
+	Port           *int64   `tfsdk:"port"`
+	Profile        *string  `tfsdk:"ssh_profile"`
+	HostKey        string   `tfsdk:"host_key"`
+	Hostname       string   `tfsdk:"hostname"`
+	OS             string   `tfsdk:"os"`
+	OSVersion      string   `tfsdk:"os_version"`
+	Kernel         string   `tfsdk:"kernel"`
+	Architecture   string   `tfsdk:"architecture"`
+	MachineID      string   `tfsdk:"machine_id"`
+	PackageManager string   `tfsdk:"package_manager"`
+	CPUs           int      `tfsdk:"cpus"`
+	MemoryBytes    int64    `tfsdk:"memory_bytes"`
+	CgroupVersion  int      `tfsdk:"cgroup_version"`
+	Systemd        bool     `tfsdk:"systemd"`
+	Swap           bool     `tfsdk:"swap"`
+	Container      bool     `tfsdk:"container"`
+	Addresses      []string `tfsdk:"addresses"`
+}
+
+type hostSource struct{ source }
+
+func (*hostSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+	response.TypeName = "slipway_host"
+}
+
+func (*hostSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
+	flag := func(description string) schema.BoolAttribute {
+		return schema.BoolAttribute{Computed: true, MarkdownDescription: description}
+	}
+	count := func(description string) schema.Int64Attribute {
+		return schema.Int64Attribute{Computed: true, MarkdownDescription: description}
+	}
+	response.Schema = schema.Schema{
+		MarkdownDescription: "The facts of one host, read over SSH.",
+		Attributes: map[string]schema.Attribute{
+			"address": schema.StringAttribute{
+				Required:            true,
+				MarkdownDescription: "Where SSH goes.",
+				Validators: []validator.String{
+					check.String(func(text string) error { return host.CheckEntryValue("address", text) }),
+				},
+			},
+			"port":        number("The SSH port. Default: the profile's.", 1, 65535),
+			"ssh_profile": setting("The name of one of the provider's `ssh` blocks."),
+			"host_key": schema.StringAttribute{
+				Optional:            true,
+				Computed:            true,
+				Validators:          []validator.String{check.String(remote.CheckHostKey)},
+				MarkdownDescription: "The public key or `SHA256:` fingerprint that the host must show. If unset, the key that it showed.",
+			},
+			"hostname":        output("The kernel's host name."),
+			"os":              output("`ID` in `/etc/os-release`, such as `debian`."),
+			"os_version":      output("`VERSION_ID` in `/etc/os-release`."),
+			"kernel":          output("The kernel's release."),
+			"architecture":    output("`amd64` or `arm64`; for any other machine, what `uname -m` says."),
+			"machine_id":      output("The contents of `/etc/machine-id`."),
+			"package_manager": output("`apt-get`, `dnf` or `yum`; empty on any other system."),
+			"cpus":            count("The number of processors."),
+			"memory_bytes":    count("The size of its memory."),
+			"cgroup_version":  count("1 or 2."),
+			"systemd":         flag("Whether it runs systemd."),
+			"swap":            flag("Whether swap is on."),
+			"container":       flag("Whether it is a container, such as one of LXC."),
+			"addresses": schema.ListAttribute{
+				Computed:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "Its IPv4 addresses, as `ADDRESS/LENGTH`, without the loopback.",
+			},
+		},
+	}
+}
+
+func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+	diags := &response.Diagnostics
+	m := adapter.Decode[hostModel](ctx, request.Config.Schema.Type(), request.Config.Raw, diags)
+	if diags.HasError() || !s.MustBeReady(diags) {
+		return
+	}
+	spec := host.Spec{Address: m.Address, HostKey: m.HostKey}
+	if m.Port != nil {
+		spec.Port = int(*m.Port)
+	}
+	if m.Profile != nil {
+		spec.Profile = *m.Profile
+	}
+	connector := s.Session.Connector.Trusting(nil)
+	snapshot := connector.Host(spec).Observe(ctx, host.ProbeFacts())
+	if down := snapshot.Down; down != nil {
+		diags.AddError(
+			"Cannot read the host",
+			converge.Finding{Subject: m.Address, Text: down.Text, Next: down.Next}.Advice(),
+		)
+		return
+	}
+	facts := snapshot.Facts
+	m.HostKey = cmp.Or(m.HostKey, connector.Keys([]host.Spec{spec})[spec.Route()])
+	m.Hostname, m.OS, m.OSVersion, m.Kernel, m.MachineID = facts.Hostname, facts.OS, facts.OSVersion, facts.Kernel, facts.MachineID
+	m.Architecture, m.PackageManager = cmp.Or(string(facts.Arch()), facts.Machine), facts.PackageManager()
+	m.CPUs, m.MemoryBytes, m.CgroupVersion = facts.CPUs, facts.Memory, 1
+	if facts.CgroupV2 {
+		m.CgroupVersion = 2
+	}
+	m.Systemd, m.Swap, m.Container, m.Addresses = facts.Systemd, len(facts.Swap) > 0, facts.Container, []string{}
+	for _, address := range facts.Addresses {
+		if !address.Prefix.Addr().IsLoopback() {
+			m.Addresses = append(m.Addresses, address.Prefix.String())
+		}
+	}
+	diags.Append(response.State.Set(ctx, m)...)
+}

@@ -1,0 +1,236 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+type controlPlaneModel struct {
+	adapter.OnHosts
+	KubernetesVersion    string            `tfsdk:"kubernetes_version"`
+	Etcd                 adapter.Ref       `tfsdk:"etcd"`
+	Nodes                adapter.HostMap   `tfsdk:"nodes"`
+	DeletionProtection   bool              `tfsdk:"deletion_protection"`
+	AllowWorkloads       bool              `tfsdk:"allow_workloads"`
+	Endpoint             string            `tfsdk:"control_plane_endpoint"`
+	PodCIDR              string            `tfsdk:"pod_cidr"`
+	ServiceCIDR          string            `tfsdk:"service_cidr"`
+	DNSDomain            string            `tfsdk:"dns_domain"`
+	CertificateNames     []string          `tfsdk:"extra_certificate_names"`
+	CNI                  string            `tfsdk:"cni"`
+	ImageRepository      string            `tfsdk:"image_repository"`
+	KubeRouterRepository string            `tfsdk:"kube_router_repository"`
+	ProxyMode            string            `tfsdk:"kube_proxy_mode"`
+	AdminGroup           string            `tfsdk:"admin_group"`
+	RenewBefore          string            `tfsdk:"renew_before"`
+	ComponentVersions    map[string]string `tfsdk:"component_versions"`
+	PinnedVersions       map[string]string `tfsdk:"pinned_versions"`
+	ExtraArgs            extraArgsModel    `tfsdk:"extra_args"`
+	Kubelet              kubeletModel      `tfsdk:"kubelet"`
+	Drain                drainModel        `tfsdk:"drain"`
+	Files                []fileModel       `tfsdk:"files"`
+}
+
+type extraArgsModel struct {
+	APIServer         map[string]string `tfsdk:"api_server"`
+	ControllerManager map[string]string `tfsdk:"controller_manager"`
+	Scheduler         map[string]string `tfsdk:"scheduler"`
+}
+
+func (m controlPlaneModel) Describe() adapter.Description {
+	fixed := []string{endpointKey, podsKey, servicesKey, domainKey, cniKey}
+	return adapter.Description{
+		Kind:             cluster.ControlPlaneKind,
+		Role:             host.RoleKubelet,
+		Schema:           controlPlaneSchema(),
+		HostsAttribute:   "nodes",
+		VersionAttribute: "kubernetes_version",
+		ParentAttribute:  "etcd",
+		FixedAttributes:  fixed,
+		RefInputs: append(
+			[]string{
+				"name",
+				"kubernetes_version",
+				"nodes",
+				"etcd",
+				"component_versions",
+				imagesKey,
+				routerKey,
+				adminsKey,
+			},
+			fixed...),
+	}
+}
+
+func (m controlPlaneModel) Hosts() adapter.HostMap { return m.Nodes }
+
+func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	if config.Known(podsKey, servicesKey) {
+		pods, services := check.ParsedPrefix(
+			cmp.Or(m.PodCIDR, defaultPodCIDR),
+		), check.ParsedPrefix(
+			cmp.Or(m.ServiceCIDR, defaultServiceCIDR),
+		)
+		if pods.Overlaps(services) {
+			diags.AddAttributeError(
+				path.Root(podsKey),
+				"Overlapping ranges",
+				fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services),
+			)
+		}
+		checkOutsideRanges(path.Root("nodes"), m.Nodes, pods, services, diags)
+		checkOutsideRanges(path.Root("etcd"), m.Etcd.Hosts, pods, services, diags)
+	}
+	kubernetes := check.ParsedVersion(m.KubernetesVersion)
+	if kubernetes.IsZero() {
+		return
+	}
+	checkContainerd(components(m.ComponentVersions), kubernetes, diags)
+	if err := compat.CheckProxyMode(m.ProxyMode, kubernetes); err != nil && m.ProxyMode != "" {
+		diags.AddAttributeError(path.Root("kube_proxy_mode"), "Invalid value for kube_proxy_mode", err.Error())
+	}
+}
+
+func checkOutsideRanges(at path.Path, hosts adapter.HostMap, pods, services netip.Prefix, diags *diag.Diagnostics) {
+	for _, spec := range hosts.Specs() {
+		address, _ := netip.ParseAddr(spec.InternalAddress)
+		for name, within := range map[string]netip.Prefix{podsKey: pods, servicesKey: services} {
+			if within.Contains(address) && !check.HasEnoughErrors(diags) {
+				diags.AddAttributeError(at, "Overlapping ranges", fmt.Sprintf(
+					"The address of %s, %s, lies within %s %s. Choose another range.",
+					spec.Name,
+					address,
+					name,
+					within,
+				))
+			}
+		}
+	}
+}
+
+func (m controlPlaneModel) Plan(
+	before *controlPlaneModel,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) adapter.Outputs {
+	kubernetes := check.ParsedVersion(m.KubernetesVersion)
+	if planned.Known("files") {
+		checkFiles(m.Files, diags)
+	}
+	// Defaults count only at create, so that a new provider moves nothing.
+	pinned := componentMap(compat.DefaultComponents(kubernetes))
+	if before != nil {
+		pinned = before.PinnedVersions
+		m.checkChange(*before, planned, diags)
+	}
+	m.PinnedVersions = componentMap(components(pinned, m.ComponentVersions))
+	if !planned.Known("component_versions") || before == nil && kubernetes.IsZero() {
+		return adapter.Outputs{}
+	}
+	checkContainerd(components(m.PinnedVersions), kubernetes, diags)
+	if store := check.ParsedVersion(m.Etcd.Version); !store.IsZero() && !kubernetes.IsZero() {
+		if warning := compat.EtcdPairing(store, kubernetes); warning != "" {
+			diags.AddAttributeWarning(path.Root("etcd"), "Unusual pairing of etcd and Kubernetes", warning)
+		}
+	}
+	return adapter.Outputs{Ref: m.ref(), PinnedVersions: m.PinnedVersions}
+}
+
+func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter.Attributes, diags *diag.Diagnostics) {
+	from, to := check.ParsedVersion(before.KubernetesVersion), check.ParsedVersion(m.KubernetesVersion)
+	checkUpgrade("kubernetes_version", from, to, compat.CheckKubernetesUpgrade, diags)
+	if !planned.Known("nodes", "etcd") ||
+		m.Etcd.Settings[adapter.RestoreKey] != before.Etcd.Settings[adapter.RestoreKey] {
+		return
+	}
+	stored, wanted := before.Nodes.Specs(), m.Nodes.Specs()
+	joining, leaving := host.Without(wanted, stored), host.Without(stored, wanted)
+	if len(leaving) == len(stored) {
+		diags.AddAttributeError(
+			path.Root("nodes"),
+			"This replaces every API server at once",
+			"The nodes would know none of the new ones. Use two applies: add the new hosts in the first, and remove the old ones in the second.",
+		)
+	}
+	if !to.IsZero() && from.Minor != to.Minor && len(joining)+len(leaving) > 0 {
+		diags.AddAttributeError(
+			path.Root("nodes"),
+			"An upgrade and a change of hosts at once",
+			"A new node would run ahead of the API servers. Use two applies: change the hosts in the first, and the version in the second.",
+		)
+	}
+}
+
+func (m controlPlaneModel) ref() adapter.Ref {
+	settings := map[string]string{
+		endpointKey:        m.Endpoint,
+		podsKey:            m.PodCIDR,
+		servicesKey:        m.ServiceCIDR,
+		domainKey:          m.DNSDomain,
+		cniKey:             m.CNI,
+		imagesKey:          m.ImageRepository,
+		routerKey:          m.KubeRouterRepository,
+		adminsKey:          m.AdminGroup,
+		adapter.RestoreKey: m.Etcd.Settings[adapter.RestoreKey],
+	}
+	maps.Copy(settings, m.PinnedVersions)
+	return adapter.Ref{
+		Kind:     adapter.KubernetesKind,
+		ID:       m.ID,
+		Name:     m.Name,
+		Version:  check.ParsedVersion(m.KubernetesVersion).String(),
+		Hosts:    m.Nodes.Entries(),
+		Settings: settings,
+	}
+}
+
+func (m controlPlaneModel) spec() cluster.ControlPlaneSpec {
+	return cluster.ControlPlaneSpec{
+		Cluster:        clusterRef(m.ref()),
+		Etcd:           etcdRef(m.Etcd),
+		Kubelet:        m.Kubelet.spec(),
+		Drain:          m.Drain.spec(1),
+		AllowWorkloads: m.AllowWorkloads,
+		ProxyMode:      m.ProxyMode,
+		ExtraNames:     m.CertificateNames,
+		RenewBefore:    check.ParsedDuration(m.RenewBefore),
+		ExtraArgs: map[cluster.Component]map[string]string{
+			cluster.APIServer:         m.ExtraArgs.APIServer,
+			cluster.ControllerManager: m.ExtraArgs.ControllerManager,
+			cluster.Scheduler:         m.ExtraArgs.Scheduler,
+		},
+	}
+}
+
+func (m controlPlaneModel) Job(_ context.Context, b adapter.JobRequest[controlPlaneModel]) (adapter.Job, error) {
+	connector, roster, before := b.Connector, b.Inventory, b.Before
+	spec := m.spec()
+	if before != nil {
+		change := cluster.ClassifyControlPlane(before.spec(), spec)
+		roster.HostConfigChanged = change.Reconfiguring || !slices.Equal(before.Files, m.Files)
+		roster.ClusterConfigChanged, spec.Upgrading = change.Editing, change.Upgrading
+	}
+	// A refresh and a destroy have the old paths, whose files may have moved.
+	var err error
+	if spec.Files, err = readFiles(m.Files); err != nil && b.Config != nil {
+		return adapter.Job{}, err
+	}
+	spec.Reach = b.Session.ImageSources
+	system := cluster.NewControlPlane(connector, roster, spec)
+	work := adapter.NewJob(system, system.ID)
+	work.OtherHosts = spec.Etcd.Members
+	return work, nil
+}

@@ -1,0 +1,207 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+type etcdModel struct {
+	adapter.OnHosts
+	Version             string            `tfsdk:"version"`
+	Members             adapter.HostMap   `tfsdk:"members"`
+	DeletionProtection  bool              `tfsdk:"deletion_protection"`
+	DataDir             string            `tfsdk:"data_dir"`
+	ClientPort          int64             `tfsdk:"client_port"`
+	PeerPort            int64             `tfsdk:"peer_port"`
+	MetricsPort         int64             `tfsdk:"metrics_port"`
+	HTTPPort            int64             `tfsdk:"http_port"`
+	ElectionTimeout     *int64            `tfsdk:"election_timeout"`
+	HeartbeatInterval   *int64            `tfsdk:"heartbeat_interval"`
+	CompactionRetention string            `tfsdk:"compaction_retention"`
+	SnapshotCount       *int64            `tfsdk:"snapshot_count"`
+	Metrics             string            `tfsdk:"metrics"`
+	QuotaBackendBytes   *int64            `tfsdk:"quota_backend_bytes"`
+	MaxRequestBytes     *int64            `tfsdk:"max_request_bytes"`
+	MaxSnapshots        *int64            `tfsdk:"max_snapshots"`
+	MaxWALs             *int64            `tfsdk:"max_wals"`
+	LogLevel            string            `tfsdk:"log_level"`
+	ExtraEnv            map[string]string `tfsdk:"extra_env"`
+	RenewBefore         string            `tfsdk:"renew_before"`
+	Backup              *backupModel      `tfsdk:"backup"`
+	Restore             restoreModel      `tfsdk:"restore"`
+}
+
+type backupModel struct {
+	Interval     string `tfsdk:"interval"`
+	Directory    string `tfsdk:"directory"`
+	Keep         int64  `tfsdk:"keep"`
+	AfterCommand string `tfsdk:"after_command"`
+}
+
+type restoreModel struct {
+	ID       string `tfsdk:"id"`
+	Snapshot string `tfsdk:"snapshot"`
+	Host     string `tfsdk:"host"`
+}
+
+func (m etcdModel) Describe() adapter.Description {
+	return adapter.Description{
+		Kind:             etcd.Kind,
+		Role:             host.RoleEtcd,
+		Schema:           etcdSchema(),
+		HostsAttribute:   "members",
+		VersionAttribute: "version",
+		FixedAttributes:  []string{"data_dir", "client_port", "peer_port"},
+		RefInputs:        []string{"name", "version", "members", "client_port", "restore"},
+	}
+}
+
+func (m etcdModel) Hosts() adapter.HostMap { return m.Members }
+
+func (m etcdModel) spec() etcd.Spec {
+	spec := etcd.Spec{
+		Version: check.ParsedVersion(
+			m.Version,
+		),
+		DataDir:     cmp.Or(m.DataDir, defaultDataDir),
+		ExtraEnv:    m.ExtraEnv,
+		RenewBefore: check.ParsedDuration(m.RenewBefore),
+		ClientPort:  int(cmp.Or(m.ClientPort, defaultClientPort)),
+		PeerPort:    int(cmp.Or(m.PeerPort, defaultPeerPort)),
+		MetricsPort: int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
+		HTTPPort:    int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
+		Tuning: etcd.Tuning{
+			ElectionTimeout:     m.ElectionTimeout,
+			HeartbeatInterval:   m.HeartbeatInterval,
+			SnapshotCount:       m.SnapshotCount,
+			QuotaBackendBytes:   m.QuotaBackendBytes,
+			MaxRequestBytes:     m.MaxRequestBytes,
+			MaxSnapshots:        m.MaxSnapshots,
+			MaxWALs:             m.MaxWALs,
+			CompactionRetention: m.CompactionRetention,
+			Metrics:             m.Metrics,
+			LogLevel:            m.LogLevel,
+		},
+	}
+	if b := m.Backup; b != nil {
+		spec.Backup = &etcd.Backup{
+			Interval: cmp.Or(
+				check.ParsedDuration(b.Interval),
+				24*time.Hour,
+			),
+			Directory:    cmp.Or(b.Directory, etcd.DefaultBackupDir),
+			Keep:         int(cmp.Or(b.Keep, 7)),
+			AfterCommand: b.AfterCommand,
+		}
+	}
+	return spec
+}
+
+func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	spec := m.spec()
+	if count := len(m.Members); count > 0 && count%2 == 0 {
+		diags.AddAttributeWarning(path.Root("members"), "An even number of members", fmt.Sprintf(
+			"%d members survive no more failures than %d do, and have one more that can fail. Use 1, 3 or 5.",
+			count,
+			count-1,
+		))
+	}
+	if err := spec.Tuning.Check(); err != nil && config.Known("election_timeout", "heartbeat_interval") {
+		diags.AddAttributeError(path.Root("election_timeout"), "Invalid timers", err.Error())
+	}
+	ports := map[int]bool{spec.ClientPort: true, spec.PeerPort: true, spec.MetricsPort: true, spec.HTTPPort: true}
+	if len(ports) < 4 && config.Known("client_port", "peer_port", "metrics_port", "http_port") {
+		diags.AddAttributeError(
+			path.Root("client_port"),
+			"The same port twice",
+			"client_port, peer_port, metrics_port and http_port must differ.",
+		)
+	}
+	if spec.Backup != nil && check.Within(spec.Backup.Directory, spec.DataDir) && config.Known("data_dir", "backup") {
+		diags.AddAttributeError(
+			path.Root("backup").AtName("directory"),
+			"Backups inside the data",
+			"They would be lost with it. Choose a folder outside data_dir.",
+		)
+	}
+	if !config["restore"].IsNull() && config.Known("restore") && (m.Restore.ID == "" || m.Restore.Snapshot == "") {
+		diags.AddAttributeError(path.Root("restore"), "Incomplete restore block", "It needs both id and snapshot.")
+	}
+}
+
+// restoring is true only in the apply whose plan shows the ID changing.
+func (m etcdModel) restoring(before *etcdModel) bool {
+	return m.Restore.ID != "" &&
+		(before == nil || m.Restore.ID != before.Restore.ID && m.Restore.ID != before.Ref.Settings[adapter.RestoreKey])
+}
+
+func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
+	check.DataFolder(path.Root("data_dir"), m.DataDir, before != nil, diags)
+	restore := m.Restore.ID
+	if before != nil {
+		checkUpgrade(
+			"version",
+			check.ParsedVersion(before.Version),
+			check.ParsedVersion(m.Version),
+			compat.CheckEtcdUpgrade,
+			diags,
+		)
+		// Taking the block out afterwards must not look like another restore to the control plane.
+		restore = cmp.Or(restore, before.Ref.Settings[adapter.RestoreKey])
+	}
+	if m.restoring(before) {
+		diags.AddAttributeWarning(
+			path.Root("restore"),
+			"This apply restores a snapshot",
+			"It saves a snapshot, stops the API servers and every member, moves their data aside, and takes the cluster back to "+m.Restore.Snapshot+
+				". If the hosts record this id as done already, nothing is restored.",
+		)
+	}
+	return adapter.Outputs{Ref: adapter.Ref{
+		Kind:     adapter.EtcdKind,
+		ID:       m.ID,
+		Name:     m.Name,
+		Version:  check.ParsedVersion(m.Version).String(),
+		Hosts:    m.Members.Entries(),
+		Settings: map[string]string{clientPortKey: fmt.Sprint(m.ClientPort), adapter.RestoreKey: restore},
+	}}
+}
+
+func (m etcdModel) Job(_ context.Context, b adapter.JobRequest[etcdModel]) (adapter.Job, error) {
+	connector, roster, before := b.Connector, b.Inventory, b.Before
+	spec := m.spec()
+	if m.restoring(before) {
+		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
+		spec.Restore.Confirmed = os.Getenv(etcd.ConfirmRestoreVariable) == m.Restore.ID
+		if m.Restore.Host == "" {
+			var err error
+			if spec.Restore.Snapshot, err = remote.ExpandHome(m.Restore.Snapshot); err != nil {
+				return adapter.Job{}, err
+			}
+		}
+	}
+	if before != nil {
+		stored := before.spec()
+		stored.RenewBefore = spec.RenewBefore
+		roster.HostConfigChanged = !reflect.DeepEqual(stored, spec)
+		if stored.Backup != nil {
+			spec.FormerBackupDir = stored.Backup.Directory
+		}
+	}
+	system, err := etcd.New(connector, roster, spec)
+	return adapter.NewJob(system, system.ID), err
+}

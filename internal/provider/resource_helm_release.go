@@ -1,0 +1,241 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/release"
+)
+
+type releaseModel struct {
+	adapter.InCluster
+	Name            string        `tfsdk:"name"`
+	Namespace       string        `tfsdk:"namespace"`
+	Chart           string        `tfsdk:"chart"`
+	Repository      string        `tfsdk:"repository"`
+	Version         string        `tfsdk:"version"`
+	Values          []string      `tfsdk:"values"`
+	SecretValues    []string      `tfsdk:"secret_values_wo"`
+	SecretVersion   int64         `tfsdk:"secret_values_wo_version"`
+	CreateNamespace bool          `tfsdk:"create_namespace"`
+	Wait            bool          `tfsdk:"wait"`
+	WaitTimeout     string        `tfsdk:"wait_timeout"`
+	Hooks           bool          `tfsdk:"hooks"`
+	SkipCRDs        bool          `tfsdk:"skip_crds"`
+	MaxHistory      int64         `tfsdk:"max_history"`
+	Ignore          []ignoreModel `tfsdk:"ignore"`
+	ChartDigest     string        `tfsdk:"chart_digest"`
+}
+
+type ignoreModel struct {
+	Kind      string   `tfsdk:"kind"`
+	Namespace string   `tfsdk:"namespace"`
+	Name      string   `tfsdk:"name"`
+	Fields    []string `tfsdk:"fields"`
+}
+
+func (m releaseModel) Title() string { return m.Namespace + "/" + m.Name }
+
+func (releaseModel) Describe() adapter.Description {
+	secretValues := valuesAttribute(
+		"More YAML values, laid over `values`. They are stored only in Helm's record, a Secret, and are hidden in messages.",
+	)
+	secretValues.WriteOnly, secretValues.Sensitive = true, true
+	return adapter.Description{
+		Kind:                    release.Kind,
+		ParentAttribute:         "cluster",
+		AllowsKarmada:           true,
+		FixedAttributes:         []string{"namespace"},
+		ImportInCluster:         importRelease,
+		SecretsVersionAttribute: "secret_values_wo_version",
+		Schema: schema.Schema{
+			MarkdownDescription: "A Helm release that is checked against the cluster before anything is made, and whose live objects are watched for drift.",
+			Attributes: map[string]schema.Attribute{
+				"name": schema.StringAttribute{
+					Required:            true,
+					MarkdownDescription: "The release's name. It cannot change.",
+					Validators:          []validator.String{check.String(chartutil.ValidateReleaseName)},
+				},
+				"namespace": defaulted(
+					"default",
+					"The release's namespace. It cannot change.",
+					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
+				),
+				"chart": schema.StringAttribute{
+					Required:            true,
+					Validators:          []validator.String{check.String(check.Filled)},
+					MarkdownDescription: "A folder or an archive; a name in `repository`; `ALIAS/NAME` from `helm repo list`; an `oci://` reference; or an archive's URL.",
+				},
+				"repository": repositoryAttribute(),
+				"version":    chartVersionAttribute(),
+				"values": valuesAttribute(
+					"YAML texts, of which later ones win, as with `helm -f`. They are stored in state.",
+				),
+				"secret_values_wo":         secretValues,
+				"secret_values_wo_version": secretsVersionAttribute("`secret_values_wo`"),
+				"create_namespace": defaultedFlag(
+					true,
+					"Make the namespace if it is missing. It is never deleted.",
+				),
+				"wait": defaultedFlag(
+					true,
+					"Wait until workloads are ready and Jobs have completed. Without it, readiness is not drift either.",
+				),
+				"wait_timeout": waitAttribute(),
+				"hooks":        defaultedFlag(true, "Run the chart's hooks."),
+				"skip_crds":    defaultedFlag(false, "Leave the chart's `crds` folders alone."),
+				"max_history":  defaultedNumber(10, "How many revisions Helm keeps.", 2, 1000),
+				"chart_digest": output(
+					"A checksum of a local chart's files, by which an edit shows in the plan.",
+				),
+			},
+			Blocks: map[string]schema.Block{"ignore": schema.ListNestedBlock{
+				MarkdownDescription: "Fields or whole objects that are not drift, and that a repair leaves alone. An upgrade still writes them.",
+				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+					"kind": setting(
+						"Only objects of this kind, such as `Deployment`.",
+						check.String(check.Matching(`^[A-Z][A-Za-z0-9]*$`, "a kind such as Deployment")),
+					),
+					"namespace": setting("Only objects in this namespace.", check.String(check.Filled)),
+					"name":      setting("Only objects of this name.", check.String(check.Filled)),
+					"fields": schema.ListAttribute{
+						Optional:            true,
+						ElementType:         types.StringType,
+						MarkdownDescription: "Fields as `drift` spells them, such as `spec.template.spec.containers[web].image`, each with all that is below it. Default: the whole object.",
+						Validators: []validator.List{
+							listvalidator.SizeAtLeast(1),
+							listvalidator.NoNullValues(),
+							listvalidator.ValueStringsAre(
+								check.String(check.Matching(`^[A-Za-z]\S*$`, "a field such as spec.replicas")),
+							),
+						},
+					},
+				}},
+			}},
+		},
+	}
+}
+
+func secretsVersionAttribute(secrets string) schema.Int64Attribute {
+	return schema.Int64Attribute{
+		Optional:            true,
+		MarkdownDescription: "Change this number whenever you change " + secrets + ". A plan warns if you have not.",
+	}
+}
+
+func (m releaseModel) source() chart.Source { return chartSource(m.Chart, m.Repository, m.Version) }
+
+func (m releaseModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	if err := m.source().Check(); err != nil && config.Known("chart", "repository", "version") {
+		diags.AddAttributeError(path.Root("chart"), "Invalid chart", err.Error())
+	}
+}
+
+func (releaseModel) Plan(*releaseModel, adapter.Attributes, *diag.Diagnostics) adapter.Outputs {
+	return adapter.Outputs{}
+}
+
+func (m releaseModel) Derive(
+	ctx context.Context,
+	_ *adapter.Session,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
+	return map[string]attr.Value{
+		"chart_digest": chartDigest(ctx, m.source(), planned.Known("chart", "repository", "version"), diags),
+	}
+}
+
+// chartDigest is null for a chart that is not on this machine.
+func chartDigest(ctx context.Context, source chart.Source, known bool, diags *diag.Diagnostics) types.String {
+	if !known {
+		return types.StringUnknown()
+	}
+	if !source.Local() {
+		return types.StringNull()
+	}
+	loaded, err := chart.NewLibrary(nil).Load(ctx, source)
+	if err != nil {
+		diags.AddAttributeError(path.Root("chart"), "Cannot load the chart", err.Error())
+		return types.StringUnknown()
+	}
+	return types.StringValue(loaded.Digest())
+}
+
+// plannedChart refuses a local chart that is no longer the one that was planned. Offline, the folder has the archives that are at URLs.
+func plannedChart(s *adapter.Session, source chart.Source, digest string) func(context.Context) (*chart.Chart, error) {
+	return func(ctx context.Context) (*chart.Chart, error) {
+		if s.ImageSources.Offline && strings.HasPrefix(source.Name, "https://") {
+			archive, err := s.Artifacts.File(ctx, source.Name, "")
+			if err != nil {
+				return nil, err
+			}
+			return chart.FromArchive(archive)
+		}
+		loaded, err := s.Charts.Load(ctx, source)
+		if err == nil && digest != "" && loaded.Digest() != digest {
+			err = errors.New("it has changed since the plan was made: plan again")
+		}
+		return loaded, err
+	}
+}
+
+func (m releaseModel) Job(_ context.Context, b adapter.JobRequest[releaseModel]) (adapter.Job, error) {
+	values, err := chart.ParseValues(m.Values...)
+	if err != nil {
+		return adapter.Job{}, err
+	}
+	origin := m.ChartDigest
+	if origin == "" {
+		origin = m.Repository + " " + m.Chart + " " + m.Version
+	}
+	spec := release.Spec{
+		Name:            m.Name,
+		Namespace:       m.Namespace,
+		Origin:          fmt.Sprint(origin, " ", m.SecretVersion),
+		Values:          values,
+		Imported:        m.Chart == "",
+		CreateNamespace: m.CreateNamespace,
+		Wait:            m.Wait,
+		Hooks:           m.Hooks,
+		SkipCRDs:        m.SkipCRDs,
+		WaitLimit:       check.ParsedDuration(m.WaitTimeout),
+		MaxHistory:      int(m.MaxHistory),
+	}
+	for _, rule := range m.Ignore {
+		spec.Ignore = append(spec.Ignore, release.Ignore(rule))
+	}
+	if b.Config != nil {
+		spec.Inputs = &release.Inputs{
+			Chart: plannedChart(b.Session, m.source(), m.ChartDigest),
+			Secret: func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
+				return chart.ParseValues(b.Config.SecretValues...)
+			},
+		}
+	}
+	system := release.New(siteOf(b, m.InCluster), spec)
+	work := adapter.NewInClusterJob(
+		m.InCluster,
+		m.Title(),
+		system,
+		func(last release.Observed) string { return last.UID },
+	)
+	work.SecretsChanged = system.SecretsChanged
+	return work, nil
+}

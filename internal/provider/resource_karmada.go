@@ -1,0 +1,281 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+type karmadaModel struct {
+	adapter.InCluster
+	backingModel
+	Version           string   `tfsdk:"version"`
+	KubernetesVersion string   `tfsdk:"kubernetes_version"`
+	Namespace         string   `tfsdk:"namespace"`
+	Address           string   `tfsdk:"address"`
+	ExtraNames        []string `tfsdk:"extra_certificate_names"`
+	APIPort           int64    `tfsdk:"api_node_port"`
+	Tunnel            bool     `tfsdk:"tunnel"`
+	TunnelPort        int64    `tfsdk:"tunnel_node_port"`
+	AdminGroup        string   `tfsdk:"admin_group"`
+	ImageRepository   string   `tfsdk:"image_repository"`
+	CRDsSource        string   `tfsdk:"crds_source"`
+	CRDsSHA256        string   `tfsdk:"crds_sha256"`
+	RenewBefore       string   `tfsdk:"renew_before"`
+	WaitTimeout       string   `tfsdk:"wait_timeout"`
+	CA                *caModel `tfsdk:"ca"`
+	URL               string   `tfsdk:"url"`
+}
+
+type caModel struct {
+	Certificate string `tfsdk:"certificate"`
+	Key         string `tfsdk:"key_wo"`
+}
+
+func (m karmadaModel) Title() string { return m.Namespace + "/karmada" }
+
+// checkAddress is for a name or an address that pods in other clusters dial.
+func checkAddress(text string) error {
+	if address, err := netip.ParseAddr(
+		text,
+	); text == "localhost" || strings.HasPrefix(text, "*") ||
+		err == nil && (address.IsLoopback() || address.IsUnspecified()) {
+		return errors.New("members cannot reach " + text + "; give a node's address, or a name for it")
+	}
+	return check.CertificateName(text)
+}
+
+func mirrorAttribute(images string) schema.Attribute {
+	return setting(
+		"A registry and path that has "+images+", each under the last part of its upstream name. Default: each one's upstream.",
+		check.String(check.ImageRepository),
+	)
+}
+
+func (karmadaModel) Describe() adapter.Description {
+	return adapter.Description{
+		Kind:            karmada.Kind,
+		ParentAttribute: "cluster",
+		FixedAttributes: []string{"namespace"},
+		RefInputs: []string{
+			"version",
+			"namespace",
+			"address",
+			"api_node_port",
+			"tunnel",
+			"tunnel_node_port",
+			"admin_group",
+		},
+		RefDescription: "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, `slipway_crds` and `slipway_helm_release`.",
+		Schema: schema.Schema{
+			MarkdownDescription: "A Karmada control plane in any cluster, with an etcd of its own and a server for tunnels. A destroy is refused while it has members, and keeps its data and its CAs.",
+			Blocks: map[string]schema.Block{
+				"storage": storageBlock(),
+				"ca": schema.SingleNestedBlock{
+					MarkdownDescription: "Your own CA for Karmada's API. It cannot change. Default: generated.",
+					Attributes: map[string]schema.Attribute{
+						"certificate": setting(required + "The CA, in PEM."),
+						"key_wo": writeOnly(
+							required + "Its key, in PEM. It is stored in a Secret, since Slipway and Karmada's kube-controller-manager sign with it.",
+						),
+					},
+				},
+			},
+			Attributes: map[string]schema.Attribute{
+				"version": schema.StringAttribute{
+					Required: true, Validators: []validator.String{check.Version(compat.CheckKarmada)},
+					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
+				},
+				"kubernetes_version": defaulted(
+					karmada.DefaultKubernetes,
+					"The version of its kube-apiserver and kube-controller-manager.",
+					check.Version(compat.CheckKubernetes),
+				),
+				"namespace": defaulted(
+					"karmada-system",
+					"It is made if it is missing, and cannot change.",
+					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
+				),
+				"address": schema.StringAttribute{
+					Required:            true,
+					Validators:          []validator.String{check.String(checkAddress)},
+					MarkdownDescription: "Where members and people reach its NodePorts: a node's address, or a load balancer's name.",
+				},
+				"extra_certificate_names": schema.ListAttribute{
+					Optional:            true,
+					ElementType:         types.StringType,
+					MarkdownDescription: "More names and addresses for the certificates of its API and its tunnel.",
+					Validators: []validator.List{
+						listvalidator.NoNullValues(),
+						listvalidator.ValueStringsAre(check.String(check.CertificateName)),
+					},
+				},
+				"api_node_port": defaultedNumber(32443, "The NodePort of its API.", 1, 65535),
+				"tunnel":        defaultedFlag(true, "Run proxy-server, for members in `tunnel` mode."),
+				"tunnel_node_port": defaultedNumber(
+					32091,
+					"The NodePort at which proxy-agents connect, with mutual TLS.",
+					1,
+					65535,
+				),
+				"admin_group": defaulted(
+					"karmada:admins",
+					"The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. A new name revokes the old kubeconfigs.",
+					check.String(checkAdminGroup),
+				),
+				"etcd_members":     etcdMembersAttribute(),
+				"image_repository": mirrorAttribute("all of its images"),
+				"crds_source": setting(
+					"The path or URL of the release's `crds.tar.gz`. Default: upstream's release.",
+					check.String(check.Filled),
+				),
+				"crds_sha256": checksumAttribute(
+					"The checksum of that file. Default: the CRDs must be those of the release, " +
+						"where Slipway knows the version; otherwise the source is trusted.",
+				),
+				"renew_before": renewBeforeAttribute(),
+				"wait_timeout": waitAttribute(),
+				"url":          output("Its API."),
+			},
+		},
+	}
+}
+
+func (m karmadaModel) karmada() access.Karmada {
+	k := access.Karmada{
+		Namespace:  m.Namespace,
+		Address:    m.Address,
+		AdminGroup: m.AdminGroup,
+		Version:    check.ParsedVersion(m.Version),
+		APIPort:    int(m.APIPort),
+	}
+	if m.Tunnel {
+		k.TunnelPort = int(m.TunnelPort)
+	}
+	return k
+}
+
+func (m karmadaModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	if m.CA == nil || !config.Known("ca") {
+		return
+	}
+	if err := karmada.CheckCA(m.CA.pair()); err != nil {
+		diags.AddAttributeError(path.Root("ca"), "This CA cannot be used", err.Error())
+	}
+}
+
+func (m *caModel) pair() pki.Pair {
+	if m == nil {
+		return pki.Pair{}
+	}
+	return pki.Pair{Cert: pki.Tidy(m.Certificate), Key: pki.Tidy(m.Key)}
+}
+
+func (m karmadaModel) Plan(before *karmadaModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
+	was, k := cmp.Or(before, &m), m.karmada()
+	m.checkBacking(was.backingModel, before != nil, planned, diags)
+	for name, err := range map[string]error{
+		"version":            compat.CheckKarmadaUpgrade(check.ParsedVersion(was.Version), k.Version),
+		"kubernetes_version": compat.CheckKubernetesUpgrade(check.ParsedVersion(was.KubernetesVersion), check.ParsedVersion(m.KubernetesVersion)),
+	} {
+		if err != nil && planned.Known(name) {
+			diags.AddAttributeError(path.Root(name), "This change of version is not possible", err.Error())
+		}
+	}
+	if planned.Known("ca") && pki.Fingerprint(was.CA.pair().Cert) != pki.Fingerprint(m.CA.pair().Cert) {
+		diags.AddAttributeError(
+			path.Root("ca"),
+			"ca cannot change",
+			"Every member and every kubeconfig trusts the present one. Put it back.",
+		)
+	}
+	if k.APIPort != 0 && k.APIPort == k.TunnelPort {
+		diags.AddAttributeError(
+			path.Root("tunnel_node_port"),
+			"The same port twice",
+			"api_node_port and tunnel_node_port must differ.",
+		)
+	}
+	return adapter.Outputs{Ref: adapter.Ref{Kind: adapter.KarmadaKind, Settings: map[string]string{
+		karmadaNamespaceKey: k.Namespace,
+		karmadaAddressKey:   k.Address,
+		karmadaAdminsKey:    k.AdminGroup,
+		karmadaVersionKey:   k.Version.String(),
+		karmadaPortKey:      strconv.Itoa(k.APIPort),
+		tunnelPortKey:       strconv.Itoa(k.TunnelPort),
+	}}}
+}
+
+func (m karmadaModel) Derive(
+	_ context.Context,
+	s *adapter.Session,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
+	k := m.karmada()
+	if planned.Known("namespace") {
+		s.ClaimNodePorts(m.Cluster, karmada.Kind+" "+m.Title(), []int{k.APIPort, k.TunnelPort}, diags)
+	}
+	return map[string]attr.Value{"url": planned.StringOnceKnown(k.URL(), "address", "api_node_port")}
+}
+
+func (m karmadaModel) Job(_ context.Context, b adapter.JobRequest[karmadaModel]) (adapter.Job, error) {
+	spec := karmada.Spec{
+		Karmada:     m.karmada(),
+		Kubernetes:  check.ParsedVersion(m.KubernetesVersion),
+		Mirror:      m.ImageRepository,
+		ExtraNames:  m.ExtraNames,
+		Backing:     m.backing(""),
+		CA:          cmp.Or(b.Config, &m).CA.pair(),
+		RenewBefore: check.ParsedDuration(m.RenewBefore),
+		WaitLimit:   check.ParsedDuration(m.WaitTimeout),
+		Abandoned:   slices.Contains(b.Session.AbandonedMembers, m.Title()),
+	}
+	if b.Config != nil {
+		source := crds.Source{
+			Source: chartSource(cmp.Or(m.CRDsSource, karmada.CRDsURL(spec.Version)), "", ""),
+			SHA256: m.CRDsSHA256,
+		}
+		var checked crds.Bundle
+		spec.CRDs = func(ctx context.Context) (crds.Bundle, error) {
+			if checked.Definitions != nil {
+				return checked, nil
+			}
+			bundle, err := source.Load(ctx, b.Session.Artifacts, b.Session.Charts)
+			if err == nil && source.SHA256 == "" {
+				err = karmada.CheckCRDs(spec.Version, bundle)
+			}
+			if err == nil {
+				checked = bundle
+			}
+			return checked, err
+		}
+	}
+	return adapter.NewInClusterJob(
+		m.InCluster,
+		m.Title(),
+		karmada.NewHub(siteOf(b, m.InCluster), spec),
+		func(last karmada.Observed) string { return last.UID },
+	), nil
+}

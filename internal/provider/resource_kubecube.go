@@ -1,0 +1,197 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+// kubecubeModel holds what a pivot and a member have in common.
+type kubecubeModel struct {
+	adapter.InCluster
+	Name            string             `tfsdk:"name"`
+	Chart           string             `tfsdk:"chart"`
+	Values          []string           `tfsdk:"values"`
+	Zone            string             `tfsdk:"zone"`
+	ImageRepository string             `tfsdk:"image_repository"`
+	Dependencies    []string           `tfsdk:"dependencies"`
+	APIEndpoint     string             `tfsdk:"api_endpoint"`
+	SecretsVersion  int64              `tfsdk:"secrets_wo_version"`
+	WaitTimeout     string             `tfsdk:"wait_timeout"`
+	Certificates    *certificatesModel `tfsdk:"certificates"`
+	ChartDigest     string             `tfsdk:"chart_digest"`
+}
+
+type certificatesModel struct {
+	CA          string `tfsdk:"ca"`
+	Certificate string `tfsdk:"certificate"`
+	Key         string `tfsdk:"key_wo"`
+}
+
+func (m *certificatesModel) tidy() (ca string, pair pki.Pair) {
+	if m == nil {
+		return "", pair
+	}
+	return pki.Tidy(m.CA), pki.Pair{Cert: pki.Tidy(m.Certificate), Key: pki.Tidy(m.Key)}
+}
+
+func (m kubecubeModel) Title() string { return m.Name }
+
+func certificatesBlock() schema.SingleNestedBlock {
+	return schema.SingleNestedBlock{
+		MarkdownDescription: "Your own certificate for KubeCube's servers. Default: one that is generated, and lasts ten years.",
+		Attributes: map[string]schema.Attribute{
+			"ca": setting(required + "The CA, in PEM. Its key is not needed."),
+			"certificate": setting(
+				required + "In PEM. It must cover `kubecube.kubecube-system.svc` and `warden.kubecube-system.svc`.",
+			),
+			"key_wo": writeOnly(required + "The certificate's key, in PEM."),
+		},
+	}
+}
+
+func kubecubeSchema(description string, own map[string]schema.Attribute) schema.Schema {
+	dependencies := slices.Sorted(maps.Keys(kubecube.Dependencies))
+	maps.Copy(own, map[string]schema.Attribute{
+		"chart": defaulted(
+			kubecube.DefaultChart,
+			"Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.",
+			check.String(check.Filled),
+		),
+		"values": valuesAttribute(
+			"More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win.",
+		),
+		"zone": defaulted(
+			"others",
+			"`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.",
+			stringvalidator.OneOf("cn", "others"),
+		),
+		"image_repository": setting(
+			"A registry and path that has the images, in place of `zone`.",
+			check.String(check.ImageRepository),
+			check.String(check.Matching(`/`, "a registry with a path, such as registry.example.com/kubecube")),
+		),
+		"dependencies": schema.ListAttribute{
+			Optional:    true,
+			ElementType: types.StringType,
+			Validators: []validator.List{
+				listvalidator.NoNullValues(),
+				listvalidator.ValueStringsAre(stringvalidator.OneOf(dependencies...)),
+			},
+			MarkdownDescription: "Which of `" + strings.Join(
+				dependencies,
+				"`, `",
+			) + "` the chart installs, for a cluster that lacks them. HNC is always installed.",
+		},
+		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach"),
+		"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
+		"wait_timeout": defaulted(
+			"10m",
+			"How long pods may take to become ready.",
+			check.DurationBetween("1s", "12h"),
+		),
+		"chart_digest": output("A checksum of a local chart's files, by which an edit shows in the plan."),
+	})
+	return schema.Schema{
+		MarkdownDescription: description,
+		Attributes:          own,
+		Blocks:              map[string]schema.Block{"certificates": certificatesBlock()},
+	}
+}
+
+func (m kubecubeModel) source() chart.Source { return chartSource(m.Chart, "", "") }
+
+func (m kubecubeModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	if err := m.source().Check(); err != nil {
+		diags.AddAttributeError(path.Root("chart"), "Invalid chart", err.Error())
+	}
+	if requireIn(
+		"certificates",
+		certificatesBlock(),
+		config,
+		diags,
+	); m.Certificates == nil || !config.Known("certificates") ||
+		diags.HasError() {
+		return
+	}
+	if err := kubecube.CheckCertificate(m.Certificates.tidy()); err != nil {
+		diags.AddAttributeError(path.Root("certificates"), "This certificate cannot be used", err.Error())
+	}
+}
+
+func (m kubecubeModel) derive(
+	ctx context.Context,
+	s *adapter.Session,
+	member bool,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
+	// A cluster that exists gives this warning itself.
+	if warning := kubecube.VersionWarning(check.ParsedVersion(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
+		diags.AddWarning(adapter.NoteTitle, m.Name+": "+warning)
+	}
+	if planned.Known("name") {
+		s.ClaimNodePorts(m.Cluster, "KubeCube's "+m.Name, kubecube.NodePorts(member), diags)
+	}
+	return map[string]attr.Value{"chart_digest": chartDigest(ctx, m.source(), planned.Known("chart"), diags)}
+}
+
+// spec takes the configuration, which is nil in a refresh and a destroy.
+func (m kubecubeModel) spec(s *adapter.Session, config *kubecubeModel) kubecube.Spec {
+	spec := kubecube.Spec{
+		Name:         m.Name,
+		Endpoint:     m.APIEndpoint,
+		Dependencies: m.Dependencies,
+		WaitLimit:    check.ParsedDuration(m.WaitTimeout),
+		Abandoned:    slices.Contains(s.AbandonedMembers, m.Name),
+	}
+	spec.Values, _ = chart.ParseValues(m.Values...) // They have been validated.
+	spec.Registry, spec.Project, _ = strings.Cut(
+		cmp.Or(m.ImageRepository, map[string]string{"cn": "hub.c.163.com"}[m.Zone], "docker.io"),
+		"/",
+	)
+	ca, public := m.Certificates.tidy()
+	spec.Origin = fmt.Sprintf(
+		"%s %d %s %s",
+		cmp.Or(m.ChartDigest, m.Chart),
+		m.SecretsVersion,
+		pki.Fingerprint(ca),
+		pki.Fingerprint(public.Cert),
+	)
+	if config != nil {
+		spec.Given = &kubecube.Given{Chart: plannedChart(s, m.source(), m.ChartDigest)}
+		spec.Given.CA, spec.Given.TLS = config.Certificates.tidy()
+	}
+	return spec
+}
+
+func (m kubecubeModel) job(site access.Site, pivot *access.Site, spec kubecube.Spec) adapter.Job {
+	system := kubecube.New(site, pivot, spec)
+	work := adapter.NewInClusterJob(
+		m.InCluster,
+		"kubecube",
+		system,
+		func(last kubecube.Observed) string { return last.UID },
+	)
+	work.SecretsChanged = system.SecretsChanged
+	return work
+}

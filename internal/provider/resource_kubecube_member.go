@@ -1,0 +1,56 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+)
+
+type kubecubeMemberModel struct {
+	kubecubeModel
+	Pivot adapter.Target `tfsdk:"pivot"`
+}
+
+func (kubecubeMemberModel) Describe() adapter.Description {
+	return adapter.Description{
+		Kind:            kubecube.MemberKind,
+		ParentAttribute: "cluster",
+		Schema: kubecubeSchema(
+			"A member cluster of KubeCube. It is healthy only while the pivot has a fresh heartbeat from it.",
+			map[string]schema.Attribute{
+				"name": memberNameAttribute("KubeCube"),
+				"pivot": adapter.TargetAttribute(
+					"The `ref` of a `slipway_kubecube`.",
+					adapter.RefCheck{Kinds: []string{adapter.KubeCubeKind}},
+				),
+			},
+		),
+	}
+}
+
+func (kubecubeMemberModel) Plan(*kubecubeMemberModel, adapter.Attributes, *diag.Diagnostics) adapter.Outputs {
+	return adapter.Outputs{}
+}
+
+func (m kubecubeMemberModel) Derive(
+	ctx context.Context,
+	s *adapter.Session,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
+	return m.derive(ctx, s, true, planned, diags)
+}
+
+func (m kubecubeMemberModel) Job(_ context.Context, b adapter.JobRequest[kubecubeMemberModel]) (adapter.Job, error) {
+	spec := m.spec(b.Session, nil)
+	if b.Config != nil {
+		spec = m.spec(b.Session, &b.Config.kubecubeModel)
+	}
+	spec.Address, spec.PivotEndpoint = m.Pivot.Settings[pivotAddressKey], m.Pivot.Settings[pivotEndpointKey]
+	return m.job(siteOf(b, m.InCluster), new(otherSiteOf(b, m.InCluster, m.Pivot)), spec).AlsoIn(m.Pivot, m.Name), nil
+}

@@ -1,0 +1,90 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+type pivotModel struct {
+	kubecubeModel
+	Address         string `tfsdk:"address"`
+	Password        string `tfsdk:"admin_password_wo"`
+	URL             string `tfsdk:"url"`
+	PasswordCommand string `tfsdk:"password_command"`
+}
+
+func (pivotModel) Describe() adapter.Description {
+	return adapter.Description{
+		Kind:                    kubecube.Kind,
+		ParentAttribute:         "cluster",
+		RefInputs:               []string{"address", "api_endpoint"},
+		SecretsVersionAttribute: "secrets_wo_version",
+		RefDescription:          "The `pivot` of a member. It is also a `cluster`, for what must come after this resource.",
+		Schema: kubecubeSchema(
+			"KubeCube's control plane, on its pivot cluster, from upstream's chart.",
+			map[string]schema.Attribute{
+				"name": defaulted(
+					"pivot-cluster",
+					"The cluster's name in KubeCube. It cannot change.",
+					check.String(check.MemberName),
+				),
+				"address": schema.StringAttribute{
+					Required:            true,
+					Validators:          []validator.String{check.String(checkAddress)},
+					MarkdownDescription: "A node's address, at which members and people reach its NodePorts.",
+				},
+				"admin_password_wo": writeOnly(
+					"The first password of `admin`. Default: generated.",
+					check.String(check.Filled),
+					check.String(kubecube.CheckPassword),
+				),
+				"url":              output("Where to open the console."),
+				"password_command": output("A command that prints the first password of the user `admin`."),
+			},
+		),
+	}
+}
+
+func (m pivotModel) Plan(*pivotModel, adapter.Attributes, *diag.Diagnostics) adapter.Outputs {
+	return adapter.Outputs{
+		Ref: adapter.Ref{
+			Kind:     adapter.KubeCubeKind,
+			Settings: map[string]string{pivotAddressKey: m.Address, pivotEndpointKey: m.APIEndpoint},
+		},
+	}
+}
+
+func (m pivotModel) Derive(
+	ctx context.Context,
+	s *adapter.Session,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
+	derived := m.derive(ctx, s, false, planned, diags)
+	derived["url"], derived["password_command"] = planned.StringOnceKnown(
+		kubecube.ConsoleURL(m.Address),
+		"address",
+	), types.StringValue(
+		kubecube.PasswordCommand,
+	)
+	return derived
+}
+
+func (m pivotModel) Job(_ context.Context, b adapter.JobRequest[pivotModel]) (adapter.Job, error) {
+	spec := m.spec(b.Session, nil)
+	if b.Config != nil {
+		spec = m.spec(b.Session, &b.Config.kubecubeModel)
+		spec.Given.Password = b.Config.Password
+	}
+	spec.Address = m.Address
+	return m.job(siteOf(b, m.InCluster), nil, spec), nil
+}

@@ -1,0 +1,194 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/backing"
+	"github.com/slipway/terraform-provider-slipway/internal/kuboard"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+type kuboardModel struct {
+	adapter.InCluster
+	loginsModel
+	backingModel
+	Name            string `tfsdk:"name"`
+	Namespace       string `tfsdk:"namespace"`
+	Endpoint        string `tfsdk:"endpoint"`
+	WebPort         int64  `tfsdk:"web_node_port"`
+	AgentPort       int64  `tfsdk:"agent_node_port"`
+	Image           string `tfsdk:"image"`
+	EtcdImage       string `tfsdk:"etcd_image"`
+	LogLevel        string `tfsdk:"log_level"`
+	AgentKey        string `tfsdk:"agent_key_wo"`
+	SecretsVersion  int64  `tfsdk:"secrets_wo_version"`
+	WaitTimeout     string `tfsdk:"wait_timeout"`
+	URL             string `tfsdk:"url"`
+	PasswordCommand string `tfsdk:"password_command"`
+}
+
+func (m kuboardModel) Title() string { return m.Namespace + "/" + m.Name }
+
+func (kuboardModel) Describe() adapter.Description {
+	checkImage := check.String(
+		check.Matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/kuboard:v3"),
+	)
+	blocks := loginBlocks()
+	blocks["storage"] = storageBlock()
+	return adapter.Description{
+		Kind:                    kuboard.Kind,
+		ParentAttribute:         "cluster",
+		FixedAttributes:         []string{"namespace"},
+		SecretsVersionAttribute: "secrets_wo_version",
+		Schema: schema.Schema{
+			MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. A destroy keeps its data.",
+			Blocks:              blocks,
+			Attributes: map[string]schema.Attribute{
+				"name": defaulted(
+					"kuboard",
+					"The name of its Helm release, with which its objects' names begin. It cannot change.",
+					check.String(
+						check.Matching(
+							`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`,
+							"a name of up to 40 lower-case letters, digits and dashes that begins with a letter",
+						),
+					),
+				),
+				"namespace": defaulted(
+					"kuboard",
+					"It is made if it is missing, and cannot change.",
+					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
+				),
+				"endpoint": schema.StringAttribute{
+					Required:            true,
+					Validators:          []validator.String{check.String(checkDashboardURL)},
+					MarkdownDescription: "The URL at which people and agents reach it, such as `http://NODE:30080`. After a change, agents must be imported again.",
+				},
+				"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
+				"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
+				"image":           defaulted(kuboard.DefaultImage, "Kuboard's image.", checkImage),
+				"etcd_image": defaulted(
+					backing.DefaultImage,
+					"An image that has `etcd` on its `PATH`.",
+					checkImage,
+				),
+				"etcd_members": etcdMembersAttribute(),
+				"log_level": defaulted(
+					"info",
+					"`error`, `warn`, `info`, `debug` or `trace`.",
+					stringvalidator.OneOf("error", "warn", "info", "debug", "trace"),
+				),
+				"agent_key_wo": writeOnly(
+					"32 letters and digits, with which agents log in. After a change, they must be imported again. Default: generated.",
+					check.String(kuboard.CheckAgentKey),
+				),
+				"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
+				"wait_timeout":       waitAttribute(),
+				"url":                output("Where to open the dashboard."),
+				"password_command":   output("A command that prints the first password of the user `admin`."),
+			},
+		},
+	}
+}
+
+func checkDashboardURL(text string) error {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		parsed.User != nil ||
+		parsed.RawQuery+parsed.Fragment != "" {
+		return errors.New("this is not a URL such as http://10.0.0.5:30080")
+	}
+	if address, _ := netip.ParseAddr(
+		parsed.Hostname(),
+	); parsed.Hostname() == "localhost" || address.IsLoopback() ||
+		address.IsUnspecified() {
+		return fmt.Errorf("agents cannot reach %s; give a node's address or a name for it", parsed.Hostname())
+	}
+	return nil
+}
+
+func (m kuboardModel) spec() kuboard.Spec {
+	spec := kuboard.Spec{
+		Name:           m.Name,
+		Namespace:      m.Namespace,
+		Endpoint:       m.Endpoint,
+		WebPort:        int(m.WebPort),
+		AgentPort:      int(m.AgentPort),
+		Image:          m.Image,
+		LogLevel:       m.LogLevel,
+		Backing:        m.backing(m.EtcdImage),
+		SecretsVersion: int(m.SecretsVersion),
+		WaitLimit:      check.ParsedDuration(m.WaitTimeout),
+	}
+	spec.Login, _ = m.variables(spec.URL())
+	return spec
+}
+
+func (m kuboardModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	validateLogins(config, diags)
+}
+
+func (m kuboardModel) Plan(before *kuboardModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
+	if planned.Known("web_node_port", "agent_node_port") && m.WebPort == m.AgentPort {
+		diags.AddAttributeError(
+			path.Root("agent_node_port"),
+			"The same port twice",
+			"web_node_port and agent_node_port must differ.",
+		)
+	}
+	m.checkBacking(cmp.Or(before, &m).backingModel, before != nil, planned, diags)
+	// A cluster that exists gives this warning itself.
+	if warning := kuboard.VersionWarning(check.ParsedVersion(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
+		diags.AddWarning(adapter.NoteTitle, m.Title()+": "+warning)
+	}
+	return adapter.Outputs{}
+}
+
+func (m kuboardModel) Derive(
+	_ context.Context,
+	s *adapter.Session,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) map[string]attr.Value {
+	if planned.Known("name", "namespace") {
+		s.ClaimNodePorts(m.Cluster, kuboard.Kind+" "+m.Title(), []int{int(m.WebPort), int(m.AgentPort)}, diags)
+	}
+	return map[string]attr.Value{
+		"url":              planned.StringOnceKnown(m.spec().URL(), "endpoint"),
+		"password_command": planned.StringOnceKnown(m.spec().PasswordCommand(), "name", "namespace"),
+	}
+}
+
+func (m kuboardModel) Job(_ context.Context, b adapter.JobRequest[kuboardModel]) (adapter.Job, error) {
+	spec := m.spec()
+	if b.Config != nil {
+		spec.Secrets = &kuboard.Secrets{
+			AgentKey: b.Config.AgentKey,
+			Password: cmp.Or(b.Config.Builtin, &builtinModel{}).Password,
+		}
+		_, spec.Secrets.Login = b.Config.variables(spec.URL())
+	}
+	dashboard := kuboard.New(siteOf(b, m.InCluster), spec)
+	work := adapter.NewInClusterJob(
+		m.InCluster,
+		m.Title(),
+		dashboard,
+		func(last kuboard.Observed) string { return last.UID },
+	)
+	work.SecretsChanged = dashboard.SecretsChanged
+	return work, nil
+}

@@ -1,0 +1,189 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+type poolModel struct {
+	adapter.OnHosts
+	Cluster           adapter.Ref       `tfsdk:"cluster"`
+	Nodes             adapter.HostMap   `tfsdk:"nodes"`
+	KubernetesVersion string            `tfsdk:"kubernetes_version"`
+	Labels            map[string]string `tfsdk:"labels"`
+	Taints            []string          `tfsdk:"taints"`
+	MaxUnavailable    int64             `tfsdk:"max_unavailable"`
+	ComponentVersions map[string]string `tfsdk:"component_versions"`
+	Kubelet           kubeletModel      `tfsdk:"kubelet"`
+	Drain             drainModel        `tfsdk:"drain"`
+}
+
+func (m poolModel) Describe() adapter.Description {
+	return adapter.Description{
+		Kind: cluster.PoolKind, Role: host.RoleKubelet, HostsAttribute: "nodes", VersionAttribute: "kubernetes_version",
+		ParentAttribute: "cluster", RefInputs: []string{"cluster"}, FindHosts: findPoolHosts,
+		DestroyWarning: "Every node of this pool is drained and removed, all at once",
+		Schema: schema.Schema{
+			MarkdownDescription: "A group of workers with the same settings.",
+			Attributes: map[string]schema.Attribute{
+				"cluster": adapter.RefAttribute(adapter.KubernetesKind, "The `ref` of a `slipway_control_plane`."),
+				"nodes":   adapter.HostsAttribute("The workers", 5000),
+				"kubernetes_version": setting(
+					"The kubelets' version. Default: the control plane's, which the pool then follows.",
+					check.Version(compat.CheckKubernetes),
+				),
+				"labels": stringMap(
+					"Labels of every node, besides `"+cluster.PoolLabel+"`. Other people's labels are left alone.",
+					cluster.CheckLabelKey,
+					check.KubernetesRule(validation.IsValidLabelValue),
+				),
+				"taints": schema.ListAttribute{
+					Optional:            true,
+					ElementType:         types.StringType,
+					MarkdownDescription: "Taints of every node, each as `key=value:Effect` or `key:Effect`. Other people's taints are left alone.",
+					Validators: []validator.List{
+						listvalidator.NoNullValues(),
+						listvalidator.ValueStringsAre(check.String(func(text string) error {
+							_, err := cluster.ParseTaint(text)
+							return err
+						})),
+					},
+				},
+				"max_unavailable": defaultedNumber(
+					1,
+					"How many nodes may be restarted, upgraded or removed at once.",
+					1,
+					5000,
+				),
+				"component_versions": componentsAttribute("Those left out follow the control plane's.", "kube_router"),
+			},
+			Blocks: map[string]schema.Block{"kubelet": kubeletBlock(), "drain": drainBlock()},
+		},
+	}
+}
+
+func (m poolModel) Hosts() adapter.HostMap { return m.Nodes }
+
+func (m poolModel) spec() cluster.NodeSpec {
+	spec := cluster.NodeSpec{
+		Version: check.ParsedVersion(
+			cmp.Or(m.KubernetesVersion, m.Cluster.Version),
+		),
+		Components: components(m.Cluster.Settings, m.ComponentVersions),
+		Kubelet:    m.Kubelet.spec(),
+		Labels:     m.Labels,
+		Drain:      m.Drain.spec(m.MaxUnavailable),
+	}
+	for _, text := range m.Taints {
+		if taint, err := cluster.ParseTaint(text); err == nil {
+			spec.Taints = append(spec.Taints, taint)
+		}
+	}
+	return spec
+}
+
+func (m poolModel) Validate(_ adapter.Attributes, diags *diag.Diagnostics) {
+	seen := map[corev1.Taint]bool{}
+	for _, taint := range m.spec().Taints {
+		if taint.Value = ""; seen[taint] {
+			diags.AddAttributeError(
+				path.Root("taints"),
+				"The same taint twice",
+				"A node can have only one taint "+taint.ToString()+".",
+			)
+		}
+		seen[taint] = true
+	}
+}
+
+func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
+	spec, parent := m.spec(), clusterRef(m.Cluster)
+	checkOutsideRanges(path.Root("nodes"), m.Nodes, parent.PodCIDR, parent.ServiceCIDR, diags)
+	for _, node := range m.Nodes.Specs() {
+		for _, server := range parent.Servers {
+			if node.Name == server.Name ||
+				node.InternalAddress == server.InternalAddress && node.InternalAddress != "" {
+				diags.AddAttributeError(
+					path.Root("nodes").AtMapKey(node.Name),
+					"This host is in the control plane",
+					fmt.Sprintf(
+						"%s has the name or address of the control plane's %s. To run pods there, set allow_workloads on the control plane.",
+						node.Name,
+						server.Name,
+					),
+				)
+			}
+		}
+	}
+	if planned.Known("kubernetes_version") && !parent.Version.IsZero() {
+		err := compat.CheckKubelet(spec.Version, parent.Version)
+		if err == nil && spec.Version.Compare(parent.Version) > 0 {
+			err = errors.New(
+				"the pool's " + spec.Version.Tag() + " is newer than its control plane's " + parent.Version.Tag() + "; upgrade the control plane first",
+			)
+		}
+		if err != nil {
+			diags.AddAttributeError(path.Root("kubernetes_version"), "Version skew", err.Error())
+		}
+		if before != nil {
+			checkUpgrade(
+				"kubernetes_version",
+				before.spec().Version,
+				spec.Version,
+				compat.CheckKubernetesUpgrade,
+				diags,
+			)
+		}
+		checkContainerd(spec.Components, spec.Version, diags)
+	}
+	return adapter.Outputs{Ref: m.Cluster}
+}
+
+func (m poolModel) Job(_ context.Context, b adapter.JobRequest[poolModel]) (adapter.Job, error) {
+	connector, roster, before := b.Connector, b.Inventory, b.Before
+	spec, parent := m.spec(), clusterRef(m.Cluster)
+	if before != nil {
+		change := cluster.ClassifyPool(before.spec(), spec)
+		roster.HostConfigChanged, roster.ClusterConfigChanged, spec.Upgrading = change.Reconfiguring, change.Editing, change.Upgrading
+	}
+	spec.Reach = b.Session.ImageSources
+	system := cluster.NewPool(connector, roster, parent, spec)
+	work := adapter.NewJob(system, system.ID)
+	work.OtherHosts = parent.Servers
+	if roster.HostConfigChanged {
+		work.RolloutCluster = parent.ID
+	}
+	return work, nil
+}
+
+func findPoolHosts(
+	ctx context.Context,
+	connector *host.Connector,
+	id string,
+	parent adapter.Ref,
+) (adapter.HostMap, error) {
+	client, err := access.Target{Ref: new(clusterRef(parent))}.Connect(ctx, connector)
+	if err != nil {
+		return nil, fmt.Errorf("ask the cluster for the pool's other hosts: %w", err)
+	}
+	nodes, err := client.Nodes(ctx)
+	return cluster.PoolHosts(nodes, id), err
+}

@@ -1,0 +1,130 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/backing"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+const (
+	defaultVolumePath = "/var/lib/slipway-volumes"
+	defaultVolumeSize = "5Gi"
+)
+
+// backingModel holds the attributes of a resource that has an etcd in pods.
+type backingModel struct {
+	EtcdMembers int64        `tfsdk:"etcd_members"`
+	Storage     storageModel `tfsdk:"storage"`
+}
+
+type storageModel struct {
+	ClassName  string   `tfsdk:"class_name"`
+	LocalNodes []string `tfsdk:"local_nodes"`
+	LocalPath  string   `tfsdk:"local_path"`
+	Size       string   `tfsdk:"size"`
+	ReuseData  bool     `tfsdk:"reuse_data"`
+}
+
+func etcdMembersAttribute() schema.Attribute {
+	return schema.Int64Attribute{
+		Optional: true, Validators: []validator.Int64{int64validator.OneOf(1, 3)},
+		MarkdownDescription: "1 or 3. It cannot change. Default: 3 with three `local_nodes`, and otherwise 1.",
+	}
+}
+
+func storageBlock() schema.SingleNestedBlock {
+	return schema.SingleNestedBlock{
+		MarkdownDescription: "Where the data is kept, which cannot change. Default: the cluster's default StorageClass.",
+		Attributes: map[string]schema.Attribute{
+			"class_name": setting("A StorageClass.", check.String(check.KubernetesRule(validation.IsDNS1123Subdomain)),
+				stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("local_nodes"))),
+			"local_nodes": schema.ListAttribute{
+				Optional:            true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "One to three nodes, on whose own disks Slipway makes the volumes. etcd's members take them in turn; any other volume is on the first.",
+				Validators: []validator.List{
+					listvalidator.SizeBetween(
+						1,
+						3,
+					),
+					listvalidator.UniqueValues(),
+					listvalidator.NoNullValues(),
+					listvalidator.ValueStringsAre(check.String(check.Word)),
+				},
+			},
+			"local_path": setting(
+				"The folder on those nodes. Default: `"+defaultVolumePath+"`.",
+				check.String(check.Folder),
+				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes")),
+			),
+			"reuse_data": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, under new keys. " +
+					"Default: that is refused.",
+			},
+			"size": setting(
+				"The size of each volume, which a local one does not enforce. Default: `"+defaultVolumeSize+"`.",
+				check.String(func(text string) error {
+					if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
+						return fmt.Errorf("%q is not a size such as 5Gi", text)
+					}
+					return nil
+				}),
+			),
+		},
+	}
+}
+
+func (m backingModel) backing(image string) backing.Spec {
+	members := 1
+	if len(m.Storage.LocalNodes) == 3 {
+		members = 3
+	}
+	return backing.Spec{
+		Image:     image,
+		Members:   cmp.Or(int(m.EtcdMembers), members),
+		Class:     m.Storage.ClassName,
+		Nodes:     m.Storage.LocalNodes,
+		Path:      cmp.Or(m.Storage.LocalPath, defaultVolumePath),
+		Size:      cmp.Or(m.Storage.Size, defaultVolumeSize),
+		ReuseData: m.Storage.ReuseData,
+	}
+}
+
+func (m backingModel) checkBacking(
+	before backingModel,
+	exists bool,
+	planned adapter.Attributes,
+	diags *diag.Diagnostics,
+) {
+	check.DataFolder(path.Root("storage").AtName("local_path"), m.Storage.LocalPath, exists, diags)
+	switch is, was := m.backing(""), before.backing(""); {
+	case !planned.Known("storage", "etcd_members"):
+	case len(is.Nodes) > is.Members:
+		diags.AddAttributeError(
+			path.Root("storage").AtName("local_nodes"),
+			"More nodes than members",
+			"With one etcd member, give one node. For more, set etcd_members = 3.",
+		)
+	case is.Layout() != was.Layout():
+		diags.AddAttributeError(
+			path.Root("storage"),
+			"storage and etcd_members cannot change",
+			"The data is laid out as "+was.Layout()+". Put that back, or declare a second resource in another namespace.",
+		)
+	}
+}
