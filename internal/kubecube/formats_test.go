@@ -1,0 +1,26 @@
+package kubecube
+
+import (
+	"encoding/json"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/chart"
+)
+
+// The values are part of the release's settings digest. Another digest upgrades every cluster.
+func TestTheValuesKeepTheirForm(t *testing.T) {
+	spec := Spec{Name: "edge", Address: "192.0.2.1", Registry: "docker.io", Dependencies: []string{"metrics-server"}}
+	stored := keys{JWT: "j", Password: "p", CA: "ca", Certificate: "crt", Key: "key", Issuer: "user"}
+	for want, values := range map[string]chart.Values{
+		"531543e0252db8b4": spec.values(true, "digest"),
+		"cfed5fae4385bfcb": spec.values(false, "digest"),
+		"70a558c199f53d10": stored.secretValues("local", "pivot"),
+	} {
+		encoded, err := json.Marshal(values)
+		assert.NilError(t, err)
+		assert.Equal(t, chart.Digest(string(encoded)), want)
+	}
+	assert.Equal(t, keysSecret+" "+clusterNote, "kubecube-keys slipway/cluster")
+}

@@ -1,0 +1,17 @@
+package provider
+
+import (
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+)
+
+// The origin is part of the release's settings digest. Another digest upgrades every cluster.
+func TestKubeCubesOriginKeepsItsForm(t *testing.T) {
+	model := kubecubeModel{Chart: "https://example.com/chart.tgz", SecretsVersion: 2, WaitTimeout: "1m"}
+	assert.Equal(t, model.spec(&adapter.Session{}, nil).Origin, "https://example.com/chart.tgz 2  ")
+	model.ChartDigest = "digest"
+	assert.Equal(t, model.spec(&adapter.Session{}, nil).Origin, "digest 2  ")
+}
