@@ -25,7 +25,7 @@ type Question struct {
 var errWrongAnswer = errors.New("something else answers")
 
 // Ask goes the user's own way first. Behind a bastion there may be none from here, and it then asks from a control-plane host.
-func (s Site) Ask(ctx context.Context, q Question) (onlyInside bool, err error) {
+func (s Scope) Ask(ctx context.Context, q Question) (onlyInside bool, err error) {
 	direct := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: q.TLS}
 	if err = q.put(ctx, direct); err == nil || errors.Is(err, errWrongAnswer) {
 		return false, err

@@ -84,9 +84,9 @@ func (t Target) connectKarmada(ctx context.Context, connector *host.Connector) (
 		}
 		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 		config.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
-			conn, err := Site{
-				Target: t,
-				Fleet:  connector,
+			conn, err := Scope{
+				Target:    t,
+				Connector: connector,
 			}.DialInside(
 				ctx,
 				network,
@@ -102,7 +102,7 @@ func (t Target) connectKarmada(ctx context.Context, connector *host.Connector) (
 }
 
 // Endpoint is the API's URL for pods and other clusters. Unlike a kubeconfig's default, it does not move while a host is down.
-func (t Target) Endpoint(v Visit) string {
+func (t Target) Endpoint(v Session) string {
 	if t.Ref != nil && t.Karmada == nil {
 		return t.Ref.InternalURL()
 	}

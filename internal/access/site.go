@@ -21,24 +21,24 @@ type Intent int
 
 // The intents. Keep is a refresh, or a repair with no edit.
 const (
-	Keep Intent = iota
+	Repair Intent = iota
 	Create
 	Edit
 	Delete
 )
 
-// Site is a resource's footing in a cluster.
-type Site struct {
+// Scope is a resource's footing in a cluster.
+type Scope struct {
 	Target
-	Fleet *host.Connector
+	Connector *host.Connector
 	// UID is that of kube-system where the resource was made, if that is known.
 	UID    string
 	Owner  string
 	Intent Intent
 }
 
-// Visit is one look at a site's cluster.
-type Visit struct {
+// Session is one look at a site's cluster.
+type Session struct {
 	// Problem says why there is no client, and Next what to do about it.
 	Problem, Next string
 	Client        *kube.Client
@@ -47,16 +47,16 @@ type Visit struct {
 }
 
 // Fail records an error of the API, which is never taken to mean that something has been deleted.
-func (v *Visit) Fail(what string, err error) {
+func (v *Session) Fail(what string, err error) {
 	v.Problem = what + ": " + kube.Cause(err)
 	v.Next = "bring the cluster's API back, or check the credentials; if the cluster is gone for good, use terraform state rm"
 }
 
 // Visit connects, and checks that it has reached the right cluster.
-func (s Site) Visit(ctx context.Context) Visit {
-	var v Visit
+func (s Scope) Open(ctx context.Context) Session {
+	var v Session
 	var err error
-	if v.Client, err = s.Connect(ctx, s.Fleet); err != nil {
+	if v.Client, err = s.Connect(ctx, s.Connector); err != nil {
 		v.Fail("its cluster cannot be reached", err)
 		return v
 	}
@@ -79,22 +79,22 @@ func (s Site) Visit(ctx context.Context) Visit {
 }
 
 // Obstacle stops a run that has a change to make, and is otherwise only reported.
-func (s Site) Obstacle(subject, text, next string) converge.Finding {
+func (s Scope) Obstacle(subject, text, next string) converge.Finding {
 	finding := converge.Finding{Subject: subject, Text: text, Next: next, Severity: converge.Refusal}
-	if s.Intent == Keep {
+	if s.Intent == Repair {
 		finding.Severity = converge.Unrepairable
 	}
 	return finding
 }
 
 // Listeners returns, by node, the ports that programs hold on the hosts that a ref leads to. Kubernetes knows nothing of those.
-func (s Site) Listeners(ctx context.Context) (map[string][]host.Listener, error) {
+func (s Scope) Listeners(ctx context.Context) (map[string][]host.Listener, error) {
 	if s.Ref == nil || s.Karmada != nil {
 		return nil, nil
 	}
 	var probes host.ProbeSet
 	probes.Add(s.Ref.Servers, host.ProbeFacts())
-	snapshots, err := s.Fleet.Observe(ctx, probes)
+	snapshots, err := s.Connector.Observe(ctx, probes)
 	listeners := map[string][]host.Listener{}
 	for _, server := range s.Ref.Servers {
 		listeners[server.Name] = snapshots.Of(server).Facts.Listeners
@@ -103,12 +103,12 @@ func (s Site) Listeners(ctx context.Context) (map[string][]host.Listener, error)
 }
 
 // DialInside connects from a control-plane host of a ref.
-func (s Site) DialInside(ctx context.Context, network, address string) (conn net.Conn, err error) {
+func (s Scope) DialInside(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	if s.Ref == nil {
 		return nil, errors.New("a kubeconfig leads to no host")
 	}
 	for _, server := range s.Ref.Servers {
-		if conn, err = s.Fleet.Host(server).Dial(ctx, network, address); err == nil {
+		if conn, err = s.Connector.Host(server).Dial(ctx, network, address); err == nil {
 			break
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // OldDataCheck keeps an installation that is about to generate its keys from starting on the data of an earlier one.
 type OldDataCheck struct {
-	Site access.Site
+	Site access.Scope
 	// Subject stands before each finding. Secret names the Secret that would hold the old data's keys.
 	Subject, Namespace, Secret string
 	Spec                       Spec
@@ -87,7 +87,7 @@ func (c *OldDataCheck) readOverSSH(ctx context.Context, volume Volume) (used, kn
 	}
 	for _, server := range c.Site.Ref.Servers {
 		if server.Name == volume.Node {
-			out, err := c.Site.Fleet.Host(server).Run(ctx, listFolder+host.Call("list_folder", volume.Folder))
+			out, err := c.Site.Connector.Host(server).Run(ctx, listFolder+host.Call("list_folder", volume.Folder))
 			return strings.TrimSpace(out) == "used", err == nil
 		}
 	}

@@ -30,10 +30,10 @@ func TestOldDataIsRefused(t *testing.T) {
 	} {
 		server := kubetest.Start(t, c.claim)
 		server.Fail("GET /api/v1/namespaces/app/persistentvolumeclaims", c.status)
-		site := access.Site{Target: access.Target{KubeconfigPath: server.Kubeconfig}}
+		site := access.Scope{Target: access.Target{KubeconfigPath: server.Kubeconfig}}
 		c.spec.Members = 1
 		check := OldDataCheck{Site: site, Namespace: "app", Spec: c.spec, Volumes: c.spec.EtcdVolumes("app", "etcd")}
-		plan, err := check.Observe(t.Context(), site.Visit(t.Context()).Client)
+		plan, err := check.Observe(t.Context(), site.Open(t.Context()).Client)
 		got := converge.FormatFindings(plan.WithSeverity(converge.Refusal)) + strings.Join(plan.StepNames(), "")
 		if err != nil {
 			got = err.Error()

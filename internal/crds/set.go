@@ -18,7 +18,7 @@ const Kind = "slipway_crds"
 
 // Set is the converge.System of one source's CRDs.
 type Set struct {
-	access.Site
+	access.Scope
 	// Title stands for the set as a whole.
 	Title  string
 	Wanted []*unstructured.Unstructured
@@ -36,7 +36,7 @@ type Set struct {
 
 // Observed is one look at the cluster.
 type Observed struct {
-	access.Visit
+	access.Session
 	Wanted []kube.Difference
 	// Others are the stored CRDs that are not among the wanted.
 	Others []Other
@@ -51,7 +51,7 @@ type Other struct {
 
 // Observe implements converge.System.
 func (s *Set) Observe(ctx context.Context) (Observed, error) {
-	o := Observed{Visit: s.Visit(ctx)}
+	o := Observed{Session: s.Open(ctx)}
 	if o.Problem != "" {
 		return o, context.Cause(ctx)
 	}
@@ -88,7 +88,7 @@ func (s *Set) Compare(o Observed) converge.Plan {
 	for _, d := range o.Wanted {
 		switch {
 		case !s.judge(&plan, o.Catalog, d):
-		case d.Live == nil || s.Intent != access.Keep && !s.applied:
+		case d.Live == nil || s.Intent != access.Repair && !s.applied:
 			due = append(due, kube.WithClaim(d.Wanted, s.claim(d.Live)))
 		default:
 			mends = append(
@@ -174,7 +174,7 @@ func (s *Set) judge(plan *converge.Plan, catalog kube.Catalog, d kube.Difference
 			"exists already, so this resource updates it, and will never delete it",
 		)
 	}
-	return len(d.Changes) > 0 || s.Intent != access.Keep && !s.applied
+	return len(d.Changes) > 0 || s.Intent != access.Repair && !s.applied
 }
 
 // compareOthers returns the steps that delete or give up the CRDs which have left the set.

@@ -57,11 +57,11 @@ func TestCompare(t *testing.T) {
 		kind          converge.Severity
 		finding, step string
 	}{
-		"a missing one is applied":     {access.Keep, wanted(nil, nil), converge.Repairable, "is missing", "crds: apply the CRDs"},
-		"an edited one is repaired":    {access.Keep, wanted(ours, edited), converge.Repairable, "spec.scope has been changed", "cats.example.com: repair"},
+		"a missing one is applied":     {access.Repair, wanted(nil, nil), converge.Repairable, "is missing", "crds: apply the CRDs"},
+		"an edited one is repaired":    {access.Repair, wanted(ours, edited), converge.Repairable, "spec.scope has been changed", "cats.example.com: repair"},
 		"a release's is refused":       {access.Create, wanted(helms, edited), converge.Refusal, "belongs to the Helm release pets", ""},
 		"another resource's too":       {access.Edit, wanted(theirs, edited), converge.Refusal, "belongs to another slipway_crds", ""},
-		"an unreadable one is no loss": {access.Keep, Observed{Wanted: []kube.Difference{{Wanted: parse(cats), Unreadable: "timeout"}}}, converge.Unrepairable, "cannot be read", ""},
+		"an unreadable one is no loss": {access.Repair, Observed{Wanted: []kube.Difference{{Wanted: parse(cats), Unreadable: "timeout"}}}, converge.Unrepairable, "cannot be read", ""},
 		"a stored version stays": {
 			access.Edit, Observed{Wanted: []kube.Difference{{Wanted: parse(definition("cats", "v2")), Live: ours}}}, converge.Refusal, "would lose the version v1", "",
 		},
@@ -78,7 +78,7 @@ func TestCompare(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.observed.Catalog.Kinds = map[schema.GroupVersionKind]kube.Resource{named("").GroupVersionKind(): {}}
 			set := Set{
-				Site:   access.Site{Owner: "us", Intent: c.intent},
+				Scope:  access.Scope{Owner: "us", Intent: c.intent},
 				Title:  "crds",
 				Stored: []string{"cats.example.com"},
 			}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -84,7 +84,7 @@ func (s Source) render(c *chart.Chart) (Bundle, error) {
 	}
 	var twice [2]Bundle
 	for i := range twice {
-		rendering, err := c.Render(chart.Occasion{
+		rendering, err := c.Render(chart.RenderOptions{
 			Release: chartutil.ReleaseOptions{
 				Name:      opened.Name(),
 				Namespace: cmp.Or(s.Namespace, "default"),

@@ -71,7 +71,7 @@ func storeLeaf(ctx context.Context, client *kube.Client, namespace, name string,
 }
 
 // secretGroup names Secrets to remove.
-func secretGroup(visit access.Visit, subject, what, namespace string, names ...string) objects.Group {
+func secretGroup(visit access.Session, subject, what, namespace string, names ...string) objects.Group {
 	group := objects.Group{Subject: subject, Name: what, Visit: visit}
 	for _, name := range names {
 		group.Wanted = append(group.Wanted, kube.Named(corev1.SchemeGroupVersion.WithKind("Secret"), namespace, name))

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 )
 
 const (
@@ -36,7 +36,7 @@ func CheckCRDs(version compat.Version, bundle crds.Bundle) error {
 
 // baseRelease is the spec of karmada-base. The CRDs are a file of its chart, which a release's settings do not cover,
 // so a value changes with them. A refresh and a repair keep that value as it is deployed, and download nothing.
-func (h *Hub) baseRelease(ctx context.Context, inner access.Visit, keys keyring) (release.Spec, error) {
+func (h *Hub) baseRelease(ctx context.Context, inner access.Session, keys keyring) (release.Spec, error) {
 	spec := h.release(inside, keys)
 	history, err := release.ReadHistory(inner.Client, spec.Namespace, spec.Name)
 	if err != nil {
@@ -49,7 +49,7 @@ func (h *Hub) baseRelease(ctx context.Context, inner access.Visit, keys keyring)
 	if revision, set := last.Config[crdsRevisionValue]; set {
 		spec.Values[crdsRevisionValue] = revision
 	}
-	if h.site.Intent == access.Keep {
+	if h.site.Intent == access.Repair {
 		return spec, nil
 	}
 	wanted, err := h.spec.definitions(ctx)

@@ -12,19 +12,19 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 // destroy plans to uninstall the releases, last first, and then to delete the certificates.
 // It keeps the CAs, which belong with the data.
 func (h *Hub) destroy(
-	ctx context.Context, outer access.Visit, releases converge.Parts, histories map[string]release.History,
+	ctx context.Context, outer access.Session, releases converge.Parts, histories map[string]release.History,
 ) (converge.Parts, error) {
 	var parts converge.Parts
 	// Members can be listed only until the aggregated API server goes. A destroy that got so far has passed this check.
 	if isServing(histories[aggregated]) || isServing(histories[controllers.name]) {
-		parts.Report(h.checkNoMembers(ctx, h.innerSite().Visit(ctx))...)
+		parts.Report(h.checkNoMembers(ctx, h.innerSite().Open(ctx))...)
 	}
 	slices.Reverse(releases)
 	parts = append(parts, releases...)
@@ -43,7 +43,7 @@ func isServing(history release.History) bool {
 }
 
 // checkNoMembers refuses a destroy while Karmada has members, or cannot say whether it has.
-func (h *Hub) checkNoMembers(ctx context.Context, inner access.Visit) []converge.Finding {
+func (h *Hub) checkNoMembers(ctx context.Context, inner access.Session) []converge.Finding {
 	finding := converge.Finding{Subject: h.title(), Severity: converge.Refusal}
 	members, err := memberNames(ctx, inner)
 	switch {
@@ -64,7 +64,7 @@ func (h *Hub) checkNoMembers(ctx context.Context, inner access.Visit) []converge
 	return []converge.Finding{finding}
 }
 
-func memberNames(ctx context.Context, inner access.Visit) ([]string, error) {
+func memberNames(ctx context.Context, inner access.Session) ([]string, error) {
 	if inner.Problem != "" {
 		return nil, errors.New(inner.Problem)
 	}

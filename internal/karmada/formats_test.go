@@ -8,8 +8,8 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 )
 
 func digestOf(t *testing.T, values chart.Values) string {
@@ -40,8 +40,8 @@ func TestAMemberKeepsItsStoredForms(t *testing.T) {
 		Mirror: "mirror.example.com", Version: compat.MustParse("1.18.2"),
 		Tunnel: TunnelServer{Address: "192.0.2.1:32091", ProxyURL: "http://127.0.0.1:8089", CA: "ca"},
 	}
-	member := NewMember(access.Site{}, access.Site{}, spec)
-	seen := sides{karmada: access.Visit{UID: "uid"}}
+	member := NewMember(access.Scope{}, access.Scope{}, spec)
+	seen := sides{karmada: access.Session{UID: "uid"}}
 	assert.Equal(t, spec.digest(), "10c71961bce10f88")
 	assert.Equal(t, MemberSpec{Name: "edge", Mode: Push}.digest(), "77a8ea5bfa47ce77")
 	assert.Equal(t, digestOf(t, member.agentValues(seen, "kubeconfig", "certificate")), "254bdd3cd1e903f1")

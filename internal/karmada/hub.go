@@ -14,10 +14,10 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // Hub is the converge.System of one Karmada control plane.
 type Hub struct {
-	site     access.Site
+	site     access.Scope
 	spec     Spec
 	releases release.Shelf
 	oldData  backing.OldDataCheck
@@ -41,7 +41,7 @@ type Observed struct {
 }
 
 // NewHub touches nothing. The site is the cluster that Karmada runs in.
-func NewHub(site access.Site, spec Spec) *Hub {
+func NewHub(site access.Scope, spec Spec) *Hub {
 	h := &Hub{site: site, spec: spec, releases: release.Shelf{}}
 	h.oldData = backing.OldDataCheck{
 		Site:      site,
@@ -67,7 +67,7 @@ func (*Hub) Prove(ctx context.Context, last Observed, touched []string) error {
 
 // Observe implements converge.System. It lists the parts in the order in which they are made.
 func (h *Hub) Observe(ctx context.Context) (Observed, error) {
-	outer := h.site.Visit(ctx)
+	outer := h.site.Open(ctx)
 	o := Observed{UID: outer.UID}
 	var keys keyring
 	var err error
@@ -95,7 +95,7 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 		o.Parts, err = h.destroy(ctx, outer, pods, histories)
 		return o, err
 	}
-	if h.site.Intent != access.Keep {
+	if h.site.Intent != access.Repair {
 		if err := h.checkGround(ctx, outer, keys, &o.Parts); err != nil {
 			return o, err
 		}
@@ -106,7 +106,7 @@ func (h *Hub) Observe(ctx context.Context) (Observed, error) {
 	}
 	o.Add(h.compareRevocationList(outer.Client, keys))
 	o.Parts = append(o.Parts, pods[:len(servers)]...)
-	var inner access.Visit
+	var inner access.Session
 	if o.Settled() {
 		if inner, err = h.lookInside(ctx, keys, &o.Parts); err != nil {
 			return o, err
@@ -135,7 +135,7 @@ func (h *Hub) release(st stage, keys keyring) release.Spec {
 }
 
 // checkGround finds, before anything is made, what would stop a later stage.
-func (h *Hub) checkGround(ctx context.Context, outer access.Visit, keys keyring, parts *converge.Parts) error {
+func (h *Hub) checkGround(ctx context.Context, outer access.Session, keys keyring, parts *converge.Parts) error {
 	if _, err := h.spec.chart(ctx, inside); err != nil {
 		parts.Report(
 			h.site.Obstacle(
@@ -168,24 +168,24 @@ func (h *Hub) checkGround(ctx context.Context, outer access.Visit, keys keyring,
 }
 
 // innerSite is Karmada's own API. What lives there stays with the data, so it has no owner of its own.
-func (h *Hub) innerSite() access.Site {
-	site := access.Site{Target: h.site.Target, Fleet: h.site.Fleet, Owner: "karmada", Intent: access.Keep}
+func (h *Hub) innerSite() access.Scope {
+	site := access.Scope{Target: h.site.Target, Connector: h.site.Connector, Owner: "karmada", Intent: access.Repair}
 	site.Karmada = &h.spec.Karmada
-	if h.site.Intent != access.Keep {
+	if h.site.Intent != access.Repair {
 		site.Intent = access.Edit
 	}
 	return site
 }
 
 // lookInside adds what lives in Karmada's own API.
-func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Parts) (access.Visit, error) {
+func (h *Hub) lookInside(ctx context.Context, keys keyring, parts *converge.Parts) (access.Session, error) {
 	site := h.innerSite()
-	visit := site.Visit(ctx)
+	visit := site.Open(ctx)
 	if visit.Problem != "" {
 		// A Service follows its pod a moment later.
 		parts.Add(
 			h.await("its API does not answer: "+visit.Problem, "wait for its API", func(ctx context.Context) error {
-				if problem := site.Visit(ctx).Problem; problem != "" {
+				if problem := site.Open(ctx).Problem; problem != "" {
 					return errors.New(problem)
 				}
 				return nil
@@ -221,7 +221,7 @@ func (h *Hub) await(finding, step string, check func(context.Context) error) (pl
 	return plan
 }
 
-func (h *Hub) compareAnswer(ctx context.Context, inner access.Visit, keys keyring) (plan converge.Plan) {
+func (h *Hub) compareAnswer(ctx context.Context, inner access.Session, keys keyring) (plan converge.Plan) {
 	switch onlyInside, err := h.ask(ctx, inner, keys); {
 	case err != nil:
 		return h.await(err.Error(), "wait until it works", func(ctx context.Context) error {
@@ -241,7 +241,7 @@ func (h *Hub) compareAnswer(ctx context.Context, inner access.Visit, keys keyrin
 }
 
 // ask tries the address as people do, a policy through the webhook, and the clusters through the aggregated API server.
-func (h *Hub) ask(ctx context.Context, inner access.Visit, keys keyring) (onlyInside bool, err error) {
+func (h *Hub) ask(ctx context.Context, inner access.Session, keys keyring) (onlyInside bool, err error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(keys.authority("ca").Cert))
 	onlyInside, err = h.site.Ask(ctx, access.Question{

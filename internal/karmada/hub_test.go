@@ -15,10 +15,10 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -51,7 +51,7 @@ func render(t *testing.T, spec Spec, st stage) []*unstructured.Unstructured {
 		t.Fatal(err)
 	}
 	rendering, err := embedded.Render(
-		chart.Occasion{
+		chart.RenderOptions{
 			Release: chartutil.ReleaseOptions{Name: st.name, Namespace: spec.Namespace},
 			Values:  spec.values(st, nil),
 		},
@@ -105,8 +105,8 @@ func TestAnUpgradeOfKarmadaLeavesItsEtcdAndAPIServerAlone(t *testing.T) {
 }
 
 func TestLostCAsAreNotReplacedByARepair(t *testing.T) {
-	for intent, want := range map[access.Intent]string{access.Create: "hub/karmada: make the CAs", access.Keep: "", access.Edit: ""} {
-		plan := NewHub(access.Site{Intent: intent}, example()).compareKeys(nil, keyring{}, time.Now())
+	for intent, want := range map[access.Intent]string{access.Create: "hub/karmada: make the CAs", access.Repair: "", access.Edit: ""} {
+		plan := NewHub(access.Scope{Intent: intent}, example()).compareKeys(nil, keyring{}, time.Now())
 		if got := strings.Join(
 			plan.StepNames(),
 			"",

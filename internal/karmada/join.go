@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 // join lists the parts in the order in which they are made. Each is made of what the one before it has given.
@@ -106,7 +106,7 @@ func (m *Member) agents(values chart.Values) release.Spec {
 
 // tunnelLeaf is the certificate that proxy-agent should have of a hub of Slipway's.
 func (m *Member) tunnelLeaf(ctx context.Context) (leaf, error) {
-	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
+	outer, err := m.hub.Host().Connect(ctx, m.hub.Connector)
 	if err != nil {
 		return leaf{}, err
 	}

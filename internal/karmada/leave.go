@@ -26,7 +26,7 @@ func (m *Member) leave(ctx context.Context, s sides) (parts converge.Parts, err 
 		parts.Report(m.warning("is left alone, since another resource has adopted it"))
 		return parts, nil
 	}
-	for side, visit := range map[string]access.Visit{"the member": s.member, "Karmada": s.karmada} {
+	for side, visit := range map[string]access.Session{"the member": s.member, "Karmada": s.karmada} {
 		if visit.Problem != "" && m.spec.Abandoned {
 			parts.Report(m.warning(side + " is not cleaned: " + visit.Problem))
 		} else if visit.Problem != "" {

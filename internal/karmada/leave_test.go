@@ -14,12 +14,12 @@ import (
 
 const edgeCluster = "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: edge}, spec: {id: member}}"
 
-func start(t *testing.T, uid string, objects ...string) (*kubetest.Server, access.Site) {
+func start(t *testing.T, uid string, objects ...string) (*kubetest.Server, access.Scope) {
 	t.Helper()
 	server := kubetest.Start(
 		t,
 		append(objects, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: "+uid+"}}")...)
-	return server, access.Site{
+	return server, access.Scope{
 		Target: access.Target{KubeconfigPath: server.Kubeconfig},
 		UID:    uid,
 		Owner:  "us",
@@ -110,7 +110,7 @@ func TestADestroyNeedsToKnowThatThereAreNoMembers(t *testing.T) {
 			server.Put(edgeCluster)
 		}
 		server.Fail(c.request, http.StatusServiceUnavailable)
-		plan := converge.Plan{Findings: NewHub(site, example()).checkNoMembers(t.Context(), site.Visit(t.Context()))}
+		plan := converge.Plan{Findings: NewHub(site, example()).checkNoMembers(t.Context(), site.Open(t.Context()))}
 		if got := converge.FormatFindings(
 			plan.WithSeverity(converge.Refusal),
 		); !strings.Contains(got, c.want) ||

@@ -10,14 +10,14 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 // Member is the converge.System of one cluster's membership.
 type Member struct {
-	site, hub access.Site
+	site, hub access.Scope
 	spec      MemberSpec
 	releases  release.Shelf
 
@@ -33,7 +33,7 @@ type Member struct {
 }
 
 // NewMember touches nothing.
-func NewMember(site, hub access.Site, spec MemberSpec) *Member {
+func NewMember(site, hub access.Scope, spec MemberSpec) *Member {
 	if hub.Karmada != nil && spec.Version.IsZero() {
 		spec.Version = hub.Karmada.Version
 	}
@@ -45,7 +45,7 @@ const unknownClaim = "joined by another tool"
 
 // sides is one look at both APIs.
 type sides struct {
-	member, karmada access.Visit
+	member, karmada access.Session
 	// own is the Cluster of this name, if there is one.
 	own    *cluster
 	others []cluster
@@ -58,7 +58,7 @@ func (m *Member) object() *unstructured.Unstructured {
 }
 
 func (m *Member) visit(ctx context.Context) sides {
-	s := sides{member: m.site.Visit(ctx), karmada: m.hub.Visit(ctx)}
+	s := sides{member: m.site.Open(ctx), karmada: m.hub.Open(ctx)}
 	if s.member.Problem == "" {
 		account, err := s.member.Client.Live(
 			ctx,
@@ -125,7 +125,7 @@ func (m *Member) Observe(ctx context.Context) (o Observed, err error) {
 	default:
 		err = m.join(ctx, s, &o.Parts)
 		if m.disturbed = m.disturbed || !o.Settled() ||
-			m.site.Intent != access.Keep; err == nil && s.own != nil &&
+			m.site.Intent != access.Repair; err == nil && s.own != nil &&
 			(o.Settled() || !m.spec.Applying) {
 			o.Parts = append(
 				o.Parts,

@@ -12,8 +12,8 @@ import (
 )
 
 func TestObstacles(t *testing.T) {
-	visit := func(uid string) access.Visit {
-		return access.Visit{
+	visit := func(uid string) access.Session {
+		return access.Session{
 			UID:    uid,
 			Client: &kube.Client{Config: &rest.Config{Host: "https://" + uid + ".example.com"}},
 		}
@@ -41,11 +41,11 @@ func TestObstacles(t *testing.T) {
 		"two tunnels to one host":              {access.Create, sides{others: []cluster{*registered("twin", "other", "https://member.example.com:1", nil)}}, "twin has member.example.com too"},
 		"rule 2: the same settings adopt":      {access.Create, sides{own: theirs(spec.digest())}, ""},
 		"rule 2: other settings do not":        {access.Create, sides{own: theirs("other")}, "belongs to another resource"},
-		"rule 2: a former owner repairs none":  {access.Keep, sides{own: theirs(spec.digest())}, "has been adopted"},
+		"rule 2: a former owner repairs none":  {access.Repair, sides{own: theirs(spec.digest())}, "has been adopted"},
 	} {
 		c.sides.member, c.sides.karmada = visit("member"), visit("hub")
 		got := converge.FormatFindings(
-			NewMember(access.Site{Owner: "us", Intent: c.intent}, access.Site{}, spec).obstacles(c.sides),
+			NewMember(access.Scope{Owner: "us", Intent: c.intent}, access.Scope{}, spec).obstacles(c.sides),
 		)
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -55,8 +55,8 @@ func TestObstacles(t *testing.T) {
 
 func TestNamesAndLabelsThatLookLikeOtherTypesStayText(t *testing.T) {
 	member := NewMember(
-		access.Site{},
-		access.Site{},
+		access.Scope{},
+		access.Scope{},
 		MemberSpec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}},
 	)
 	objects, err := member.render("registration", sides{}, memberSecrets{})

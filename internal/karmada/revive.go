@@ -128,7 +128,7 @@ func (m *Member) restartServer(ctx context.Context, s sides) error {
 	) {
 		return nil
 	}
-	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
+	outer, err := m.hub.Host().Connect(ctx, m.hub.Connector)
 	if err == nil {
 		namespace := m.hub.Karmada.Namespace
 		err = errors.Join(outer.Restart(ctx, namespace, tunnelGate), outer.Restart(ctx, namespace, aggregated))

@@ -91,7 +91,7 @@ func (m *Member) revokeTunnel(ctx context.Context) error {
 		return nil
 	}
 	namespace := m.hub.Karmada.Namespace
-	outer, err := m.hub.Host().Connect(ctx, m.hub.Fleet)
+	outer, err := m.hub.Host().Connect(ctx, m.hub.Connector)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -44,7 +44,7 @@ subjects: [{kind: ServiceAccount, namespace: %[1]q, name: %[2]q}]
 `
 
 // account is a login that can be revoked, in place of the administrator's kubeconfig that upstream asks for.
-func (k *KubeCube) account(visit access.Visit, name, uid string) objects.Group {
+func (k *KubeCube) account(visit access.Session, name, uid string) objects.Group {
 	wanted, _ := kube.Objects(fmt.Appendf(nil, accountManifest, Namespace, name, uid)) // Names have been validated.
 	return objects.Group{Subject: k.spec.Name, Name: "the account " + name, Visit: visit, Wanted: wanted}
 }
@@ -99,7 +99,7 @@ func (k *KubeCube) readCredentials(ctx context.Context, s sides) (c credentials,
 // certificate is for warden's proxy, which passes its users' own Authorization header on, and so cannot log in with a token.
 // It is the same each time, and has its rights only through the account's binding.
 func (k *KubeCube) certificate(ctx context.Context, account string) (pki.Pair, error) {
-	issuer, err := k.site.Issuer(ctx, k.site.Fleet)
+	issuer, err := k.site.Issuer(ctx, k.site.Connector)
 	if err != nil {
 		return pki.Pair{}, err
 	}

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 // keysSecret outlives a pivot's destroy, as its tenants do. A member that leaves does not keep it.

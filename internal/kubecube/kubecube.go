@@ -9,9 +9,9 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 //go:embed additions
@@ -19,9 +19,9 @@ var additions embed.FS
 
 // KubeCube is the converge.System of a pivot, or of a member.
 type KubeCube struct {
-	site access.Site
+	site access.Scope
 	// pivot is nil on the pivot itself.
-	pivot    *access.Site
+	pivot    *access.Scope
 	spec     Spec
 	releases release.Shelf
 
@@ -32,7 +32,7 @@ type KubeCube struct {
 }
 
 // New touches nothing.
-func New(site access.Site, pivot *access.Site, spec Spec) *KubeCube {
+func New(site access.Scope, pivot *access.Scope, spec Spec) *KubeCube {
 	return &KubeCube{site: site, pivot: pivot, spec: spec, releases: release.Shelf{}}
 }
 
@@ -45,7 +45,7 @@ type Observed struct {
 
 // sides is one look at both clusters, which on the pivot are the same.
 type sides struct {
-	local, pivot access.Visit
+	local, pivot access.Session
 	// localAccount is empty while the local cluster cannot be read.
 	localAccount string
 }
@@ -60,9 +60,9 @@ func (*KubeCube) Prove(ctx context.Context, last Observed, touched []string) err
 
 // Observe implements converge.System.
 func (k *KubeCube) Observe(ctx context.Context) (o Observed, err error) {
-	s := sides{local: k.site.Visit(ctx)}
+	s := sides{local: k.site.Open(ctx)}
 	if s.pivot = s.local; k.pivot != nil {
-		s.pivot = k.pivot.Visit(ctx)
+		s.pivot = k.pivot.Open(ctx)
 	}
 	if s.local.Problem == "" {
 		if s.localAccount, err = k.localAccountName(ctx, s); err != nil {

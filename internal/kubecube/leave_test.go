@@ -9,12 +9,12 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
 )
 
-func start(t *testing.T, uid string, objects ...string) (*kubetest.Server, access.Site) {
+func start(t *testing.T, uid string, objects ...string) (*kubetest.Server, access.Scope) {
 	t.Helper()
 	server := kubetest.Start(
 		t,
 		append(objects, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: "+uid+"}}")...)
-	return server, access.Site{
+	return server, access.Scope{
 		Target: access.Target{KubeconfigPath: server.Kubeconfig},
 		UID:    uid,
 		Owner:  "us",
@@ -27,7 +27,7 @@ func binding(account string) string {
 }
 
 func accountOf(pivot string) string {
-	return New(access.Site{}, &access.Site{UID: pivot}, Spec{}).accountForPivot(sides{})
+	return New(access.Scope{}, &access.Scope{UID: pivot}, Spec{}).accountForPivot(sides{})
 }
 
 func TestWhatAMemberThatLeavesDeletes(t *testing.T) {
@@ -70,9 +70,9 @@ func TestAnAccountUnderTheBarePrefixStaysInUse(t *testing.T) {
 		_, site := start(t, "member", binding(bound))
 		got, err := New(
 			site,
-			&access.Site{UID: "pivot"},
+			&access.Scope{UID: "pivot"},
 			Spec{},
-		).localAccountName(t.Context(), sides{local: site.Visit(t.Context())})
+		).localAccountName(t.Context(), sides{local: site.Open(t.Context())})
 		if err != nil || got != want {
 			t.Errorf("with %s bound: got %q, %v", bound, got, err)
 		}

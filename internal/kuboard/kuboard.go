@@ -12,11 +12,11 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/objects"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 const (
@@ -35,7 +35,7 @@ type Dashboard struct {
 }
 
 // New touches nothing. The chart is no part of the release's origin, so that a new provider restarts nothing.
-func New(site access.Site, spec Spec) *Dashboard {
+func New(site access.Scope, spec Spec) *Dashboard {
 	wanted := release.Spec{
 		Name: spec.Name, Namespace: spec.Namespace, Origin: Kind, Values: spec.values(),
 		CreateNamespace: true, Wait: true, WaitLimit: spec.WaitLimit, MaxHistory: 10,

@@ -14,7 +14,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -40,7 +40,7 @@ func render(t failer, spec Spec, secret chart.Values) map[string]*unstructured.U
 		t.Fatal(err)
 	}
 	rendering, err := embedded.Render(
-		chart.Occasion{
+		chart.RenderOptions{
 			Release: chartutil.ReleaseOptions{Name: spec.Name, Namespace: spec.Namespace},
 			Values:  chart.Merge(spec.values(), secret),
 		},
@@ -118,7 +118,7 @@ func TestAnotherSiteAtTheEndpointIsNoProof(t *testing.T) {
 	spec := example()
 	spec.Endpoint = server.URL
 	if _, err := New(
-		access.Site{},
+		access.Scope{},
 		spec,
 	).ask(t.Context()); err == nil ||
 		!strings.Contains(err.Error(), "something else answers") {

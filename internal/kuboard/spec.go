@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 )
 
 // Kind is the resource's type.

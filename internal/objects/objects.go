@@ -24,7 +24,7 @@ const tokenLimit = time.Minute
 type Group struct {
 	// Subject stands before each finding, and Name in the step's name.
 	Subject, Name string
-	Visit         access.Visit
+	Visit         access.Session
 	Wanted        []*unstructured.Unstructured
 	// Ignored are fields that belong to others.
 	Ignored []string

@@ -29,7 +29,7 @@ func TestWhatARemovalDeletes(t *testing.T) {
 			server := kubetest.Start(t, live)
 			server.Fail("GET /api/v1/namespaces/app/secrets/x", c.status)
 			plan, err := Group{
-				Visit:  access.Site{Target: access.Target{KubeconfigPath: server.Kubeconfig}}.Visit(t.Context()),
+				Visit:  access.Scope{Target: access.Target{KubeconfigPath: server.Kubeconfig}}.Open(t.Context()),
 				Wanted: []*unstructured.Unstructured{kubetest.Parse(t, fmt.Sprintf(c.object, ""))},
 			}.Remove(t.Context())
 			if (err != nil) != (c.status != 0) {

@@ -9,20 +9,20 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
-func siteOf[M any](b adapter.JobRequest[M], r adapter.InCluster) access.Site {
-	site := access.Site{Target: accessTarget(r.Cluster), Fleet: b.Connector, Owner: b.Inventory.Owner, Intent: b.Intent}
+func siteOf[M any](b adapter.JobRequest[M], r adapter.InCluster) access.Scope {
+	site := access.Scope{Target: accessTarget(r.Cluster), Connector: b.Connector, Owner: b.Inventory.Owner, Intent: b.Intent}
 	site.UID, _, _ = strings.Cut(r.ID, "/")
 	return site
 }
 
 // otherSiteOf is for a resource that spans two clusters. Its ID has the second one's UID after the first's.
-func otherSiteOf[M any](b adapter.JobRequest[M], r adapter.InCluster, other adapter.Target) access.Site {
+func otherSiteOf[M any](b adapter.JobRequest[M], r adapter.InCluster, other adapter.Target) access.Scope {
 	_, rest, _ := strings.Cut(r.ID, "/")
 	return siteOf(b, adapter.InCluster{Common: adapter.Common{ID: rest}, Cluster: other})
 }

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -129,7 +129,7 @@ func (m crdsModel) Derive(
 }
 
 func (m crdsModel) Job(ctx context.Context, b adapter.JobRequest[crdsModel]) (adapter.Job, error) {
-	set := &crds.Set{Site: siteOf(b, m.InCluster), Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
+	set := &crds.Set{Scope: siteOf(b, m.InCluster), Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
 	if b.Before != nil {
 		set.Stored = b.Before.Names
 	}

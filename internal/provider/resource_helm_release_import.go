@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
-	"github.com/slipway/terraform-provider-slipway/internal/release"
 )
 
 var releaseImportID = regexp.MustCompile(`^([^/@]+)/([^/@]+)@(?:kubeconfig:([^#]+)(?:#(.+))?|(.+))$`)
@@ -57,7 +57,7 @@ func importRelease(ctx context.Context, s *adapter.Session, id string, state *tf
 	if err == nil {
 		target := accessTarget(adapter.Decode[releaseModel](ctx, state.Schema.Type(), state.Raw, diags).Cluster)
 		var uid, owner string
-		uid, owner, err = findRelease(ctx, access.Site{Target: target, Fleet: s.Connector}, namespace, name)
+		uid, owner, err = findRelease(ctx, access.Scope{Target: target, Connector: s.Connector}, namespace, name)
 		declared["id"], declared["owner_id"] = adapter.Marshal(
 			uid+"/"+namespace+"/"+name,
 		), adapter.Marshal(
@@ -69,8 +69,8 @@ func importRelease(ctx context.Context, s *adapter.Session, id string, state *tf
 	}
 }
 
-func findRelease(ctx context.Context, site access.Site, namespace, name string) (uid, owner string, err error) {
-	visit := site.Visit(ctx)
+func findRelease(ctx context.Context, site access.Scope, namespace, name string) (uid, owner string, err error) {
+	visit := site.Open(ctx)
 	if visit.Problem != "" {
 		return "", "", errors.New(visit.Problem)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
@@ -184,7 +184,7 @@ func (m kubecubeModel) spec(s *adapter.Session, config *kubecubeModel) kubecube.
 	return spec
 }
 
-func (m kubecubeModel) job(site access.Site, pivot *access.Site, spec kubecube.Spec) adapter.Job {
+func (m kubecubeModel) job(site access.Scope, pivot *access.Scope, spec kubecube.Spec) adapter.Job {
 	system := kubecube.New(site, pivot, spec)
 	work := adapter.NewInClusterJob(
 		m.InCluster,

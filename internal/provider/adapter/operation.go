@@ -104,7 +104,7 @@ func intentOf(from, to tftypes.Value) access.Intent {
 			return access.Edit
 		}
 	}
-	return access.Keep
+	return access.Repair
 }
 
 // declaration is the resource as the user set it, for each host's marker.

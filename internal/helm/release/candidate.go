@@ -12,8 +12,8 @@ import (
 	helm "helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -80,7 +80,7 @@ func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
 	}
 	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values) &&
 		(len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
-	c.Surroundings, err = r.probes(ctx, o.Visit, c)
+	c.Surroundings, err = r.probes(ctx, o.Session, c)
 	return c, err
 }
 
@@ -89,7 +89,7 @@ func (r *Release) render(c *Candidate, o Observed) (err error) {
 	upgrade := o.History.upgradable()
 	c.Catalog = o.Catalog
 	for range 2 {
-		c.Rendering, err = c.chart.Render(chart.Occasion{
+		c.Rendering, err = c.chart.Render(chart.RenderOptions{
 			Release: chartutil.ReleaseOptions{
 				Name:      r.Name,
 				Namespace: r.Namespace,

@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
 // Observed is one look at a release. It has a candidate when a new revision may be due, and otherwise the live objects.
 type Observed struct {
-	access.Visit
+	access.Session
 	At        time.Time
 	History   History
 	Candidate *Candidate
@@ -36,12 +36,12 @@ type Object struct {
 
 // Observe implements converge.System.
 func (r *Release) Observe(ctx context.Context) (Observed, error) {
-	return r.ObserveIn(ctx, r.Visit(ctx))
+	return r.ObserveIn(ctx, r.Open(ctx))
 }
 
 // ObserveIn is for several releases that share one visit to their cluster.
-func (r *Release) ObserveIn(ctx context.Context, visit access.Visit) (Observed, error) {
-	o := Observed{Visit: visit, At: time.Now()}
+func (r *Release) ObserveIn(ctx context.Context, visit access.Session) (Observed, error) {
+	o := Observed{Session: visit, At: time.Now()}
 	if o.Problem != "" {
 		return o, context.Cause(ctx)
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// Occasion is all that a rendering depends on besides the chart.
-type Occasion struct {
+// RenderOptions is all that a rendering depends on besides the chart.
+type RenderOptions struct {
 	Release chartutil.ReleaseOptions
 	Values  Values
 	Catalog kube.Catalog
@@ -37,7 +37,7 @@ type Rendering struct {
 }
 
 // Render does what helm template does, and leaves it to the caller to judge kubeVersion, so that all faults can be told at once.
-func (c *Chart) Render(occasion Occasion) (Rendering, error) {
+func (c *Chart) Render(occasion RenderOptions) (Rendering, error) {
 	opened, err := c.Open()
 	if err != nil {
 		return Rendering{}, err

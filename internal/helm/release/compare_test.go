@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -93,9 +93,9 @@ func TestCompareRevisions(t *testing.T) {
 		observed Observed
 		want     string
 	}{
-		"an untouched release":                                {access.Keep, seen(history(nil, deployed)), ""},
-		"an API error is not a deletion":                      {access.Keep, Observed{Visit: access.Visit{Problem: "timeout"}}, "~timeout"},
-		"and stops a destroy":                                 {access.Delete, Observed{Visit: access.Visit{Problem: "timeout"}}, "!timeout"},
+		"an untouched release":                                {access.Repair, seen(history(nil, deployed)), ""},
+		"an API error is not a deletion":                      {access.Repair, Observed{Session: access.Session{Problem: "timeout"}}, "~timeout"},
+		"and stops a destroy":                                 {access.Delete, Observed{Session: access.Session{Problem: "timeout"}}, "!timeout"},
 		"a failed install is installed again, with its hooks": {access.Create, due(history(nil, failed)), "revision 1 has failed\ninstall"},
 		"a failed upgrade is upgraded":                        {access.Edit, due(history(nil, deployed, failed)), "revision 2 has failed\nupgrade"},
 		"our own pending revision is closed": {
@@ -105,8 +105,8 @@ func TestCompareRevisions(t *testing.T) {
 			access.Edit, due(history(byHelm, deployed, helm.StatusPendingUpgrade)), "!revision 2 is pending-upgrade: another Helm command may be at work",
 		},
 		"but not for ever":                   {access.Edit, late, "revision 2 was left pending-upgrade\nclose the interrupted revision\nupgrade"},
-		"a cut uninstall is called off":      {access.Keep, due(history(nil, helm.StatusUninstalling)), "revision 1 was left uninstalling\ncall the uninstall off"},
-		"a failed rollback is upgraded":      {access.Keep, due(history(nil, helm.StatusSuperseded, failed)), "revision 2 has failed\nupgrade"},
+		"a cut uninstall is called off":      {access.Repair, due(history(nil, helm.StatusUninstalling)), "revision 1 was left uninstalling\ncall the uninstall off"},
+		"a failed rollback is upgraded":      {access.Repair, due(history(nil, helm.StatusSuperseded, failed)), "revision 2 has failed\nupgrade"},
 		"rule 2: the same settings adopt":    {access.Create, seen(history(theirs, deployed)), ""},
 		"rule 2: a former owner deletes not": {access.Delete, seen(history(theirs, deployed)), "?is left alone, since another resource has adopted it"},
 		"rule 2: nor upgrades":               {access.Edit, due(history(theirs, deployed)), "!has been adopted by another resource"},
@@ -115,7 +115,7 @@ func TestCompareRevisions(t *testing.T) {
 			"!exists already, with other settings, and belongs to another resource",
 		},
 	} {
-		if got := summary(New(access.Site{Owner: "us", Intent: c.intent}, spec).Compare(c.observed)); got != c.want {
+		if got := summary(New(access.Scope{Owner: "us", Intent: c.intent}, spec).Compare(c.observed)); got != c.want {
 			t.Errorf("%s: got\n%s\nwant\n%s", name, got, c.want)
 		}
 	}
@@ -138,11 +138,11 @@ func TestCompareObjects(t *testing.T) {
 		"Pod p: is not ready (Pending)\nwait until it is ready": {Difference: kube.Difference{Wanted: pod, Live: pod}, Unready: "Pending"},
 	} {
 		observed := Observed{
-			Visit:   access.Visit{Catalog: serving(all...)},
+			Session: access.Session{Catalog: serving(all...)},
 			History: history(nil, helm.StatusDeployed),
 			Objects: []Object{object},
 		}
-		if got := summary(New(access.Site{}, spec).Compare(observed)); got != want {
+		if got := summary(New(access.Scope{}, spec).Compare(observed)); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}

@@ -43,7 +43,7 @@ const (
 	hostPortCheck = "host ports"
 )
 
-func (r *Release) probes(ctx context.Context, v access.Visit, c *Candidate) (Surroundings, error) {
+func (r *Release) probes(ctx context.Context, v access.Session, c *Candidate) (Surroundings, error) {
 	s := Surroundings{Existing: map[string]*unstructured.Unstructured{}}
 	for _, object := range slices.Concat(c.Bundled, c.Objects) {
 		live, err := v.Client.Live(ctx, v.Catalog, object)
@@ -70,7 +70,7 @@ func (r *Release) probes(ctx context.Context, v access.Visit, c *Candidate) (Sur
 			return s.readStorage(ctx, v.Client)
 		}},
 		{hostPortCheck, slices.ContainsFunc(c.all(), func(o *unstructured.Unstructured) bool { return hostPorts(podSpec(o)) != nil }), func() error {
-			return s.readHostPorts(ctx, v.Client, r.Site)
+			return s.readHostPorts(ctx, v.Client, r.Scope)
 		}},
 	} {
 		if !part.needed {
@@ -96,7 +96,7 @@ func (s *Surroundings) readStorage(ctx context.Context, client *kube.Client) (er
 	return err
 }
 
-func (s *Surroundings) readHostPorts(ctx context.Context, client *kube.Client, site access.Site) (err error) {
+func (s *Surroundings) readHostPorts(ctx context.Context, client *kube.Client, site access.Scope) (err error) {
 	if s.Nodes, err = client.Nodes(ctx); err != nil {
 		return err
 	}

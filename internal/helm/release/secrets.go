@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -44,7 +44,7 @@ func (r *Release) explainRenderFailure(c *Candidate, o Observed, failure error) 
 
 // SecretsChanged reports whether the secret values that are given differ from those of the deployed revision.
 func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
-	client, history, err := ConnectAndReadHistory(ctx, r.Site, r.Namespace, r.Name)
+	client, history, err := ConnectAndReadHistory(ctx, r.Scope, r.Namespace, r.Name)
 	if err != nil || r.outdated(history) != "" {
 		return false, err
 	}
@@ -58,10 +58,10 @@ func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
 // ConnectAndReadHistory is for a caller that needs no discovery.
 func ConnectAndReadHistory(
 	ctx context.Context,
-	site access.Site,
+	site access.Scope,
 	namespace, name string,
 ) (*kube.Client, History, error) {
-	client, err := site.Connect(ctx, site.Fleet)
+	client, err := site.Connect(ctx, site.Connector)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	helmchart "helm.sh/helm/v3/pkg/chart"
 	helm "helm.sh/helm/v3/pkg/release"
 
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 )
 
 // recordSize works out how many bytes Helm would put into the Secret of a revision: its JSON, gzipped, in base64.

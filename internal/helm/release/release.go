@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -23,7 +23,7 @@ const abandonedAfter = 15 * time.Minute
 
 // Release is the converge.System of one Helm release.
 type Release struct {
-	access.Site
+	access.Scope
 	Spec
 
 	waiter kube.Waiter
@@ -33,8 +33,8 @@ type Release struct {
 }
 
 // New touches nothing.
-func New(site access.Site, spec Spec) *Release {
-	return &Release{Site: site, Spec: spec, waiter: kube.Waiter{Limit: spec.WaitLimit}}
+func New(site access.Scope, spec Spec) *Release {
+	return &Release{Scope: site, Spec: spec, waiter: kube.Waiter{Limit: spec.WaitLimit}}
 }
 
 // Compare implements converge.System.

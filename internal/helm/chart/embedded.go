@@ -38,7 +38,7 @@ func (c *Chart) With(prefix string, trees ...fs.FS) (*Chart, error) {
 
 // Objects renders a chart that needs no cluster, for a caller that writes the objects itself.
 func (c *Chart) Objects(values Values) ([]*unstructured.Unstructured, error) {
-	rendering, err := c.Render(Occasion{Values: values})
+	rendering, err := c.Render(RenderOptions{Values: values})
 	return rendering.Objects, err
 }
 

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
@@ -80,7 +80,7 @@ func TestChecks(t *testing.T) {
 			Previous:     objects(t, c.previous),
 		}
 		if got := converge.FormatFindings(
-			New(access.Site{}, spec).check(candidate),
+			New(access.Scope{}, spec).check(candidate),
 		); !strings.Contains(got, c.want) ||
 			c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -101,7 +101,7 @@ func TestOnlyItsOwnBundledCRDsAreUpdated(t *testing.T) {
 	} {
 		c := &Candidate{Rendering: chart.Rendering{Bundled: crd("")}, Previous: crd("")}
 		c.Existing = map[string]*unstructured.Unstructured{"CustomResourceDefinition c": crd(live)[0]}
-		if got := len(New(access.Site{}, spec).definitions(c)); got != want {
+		if got := len(New(access.Scope{}, spec).definitions(c)); got != want {
 			t.Errorf("with %s, %d CRDs are updated", live, got)
 		}
 	}

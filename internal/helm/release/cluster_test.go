@@ -13,8 +13,8 @@ import (
 	helm "helm.sh/helm/v3/pkg/release"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
 )
@@ -27,14 +27,14 @@ const (
 	karmadaMember = "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: m}}"
 )
 
-func siteAt(server *kubetest.Server, intent access.Intent) access.Site {
-	return access.Site{Target: access.Target{KubeconfigPath: server.Kubeconfig}, Owner: "us", Intent: intent}
+func siteAt(server *kubetest.Server, intent access.Intent) access.Scope {
+	return access.Scope{Target: access.Target{KubeconfigPath: server.Kubeconfig}, Owner: "us", Intent: intent}
 }
 
 // record stores a deployed revision with the manifest and the values.
 func record(t *testing.T, server *kubetest.Server, manifest string, values chart.Values) {
 	t.Helper()
-	client, err := siteAt(server, access.Keep).Connect(t.Context(), nil)
+	client, err := siteAt(server, access.Repair).Connect(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -178,7 +178,7 @@ func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 		server := kubetest.Start(t, fmt.Sprintf(deployment, 50), c.autoscaler)
 		record(t, server, fmt.Sprintf(deployment, 2), nil)
 		server.Fail("GET /apis/autoscaling/v1/namespaces/app/horizontalpodautoscalers", c.status)
-		r := New(siteAt(server, access.Keep), spec)
+		r := New(siteAt(server, access.Repair), spec)
 		observed, err := r.Observe(t.Context())
 		plan := r.Compare(observed)
 		got := converge.FormatFindings(plan.WithSeverity(converge.Repairable))

@@ -53,7 +53,7 @@ func TestRedactHidesWhatTemplatesMakeOfASecret(t *testing.T) {
 			{Name: "Chart.yaml", Data: []byte("name: c\nversion: 1.0.0")},
 			{Name: "templates/a.yaml", Data: []byte("# {{ .Values.password | " + pipeline + " }}")},
 		}))
-		made := must(c.Render(Occasion{Values: secret})).Text
+		made := must(c.Render(RenderOptions{Values: secret})).Text
 		// Quotes may be left, and in base64 the groups that the secret shares with its neighbours.
 		if got := Redact(
 			made,
