@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,12 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/golden"
 	"pgregory.net/rapid"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 // A change to the unit or the env file restarts every member of every cluster, so it must never be an accident.
 func TestFilesMatchTheirGoldenCopies(t *testing.T) {
@@ -29,20 +27,7 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 		AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`,
 	}
 	for _, file := range slices.Concat(spec.service(hosts("h1")[0]).Files, spec.backupFiles(true)) {
-		golden := filepath.Join("testdata", filepath.Base(file.Path)+".golden")
-		if *update {
-			if err := os.WriteFile(golden, []byte(file.Content), 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if want := string(must(os.ReadFile(golden))); file.Content != want {
-			t.Errorf(
-				"%s differs from %s; if that is meant, run go test with -update:\n%s",
-				file.Path,
-				golden,
-				file.Content,
-			)
-		}
+		golden.Assert(t, file.Content, filepath.Base(file.Path)+".golden")
 	}
 }
 
