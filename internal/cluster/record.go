@@ -165,7 +165,7 @@ func (r *planeReview) found() {
 		}
 		record := r.wantedRecord()
 		record.CA = pki.Fingerprint(secrets["ca.crt"])
-		return store.Found(ctx, record, secrets)
+		return store.Init(ctx, record, secrets)
 	}))
 }
 

@@ -2,13 +2,9 @@ package etcd
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // alarmed returns a member that tells of the alarm. Any alarm binds the whole cluster.
@@ -40,7 +36,7 @@ func (r *review) clearAlarms() {
 		return
 	}
 	guide := r.guide.client
-	r.plan.Then(converge.Step{Subject: r.guide.Name, Name: "compact etcd's history", Do: guide.compact})
+	r.plan.Then(converge.Step{Subject: r.guide.Name, Name: "compact etcd's history", Do: guide.Compact})
 	// This pauses each member in turn, whatever the gate says: until it is done, the cluster takes no write at all.
 	for _, m := range r.where(func(m *member) bool { return m.stays() && m.healthy() }) {
 		r.plan.Then(
@@ -48,34 +44,12 @@ func (r *review) clearAlarms() {
 				Subject:    m.Name,
 				Name:       "defragment etcd",
 				Disruptive: true,
-				Do: func(ctx context.Context) error {
-					_, err := m.client.run(ctx, "--command-timeout=30m", "defrag")
-					return err
-				},
+				Do:         m.client.Defragment,
 			},
 		)
 	}
 	r.plan.Then(converge.Step{
 		Subject: r.guide.Name, Name: "disarm the alarm", Next: "raise quota_backend_bytes, or delete keys",
-		Do: func(ctx context.Context) error {
-			if _, err := guide.run(ctx, "alarm", "disarm"); err != nil {
-				return err
-			}
-			_, err := guide.run(ctx, "put", proofKey, "room")
-			return err
-		},
+		Do: guide.DisarmAlarms,
 	})
-}
-
-func (c client) compact(ctx context.Context) error {
-	out, err := c.run(ctx, "-w", "json", "get", proofKey)
-	if err != nil {
-		return err
-	}
-	answer, _ := decode[struct{ Header struct{ Revision int64 } }](host.Answer{Output: out, OK: true})
-	_, err = c.run(ctx, "--command-timeout=10m", "compact", "--physical", fmt.Sprint(answer.Header.Revision))
-	if err != nil && strings.HasSuffix(err.Error(), "has been compacted") {
-		return nil
-	}
-	return err
 }

@@ -8,16 +8,12 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// DefaultBackupDir also takes the snapshots that Slipway saves before an upgrade.
-const DefaultBackupDir = "/var/backups/etcd"
-
 const (
-	backupUnit        = "slipway-etcd-backup"
-	backupTimer       = backupUnit + ".timer"
-	backupTimerPath   = "/etc/systemd/system/" + backupTimer
+	backupTimerPath   = "/etc/systemd/system/" + store.BackupTimer
 	backupScriptPath  = "/etc/slipway/etcd-backup.sh"
 	backupAfterPath   = "/etc/slipway/etcd-backup-after.sh"
 	backupSuccessPath = "/var/lib/slipway/etcd-backup.last"
@@ -35,9 +31,9 @@ type BackupStatus struct {
 }
 
 func backupProbe() host.Probe {
-	return host.ProbeFiles(host.UnitPath(backupUnit), backupTimerPath, backupScriptPath, backupAfterPath) +
+	return host.ProbeFiles(host.UnitPath(store.BackupUnit), backupTimerPath, backupScriptPath, backupAfterPath) +
 		host.ProbeScript("backup", `[ -f `+backupTimerPath+` ] || exit 0
-systemctl is-active -q `+backupTimer+` && systemctl is-enabled -q `+backupTimer+` && echo scheduled
+systemctl is-active -q `+store.BackupTimer+` && systemctl is-enabled -q `+store.BackupTimer+` && echo scheduled
 [ -s `+backupSuccessPath+` ] && echo "age $(($(date +%s) - $(stat -c %Y `+backupSuccessPath+`)))"
 sed 's/^/failure /' `+backupFailurePath)
 }
@@ -64,13 +60,15 @@ func (s Spec) backupFiles(skipEmpty bool) []host.File {
 	const latestFirstRun = 15 * time.Minute
 	data := struct {
 		*Backup
-		Snapshot                    snapshotScript
+		Snapshot                    host.Script
+		Ctl                         string
 		SkipEmpty                   bool
 		Success, Failure, AfterPath string
 		Seconds, FirstSeconds       int
 	}{
 		s.Backup,
-		newSnapshotScript(s.ClientPort, ".slipway-draft.db"),
+		store.SnapshotFunction(s.ClientPort, ".slipway-draft.db"),
+		store.EtcdctlCommand(s.ClientPort),
 		skipEmpty,
 		backupSuccessPath,
 		backupFailurePath,
@@ -81,14 +79,14 @@ func (s Spec) backupFiles(skipEmpty bool) []host.File {
 	return []host.File{
 		{Path: backupAfterPath, Content: s.Backup.AfterCommand + "\n", Mode: host.Private},
 		{Path: backupScriptPath, Content: host.Render(templates, "backup.sh", data), Mode: host.Private},
-		{Path: host.UnitPath(backupUnit), Content: host.Render(templates, "backup.service", data), Mode: host.Public},
+		{Path: host.UnitPath(store.BackupUnit), Content: host.Render(templates, "backup.service", data), Mode: host.Public},
 		{Path: backupTimerPath, Content: host.Render(templates, "backup.timer", data), Mode: host.Public},
 	}
 }
 
 func removeBackup() host.Script {
-	return host.Script("systemctl disable -q --no-reload "+backupTimer+" 2>/dev/null || true\n") +
-		host.Call("stop_unit", backupTimer) + host.Call("remove_unit", backupUnit) +
+	return host.Script("systemctl disable -q --no-reload "+store.BackupTimer+" 2>/dev/null || true\n") +
+		host.Call("stop_unit", store.BackupTimer) + host.Call("remove_unit", store.BackupUnit) +
 		host.Call("rm", "-f", backupScriptPath, backupAfterPath, backupSuccessPath, backupFailurePath, backupTimerPath)
 }
 
@@ -109,18 +107,18 @@ func (r *review) backUp() {
 				"systemctl",
 				"enable",
 				"-q",
-				backupTimer,
+				store.BackupTimer,
 			) + host.StartUnit(
-				backupTimer,
+				store.BackupTimer,
 			) + host.StartUnit(
-				backupUnit,
+				store.BackupUnit,
 			)
 		}
 		steps = append(steps, converge.Step{Subject: m.Name, Name: name, Do: func(ctx context.Context) error {
-			if err := m.client.host.Configure(ctx, repair); err != nil {
+			if err := m.host.Configure(ctx, repair); err != nil {
 				return err
 			}
-			_, err := m.client.host.Change(ctx, script)
+			_, err := m.host.Change(ctx, script)
 			return err
 		}})
 	}
@@ -131,7 +129,7 @@ func (r *review) compareBackup(m *member) host.Repair {
 	var repair host.Repair
 	if r.spec.Backup == nil {
 		if _, exists := m.Files[backupTimerPath]; exists {
-			repair.Add(backupTimer+" exists; want no backup", removeBackup())
+			repair.Add(store.BackupTimer+" exists; want no backup", removeBackup())
 		}
 		return repair
 	}
@@ -145,9 +143,9 @@ func (r *review) compareBackup(m *member) host.Repair {
 	switch status := m.Backup; {
 	case repair.Needed():
 	case !status.Scheduled:
-		repair.Add(backupTimer+" is stopped or disabled; want it running", "")
+		repair.Add(store.BackupTimer+" is stopped or disabled; want it running", "")
 	case status.Failure != "":
-		repair.Add(fmt.Sprintf("the last backup failed in %s; see journalctl -u %s", status.Failure, backupUnit), "")
+		repair.Add(fmt.Sprintf("the last backup failed in %s; see journalctl -u %s", status.Failure, store.BackupUnit), "")
 	case !status.Exists || status.Age > oldest:
 		repair.Add(
 			fmt.Sprintf("no backup has succeeded within %s; want one every %s", oldest, r.spec.Backup.Interval),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -62,9 +63,10 @@ type review struct {
 type member struct {
 	inventory.HostState
 	Status
-	client client
+	client store.Client
+	host   host.Host
 	// peer is its entry in the member list, if the list is known and has one.
-	peer   *Peer
+	peer   *store.Peer
 	repair host.Repair
 	// blind is set when etcdctl cannot work on the host, so that nothing is known of the member's health.
 	blind bool
@@ -78,7 +80,7 @@ func (m *member) stays() bool { return m.Usable && !m.Leaving }
 // change is a step that runs one script.
 func (m *member) change(name string, script host.Script) converge.Step {
 	return converge.Step{Subject: m.Name, Name: name, Do: func(ctx context.Context) error {
-		_, err := m.client.host.Change(ctx, script)
+		_, err := m.host.Change(ctx, script)
 		return err
 	}}
 }
@@ -87,7 +89,8 @@ func (c *Cluster) review(o Observed) *review {
 	r := &review{State: c.roster.Resolve(o.Hosts), cluster: c, spec: c.spec, now: o.At, snapshot: o.Snapshot}
 	r.plan.Report(r.Findings...)
 	for _, seat := range r.HostStates {
-		m := &member{HostState: seat, client: client{c.connector.Host(seat.Spec), c.spec.ClientPort}}
+		m := &member{HostState: seat, host: c.connector.Host(seat.Spec)}
+		m.client = store.NewClient(m.host, c.spec.ClientPort)
 		r.members = append(r.members, m)
 		if m.Marker != nil && m.Marker.CA != "" &&
 			(r.lineage.CA == "" || len(m.Marker.Restores) > len(r.lineage.Restores)) {
@@ -104,7 +107,7 @@ func (c *Cluster) review(o Observed) *review {
 		}
 	}
 	for _, m := range r.members {
-		if i := slices.IndexFunc(r.peers(), func(p Peer) bool { return p.url() == r.spec.peerURL(m.Spec) }); i >= 0 {
+		if i := slices.IndexFunc(r.peers(), func(p store.Peer) bool { return p.URL() == r.spec.peerURL(m.Spec) }); i >= 0 {
 			m.peer = &r.peers()[i]
 		}
 	}
@@ -113,10 +116,10 @@ func (c *Cluster) review(o Observed) *review {
 
 // owns also recognises, by its CA, a member whose marker someone has deleted.
 func (r *review) owns(m *member) bool {
-	return m.Marker != nil || r.lineage.CA != "" && pki.Fingerprint(m.Files[caPath].Content) == r.lineage.CA
+	return m.Marker != nil || r.lineage.CA != "" && pki.Fingerprint(m.Files[store.CAPath].Content) == r.lineage.CA
 }
 
-func (r *review) peers() []Peer {
+func (r *review) peers() []store.Peer {
 	if r.guide == nil {
 		return nil
 	}
@@ -127,13 +130,13 @@ func (r *review) peers() []Peer {
 func (r *review) findCA(fingerprint string) pki.Pair {
 	var ca pki.Pair
 	for _, m := range r.members {
-		if cert := m.Files[caPath].Content; fingerprint != "" && pki.Fingerprint(cert) == fingerprint &&
+		if cert := m.Files[store.CAPath].Content; fingerprint != "" && pki.Fingerprint(cert) == fingerprint &&
 			(ca.Cert == "" || len(cert) < len(ca.Cert)) {
 			ca.Cert = cert
 		}
 	}
 	for _, m := range r.members {
-		if key := m.Files[caKeyPath]; pki.KeyMatches(ca.Cert, key.Content) {
+		if key := m.Files[store.CAKeyPath]; pki.KeyMatches(ca.Cert, key.Content) {
 			ca.Key = key.Reveal()
 			break
 		}

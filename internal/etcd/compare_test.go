@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -58,7 +59,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 			lines("h2: etcd is v3.6.5; want v3.6.17"), restart},
 		{
 			"a member without etcdctl is not taken for unhealthy",
-			func(s *scene) { delete(s.on("h2").Programs, etcdctlPath); s.hang("h2") },
+			func(s *scene) { delete(s.on("h2").Programs, store.EtcdctlPath); s.hang("h2") },
 			lines("h2: /usr/local/bin/etcdctl is missing; want v3.6.17"),
 			configure,
 		},
@@ -67,7 +68,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{"another member's certificate is issued again", func(s *scene) {
 			s.on("h2").Files[memberPath], s.on("h2").Files[memberKeyPath] = s.on("h1").Files[memberPath], s.on("h1").Files[memberKeyPath]
 		}, lines("h2: /etc/ssl/etcd/ssl/member.pem is for CN=h1, want CN=h2"), configure},
-		{"a missing CA key comes from another member", func(s *scene) { delete(s.on("h2").Files, caKeyPath) },
+		{"a missing CA key comes from another member", func(s *scene) { delete(s.on("h2").Files, store.CAKeyPath) },
 			lines("h2: /etc/ssl/etcd/ssl/ca-key.pem is missing"), configure},
 		{
 			"a key that others can read is closed",
@@ -173,7 +174,7 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			s.declare("h1", "h3")
 			s.delist("h2")
 			s.mark(func(m *inventory.Marker) { m.CA = "the former one" }, "h2")
-			delete(s.on("h2").Files, caPath)
+			delete(s.on("h2").Files, store.CAPath)
 		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of "prod"`),
 			lines("h2: remove etcd and move its data aside")},
 		{
@@ -198,7 +199,7 @@ func TestCertificatesAreRenewed(t *testing.T) {
 			s.At = end("h1", memberPath).Add(c.fromEnd)
 			var want []string
 			for _, name := range trio {
-				for _, path := range []string{clientPath, memberPath} {
+				for _, path := range []string{store.ClientPath, memberPath} {
 					want = append(want, name+": "+path+" "+c.verb+" on "+end(name, path).Format(time.DateOnly))
 				}
 			}
@@ -210,7 +211,7 @@ func TestCertificatesAreRenewed(t *testing.T) {
 }
 
 func TestBackupDrift(t *testing.T) {
-	hourly := &Backup{Interval: time.Hour, Directory: DefaultBackupDir, Keep: 7, AfterCommand: "ship hunter2"}
+	hourly := &Backup{Interval: time.Hour, Directory: store.DefaultBackupDir, Keep: 7, AfterCommand: "ship hunter2"}
 	// given installs a working backup, and then changes h2's.
 	given := func(change func(*BackupStatus)) func(*scene) {
 		return func(s *scene) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -19,8 +20,8 @@ func (r *review) configure() {
 			r.BlockingSeverity(),
 			"put it back on one member, or restore a snapshot, which makes a new CA",
 			"no member that answers has the cluster's CA (%s and %s)",
-			caPath,
-			caKeyPath,
+			store.CAPath,
+			store.CAKeyPath,
 		)
 	}
 	var steps []converge.Step
@@ -29,7 +30,7 @@ func (r *review) configure() {
 		spec := r.spec
 		spec.Version = r.versionToRun(m)
 		m.repair = spec.service(m.Spec).Compare(m.Snapshot)
-		_, hasEtcdctl := m.Programs[etcdctlPath]
+		_, hasEtcdctl := m.Programs[store.EtcdctlPath]
 		m.blind = identity.Needed() || !hasEtcdctl
 		if r.owns(m) {
 			r.plan.Report(identity.Findings(m.Name)...)
@@ -52,7 +53,7 @@ func (r *review) configure() {
 					// Another installer's unit may be restarting in a loop, and would start on half of our files.
 					script = host.Call("stop_unit", unit)
 				}
-				if err := m.client.host.Configure(ctx, identity); err != nil {
+				if err := m.host.Configure(ctx, identity); err != nil {
 					return err
 				}
 				for _, leaf := range reissue {
@@ -62,10 +63,10 @@ func (r *review) configure() {
 					}
 					script += install
 				}
-				if _, err := m.client.host.Change(ctx, script); err != nil {
+				if _, err := m.host.Change(ctx, script); err != nil {
 					return err
 				}
-				return m.client.host.Configure(ctx, repairs[1:]...)
+				return m.host.Configure(ctx, repairs[1:]...)
 			}},
 		)
 	}
@@ -143,7 +144,7 @@ func (r *review) start() {
 		if expectQuorum {
 			waits = append(
 				waits,
-				converge.Step{Subject: m.Name, Name: "wait for etcd", Next: checkPeers, Do: m.client.awaitHealth},
+				converge.Step{Subject: m.Name, Name: "wait for etcd", Next: checkPeers, Do: m.client.AwaitHealthy},
 			)
 		}
 	}

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // tenant returns the record of the control plane that uses the cluster, if one does.
-func (r *review) tenant() *Record {
-	var newest *Record
+func (r *review) tenant() *store.Record {
+	var newest *store.Record
 	for _, m := range r.members {
 		if m.Record != nil && r.owns(m) && (newest == nil || m.Record.Revision > newest.Revision) {
 			newest = m.Record
@@ -45,7 +46,7 @@ func (r *review) dismantle() {
 			converge.Warning,
 			"wipe that host",
 			"the member %s is not in state, and keeps its data and keys",
-			stranger.url(),
+			stranger.URL(),
 		)
 	}
 	var steps []converge.Step
@@ -69,14 +70,14 @@ func (r *review) dismantle() {
 func (r *review) clean(m *member, then host.Script) converge.Step {
 	script := removeBackup() + host.Call("remove_unit", unit) + r.spec.removeUnpacked() +
 		host.Call("set_aside", r.spec.DataDir) + then + host.Call("discard", envPath, ticketPath) +
-		host.Call("rm", "-f", caKeyPath, caPath, memberPath, memberKeyPath, clientPath, clientKeyPath) +
+		host.Call("rm", "-f", store.CAKeyPath, store.CAPath, memberPath, memberKeyPath, store.ClientPath, store.ClientKeyPath) +
 		host.Call("systemctl", "daemon-reload") + host.Call("rm", "-f", host.RoleEtcd.MarkerPath())
 	return converge.Step{
 		Subject:    m.Name,
 		Name:       "remove etcd and move its data aside",
 		Disruptive: true,
 		Do: func(ctx context.Context) error {
-			_, err := m.client.host.Change(ctx, script)
+			_, err := m.host.Change(ctx, script)
 			return err
 		},
 	}

@@ -8,26 +8,20 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 const (
-	unit    = "etcd"
+	unit    = store.Unit
 	envPath = "/etc/etcd.env"
 	// ticketPath is on a tmpfs, so that leave to start without data does not survive a reboot.
 	ticketPath = "/run/slipway/etcd-ticket.env"
 
-	sslDir         = "/etc/ssl/etcd/ssl"
-	caPath         = sslDir + "/ca.pem"
-	caKeyPath      = sslDir + "/ca-key.pem"
-	memberPath     = sslDir + "/member.pem"
-	memberKeyPath  = sslDir + "/member-key.pem"
-	clientPath     = sslDir + "/client.pem"
-	clientKeyPath  = sslDir + "/client-key.pem"
-	etcdctlPath    = host.BinDir + "/etcdctl"
-	etcdutlPath    = host.BinDir + "/etcdutl"
-	loopbackFormat = "https://127.0.0.1:%d"
+	memberPath    = store.CertDir + "/member.pem"
+	memberKeyPath = store.CertDir + "/member-key.pem"
+	etcdutlPath   = host.BinDir + "/etcdutl"
 )
 
 var (
@@ -57,7 +51,7 @@ func (s Spec) service(member host.Spec) host.Service {
 
 // env does not list the other members, so that a change of members restarts nobody.
 func (s Spec) env(member host.Spec) string {
-	loopback := fmt.Sprintf(loopbackFormat, s.ClientPort)
+	loopback := store.LoopbackURL(s.ClientPort)
 	text := "# Written by Slipway. Edits show in terraform plan, and apply undoes them.\n"
 	for _, pair := range [][2]string{
 		{"ETCD_NAME", member.Name},
@@ -68,20 +62,20 @@ func (s Spec) env(member host.Spec) string {
 		{"ETCD_LISTEN_CLIENT_URLS", s.clientURL(member) + "," + loopback},
 		{"ETCD_ADVERTISE_CLIENT_URLS", s.clientURL(member)},
 		// On a port that also serves HTTP, Go's server rejects the gRPC requests of Kubernetes 1.22 and 1.23.
-		{"ETCD_LISTEN_CLIENT_HTTP_URLS", "https://" + member.At(s.HTTPPort) + "," + fmt.Sprintf(loopbackFormat, s.HTTPPort)},
+		{"ETCD_LISTEN_CLIENT_HTTP_URLS", "https://" + member.At(s.HTTPPort) + "," + store.LoopbackURL(s.HTTPPort)},
 		{"ETCD_LISTEN_METRICS_URLS", fmt.Sprintf("http://127.0.0.1:%d", s.MetricsPort)},
 		{"ETCD_CLIENT_CERT_AUTH", "true"},
-		{"ETCD_TRUSTED_CA_FILE", caPath},
+		{"ETCD_TRUSTED_CA_FILE", store.CAPath},
 		{"ETCD_CERT_FILE", memberPath},
 		{"ETCD_KEY_FILE", memberKeyPath},
 		{"ETCD_PEER_CLIENT_CERT_AUTH", "true"},
-		{"ETCD_PEER_TRUSTED_CA_FILE", caPath},
+		{"ETCD_PEER_TRUSTED_CA_FILE", store.CAPath},
 		{"ETCD_PEER_CERT_FILE", memberPath},
 		{"ETCD_PEER_KEY_FILE", memberKeyPath},
 		{"ETCDCTL_ENDPOINTS", loopback},
-		{"ETCDCTL_CACERT", caPath},
-		{"ETCDCTL_CERT", clientPath},
-		{"ETCDCTL_KEY", clientKeyPath},
+		{"ETCDCTL_CACERT", store.CAPath},
+		{"ETCDCTL_CERT", store.ClientPath},
+		{"ETCDCTL_KEY", store.ClientKeyPath},
 	} {
 		text += host.Assignment(pair[0], pair[1])
 	}
@@ -106,14 +100,14 @@ func leaves(member host.Spec) []host.LeafCertificate {
 			Server:     true,
 			Client:     true,
 		}},
-		{CertPath: clientPath, KeyPath: clientKeyPath, Request: pki.Request{CommonName: "root", Client: true}},
+		{CertPath: store.ClientPath, KeyPath: store.ClientKeyPath, Request: pki.Request{CommonName: "root", Client: true}},
 	}
 }
 
 func caFiles(ca pki.Pair) []host.File {
 	return []host.File{
-		{Path: caKeyPath, Content: ca.Key, Mode: host.Private},
-		{Path: caPath, Content: ca.Cert, Mode: host.Public},
+		{Path: store.CAKeyPath, Content: ca.Key, Mode: host.Private},
+		{Path: store.CAPath, Content: ca.Cert, Mode: host.Public},
 	}
 }
 

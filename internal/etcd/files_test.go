@@ -12,6 +12,7 @@ import (
 	"gotest.tools/v3/golden"
 	"pgregory.net/rapid"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -22,7 +23,7 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 	spec.ExtraEnv = map[string]string{"ETCD_TLS_MIN_VERSION": "TLS1.3", "ETCD_CORS": "*"}
 	spec.Backup = &Backup{
 		Interval:     6 * time.Hour,
-		Directory:    DefaultBackupDir,
+		Directory:    store.DefaultBackupDir,
 		Keep:         7,
 		AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`,
 	}

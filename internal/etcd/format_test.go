@@ -9,6 +9,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/golden"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -47,6 +48,6 @@ func TestTheInitialClusterIsPinned(t *testing.T) {
 
 func TestTheBackupScriptWithoutTheCheckIsPinned(t *testing.T) {
 	spec := exampleSpec()
-	spec.Backup = &Backup{Interval: 6 * time.Hour, Directory: DefaultBackupDir, Keep: 7, AfterCommand: "ship"}
+	spec.Backup = &Backup{Interval: 6 * time.Hour, Directory: store.DefaultBackupDir, Keep: 7, AfterCommand: "ship"}
 	golden.Assert(t, spec.backupFiles(false)[1].Content, "etcd-backup-unchecked.sh.golden")
 }

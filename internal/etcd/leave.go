@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -37,7 +38,7 @@ func (r *review) refuseFormerMembers() bool {
 
 // isSpareCopy reports whether the members that stay hold all the data of one that leaves. After a restore they do not.
 func (r *review) isSpareCopy(m *member) bool {
-	return pki.Fingerprint(m.Files[caPath].Content) == r.lineage.CA || m.Marker != nil && m.Marker.CA == r.lineage.CA
+	return pki.Fingerprint(m.Files[store.CAPath].Content) == r.lineage.CA || m.Marker != nil && m.Marker.CA == r.lineage.CA
 }
 
 // warnOfLeavers says what becomes of the data of each member that leaves a control plane's etcd.
@@ -92,7 +93,7 @@ func (r *review) leaveStep(m *member) converge.Step {
 
 // backupDirs lists the folders that may hold snapshots.
 func (r *review) backupDirs() []string {
-	dirs := []string{DefaultBackupDir, cmp.Or(r.spec.FormerBackupDir, DefaultBackupDir)}
+	dirs := []string{store.DefaultBackupDir, cmp.Or(r.spec.FormerBackupDir, store.DefaultBackupDir)}
 	if r.spec.Backup != nil {
 		dirs = append(dirs, r.spec.Backup.Directory)
 	}
@@ -100,7 +101,7 @@ func (r *review) backupDirs() []string {
 	return slices.Compact(dirs)
 }
 
-func (r *review) copiesLibrary(record *Record) host.Script {
+func (r *review) copiesLibrary(record *store.Record) host.Script {
 	return host.Script(host.Render(templates, "copies.sh", struct {
 		CA, DataDir string
 		BackupDirs  []string
@@ -113,8 +114,8 @@ type storedSnapshot struct {
 	size int64
 }
 
-func (r *review) listSnapshots(ctx context.Context, m *member, record *Record) ([]storedSnapshot, error) {
-	out, err := m.client.host.Run(ctx, r.copiesLibrary(record)+host.Call("snapshots"))
+func (r *review) listSnapshots(ctx context.Context, m *member, record *store.Record) ([]storedSnapshot, error) {
+	out, err := m.host.Run(ctx, r.copiesLibrary(record)+host.Call("snapshots"))
 	if err != nil {
 		return nil, fmt.Errorf("list the snapshots on %s: %w", m.Name, err)
 	}
@@ -152,7 +153,7 @@ func missingHistory(leaver, heir []storedSnapshot) []storedSnapshot {
 }
 
 // handOverSnapshots copies to a member that stays the history that only the leaving one has.
-func (r *review) handOverSnapshots(ctx context.Context, leaver *member, record *Record) error {
+func (r *review) handOverSnapshots(ctx context.Context, leaver *member, record *store.Record) error {
 	heir := r.guide
 	theirs, err := r.listSnapshots(ctx, leaver, record)
 	if err != nil || len(theirs) == 0 {
@@ -164,12 +165,12 @@ func (r *review) handOverSnapshots(ctx context.Context, leaver *member, record *
 	}
 	// The newest go first, so that after an interruption the older ones still count as missing.
 	for _, snapshot := range slices.Backward(missingHistory(theirs, own)) {
-		content := leaver.client.host.Open(ctx, snapshot.path)
+		content := leaver.host.Open(ctx, snapshot.path)
 		script := host.Render(templates, "receive-snapshot.sh", struct {
 			Path string
 			Size int64
 		}{snapshot.path, snapshot.size})
-		_, err := heir.client.host.ChangeFrom(ctx, host.Script(script), content)
+		_, err := heir.host.ChangeFrom(ctx, host.Script(script), content)
 		_ = content.Close() // It only ends the reading.
 		if err != nil {
 			return fmt.Errorf("copy %s to %s: %w", snapshot.path, heir.Name, err)

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // lostData reports whether the list has a member that has run, while its host has no log.
-func lostData(m *member) bool { return m.stays() && !m.HasLog && m.peer != nil && m.peer.started() }
+func lostData(m *member) bool { return m.stays() && !m.HasLog && m.peer != nil && m.peer.HasStarted() }
 
 // mustJoin reports whether the host is wanted and is not a voter with a log.
 func (r *review) mustJoin(m *member) bool {
@@ -77,20 +78,20 @@ func (r *review) reportOutsiders() {
 		r.plan.Report(finding)
 	}
 	for _, stranger := range r.strangers() {
-		if stranger.IsLearner && slices.Contains(r.guide.Invited, stranger.url()) {
-			r.plan.Drift(r.Name, "the learner %s is left from an interrupted apply; want it removed", stranger.url())
+		if stranger.IsLearner && slices.Contains(r.guide.PendingLearners, stranger.URL()) {
+			r.plan.Drift(r.Name, "the learner %s is left from an interrupted apply; want it removed", stranger.URL())
 			r.plan.Otherwise(
 				converge.Step{
 					Subject: r.Name,
-					Name:    "remove the learner " + stranger.url(),
+					Name:    "remove the learner " + stranger.URL(),
 					Do: func(ctx context.Context) error {
-						return r.guide.client.remove(ctx, stranger)
+						return r.guide.client.Remove(ctx, stranger)
 					},
 				},
 			)
 			continue
 		}
-		next := "declare it, or run etcdctl member remove " + stranger.hexID()
+		next := "declare it, or run etcdctl member remove " + stranger.HexID()
 		if !stranger.IsLearner && r.workingStrangers() > 0 {
 			next = "declare it: the quorum depends on it. If an interrupted apply has added it, run that apply again"
 		}
@@ -99,7 +100,7 @@ func (r *review) reportOutsiders() {
 			converge.Unrepairable,
 			next,
 			"the member list holds a stranger, %s; want only the declared members",
-			strings.TrimSpace(stranger.Name+" "+stranger.url()),
+			strings.TrimSpace(stranger.Name+" "+stranger.URL()),
 		)
 	}
 }
@@ -121,12 +122,12 @@ func (r *review) changesAreSafe() bool {
 				"%s cannot join while another member is down: %s", joining[0].Name, count)
 		}
 		for _, stranger := range r.strangers() {
-			if stranger.IsLearner && !slices.Contains(r.guide.Invited, stranger.url()) {
+			if stranger.IsLearner && !slices.Contains(r.guide.PendingLearners, stranger.URL()) {
 				return block(
 					"remove that learner",
 					"%s cannot join while %s is a learner",
 					joining[0].Name,
-					stranger.url(),
+					stranger.URL(),
 				)
 			}
 		}
@@ -148,14 +149,6 @@ func (r *review) changesAreSafe() bool {
 	return true
 }
 
-func (c client) remove(ctx context.Context, peer Peer) error {
-	if err := c.reconfigure(ctx, "member not found", "remove", peer.hexID()); err != nil || !peer.IsLearner {
-		return err
-	}
-	_, err := c.run(ctx, "del", invitationPrefix+peer.url())
-	return err
-}
-
 func (r *review) expel(m *member) converge.Step {
 	guide := r.guide
 	return converge.Step{
@@ -164,19 +157,14 @@ func (r *review) expel(m *member) converge.Step {
 		Disruptive: true,
 		Do: func(ctx context.Context) error {
 			if m.Leads && guide != m && guide.peer != nil {
-				if _, err := m.client.run(
-					ctx,
-					"move-leader",
-					guide.peer.hexID(),
-				); err != nil &&
-					!strings.Contains(err.Error(), "no leader endpoint") {
+				if err := m.client.MoveLeader(ctx, *guide.peer); err != nil {
 					return fmt.Errorf("hand leadership to %s: %w", guide.Name, err)
 				}
 			}
-			if err := guide.client.remove(ctx, *m.peer); err != nil || !m.Usable {
+			if err := guide.client.Remove(ctx, *m.peer); err != nil || !m.Usable {
 				return err
 			}
-			_, err := m.client.host.Change(ctx, host.Call("stop_unit", unit))
+			_, err := m.host.Change(ctx, host.Call("stop_unit", unit))
 			return err
 		},
 	}
@@ -192,7 +180,7 @@ func (r *review) join(m *member) converge.Step {
 		Do: func(ctx context.Context) error {
 			fresh := m.peer == nil || !m.HasLog
 			if fresh {
-				if _, err := m.client.host.Change(
+				if _, err := m.host.Change(
 					ctx,
 					host.Call("stop_unit", unit)+host.Call("set_aside", r.spec.DataDir),
 				); err != nil {
@@ -200,21 +188,11 @@ func (r *review) join(m *member) converge.Step {
 				}
 			}
 			if m.peer == nil {
-				if _, err := guide.run(ctx, "put", invitationPrefix+url, m.Name); err != nil {
-					return err
-				}
-				if err := guide.reconfigure(
-					ctx,
-					"already exists",
-					"add",
-					m.Name,
-					"--learner",
-					"--peer-urls="+url,
-				); err != nil {
+				if err := guide.AddLearner(ctx, m.Name, url); err != nil {
 					return err
 				}
 			}
-			peers, err := guide.members(ctx)
+			peers, err := guide.Members(ctx)
 			if err != nil {
 				return err
 			}
@@ -223,39 +201,34 @@ func (r *review) join(m *member) converge.Step {
 			if fresh {
 				script = ticket("existing", members, "") + script
 			}
-			if _, err := m.client.host.Change(ctx, script); err != nil {
+			if _, err := m.host.Change(ctx, script); err != nil {
 				return err
 			}
-			return m.client.promote(ctx, guide, self)
+			return promote(ctx, m.client, guide, self)
 		},
 	}
 }
 
 // promote waits until the learner serves, because a voter that does not would cost a cluster of one its quorum.
-func (c client) promote(ctx context.Context, guide client, self Peer) error {
-	err := c.host.AwaitUnit(ctx, unit, healthWait, func(ctx context.Context) error {
-		_, err := c.run(ctx, "--command-timeout=2s", "get", "--consistency=s", invitationPrefix)
-		return err
-	})
-	if err != nil {
+func promote(ctx context.Context, c, guide store.Client, self store.Peer) error {
+	if err := c.AwaitServing(ctx); err != nil {
 		return err
 	}
-	if err := guide.reconfigure(ctx, "can only promote a learner member", "promote", self.hexID()); err != nil {
+	if err := guide.Promote(ctx, self); err != nil {
 		return err
 	}
-	if err := c.awaitHealth(ctx); err != nil {
+	if err := c.AwaitHealthy(ctx); err != nil {
 		return err
 	}
-	_, err = guide.run(ctx, "del", invitationPrefix+self.url())
-	return err
+	return guide.ClearPending(ctx, self)
 }
 
 // initialCluster names the other members by ID: etcd matches them by URL, and one that is being replaced may share our name.
-func initialCluster(peers []Peer, name, url string) (self Peer, members string) {
+func initialCluster(peers []store.Peer, name, url string) (self store.Peer, members string) {
 	var pairs []string
 	for _, peer := range peers {
-		label := peer.hexID()
-		if peer.url() == url {
+		label := peer.HexID()
+		if peer.URL() == url {
 			self, label = peer, name
 		}
 		for _, peerURL := range peer.PeerURLs {

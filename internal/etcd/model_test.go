@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -29,7 +30,7 @@ type model struct {
 }
 
 type raft struct {
-	peers   []Peer
+	peers   []store.Peer
 	invited []string
 	served  bool
 }
@@ -63,17 +64,17 @@ func newModel(t *rapid.T) *model {
 }
 
 // entry finds an identity in the member list of the cluster that counts.
-func (m *model) entry(of *identity) *Peer {
+func (m *model) entry(of *identity) *store.Peer {
 	if of != nil && of.raft == m.raft {
-		if i := slices.IndexFunc(m.raft.peers, func(p Peer) bool { return p.ID == of.id }); i >= 0 {
+		if i := slices.IndexFunc(m.raft.peers, func(p store.Peer) bool { return p.ID == of.id }); i >= 0 {
 			return &m.raft.peers[i]
 		}
 	}
 	return nil
 }
 
-func (m *model) listed(name string) *Peer {
-	if i := slices.IndexFunc(m.raft.peers, func(p Peer) bool { return p.Name == name }); i >= 0 {
+func (m *model) listed(name string) *store.Peer {
+	if i := slices.IndexFunc(m.raft.peers, func(p store.Peer) bool { return p.Name == name }); i >= 0 {
 		return &m.raft.peers[i]
 	}
 	return nil
@@ -116,7 +117,7 @@ func (m *model) enlist(name string, learner bool) {
 }
 
 func (m *model) delist(name string) {
-	m.raft.peers = slices.DeleteFunc(m.raft.peers, func(p Peer) bool { return p.Name == name })
+	m.raft.peers = slices.DeleteFunc(m.raft.peers, func(p store.Peer) bool { return p.Name == name })
 	m.machines[name].stop()
 }
 
@@ -143,7 +144,7 @@ func (m *model) observe(like host.Snapshot) Observed {
 		}
 		status := Status{HasLog: h.log != nil}
 		if m.voting(h) && m.hasQuorum() {
-			status.Peers, status.Invited = slices.Clone(m.raft.peers), slices.Clone(m.raft.invited)
+			status.Peers, status.PendingLearners = slices.Clone(m.raft.peers), slices.Clone(m.raft.invited)
 			status.Leads, led = !led, true
 		}
 		o.Hosts[address(name)], o.Members[address(name)] = h.snapshot(like), status
@@ -169,7 +170,7 @@ func (h *machine) snapshot(like host.Snapshot) host.Snapshot {
 		return s
 	}
 	maps.Copy(s.Files, found(h.installed.service(spec).Files...))
-	s.Programs = map[string]compat.Version{host.BinDir + "/etcd": h.installed.Version, etcdctlPath: {}, etcdutlPath: {}}
+	s.Programs = map[string]compat.Version{host.BinDir + "/etcd": h.installed.Version, store.EtcdctlPath: {}, etcdutlPath: {}}
 	state := host.Unit{Active: "inactive", FileState: "enabled", Loaded: map[string]string{}}
 	if h.process != nil {
 		state.Active, state.PID, state.Running = "active", 1, &h.loaded.Version

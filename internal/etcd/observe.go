@@ -3,11 +3,11 @@ package etcd
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -53,15 +53,8 @@ type Status struct {
 	Unpacked int64 `json:",omitempty"`
 	// IgnoredVariables are those of extra_env that the installed etcd does not know.
 	IgnoredVariables []string `json:",omitempty"`
-	// Peers is the member list. Only a member that is part of a quorum gives it.
-	Peers     []Peer
-	ClusterID uint64
-	Leads     bool
-	Alarms    []string
-	// Record is the control plane's, and Invited holds the peer URLs of learners that Slipway added.
-	Record  *Record
-	Invited []string
-	Backup  BackupStatus
+	store.MemberStatus
+	Backup BackupStatus
 }
 
 func (s Status) healthy() bool { return s.Peers != nil }
@@ -87,12 +80,9 @@ func (c *Cluster) ID(o Observed) string { return c.roster.Resolve(o.Hosts).ID }
 func (c *Cluster) probe() host.Probe {
 	port := c.spec.ClientPort
 	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() + backupProbe() +
-		host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), caPath, caKeyPath, leftPath) +
+		host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), store.CAPath, store.CAKeyPath, leftPath) +
 		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir))) +
-		query("members", port, "member", "list") +
-		query("status", port, "endpoint", "status") +
-		// Serializable, so that a member without quorum still tells who uses the cluster.
-		query("notes", port, "get", "--consistency=s", "--prefix", publicPrefix)
+		store.StatusProbe(port)
 	for _, leaf := range leaves(host.Spec{}) {
 		probe += leaf.Probe()
 	}
@@ -123,41 +113,6 @@ func parseStatus(answers map[string]host.Answer) Status {
 			status.Unpacked = kibibytes << 10
 		}
 	}
-	if list, ok := decode[memberList](answers["members"]); ok {
-		status.Peers = list.Members
-	}
-	if endpoints, ok := decode[[]endpointStatus](answers["status"]); ok && len(endpoints) == 1 {
-		own := endpoints[0].Status
-		status.ClusterID, status.Leads = own.Header.ClusterID, own.Leader == own.Header.MemberID
-		for _, complaint := range own.Errors {
-			if _, alarm, found := strings.Cut(complaint, "alarm:"); found {
-				status.Alarms = append(status.Alarms, strings.TrimSpace(alarm))
-			}
-		}
-	}
-	notes, _ := decode[entries](answers["notes"])
-	for _, note := range notes.Kvs {
-		if url, found := strings.CutPrefix(string(note.Key), invitationPrefix); found {
-			status.Invited = append(status.Invited, url)
-		}
-	}
-	status.Record = findRecord(notes)
+	status.MemberStatus = store.ParseStatus(answers)
 	return status
-}
-
-type endpointStatus struct {
-	Status struct {
-		Header struct {
-			ClusterID uint64 `json:"cluster_id"`
-			MemberID  uint64 `json:"member_id"`
-		}
-		Leader uint64
-		Errors []string
-	}
-}
-
-func decode[T any](answer host.Answer) (T, bool) {
-	var value T
-	ok := answer.OK && json.Unmarshal([]byte(answer.Output), &value) == nil
-	return value, ok
 }

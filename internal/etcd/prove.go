@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
@@ -30,14 +29,14 @@ func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) er
 
 func (r *review) proveWrite(ctx context.Context) error {
 	value := rand.Text()
-	if _, err := r.guide.client.run(ctx, "put", proofKey, value); err != nil {
+	if err := r.guide.client.WriteProof(ctx, value); err != nil {
 		return fmt.Errorf("write through %s: %w", r.guide.Name, err)
 	}
 	// Any other member that does not serve is a lasting finding by now.
 	readers := r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) })
 	return converge.Each(r.cluster.connector.Parallel, readers, func(_ int, m *member) error {
-		out, err := m.client.run(ctx, "get", "--print-value-only", proofKey)
-		if err == nil && strings.TrimSpace(out) != value {
+		out, err := m.client.ReadProof(ctx)
+		if err == nil && out != value {
 			err = errors.New("it gave another value")
 		}
 		if err != nil {

@@ -3,6 +3,8 @@ package etcd
 import (
 	"fmt"
 	"slices"
+
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 )
 
 // headcount is the voters in etcd's own list, and how many of them work or can be started.
@@ -52,15 +54,15 @@ func (r *review) headcount() headcount {
 // workingStrangers is how many undeclared voters must be up, since the cluster answers with a quorum.
 // Nothing else is known of their health, so the others count as down.
 func (r *review) workingStrangers() int {
-	isLearner := func(p Peer) bool { return p.IsLearner }
+	isLearner := func(p store.Peer) bool { return p.IsLearner }
 	voters := slices.DeleteFunc(slices.Clone(r.peers()), isLearner)
 	strangers := slices.DeleteFunc(r.strangers(), isLearner)
 	mayVote := r.where(func(m *member) bool { return r.votes(m) && (m.healthy() || m.Down != nil) })
 	return min(len(strangers), max(0, quorum(len(voters))-len(mayVote)))
 }
 
-func (r *review) strangers() []Peer {
-	return slices.DeleteFunc(slices.Clone(r.peers()), func(p Peer) bool {
+func (r *review) strangers() []store.Peer {
+	return slices.DeleteFunc(slices.Clone(r.peers()), func(p store.Peer) bool {
 		return slices.ContainsFunc(r.members, func(m *member) bool { return m.peer != nil && m.peer.ID == p.ID })
 	})
 }

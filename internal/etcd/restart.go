@@ -57,7 +57,7 @@ func (r *review) snapshotBeforeUpgrade() {
 		return
 	}
 	r.plan.First(converge.Step{Subject: r.guide.Name, Name: "save a snapshot", Do: func(ctx context.Context) error {
-		return r.guide.client.snapshot(ctx, "before-etcd-"+r.spec.Version.String())
+		return r.guide.client.Snapshot(ctx, "before-etcd-"+r.spec.Version.String())
 	}})
 }
 
@@ -85,7 +85,7 @@ func (r *review) restartStep(m *member) converge.Step {
 		RunTogether: true,
 		Next:        checkPeers,
 		Do: func(ctx context.Context) error {
-			if err := m.client.host.Configure(ctx, m.repair); err != nil {
+			if err := m.host.Configure(ctx, m.repair); err != nil {
 				return err
 			}
 			err := m.restart(ctx, r.startScript())
@@ -111,8 +111,8 @@ func (r *review) canTakeBack(m *member) bool {
 }
 
 func (m *member) restart(ctx context.Context, script host.Script) error {
-	if _, err := m.client.host.Change(ctx, script); err != nil {
+	if _, err := m.host.Change(ctx, script); err != nil {
 		return err
 	}
-	return m.client.awaitHealth(ctx)
+	return m.client.AwaitHealthy(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -74,9 +75,9 @@ func (r *review) restore() {
 		r.plan.Then(converge.Step{
 			Subject: guide.Name,
 			Name:    "save a snapshot of the present data",
-			Next:    "free some space in " + DefaultBackupDir,
+			Next:    "free some space in " + store.DefaultBackupDir,
 			Do: func(ctx context.Context) error {
-				return guide.client.snapshot(ctx, "before-restore-"+r.spec.Restore.ID)
+				return guide.client.Snapshot(ctx, "before-restore-"+r.spec.Restore.ID)
 			},
 		})
 	}
@@ -120,7 +121,7 @@ func (r *review) unpackStep(m *member) converge.Step {
 		) +
 		`quietly "$@" --data-dir="$unpacked"` + "\nwhole=yes\n"
 	return converge.Step{Subject: m.Name, Name: "unpack the snapshot", Do: func(ctx context.Context) error {
-		h := m.client.host
+		h := m.host
 		if _, err := h.Change(ctx, r.restoringMarker(m, false)+r.spec.removeUnpacked()); err != nil {
 			return err
 		}
@@ -158,7 +159,7 @@ func (r *review) swapStep(m *member) converge.Step {
 			for _, file := range caFiles(r.ca) {
 				script += host.Put(file)
 			}
-			_, err := m.client.host.Change(ctx, script+host.Put(marker.File(host.RoleEtcd)))
+			_, err := m.host.Change(ctx, script+host.Put(marker.File(host.RoleEtcd)))
 			return err
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -128,13 +129,13 @@ func (r *review) snapshotMismatch() string {
 }
 
 // liveControlPlane is the one that uses this cluster: by its record or, where etcd cannot give that, by a host's marker.
-func (r *review) liveControlPlane() *Record {
+func (r *review) liveControlPlane() *store.Record {
 	if record := r.tenant(); record != nil {
 		return record
 	}
 	for _, m := range r.members {
 		if marker := r.hostsTenant(m); marker != nil && marker.Verified {
-			record := &Record{Name: marker.Name, ID: marker.ID}
+			record := &store.Record{Name: marker.Name, ID: marker.ID}
 			_ = json.Unmarshal(
 				marker.Declared["kubernetes_version"],
 				&record.Version,

@@ -46,7 +46,7 @@ func (r *review) openRestoreSource(ctx context.Context) (io.ReadCloser, error) {
 	if len(holders) == 0 {
 		return nil, errors.New("cannot be read, because that is not a member that answers")
 	}
-	holder := holders[0].client.host
+	holder := holders[0].host
 	found, err := holder.Run(ctx, host.Call("set", "--", restore.Snapshot)+`if [ -f "$1" ]; then echo found; fi`)
 	if err != nil {
 		return nil, describeReadError(err)

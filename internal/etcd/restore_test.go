@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
@@ -187,7 +188,9 @@ func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 func TestAdviceThatCanLoseDataRestsOnWhatTheMembersSay(t *testing.T) {
 	for name, given := range map[string]func(*scene){
 		"once the new member has joined": func(s *scene) {
-			s.status("h1", func(st *Status) { st.Peers = slices.DeleteFunc(st.Peers, func(p Peer) bool { return p.Name == "h3" }) })
+			s.status("h1", func(st *Status) {
+				st.Peers = slices.DeleteFunc(st.Peers, func(p store.Peer) bool { return p.Name == "h3" })
+			})
 		},
 		"once the old one is cleaned": func(s *scene) {
 			s.bare("h1")

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
@@ -118,7 +119,7 @@ func TestRule2Ownership(t *testing.T) {
 		},
 		{"one that was destroyed does not", func(s *scene) {
 			s.release()
-			s.everyStatus(func(st *Status) { st.Record = &Record{Name: "prod", Released: true} })
+			s.everyStatus(func(st *Status) { st.Record = &store.Record{Name: "prod", Released: true} })
 			s.declare()
 		}, nil, lines(together("remove etcd and move its data aside", trio...))},
 	})
@@ -166,7 +167,7 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 		},
 		{
 			"so is someone else's learner",
-			func(s *scene) { s.list(Peer{ID: 9, PeerURLs: peerOf("h9", 9).PeerURLs, IsLearner: true}) },
+			func(s *scene) { s.list(store.Peer{ID: 9, PeerURLs: peerOf("h9", 9).PeerURLs, IsLearner: true}) },
 			lines(
 				"LASTING prod: the member list holds a stranger, https://10.77.0.19:2380; want only the declared members",
 			),
@@ -290,9 +291,9 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			nil,
 		},
 		{"our own stuck learner is removed even then", func(s *scene) {
-			learner := Peer{ID: 9, PeerURLs: peerOf("h9", 9).PeerURLs, IsLearner: true}
+			learner := store.Peer{ID: 9, PeerURLs: peerOf("h9", 9).PeerURLs, IsLearner: true}
 			s.list(learner)
-			s.everyStatus(func(st *Status) { st.Invited = learner.PeerURLs })
+			s.everyStatus(func(st *Status) { st.PendingLearners = learner.PeerURLs })
 			s.cut("h2")
 		}, lines("LASTING h2: is unreachable", "prod: the learner https://10.77.0.19:2380 is left from an interrupted apply; want it removed"),
 			lines("prod: remove the learner https://10.77.0.19:2380")},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
@@ -34,8 +35,8 @@ func hosts(names ...string) []host.Spec {
 	return host.NewSpecs(entries)
 }
 
-func peerOf(name string, id uint64) Peer {
-	return Peer{
+func peerOf(name string, id uint64) store.Peer {
+	return store.Peer{
 		ID:   id,
 		Name: name,
 		PeerURLs: []string{
@@ -142,7 +143,7 @@ func (s *scene) hang(names ...string) {
 	for _, st := range s.Members {
 		if st.Peers != nil {
 			serving++
-			voters = len(slices.DeleteFunc(slices.Clone(st.Peers), func(p Peer) bool { return p.IsLearner }))
+			voters = len(slices.DeleteFunc(slices.Clone(st.Peers), func(p store.Peer) bool { return p.IsLearner }))
 		}
 	}
 	if serving <= voters/2 {
@@ -178,13 +179,15 @@ func (s *scene) maintain(name string) {
 	s.roster.Hosts[slices.Index(trio, name)].Maintenance = true
 }
 
-func (s *scene) list(peer Peer) {
+func (s *scene) list(peer store.Peer) {
 	s.everyStatus(func(st *Status) { st.Peers = append(st.Peers, peer) })
 }
 
 func (s *scene) delist(name string) {
 	s.everyStatus(
-		func(st *Status) { st.Peers = slices.DeleteFunc(st.Peers, func(p Peer) bool { return p.Name == name }) },
+		func(st *Status) {
+			st.Peers = slices.DeleteFunc(st.Peers, func(p store.Peer) bool { return p.Name == name })
+		},
 	)
 	s.stop(name)
 }

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -37,7 +38,7 @@ type SnapshotInfo struct {
 	Version compat.Version
 	// HasData is set when it has any key besides Slipway's own.
 	HasData bool
-	Record  *Record
+	Record  *store.Record
 }
 
 // snapshotFile is a checked copy of a snapshot, on the machine that runs Terraform.
@@ -184,12 +185,12 @@ func (s *snapshotFile) readRevision(_, stored []byte) error {
 		return fmt.Errorf("is damaged: %w", err)
 	}
 	switch key := string(entry.Key); {
-	case !strings.HasPrefix(key, ownPrefix):
+	case !strings.HasPrefix(key, store.KeyPrefix):
 		s.HasData = true
-	case key == recordKey && len(entry.Value) == 0: // It was deleted.
+	case key == store.RecordKey && len(entry.Value) == 0: // It was deleted.
 		s.Record = nil
-	case key == recordKey:
-		s.Record = parseRecord(entry.Value)
+	case key == store.RecordKey:
+		s.Record = store.ParseRecord(entry.Value)
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 )
 
 // database is a stand-in for a member's own, with a revision for each pair of key and value. The lab's tests restore real ones.
@@ -54,9 +56,9 @@ func gzipped(content []byte) []byte {
 func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 	data := database(
 		t,
-		[2]string{recordKey, `{"name":"old"}`},
+		[2]string{store.RecordKey, `{"name":"old"}`},
 		[2]string{"/registry/x", "y"},
-		[2]string{recordKey, `{"name":"prod"}`},
+		[2]string{store.RecordKey, `{"name":"prod"}`},
 	)
 	snapshot := withChecksum(data)
 	for name, content := range map[string][]byte{
@@ -85,7 +87,7 @@ func TestASnapshotWithOnlySlipwaysKeysHasNoData(t *testing.T) {
 	got, err := openSnapshot(
 		t.Context(),
 		"etcd.db",
-		bytes.NewReader(withChecksum(database(t, [2]string{proofKey, "x"}))),
+		bytes.NewReader(withChecksum(database(t, [2]string{"/slipway/proof", "x"}))),
 	)
 	if err != nil || got.HasData || got.Record != nil {
 		t.Errorf("got %+v, %v", got.SnapshotInfo, err)

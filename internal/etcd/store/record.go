@@ -1,4 +1,4 @@
-package etcd
+package store
 
 import (
 	"encoding/json"
@@ -8,20 +8,11 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// Slipway's own keys in etcd.
-const (
-	ownPrefix        = "/slipway/"
-	publicPrefix     = ownPrefix + "public/"
-	recordKey        = publicPrefix + "control-plane"
-	invitationPrefix = publicPrefix + "learners/"
-	secretsKey       = ownPrefix + "secret/control-plane"
-	proofKey         = ownPrefix + "proof"
-)
-
 // RecordFormat is the newest format of Record and its secrets that this version reads, and the one that it writes.
 const RecordFormat = 1
 
-// Record is what a control plane keeps in etcd about itself. So any of its nodes can lead, and a snapshot carries its identity.
+// Record is what a control plane keeps in etcd about itself.
+// Because it is there, no control-plane host is special, and a snapshot carries the control plane's identity.
 type Record struct {
 	Format int    `json:"format"`
 	Name   string `json:"name"`
@@ -50,31 +41,29 @@ type Record struct {
 func (r Record) Check() error {
 	switch {
 	case r.Format > RecordFormat:
-		return fmt.Errorf(
-			"the record %s in etcd has format %d, and this version of Slipway reads up to %d: upgrade the provider",
-			recordKey,
-			r.Format,
-			RecordFormat,
-		)
+		return fmt.Errorf("the record %s in etcd has format %d, and this version of Slipway reads up to %d: "+
+			"upgrade the provider", RecordKey, r.Format, RecordFormat)
 	case r.Format < 1 || r.ID == "":
-		return fmt.Errorf("the record %s in etcd is damaged: put it back from a snapshot", recordKey)
+		return fmt.Errorf("the record %s in etcd is damaged: put it back from a snapshot", RecordKey)
 	}
 	return nil
 }
 
-func findRecord(found entries) *Record {
-	for _, entry := range found.Kvs {
-		if string(entry.Key) == recordKey {
-			record := parseRecord(entry.Value)
+// ParseRecord decodes the value of RecordKey. A value that does not parse gives a record that Check refuses.
+func ParseRecord(stored []byte) *Record {
+	var record Record
+	_ = json.Unmarshal(stored, &record)
+	return &record
+}
+
+// findRecord returns the record among the entries, or nil.
+func findRecord(entries []entry) *Record {
+	for _, entry := range entries {
+		if string(entry.Key) == RecordKey {
+			record := ParseRecord(entry.Value)
 			record.Revision = entry.ModRevision
 			return record
 		}
 	}
 	return nil
-}
-
-func parseRecord(stored []byte) *Record {
-	var record Record
-	_ = json.Unmarshal(stored, &record) // What does not parse leaves a record that Check refuses.
-	return &record
 }

@@ -1,4 +1,4 @@
-package etcd
+package store
 
 import (
 	"encoding/json"
@@ -28,12 +28,12 @@ func TestTheRecordsFormatIsPinned(t *testing.T) {
 	encoded, err := json.Marshal(exampleRecord())
 	assert.NilError(t, err)
 	assert.Equal(t, string(encoded), storedRecord)
-	assert.DeepEqual(t, *parseRecord([]byte(storedRecord)), exampleRecord())
+	assert.DeepEqual(t, *ParseRecord([]byte(storedRecord)), exampleRecord())
 }
 
 func TestTheKeysInEtcdArePinned(t *testing.T) {
-	assert.Equal(t, recordKey, "/slipway/public/control-plane")
+	assert.Equal(t, RecordKey, "/slipway/public/control-plane")
 	assert.Equal(t, secretsKey, "/slipway/secret/control-plane")
-	assert.Equal(t, invitationPrefix, "/slipway/public/learners/")
+	assert.Equal(t, learnerPrefix, "/slipway/public/learners/")
 	assert.Equal(t, proofKey, "/slipway/proof")
 }
