@@ -33,7 +33,8 @@ extra_args { api_server = { event-ttl = "2h" } }
 		on(
 			t,
 			"h10",
-			"kubectl get node h10 -o jsonpath='{.status.nodeInfo.kubeletVersion} {.status.capacity.pods} {.spec.podCIDR} {.spec.taints}'",
+			"kubectl get node h10 -o jsonpath='{.status.nodeInfo.kubeletVersion} {.status.capacity.pods} "+
+				"{.spec.podCIDR} {.spec.taints}'",
 		),
 		"v1.22.4 50 172.20.0.0/24",
 	)
@@ -60,10 +61,8 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 		w.write(t, config)
 		w.expectEmptyPlan(t)
 	})
-	t.Run(
-		"a fresh runner's kubeconfigs check the host key that state knows",
-		func(t *testing.T) { expectStateToVouchForHostKeys(t, w, config) },
-	)
+	t.Run("a fresh runner's kubeconfigs check the host key that state knows",
+		func(t *testing.T) { expectStateToVouchForHostKeys(t, w, config) })
 	t.Run("HNC report: v1beta1 CRDs are refused, and with v1 CRDs the controller never restarts", g.testHNCReport)
 	t.Run("Kuboard report: it comes up beside the node's own etcd, and a missing class is named", g.testKuboardReport)
 	t.Run("a KubeCube pivot has none of the public secrets", g.testKubeCubePivot)
@@ -75,26 +74,20 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 		on(t, "h10", "systemctl restart kubelet")
 		// A kubelet of another minor version replaces every container.
 		for _, component := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-			until(
-				t,
-				"h10",
-				`age() { ps -o etimes= -p "$(pidof "$1")"; }; [ "$(age `+component+`)" -le "$(age kubelet)" ]`,
-			)
+			until(t, "h10",
+				`age() { ps -o etimes= -p "$(pidof "$1")"; }; [ "$(age `+component+`)" -le "$(age kubelet)" ]`)
 		}
 		until(
 			t,
 			"h10",
-			"kubectl get --raw /readyz && ss -lnt | grep -c ':1025[79] ' | grep -qx 2 && kubectl get node h10 | grep -q ' Ready .*v1.23.6'",
+			"kubectl get --raw /readyz && ss -lnt | grep -c ':1025[79] ' | grep -qx 2 && kubectl get node h10 | grep "+
+				"-q ' Ready .*v1.23.6'",
 		)
 		contains(t, problems(t), "h10: kubelet is v1.23.6, newer than kube-apiserver v1.22.4")
 		w.expectDrift(t, "h10: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want v1.22.4")
 		w.repair(t)
-		same(
-			t,
-			"the kubelet",
-			on(t, "h10", "kubectl get node h10 -o jsonpath='{.status.nodeInfo.kubeletVersion}'"),
-			"v1.22.4",
-		)
+		same(t, "the kubelet", on(t, "h10", "kubectl get node h10 -o jsonpath='{.status.nodeInfo.kubeletVersion}'"),
+			"v1.22.4")
 	})
 	t.Run("health names an unavailable APIService and a failing system pod", func(t *testing.T) {
 		feed(
@@ -106,12 +99,8 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 "versionPriority": 1, "insecureSkipTLSVerify": true, "service": {"namespace": "default", "name": "none"}}}`,
 		)
 		until(t, "h10", "kubectl get apiservice v1.example.test | grep -q ServiceNotFound")
-		contains(
-			t,
-			problems(t),
-			"APIService v1.example.test: is unavailable: ServiceNotFound",
-			"pod kube-system/broken: ",
-		)
+		contains(t, problems(t), "APIService v1.example.test: is unavailable: ServiceNotFound",
+			"pod kube-system/broken: ")
 		on(t, "h10", "kubectl delete apiservice v1.example.test; kubectl -n kube-system delete pod broken --now")
 	})
 	t.Run("a new admin_group revokes the kubeconfig", func(t *testing.T) {
@@ -130,16 +119,13 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 		on(
 			t,
 			"h10",
-			"kubectl delete persistentvolumes --all --wait=false; kubectl -n kuboard delete persistentvolumeclaims --all",
+			"kubectl delete persistentvolumes --all --wait=false; "+
+				"kubectl -n kuboard delete persistentvolumeclaims --all",
 		)
 		w.change(t, layout{members: one})
 		same(t, "etcd's start time", started(t, "etcd", "h10"), before)
-		same(
-			t,
-			"the data",
-			on(t, "h10", "etcdctl get --keys-only /registry/namespaces/default"),
-			"/registry/namespaces/default",
-		)
+		same(t, "the data", on(t, "h10", "etcdctl get --keys-only /registry/namespaces/default"),
+			"/registry/namespaces/default")
 		on(t, "h10", "test ! -e /etc/kubernetes/pki/ca.key; ! pidof kube-apiserver kubelet containerd haproxy")
 		contains(t, problems(t), "API: does not answer")
 	})
@@ -149,18 +135,11 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 			w.copyCharts(t)
 			const plane = "cni = \"none\"\nallow_workloads = true\ncontrol_plane_endpoint = \"10.77.0.19:6443\""
 			w.change(t, layout{members: one, servers: hosts("h9"), plane: plane, more: cniFromAChart})
-			same(
-				t,
-				"the pod's network",
-				on(t, "h9", "kubectl get pods -l app=web -o jsonpath='{..podIP}' | cut -d . -f 1-3"),
-				"10.244.0",
-			)
-			same(
-				t,
-				"the nodes",
+			same(t, "the pod's network",
+				on(t, "h9", "kubectl get pods -l app=web -o jsonpath='{..podIP}' | cut -d . -f 1-3"), "10.244.0")
+			same(t, "the nodes",
 				on(t, "h9", "! pidof haproxy && kubectl get nodes --no-headers | tr -s ' ' | cut -d ' ' -f 1,2"),
-				"h9 Ready",
-			)
+				"h9 Ready")
 			contains(t, on(t, "h10", "ls /var/backups/etcd"), "destroyed-prod-")
 		},
 	)

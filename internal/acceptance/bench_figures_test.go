@@ -93,15 +93,8 @@ func (f *figures) print(pairs ...[2]string) {
 	fmt.Fprint(table, "\n\tMedian\tRange\tRuns\n")
 	for _, name := range f.names {
 		series := f.series[name]
-		fmt.Fprintf(
-			table,
-			"%s\t%.2f\t%.2f to %.2f\t%d\n",
-			name,
-			f.median(name),
-			slices.Min(series),
-			slices.Max(series),
-			len(series),
-		)
+		fmt.Fprintf(table, "%s\t%.2f\t%.2f to %.2f\t%d\n", name, f.median(name), slices.Min(series), slices.Max(series),
+			len(series))
 	}
 	fmt.Fprintln(table)
 	for _, pair := range pairs {

@@ -49,14 +49,10 @@ func BenchmarkSimulatedScale(b *testing.B) {
 				}
 			}))
 			// The kernel gives the peak of the largest process: Terraform or the provider.
-			f.add(
-				fmt.Sprintf("simulated plan of %d, MiB", size),
-				float64(plan.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10),
-			)
+			f.add(fmt.Sprintf("simulated plan of %d, MiB", size),
+				float64(plan.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10))
 		}
 	}
-	f.print(
-		[2]string{"simulated plan of 500, s", "simulated plan of 50, s"},
-		[2]string{"simulated plan of 500, MiB", "simulated plan of 50, MiB"},
-	)
+	f.print([2]string{"simulated plan of 500, s", "simulated plan of 50, s"},
+		[2]string{"simulated plan of 500, MiB", "simulated plan of 50, MiB"})
 }

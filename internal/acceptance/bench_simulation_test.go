@@ -26,13 +26,13 @@ type simulation struct {
 func simulateWorkers(b *testing.B, w *workspace) *simulation {
 	read := func(name, path string) string { return on(b, name, "cat "+path) + "\n" }
 	s := &simulation{
-		ca:    pki.Pair{Cert: read("h1", "/etc/kubernetes/pki/ca.crt"), Key: read("h1", "/etc/kubernetes/pki/ca.key")},
-		node:  on(b, "h1", "kubectl get node h4 -o json"),
-		state: w.read(b, "terraform.tfstate"),
-		unit: read(
-			"h4",
-			"/etc/systemd/system/kubelet.service",
-		),
+		ca: pki.Pair{
+			Cert: read("h1", "/etc/kubernetes/pki/ca.crt"),
+			Key:  read("h1", "/etc/kubernetes/pki/ca.key"),
+		},
+		node:     on(b, "h1", "kubectl get node h4 -o json"),
+		state:    w.read(b, "terraform.tfstate"),
+		unit:     read("h4", "/etc/systemd/system/kubelet.service"),
 		identity: read("h4", "/var/lib/kubelet/pki/kubelet-client-current.pem"),
 	}
 	// kube-router would call each new Node, and a kubelet would restart it.
@@ -48,10 +48,8 @@ func simulateWorkers(b *testing.B, w *workspace) *simulation {
 }
 
 func (s *simulation) answer(at, script string) (string, error) {
-	record, _ := s.recordings.LoadOrStore(
-		script,
-		sync.OnceValues(func() (string, error) { return try("h4", "sh -s", script) }),
-	)
+	record, _ := s.recordings.LoadOrStore(script,
+		sync.OnceValues(func() (string, error) { return try("h4", "sh -s", script) }))
 	recorded, err := record.(func() (string, error))()
 	disguise, _ := s.disguises.Load(at)
 	return disguise.(*strings.Replacer).Replace(recorded), err
@@ -92,12 +90,8 @@ func (s *simulation) grow(b *testing.B, w *workspace, config layout, size int) {
 			)
 		}
 	}
-	feed(
-		b,
-		"h1",
-		"kubectl delete node h4 --ignore-not-found; kubectl create --validate=false -f -",
-		strings.Join(nodes, "\n"),
-	)
+	feed(b, "h1", "kubectl delete node h4 --ignore-not-found; kubectl create --validate=false -f -",
+		strings.Join(nodes, "\n"))
 
 	encoded, _ := json.Marshal(pool) // Strings always encode.
 	w.put(

@@ -32,12 +32,14 @@ func controlPlaneTamperings() []tampering {
 				on(
 					t,
 					"h3",
-					"pkill -x kube-scheduler; systemd-run -q -u squatter -p Restart=always -p StartLimitIntervalSec=0 /usr/sbin/sshd -D -o ListenAddress=127.0.0.1:10259",
+					"pkill -x kube-scheduler; systemd-run -q -u squatter -p Restart=always -p "+
+						"StartLimitIntervalSec=0 /usr/sbin/sshd -D -o ListenAddress=127.0.0.1:10259",
 				)
 				until(
 					t,
 					"h3",
-					"if ss -lntp | grep -q ':10259.*kube-scheduler'; then pkill -x kube-scheduler; fi; ! pidof kube-scheduler && grep -q 'already in use' /var/log/pods/*scheduler*/*/*.log",
+					"if ss -lntp | grep -q ':10259.*kube-scheduler'; then pkill -x kube-scheduler; fi; "+
+						"! pidof kube-scheduler && grep -q 'already in use' /var/log/pods/*scheduler*/*/*.log",
 				)
 			},
 			line: "h3: kube-scheduler is crash-looping (…address already in use…); want it running",
@@ -80,8 +82,9 @@ func controlPlaneTamperings() []tampering {
 			name:   "CNI edited",
 			host:   "h1",
 			script: system + "set image daemonset/kube-router kube-router=docker.io/library/missing:1",
-			line:   "prod: DaemonSet kube-router: ….image is docker.io/library/missing:1, want docker.io/cloudnativelabs/kube-router:v2.11.1",
-			quiet:  true,
+			line: "prod: DaemonSet kube-router: ….image is docker.io/library/missing:1, " +
+				"want docker.io/cloudnativelabs/kube-router:v2.11.1",
+			quiet: true,
 		},
 	}
 }
@@ -137,10 +140,11 @@ func nodeTamperings() []tampering {
 			quiet:  true,
 		},
 		{
-			name:   "containerd reconfigured",
-			host:   "h5",
-			script: "sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' /etc/containerd/config.toml; systemctl restart containerd",
-			line:   "h5: /etc/containerd/config.toml: SystemdCgroup is false, want true",
+			name: "containerd reconfigured",
+			host: "h5",
+			script: "sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' /etc/containerd/config.toml; " +
+				"systemctl restart containerd",
+			line: "h5: /etc/containerd/config.toml: SystemdCgroup is false, want true",
 		},
 		{
 			name:  "containerd of another version",
@@ -166,7 +170,8 @@ func nodeTamperings() []tampering {
 			name:   "HAProxy stale",
 			host:   "h5",
 			script: "sed -i '/server h3/d' /etc/slipway/haproxy.cfg; systemctl restart slipway-haproxy",
-			line:   "h5: /etc/slipway/haproxy.cfg: server is h1 10.77.0.11:6443 h2 10.77.0.12:6443, want h1 10.77.0.11:6443 h2 10.77.0.12:6443 h3 10.77.0.13:6443",
+			line: "h5: /etc/slipway/haproxy.cfg: server is h1 10.77.0.11:6443 h2 10.77.0.12:6443, " +
+				"want h1 10.77.0.11:6443 h2 10.77.0.12:6443 h3 10.77.0.13:6443",
 		},
 		{
 			name:   "CNI file missing",

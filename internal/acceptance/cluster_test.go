@@ -29,25 +29,19 @@ func TestHighlyAvailableCluster(t *testing.T) {
 		return
 	}
 	w.write(t, config)
-	t.Run(
-		"a plan changes nothing, downloads nothing, and asks each host once per resource",
-		func(t *testing.T) { testPlanIsHarmless(t, w, all) },
-	)
+	t.Run("a plan changes nothing, downloads nothing, and asks each host once per resource",
+		func(t *testing.T) { testPlanIsHarmless(t, w, all) })
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
 	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
 	t.Run("an HAProxy that cannot start says why", func(t *testing.T) {
 		on(
 			t,
 			"h5",
-			"systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; until ss -lnt | grep -q :6444; do sleep 0.1; done",
+			"systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; "+
+				"until ss -lnt | grep -q :6444; do sleep 0.1; done",
 		)
-		w.expectFailure(
-			t,
-			"apply -auto-approve",
-			"h5: start the node's services",
-			"slipway-haproxy keeps exiting",
-			"Address already in use",
-		)
+		w.expectFailure(t, "apply -auto-approve", "h5: start the node's services", "slipway-haproxy keeps exiting",
+			"Address already in use")
 		on(t, "h5", "systemctl stop squatter slipway-haproxy")
 		w.change(t, config)
 	})
@@ -56,7 +50,8 @@ func TestHighlyAvailableCluster(t *testing.T) {
 		on(
 			t,
 			"h1",
-			"kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4",
+			"kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; "+
+				"kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4",
 		)
 		w.expectEmptyPlan(t)
 		config.pool = `labels = { zone = "a" }` + "\nkubelet { max_pods = 60 }"
@@ -71,12 +66,9 @@ func TestHighlyAvailableCluster(t *testing.T) {
 			),
 			"1a true 60",
 		)
-		same(
-			t,
-			"h4's taints",
+		same(t, "h4's taints",
 			on(t, "h1", `kubectl get node h4 -o jsonpath='{.spec.taints[*].key}' | tr ' ' '\n' | sort | xargs`),
-			"node.kubernetes.io/unschedulable theirs",
-		)
+			"node.kubernetes.io/unschedulable theirs")
 		on(t, "h1", "kubectl uncordon h4")
 	})
 	t.Run("ten plans are empty after a reboot of every host", func(t *testing.T) {
@@ -100,12 +92,8 @@ func TestHighlyAvailableCluster(t *testing.T) {
 			contains(t, lines, fmt.Sprintf("%s: unreachable at %s:22", name, address(name)))
 		}
 		w.expectFailure(t, "destroy -auto-approve", "abandon_hosts")
-		same(
-			t,
-			"the state",
-			strings.Join(strings.Fields(w.must(t, "state", "list")), " "),
-			"slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers",
-		)
+		same(t, "the state", strings.Join(strings.Fields(w.must(t, "state", "list")), " "),
+			"slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers")
 	})
 }
 
@@ -131,30 +119,26 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 				feed(
 					t,
 					"h2",
-					"kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client",
+					"kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded "+
+						"pod/client",
 					string(hello),
 				)
 				same(t, "the answer through the Service", on(t, "h2", "kubectl logs client"), "hello from a pod on h4")
 				lab(t, "stop", "h1")
 				// By the time that h1's silence is noticed, a worker's would have been too.
 				until(t, "h2", "kubectl --request-timeout=3s get node h1 | grep -q NotReady")
-				same(
-					t,
-					"the Ready nodes",
-					on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"),
-					"h2 h3 h4 h5",
-				)
-				// The call is hello.yaml's own. A first write would not do: Kubernetes may send it down an idle connection to the dead etcd member.
-				const call = "timeout 180 kubectl exec server -- sh -c 'until timeout 2 wget -qO- http://hello 2>/dev/null; do sleep 0.5; done'"
+				same(t, "the Ready nodes", on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"),
+					"h2 h3 h4 h5")
+				// The call is hello.yaml's own. A first write would not do:
+				// Kubernetes may send it down an idle connection to the dead etcd member.
+				const call = "timeout 180 kubectl exec server -- sh -c 'until timeout 2 wget -qO- http://hello " +
+					"2>/dev/null; do sleep 0.5; done'"
 				same(t, "the answer with h1 off", on(t, "h2", call), "hello from a pod on h4")
 			},
 			RefreshState: true, ExpectNonEmptyPlan: true,
 			Check: resource.ComposeAggregateTestCheckFunc(
-				resource.TestCheckResourceAttr(
-					"slipway_control_plane.main",
-					"drift.0",
-					"h1: unreachable at 10.77.0.11:22",
-				),
+				resource.TestCheckResourceAttr("slipway_control_plane.main", "drift.0",
+					"h1: unreachable at 10.77.0.11:22"),
 				resource.TestCheckResourceAttr("slipway_node_pool.workers", "drift.#", "0"),
 				resource.TestCheckResourceAttr("data.slipway_cluster_health.main", "healthy", "false"),
 			),
@@ -165,7 +149,8 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 		same(t, "what destroy left on "+name, on(
 			t,
 			name,
-			"pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true",
+			"pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; "+
+				"grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true",
 		), "")
 	}
 	on(t, "h1", "grep -rqa /registry/pods/default/server /var/lib/etcd.slipway-aside-*/member")
@@ -232,11 +217,8 @@ func testImport(t *testing.T, config layout) {
 	w.expectEmptyPlan(t)
 
 	generated := newWorkspace(t, layout{more: blocks})
-	contains(
-		t,
-		generated.must(t, "plan", "-generate-config-out=generated.tf"),
-		"3 to import, 0 to add, 0 to change, 0 to destroy",
-	)
+	contains(t, generated.must(t, "plan", "-generate-config-out=generated.tf"),
+		"3 to import, 0 to add, 0 to change, 0 to destroy")
 	// Terraform allows provider in an import block only until the configuration exists.
 	generated.write(t, layout{more: strings.ReplaceAll(blocks, "provider = slipway\n", "")})
 	generated.apply(t)

@@ -22,12 +22,8 @@ func (g ground) testKarmadaCRDs(t *testing.T) {
 	w := g.workspace(t, source("something else"))
 	w.expectFailure(t, "plan", "wrong checksum")
 	w.change(t, source(fetch(t, http.MethodGet, karmadaCRDs, nil)))
-	same(
-		t,
-		"the kinds served",
-		on(t, g.server, "kubectl api-resources --no-headers | grep -cE 'karmada.io|multicluster.x-k8s.io'"),
-		"19",
-	)
+	same(t, "the kinds served",
+		on(t, g.server, "kubectl api-resources --no-headers | grep -cE 'karmada.io|multicluster.x-k8s.io'"), "19")
 
 	on(t, g.server, `kubectl delete crd works.work.karmada.io
 kubectl patch crd resourcebindings.work.karmada.io --type=json -p '[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]'`)
@@ -35,21 +31,11 @@ kubectl patch crd resourcebindings.work.karmada.io --type=json -p '[{"op": "repl
 		"CustomResourceDefinition resourcebindings.work.karmada.io: spec.versions[v1alpha1].served is false, want true")
 	w.repair(t)
 
-	feed(
-		t,
-		g.server,
-		"kubectl create -f -",
-		`{"apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "ServiceExport", "metadata": {"name": "mine"}}`,
-	)
-	contains(
-		t,
-		w.must(t, "destroy", "-auto-approve"),
-		"serviceexports.multicluster.x-k8s.io: is kept, since it still has objects",
-	)
-	same(
-		t,
-		"what is left",
+	feed(t, g.server, "kubectl create -f -",
+		`{"apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "ServiceExport", "metadata": {"name": "mine"}}`)
+	contains(t, w.must(t, "destroy", "-auto-approve"),
+		"serviceexports.multicluster.x-k8s.io: is kept, since it still has objects")
+	same(t, "what is left",
 		on(t, g.server, "kubectl get serviceexports -o name; kubectl get crds -o name | grep -c karmada.io || true"),
-		"serviceexport.multicluster.x-k8s.io/mine\n0",
-	)
+		"serviceexport.multicluster.x-k8s.io/mine\n0")
 }

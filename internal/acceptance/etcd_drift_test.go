@@ -93,13 +93,8 @@ func testEtcdDrift(t *testing.T) {
 	const serving = "; until etcdctl endpoint health 2>/dev/null; do sleep 0.1; done"
 	oldEtcd := func(t *testing.T) {
 		release := "etcd-v3.5.37-linux-" + runtime.GOARCH
-		sendProgram(
-			t,
-			"h7",
-			"https://github.com/etcd-io/etcd/releases/download/v3.5.37/"+release+".tar.gz",
-			"tar -xzO "+release+"/etcd",
-			"/usr/local/bin/etcd",
-		)
+		sendProgram(t, "h7", "https://github.com/etcd-io/etcd/releases/download/v3.5.37/"+release+".tar.gz",
+			"tar -xzO "+release+"/etcd", "/usr/local/bin/etcd")
 	}
 	edited := func(edit func(*pki.Request)) func(*testing.T) {
 		return func(t *testing.T) {
@@ -250,10 +245,8 @@ func testEtcdLastingFindings(t *testing.T) {
 	}
 	t.Run("rule 4: a stranger in the member list is only reported", func(t *testing.T) {
 		on(t, "h6", "until etcdctl member add x --learner --peer-urls=https://10.77.0.19:2380; do sleep 0.5; done")
-		expectLasting(
-			t,
-			"prod: the member list holds a stranger, https://10.77.0.19:2380; want only the declared members",
-		)
+		expectLasting(t,
+			"prod: the member list holds a stranger, https://10.77.0.19:2380; want only the declared members")
 		on(t, "h6", `etcdctl member remove "$(etcdctl member list | grep 10.77.0.19 | cut -d , -f 1)"`)
 	})
 	t.Run("rule 4: a CORRUPT alarm is only reported", func(t *testing.T) {

@@ -71,7 +71,8 @@ systemctl enable -q etcd; systemctl start --no-block etcd`,
 					on(
 						t,
 						"h7",
-						"cat /var/lib/slipway/replaced/usr/local/bin/etcd.* /var/lib/slipway/replaced/etc/systemd/system/etcd.service.*",
+						"cat /var/lib/slipway/replaced/usr/local/bin/etcd.* "+
+							"/var/lib/slipway/replaced/etc/systemd/system/etcd.service.*",
 					),
 					"3.4.13",
 					"Type=notify",
@@ -80,20 +81,13 @@ systemctl enable -q etcd; systemctl start --no-block etcd`,
 			},
 			RefreshState:       true,
 			ExpectNonEmptyPlan: true,
-			Check: resource.TestCheckResourceAttr(
-				"slipway_etcd_cluster.main",
-				"drift.0",
-				"h7: /etc/etcd.env is missing",
-			),
+			Check: resource.TestCheckResourceAttr("slipway_etcd_cluster.main", "drift.0",
+				"h7: /etc/etcd.env is missing"),
 		},
 		{Config: config.String(), ConfigPlanChecks: emptyAfterwards()},
 	}})
-	contains(
-		t,
-		on(t, "h7", "ls -d /var/lib/etcd*/member; stat -c %a /var/lib/etcd*"),
-		"/var/lib/etcd.slipway-aside-",
-		"700",
-	)
+	contains(t, on(t, "h7", "ls -d /var/lib/etcd*/member; stat -c %a /var/lib/etcd*"), "/var/lib/etcd.slipway-aside-",
+		"700")
 	same(t, "the keys left by destroy", on(t, "h7", "ls /etc/ssl/etcd/ssl"), "")
 }
 
@@ -124,15 +118,8 @@ extra_env = { NOTE = "it's \"$(touch /tmp/ran)\" 100% ` + "`id`" + ` \\ 好" }`
 	t.Run("a setting that etcd rejects stops at the first member, and says why", func(t *testing.T) {
 		config.etcd = fixed + `extra_env = { ETCD_TLS_MIN_VERSION = "TLS9" }`
 		w.write(t, config)
-		w.expectFailure(
-			t,
-			"apply -auto-approve",
-			"restart etcd",
-			"etcd keeps exiting",
-			"TLS9",
-			"The change was taken back",
-			"Next:",
-		)
+		w.expectFailure(t, "apply -auto-approve", "restart etcd", "etcd keeps exiting", "TLS9",
+			"The change was taken back", "Next:")
 		reached := 0
 		for _, name := range config.members {
 			if on(t, name, `echo "${ETCD_TLS_MIN_VERSION:-}"`) != "" {
@@ -164,22 +151,15 @@ exec /bin/rm.real "$@"`
 	t.Run("changed settings roll out one member at a time", func(t *testing.T) {
 		config.etcd = fixed + `log_level = "info"`
 		steps := regexp.MustCompile(`restart etcd: (started|done)`).FindAllString(w.change(t, config), -1)
-		same(
-			t,
-			"the order of restarts",
-			strings.Join(steps, ","),
-			strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:],
-		)
+		same(t, "the order of restarts", strings.Join(steps, ","),
+			strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:])
 	})
 }
 
 func testPreflight(t *testing.T) {
 	config := threeMembers(t)
-	on(
-		t,
-		"h6",
-		"mkdir -p /var/lib/etcd/member; echo theirs >/var/lib/etcd/member/db; ip address add 10.77.0.99/24 dev eth0",
-	)
+	on(t, "h6",
+		"mkdir -p /var/lib/etcd/member; echo theirs >/var/lib/etcd/member/db; ip address add 10.77.0.99/24 dev eth0")
 	on(t, "h7", "systemd-run -q /usr/sbin/sshd -D -p 2380; until ss -lnt | grep -q :2380; do sleep 0.1; done")
 	config.members = hosts("h6 h7 h8 h89")
 	w := newWorkspace(t, config)
@@ -198,11 +178,9 @@ func testWrongChecksum(t *testing.T) {
 	mirror := t.TempDir()
 	release := filepath.Join(mirror, "github.com/etcd-io/etcd/releases/download/v3.6.17")
 	archive := "etcd-v3.6.17-linux-" + runtime.GOARCH + ".tar.gz"
-	err := errors.Join(
-		os.MkdirAll(release, 0o700),
+	err := errors.Join(os.MkdirAll(release, 0o700),
 		os.WriteFile(filepath.Join(release, archive), []byte("tampered"), 0o600),
-		os.WriteFile(filepath.Join(release, "SHA256SUMS"), []byte(strings.Repeat("0", 64)+"  "+archive+"\n"), 0o600),
-	)
+		os.WriteFile(filepath.Join(release, "SHA256SUMS"), []byte(strings.Repeat("0", 64)+"  "+archive+"\n"), 0o600))
 	if err != nil {
 		t.Fatal(err)
 	}

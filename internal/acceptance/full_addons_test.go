@@ -48,12 +48,9 @@ func TestFullAddons(t *testing.T) {
 	t.Log(finished(w.change(t, config)))
 	g := groundOf(t, w, "h8")
 	t.Run("Kuboard report: the data of three members outlives their pods", func(t *testing.T) {
-		same(
-			t,
-			"the members' nodes",
+		same(t, "the members' nodes",
 			g.kubectl(t, "three", "get pods -l app.kubernetes.io/name=kuboard-etcd -o jsonpath='{..nodeName}'"),
-			"h8 h9 h10",
-		)
+			"h8 h9 h10")
 		g.expectDataOutlivesPods(t, "three", g.endpoint(31080))
 	})
 	t.Run("an API that is down is never a deleted release", func(t *testing.T) {
@@ -61,13 +58,8 @@ func TestFullAddons(t *testing.T) {
 		config.more = designExample
 		w.write(t, config)
 		lab(t, "stop", "h8")
-		contains(
-			t,
-			strings.Join(w.drift(t), "\n"),
-			"app/app: its cluster cannot be reached",
-			"crds: its cluster cannot be reached",
-			"three/kuboard: its cluster cannot be reached",
-		)
+		contains(t, strings.Join(w.drift(t), "\n"), "app/app: its cluster cannot be reached",
+			"crds: its cluster cannot be reached", "three/kuboard: its cluster cannot be reached")
 		lab(t, "start", "h8")
 		until(t, "h8", "kubectl get --raw /readyz && pidof kube-router")
 		w.apply(t)
@@ -76,24 +68,16 @@ func TestFullAddons(t *testing.T) {
 	config.more = groundOutputs
 	w.change(t, config)
 	t.Run("old folders are refused once their Secret is gone", func(t *testing.T) {
-		on(
-			t,
-			"h8",
-			"kubectl delete namespace three; kubectl delete $(kubectl get persistentvolumes -o name | grep /three)",
-		)
+		on(t, "h8",
+			"kubectl delete namespace three; kubectl delete $(kubectl get persistentvolumes -o name | grep /three)")
 		const storage = "namespace = \"three\"\nstorage {\nlocal_nodes = [\"h8\", \"h9\", \"h10\"]\n%s\n}"
 		again := g.workspace(t, g.kuboard(30080, fmt.Sprintf(storage, "")))
-		again.expectRefusal(
-			t,
-			"the folder /var/lib/slipway-volumes/three/kuboard-data on h8 holds the data of an earlier installation",
-		)
+		again.expectRefusal(t,
+			"the folder /var/lib/slipway-volumes/three/kuboard-data on h8 holds the data of an earlier installation")
 		// With a kubeconfig there is no SSH, so a pod looks.
 		again.write(t, g.byKubeconfig().kuboard(30080, fmt.Sprintf(storage, "")))
-		again.expectFailure(
-			t,
-			"apply -auto-approve",
-			"the folder /var/lib/slipway-volumes/three/data-kuboard-etcd-1 on h9 holds the data",
-		)
+		again.expectFailure(t, "apply -auto-approve",
+			"the folder /var/lib/slipway-volumes/three/data-kuboard-etcd-1 on h9 holds the data")
 		again.change(t, g.kuboard(30080, fmt.Sprintf(storage, "reuse_data = true")))
 		same(t, "the note in etcd", fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/note", nil), "precious")
 		again.must(t, "destroy", "-auto-approve")
@@ -117,12 +101,8 @@ func (g ground) runLongTests(t *testing.T) {
 func (g ground) testStoredVersions(t *testing.T) {
 	w := g.workspace(t, g.crds(`source = "./widgets"`))
 	w.change(t, g.crds(`source = "./widgets"`))
-	feed(
-		t,
-		g.server,
-		"kubectl create -f -",
-		`{"apiVersion": "test.slipway.example/v1", "kind": "Gadget", "metadata": {"name": "mine"}}`,
-	)
+	feed(t, g.server, "kubectl create -f -",
+		`{"apiVersion": "test.slipway.example/v1", "kind": "Gadget", "metadata": {"name": "mine"}}`)
 	w.edit(t, "widgets/crds/gadgets.yaml", "name: v1", "name: v2")
 	w.expectRefusal(t, "gadgets.test.slipway.example: would lose the version v1, which is still stored")
 
@@ -138,12 +118,8 @@ func (g ground) testForeignCRD(t *testing.T) {
 	config := g.crds(`source = "./widgets/crds/gadgets.yaml"` + "\ndelete_with_objects = true")
 	w := g.workspace(t, config)
 	const newer = "properties: {colour: {type: string}}"
-	older := strings.Replace(
-		w.read(t, "widgets/crds/gadgets.yaml"),
-		"description: first",
-		"properties: {size: {type: string}}",
-		1,
-	)
+	older := strings.Replace(w.read(t, "widgets/crds/gadgets.yaml"), "description: first",
+		"properties: {size: {type: string}}", 1)
 	w.edit(t, "widgets/crds/gadgets.yaml", "description: first", newer)
 	theirs := w.read(t, "widgets/crds/gadgets.yaml")
 	feed(t, g.server, "kubectl create -f -", theirs)
@@ -160,20 +136,11 @@ func (g ground) testReleaseFailures(t *testing.T) {
 	const secret = `secret_values_wo = [yamlencode({ password = "hunter2" })]` + "\n"
 	config := func(fields string) hcl { return g.release("web", "failures", secret+values(fields)) }
 	w := g.workspace(t, config(`hook = "echo no database; exit 3"`))
-	w.expectFailure(
-		t,
-		"apply -auto-approve",
-		"failures/web: install: failed pre-install",
-		"Job failures/hook is not ready (it has failed",
-		"log: no database",
-	)
+	w.expectFailure(t, "apply -auto-approve", "failures/web: install: failed pre-install",
+		"Job failures/hook is not ready (it has failed", "log: no database")
 	w.write(t, config(`image = "docker.io/library/missing:1"`))
-	w.expectFailure(
-		t,
-		"apply -auto-approve",
-		"the image docker.io/library/missing:1 cannot be had",
-		"event: Failed to pull image",
-	)
+	w.expectFailure(t, "apply -auto-approve", "the image docker.io/library/missing:1 cannot be had",
+		"event: Failed to pull image")
 	w.change(t, config(`hook = "true"`))
 	g.kubectl(t, "failures", "get job hook")
 
@@ -183,24 +150,16 @@ func (g ground) testReleaseFailures(t *testing.T) {
 			`script = "echo cannot log in with $PASSWORD; exit 1", more = [{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "extra" } }]`,
 		),
 	)
-	w.expectFailure(
-		t,
-		"apply -auto-approve",
-		"web is crash-looping",
-		"web last exited with status 1",
-		"log: cannot log in with (secret)",
-	)
+	w.expectFailure(t, "apply -auto-approve", "web is crash-looping", "web last exited with status 1",
+		"log: cannot log in with (secret)")
 	w.write(t, config(`hook = "true"`))
 	w.expectDrift(t, "failures/web: revision 4 has failed")
 	w.repair(t)
 	same(
 		t,
 		"what the failed revision has left",
-		g.kubectl(
-			t,
-			"failures",
-			"get deployment/web configmap/extra --ignore-not-found -o jsonpath='{..workingDir}{.items[1:].kind}'",
-		),
+		g.kubectl(t, "failures",
+			"get deployment/web configmap/extra --ignore-not-found -o jsonpath='{..workingDir}{.items[1:].kind}'"),
 		"",
 	)
 
@@ -215,30 +174,20 @@ func (g ground) testOperator(t *testing.T) {
 	g.kubectl(t, "operator", "get widget admitted")
 
 	w.edit(t, "widgets/crds/gadgets.yaml", "description: first", "properties: {colour: {type: string}}")
-	w.put(
-		t,
-		"widgets/templates/gadget.yaml",
-		"apiVersion: test.slipway.example/v1\nkind: Gadget\nmetadata: {name: red}\ncolour: red\n",
-	)
+	w.put(t, "widgets/templates/gadget.yaml",
+		"apiVersion: test.slipway.example/v1\nkind: Gadget\nmetadata: {name: red}\ncolour: red\n")
 	w.change(t, config)
-	same(
-		t,
-		"a field that only the new CRD has",
-		on(t, g.server, "kubectl get gadget red -o jsonpath='{.colour}'"),
-		"red",
-	)
+	same(t, "a field that only the new CRD has", on(t, g.server, "kubectl get gadget red -o jsonpath='{.colour}'"),
+		"red")
 
 	on(
 		t,
 		g.server,
-		"kubectl delete crd gadgets.test.slipway.example; kubectl -n operator patch widget first --type=merge -p '{\"spec\": {\"size\": 2}}'",
+		"kubectl delete crd gadgets.test.slipway.example; "+
+			"kubectl -n operator patch widget first --type=merge -p '{\"spec\": {\"size\": 2}}'",
 	)
-	w.expectDrift(
-		t,
-		"CustomResourceDefinition gadgets.test.slipway.example: is missing",
-		"Gadget red: is missing",
-		"Widget operator/first: spec.size has been changed",
-	)
+	w.expectDrift(t, "CustomResourceDefinition gadgets.test.slipway.example: is missing", "Gadget red: is missing",
+		"Widget operator/first: spec.size has been changed")
 	w.repair(t)
 	g.kubectl(t, "operator", "delete widget admitted")
 	w.must(t, "destroy", "-auto-approve")
@@ -253,11 +202,8 @@ func (g ground) testHelmItself(t *testing.T) {
 	w := g.workspace(t, config("one"))
 	g.helm(t, "install", "web", w.path("web"), "-n", "helm", "--create-namespace", "--set", "greeting=one")
 	w.expectRefusal(t, "helm/web: exists already, and was not made by Slipway")
-	w.expectFailure(
-		t,
-		"import slipway_helm_release.main helm/other@kubeconfig:"+g.kubeconfig,
-		"the namespace helm has no release other",
-	)
+	w.expectFailure(t, "import slipway_helm_release.main helm/other@kubeconfig:"+g.kubeconfig,
+		"the namespace helm has no release other")
 	w.must(t, "import", "slipway_helm_release.main", "helm/web@"+address(g.server))
 	contains(t, w.change(t, config("one")), "adopt the deployed revision: done")
 	contains(t, g.helm(t, "list", "-n", "helm"), "web helm 1")
@@ -340,19 +286,16 @@ func (g ground) testKuboardSettings(t *testing.T) {
 		return fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/variables/"+name, nil)
 	}
 	w := g.workspace(t, g.kuboard(30099, base+`wait_timeout = "45s"`))
-	w.expectFailure(
-		t,
-		"apply -auto-approve",
-		"wait for "+g.endpoint(30099),
-		"check that endpoint leads to the web NodePort",
-	)
+	w.expectFailure(t, "apply -auto-approve", "wait for "+g.endpoint(30099),
+		"check that endpoint leads to the web NodePort")
 
 	w.change(
 		t,
 		g.kuboard(
 			30080,
 			base+fmt.Sprintf(
-				"ldap_login {\nroot_user = \"ann\"\nhost = \"ldap.example.com:636\"\nbase_dn = \"dc=example\"\nbind_dn = %q\nbind_password_wo = %q\n}",
+				"ldap_login {\nroot_user = \"ann\"\nhost = \"ldap.example.com:636\"\nbase_dn = "+
+					"\"dc=example\"\nbind_dn = %q\nbind_password_wo = %q\n}",
 				awkward,
 				awkward+"!",
 			),
@@ -366,10 +309,8 @@ func (g ground) testKuboardSettings(t *testing.T) {
 	g.kubectl(t, "logins", "delete secret kuboard")
 	w.change(
 		t,
-		g.kuboard(
-			30080,
-			base+"gitlab_login {\nroot_user = \"ann\"\napplication_id = \"id\"\nclient_secret_wo = \"first\"\n}",
-		),
+		g.kuboard(30080,
+			base+"gitlab_login {\nroot_user = \"ann\"\napplication_id = \"id\"\nclient_secret_wo = \"first\"\n}"),
 	)
 	same(t, "the agent key", variable("KUBOARD_AGENT_KEY"), generated)
 	same(t, "an old login's secret", variable("LDAP_BIND_PASSWORD"), "")
@@ -380,7 +321,8 @@ func (g ground) testKuboardSettings(t *testing.T) {
 		g.kuboard(
 			30080,
 			base+fmt.Sprintf(
-				"agent_key_wo = %q\nsecrets_wo_version = 2\ngithub_login {\nroot_user = \"ann\"\nclient_id = \"id\"\nclient_secret_wo = \"second\"\n}",
+				"agent_key_wo = %q\nsecrets_wo_version = 2\ngithub_login {\nroot_user = \"ann\"\nclient_id = "+
+					"\"id\"\nclient_secret_wo = \"second\"\n}",
 				given,
 			),
 		),

@@ -32,12 +32,8 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 		before, after, _ := strings.Cut(w.change(t, config), "save a snapshot: done")
 		contains(t, before, "h8: wait for etcd: done")
 		same(t, "the restarts after the snapshot", fmt.Sprint(strings.Count(after, "restart etcd: done")), "3")
-		same(
-			t,
-			"the versions",
-			on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"),
-			"3.6.17 3.6.17 3.6.17",
-		)
+		same(t, "the versions", on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"),
+			"3.6.17 3.6.17 3.6.17")
 	})
 	t.Run("the first host is replaced", func(t *testing.T) {
 		become(t, "h7 h8 h9")
@@ -60,12 +56,8 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 }
 
 func restoreBlock(id, snapshot, host string) string {
-	return fmt.Sprintf(
-		"restore {\nid = %q\nsnapshot = %q\nhost = %s\n}\n",
-		id,
-		snapshot,
-		strings.Replace(fmt.Sprintf("%q", host), `""`, "null", 1),
-	)
+	return fmt.Sprintf("restore {\nid = %q\nsnapshot = %q\nhost = %s\n}\n", id, snapshot,
+		strings.Replace(fmt.Sprintf("%q", host), `""`, "null", 1))
 }
 
 // download copies a file from a host to the machine that runs Terraform.
@@ -83,7 +75,8 @@ func download(t *testing.T, name, path, target string) string {
 
 func TestFullRecoveryOfEtcd(t *testing.T) {
 	config := threeMembers(t)
-	const backup = "backup {\nkeep = 2\nafter_command = \"test ! -e /tmp/offline\\ncp \\\"$SNAPSHOT\\\" /srv/shipped.db\"\n}\n"
+	const backup = "backup {\nkeep = 2\nafter_command = \"test ! -e /tmp/offline\\ncp \\\"$SNAPSHOT\\\" " +
+		"/srv/shipped.db\"\n}\n"
 	config.etcd = backup
 	w := newWorkspace(t, config)
 	w.change(t, config)
@@ -91,7 +84,8 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	on(
 		t,
 		"h6",
-		"etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; cp /srv/shipped.db /srv/good.db",
+		"etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; "+
+			"cp /srv/shipped.db /srv/good.db",
 	)
 	same(t, "the snapshots' modes", on(t, "h6", "stat -c %a /var/backups/etcd/* | xargs"), "600 600")
 	w.expectRepairs(t, []tampering{
@@ -131,13 +125,8 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 			`printf '#!/bin/sh\ncase $* in */etcd.service) flock /run/lock/slow true ;; esac\nexec /bin/rm.real "$@"\n' >/bin/rm; chmod 755 /bin/rm`)
 		config.etcd = backup + restoreBlock("killed", "/srv/good.db", "h6")
 		w.write(t, config)
-		_, _, _ = w.interruptAt(
-			t,
-			"apply -auto-approve",
-			time.Second,
-			func(_, _, step string) bool { return step == "stop etcd" },
-			kill,
-		)
+		_, _, _ = w.interruptAt(t, "apply -auto-approve", time.Second,
+			func(_, _, step string) bool { return step == "stop etcd" }, kill)
 		on(t, "h7", "systemctl stop slow; /bin/mv /bin/rm.real /bin/rm")
 		config.etcd = backup
 		w.write(t, config)
@@ -150,13 +139,8 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		ca := etcdCA(t, "h6").Cert
 		config.etcd = backup + restoreBlock("first", "/srv/good.db.gz", "h6")
 		w.write(t, config)
-		_, _, _ = w.interruptAt(
-			t,
-			"apply -auto-approve",
-			0,
-			func(_, _, step string) bool { return step == "start etcd" },
-			kill,
-		)
+		_, _, _ = w.interruptAt(t, "apply -auto-approve", 0,
+			func(_, _, step string) bool { return step == "start etcd" }, kill)
 		w.write(t, layout{members: config.members, etcd: backup})
 		w.expectRefusal(t, `the restore "first" has begun to replace the data, so it can only be finished`)
 		w.change(t, config)

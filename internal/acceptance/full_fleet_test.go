@@ -64,7 +64,8 @@ output "ref" { value = local.karmada }
 
 func karmadaMember(resource, host, name, mode, more string) string {
 	return fmt.Sprintf(
-		"resource \"slipway_karmada_member\" %q {\nkarmada = local.karmada\ncluster = local.%s\nname = %q\nmode = %q\n%s\n}\n",
+		"resource \"slipway_karmada_member\" %q {\nkarmada = local.karmada\ncluster = local.%s\nname = %q\nmode = "+
+			"%q\n%s\n}\n",
 		resource,
 		host,
 		name,

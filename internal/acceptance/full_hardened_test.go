@@ -33,15 +33,9 @@ func oidcIssuer(t *testing.T) (url, ca, token string) {
 			encode(key.N.Bytes()),
 		)
 	}))
-	token = encode(
-		[]byte(`{"alg": "RS256"}`),
-	) + "." + encode(
-		fmt.Appendf(
-			nil,
-			`{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`,
-			url,
-			time.Now().Add(time.Hour).Unix(),
-		),
+	token = encode([]byte(`{"alg": "RS256"}`)) + "." + encode(
+		fmt.Appendf(nil, `{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`, url,
+			time.Now().Add(time.Hour).Unix()),
 	)
 	sum := sha256.Sum256([]byte(token))
 	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, sum[:])
@@ -71,7 +65,9 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 		return on(
 			t,
 			"h3",
-			"kubectl create secret generic "+name+" --from-literal=a=b >/dev/null; etcdctl get --print-value-only /registry/secrets/default/"+name+" | head -c 40 | cut -d : -f 1-5 | head -n 1",
+			"kubectl create secret generic "+name+" --from-literal=a=b >/dev/null; "+
+				"etcdctl get --print-value-only /registry/secrets/default/"+name+" | head -c 40 | cut -d : "+
+				"-f 1-5 | head -n 1",
 		)
 	}
 	t.Run("encryption at rest, with no key in state", func(t *testing.T) {
@@ -83,7 +79,8 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 		on(t, "h3", `grep '"verb":"create"' /var/log/kubernetes/audit.log | grep -q '"resource":"secrets"'`)
 	})
 	t.Run("OIDC", func(t *testing.T) {
-		whoami := "KUBECONFIG=/dev/null kubectl --server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt --token " + token + " auth whoami"
+		whoami := "KUBECONFIG=/dev/null kubectl --server https://127.0.0.1:6443 --certificate-authority " +
+			"/etc/kubernetes/pki/ca.crt --token " + token + " auth whoami"
 		until(t, "h4", whoami) // An API server asks its issuer only after ten seconds.
 		contains(t, on(t, "h4", whoami), "oidc:ann")
 	})
@@ -104,12 +101,8 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 		w.expectFailure(t, "apply -auto-approve", "h3: restart kube-apiserver")
 		on(t, "h4", "kubectl get secret one; ! grep -q Wrong /etc/kubernetes/files/encryption.yaml")
 		w.edit(t, "encryption.yaml", "kind: Wrong", "kind: Encryption")
-		w.edit(
-			t,
-			"encryption.yaml",
-			"      - {name: first",
-			"      - {name: second, secret: "+key+"}\n      - {name: first",
-		)
+		w.edit(t, "encryption.yaml", "      - {name: first",
+			"      - {name: second, secret: "+key+"}\n      - {name: first")
 		lacks(t, "the plan", strings.Join(w.drift(t), "\n"), key)
 		contains(t, w.repair(t), "h3: restart kube-apiserver", "h4: restart kube-apiserver: done")
 		same(t, "how a Secret is stored", stored("two"), "k8s:enc:secretbox:v1:second")

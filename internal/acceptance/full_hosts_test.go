@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	install     = "apt-get update -q >/dev/null; DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "
+	install = "apt-get update -q >/dev/null; DEBIAN_FRONTEND=noninteractive apt-get install -qy " +
+		"--no-install-recommends "
 	oddPassword = `it's "$(not)" 100% 密码`
 )
 
@@ -113,7 +114,8 @@ ssh {
 	w.put(t, ".ssh/locked", lockedKey(t))
 
 	step(t, "an existing containerd and a firewall are named in the plan", func(t *testing.T) {
-		const advice = "ufw allow from 192.168.77.0/24; ufw route allow from 192.168.77.0/24; ufw allow from 10.244.0.0/16; ufw route allow from 10.244.0.0/16"
+		const advice = "ufw allow from 192.168.77.0/24; ufw route allow from 192.168.77.0/24; " +
+			"ufw allow from 10.244.0.0/16; ufw route allow from 10.244.0.0/16"
 		contains(t, w.must(t, "plan"), "h2: Slipway replaces /etc/containerd/config.toml", "h3: ufw is on", advice)
 		on(t, "h3", advice)
 	})
@@ -142,12 +144,8 @@ ssh {
 		)
 	})
 	t.Run("the old containerd's config is kept", func(t *testing.T) {
-		contains(
-			t,
-			on(t, "h2", "cat /var/lib/slipway/replaced/etc/containerd/config.toml.*; crictl version"),
-			`disabled_plugins = ["cri"]`,
-			"2.2.10",
-		)
+		contains(t, on(t, "h2", "cat /var/lib/slipway/replaced/etc/containerd/config.toml.*; crictl version"),
+			`disabled_plugins = ["cri"]`, "2.2.10")
 	})
 	t.Run("behind a DNS stub, pods get the real upstream", func(t *testing.T) {
 		on(
@@ -156,12 +154,9 @@ ssh {
 			`kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": {"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`,
 		)
 		until(t, "h1", "kubectl get pod dns | grep -q Completed")
-		same(
-			t,
-			"the name servers of the host and of the pod",
+		same(t, "the name servers of the host and of the pod",
 			on(t, "h3", "grep ^nameserver /etc/resolv.conf")+", "+on(t, "h1", "kubectl logs dns"),
-			"nameserver 127.0.0.53, nameserver 10.77.0.1",
-		)
+			"nameserver 127.0.0.53, nameserver 10.77.0.1")
 	})
 }
 
@@ -178,33 +173,17 @@ func TestFullHostsThatAreRefused(t *testing.T) {
 			contains(t, w.must(t, "plan"), append(wanted, "Apply will refuse")...)
 		})
 	}
-	refused(
-		"no forwarding",
-		func(t *testing.T) { setSSHD(t, "h8", "DisableForwarding yes") },
-		"",
-		"DisableForwarding no",
-	)
-	refused(
-		"requiretty",
-		func(t *testing.T) { feed(t, "h8", "cat >>/etc/sudoers.d/ops", "Defaults requiretty\n") },
-		"",
-		"h8: sudo refused",
-		"requiretty",
-	)
-	refused(
-		"a wrong password for sudo",
-		func(t *testing.T) { needSudoPassword(t, "h8", "passwd_tries=3") },
-		`ssh { sudo_password = "wrong" }`,
-		"h8: sudo refused",
-	)
+	refused("no forwarding", func(t *testing.T) { setSSHD(t, "h8", "DisableForwarding yes") }, "",
+		"DisableForwarding no")
+	refused("requiretty", func(t *testing.T) { feed(t, "h8", "cat >>/etc/sudoers.d/ops", "Defaults requiretty\n") }, "",
+		"h8: sudo refused", "requiretty")
+	refused("a wrong password for sudo", func(t *testing.T) { needSudoPassword(t, "h8", "passwd_tries=3") },
+		`ssh { sudo_password = "wrong" }`, "h8: sudo refused")
 	refused("folders from which nothing runs", func(t *testing.T) {
 		on(t, "h8", "mount -t tmpfs -o noexec tmpfs /opt; mount -t tmpfs -o ro tmpfs /usr/local")
 	}, "",
 		"h8: /opt is mounted noexec, and programs must run from /opt/cni/bin", "h8: /usr/local is mounted ro")
-	refused(
-		"another cluster's files",
-		func(t *testing.T) { on(t, "h8", "mkdir -p /etc/kubernetes; touch /etc/kubernetes/admin.conf") },
-		"",
-		"h8: holds another cluster's files: /etc/kubernetes/admin.conf",
-	)
+	refused("another cluster's files",
+		func(t *testing.T) { on(t, "h8", "mkdir -p /etc/kubernetes; touch /etc/kubernetes/admin.conf") }, "",
+		"h8: holds another cluster's files: /etc/kubernetes/admin.conf")
 }

@@ -51,7 +51,8 @@ func (s karmadaScene) testDependentClaim(t *testing.T) {
 	if err := os.MkdirAll(w.path("db/templates"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	const policy = "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: hello, name: %s}, " +
+	const policy = "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: " +
+		"hello, name: %s}, " +
 		"spec: {propagateDeps: true, resourceSelectors: [%s], placement: {clusterAffinity: {clusterNames: [push]}}}}"
 	w.put(t, "db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0")
 	w.put(t, "db/templates/policy.yaml", fmt.Sprintf(policy, "db", "{apiVersion: apps/v1, kind: Deployment, name: db}"))
@@ -73,7 +74,8 @@ spec:
       volumes: [{name: db, persistentVolumeClaim: {claimName: db}}]
 `)
 	w.apply(t)
-	const claim = "kubectl -n hello get persistentvolumeclaim db -o jsonpath='{.metadata.uid}{.metadata.deletionTimestamp}'"
+	const claim = "kubectl -n hello get persistentvolumeclaim db -o " +
+		"jsonpath='{.metadata.uid}{.metadata.deletionTimestamp}'"
 	until(t, "h2", claim)
 	before := on(t, "h2", claim)
 	w.expectFailure(t, "destroy -auto-approve", "the claim hello/db is in push only through propagateDeps")
@@ -88,10 +90,8 @@ spec:
 
 func tunnelLogin(t *testing.T, host string) tls.Certificate {
 	t.Helper()
-	login, err := tls.X509KeyPair(
-		[]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")),
-		[]byte(karmadaSecret(t, host, "proxy-agent", "tls.key")),
-	)
+	login, err := tls.X509KeyPair([]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")),
+		[]byte(karmadaSecret(t, host, "proxy-agent", "tls.key")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,12 +128,8 @@ func tunnelAdmits(t *testing.T, login tls.Certificate) bool {
 func (s karmadaScene) testOtherCRDs(t *testing.T) {
 	s.hub.put(t, "upstream.tar.gz", fetch(t, http.MethodGet, karmadaCRDs, nil))
 	s.hub.copyCharts(t)
-	pack := exec.CommandContext(
-		t.Context(),
-		"sh",
-		"-c",
-		"tar xzf upstream.tar.gz && cp widgets/crds/gadgets.yaml crds && tar czf more.tar.gz crds",
-	)
+	pack := exec.CommandContext(t.Context(), "sh", "-c",
+		"tar xzf upstream.tar.gz && cp widgets/crds/gadgets.yaml crds && tar czf more.tar.gz crds")
 	pack.Dir = s.hub.path(".")
 	if out, err := pack.CombinedOutput(); err != nil {
 		t.Fatal(err, string(out))

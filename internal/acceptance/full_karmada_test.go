@@ -47,12 +47,9 @@ func (s karmadaScene) joinedWith(settings string, names ...string) hcl {
 func (s karmadaScene) expectHello(t *testing.T, members ...string) {
 	t.Helper()
 	for _, member := range members {
-		same(
-			t,
-			"the Deployment in "+member,
+		same(t, "the Deployment in "+member,
 			s.api.kubectl(t, through(member)+"-n hello get deployment hello -o jsonpath='{.status.readyReplicas}'"),
-			"1",
-		)
+			"1")
 	}
 }
 
@@ -63,18 +60,10 @@ func TestFullKarmada(t *testing.T) {
 	s.hub = newWorkspace(t, s.config())
 	step(t, "the hub comes up in order", func(t *testing.T) {
 		t.Log(finished(s.hub.change(t, s.config(hubOn("local.h1", "")))))
-		same(
-			t,
-			"the restarts",
-			on(t, "h1", "kubectl -n karmada-system get pods -o jsonpath='{..restartCount}' | tr -d '0 '"),
-			"",
-		)
-		same(
-			t,
-			"what is exposed",
-			on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"),
-			"32443 32091",
-		)
+		same(t, "the restarts",
+			on(t, "h1", "kubectl -n karmada-system get pods -o jsonpath='{..restartCount}' | tr -d '0 '"), "")
+		same(t, "what is exposed", on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"),
+			"32443 32091")
 		lacks(t, "the state", s.hub.must(t, "state", "show", "slipway_karmada.hub"), "PRIVATE KEY")
 	})
 	s.takeHub(t)
@@ -102,7 +91,8 @@ func TestFullKarmada(t *testing.T) {
 		s.propagateClaim(t)
 		former := tunnelLogin(t, "h4")
 		same(t, "whether the tunnel admits the member", fmt.Sprint(tunnelAdmits(t, former)), "true")
-		const workload = "kubectl -n hello get deployment/hello persistentvolumeclaim/data -o jsonpath='{.items[*].metadata.uid}{..deletionTimestamp}'"
+		const workload = "kubectl -n hello get deployment/hello persistentvolumeclaim/data -o " +
+			"jsonpath='{.items[*].metadata.uid}{..deletionTimestamp}'"
 		before := map[string]string{}
 		for _, host := range modes {
 			before[host] = on(t, host, workload)
@@ -115,7 +105,8 @@ func TestFullKarmada(t *testing.T) {
 			until(
 				t,
 				host,
-				"! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E 'karmada|proxy-agent'",
+				"! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E "+
+					"'karmada|proxy-agent'",
 			)
 		}
 		s.members.change(t, s.joinedWith("delete_workloads = true", "push", "pull", "tunnel"))
@@ -132,17 +123,15 @@ func TestFullKarmada(t *testing.T) {
 			on(t, host, "kubectl -n hello create configmap theirs")
 		}
 		s.members.write(t, s.joined())
-		contains(
-			t,
-			s.members.must(t, "plan"),
-			"tunnel: unjoining deletes from the member what Karmada has put there: Deployment hello/hello",
-		)
+		contains(t, s.members.must(t, "plan"),
+			"tunnel: unjoining deletes from the member what Karmada has put there: Deployment hello/hello")
 		t.Log(finished(s.members.change(t, s.joined())))
 		for _, host := range modes {
 			until(
 				t,
 				host,
-				"! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E 'hello|karmada|proxy-agent'",
+				"! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E "+
+					"'hello|karmada|proxy-agent'",
 			)
 			same(
 				t,
@@ -150,7 +139,8 @@ func TestFullKarmada(t *testing.T) {
 				on(
 					t,
 					host,
-					"kubectl -n hello get namespace/hello configmap/theirs pvc/data -o jsonpath='{..deletionTimestamp}'",
+					"kubectl -n hello get namespace/hello configmap/theirs pvc/data -o "+
+						"jsonpath='{..deletionTimestamp}'",
 				),
 				"",
 			)
@@ -167,12 +157,8 @@ func TestFullKarmada(t *testing.T) {
 		contains(t, s.hub.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")
 		s.hub.change(t, s.config(hubOn("local.h1", "tunnel = false")))
 		s.api.kubectl(t, "-n hello get deployment hello")
-		same(
-			t,
-			"what is exposed",
-			on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"),
-			"32443",
-		)
+		same(t, "what is exposed", on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"),
+			"32443")
 		s.takeHub(t)
 		s.members.write(t, s.joined("tunnel"))
 		s.members.expectRefusal(t, "This Karmada has no tunnel server")
@@ -184,9 +170,7 @@ func TestFullKarmada(t *testing.T) {
 func (s *karmadaScene) takeHub(t *testing.T) {
 	t.Helper()
 	s.hub.put(t, "karmada.kubeconfig", s.hub.must(t, "output", "-raw", "kubeconfig"))
-	s.api, s.karmada = karmadaAPI(
-		s.hub.path("karmada.kubeconfig"),
-	), "locals {\nkarmada = "+s.hub.must(
+	s.api, s.karmada = karmadaAPI(s.hub.path("karmada.kubeconfig")), "locals {\nkarmada = "+s.hub.must(
 		t,
 		"output",
 		"-json",
@@ -198,19 +182,15 @@ func (s karmadaScene) testAgentRights(t *testing.T) {
 	s.hub.put(
 		t,
 		"agent.kubeconfig",
-		on(
-			t,
-			"h3",
-			"kubectl -n karmada-system get secret karmada-agent -o go-template='{{.data.kubeconfig | base64decode}}'",
-		),
+		on(t, "h3",
+			"kubectl -n karmada-system get secret karmada-agent -o go-template='{{.data.kubeconfig | base64decode}}'"),
 	)
 	for action, want := range map[string]string{
-		"list works -n karmada-es-pull": "yes", "list works -n karmada-es-push": "no", "get secret/push -n karmada-cluster": "no",
+		"list works -n karmada-es-pull": "yes", "list works -n karmada-es-push": "no", "get secret/push -n " +
+			"karmada-cluster": "no",
 		"update clusters/pull": "no", "delete clusters/push": "no", "create deployments": "no",
 	} {
-		out, _ := karmadaAPI(
-			s.hub.path("agent.kubeconfig"),
-		).try("auth can-i " + action + " 2>/dev/null")
+		out, _ := karmadaAPI(s.hub.path("agent.kubeconfig")).try("auth can-i " + action + " 2>/dev/null")
 		// No is status 1.
 		same(t, "whether it may "+action, out, want)
 	}
@@ -227,14 +207,16 @@ func (s karmadaScene) testHops(t *testing.T) {
 		do         func(*testing.T)
 	}{
 		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089", patch(`{"proxyURL": "http://127.0.0.1:8089"}`)},
-		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+"scale deployment proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
+		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+"scale deployment "+
+			"proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
 		{"a wrong identifier", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+`patch deployment proxy-agent --type=json -p '[
 {"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'; `+agents+"rollout status deployment proxy-agent")},
 		{"proxy-agent cannot dial apiEndpoint", "proxy-agent cannot dial https://10.77.0.14:6", patch(`{"apiEndpoint": "https://10.77.0.14:6"}`)},
 		{"an empty apiEndpoint", "the Cluster has no apiEndpoint", patch(`{"apiEndpoint": null}`)},
 		{"no secretRef", "Karmada lacks the member's CA (secretRef)", patch(`{"secretRef": null}`)},
 		{"the caller is not bound", "the caller is not bound to clusters/proxy", func(t *testing.T) { s.api.kubectl(t, "delete clusterrolebinding slipway:probe:tunnel") }},
-		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer", run("h4", "pkill -STOP -x proxy-agent")},
+		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer", run("h4", "pkill "+
+			"-STOP -x proxy-agent")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.do(t)
@@ -268,28 +250,18 @@ func (s karmadaScene) testNames(t *testing.T) {
 }
 
 func (s karmadaScene) testMemberSettings(t *testing.T) {
-	const fields = "get cluster pull -o jsonpath='{.metadata.labels} {.spec.provider} {.spec.region} {.spec.zones} {.spec.proxyURL} {.spec.taints[*].key}'"
-	s.api.kubectl(
-		t,
-		`patch cluster pull --type=merge -p '{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}'`,
-	)
-	edited := karmadaMember(
-		"pull",
-		"h3",
-		"pull",
-		"tunnel",
-		"labels = { tier = \"edge\" }\ncloud_provider = \"metal\"\nregion = \"eu\"\nzones = [\"a\"]",
-	)
+	const fields = "get cluster pull -o jsonpath='{.metadata.labels} {.spec.provider} {.spec.region} {.spec.zones} " +
+		"{.spec.proxyURL} {.spec.taints[*].key}'"
+	s.api.kubectl(t,
+		`patch cluster pull --type=merge -p '{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}'`)
+	edited := karmadaMember("pull", "h3", "pull", "tunnel",
+		"labels = { tier = \"edge\" }\ncloud_provider = \"metal\"\nregion = \"eu\"\nzones = [\"a\"]")
 	s.members.change(t, hcl(s.joined("push", "tunnel").String()+edited))
 	same(t, "the Cluster", s.api.kubectl(t, fields), `{"tier":"edge"} metal eu ["a"] http://127.0.0.1:8088 theirs`)
 	s.members.change(t, s.joined("push", "pull", "tunnel"))
 	same(t, "the Cluster", s.api.kubectl(t, fields), "theirs")
-	same(
-		t,
-		"what is left of the tunnel",
-		on(t, "h3", "kubectl -n karmada-system get deployments,secrets -o name | grep proxy || true"),
-		"",
-	)
+	same(t, "what is left of the tunnel",
+		on(t, "h3", "kubectl -n karmada-system get deployments,secrets -o name | grep proxy || true"), "")
 }
 
 func karmadaSecret(t *testing.T, host, secret, key string) string {
@@ -310,29 +282,17 @@ func karmadaCA(t *testing.T, name string) pki.Pair {
 // expire gives a Secret's certificate a new end, as if it had been issued a year ago.
 func expire(t *testing.T, host, secret, authority string, end time.Time) {
 	t.Helper()
-	pair := resign(
-		t,
-		karmadaCA(t, authority),
-		karmadaSecret(t, host, secret, "tls.crt"),
-		func(r *pki.Request) { r.NotAfter = end },
-	)
-	feed(
-		t,
-		host,
-		"kubectl -n karmada-system patch secret "+secret+" --patch-file /dev/stdin",
-		fmt.Sprintf(`{"stringData": {"tls.crt": %q, "tls.key": %q}}`, pair.Cert, pair.Key),
-	)
+	pair := resign(t, karmadaCA(t, authority), karmadaSecret(t, host, secret, "tls.crt"),
+		func(r *pki.Request) { r.NotAfter = end })
+	feed(t, host, "kubectl -n karmada-system patch secret "+secret+" --patch-file /dev/stdin",
+		fmt.Sprintf(`{"stringData": {"tls.crt": %q, "tls.key": %q}}`, pair.Cert, pair.Key))
 }
 
 func (s karmadaScene) testRenewal(t *testing.T) {
 	expire(t, "h1", "karmada-apiserver", "ca", time.Now().Add(-time.Minute))
 	expire(t, "h1", "karmada-etcd", "etcd-ca", time.Now().Add(24*time.Hour))
-	contains(
-		t,
-		strings.Join(s.hub.drift(t), "\n"),
-		"certificate karmada-apiserver: expired on",
-		"certificate karmada-etcd: expires on",
-	)
+	contains(t, strings.Join(s.hub.drift(t), "\n"), "certificate karmada-apiserver: expired on",
+		"certificate karmada-etcd: expires on")
 	progress := s.hub.repair(t)
 	contains(t, progress, "karmada-etcd: upgrade: done", "karmada-apiserver: upgrade: done")
 	lacks(t, "the repair", progress, "karmada-controllers: upgrade")
@@ -347,10 +307,8 @@ func (s karmadaScene) testRenewal(t *testing.T) {
 func (s karmadaScene) testExistingKarmada(t *testing.T) {
 	s.members.change(t, s.joined("push", "pull"))
 	existing := fmt.Sprintf("locals { karmada = { kubeconfig_path = %q } }\n", s.api)
-	w := newWorkspace(
-		t,
-		s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"`)),
-	)
+	w := newWorkspace(t,
+		s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"`)))
 	w.expectRefusal(t, "no tunnel server that Slipway knows of", "describe it in a tunnel block")
 
 	ca := karmadaCA(t, "tunnel-ca")
@@ -374,12 +332,8 @@ tunnel {
 
 func (s karmadaScene) testDeadMember(t *testing.T) {
 	lab(t, "stop", "h2", "h3")
-	s.members.expectFailure(
-		t,
-		"destroy -auto-approve",
-		`add "pull" to the provider's abandon_members`,
-		`add "push" to the provider's abandon_members`,
-	)
+	s.members.expectFailure(t, "destroy -auto-approve", `add "pull" to the provider's abandon_members`,
+		`add "push" to the provider's abandon_members`)
 	same(t, "the clusters", s.api.kubectl(t, "get clusters -o name | wc -l"), "2")
 	s.members.env = []string{"SLIPWAY_ABANDON_MEMBERS=push,pull"}
 	contains(t, s.members.must(t, "destroy", "-auto-approve"), "pull: the member is not cleaned")
@@ -396,11 +350,8 @@ func (s karmadaScene) testOwnCA(t *testing.T) {
 		return s.config(
 			hubOn(
 				s.fleet["h1"].byKubeconfig().ref,
-				fmt.Sprintf(
-					"namespace = \"own\"\netcd_members = 3\nca {\ncertificate = %q\nkey_wo = %q\n}",
-					ca.Cert,
-					key,
-				),
+				fmt.Sprintf("namespace = \"own\"\netcd_members = 3\nca {\ncertificate = %q\nkey_wo = %q\n}", ca.Cert,
+					key),
 			),
 		)
 	}
@@ -413,7 +364,8 @@ func (s karmadaScene) testOwnCA(t *testing.T) {
 	on(
 		t,
 		"h1",
-		"kubectl -n own delete pod karmada-etcd-0 karmada-etcd-1; kubectl -n own rollout status statefulset karmada-etcd",
+		"kubectl -n own delete pod karmada-etcd-0 karmada-etcd-1; "+
+			"kubectl -n own rollout status statefulset karmada-etcd",
 	)
 	s.hub.apply(t)
 	s.api.kubectl(t, "get configmap precious")

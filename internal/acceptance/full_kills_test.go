@@ -36,11 +36,8 @@ func TestFullKills(t *testing.T) {
 		})
 	}
 	operation("create", 15, func(*testing.T) {})
-	operation(
-		"member change",
-		8,
-		func(*testing.T) { config.members, config.servers = hosts("h2 h3 h5"), hosts("h2 h5") },
-	)
+	operation("member change", 8,
+		func(*testing.T) { config.members, config.servers = hosts("h2 h3 h5"), hosts("h2 h5") })
 	operation("upgrade", 6, func(*testing.T) { config.kubernetes = "1.34.3" })
 	operation("restore", 6, func(t *testing.T) {
 		on(t, "h2", "etcdctl snapshot save /srv/snapshot.db 2>/dev/null; kubectl delete configmap precious")
@@ -52,13 +49,9 @@ func TestFullKills(t *testing.T) {
 		step(t, name, func(t *testing.T) {
 			edit()
 			w.write(t, config)
-			struck, out, _ := w.interruptAt(
-				t,
-				"apply -auto-approve",
-				100*time.Millisecond,
+			struck, out, _ := w.interruptAt(t, "apply -auto-approve", 100*time.Millisecond,
 				func(_, subject, step string) bool { return subject == host && strings.HasPrefix(step, during) },
-				func(*exec.Cmd) { strike(t) },
-			)
+				func(*exec.Cmd) { strike(t) })
 			if !struck {
 				t.Fatalf("no step %q ran on %s:\n%s", during, host, verdict(out))
 			}
@@ -87,7 +80,8 @@ func TestFullKills(t *testing.T) {
 		on(
 			t,
 			"h2",
-			"grep -rqa /registry/configmaps/default/precious /var/lib/etcd.slipway-aside-*/member; ! pidof etcd kubelet kube-apiserver",
+			"grep -rqa /registry/configmaps/default/precious /var/lib/etcd.slipway-aside-*/member; "+
+				"! pidof etcd kubelet kube-apiserver",
 		)
 	})
 	t.Logf("%d kills in all", kills)
@@ -113,7 +107,8 @@ func TestFullKillsRule9ALockNamesItsHolderAndLapses(t *testing.T) {
 			on(
 				t,
 				"h7",
-				"if flock -n /run/slipway/step true; then echo 'the running step does not hold the lock'; exit 1; fi; rm /tmp/wait",
+				"if flock -n /run/slipway/step true; then echo 'the running step does not hold the lock'; exit 1; "+
+					"fi; rm /tmp/wait",
 			)
 			second.change(t, config)
 		},

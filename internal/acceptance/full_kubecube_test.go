@@ -13,7 +13,8 @@ import (
 
 func kubecubeMember(host, name, more string) string {
 	return fmt.Sprintf(
-		"resource \"slipway_kubecube_member\" %[1]q {\npivot = slipway_kubecube.pivot.ref\ncluster = local.%[1]s\nname = %q\n%s\n}\n",
+		"resource \"slipway_kubecube_member\" %[1]q {\npivot = slipway_kubecube.pivot.ref\ncluster = "+
+			"local.%[1]s\nname = %q\n%s\n}\n",
 		host,
 		name,
 		more,
@@ -69,7 +70,8 @@ func TestFullKubeCube(t *testing.T) {
 		on(
 			t,
 			"h6",
-			"kubectl -n kubecube-system delete $(kubectl -n kubecube-system get serviceaccounts -o name | grep kubecube-access)",
+			"kubectl -n kubecube-system delete $(kubectl -n kubecube-system get serviceaccounts -o name | grep "+
+				"kubecube-access)",
 		)
 		w.drift(t)
 		contains(t, w.repair(t), "edge: update its Cluster: done")
@@ -84,12 +86,8 @@ func TestFullKubeCube(t *testing.T) {
 		if err != nil || issueErr != nil {
 			t.Fatal(err, issueErr)
 		}
-		certificates := fmt.Sprintf(
-			"certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}",
-			ca.Cert,
-			pair.Cert,
-			pair.Key,
-		)
+		certificates := fmt.Sprintf("certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}", ca.Cert, pair.Cert,
+			pair.Key)
 		w.change(t, f.config(pivot, kubecubeMember("h6", "edge", ""), kubecubeMember("h7", "second", certificates)))
 		same(
 			t,

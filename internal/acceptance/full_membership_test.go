@@ -37,20 +37,13 @@ func (w *workspace) become(t *testing.T, config *layout, servers string) {
 	t.Log(finished(w.change(t, *config)))
 	first := config.servers[0]
 	same(t, "the member list", memberNames(t, first), servers)
-	same(
-		t,
-		"the servers in a worker's HAProxy",
-		on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"),
-		servers,
-	)
+	same(t, "the servers in a worker's HAProxy",
+		on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers)
 	same(
 		t,
 		"the control-plane nodes",
-		on(
-			t,
-			first,
-			"kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs",
-		),
+		on(t, first,
+			"kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"),
 		servers,
 	)
 	for _, name := range config.servers {
@@ -78,12 +71,8 @@ func TestFullMembershipGrowthAndReplacement(t *testing.T) {
 				w.become(t, &config, servers)
 			}
 		})
-		same(
-			t,
-			"the keys on a removed host",
-			on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"),
-			"",
-		)
+		same(t, "the keys on a removed host",
+			on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
 	})
 }
 

@@ -106,33 +106,23 @@ registry {
 		}
 		proxy.mutex.Lock()
 		defer proxy.mutex.Unlock()
-		same(
-			t,
-			"what the proxy was asked for",
-			strings.Join(slices.Sorted(maps.Keys(proxy.asked)), " "),
-			"deb.debian.org docker.m.daocloud.io k8s.m.daocloud.io",
-		)
+		same(t, "what the proxy was asked for", strings.Join(slices.Sorted(maps.Keys(proxy.asked)), " "),
+			"deb.debian.org docker.m.daocloud.io k8s.m.daocloud.io")
 	})
 	t.Run("settings that go are drift, and leave no credentials behind", func(t *testing.T) {
 		config.provider, w.env = "", nil
 		w.write(t, config)
 		lines := strings.Join(w.drift(t), "\n")
-		contains(
-			t,
-			lines,
+		contains(t, lines,
 			"h2: /etc/containerd/certs.d/images.example.com/hosts.toml is for a registry that is not declared",
-			"h2: /etc/containerd/config.toml",
-		)
+			"h2: /etc/containerd/config.toml")
 		lacks(t, "the plan", lines, base64.StdEncoding.EncodeToString([]byte("robot$ci:"))[:8])
 		w.repair(t)
 		same(
 			t,
 			"what is left",
-			on(
-				t,
-				"h2",
-				"grep -rlE 'auth = |HTTP_PROXY|daocloud' /etc/containerd /etc/slipway /var/lib/slipway || true",
-			),
+			on(t, "h2",
+				"grep -rlE 'auth = |HTTP_PROXY|daocloud' /etc/containerd /etc/slipway /var/lib/slipway || true"),
 			"",
 		)
 	})

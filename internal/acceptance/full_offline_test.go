@@ -54,12 +54,8 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 	lab(t, "internet", "off")
 	defer lab(t, "internet", "on")
 	step(t, "missing packages are named in preflight", func(t *testing.T) {
-		contains(
-			t,
-			w.must(t, "plan"),
-			"Apply will refuse",
-			"h1: lacks the packages iptables, conntrack, haproxy, and its package sources do not have them",
-		)
+		contains(t, w.must(t, "plan"), "Apply will refuse",
+			"h1: lacks the packages iptables, conntrack, haproxy, and its package sources do not have them")
 		lab(t, "internet", "on")
 		lacks(t, "the plan of a host with a package mirror", w.must(t, "plan"), "Apply will refuse")
 		on(t, "h1", install+"iptables conntrack haproxy")
@@ -74,40 +70,27 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 		early := config
 		early.kubernetes = "1.34.3"
 		w.write(t, early)
-		w.expectFailure(
-			t,
-			"apply -auto-approve",
-			"Refused before changing anything",
-			"the workers have not been given registry.k8s.io/kube-proxy:v1.34.3",
-		)
+		w.expectFailure(t, "apply -auto-approve", "Refused before changing anything",
+			"the workers have not been given registry.k8s.io/kube-proxy:v1.34.3")
 		w.write(t, config)
-		contains(
-			t,
-			strings.Join(w.drift(t), "\n"),
-			"h5: lacks the image registry.k8s.io/kube-proxy:v1.34.3; want it loaded",
-		)
+		contains(t, strings.Join(w.drift(t), "\n"),
+			"h5: lacks the image registry.k8s.io/kube-proxy:v1.34.3; want it loaded")
 		w.repair(t)
 	})
 	step(t, "both upgrade", func(t *testing.T) {
-		config.kubernetes, config.more = "1.34.3", strings.Replace(
-			config.more,
-			"storage {",
-			"log_level = \"debug\"\nstorage {",
-			1,
-		)
+		config.kubernetes, config.more = "1.34.3", strings.Replace(config.more, "storage {",
+			"log_level = \"debug\"\nstorage {", 1)
 		t.Log(finished(w.change(t, config)))
 		same(t, "the kubelets", kubeletVersions(t, "h1"), "v1.34.3 v1.34.3")
-		same(
-			t,
-			"Kuboard's log level",
+		same(t, "Kuboard's log level",
 			fetch(t, http.MethodGet, "http://10.77.0.11:30080/stand-in/variables/KUBOARD_SERVER_LOGRUS_LEVEL", nil),
-			"debug",
-		)
+			"debug")
 	})
 	step(t, "side-loaded images survive the kubelet's garbage collection", func(t *testing.T) {
 		// The one that loses its pin shows that a collection has run.
 		const busybox = "docker.io/library/busybox:1.37"
-		const unpin = "ctr -n k8s.io images ls | grep -F \"$(ctr -n k8s.io images ls name==" + busybox + " | awk 'NR == 2 { print $3 }')\" | while read -r name _; do " +
+		const unpin = "ctr -n k8s.io images ls | grep -F \"$(ctr -n k8s.io images ls name==" + busybox + " | awk 'NR " +
+			"== 2 { print $3 }')\" | while read -r name _; do " +
 			"ctr -n k8s.io images label \"$name\" io.cri-containerd.pinned=; done"
 		on(t, "h1", unpin)
 		config.plane += `kubelet { extra_config = yamlencode({ imageGCHighThresholdPercent = 1, imageGCLowThresholdPercent = 0, imageMinimumGCAge = "1s" }) }`

@@ -58,22 +58,15 @@ func TestFullRecovery(t *testing.T) {
 	config.etcd = "backup {}\n"
 	w := newWorkspace(t, config)
 	w.change(t, config)
-	same(
-		t,
-		"the first backups that hold the cluster",
-		on(t, "h1", "grep -la /registry/namespaces /var/backups/etcd/*"),
-		on(t, "h1", "ls /var/backups/etcd/*"),
-	)
+	same(t, "the first backups that hold the cluster", on(t, "h1", "grep -la /registry/namespaces /var/backups/etcd/*"),
+		on(t, "h1", "ls /var/backups/etcd/*"))
 	deployWeb(t, "h1")
 	ca := readPair(t, "h1", "/etc/kubernetes/pki/ca.crt", "/etc/kubernetes/pki/ca.key")
 
 	step(t, "leaves near expiry are drift, and are renewed", func(t *testing.T) {
 		shorten(t, "h2", time.Now().Add(10*24*time.Hour))
 		lines := w.drift(t)
-		if text := strings.Join(
-			lines,
-			"\n",
-		); len(lines) != 9 || strings.Count(text, "expires on") != 9 ||
+		if text := strings.Join(lines, "\n"); len(lines) != 9 || strings.Count(text, "expires on") != 9 ||
 			strings.Count(text, "h2: ") != 9 {
 			t.Errorf("want nine expiring certificates on h2, and got:\n%s", text)
 		}
@@ -91,12 +84,8 @@ func TestFullRecovery(t *testing.T) {
 		lab(t, append([]string{"stop"}, all...)...)
 		lab(t, append([]string{"start"}, all...)...)
 		on(t, "h1", "! kubectl --request-timeout=3s get nodes && ! etcdctl --command-timeout=2s endpoint health")
-		contains(
-			t,
-			strings.Join(w.drift(t), "\n"),
-			"h1: "+etcdSSL+"member.pem expired on",
-			"h3: /etc/kubernetes/pki/apiserver.crt expired on",
-		)
+		contains(t, strings.Join(w.drift(t), "\n"), "h1: "+etcdSSL+"member.pem expired on",
+			"h3: /etc/kubernetes/pki/apiserver.crt expired on")
 		t.Log(finished(w.repair(t)))
 		same(t, "the nodes", readyNodes(t, "h1"), "h1 h2 h3 h4 h5")
 	})
@@ -104,23 +93,21 @@ func TestFullRecovery(t *testing.T) {
 	snapshot := on(
 		t,
 		"h1",
-		"kubectl create configmap saved >/dev/null; systemctl start slipway-etcd-backup; cat /var/lib/slipway/etcd-backup.last",
+		"kubectl create configmap saved >/dev/null; systemctl start slipway-etcd-backup; "+
+			"cat /var/lib/slipway/etcd-backup.last",
 	)
 	local := download(t, "h1", snapshot, w.path("snapshot.db"))
 	expectRestored := func(t *testing.T, through, nodes string) {
 		t.Helper()
-		same(
-			t,
-			"the ConfigMaps",
-			on(t, through, "kubectl get configmaps -o name | grep -v kube-root | xargs"),
-			"configmap/saved",
-		)
+		same(t, "the ConfigMaps", on(t, through, "kubectl get configmaps -o name | grep -v kube-root | xargs"),
+			"configmap/saved")
 		same(t, "the CA", on(t, through, "cat /etc/kubernetes/pki/ca.crt")+"\n", ca.Cert)
 		same(t, "the nodes", readyNodes(t, through), nodes)
 		on(
 			t,
 			through,
-			"kubectl rollout restart deployment/web; kubectl rollout status --timeout=3m deployment/web; kubectl create configmap later",
+			"kubectl rollout restart deployment/web; kubectl rollout status --timeout=3m deployment/web; "+
+				"kubectl create configmap later",
 		)
 	}
 	step(t, "rule 7: a restore onto the same hosts restarts the API servers and the kubelets", func(t *testing.T) {
@@ -128,14 +115,8 @@ func TestFullRecovery(t *testing.T) {
 		config.etcd = restoreBlock("same-hosts", snapshot, "h1")
 		progress := w.change(t, config)
 		t.Log(finished(progress))
-		contains(
-			t,
-			progress,
-			"save a snapshot of the present data: done",
-			"prod: stop the API servers: done",
-			"h2: restart kubelet: done",
-			"h5: restart kubelet: done",
-		)
+		contains(t, progress, "save a snapshot of the present data: done", "prod: stop the API servers: done",
+			"h2: restart kubelet: done", "h5: restart kubelet: done")
 		expectRestored(t, "h1", "h1 h2 h3 h4 h5")
 	})
 	step(t, "a restore after quorum is lost, with two hosts dead", func(t *testing.T) {

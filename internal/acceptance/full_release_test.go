@@ -20,7 +20,8 @@ func built(t *testing.T, name string) string {
 	return path
 }
 
-// asLaptop runs the program as nobody, with nothing on PATH, and with only a key and the installed provider in its home.
+// asLaptop runs the program as nobody, with nothing on PATH,
+// and with only a key and the installed provider in its home.
 func asLaptop(t *testing.T, program, installed string) *workspace {
 	t.Helper()
 	w := &workspace{dir: t.TempDir()}
@@ -83,11 +84,7 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 			t,
 			"h3",
 			"crictl ps -q",
-		) + on(
-			t,
-			"h4",
-			"crictl ps -q",
-		)
+		) + on(t, "h4", "crictl ps -q")
 	}
 	before := running()
 	w.env = nil

@@ -65,7 +65,8 @@ func TestFullUpgradesThatGoWrong(t *testing.T) {
 	config.pool = "drain { delete_unmanaged_pods = true }"
 	step(t, "Ctrl-C ends a drain that cannot finish, and the node is uncordoned", func(t *testing.T) {
 		on(t, "h1", strings.NewReplacer("bare", "held", "h3", "h2").Replace(barePod)+
-			"; kubectl wait --for=condition=Ready pod/held; kubectl create pdb held --selector=run=held --min-available=1")
+			"; kubectl wait --for=condition=Ready pod/held; "+
+			"kubectl create pdb held --selector=run=held --min-available=1")
 		w.write(t, config)
 		_, out, _ := w.interruptAt(t, "apply -auto-approve", 0, func(_, _, step string) bool {
 			return strings.HasPrefix(step, "drain") && cordoned() != ""

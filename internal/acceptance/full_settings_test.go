@@ -31,7 +31,8 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		return on(t, name, "pidof kube-apiserver kube-controller-manager kube-scheduler kubelet")
 	}
 	for lines, objection := range map[string]string{
-		`extra_args { api_server = { event-tll = "2h" } }`:                      "kube-apiserver v1.34.3 rejects its settings: unknown flag: --event-tll",
+		`extra_args { api_server = { event-tll = "2h" } }`: "kube-apiserver v1.34.3 rejects its " +
+			"settings: unknown flag: --event-tll",
 		`extra_args { controller_manager = { node-monitor-period = "often" } }`: `invalid argument "often" for "--node-monitor-period"`,
 		`kubelet { extra_config = "maxPod: 3" }`:                                `kubelet v1.34.3 would ignore a setting of extra_config: unknown field "maxPod"`,
 		`kubelet { extra_args = { max-pod = "3" } }`:                            "unknown flag: --max-pod",
@@ -59,13 +60,8 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		before := processes("h2")
 		w.write(t, with(`extra_args { api_server = { audit-policy-file = "/nowhere", audit-log-path = "-" } }`))
 		for range 2 {
-			w.expectFailure(
-				t,
-				"apply -auto-approve",
-				"h1: restart kube-apiserver",
-				"/nowhere",
-				"The change was taken back",
-			)
+			w.expectFailure(t, "apply -auto-approve", "h1: restart kube-apiserver", "/nowhere",
+				"The change was taken back")
 			on(t, "h1", "kubectl get --raw /readyz; ! grep -q nowhere "+manifests+"kube-apiserver.yaml")
 		}
 		same(t, "h2's processes", processes("h2"), before)

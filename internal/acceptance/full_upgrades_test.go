@@ -30,11 +30,8 @@ func TestFullUpgradesUnderTraffic(t *testing.T) {
 		same(
 			t,
 			"old images in use",
-			on(
-				t,
-				"h1",
-				"kubectl get pods -A -o jsonpath='{..spec.containers[*].image}' | grep -o '[^ ]*v1.33.4' || true",
-			),
+			on(t, "h1",
+				"kubectl get pods -A -o jsonpath='{..spec.containers[*].image}' | grep -o '[^ ]*v1.33.4' || true"),
 			"",
 		)
 		contains(t, on(t, "h1", "ls /var/backups/etcd"), "before-kubernetes-1.34.3-", "before-etcd-3.6.17-")
@@ -91,7 +88,10 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
 		t,
 		"rule 10: containerd stays at its pin through an upgrade, and moves with component_versions",
 		func(t *testing.T) {
-			runtimes := func() string { return on(t, "h2", "containerd --version") + on(t, "h4", "containerd --version") }
+			runtimes := func() string {
+				return on(t, "h2", "containerd --version") + on(t, "h4", "containerd "+
+					"--version")
+			}
 			same(t, "hosts on containerd 1.7.32", fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2")
 			config.pool = `component_versions = { containerd = "2.2.10" }`
 			contains(t, w.change(t, config), "h2: restart containerd: done", "h3: restart containerd: done")

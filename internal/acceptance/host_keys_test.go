@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// expectStateToVouchForHostKeys gives the cluster's only host another key, and runs as a CI runner that has never seen it.
+// expectStateToVouchForHostKeys gives the cluster's only host another key,
+// and runs as a CI runner that has never seen it.
 func expectStateToVouchForHostKeys(t *testing.T, w *workspace, config layout) {
 	name := config.servers[0]
 	for _, user := range []string{

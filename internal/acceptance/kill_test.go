@@ -114,11 +114,8 @@ func testEtcdKills(t *testing.T) {
 	// A CA counts from the first member's start: before that, nothing has used it.
 	atLeast(
 		t,
-		w.killAtEveryStep(
-			t,
-			"apply -auto-approve",
-			unchanging(t, "h6", "test -d /var/lib/etcd/member; cat "+etcdSSL+"ca.pem"),
-		),
+		w.killAtEveryStep(t, "apply -auto-approve",
+			unchanging(t, "h6", "test -d /var/lib/etcd/member; cat "+etcdSSL+"ca.pem")),
 		3,
 	)
 	w.expectEmptyPlan(t)
@@ -127,13 +124,9 @@ func testEtcdKills(t *testing.T) {
 	t.Run("Ctrl-C lets a restart finish, and starts no other", func(t *testing.T) {
 		config.etcd = `log_level = "warn"`
 		w.write(t, config)
-		_, out, err := w.interruptAt(
-			t,
-			"apply -auto-approve",
-			0,
+		_, out, err := w.interruptAt(t, "apply -auto-approve", 0,
 			func(_, _, step string) bool { return step == "restart etcd" },
-			func(process *exec.Cmd) { _ = process.Process.Signal(syscall.SIGINT) },
-		)
+			func(process *exec.Cmd) { _ = process.Process.Signal(syscall.SIGINT) })
 		progress := w.progress()
 		if err == nil || strings.Count(progress, "restart etcd: started") != 1 ||
 			!strings.Contains(progress, "restart etcd: done") {

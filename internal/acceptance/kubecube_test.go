@@ -21,12 +21,8 @@ output "command" { value = slipway_kubecube.pivot.password_command }
 
 func (g ground) logsIn(t *testing.T, password string) string {
 	t.Helper()
-	return fetch(
-		t,
-		http.MethodPost,
-		g.endpoint(30080)+"/api/v1/cube/login",
-		strings.NewReader(fmt.Sprintf(`{"name": "admin", "password": %q}`, password)),
-	)
+	return fetch(t, http.MethodPost, g.endpoint(30080)+"/api/v1/cube/login",
+		strings.NewReader(fmt.Sprintf(`{"name": "admin", "password": %q}`, password)))
 }
 
 func (g ground) testKubeCubePivot(t *testing.T) {
@@ -38,12 +34,8 @@ func (g ground) testKubeCubePivot(t *testing.T) {
 
 	w.change(t, g.config("%s", g.pivot("")))
 	password := on(t, g.server, w.must(t, "output", "-raw", "command"))
-	same(
-		t,
-		"the logins with the generated and the public password",
-		g.logsIn(t, password)+" "+g.logsIn(t, "admin123"),
-		"true false",
-	)
+	same(t, "the logins with the generated and the public password", g.logsIn(t, password)+" "+g.logsIn(t, "admin123"),
+		"true false")
 	jwt := fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/jwt", nil)
 	same(t, "the audit service's JWT secret", fetch(t, http.MethodGet, g.endpoint(30008)+"/stand-in/jwt", nil), jwt)
 	lacks(t, "the state", w.read(t, "terraform.tfstate"), jwt)
@@ -57,7 +49,8 @@ func (g ground) testKubeCubePivot(t *testing.T) {
 		on(
 			t,
 			g.server,
-			"kubectl get validatingwebhookconfigurations,clusterrolebindings,clusters.cluster.kubecube.io -o name | grep -E 'warden|cube' || true",
+			"kubectl get validatingwebhookconfigurations,clusterrolebindings,clusters.cluster.kubecube.io -o name | "+
+				"grep -E 'warden|cube' || true",
 		),
 		"",
 	)

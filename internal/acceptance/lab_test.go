@@ -147,12 +147,8 @@ func fetch(t testing.TB, method, url string, body io.Reader) string {
 // sendProgram puts a program of another release on a host, as someone would by hand.
 func sendProgram(t testing.TB, name, url, unpack, target string) {
 	t.Helper()
-	feed(
-		t,
-		name,
-		fmt.Sprintf("%s >%[2]s.new; chmod 755 %[2]s.new; mv %[2]s.new %[2]s", unpack, target),
-		fetch(t, http.MethodGet, url, nil),
-	)
+	feed(t, name, fmt.Sprintf("%s >%[2]s.new; chmod 755 %[2]s.new; mv %[2]s.new %[2]s", unpack, target),
+		fetch(t, http.MethodGet, url, nil))
 }
 
 func kubeletURL(version string) string {

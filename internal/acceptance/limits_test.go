@@ -25,19 +25,16 @@ func zipBomb(t *testing.T) string {
 	return archive.String()
 }
 
-// testLimits gives Terraform and the provider 1 GiB each, so that an input which is not refused in time ends in a crash.
+// testLimits gives Terraform and the provider 1 GiB each,
+// so that an input which is not refused in time ends in a crash.
 func testLimits(t *testing.T) {
 	const cluster = `cluster = { kubeconfig_path = "none" }`
 	crds := func(source string) string {
 		return fmt.Sprintf("resource \"slipway_crds\" \"main\" {\n%s\nsource = %q\n}", cluster, source)
 	}
 	release := func(chart, more string) string {
-		return fmt.Sprintf(
-			"resource \"slipway_helm_release\" \"main\" {\n%s\nname = \"web\"\nchart = %q\n%s\n}",
-			cluster,
-			chart,
-			more,
-		)
+		return fmt.Sprintf("resource \"slipway_helm_release\" \"main\" {\n%s\nname = \"web\"\nchart = %q\n%s\n}",
+			cluster, chart, more)
 	}
 	w := newWorkspace(t, hcl(requiredProviders))
 	w.copyCharts(t)
@@ -71,7 +68,8 @@ func testLimits(t *testing.T) {
 		"a huge file in a chart":       {release("./web", ""), "larger than the maximum"},
 		"too many servers":             {strings.TrimPrefix(layout{members: hosts("h1"), servers: many}.String(), requiredProviders), "at most 15"},
 		"a huge file for an API server": {
-			strings.TrimPrefix(layout{members: hosts("h89"), servers: hosts("h89"), plane: "files {\nname = \"a\"\nsource = \"huge\"\n}"}.String(), requiredProviders), "larger than the limit of 512 KiB",
+			strings.TrimPrefix(layout{members: hosts("h89"), servers: hosts("h89"), plane: "files {\nname = " +
+				"\"a\"\nsource = \"huge\"\n}"}.String(), requiredProviders), "larger than the limit of 512 KiB",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,32 +9,22 @@ import (
 
 func (g ground) testHNCReport(t *testing.T) {
 	w := g.workspace(t, g.release("widgets", "hnc", values("oldAPI = true")))
-	const refusal = "CustomResourceDefinition widgets.test.slipway.example: uses apiextensions.k8s.io/v1beta1, which this cluster (v1.22.4) does not serve: " +
+	const refusal = "CustomResourceDefinition widgets.test.slipway.example: " +
+		"uses apiextensions.k8s.io/v1beta1, which this cluster (v1.22.4) does not serve: " +
 		"Kubernetes 1.22 dropped it for apiextensions.k8s.io/v1"
 	contains(t, w.must(t, "plan"), "Apply will refuse", refusal)
 	w.expectRefusal(t, refusal)
-	same(
-		t,
-		"what the refused chart has made",
-		on(t, g.server, "kubectl get namespaces,crds,clusterroles -o name | grep -E 'hnc|dgets' || true"),
-		"",
-	)
+	same(t, "what the refused chart has made",
+		on(t, g.server, "kubectl get namespaces,crds,clusterroles -o name | grep -E 'hnc|dgets' || true"), "")
 
 	w.change(t, g.release("widgets", "hnc", ""))
 	same(t, "the controller's restarts", g.kubectl(t, "hnc", "get pods -o jsonpath='{..restartCount}'"), "0")
 	until(t, g.server, "kubectl -n hnc get widget first -o jsonpath='{.status.seen}' | grep -qx true")
 
-	feed(
-		t,
-		g.server,
-		"kubectl create -f -",
-		`{"apiVersion": "test.slipway.example/v1", "kind": "Widget", "metadata": {"name": "theirs"}}`,
-	)
-	contains(
-		t,
-		w.must(t, "destroy", "-auto-approve"),
-		"CustomResourceDefinition widgets.test.slipway.example: is kept, since it still has objects",
-	)
+	feed(t, g.server, "kubectl create -f -",
+		`{"apiVersion": "test.slipway.example/v1", "kind": "Widget", "metadata": {"name": "theirs"}}`)
+	contains(t, w.must(t, "destroy", "-auto-approve"),
+		"CustomResourceDefinition widgets.test.slipway.example: is kept, since it still has objects")
 	same(t, "the Widgets", on(t, g.server, "kubectl get widgets -A -o name"), "widget.test.slipway.example/theirs")
 	on(t, g.server, "kubectl delete crd widgets.test.slipway.example gadgets.test.slipway.example")
 }
@@ -59,31 +49,22 @@ func (g ground) testReleaseDrift(t *testing.T) {
 		byHand(
 			"edited",
 			"set image deployment web web=docker.io/library/other:1",
-			"Deployment drift/web: spec.template.spec.containers[web].image is docker.io/library/other:1, want docker.io/library/busybox:1.37",
+			"Deployment drift/web: spec.template.spec.containers[web].image is docker.io/library/other:1, "+
+				"want docker.io/library/busybox:1.37",
 		),
-		byHand(
-			"added to",
-			"set env deployment web DEBUG=1",
-			"Deployment drift/web: spec.template.spec.containers[web].env[DEBUG] has been added",
-		),
+		byHand("added to", "set env deployment web DEBUG=1",
+			"Deployment drift/web: spec.template.spec.containers[web].env[DEBUG] has been added"),
 		byHand(
 			"edited beyond a merge",
 			`patch deployment web --type=json -p '[{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "PASSWORD", "value": "x"}}]'`,
 			"Deployment drift/web: spec has been changed",
 		),
 		byHand("deleted", "delete deployment web", "Deployment drift/web: is missing"),
-		byHand(
-			"a Secret's values are not shown",
-			`patch secret web -p '{"stringData": {"password": "other"}}'`,
-			"Secret drift/web: data.password has been changed",
-		),
+		byHand("a Secret's values are not shown", `patch secret web -p '{"stringData": {"password": "other"}}'`,
+			"Secret drift/web: data.password has been changed"),
 	})
-	same(
-		t,
-		"the password",
-		g.kubectl(t, "drift", "get secret web -o go-template='{{.data.password | base64decode}}'"),
-		password,
-	)
+	same(t, "the password", g.kubectl(t, "drift", "get secret web -o go-template='{{.data.password | base64decode}}'"),
+		password)
 	contains(t, g.helm(t, "list", "-n", "drift"), "web drift 1")
 
 	t.Run("a secret that has changed without its version is named in the plan", func(t *testing.T) {
@@ -116,12 +97,8 @@ k scale deployment web --replicas=2; k rollout status deployment web`)
 		w.edit(t, "web/templates/web.yaml", "index.html:", "other.html:")
 		contains(t, w.must(t, "plan", "-out=saved.tfplan"), "~ chart_digest")
 		contains(t, w.repair(t), "drift/web: upgrade: done")
-		same(
-			t,
-			"how often the upgrade has scaled it down",
-			g.kubectl(t, "drift", "get events | grep -c 'Scaled down.* from 2 to 1' || true"),
-			"0",
-		)
+		same(t, "how often the upgrade has scaled it down",
+			g.kubectl(t, "drift", "get events | grep -c 'Scaled down.* from 2 to 1' || true"), "0")
 	})
 	w.must(t, "destroy", "-auto-approve")
 	same(t, "what is left", g.kubectl(t, "drift", "get deployments,services,secrets -o name | grep web || true"), "")
@@ -131,7 +108,8 @@ func (g ground) testReleaseChecks(t *testing.T) {
 	on(
 		t,
 		g.server,
-		"kubectl create namespace checks; kubectl -n checks create configmap web; kubectl -n checks create service nodeport holder --tcp=80 --node-port=31000",
+		"kubectl create namespace checks; kubectl -n checks create configmap web; "+
+			"kubectl -n checks create service nodeport holder --tcp=80 --node-port=31000",
 	)
 	defer on(t, g.server, "kubectl -n checks delete service holder")
 	w := g.workspace(t, g.release("web", "checks", values(`more = [

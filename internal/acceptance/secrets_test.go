@@ -42,7 +42,8 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 		feed(
 			t,
 			name,
-			"cat >/usr/lib/log.so; install -m 666 /dev/null /var/log/commands; echo /usr/lib/log.so >/etc/ld.so.preload",
+			"cat >/usr/lib/log.so; install -m 666 /dev/null /var/log/commands; "+
+				"echo /usr/lib/log.so >/etc/ld.so.preload",
 			w.read(t, "log.so"),
 		)
 	}
@@ -64,22 +65,14 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 	printed, places["a failed apply's progress log"] = printed+failed, w.progress()
 	w.change(t, config)
 	w.env = nil
-	places["Terraform's output"], places["the trace"], places["the state"] = printed, w.read(
-		t,
-		"trace.log",
-	), w.read(
-		t,
-		"terraform.tfstate",
-	)
+	places["Terraform's output"], places["the trace"], places["the state"] = printed, w.read(t, "trace.log"), w.read(t,
+		"terraform.tfstate")
 	places["the saved plans"] = unzip(t, w.path("create.tfplan")) + unzip(t, w.path("empty.tfplan"))
 
 	secrets := []string{password, "PRIVATE KEY", encryptionKey[:8], encryptionKey[30:38]}
 	for _, name := range all {
-		places["the command lines of "+name] = on(
-			t,
-			name,
-			"rm /etc/ld.so.preload /etc/sudoers.d/zz-password; cat /var/log/commands; ps -eww -o args",
-		)
+		places["the command lines of "+name] = on(t, name,
+			"rm /etc/ld.so.preload /etc/sudoers.d/zz-password; cat /var/log/commands; ps -eww -o args")
 		contains(t, places["the command lines of "+name], "systemctl restart kubelet", "/usr/local/bin/crictl")
 		secrets = append(secrets, secretsOn(t, name)...)
 	}
@@ -121,7 +114,8 @@ func secretsOn(t *testing.T, name string) []string {
 	text := on(
 		t,
 		name,
-		"find /etc/ssl/etcd /etc/kubernetes /var/lib/kubelet/pki /var/lib/slipway/etcd.json -type f -exec cat {} + 2>/dev/null || true",
+		"find /etc/ssl/etcd /etc/kubernetes /var/lib/kubelet/pki /var/lib/slipway/etcd.json -type f -exec cat {} + "+
+			"2>/dev/null || true",
 	)
 	var secrets []string
 	for _, match := range regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\n.*?-----END`).FindAllString(text, -1) {

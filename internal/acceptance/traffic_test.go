@@ -48,7 +48,8 @@ func gaps(ctx context.Context, try func(context.Context) error) (longest time.Du
 }
 
 // withTraffic runs work while two clients on a worker are busy: one writes to the API through that worker's HAProxy,
-// and one calls the Service web. No acknowledged write may be lost. The gaps are logged and not judged: they depend on the machine.
+// and one calls the Service web. No acknowledged write may be lost. The gaps are logged and not judged:
+// they depend on the machine.
 func withTraffic(t *testing.T, server, worker string, work func()) {
 	t.Helper()
 	deployWeb(t, server)
@@ -86,20 +87,13 @@ func withTraffic(t *testing.T, server, worker string, work func()) {
 	measure := func(what string, try func(context.Context) error) {
 		group.Go(func() {
 			longest, ended := gaps(ctx, try)
-			t.Logf(
-				"the longest gap in %s: %.1f s, until %s",
-				what,
-				longest.Seconds(),
-				ended.UTC().Format(time.TimeOnly),
-			)
+			t.Logf("the longest gap in %s: %.1f s, until %s", what, longest.Seconds(),
+				ended.UTC().Format(time.TimeOnly))
 		})
 	}
 	measure("writes to the API", func(ctx context.Context) error {
-		made, err := maps.Create(
-			ctx,
-			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "write-"}},
-			metav1.CreateOptions{},
-		)
+		made, err := maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "write-"}},
+			metav1.CreateOptions{})
 		if err == nil {
 			acknowledged = append(acknowledged, made.Name)
 		}

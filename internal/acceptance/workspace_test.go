@@ -79,11 +79,8 @@ func (w *workspace) command(args ...string) *exec.Cmd {
 	_ = os.Remove(w.path("progress.log"))
 	command := exec.Command(w.program, args...)
 	command.Dir = w.dir
-	command.Env = slices.Concat(
-		os.Environ(),
-		[]string{"TF_CLI_ARGS=-no-color", "TF_INPUT=0", "SLIPWAY_PROGRESS_LOG=" + w.path("progress.log")},
-		w.env,
-	)
+	command.Env = slices.Concat(os.Environ(),
+		[]string{"TF_CLI_ARGS=-no-color", "TF_INPUT=0", "SLIPWAY_PROGRESS_LOG=" + w.path("progress.log")}, w.env)
 	return command
 }
 
@@ -97,14 +94,8 @@ func (w *workspace) must(t testing.TB, args ...string) string {
 	t.Helper()
 	out, status := w.run(args...)
 	if status != 0 {
-		t.Fatalf(
-			"%s %s exited with %d:\n%s\n%s",
-			w.program,
-			strings.Join(args, " "),
-			status,
-			verdict(out),
-			w.progress(),
-		)
+		t.Fatalf("%s %s exited with %d:\n%s\n%s", w.program, strings.Join(args, " "), status, verdict(out),
+			w.progress())
 	}
 	return out
 }

@@ -62,7 +62,8 @@ func (d downloader) verified(ctx context.Context, r release, dir string) (string
 	}
 	if got != want {
 		return "", fmt.Errorf(
-			"wrong checksum: %s has SHA-256 %s, but %s gives %s; the file was discarded, so check the source and any proxy",
+			"wrong checksum: %s has SHA-256 %s, but %s gives %s; "+
+				"the file was discarded, so check the source and any proxy",
 			d.source.locate(r.file),
 			got,
 			d.source.locate(r.checksums),

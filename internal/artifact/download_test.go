@@ -22,9 +22,12 @@ func TestFailedDownloads(t *testing.T) {
 		{"wrong checksum", func(w http.ResponseWriter) { send(w, "other") }, 1, []string{sumOf("other"), sumOf("kubeadm")}},
 		{"cut short", sendHalf, 4, []string{"gave up after 4 attempts: the download was cut short"}},
 		{"hung up", func(http.ResponseWriter) { panic(http.ErrAbortHandler) }, 4, []string{"gave up after 4 attempts"}},
-		{"too large", func(w http.ResponseWriter) { send(w, strings.Repeat("x", 101)) }, 1, []string{"larger than the limit of 100 bytes"}},
-		{"not found", func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotFound) }, 1, []string{"HTTP 404 Not Found; this version probably does not exist"}},
-		{"wrong login", func(w http.ResponseWriter) { w.WriteHeader(http.StatusUnauthorized) }, 1, []string{"check the credentials"}},
+		{"too large", func(w http.ResponseWriter) { send(w, strings.Repeat("x", 101)) }, 1, []string{"larger than " +
+			"the limit of 100 bytes"}},
+		{"not found", func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotFound) }, 1, []string{"HTTP 404 Not " +
+			"Found; this version probably does not exist"}},
+		{"wrong login", func(w http.ResponseWriter) { w.WriteHeader(http.StatusUnauthorized) }, 1, []string{"check " +
+			"the credentials"}},
 		{"overloaded", func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) }, 4, []string{"HTTP 503 Service Unavailable"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -59,12 +59,8 @@ func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 		return nil, err
 	}
 	if sum != "" && got != sum {
-		return nil, fmt.Errorf(
-			"wrong checksum: %s has SHA-256 %s, want %s; the file was discarded",
-			src.locate(file),
-			got,
-			sum,
-		)
+		return nil, fmt.Errorf("wrong checksum: %s has SHA-256 %s, want %s; the file was discarded", src.locate(file),
+			got, sum)
 	}
 	content, err := os.ReadFile(partial)
 	if sum != "" {

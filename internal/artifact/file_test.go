@@ -20,11 +20,7 @@ func TestFileIsVerifiedAndDownloadedOnce(t *testing.T) {
 	store := NewStore(Options{CacheDir: t.TempDir()})
 	url, sum := server.URL+"/a%20b/crds.yaml", fmt.Sprintf("%X", sha256.Sum256([]byte("/a b/crds.yaml")))
 
-	if _, err := store.File(
-		t.Context(),
-		url,
-		strings.Repeat("0", 64),
-	); err == nil ||
+	if _, err := store.File(t.Context(), url, strings.Repeat("0", 64)); err == nil ||
 		!strings.Contains(err.Error(), "wrong checksum") {
 		t.Fatalf("another checksum gave %v", err)
 	}

@@ -123,9 +123,7 @@ func wantPrograms(t *testing.T, s *Store, spec Spec, want string) []Program {
 	var names []string
 	for _, p := range programs {
 		names = append(names, p.Name)
-		if content, _ := os.ReadFile(
-			p.Path,
-		); string(content) != p.Name || p.SHA256 != sumOf(p.Name) ||
+		if content, _ := os.ReadFile(p.Path); string(content) != p.Name || p.SHA256 != sumOf(p.Name) ||
 			p.Size != int64(len(p.Name)) {
 			t.Errorf("%+v holds %q", p, content)
 		}

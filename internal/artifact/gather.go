@@ -40,11 +40,8 @@ func Gather(ctx context.Context, list List, dir string, zone Zone, progress io.W
 	}
 	for _, image := range list.Images {
 		image.Path = imagePath(dir, image.Arch, image.Name)
-		get(
-			fmt.Sprintf("%s (%s)", image.Name, image.Arch),
-			image.Path,
-			func() error { return gatherImage(ctx, image, zone, work) },
-		)
+		get(fmt.Sprintf("%s (%s)", image.Name, image.Arch), image.Path,
+			func() error { return gatherImage(ctx, image, zone, work) })
 	}
 	return errors.Join(append(failures, context.Cause(ctx))...)
 }

@@ -33,21 +33,14 @@ func TestGatherKeepsOnlyWhatIsWholeAndNamesTheRest(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	err = Gather(
-		t.Context(),
-		list,
-		dir,
-		Zone{Files: server.URL, Registries: map[string]string{host: host + "/lacks"}},
-		io.Discard,
-	)
+	err = Gather(t.Context(), list, dir, Zone{Files: server.URL, Registries: map[string]string{host: host + "/lacks"}},
+		io.Discard)
 	if err == nil || !strings.Contains(err.Error(), "it does not exist for this architecture") ||
 		!strings.Contains(err.Error(), "https://github.com/missing") {
 		t.Errorf("got %v", err)
 	}
 	images, _, err := NewStore(Options{Source: dir}).Images()
-	if entries, _ := os.ReadDir(
-		dir,
-	); err != nil || len(entries) != 1 || len(images) != 1 ||
+	if entries, _ := os.ReadDir(dir); err != nil || len(entries) != 1 || len(images) != 1 ||
 		images[0].Name != host+"/app:1" {
 		t.Errorf("the folder has %v and %v: %v", entries, images, err)
 	}

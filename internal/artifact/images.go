@@ -47,10 +47,8 @@ func (s *Store) Images() (images []Image, isFolder bool, err error) {
 		for _, entry := range entries {
 			escaped, isArchive := strings.CutSuffix(entry.Name(), ".tar")
 			if image, err := url.QueryUnescape(escaped); isArchive && err == nil && !strings.HasPrefix(image, ".") {
-				images = append(
-					images,
-					Image{image, arch, filepath.Join(dir.locate("images/"+string(arch)), entry.Name())},
-				)
+				images = append(images,
+					Image{image, arch, filepath.Join(dir.locate("images/"+string(arch)), entry.Name())})
 			}
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// List is all that an offline site needs. As text it has a line for each: "file URL [CHECKSUM_URL]" or "image ARCH NAME".
+// List is all that an offline site needs. As text it has a line for each:
+// "file URL [CHECKSUM_URL]" or "image ARCH NAME".
 type List struct {
 	Files  []Download
 	Images []Image

@@ -47,7 +47,8 @@ func newSource(text string, client *http.Client) (source, error) {
 		brokenLogin.MatchString(text) {
 		// Neither the text nor the parser's error is shown: they may hold a password.
 		return nil, errors.New(
-			"the artifact source must be a folder or an http:// or https:// URL, with any special characters in its password or path percent-encoded",
+			"the artifact source must be a folder or an http:// or https:// URL, " +
+				"with any special characters in its password or path percent-encoded",
 		)
 	}
 	return newServer(mirror, client), nil

@@ -109,11 +109,6 @@ func TestFetchRefusesBadSpecs(t *testing.T) {
 
 func TestFolderNamesWhatItLacks(t *testing.T) {
 	dir := t.TempDir()
-	wantFailure(
-		t,
-		newStore(t, dir),
-		kubeadm,
-		filepath.Join(dir, kubeadmPath+".sha256"),
-		"copy it there from "+kubeadm.ChecksumURL(),
-	)
+	wantFailure(t, newStore(t, dir), kubeadm, filepath.Join(dir, kubeadmPath+".sha256"),
+		"copy it there from "+kubeadm.ChecksumURL())
 }

@@ -9,7 +9,8 @@ type DroppedAPI struct {
 	Replacement string
 }
 
-// droppedAPIs follows Kubernetes' "Deprecated API Migration Guide". A row without kinds is for the rest of its API version.
+// droppedAPIs follows Kubernetes' "Deprecated API Migration Guide".
+// A row without kinds is for the rest of its API version.
 var droppedAPIs = []struct {
 	api         string
 	kinds       []string
@@ -65,5 +66,6 @@ func Dropped(api, kind string) (DroppedAPI, bool) {
 	return DroppedAPI{}, false
 }
 
-// OfflineRendering is the Kubernetes that a chart is told of when only its CRDs are wanted. Changing it can change users' CRDs.
+// OfflineRendering is the Kubernetes that a chart is told of when only its CRDs are wanted.
+// Changing it can change users' CRDs.
 var OfflineRendering = Version{1, 34, 0}

@@ -36,7 +36,8 @@ func RunsOnOldKernels(kubernetes, containerd Version) bool {
 // SparesPinnedImages reports whether every kubelet of this minor leaves them when it collects garbage.
 func SparesPinnedImages(kubernetes Version) bool { return kubernetes.AtLeast(1, 29) }
 
-// CoreDNSTags returns the tags that the kubeadm of this minor asks for, in one patch or another. It is empty for a minor that is not known.
+// CoreDNSTags returns the tags that the kubeadm of this minor asks for, in one patch or another.
+// It is empty for a minor that is not known.
 func CoreDNSTags(kubernetes Version) []string {
 	return map[int][]string{
 		22: {"v1.8.4"}, 23: {"v1.8.6"}, 24: {"v1.8.6"}, 25: {"v1.9.3"}, 26: {"v1.9.3"}, 27: {"v1.10.1"}, 28: {"v1.10.1"}, 29: {"v1.11.1"},

@@ -20,12 +20,8 @@ func CheckComponent(name string, component, apiServer Version) error {
 	switch {
 	case component.Major != apiServer.Major:
 		return &Violation{
-			Rule: fmt.Sprintf(
-				"%s is %s, of another major version than kube-apiserver %s",
-				name,
-				component.Tag(),
-				apiServer.Tag(),
-			),
+			Rule: fmt.Sprintf("%s is %s, of another major version than kube-apiserver %s", name, component.Tag(),
+				apiServer.Tag()),
 			Remedy: fmt.Sprintf("use %s %s", name, apiServer.Tag()),
 		}
 	case behind < 0:
@@ -36,13 +32,8 @@ func CheckComponent(name string, component, apiServer Version) error {
 		}
 	case behind > lag:
 		return &Violation{
-			Rule: fmt.Sprintf(
-				"%s is %s, more than %s older than kube-apiserver %s",
-				name,
-				component.Tag(),
-				minors(lag),
-				apiServer.Tag(),
-			),
+			Rule: fmt.Sprintf("%s is %s, more than %s older than kube-apiserver %s", name, component.Tag(), minors(lag),
+				apiServer.Tag()),
 			Remedy: fmt.Sprintf("upgrade it (%s), or keep the control plane at %d.%d or older",
 				upgradePath(component, apiServer), component.Major, component.Minor+lag),
 		}

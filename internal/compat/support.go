@@ -56,12 +56,8 @@ func EtcdPairing(etcd, kubernetes Version) (warning string) {
 	if r.newestEtcd != r.oldestEtcd {
 		known += fmt.Sprintf(" to 3.%d", r.newestEtcd)
 	}
-	return fmt.Sprintf(
-		"etcd %s is not a known pairing for Kubernetes %s, which goes with etcd %s",
-		etcd,
-		kubernetes.Series(),
-		known,
-	)
+	return fmt.Sprintf("etcd %s is not a known pairing for Kubernetes %s, which goes with etcd %s", etcd,
+		kubernetes.Series(), known)
 }
 
 // CheckContainerd refuses a containerd that does not go with a version's kubelet.
@@ -71,21 +67,14 @@ func CheckContainerd(containerd, kubernetes Version) error {
 	switch {
 	case containerd.Compare(r.minContainerd) < 0:
 		return &Violation{
-			Rule: fmt.Sprintf(
-				"containerd %s is too old for Kubernetes %s, which needs %s or later",
-				containerd,
-				kubernetes.Series(),
-				r.minContainerd,
-			),
+			Rule: fmt.Sprintf("containerd %s is too old for Kubernetes %s, which needs %s or later", containerd,
+				kubernetes.Series(), r.minContainerd),
 			Remedy: remedy,
 		}
 	case containerd.AtLeast(2, 0) && !kubernetes.AtLeast(1, 23):
 		return &Violation{
-			Rule: fmt.Sprintf(
-				"containerd %s lacks CRI v1alpha2, which Kubernetes %s needs",
-				containerd,
-				kubernetes.Series(),
-			),
+			Rule: fmt.Sprintf("containerd %s lacks CRI v1alpha2, which Kubernetes %s needs", containerd,
+				kubernetes.Series()),
 			Remedy: remedy,
 		}
 	}

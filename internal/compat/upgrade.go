@@ -18,18 +18,10 @@ func CheckEtcdUpgrade(from, to Version) error {
 		leaves := from.compareSeries(first) == 0 && to.Major == from.Major && to.Minor > from.Minor
 		if leaves && from.Patch < first.Patch {
 			return &Violation{
-				Rule: fmt.Sprintf(
-					"etcd cannot go from %s to %s: only %s or later may leave %s",
-					from,
-					to,
-					first,
-					first.Series(),
-				),
-				Remedy: fmt.Sprintf(
-					"upgrade to %s first, then one minor version at a time (%s)",
-					first,
-					upgradePath(from, to),
-				),
+				Rule: fmt.Sprintf("etcd cannot go from %s to %s: only %s or later may leave %s", from, to, first,
+					first.Series()),
+				Remedy: fmt.Sprintf("upgrade to %s first, then one minor version at a time (%s)", first,
+					upgradePath(from, to)),
 			}
 		}
 	}

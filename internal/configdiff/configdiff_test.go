@@ -12,10 +12,13 @@ func TestParsers(t *testing.T) {
 	for name, c := range map[string]struct{ got, want List }{
 		"an env file may have comments, exports and CRLF": {Lines("# A=0\r\nA=1\r\n\r\nexport B=x=y\n"), List{"A": "1", "B": "x=y"}},
 		"a repeated key keeps every value":                {Lines("[Unit]\nAfter=a\nAfter=b\n"), List{"After": "a b"}},
-		"a unit's flags are settings":                     {Lines("ExecStart=/bin/x \\\n  \"--v=2\" \\\n  \"--w=3\"\n"), List{"ExecStart": "/bin/x", "--v": "2", "--w": "3"}},
-		"spaces may stand around or for the sign":         {Lines("  root = 1\nmode tcp\n"), List{"root": "1", "mode": "tcp"}},
-		"YAML is filed by path, with whole numbers":       {YAML("a: {b: 10000000, c: [x, true], d: null}"), List{"a.b": "10000000", "a.c[0]": "x", "a.c[1]": "true"}},
-		"items go by name, and flags by themselves":       {YAML("pods: [{name: api, args: [--v=2]}]"), List{"pods[api].name": "api", "--v": "2"}},
+		"a unit's flags are settings": {Lines("ExecStart=/bin/x \\\n  \"--v=2\" \\\n  " +
+			"\"--w=3\"\n"), List{"ExecStart": "/bin/x", "--v": "2", "--w": "3"}},
+		"spaces may stand around or for the sign": {Lines("  root = 1\nmode tcp\n"), List{"root": "1", "mode": "tcp"}},
+		"YAML is filed by path, with whole numbers": {YAML("a: {b: 10000000, c: [x, true], d: " +
+			"null}"), List{"a.b": "10000000", "a.c[0]": "x", "a.c[1]": "true"}},
+		"items go by name, and flags by themselves": {YAML("pods: [{name: api, args: " +
+			"[--v=2]}]"), List{"pods[api].name": "api", "--v": "2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if !maps.Equal(c.got, c.want) {
@@ -30,14 +33,16 @@ func TestExplain(t *testing.T) {
 		have, want List
 		text       string
 	}{
-		"equal lists need no words":    {List{"a": "1"}, List{"a": "1"}, ""},
-		"a change gives both values":   {List{"a": "1"}, List{"a": "2"}, "a is 1, want 2"},
-		"a missing setting is named":   {nil, List{"a": "2"}, "a is unset, want 2"},
-		"empty is not unset":           {List{"a": ""}, nil, "a is set, want it unset"},
-		"broken YAML is called so":     {YAML("a: [hunter2"), List{"a": "1"}, "it is not valid YAML"},
-		"a long value is not quoted":   {List{"a": strings.Repeat("x", 500)}, List{"a": "1"}, "a has another value than the one wanted"},
-		"nor is one of several lines":  {List{"a": "x\ny"}, List{"a": "1"}, "a has another value than the one wanted"},
-		"only the first few are named": {nil, List{"e": "5", "d": "4", "c": "3", "b": "2", "a": "1"}, "a is unset, want 1; b is unset, want 2; c is unset, want 3; and 2 more"},
+		"equal lists need no words":  {List{"a": "1"}, List{"a": "1"}, ""},
+		"a change gives both values": {List{"a": "1"}, List{"a": "2"}, "a is 1, want 2"},
+		"a missing setting is named": {nil, List{"a": "2"}, "a is unset, want 2"},
+		"empty is not unset":         {List{"a": ""}, nil, "a is set, want it unset"},
+		"broken YAML is called so":   {YAML("a: [hunter2"), List{"a": "1"}, "it is not valid YAML"},
+		"a long value is not quoted": {List{"a": strings.Repeat("x", 500)}, List{"a": "1"}, "a has another value " +
+			"than the one wanted"},
+		"nor is one of several lines": {List{"a": "x\ny"}, List{"a": "1"}, "a has another value than the one wanted"},
+		"only the first few are named": {nil, List{"e": "5", "d": "4", "c": "3", "b": "2", "a": "1"}, "a is unset, " +
+			"want 1; b is unset, want 2; c is unset, want 3; and 2 more"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := Explain(c.have, c.want, everything); got != c.text {

@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Each works on at most limit items at once, or with zero on all. It lets every one finish, and joins their errors in order.
+// Each works on at most limit items at once, or with zero on all.
+// It lets every one finish, and joins their errors in order.
 func Each[T any](limit int, items []T, do func(i int, item T) error) error {
 	var group errgroup.Group
 	if limit > 0 {

@@ -55,8 +55,6 @@ func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 
 // hasDrift reports whether the plan has a finding about the subject that is more than a warning.
 func (p *Plan) hasDrift(subject string) bool {
-	return slices.ContainsFunc(
-		p.Findings,
-		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning },
-	)
+	return slices.ContainsFunc(p.Findings,
+		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning })
 }

@@ -120,18 +120,14 @@ func (p *Plan) Idle() bool { return len(p.Stages) == 0 }
 
 // Mentions reports whether the subject already has drift, which then explains its later symptoms.
 func (p *Plan) Mentions(subject string) bool {
-	return slices.ContainsFunc(
-		p.Findings,
-		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning },
-	)
+	return slices.ContainsFunc(p.Findings,
+		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning })
 }
 
 // WithSeverity returns the findings of the given severities, sorted and without repeats.
 func (p *Plan) WithSeverity(severities ...Severity) []Finding {
-	found := slices.DeleteFunc(
-		slices.Clone(p.Findings),
-		func(f Finding) bool { return !slices.Contains(severities, f.Severity) },
-	)
+	found := slices.DeleteFunc(slices.Clone(p.Findings),
+		func(f Finding) bool { return !slices.Contains(severities, f.Severity) })
 	slices.SortStableFunc(found, func(a, b Finding) int { return strings.Compare(a.Line(), b.Line()) })
 	return slices.CompactFunc(found, func(a, b Finding) bool { return a.Line() == b.Line() })
 }

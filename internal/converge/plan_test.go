@@ -5,10 +5,8 @@ import "testing"
 func TestLinesAreSortedWithoutRepeatsOrWarnings(t *testing.T) {
 	var plan Plan
 	plan.Drift("h2", "is %s", "stopped")
-	plan.Report(
-		Finding{Subject: "h3", Text: "is in maintenance", Severity: Warning},
-		Finding{Subject: "h1", Text: "is unreachable", Severity: Unrepairable},
-	)
+	plan.Report(Finding{Subject: "h3", Text: "is in maintenance", Severity: Warning},
+		Finding{Subject: "h1", Text: "is unreachable", Severity: Unrepairable})
 	plan.Drift("h2", "is stopped")
 	same(t, plan.Lines(), "h1: is unreachable", "h2: is stopped")
 	if !plan.Mentions("h1") || plan.Mentions("h3") {

@@ -140,9 +140,12 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 		allowed bool
 	}{
 		"a grave repair that was not shown is refused": {Options{}, false},
-		"one that was shown runs":                      {Options{Shown: []string{"h1: has no data; want it back"}}, true},
-		"also when what is wanted has changed since":   {Options{Shown: []string{"h1: has no data; want another"}}, true},
-		"the same line about another host is not it":   {Options{Shown: []string{"h10: has no data; want it back"}}, false},
+		"one that was shown runs":                      {Options{Shown: []string{"h1: has no data; " +
+			"want it back"}}, true},
+		"also when what is wanted has changed since":   {Options{Shown: []string{"h1: has no data; " +
+			"want another"}}, true},
+		"the same line about another host is not it":   {Options{Shown: []string{"h10: has no data; " +
+			"want it back"}}, false},
 		"nor is another line about the host":           {Options{Shown: []string{"h1: is unreachable"}}, false},
 		"an edit of the host counts as approval":       {Options{Edited: []string{"h1"}}, true},
 		"an edit of another does not":                  {Options{Edited: []string{"h2"}}, false},
@@ -173,12 +176,8 @@ func TestEveryFailureOfAStageIsReportedAndNoLaterStageRuns(t *testing.T) {
 	advised.Next = "check the network"
 	s.then(nil, []Step{s.step("h1", cause), s.step("h2", nil), advised}, []Step{s.step("h4", nil)})
 	_, _, err := Run(t.Context(), s, Options{})
-	failsWith(
-		t,
-		err,
-		"h1: mend: disk full",
-		"h3: mend: no route\n  Next: check the network, then run the same command again",
-	)
+	failsWith(t, err, "h1: mend: disk full",
+		"h3: mend: no route\n  Next: check the network, then run the same command again")
 	if !errors.Is(err, cause) {
 		t.Errorf("the cause is not wrapped: %v", err)
 	}
@@ -261,12 +260,8 @@ func TestATransientRefusal(t *testing.T) {
 		s.plans = slices.Repeat([]Plan{s.unread()}, 1000)
 		var progress []string
 		_, _, err := Run(t.Context(), s, Options{Progress: func(line string) { progress = append(progress, line) }})
-		failsWith(
-			t,
-			err,
-			"Refused before changing anything",
-			"prod: the Nodes cannot be read: 500\n  Next: check the API",
-		)
+		failsWith(t, err, "Refused before changing anything",
+			"prod: the Nodes cannot be read: 500\n  Next: check the API")
 		same(t, s.log)
 		same(t, progress, "prod: the Nodes cannot be read: 500: waiting")
 	})

@@ -24,7 +24,8 @@ type Connector struct {
 	// storedKeys holds the host keys from a resource's state, and met those that connections showed; both by route.
 	storedKeys map[string]string
 	seenKeys   *sync.Map
-	// knownKeys holds the keys from the state of every resource that this run has seen, for those who have no state of their own.
+	// knownKeys holds the keys from the state of every resource that this run has seen,
+	// for those who have no state of their own.
 	knownKeys *sync.Map
 }
 
@@ -36,13 +37,19 @@ func NewConnector(pool *remote.Pool, store *artifact.Store) *Connector {
 	return &Connector{pool: pool, store: store, locks: newLockTable(), seenKeys: &sync.Map{}, knownKeys: &sync.Map{}}
 }
 
-// Trusting returns the same fleet, holding hosts to the keys that a resource has stored.
-func (f *Connector) Trusting(keys map[string]string) *Connector {
+// RememberKeys makes host keys known to every resource of this run, also to those that have no state yet.
+func (f *Connector) RememberKeys(keys map[string]string) {
 	for route, key := range keys {
 		f.knownKeys.Store(route, key)
 	}
+}
+
+// WithStoredKeys returns a connector for one resource, which holds hosts to the keys in that resource's state.
+func (f *Connector) WithStoredKeys(keys map[string]string) *Connector {
+	f.RememberKeys(keys)
 	view := *f
-	view.storedKeys, view.seenKeys = keys, &sync.Map{}
+	view.storedKeys = keys
+	view.seenKeys = &sync.Map{}
 	return &view
 }
 

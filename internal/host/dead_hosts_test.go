@@ -25,10 +25,8 @@ func TestDeadHostsAreWaitedForTogether(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		specs = append(
-			specs,
-			Spec{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port},
-		)
+		specs = append(specs,
+			Spec{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port})
 		go func() {
 			conn, err := listener.Accept()
 			dialled.Done()
@@ -56,9 +54,7 @@ func TestDeadHostsAreWaitedForTogether(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, spec := range specs {
-		if down := snapshots.Of(
-			spec,
-		).Down; down == nil ||
+		if down := snapshots.Of(spec).Down; down == nil ||
 			!strings.HasPrefix(down.Text, "unreachable at "+spec.Route()) {
 			t.Errorf("%s: got %+v, want it unreachable", spec.Name, down)
 		}

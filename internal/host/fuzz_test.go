@@ -8,7 +8,8 @@ import (
 
 func FuzzParseSnapshot(f *testing.F) {
 	f.Add(
-		"facts\x00\x00address=eth0 10.0.0.1/24\nmount=/ rw\nlistener=LISTEN 0 1 *:22 *:*\x000\x00files\x00\x00644 0 /a\n==> /a <==\nb\x000\x00clock\x00\x001\x000\x00",
+		"facts\x00\x00address=eth0 10.0.0.1/24\nmount=/ rw\nlistener=LISTEN 0 1 *:22 *:*\x000\x00files\x00\x00644 0 " +
+			"/a\n==> /a <==\nb\x000\x00clock\x00\x001\x000\x00",
 	)
 	f.Fuzz(func(t *testing.T, out string) {
 		snapshot, err := parseSnapshot(out, time.Now())

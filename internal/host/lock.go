@@ -83,7 +83,8 @@ func (f *Connector) Lock(ctx context.Context, role Role, specs []Spec) (unlock f
 		}
 	}
 
-	// Locks are nearly always free, so try all at once. A wait holds only those that sort before, so that two applies cannot deadlock.
+	// Locks are nearly always free, so try all at once.
+	// A wait holds only those that sort before, so that two applies cannot deadlock.
 	for next := 0; next < len(specs); next++ {
 		busy := make([]bool, len(specs))
 		if converge.Each(f.Parallel, specs[next:], func(i int, spec Spec) (err error) {
@@ -180,11 +181,6 @@ func whoAmI() string {
 		name = current.Username
 	}
 	machine, _ := os.Hostname()
-	return fmt.Sprintf(
-		"%s@%s (process %d, since %s)",
-		name,
-		machine,
-		os.Getpid(),
-		time.Now().UTC().Format(time.RFC3339),
-	)
+	return fmt.Sprintf("%s@%s (process %d, since %s)", name, machine, os.Getpid(),
+		time.Now().UTC().Format(time.RFC3339))
 }

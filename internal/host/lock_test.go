@@ -12,14 +12,11 @@ import (
 	"testing"
 )
 
-// lockSession runs hold_lock as a host would, in a folder of the test's. It returns the answer, and a function that ends the session.
+// lockSession runs hold_lock as a host would, in a folder of the test's.
+// It returns the answer, and a function that ends the session.
 func lockSession(t *testing.T, dir, token, wait string) (answer string, end func()) {
 	t.Helper()
-	script := strings.ReplaceAll(
-		string(lockLibrary),
-		"/run/slipway",
-		dir,
-	) + string(
+	script := strings.ReplaceAll(string(lockLibrary), "/run/slipway", dir) + string(
 		Call("hold_lock", token, "holder "+token, wait, "600"),
 	)
 	command := exec.Command("sh", "-euc", script)

@@ -47,7 +47,8 @@ func TestParseUnit(t *testing.T) {
 	equal(
 		t,
 		parseUnit(
-			"MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  /etc/etcd.env\nRunning=etcd Version: 3.6.5\n",
+			"MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  "+
+				"/etc/etcd.env\nRunning=etcd Version: 3.6.5\n",
 		),
 		Unit{
 			Active: "active", Sub: "running", FileState: "enabled", PID: 7,
@@ -99,10 +100,7 @@ func TestOnlyAProxyDropInStays(t *testing.T) {
 }
 
 func TestGistPrefersTheProgramsOwnFailures(t *testing.T) {
-	equal(
-		t,
-		ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"),
-		"  panic: bad wal",
-	)
+	equal(t, ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"),
+		"  panic: bad wal")
 	equal(t, ErrorExcerpt("1\n2\n3\n4\n5\n6\n7\n"), "  2\n  3\n  4\n  5\n  6\n  7")
 }

@@ -68,10 +68,8 @@ func (r Release) otherVersion(found compat.Version) Problem {
 
 // Install sends the release's programs, skipping those that the host has.
 func (h Host) Install(ctx context.Context, release Release, arch artifact.Arch) error {
-	programs, err := h.connector.store.Fetch(
-		ctx,
-		artifact.Spec{Component: release.Component, Version: release.Version, Arch: arch},
-	)
+	programs, err := h.connector.store.Fetch(ctx,
+		artifact.Spec{Component: release.Component, Version: release.Version, Arch: arch})
 	if err != nil {
 		return err
 	}

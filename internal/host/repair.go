@@ -74,12 +74,10 @@ func (h Host) Configure(ctx context.Context, repairs ...Repair) error {
 // StartUnit is a line that starts a unit, or restarts it.
 func StartUnit(unit string) Script { return Call("start_unit", unit) }
 
-// AwaitUnit waits until check passes. It gives up early on a unit that keeps exiting, and adds the unit's journal to any failure.
+// AwaitUnit waits until check passes.
+// It gives up early on a unit that keeps exiting, and adds the unit's journal to any failure.
 func (h Host) AwaitUnit(
-	ctx context.Context,
-	unit string,
-	limit time.Duration,
-	check func(context.Context) error,
+	ctx context.Context, unit string, limit time.Duration, check func(context.Context) error,
 ) error {
 	// Units wait about restartPause before they start again, so asking more often would show nothing.
 	const mostExits, restartPause = 3, 2 * time.Second
@@ -90,10 +88,8 @@ func (h Host) AwaitUnit(
 			return complaint
 		}
 		asked = time.Now()
-		process, err := h.Run(
-			ctx,
-			Call("systemctl", "show", "-p", "ExecMainStartTimestampMonotonic", "-p", "ExecMainPID", unit),
-		)
+		process, err := h.Run(ctx,
+			Call("systemctl", "show", "-p", "ExecMainStartTimestampMonotonic", "-p", "ExecMainPID", unit))
 		if _, lost := errors.AsType[*remote.ConnectError](err); lost {
 			return converge.Final(err)
 		}
@@ -128,10 +124,8 @@ func ErrorExcerpt(log string) string {
 		}
 		all = append(all, "  "+line)
 		if failurePattern.MatchString(line) && !strings.Contains(line, ".service: ") {
-			failures = append(
-				slices.DeleteFunc(failures, func(earlier string) bool { return earlier == "  "+line }),
-				"  "+line,
-			)
+			failures = append(slices.DeleteFunc(failures, func(earlier string) bool { return earlier == "  "+line }),
+				"  "+line)
 		}
 	}
 	if len(failures) == 0 {

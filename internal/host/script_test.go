@@ -40,10 +40,8 @@ func TestAnyTextSurvivesCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	word := rapid.OneOf(
-		rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%- \t\r\nq"))),
-		rapid.StringMatching(`[^\x00]*`),
-	)
+	word := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%- \t\r\nq"))),
+		rapid.StringMatching(`[^\x00]*`))
 	rapid.Check(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 8).Draw(t, "words")
 		got := sh(t, dir, Call(append([]string{"printf", `%s\000`}, words...)...))
@@ -64,10 +62,8 @@ func TestObserveScript(t *testing.T) {
 		return path
 	}
 	look := func(t *testing.T, probe Probe) Snapshot {
-		snapshot, err := parseSnapshot(
-			sh(t, dir, probe.script()+Call("record", "clock", "", "echo", "160")),
-			time.Unix(100, 0),
-		)
+		snapshot, err := parseSnapshot(sh(t, dir, probe.script()+Call("record", "clock", "", "echo", "160")),
+			time.Unix(100, 0))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -116,11 +112,8 @@ func TestObserveScript(t *testing.T) {
 	})
 	t.Run("hidden entries and broken links count, up to twenty", func(t *testing.T) {
 		odd, full := dir+"/odd [a]*", dir+"/full"
-		sh(
-			t,
-			dir,
-			Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)",
-		)
+		sh(t, dir,
+			Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)")
 		dirs := look(t, ProbeDir(odd)+ProbeDir(full)).Dirs
 		equal(t, dirs[odd].Entries, []string{"..a", ".b", "c"})
 		equal(t, len(dirs[full].Entries), 20)
@@ -131,22 +124,13 @@ func TestObserveScript(t *testing.T) {
 		}
 	})
 	t.Run("a script that exits or reads stdin does not end the look", func(t *testing.T) {
-		equal(
-			t,
+		equal(t,
 			look(t, ProbeScript("bad", "cat; echo no >&2; exit 3")+ProbeScript("good", "echo yes # comment")).Answers,
-			map[string]Answer{"bad": {Output: "no\n"}, "good": {Output: "yes\n", OK: true}},
-		)
+			map[string]Answer{"bad": {Output: "no\n"}, "good": {Output: "yes\n", OK: true}})
 	})
 	t.Run("a program tells its version, unless it fails", func(t *testing.T) {
-		good, bad := write(
-			"bin/good",
-			"#!/bin/sh\necho Version: 3.6.17\n",
-			0o700,
-		), write(
-			"bin/bad",
-			"#!/bin/sh\necho needs 2.3.4; exit 1\n",
-			0o700,
-		)
+		good, bad := write("bin/good", "#!/bin/sh\necho Version: 3.6.17\n", 0o700), write("bin/bad",
+			"#!/bin/sh\necho needs 2.3.4; exit 1\n", 0o700)
 		write("bin/inert", "", 0o600)
 		probe := Release{
 			Dir:         dir + "/bin",

@@ -39,15 +39,8 @@ func NewService(unit, unitText string, releases []Release, files ...File) Servic
 		Content: unitText,
 		Mode:    Public,
 		Parse:   configdiff.Lines,
-		Shown: configdiff.Named(
-			"Restart",
-			"RestartSec",
-			"Type",
-			"KillMode",
-			"LimitNOFILE",
-			"--node-ip",
-			"--hostname-override",
-		),
+		Shown: configdiff.Named("Restart", "RestartSec", "Type", "KillMode", "LimitNOFILE", "--node-ip",
+			"--hostname-override"),
 	}
 	return Service{Unit: unit, Releases: releases, Files: append([]File{unitFile}, files...)}
 }
@@ -121,10 +114,8 @@ func (s Service) compareUnit(snapshot Snapshot, repair *Repair) {
 	explained := len(repair.Problems) > 0
 	unit := snapshot.Units[s.Unit]
 	if _, installed := snapshot.Files[UnitPath(s.Unit)]; installed && unit.FileState != "enabled" {
-		repair.Add(
-			fmt.Sprintf("%s is %s; want it enabled", s.Unit, unit.FileState),
-			Call("systemctl", "unmask", "-q", "--no-reload", "--runtime", s.Unit),
-		)
+		repair.Add(fmt.Sprintf("%s is %s; want it enabled", s.Unit, unit.FileState),
+			Call("systemctl", "unmask", "-q", "--no-reload", "--runtime", s.Unit))
 	}
 	if !unit.Up() {
 		repair.Start = true

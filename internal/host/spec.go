@@ -42,10 +42,8 @@ func CheckEntryValue(key, value string) error {
 	case "address":
 		_, notIP := netip.ParseAddr(value)
 		if !addressPattern.MatchString(value) || notIP != nil && strings.Contains(value, ":") {
-			return fmt.Errorf(
-				"%q is not an IP address or a host name; the user and the port are separate settings",
-				value,
-			)
+			return fmt.Errorf("%q is not an IP address or a host name; the user and the port are separate settings",
+				value)
 		}
 	case "internal_address":
 		if !isClusterAddress(value) {
@@ -79,10 +77,8 @@ func CheckEntry(entry Entry) error {
 	case entry["address"] == "":
 		return errors.New("address is required")
 	case entry["internal_address"] == "" && !isClusterAddress(entry["address"]):
-		return fmt.Errorf(
-			"the cluster cannot use %q: set internal_address to the host's IPv4 address",
-			entry["address"],
-		)
+		return fmt.Errorf("the cluster cannot use %q: set internal_address to the host's IPv4 address",
+			entry["address"])
 	}
 	return nil
 }
@@ -144,8 +140,6 @@ func Without(from, other []Spec) []Spec {
 	for _, spec := range other {
 		known[[2]string{spec.Name, spec.InternalAddress}] = true
 	}
-	return slices.DeleteFunc(
-		slices.Clone(from),
-		func(s Spec) bool { return known[[2]string{s.Name, s.InternalAddress}] },
-	)
+	return slices.DeleteFunc(slices.Clone(from),
+		func(s Spec) bool { return known[[2]string{s.Name, s.InternalAddress}] })
 }

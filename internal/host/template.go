@@ -12,7 +12,8 @@ import (
 // Templates are a package's embedded host files and scripts.
 type Templates struct{ set *template.Template }
 
-// NewTemplates parses templates/*.tmpl. In them, "shell" quotes a word for sh and "unit" one for a systemd command line.
+// NewTemplates parses templates/*.tmpl.
+// In them, "shell" quotes a word for sh and "unit" one for a systemd command line.
 func NewTemplates(files fs.FS) Templates {
 	functions := template.FuncMap{"shell": shellescape.Quote, "unit": quoteForUnit}
 	return Templates{template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.tmpl"))}

@@ -23,10 +23,8 @@ func Check(certPEM, redactedKey, caPEM string, want Request, now time.Time) stri
 	case !isKeyOf(cert.PublicKey, redactedKey):
 		return "does not match its key"
 	}
-	return cmp.Or(
-		checkSubject(cert, want), checkNames(cert, want), checkExtraNames(cert, want),
-		checkUsages(cert, want), checkDates(cert, want, now),
-	)
+	return cmp.Or(checkSubject(cert, want), checkNames(cert, want), checkExtraNames(cert, want),
+		checkUsages(cert, want), checkDates(cert, want, now))
 }
 
 // signedBy accepts any CA of a bundle. It ignores dates, which have clauses of their own.
@@ -43,11 +41,8 @@ func checkSubject(cert *x509.Certificate, want Request) string {
 	if want.CommonName != "" && cert.Subject.CommonName != want.CommonName {
 		return fmt.Sprintf("is for CN=%s, want CN=%s", cert.Subject.CommonName, want.CommonName)
 	}
-	return lacks(
-		"group",
-		want.Groups,
-		func(group string) bool { return slices.Contains(cert.Subject.Organization, group) },
-	)
+	return lacks("group", want.Groups,
+		func(group string) bool { return slices.Contains(cert.Subject.Organization, group) })
 }
 
 func checkNames(cert *x509.Certificate, want Request) string {

@@ -36,7 +36,8 @@ func TestCheck(t *testing.T) {
 		{Request{Groups: []string{"ops", "dev"}}, now, "lacks the group dev"},
 		{Request{Names: []string{"10.0.0.2", "h1", "h2", "h2"}}, now, "lacks the names 10.0.0.2, h2"},
 		{Request{Names: request().Names, OnlyNames: true}, now, ""},
-		{Request{Names: []string{"H1", "fd00:0::1"}, OnlyNames: true}, now, "is also valid for 10.0.0.1; want only the declared names"},
+		{Request{Names: []string{"H1", "fd00:0::1"}, OnlyNames: true}, now, "is also valid for 10.0.0.1; " +
+			"want only the declared names"},
 		{Request{Server: true, Client: true}, now, "is not valid for client authentication"},
 		{Request{}, now.AddDate(2, 0, 0), "expired on 2027-01-02"},
 		{Request{}, now.Add(-time.Minute), "is not valid until 2026-01-02"},

@@ -51,13 +51,8 @@ func deriveKey(secret, salt []byte, r Request) (key *ecdsa.PrivateKey, serial *b
 	// One candidate in 2^32 is not below the order of the curve.
 	for attempt := range 4 {
 		var out []byte
-		out, err = hkdf.Key(
-			sha256.New,
-			secret,
-			salt,
-			fmt.Sprintf("slipway certificate v1 %d %s", attempt, request),
-			keySize+serialSize,
-		)
+		out, err = hkdf.Key(sha256.New, secret, salt, fmt.Sprintf("slipway certificate v1 %d %s", attempt, request),
+			keySize+serialSize)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -43,7 +43,8 @@ func TestRedact(t *testing.T) {
 		{"a key cut short before a certificate", key[:120] + "\n" + cert, cert},
 		{"a key without its head", cert + key[40:], cert},
 		{"a kubeconfig", user(b64(key)), user(b64(id))},
-		{"a kubeconfig with CRLF", "client-key-data: " + b64(key) + "\r\nx: y\r\n", "client-key-data: " + b64(id) + "\r\nx: y\r\n"},
+		{"a kubeconfig with CRLF", "client-key-data: " + b64(key) + "\r\nx: " +
+			"y\r\n", "client-key-data: " + b64(id) + "\r\nx: y\r\n"},
 		{"a quoted value", user(`"` + b64(key) + `"`), user(`"` + b64(id) + `"`)},
 		{"a folded value", user(">-\n      " + b64(key)[:70] + "\n      " + b64(key)[70:]), user(">-\n      " + b64(id))},
 		{"a damaged value", user(b64(key)[5:]), user("")},
@@ -90,9 +91,7 @@ func FuzzRedact(f *testing.F) {
 		if got := Redact(before + ecCA.Key + after); strings.Contains(got, secret) {
 			t.Errorf("the key is still in\n%s", got)
 		}
-		if got := Redact(
-			before + "\nclient-key-data: " + wrapped + "\n" + after,
-		); strings.Contains(
+		if got := Redact(before + "\nclient-key-data: " + wrapped + "\n" + after); strings.Contains(
 			got,
 			wrapped[100:160],
 		) {

@@ -62,7 +62,7 @@ func (s *healthSource) Read(ctx context.Context, request datasource.ReadRequest,
 		return
 	}
 	var health kube.Health
-	client, err := accessTarget(m.Cluster).Connect(ctx, s.Session.Connector.Trusting(m.Cluster.HostKeys))
+	client, err := accessTarget(m.Cluster).Connect(ctx, s.Session.Connector.WithStoredKeys(m.Cluster.HostKeys))
 	switch _, unreachable := errors.AsType[*access.UnreachableError](err); {
 	case unreachable:
 		health.Problems = []string{"API: does not answer: " + err.Error()}

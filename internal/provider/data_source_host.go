@@ -103,7 +103,7 @@ func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, r
 	if m.Profile != nil {
 		spec.Profile = *m.Profile
 	}
-	connector := s.Session.Connector.Trusting(nil)
+	connector := s.Session.Connector.WithStoredKeys(nil)
 	snapshot := connector.Host(spec).Observe(ctx, host.ProbeFacts())
 	if down := snapshot.Down; down != nil {
 		diags.AddError(

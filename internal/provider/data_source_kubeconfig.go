@@ -122,7 +122,7 @@ func issueKubeconfig(
 	if diags.HasError() || !c.MustBeReady(diags) {
 		return
 	}
-	issuer, err := accessTarget(m.Cluster).Issuer(ctx, c.Session.Connector.Trusting(m.Cluster.HostKeys))
+	issuer, err := accessTarget(m.Cluster).Issuer(ctx, c.Session.Connector.WithStoredKeys(m.Cluster.HostKeys))
 	grant := access.Grant{
 		Cluster:  issuer.Cluster,
 		Server:   cmp.Or(m.Server, issuer.Server),

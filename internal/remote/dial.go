@@ -105,7 +105,8 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 		return nil, d.hop.failure(
 			LoginRefused,
 			fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err),
-			auth.heldBack+"Check user, and private_key_path or password, in the provider's ssh block, or add the key to ssh-agent.",
+			auth.heldBack+"Check user, and private_key_path or password, in the provider's ssh block, "+
+				"or add the key to ssh-agent.",
 		)
 	}
 }
@@ -143,7 +144,8 @@ func (d dialer) unreachable(ctx context.Context, err error) *ConnectError {
 	case errors.As(err, new(*ssh.AlgorithmNegotiationError)):
 		next = "Allow one of the host's algorithms in the SSH configuration, or give sshd a newer one: " + err.Error()
 	case d.hop.proxyCommand != "" && d.via == nil:
-		next = "Check that the ProxyCommand of " + d.hop.proxyOrigin + " works without asking anything. If it is slow, raise connect_timeout."
+		next = "Check that the ProxyCommand of " + d.hop.proxyOrigin + " works without asking anything. " +
+			"If it is slow, raise connect_timeout."
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

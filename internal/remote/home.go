@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// ExpandHome resolves a leading ~ in a path on the machine that runs Terraform. With an error, the path comes back as it was.
+// ExpandHome resolves a leading ~ in a path on the machine that runs Terraform.
+// With an error, the path comes back as it was.
 func ExpandHome(path string) (string, error) {
 	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
 		return path, nil

@@ -97,11 +97,8 @@ func (e *keyError) Error() string {
 // It returns a *ConnectError.
 func (h hop) verify(key ssh.PublicKey) error {
 	if h.policy.isTooSmall(key) {
-		return h.failure(
-			Forbidden,
-			errors.New("its host key is smaller than RequiredRSASize"),
-			"Give the host a larger key.",
-		)
+		return h.failure(Forbidden, errors.New("its host key is smaller than RequiredRSASize"),
+			"Give the host a larger key.")
 	}
 	if h.want.fingerprint != "" && h.want.fingerprint != fingerprint(key) {
 		return h.refuseKey(&keyError{want: h.want.fingerprint, got: key})
@@ -131,11 +128,8 @@ func (h hop) verify(key ssh.PublicKey) error {
 	case errors.As(err, &refusal):
 		return h.refuseKey(refusal)
 	case errors.As(err, new(encodingError)):
-		return h.failure(
-			HostKeyUnknown,
-			err,
-			"Check every line of the known_hosts file, and save it as UTF-8: "+err.Error(),
-		)
+		return h.failure(HostKeyUnknown, err,
+			"Check every line of the known_hosts file, and save it as UTF-8: "+err.Error())
 	default:
 		return h.failure(HostKeyUnknown, err, "Set known_hosts_path to a file that can be read and written.")
 	}
@@ -144,25 +138,16 @@ func (h hop) verify(key ssh.PublicKey) error {
 func (h hop) refuseKey(e *keyError) *ConnectError {
 	accept := fmt.Sprintf("set host_key = %q on the host", authorizedKey(e.got))
 	if h.bastion {
-		accept = fmt.Sprintf(
-			"put it in known_hosts, or set host_key = %q in a bastion block for %s",
-			authorizedKey(e.got),
-			h.address,
-		)
+		accept = fmt.Sprintf("put it in known_hosts, or set host_key = %q in a bastion block for %s",
+			authorizedKey(e.got), h.address)
 	}
 	switch {
 	case e.revoked:
-		return h.failure(
-			HostKeyChanged,
-			e,
-			"Give the host a new key: known_hosts or RevokedHostKeys lists this one as revoked.",
-		)
+		return h.failure(HostKeyChanged, e,
+			"Give the host a new key: known_hosts or RevokedHostKeys lists this one as revoked.")
 	case e.want == "":
-		return h.failure(
-			HostKeyUnknown,
-			e,
-			h.known.strict+" is on. Check the key, then add it to known_hosts or "+accept+".",
-		)
+		return h.failure(HostKeyUnknown, e,
+			h.known.strict+" is on. Check the key, then add it to known_hosts or "+accept+".")
 	default:
 		return h.failure(HostKeyChanged, e, "If the host was rebuilt, check the new key and "+accept+
 			". If not, another machine is answering at this address.")

@@ -61,11 +61,8 @@ func TestEveryTypeOfKeyIsNegotiated(t *testing.T) {
 				target.Address, target.Port = "127.0.0.1", s.port
 				equal(t, connect(t, profile, target).HostKey(), key.public)
 			}
-			writeHome(
-				t,
-				"~/.ssh/known_hosts",
-				"a damaged line\n"+xknownhosts.HashHostname(s.knownHostsName())+" "+key.public+"\n",
-			)
+			writeHome(t, "~/.ssh/known_hosts",
+				"a damaged line\n"+xknownhosts.HashHostname(s.knownHostsName())+" "+key.public+"\n")
 			conn, err := pool.Connect(t.Context(), s.target())
 			must(t, err)
 			equal(t, conn.HostKey(), key.public)
@@ -105,11 +102,8 @@ func TestKnownHostsPath(t *testing.T) {
 	writeHome(t, "~/.ssh/known_hosts", s.knownHostsName()+" "+key)
 	contains(t, refused(t, profile, s.target(), HostKeyUnknown).Next, key)
 
-	writeHome(
-		t,
-		"~/hosts",
-		strings.Join([]string{"@cert-authority", s.knownHostsName(), authorizedKey(hostAuthority().PublicKey())}, " "),
-	)
+	writeHome(t, "~/hosts",
+		strings.Join([]string{"@cert-authority", s.knownHostsName(), authorizedKey(hostAuthority().PublicKey())}, " "))
 	equal(t, connect(t, profile, s.target()).HostKey(), key)
 
 	profile.StrictHostKeys = false

@@ -125,11 +125,8 @@ func readCertificate(path string) (*ssh.Certificate, error) {
 	case cert.CertType != ssh.UserCert:
 		return nil, fmt.Errorf("%s is a host's certificate, not a user's", path)
 	case cert.ValidBefore <= uint64(time.Now().Unix()):
-		return nil, fmt.Errorf(
-			"%s expired at %s",
-			path,
-			time.Unix(int64(cert.ValidBefore), 0).UTC().Format(time.RFC3339),
-		)
+		return nil, fmt.Errorf("%s expired at %s", path,
+			time.Unix(int64(cert.ValidBefore), 0).UTC().Format(time.RFC3339))
 	}
 	return cert, nil
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
-// encodingError is a known_hosts file some of whose lines could not be read, and so some of whose keys would be ignored.
+// encodingError is a known_hosts file some of whose lines could not be read,
+// and so some of whose keys would be ignored.
 type encodingError struct{ error }
 
 func readKnownHosts(path string) ([]byte, error) {
@@ -89,7 +90,8 @@ func knownHostsEntry(line string) string {
 	return entry
 }
 
-// appendLine adds a line to a known_hosts file. A file in another encoding is first saved as UTF-8, which ssh reads too.
+// appendLine adds a line to a known_hosts file.
+// A file in another encoding is first saved as UTF-8, which ssh reads too.
 func appendLine(path, line string) error {
 	old, err := readKnownHosts(path)
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// parsed spares hundreds of logins the parsing of the same files. It goes by their text, so that an edit counts at once.
+// parsed spares hundreds of logins the parsing of the same files.
+// It goes by their text, so that an edit counts at once.
 type parsed struct {
 	mu   sync.Mutex
 	keys map[lockedKey]func() (ssh.Signer, error)
@@ -48,8 +49,7 @@ func (p *parsed) privateKey(text []byte, passphrase string) (ssh.Signer, error) 
 
 // knownHosts remembers only the files' last text, since each first contact makes a longer one.
 func (p *parsed) knownHosts(
-	files, text string,
-	parse func(string) (*knownhosts.HostKeyDB, error),
+	files, text string, parse func(string) (*knownhosts.HostKeyDB, error),
 ) (*knownhosts.HostKeyDB, error) {
 	p.mu.Lock()
 	if known, ok := p.hosts[files]; !ok || known.text != text {

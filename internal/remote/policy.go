@@ -78,11 +78,8 @@ func (c *hostConfig) policy() policy {
 	c.refuseUnsupported()
 	var defaults ssh.Config
 	defaults.SetDefaults()
-	signatures := slices.Concat(
-		hostKeyAlgorithms,
-		certificateAlgorithms(),
-		[]string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256},
-	)
+	signatures := slices.Concat(hostKeyAlgorithms, certificateAlgorithms(),
+		[]string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256})
 	p := policy{
 		network: "tcp" + map[string]string{"inet": "4", "inet6": "6"}[strings.ToLower(c.first["addressfamily"].value())],
 		transport: ssh.Config{

@@ -25,7 +25,8 @@ type Target struct {
 	Profile  string
 	HostKey  string // pinned by the user, in authorized_keys form or as a SHA256: fingerprint; wins over everything
 	KnownKey string // from Terraform state, in authorized_keys form; must match if set and HostKey is not
-	// BastionKey, if set, gives a bastion's key from Terraform state, by host:port. It counts where no known_hosts file has one.
+	// BastionKey, if set, gives a bastion's key from Terraform state, by host:port.
+	// It counts where no known_hosts file has one.
 	BastionKey func(address string) string
 }
 
@@ -169,9 +170,7 @@ func (p *Pool) reach(s *server, d dialer, sudoPassword string) (*Conn, error) {
 	conn, err := d.dial(p.life)
 	if err != nil {
 		f := failure{err, time.Now().Add(p.failureMemory)}
-		if refusal := new(
-			ConnectError,
-		); errors.As(err, &refusal) &&
+		if refusal := new(ConnectError); errors.As(err, &refusal) &&
 			(refusal.Kind == HostKeyChanged || refusal.Kind == HostKeyUnknown) {
 			s.keyFailures[want] = f
 		} else {

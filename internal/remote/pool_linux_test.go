@@ -125,10 +125,8 @@ func TestPowerLossFailsCommandsAndTunnels(t *testing.T) {
 	tunnel, err := conn.Dial(t.Context(), "tcp", echoServer(t))
 	must(t, err)
 
-	_, err = conn.Run(
-		t.Context(),
-		Command{Script: "echo; sleep 3600", Stdout: writerFunc(func() { cable.unplugged.Store(true) })},
-	)
+	_, err = conn.Run(t.Context(),
+		Command{Script: "echo; sleep 3600", Stdout: writerFunc(func() { cable.unplugged.Store(true) })})
 	_ = failedWith(t, err, Unreachable)
 	_, err = tunnel.Read(make([]byte, 1))
 	_ = failedWith(t, err, Unreachable)
@@ -173,12 +171,8 @@ func TestProxyJump(t *testing.T) {
 func TestDeadBastionIsNamed(t *testing.T) {
 	newHome(t)
 	address := fmt.Sprintf("127.0.0.1:%d", freePort(t))
-	failure := refused(
-		t,
-		Profile{Bastions: []Bastion{{Address: address}}},
-		Target{Address: "127.0.0.1", Port: freePort(t)},
-		Unreachable,
-	)
+	failure := refused(t, Profile{Bastions: []Bastion{{Address: address}}},
+		Target{Address: "127.0.0.1", Port: freePort(t)}, Unreachable)
 	equal(t, failure.Summary(), "bastion unreachable at "+address)
 }
 

@@ -84,11 +84,8 @@ Host * !h2
   User ops
   ProxyJump gate
 `)
-	writeHome(
-		t,
-		"~/.ssh/conf.d/hosts",
-		"Host h1\r\n HostName %h.inner\r\nHost h2\r\n ProxyJump a@direct:1,b@[::1]:2\r\nHost gate\r\n User keeper\r\n",
-	)
+	writeHome(t, "~/.ssh/conf.d/hosts",
+		"Host h1\r\n HostName %h.inner\r\nHost h2\r\n ProxyJump a@direct:1,b@[::1]:2\r\nHost gate\r\n User keeper\r\n")
 	admin := Login{User: "admin", Port: 2222}
 	for name, c := range map[string]struct {
 		profile Profile
@@ -96,10 +93,12 @@ Host * !h2
 		want    string
 	}{
 		"the config fills everything in": {Profile{}, Target{Address: "h1"}, "keeper@gate:22 ops@h1.inner:2200"},
-		"the profile wins over it":       {Profile{Login: admin}, Target{Address: "h1"}, "keeper@gate:22 admin@h1.inner:2222"},
+		"the profile wins over it": {Profile{Login: admin}, Target{Address: "h1"}, "keeper@gate:22 " +
+			"admin@h1.inner:2222"},
 		"the host wins over the profile": {Profile{Login: admin}, Target{Address: "direct", Port: 7}, "admin@direct:7"},
-		"jumps come in order":            {Profile{Login: admin}, Target{Address: "h2"}, "a@direct:1 b@[::1]:2 admin@h2:2222"},
-		"bastions replace ProxyJump":     {Profile{Login: admin, Bastions: []Bastion{{Address: "b"}}}, Target{Address: "::1"}, "keeper@gate:22 admin@b:22 admin@[::1]:2222"},
+		"jumps come in order": {Profile{Login: admin}, Target{Address: "h2"}, "a@direct:1 b@[::1]:2 " +
+			"admin@h2:2222"},
+		"bastions replace ProxyJump": {Profile{Login: admin, Bastions: []Bastion{{Address: "b"}}}, Target{Address: "::1"}, "keeper@gate:22 admin@b:22 admin@[::1]:2222"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			route, err := c.profile.route(c.target, newParsed())
@@ -114,9 +113,6 @@ Host * !h2
 }
 
 func TestBastionWithItsOwnKeyGetsNoPassword(t *testing.T) {
-	equal(
-		t,
-		Login{PrivateKey: "own"}.following(Login{User: "ops", Password: "secret"}),
-		Login{User: "ops", PrivateKey: "own"},
-	)
+	equal(t, Login{PrivateKey: "own"}.following(Login{User: "ops", Password: "secret"}),
+		Login{User: "ops", PrivateKey: "own"})
 }

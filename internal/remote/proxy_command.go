@@ -54,7 +54,8 @@ func (p *proxyProcess) Close() error {
 	return p.Conn.Close()
 }
 
-// failure is what the command has said, if it has failed or has been stopped. The command's own line may hold a token, and is left out.
+// failure is what the command has said, if it has failed or has been stopped.
+// The command's own line may hold a token, and is left out.
 func (p *proxyProcess) failure() error {
 	<-p.ended
 	said := p.stderr.lastLines()

@@ -53,11 +53,8 @@ func (p Profile) route(t Target, parsed *parsed) ([]hop, error) {
 	hops = append(hops, host)
 	for _, h := range hops {
 		if h.refusal != nil {
-			return nil, h.failure(
-				Forbidden,
-				h.refusal,
-				"Change that line, or put it under a Host that leaves this host out.",
-			)
+			return nil, h.failure(Forbidden, h.refusal,
+				"Change that line, or put it under a Host that leaves this host out.")
 		}
 	}
 	return hops, nil

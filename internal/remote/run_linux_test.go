@@ -48,10 +48,8 @@ func checkRun(t *testing.T, conn *Conn) {
 		reply, _ := bufio.NewReader(replies).ReadString('\n')
 		_, _ = io.WriteString(heartbeats, reply)
 	}()
-	_, err = conn.Run(
-		t.Context(),
-		Command{Script: `read -r a; echo "got $a"; read -r b; [ "$b" = "got one" ]`, Stdin: in, Stdout: stream},
-	)
+	_, err = conn.Run(t.Context(),
+		Command{Script: `read -r a; echo "got $a"; read -r b; [ "$b" = "got one" ]`, Stdin: in, Stdout: stream})
 	must(t, err)
 }
 
@@ -67,11 +65,8 @@ func TestRunIgnoresAnRCThatPrints(t *testing.T) {
 	newHome(t)
 	s := startSSHD(t)
 	s.setShell(t, "/bin/bash")
-	s.write(
-		t,
-		"home/.bashrc",
-		"set -x; printf 'no newline'; printf noise >&2; umask 077; PATH=/nowhere; export slipway_script=x\n",
-	)
+	s.write(t, "home/.bashrc",
+		"set -x; printf 'no newline'; printf noise >&2; umask 077; PATH=/nowhere; export slipway_script=x\n")
 	checkRun(t, s.connect(t))
 }
 
@@ -113,10 +108,8 @@ func TestRunFailures(t *testing.T) {
 	t.Run("input that breaks is an error", func(t *testing.T) {
 		equal(
 			t,
-			errors.Is(
-				fail(t, Command{Script: "cat", Stdin: iotest.ErrReader(io.ErrUnexpectedEOF)}),
-				io.ErrUnexpectedEOF,
-			),
+			errors.Is(fail(t, Command{Script: "cat", Stdin: iotest.ErrReader(io.ErrUnexpectedEOF)}),
+				io.ErrUnexpectedEOF),
 			true,
 		)
 	})
@@ -163,10 +156,7 @@ func TestSessionsWaitTheirTurn(t *testing.T) {
 
 func TestAShellThatRunsNothingIsNamed(t *testing.T) {
 	newHome(t)
-	_, err := startSSHD(
-		t,
-		"ForceCommand echo Please log in as ubuntu",
-	).connect(t).
+	_, err := startSSHD(t, "ForceCommand echo Please log in as ubuntu").connect(t).
 		Run(t.Context(), Command{Script: "true"})
 	contains(t, failedWith(t, err, LoginRefused).Error(), "Please log in as ubuntu")
 }

@@ -40,11 +40,8 @@ func startSSHD(t *testing.T, config ...string) *sshd {
 		writeFile(t, filepath.Join(s.dir, "etc", kind), s.hostKeys[kind].private, 0o600)
 		config = append(config, "HostKey /etc/"+kind)
 	}
-	s.write(
-		t,
-		"etc/host-cert.pub",
-		certify(t, hostAuthority(), s.hostKeys["ed25519"], ssh.HostCert, "127.0.0.1", ssh.CertTimeInfinity),
-	)
+	s.write(t, "etc/host-cert.pub",
+		certify(t, hostAuthority(), s.hostKeys["ed25519"], ssh.HostCert, "127.0.0.1", ssh.CertTimeInfinity))
 	s.write(t, "etc/sshd_config", strings.Join(append(config, fmt.Sprintf("ListenAddress 127.0.0.1:%d", s.port),
 		"AuthorizedKeysFile /etc/authorized_keys", "StrictModes no", "PermitRootLogin yes", "PidFile none",
 		"LogLevel VERBOSE", "UsePAM yes", "KbdInteractiveAuthentication no", ""), "\n"))
@@ -53,11 +50,8 @@ func startSSHD(t *testing.T, config ...string) *sshd {
 	s.write(t, "etc/hosts", "127.0.0.1 localhost\n")
 	s.write(t, "etc/group", "root:x:0:\nops:x:1000:\n")
 	s.write(t, "etc/shadow", "root:"+passwordHash+":::::::\nops:"+passwordHash+":::::::\n")
-	s.write(
-		t,
-		"etc/pam.d/other",
-		"auth required pam_unix.so nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n",
-	)
+	s.write(t, "etc/pam.d/other",
+		"auth required pam_unix.so nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n")
 	s.write(t, "home/.keep", "")
 	s.setShell(t, "/bin/sh")
 

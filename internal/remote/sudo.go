@@ -68,11 +68,8 @@ func (c *Conn) becomeRoot(ctx context.Context, p *process) (passwordSent bool, e
 		select {
 		case <-p.stderr.prompts:
 			if passwordSent {
-				return true, c.hop.failure(
-					SudoRefused,
-					fmt.Errorf("the password of user %s was not accepted", c.hop.login.User),
-					checkSudoPassword,
-				)
+				return true, c.hop.failure(SudoRefused,
+					fmt.Errorf("the password of user %s was not accepted", c.hop.login.User), checkSudoPassword)
 			}
 			passwordSent = true
 			_, _ = io.WriteString(p.stdin, c.sudo.password+"\n") // if sudo is gone, its exit tells why

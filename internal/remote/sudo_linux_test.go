@@ -21,12 +21,8 @@ func startSudoHost(t *testing.T, sudoers string) *sshd {
 	t.Helper()
 	newHome(t)
 	s := startSSHD(t)
-	writeFile(
-		t,
-		filepath.Join(s.dir, "etc/sudoers"),
-		"Defaults use_pty, secure_path=/bin, umask=077, !syslog\n"+sudoers,
-		0o440,
-	)
+	writeFile(t, filepath.Join(s.dir, "etc/sudoers"),
+		"Defaults use_pty, secure_path=/bin, umask=077, !syslog\n"+sudoers, 0o440)
 	return s
 }
 
@@ -108,11 +104,8 @@ func TestOtherImplementationsOfSh(t *testing.T) {
 		t.Run(sh, func(t *testing.T) {
 			conn := startSudoHost(t, withPassword).connectAsOps(t, password)
 			// The mounts stay within the server's own namespace.
-			run(
-				t,
-				conn,
-				"mount --bind "+lookPath(t, sh)+" /bin/sh; mount --bind "+lookPath(t, "busybox")+" /usr/bin/head",
-			)
+			run(t, conn,
+				"mount --bind "+lookPath(t, sh)+" /bin/sh; mount --bind "+lookPath(t, "busybox")+" /usr/bin/head")
 			checkRun(t, conn)
 			_, err := conn.Run(t.Context(), Command{Script: "key=hunter2 )"})
 			equal(t, strings.Contains(as[*ExitError](t, err).Error(), "hunter2"), false)

@@ -3,12 +3,12 @@ package inventory
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"github.com/slipway/terraform-provider-slipway/internal/host"
-
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // Inventory says which hosts a resource should have, and by what right it touches them.
@@ -53,6 +53,21 @@ func (r Inventory) Leaving() []host.Spec {
 	return leaving
 }
 
+// Edited names the hosts that join, or whose own settings this apply changes.
+func (r Inventory) Edited() []string {
+	stored := map[string]host.Entry{}
+	for _, spec := range r.Stored {
+		stored[spec.Name] = spec.Entry
+	}
+	var names []string
+	for _, spec := range r.Hosts {
+		if !maps.Equal(stored[spec.Name], spec.Entry) {
+			names = append(names, spec.Name)
+		}
+	}
+	return names
+}
+
 // AllHosts returns the hosts that stay, join or leave.
 func (r Inventory) AllHosts() []host.Spec { return slices.Concat(r.Hosts, r.Leaving()) }
 
@@ -87,7 +102,8 @@ type State struct {
 	Verified bool
 	// Disowned is set when another state has adopted the resource. Nothing may be touched then.
 	Disowned bool
-	// Outdated is set when a later apply has changed the hosts than the one that wrote this state. Nothing may be touched then.
+	// Outdated is set when a later apply has changed the hosts than the one that wrote this state.
+	// Nothing may be touched then.
 	Outdated bool
 }
 
@@ -96,10 +112,7 @@ func (r Inventory) Resolve(snapshots host.Snapshots) State {
 	s := State{Inventory: r}
 	if r.Creating() {
 		for _, spec := range r.Hosts {
-			if m, _ := ReadMarker(
-				snapshots.Of(spec),
-				r.Role,
-			); m != nil && m.Kind == r.Kind && m.Name == r.Name &&
+			if m, _ := ReadMarker(snapshots.Of(spec), r.Role); m != nil && m.Kind == r.Kind && m.Name == r.Name &&
 				m.Parent == r.Parent {
 				s.ID = m.ID
 				break
@@ -136,21 +149,13 @@ func (s *State) report(seat HostState, kind converge.Severity, text, next string
 func (s *State) reportUnavailable(seat HostState) {
 	switch {
 	case seat.Maintenance && seat.Joining:
-		s.report(
-			seat,
-			converge.Refusal,
-			"is in maintenance, so it cannot be installed",
-			"remove maintenance, or add the host later",
-		)
+		s.report(seat, converge.Refusal, "is in maintenance, so it cannot be installed",
+			"remove maintenance, or add the host later")
 	case seat.Maintenance:
 		s.report(seat, converge.Warning, "is in maintenance: it is left alone, and counts as down", "")
 	case seat.Leaving && slices.Contains(s.Abandoned, seat.Address):
-		s.report(
-			seat,
-			converge.Warning,
-			"is abandoned, and keeps its data and keys",
-			"wipe it before it is switched on again",
-		)
+		s.report(seat, converge.Warning, "is abandoned, and keeps its data and keys",
+			"wipe it before it is switched on again")
 	case seat.Leaving:
 		s.report(seat, converge.Refusal, seat.Down.Text+", so it cannot be cleaned",
 			fmt.Sprintf("bring it back, or give it up with abandon_hosts = [%q] in the provider block", seat.Address))
@@ -169,19 +174,12 @@ func (s *State) checkOwnership(seat *HostState) {
 	case marker == nil:
 		seat.Usable, seat.Unmarked = !seat.Leaving, true
 	case marker.ID != s.ID && seat.Leaving:
-		s.report(
-			*seat,
-			converge.Warning,
-			fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name),
-			"",
-		)
+		s.report(*seat, converge.Warning,
+			fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name), "")
 	case marker.ID != s.ID:
-		s.report(
-			*seat,
-			converge.Refusal,
+		s.report(*seat, converge.Refusal,
 			fmt.Sprintf("its %s belongs to another resource, %s %q", s.Role, marker.Kind, marker.Name),
-			"remove the host from that resource in one apply, and add it here in the next",
-		)
+			"remove the host from that resource in one apply, and add it here in the next")
 	case marker.Owner != s.Owner && !s.Creating():
 		s.Disowned = true
 		kind := s.BlockingSeverity()
@@ -191,12 +189,8 @@ func (s *State) checkOwnership(seat *HostState) {
 		s.report(*seat, kind, "has been adopted by another Terraform state, and is left as it is",
 			"manage it from that state, and take it out of this one with a removed block")
 	case marker.Host != seat.Name:
-		s.report(
-			*seat,
-			converge.Refusal,
-			fmt.Sprintf("is installed under the name %q", marker.Host),
-			"use that name as its key",
-		)
+		s.report(*seat, converge.Refusal, fmt.Sprintf("is installed under the name %q", marker.Host),
+			"use that name as its key")
 	default:
 		seat.Marker, seat.Usable = marker, true
 		s.Verified = s.Verified || marker.Verified

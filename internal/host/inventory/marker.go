@@ -32,7 +32,8 @@ type Marker struct {
 	// Token and Founders let an interrupted bootstrap or restore of etcd go on as the same cluster.
 	Token          string `json:"token,omitempty"`
 	InitialCluster string `json:"founders,omitempty"`
-	// Restores holds the IDs of the restores done, so that none runs twice. Snapshot is the SHA-256 of the last one's file.
+	// Restores holds the IDs of the restores done, so that none runs twice.
+	// Snapshot is the SHA-256 of the last one's file.
 	Restores []string `json:"restores,omitempty"`
 	Snapshot string   `json:"snapshot,omitempty"`
 	// RevisionBump is what the last restore added to the revision.

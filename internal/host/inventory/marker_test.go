@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway/terraform-provider-slipway/internal/host"
-
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 func TestMarkers(t *testing.T) {

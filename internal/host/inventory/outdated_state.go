@@ -18,18 +18,18 @@ func IsOutdatedState(err error) bool {
 }
 
 // refuseOutdatedState compares the state with the hosts, whose markers hold what the last apply declared.
-// An old copy of the state would undo later applies, or destroy a part of a cluster that has since grown or been protected.
+// An old copy of the state would undo later applies,
+// or destroy a part of a cluster that has since grown or been protected.
 //
-// Markers that declare what this run wants are fine: an apply was killed after its proof, before it could store the state.
+// Markers that declare what this run wants are fine:
+// an apply was killed after its proof, before it could store the state.
 func (s *State) refuseOutdatedState() {
 	if s.Creating() || s.Disowned || s.StoredDeclared == nil {
 		return
 	}
 	var newest int64
-	proved := slices.DeleteFunc(
-		slices.Clone(s.HostStates),
-		func(seat HostState) bool { return seat.Marker == nil || !seat.Marker.Verified },
-	)
+	proved := slices.DeleteFunc(slices.Clone(s.HostStates),
+		func(seat HostState) bool { return seat.Marker == nil || !seat.Marker.Verified })
 	for _, seat := range proved {
 		newest = max(newest, seat.Marker.Serial)
 	}
@@ -55,7 +55,8 @@ func (s *State) refuseOutdatedState() {
 		Kind: OutdatedState, Subject: s.Name, Severity: converge.Refusal,
 		Text: "this state is older than the hosts, on which a later apply has set " + strings.Join(differing, ", "),
 		Next: "use the newest state, or apply the configuration of that later apply. " +
-			"If both are lost, take the resource out with terraform state rm, and import it with the ID " + example.Route(),
+			"If both are lost, take the resource out with terraform state rm, " +
+			"and import it with the ID " + example.Route(),
 	})
 }
 

@@ -17,23 +17,11 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 			"log_level":           json.RawMessage(logLevel),
 		}
 	}
-	old, protected, grown, retuned := declare(
-		"false",
-		"2",
-		"1",
-	), declare(
+	old, protected, grown, retuned := declare("false", "2", "1"), declare(
 		"true",
 		"2",
 		"1",
-	), declare(
-		"false",
-		"3",
-		"1",
-	), declare(
-		"false",
-		"2",
-		"2",
-	)
+	), declare("false", "3", "1"), declare("false", "2", "2")
 	type marked struct {
 		declared Declaration
 		serial   int64
@@ -80,9 +68,7 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 					Verified: true,
 					Declared: m.declared,
 					Serial:   m.serial,
-				}.File(
-					host.RoleEtcd,
-				)
+				}.File(host.RoleEtcd)
 				snapshots[hosts[i].Route()] = host.Snapshot{
 					Files: map[string]host.ObservedFile{file.Path: host.NewObservedFile(file.Content)},
 				}

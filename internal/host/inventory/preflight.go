@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/host"
-
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 const (
@@ -24,7 +23,8 @@ type Requirements struct {
 	// Disk holds free bytes by folder. Each folder needs its ProbeDir.
 	Disk  map[string]int64
 	Ports []int
-	// Programs are folders besides BinDir from which programs run, and Networks ranges besides its own that must reach the host.
+	// Programs are folders besides BinDir from which programs run,
+	// and Networks ranges besides its own that must reach the host.
 	Programs, Networks []string
 }
 
@@ -53,12 +53,8 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 		refuse("use a host that boots with systemd", "does not run systemd")
 	}
 	if facts.PackageManager() == "" {
-		refuse(
-			"use a system of the Debian or Red Hat family",
-			"runs %s %s, which has none of apt, dnf and yum",
-			facts.OS,
-			facts.OSVersion,
-		)
+		refuse("use a system of the Debian or Red Hat family", "runs %s %s, which has none of apt, dnf and yum",
+			facts.OS, facts.OSVersion)
 	}
 	if facts.Arch() == "" {
 		refuse("use an amd64 or arm64 host", "has the architecture %s", facts.Machine)
@@ -70,65 +66,42 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 	}
 	holds := func(a host.Address) bool { return a.Prefix.Addr().String() == s.InternalAddress }
 	if facts.Has("ip") && !slices.ContainsFunc(facts.Addresses, holds) {
-		refuse(
-			"set internal_address to one of the host's own addresses",
-			"has no interface with the address %s",
-			s.InternalAddress,
-		)
+		refuse("set internal_address to one of the host's own addresses", "has no interface with the address %s",
+			s.InternalAddress)
 	}
 	if facts.Memory < needs.Memory {
-		refuse(
-			"give the host more memory",
-			"has %d host.MiB of memory, and needs %d",
-			facts.Memory/host.MiB,
-			needs.Memory/host.MiB,
-		)
+		refuse("give the host more memory", "has %d host.MiB of memory, and needs %d", facts.Memory/host.MiB,
+			needs.Memory/host.MiB)
 	}
 	for _, dir := range slices.Sorted(maps.Keys(needs.Disk)) {
 		if s.Dirs[dir].Free < needs.Disk[dir] {
-			refuse(
-				"free some space, or mount a larger disk there",
-				"has less than %d host.MiB free for %s",
-				needs.Disk[dir]/host.MiB,
-				dir,
-			)
+			refuse("free some space, or mount a larger disk there", "has less than %d host.MiB free for %s",
+				needs.Disk[dir]/host.MiB, dir)
 		}
 	}
 	for _, listener := range facts.Listeners {
 		if slices.Contains(needs.Ports, listener.Port) {
-			refuse(
-				"stop that program, or use another host",
-				"port %d is in use by %s (process %d)",
-				listener.Port,
-				listener.Process,
-				listener.PID,
-			)
+			refuse("stop that program, or use another host", "port %d is in use by %s (process %d)", listener.Port,
+				listener.Process, listener.PID)
 		}
 	}
 	if facts.ClockOffset.Abs() > mostClockOffset {
-		refuse(
-			"set both clocks, with NTP",
-			"its clock is more than %s from that of the machine that runs Terraform",
-			mostClockOffset,
-		)
+		refuse("set both clocks, with NTP", "its clock is more than %s from that of the machine that runs Terraform",
+			mostClockOffset)
 	}
 	for _, dir := range append([]string{host.BinDir}, needs.Programs...) {
 		for _, option := range []string{"ro", "noexec"} {
 			if point := facts.MountOf(dir); slices.Contains(facts.Mounts[point], option) {
-				refuse(
-					"mount it without that option, or mount another file system at "+dir,
-					"%s is mounted %s, and programs must run from %s",
-					point,
-					option,
-					dir,
-				)
+				refuse("mount it without that option, or mount another file system at "+dir,
+					"%s is mounted %s, and programs must run from %s", point, option, dir)
 			}
 		}
 	}
 	return append(refusals, s.firewallWarning(append([]string{facts.Network(s.InternalAddress)}, needs.Networks...))...)
 }
 
-// firewallWarning only advises: Slipway cannot tell what the rules allow, and it is not for an installer to open a host.
+// firewallWarning only advises:
+// Slipway cannot tell what the rules allow, and it is not for an installer to open a host.
 func (s HostState) firewallWarning(networks []string) []converge.Finding {
 	var commands []string
 	for _, network := range networks {
@@ -154,7 +127,8 @@ func (s HostState) firewallWarning(networks []string) []converge.Finding {
 	}
 }
 
-// CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree. It refuses only on account of a new host.
+// CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree.
+// It refuses only on account of a new host.
 func CheckDuplicatesAndClocks(seats []HostState) []converge.Finding {
 	var refusals []converge.Finding
 	seats = slices.DeleteFunc(slices.Clone(seats), func(s HostState) bool { return s.Down != nil })

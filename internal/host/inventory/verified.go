@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/slipway/terraform-provider-slipway/internal/host"
-
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // MarkVerified records on each host that it has passed a proof, and with which settings.

@@ -94,10 +94,8 @@ func (h Host) writeHostKeys() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		keys.WriteSSH(h.path("upper/etc/ssh/ssh_host_ed25519_key"), edKey),
-		keys.WriteSSH(h.path("upper/etc/ssh/ssh_host_ecdsa_key"), ecKey),
-	)
+	return errors.Join(keys.WriteSSH(h.path("upper/etc/ssh/ssh_host_ed25519_key"), edKey),
+		keys.WriteSSH(h.path("upper/etc/ssh/ssh_host_ecdsa_key"), ecKey))
 }
 
 // mountDisk mounts the overlay, which is volatile: it never waits for the
@@ -107,12 +105,8 @@ func (h Host) mountDisk() error {
 	if err := os.RemoveAll(h.path("work/work/incompat")); err != nil {
 		return err
 	}
-	options := fmt.Sprintf(
-		"lowerdir=%s,upperdir=%s,workdir=%s,index=off,volatile",
-		h.path("lower"),
-		h.path("upper"),
-		h.path("work"),
-	)
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,index=off,volatile", h.path("lower"), h.path("upper"),
+		h.path("work"))
 	if err := unix.Mount("overlay", h.path("root"), "overlay", 0, options); err != nil {
 		return fmt.Errorf("mount the overlay: %w", err)
 	}

@@ -94,9 +94,7 @@ func TestOnlyUpstreamNamesResolve(t *testing.T) {
 		{"github.com.", dns.TypeAAAA, dns.RcodeSuccess, 0},
 		{"example.com.", dns.TypeA, dns.RcodeNameError, 0},
 	} {
-		if got := r.answer(
-			new(dns.Msg).SetQuestion(tc.name, tc.kind),
-		); got.Rcode != tc.rcode ||
+		if got := r.answer(new(dns.Msg).SetQuestion(tc.name, tc.kind)); got.Rcode != tc.rcode ||
 			len(got.Answer) != tc.answers {
 			t.Errorf("%+v: got\n%s", tc, got)
 		}

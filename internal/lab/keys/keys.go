@@ -27,10 +27,8 @@ func WriteSSH(file string, key crypto.Signer) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		os.WriteFile(file, pem.EncodeToMemory(private), 0o600),
-		os.WriteFile(file+".pub", ssh.MarshalAuthorizedKey(public), 0o644),
-	)
+	return errors.Join(os.WriteFile(file, pem.EncodeToMemory(private), 0o600),
+		os.WriteFile(file+".pub", ssh.MarshalAuthorizedKey(public), 0o644))
 }
 
 // WriteCA makes a certificate authority.

@@ -18,13 +18,8 @@ func busybox() *store.Part {
 	return &store.Part{
 		Name: "busybox", Title: "the busybox image", Inputs: append([]string{revision, suite}, names...),
 		Build: func(ctx context.Context, dir string) error {
-			extract := mmdebstrap(
-				ctx,
-				suite,
-				filepath.Join(dir, "root"),
-				"--variant=extract",
-				"--include=busybox-static",
-			)
+			extract := mmdebstrap(ctx, suite, filepath.Join(dir, "root"), "--variant=extract",
+				"--include=busybox-static")
 			if _, err := command.Output(extract); err != nil {
 				return err
 			}
@@ -36,9 +31,7 @@ func busybox() *store.Part {
 				Names:  names,
 				Cmd:    []string{"sh"},
 				Layers: []oci.Layer{layer},
-			}.Write(
-				filepath.Join(dir, "registry"),
-			)
+			}.Write(filepath.Join(dir, "registry"))
 		},
 	}
 }

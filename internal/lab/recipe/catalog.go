@@ -58,11 +58,8 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 	case Docs:
 		parts = []*store.Part{terraform(), c.tfplugindocs()}
 	default:
-		return nil, fmt.Errorf(
-			"unknown set %q: want one of %s",
-			set,
-			[]Set{Demo, All, Fleet, Systems, Linters, Release, Docs},
-		)
+		return nil, fmt.Errorf("unknown set %q: want one of %s", set,
+			[]Set{Demo, All, Fleet, Systems, Linters, Release, Docs})
 	}
 	return parts, c.err
 }

@@ -51,12 +51,8 @@ func system(name, title, suite, folder, packages string) *store.Part {
 				"--include="+barePackages, "--customize-hook="+script,
 				"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
 				"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*")
-			cmd.Env = append(
-				os.Environ(),
-				"LAB_USER="+layout.User,
-				"LAB_PACKAGES="+packages,
-				"LAB_REPOSITORY="+repository,
-			)
+			cmd.Env = append(os.Environ(), "LAB_USER="+layout.User, "LAB_PACKAGES="+packages,
+				"LAB_REPOSITORY="+repository)
 			if _, err := command.Output(cmd); err != nil {
 				return err
 			}
@@ -95,14 +91,8 @@ func indexRepository(ctx context.Context, repository, unpacked string) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(
-			&index,
-			"%sFilename: %s\nSize: %d\nSHA256: %x\n\n",
-			control,
-			p.Name(),
-			len(data),
-			sha256.Sum256(data),
-		)
+		fmt.Fprintf(&index, "%sFilename: %s\nSize: %d\nSHA256: %x\n\n", control, p.Name(), len(data),
+			sha256.Sum256(data))
 		if err := command.Run(ctx, "dpkg-deb", "--extract", file, unpacked); err != nil {
 			return err
 		}

@@ -21,12 +21,8 @@ func (c *catalog) fleet() []*store.Part {
 		c.etcdImage(),
 		haproxyImage(),
 		c.toolImages("karmada", "github.com/karmada-io/karmada", "docker.io/karmada", karmada),
-		c.toolImages(
-			"network-proxy",
-			"sigs.k8s.io/apiserver-network-proxy",
-			"registry.k8s.io/kas-network-proxy",
-			map[string]string{"server": "proxy-server", "agent": "proxy-agent"},
-		),
+		c.toolImages("network-proxy", "sigs.k8s.io/apiserver-network-proxy", "registry.k8s.io/kas-network-proxy",
+			map[string]string{"server": "proxy-server", "agent": "proxy-agent"}),
 	}
 }
 

@@ -73,10 +73,8 @@ func (c *catalog) kubeRouter() *store.Part {
 			return oci.Image{
 				Names:      names,
 				Entrypoint: []string{"/usr/local/bin/kube-router"},
-				Layers: append(
-					layers,
-					oci.Layer{"usr/local/bin/kube-router": {Source: filepath.Join(dir, "bin", "kube-router")}},
-				),
+				Layers: append(layers,
+					oci.Layer{"usr/local/bin/kube-router": {Source: filepath.Join(dir, "bin", "kube-router")}}),
 			}.Write(filepath.Join(dir, "registry"))
 		},
 	}

@@ -32,14 +32,8 @@ func networkLayers(ctx context.Context) ([]oci.Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := findDebian(
-		"usr/sbin/xtables-nft-multi",
-		"usr/lib/*/xtables/lib*.so",
-		"usr/sbin/nft",
-		"usr/sbin/conntrack",
-		"sbin/ipset",
-		"bin/ip",
-	)
+	files, err := findDebian("usr/sbin/xtables-nft-multi", "usr/lib/*/xtables/lib*.so", "usr/sbin/nft",
+		"usr/sbin/conntrack", "sbin/ipset", "bin/ip")
 	if err != nil {
 		return nil, err
 	}

@@ -2,24 +2,20 @@ package adapter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
-const ReadLimit = 5 * time.Minute
+// readLimit is the default time limit of a refresh, and the limit of each look that a plan takes.
+const readLimit = 5 * time.Minute
 
-// withTimeout limits an operation by the timeouts block.
+// withTimeout limits an operation, with a cause that names the timeouts block.
 func withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the limit of %s in the timeouts block ran out", limit))
 }
@@ -31,18 +27,16 @@ func (r *managedResource[M]) Create(
 	request resource.CreateRequest,
 	response *resource.CreateResponse,
 ) {
-	planned := Decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
-	limit, failures := planned.Shared().Timeouts.Create(ctx, time.Hour)
-	response.Diagnostics.Append(failures...)
-	r.converge(
-		ctx,
-		limit,
-		request.Plan.Raw,
-		request.Config.Raw,
-		&response.State,
-		response.Private,
-		&response.Diagnostics,
-	)
+	diags := &response.Diagnostics
+	t := transition{
+		valueType: request.Plan.Schema.Type(),
+		from:      response.State.Raw,
+		to:        request.Plan.Raw,
+		config:    request.Config.Raw,
+	}
+	limit, failures := Decode[M](ctx, t.valueType, t.to, diags).Shared().Timeouts.Create(ctx, time.Hour)
+	diags.Append(failures...)
+	r.apply(ctx, limit, t, &response.State, response.Private, diags)
 }
 
 // Update keeps the old state when it fails, so that the next plan shows the change again.
@@ -51,178 +45,73 @@ func (r *managedResource[M]) Update(
 	request resource.UpdateRequest,
 	response *resource.UpdateResponse,
 ) {
-	planned := Decode[M](ctx, request.Plan.Schema.Type(), request.Plan.Raw, &response.Diagnostics)
-	limit, failures := planned.Shared().Timeouts.Update(ctx, 12*time.Hour)
-	response.Diagnostics.Append(failures...)
-	r.converge(
-		ctx,
-		limit,
-		request.Plan.Raw,
-		request.Config.Raw,
-		&response.State,
-		response.Private,
-		&response.Diagnostics,
-	)
+	diags := &response.Diagnostics
+	t := transition{
+		valueType: request.Plan.Schema.Type(),
+		from:      request.State.Raw,
+		to:        request.Plan.Raw,
+		config:    request.Config.Raw,
+		serial:    storedSerial(ctx, request.Private),
+	}
+	limit, failures := Decode[M](ctx, t.valueType, t.to, diags).Shared().Timeouts.Update(ctx, 12*time.Hour)
+	diags.Append(failures...)
+	r.apply(ctx, limit, t, &response.State, response.Private, diags)
 }
 
+// Delete runs the same loop, with nothing as the wanted state.
 func (r *managedResource[M]) Delete(
 	ctx context.Context,
 	request resource.DeleteRequest,
 	response *resource.DeleteResponse,
 ) {
-	r.checkProtection(request.State.Raw, &response.Diagnostics)
-	stored := Decode[M](ctx, request.State.Schema.Type(), request.State.Raw, &response.Diagnostics)
-	limit, failures := stored.Shared().Timeouts.Delete(ctx, time.Hour)
-	response.Diagnostics.Append(failures...)
-	nothing := tftypes.NewValue(request.State.Raw.Type(), nil)
-	r.converge(ctx, limit, nothing, nothing, &response.State, request.Private, &response.Diagnostics)
+	diags := &response.Diagnostics
+	r.checkProtection(request.State.Raw, diags)
+	null := tftypes.NewValue(request.State.Raw.Type(), nil)
+	t := transition{
+		valueType: request.State.Schema.Type(),
+		from:      request.State.Raw,
+		to:        null,
+		config:    null,
+		serial:    storedSerial(ctx, request.Private),
+	}
+	limit, failures := Decode[M](ctx, t.valueType, t.from, diags).Shared().Timeouts.Delete(ctx, time.Hour)
+	diags.Append(failures...)
+	r.apply(ctx, limit, t, &response.State, request.Private, diags)
 }
 
-// converge moves the hosts from state to target, and then the state too.
-func (r *managedResource[M]) converge(
-	ctx context.Context,
-	limit time.Duration,
-	target, config tftypes.Value,
-	state *tfsdk.State,
-	private privateState,
-	diags *diag.Diagnostics,
-) {
-	if diags.HasError() || !r.MustBeReady(diags) {
-		return
-	}
-	running, cancel := withTimeout(ctx, limit)
-	defer cancel()
-	op, err := r.newOperation(
-		running,
-		state.Schema.Type(),
-		state.Raw,
-		target,
-		config,
-		storedSerial(ctx, private),
-		diags,
-	)
-	var id string
-	var left converge.Plan
-	if err == nil {
-		id, left, err = r.apply(running, op)
-	}
-	if err != nil && running.Err() == nil && !inventory.IsOutdatedState(err) && onlyUnprotects(state.Raw, target) {
-		// Otherwise a cluster that is beyond repair could never be destroyed.
-		diags.AddWarning("deletion_protection is off, and the rest is not repaired", err.Error())
-		id, err = op.inventory.ID, nil
-		// The markers still say protected, so the state must count as newer than they are. One that was older stays older.
-		op.inventory.Serial = op.inventory.StoredSerial + 1
-	}
-	if _, refused := errors.AsType[*converge.RefusedError](err); refused {
-		diags.AddError(fmt.Sprintf("%s %q is refused", r.Kind, op.inventory.Name), err.Error())
-		return
-	}
-	if err != nil {
-		diags.AddError(fmt.Sprintf("%s %q failed", r.Kind, op.inventory.Name), err.Error())
-		return
-	}
-	op.warn(diags, "Not repaired", left.WithSeverity(converge.Repairable, converge.Unrepairable))
-	op.warn(diags, NoteTitle, left.WithSeverity(converge.Warning))
-	if target.IsNull() {
-		return
-	}
-	var before *M
-	if !state.Raw.IsNull() {
-		before = new(Decode[M](ctx, state.Schema.Type(), state.Raw, diags))
-	}
-	state.Raw = target
-	r.setIdentity(ctx, state, before, id, op.inventory.Owner, diags)
-	storeSerial(ctx, private, op.inventory.Serial, diags)
-	keys := refKeys(target)
-	if !AttributesOf(AttributesOf(target)["ref"]).Known("host_keys") || !AttributesOf(target)["ref"].IsKnown() {
-		keys = op.hostKeys()
-	}
-	diags.Append(state.SetAttribute(ctx, refKeysPath, keys)...)
-	diags.Append(state.SetAttribute(ctx, path.Root("drift"), left.Lines())...)
-	// A plain repair leaves the keys as planned, so that its plan shows the drift and nothing else.
-	if !AttributesOf(target).Known("host_keys") {
-		diags.Append(state.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
-	}
-}
-
-func onlyUnprotects(from, to tftypes.Value) bool {
-	before, after := AttributesOf(from), AttributesOf(to)
-	for name, value := range after {
-		if was, stored := before[name]; !stored ||
-			value.IsKnown() && !value.Equal(was) && name != "deletion_protection" {
-			return false
-		}
-	}
-	return protected(from) && !to.IsNull() && !protected(to)
-}
-
-// setIdentity sets the IDs, and the ref that follows from them, by the function that planned it.
-func (r *managedResource[M]) setIdentity(
-	ctx context.Context,
-	state *tfsdk.State,
-	before *M,
-	id, owner string,
-	diags *diag.Diagnostics,
-) {
-	diags.Append(state.SetAttribute(ctx, path.Root("id"), id)...)
-	diags.Append(state.SetAttribute(ctx, path.Root("owner_id"), owner)...)
-	// The plan has said what there is to say about these values.
-	var repeated diag.Diagnostics
-	computed := Decode[M](ctx, state.Schema.Type(), state.Raw, diags).Plan(before, AttributesOf(state.Raw), &repeated)
-	if !r.inCluster() {
-		diags.Append(state.SetAttribute(ctx, path.Root("ref"), computed.Ref)...)
-		return
-	}
-	var cluster types.Object
-	diags.Append(state.GetAttribute(ctx, path.Root(r.ParentAttribute), &cluster)...)
-	diags.Append(state.SetAttribute(ctx, path.Root("ref"), passedRef(ctx, cluster, computed.Ref, diags))...)
-}
-
-// Read stops after comparing. It takes no lock, and never drops the resource: unreachable is not deleted.
+// Read observes and compares, and stores the findings as drift.
+// It takes no lock, and never drops the resource: unreachable is not deleted.
 func (r *managedResource[M]) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
 	diags := &response.Diagnostics
-	if !r.ready() {
-		diags.AddWarning(
-			"Drift was not checked",
-			"The provider's settings are not known yet, so "+r.Kind+" keeps its stored state.",
-		)
+	if !r.Session.Ready() {
+		diags.AddWarning("Drift was not checked",
+			"The provider's settings are not known yet, so "+r.Kind+" keeps its stored state.")
 		return
 	}
-	limit, failures := Decode[M](
-		ctx,
-		request.State.Schema.Type(),
-		request.State.Raw,
-		diags,
-	).Shared().
-		Timeouts.Read(
-		ctx,
-		ReadLimit,
-	)
+	t := transition{
+		valueType: request.State.Schema.Type(),
+		from:      request.State.Raw,
+		to:        request.State.Raw,
+		serial:    storedSerial(ctx, request.Private),
+	}
+	limit, failures := Decode[M](ctx, t.valueType, t.from, diags).Shared().Timeouts.Read(ctx, readLimit)
 	diags.Append(failures...)
 	running, cancel := withTimeout(ctx, limit)
 	defer cancel()
-	op, err := r.newOperation(
-		running,
-		request.State.Schema.Type(),
-		request.State.Raw,
-		request.State.Raw,
-		tftypes.Value{},
-		storedSerial(ctx, request.Private),
-		diags,
-	)
-	var seen converge.Plan
+	var plan converge.Plan
+	op, err := r.newOperation(running, t, diags)
 	if err == nil {
-		seen, err = op.plan(running)
+		plan, err = op.plan(running)
 	}
 	if err != nil {
-		diags.AddError(fmt.Sprintf("%s %q cannot be read", r.Kind, op.inventory.Name), err.Error())
+		diags.AddError(op.title()+" cannot be read", err.Error())
 		return
 	}
-	op.warn(diags, "Apply will not repair this", seen.WithSeverity(converge.Unrepairable, converge.Refusal))
-	op.warn(diags, NoteTitle, seen.WithSeverity(converge.Warning))
-	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), seen.Lines())...)
+	op.warn(diags, "Apply will not repair this", plan.WithSeverity(converge.Unrepairable, converge.Refusal))
+	op.warn(diags, NoteTitle, plan.WithSeverity(converge.Warning))
+	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), plan.Lines())...)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
-	// Otherwise a ref changes only in an apply, so that an output of it does not show in the plan after one.
+	// Only a ref without keys gets them here. Any other change of a ref would show in the plan of an output.
 	if refKeys(request.State.Raw) == nil {
 		diags.Append(response.State.SetAttribute(ctx, refKeysPath, op.hostKeys())...)
 	}

@@ -21,7 +21,7 @@ import (
 // HostMap is hosts by name. A setting that is null or unknown is empty.
 type HostMap map[string]host.Entry
 
-var HostEntryType = types.MapType{ElemType: types.StringType}
+var hostEntryType = types.MapType{ElemType: types.StringType}
 
 // Entries leaves empty settings out, so that null means unset.
 func (m HostMap) Entries() HostMap {
@@ -37,16 +37,17 @@ func (m HostMap) Specs() []host.Spec { return host.NewSpecs(m.Entries()) }
 
 func HostsAttribute(what string, most int) schema.MapAttribute {
 	return schema.MapAttribute{
-		Required: true, ElementType: HostEntryType,
+		Required: true, ElementType: hostEntryType,
 		MarkdownDescription: what + ", by name. Each has `address`, where SSH goes, and may have `internal_address` " +
-			"(the IPv4 address that the cluster uses; default: `address`), `port`, `ssh_profile`, `host_key` (a public key or `SHA256:` fingerprint) " +
+			"(the IPv4 address that the cluster uses; default: " +
+			"`address`), `port`, `ssh_profile`, `host_key` (a public key or `SHA256:` fingerprint) " +
 			"and `maintenance` (`true` leaves the host alone).",
 		Validators: []validator.Map{mapvalidator.SizeBetween(1, most), hostsCheck{}},
 	}
 }
 
-// CheckHostName has two rules, since the name is also the value of the label kubernetes.io/hostname.
-var CheckHostName = check.KubernetesRule(func(name string) []string {
+// checkHostName has two rules, since the name is also the value of the label kubernetes.io/hostname.
+var checkHostName = check.KubernetesRule(func(name string) []string {
 	return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
 })
 
@@ -64,24 +65,21 @@ func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, r
 		}
 		settings, _ := hosts[name].(types.Map)
 		at := request.Path.AtMapKey(name)
-		if err := CheckHostName(name); err != nil {
+		if err := checkHostName(name); err != nil {
 			response.Diagnostics.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
 		}
 		if settings.IsNull() {
 			response.Diagnostics.AddAttributeError(at, "Invalid host "+at.String(), "It is null, and needs an address.")
 		}
-		entry, complete := CheckHost(at, settings, &response.Diagnostics)
+		entry, complete := checkHost(at, settings, &response.Diagnostics)
 		if !complete {
 			continue
 		}
 		spec := host.NewSpec(name, entry)
 		for _, address := range []string{spec.Route(), spec.InternalAddress} {
 			if other, taken := users[address]; taken && other != name {
-				response.Diagnostics.AddAttributeError(
-					at,
-					"The same host twice",
-					fmt.Sprintf("%s and %s both have the address %s.", other, name, address),
-				)
+				response.Diagnostics.AddAttributeError(at, "The same host twice",
+					fmt.Sprintf("%s and %s both have the address %s.", other, name, address))
 				break
 			}
 			users[address] = name
@@ -89,8 +87,8 @@ func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, r
 	}
 }
 
-// CheckHost reports whether the entry is known and right.
-func CheckHost(at path.Path, settings types.Map, diags *diag.Diagnostics) (entry host.Entry, complete bool) {
+// checkHost reports whether the entry is known and right.
+func checkHost(at path.Path, settings types.Map, diags *diag.Diagnostics) (entry host.Entry, complete bool) {
 	entry, complete = host.Entry{}, !settings.IsNull() && !settings.IsUnknown()
 	for key, element := range settings.Elements() {
 		value, _ := element.(types.String)
@@ -140,11 +138,8 @@ func checkProfiles(at path.Path, connector *host.Connector, specs []host.Spec, d
 			diags.AddAttributeError(
 				at.AtMapKey(spec.Name),
 				"Unknown SSH profile",
-				fmt.Sprintf(
-					"%s uses the profile %q, and the provider has no ssh block of that name.",
-					spec.Name,
-					spec.Profile,
-				),
+				fmt.Sprintf("%s uses the profile %q, and the provider has no ssh block of that name.", spec.Name,
+					spec.Profile),
 			)
 		}
 	}

@@ -19,9 +19,7 @@ import (
 
 // ImportState rebuilds the state from the marker of any one host, and changes nothing there.
 func (r *managedResource[M]) ImportState(
-	ctx context.Context,
-	request resource.ImportStateRequest,
-	response *resource.ImportStateResponse,
+	ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse,
 ) {
 	diags, state := &response.Diagnostics, &response.State
 	if !r.MustBeReady(diags) {
@@ -68,9 +66,7 @@ func (r *managedResource[M]) ImportState(
 
 // readMarker reads the marker of a resource of this type from the host at the route.
 func (d Description) readMarker(
-	ctx context.Context,
-	connector *host.Connector,
-	route string,
+	ctx context.Context, connector *host.Connector, route string,
 ) (*inventory.Marker, error) {
 	spec, err := host.ParseRoute(route)
 	if err != nil {
@@ -85,11 +81,8 @@ func (d Description) readMarker(
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", route, err)
 	case marker == nil:
-		return nil, fmt.Errorf(
-			"%s has no %s: only what Slipway has installed can be imported",
-			route,
-			d.Role.MarkerPath(),
-		)
+		return nil, fmt.Errorf("%s has no %s: only what Slipway has installed can be imported", route,
+			d.Role.MarkerPath())
 	case marker.Kind != d.Kind:
 		return nil, fmt.Errorf("%s belongs to %s %q: import it as that", route, marker.Kind, marker.Name)
 	}
@@ -104,10 +97,7 @@ func SetStateFromJSON(state *tfsdk.State, declared inventory.Declaration) (err e
 
 // ImportedRef returns the ref that an import of the resource would have, as JSON.
 func ImportedRef[M Model[M]](
-	ctx context.Context,
-	session *Session,
-	id string,
-	diags *diag.Diagnostics,
+	ctx context.Context, session *Session, id string, diags *diag.Diagnostics,
 ) json.RawMessage {
 	var model M
 	imported := &managedResource[M]{Configured{session}, model.Describe()}

@@ -36,13 +36,15 @@ func onHostsAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "A random ID, which the hosts hold too.",
 		},
 		"owner_id": schema.StringAttribute{
-			Computed:            true,
-			MarkdownDescription: "The ID of this state's claim on the hosts. It changes when another state adopts them.",
+			Computed: true,
+			MarkdownDescription: "The ID of this state's claim on the hosts. " +
+				"It changes when another state adopts them.",
 		},
 		"ref": schema.ObjectAttribute{
-			Computed:            true,
-			AttributeTypes:      RefTypes,
-			MarkdownDescription: "Pass this to what builds on the resource. It holds no secret, and a repair leaves it unchanged.",
+			Computed:       true,
+			AttributeTypes: refTypes,
+			MarkdownDescription: "Pass this to what builds on the resource. " +
+				"It holds no secret, and a repair leaves it unchanged.",
 		},
 	}
 }

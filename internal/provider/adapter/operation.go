@@ -1,9 +1,11 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,86 +22,27 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
-// operation is a create, read, update or delete: each is the move from one value to another, either of which may be null.
-type operation struct {
-	Job
-	kind      string
-	connector *host.Connector
-	inventory inventory.Inventory
-	options   converge.Options
+// transition is a create, read, update or delete, as the move from one value of the resource to another.
+type transition struct {
+	valueType attr.Type
+	// from is null in a create, and to is null in a delete. In a read they are the same.
+	from, to tftypes.Value
+	// config is null in a read and in a delete.
+	config tftypes.Value
+	// serial is that of the apply that wrote the state.
+	serial int64
 }
 
-func NewID() string { return strings.ToLower(rand.Text()) }
-
-func (r *managedResource[M]) newOperation(
-	ctx context.Context,
-	shape attr.Type,
-	from, to, config tftypes.Value,
-	serial int64,
-	diags *diag.Diagnostics,
-) (operation, error) {
-	// A create has no keys of its own, and what it stands on may not be read in this run.
-	for _, value := range AttributesOf(config) {
-		r.Session.Connector.Trusting(keysOf(value))
-	}
-	op := operation{kind: r.Kind, connector: r.Session.Connector.Trusting(nil), inventory: inventory.Inventory{
-		ID: NewID(), Owner: NewID(), Abandoned: r.Session.AbandonedHosts, HostsAttribute: r.HostsAttribute,
-		// The clock orders the applies of states that know nothing of each other.
-		StoredSerial: serial, Serial: max(serial+1, time.Now().UnixMilli()),
-		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
-		IgnoredInAdoption: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.ParentAttribute},
-	}}
-	var before *M
-	var settings M
-	if !from.IsNull() {
-		settings = Decode[M](ctx, shape, from, diags)
-		before = new(settings)
-		stored := settings.Shared()
-		op.connector, op.options.Shown = r.Session.Connector.Trusting(stored.HostKeys), stored.Drift
-		op.inventory.ID, op.inventory.Owner, op.inventory.Stored = stored.ID, stored.OwnerID, settings.Hosts().Specs()
-		op.inventory.StoredDeclared = r.declaration(from)
-	}
-	if !to.IsNull() {
-		settings = Decode[M](ctx, shape, to, diags)
-		op.inventory.Hosts = settings.Hosts().Specs()
-	}
-	if diags.HasError() {
-		return op, errors.New("the resource's values cannot be read")
-	}
-	op.inventory.Name, op.options.Name, op.inventory.Declared = settings.Title(), settings.Title(), r.declaration(to)
-	storedEntries := map[string]host.Entry{}
-	for _, spec := range op.inventory.Stored {
-		storedEntries[spec.Name] = spec.Entry
-	}
-	for _, spec := range op.inventory.Hosts {
-		if !maps.Equal(storedEntries[spec.Name], spec.Entry) {
-			op.options.Edited = append(op.options.Edited, spec.Name)
-		}
-	}
-	b := JobRequest[M]{
-		Session:   r.Session,
-		Connector: op.connector,
-		Inventory: op.inventory,
-		Intent:    intentOf(from, to),
-		Before:    before,
-	}
-	if !config.IsNull() {
-		b.Config = new(Decode[M](ctx, shape, config, diags))
-	}
-	var err error
-	op.Job, err = settings.Job(ctx, b)
-	return op, err
-}
-
-func intentOf(from, to tftypes.Value) access.Intent {
+// intent tells a create, an edit and a delete from a run that changes no setting.
+func (t transition) intent() access.Intent {
 	switch {
-	case from.IsNull():
+	case t.from.IsNull():
 		return access.Create
-	case to.IsNull():
+	case t.to.IsNull():
 		return access.Delete
 	}
-	stored := AttributesOf(from)
-	for name, value := range AttributesOf(to) {
+	stored := AttributesOf(t.from)
+	for name, value := range AttributesOf(t.to) {
 		if value.IsKnown() && !value.Equal(stored[name]) {
 			return access.Edit
 		}
@@ -107,7 +50,88 @@ func intentOf(from, to tftypes.Value) access.Intent {
 	return access.Repair
 }
 
-// declaration is the resource as the user set it, for each host's marker.
+// operation is the job for a transition, with all that is needed to run it.
+type operation struct {
+	Job
+	kind      string
+	connector *host.Connector
+	inventory inventory.Inventory
+	// shownDrift holds the drift lines of the plan that the user approved.
+	shownDrift []string
+}
+
+// NewID returns a random ID for a resource or its owner.
+func NewID() string { return strings.ToLower(rand.Text()) }
+
+// newOperation builds the job for a transition. It touches no host.
+func (r *managedResource[M]) newOperation(
+	ctx context.Context,
+	t transition,
+	diags *diag.Diagnostics,
+) (operation, error) {
+	decode := func(value tftypes.Value) *M {
+		if value.IsNull() {
+			return nil
+		}
+		return new(Decode[M](ctx, t.valueType, value, diags))
+	}
+	before, after := decode(t.from), decode(t.to)
+	op := operation{kind: r.Kind}
+	if diags.HasError() {
+		return op, errors.New("the resource's values cannot be read")
+	}
+	var stored Common
+	if before != nil {
+		stored = (*before).Shared()
+	}
+	// A create has no host keys of its own, and its parent may not be read in this run. The refs have the keys.
+	for _, value := range AttributesOf(t.config) {
+		r.Session.Connector.RememberKeys(keysOf(value))
+	}
+	op.connector = r.Session.Connector.WithStoredKeys(stored.HostKeys)
+	op.inventory = r.newInventory(t, before, after)
+	op.shownDrift = stored.Drift
+
+	var err error
+	op.Job, err = (*cmp.Or(after, before)).Job(ctx, JobRequest[M]{
+		Session:   r.Session,
+		Connector: op.connector,
+		Inventory: op.inventory,
+		Intent:    t.intent(),
+		Before:    before,
+		Config:    decode(t.config),
+	})
+	return op, err
+}
+
+// newInventory says which hosts the resource had and should have. A create gets new IDs.
+func (r *managedResource[M]) newInventory(t transition, before, after *M) inventory.Inventory {
+	hosts := inventory.Inventory{
+		Name:           (*cmp.Or(after, before)).Title(),
+		ID:             NewID(),
+		Owner:          NewID(),
+		Abandoned:      r.Session.AbandonedHosts,
+		HostsAttribute: r.HostsAttribute,
+		Declared:       r.declaration(t.to),
+		StoredSerial:   t.serial,
+		// The clock orders the applies of states that know nothing of each other.
+		Serial: max(t.serial+1, time.Now().UnixMilli()),
+		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
+		IgnoredInAdoption: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.ParentAttribute},
+	}
+	if before != nil {
+		hosts.ID = (*before).Shared().ID
+		hosts.Owner = (*before).Shared().OwnerID
+		hosts.Stored = (*before).Hosts().Specs()
+		hosts.StoredDeclared = r.declaration(t.from)
+	}
+	if after != nil {
+		hosts.Hosts = (*after).Hosts().Specs()
+	}
+	return hosts
+}
+
+// declaration returns a function that gives the attributes, as the user set them, for a host's marker.
 func (d Description) declaration(value tftypes.Value) func(name string) inventory.Declaration {
 	values, whole := AttributesOf(value), inventory.Declaration{}
 	for name, attribute := range values {
@@ -122,7 +146,7 @@ func (d Description) declaration(value tftypes.Value) func(name string) inventor
 	if d.FindHosts == nil {
 		return func(string) inventory.Declaration { return whole }
 	}
-	// Otherwise one more worker would mean a write to every other.
+	// Each marker declares only its own host. Otherwise one more worker would mean a write to every other.
 	hosts := AttributesOf(values[d.HostsAttribute])
 	return func(name string) inventory.Declaration {
 		own := maps.Clone(whole)
@@ -131,35 +155,19 @@ func (d Description) declaration(value tftypes.Value) func(name string) inventor
 	}
 }
 
-// hostKeys are the keys to store after the operation.
+// hostKeys returns the host keys to store after the operation.
 func (op operation) hostKeys() map[string]string {
 	return op.connector.Keys(slices.Concat(op.inventory.Hosts, op.OtherHosts))
 }
 
-// apply runs the loop under the hosts' locks, and returns the resource's ID and what could not be repaired.
-func (r *managedResource[M]) apply(ctx context.Context, op operation) (id string, left converge.Plan, err error) {
-	report, done, err := r.Session.openProgressLog(ctx, r.Kind+" "+op.inventory.Name)
-	if err != nil {
-		return "", left, err
+// NoteTitle is the title of a warning that is not drift.
+const NoteTitle = "Take note"
+
+// warn shows findings as one warning. Its title names the resource, since Terraform folds warnings that share a title.
+func (op operation) warn(diags *diag.Diagnostics, title string, findings []converge.Finding) {
+	if len(findings) > 0 {
+		diags.AddWarning(fmt.Sprintf("%s (%s)", title, op.title()), converge.FormatFindings(findings))
 	}
-	defer done()
-	op.options.Progress, op.options.Parallel = report, op.connector.Parallel
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(op.Exclusive))) {
-		defer r.Session.lockName(name)()
-	}
-	locked := func() error {
-		unlock, err := op.connector.Lock(ctx, r.Role, op.inventory.AllHosts())
-		if err != nil {
-			return err
-		}
-		defer unlock()
-		id, left, err = op.run(ctx, op.options)
-		return err
-	}
-	if op.RolloutCluster != "" {
-		err = r.Session.rollOutInTurn(op.RolloutCluster, locked)
-	} else {
-		err = locked()
-	}
-	return id, left, err
 }
+
+func (op operation) title() string { return fmt.Sprintf("%s %q", op.kind, op.inventory.Name) }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -13,125 +14,141 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
-// ModifyPlan sets every computed attribute itself. A computed value that only Read changes would give "No changes",
-// so drift is planned as unknown whenever it has lines.
+// ModifyPlan checks the change, sets every computed attribute, and warns of what a live look shows.
 func (r *managedResource[M]) ModifyPlan(
-	ctx context.Context,
-	request resource.ModifyPlanRequest,
-	response *resource.ModifyPlanResponse,
+	ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse,
 ) {
 	diags, plan := &response.Diagnostics, &response.Plan
-	if request.Plan.Raw.IsNull() {
-		r.checkProtection(request.State.Raw, diags)
-		r.checkRename(
-			Decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags),
-			AttributesOf(request.State.Raw),
-			true,
-			diags,
-		)
-		if r.DestroyWarning != "" {
-			diags.AddWarning(r.DestroyWarning, "If you only renamed the resource, add a moved block.")
-		}
-		if r.PreflightsDestroy && r.ready() {
-			r.planPreflight(ctx, request, request.Plan.Raw, request.Plan, diags)
-		}
+	t := transition{
+		valueType: plan.Schema.Type(),
+		from:      request.State.Raw,
+		to:        request.Plan.Raw,
+		config:    request.Config.Raw,
+		serial:    storedSerial(ctx, request.Private),
+	}
+	if t.to.IsNull() {
+		r.planDestroy(ctx, t, diags)
 		return
 	}
-	set := func(name string, value any) { diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...) }
-	stored := AttributesOf(request.State.Raw)
+	stored := AttributesOf(t.from)
 	var before *M
-	if !request.State.Raw.IsNull() {
-		before = new(Decode[M](ctx, plan.Schema.Type(), request.State.Raw, diags))
+	if !t.from.IsNull() {
+		before = new(Decode[M](ctx, t.valueType, t.from, diags))
 		plan.Raw = r.carryOver(plan.Raw, stored)
-		r.checkFixed(AttributesOf(plan.Raw), stored, diags)
 	}
 	planned := AttributesOf(plan.Raw)
-	after := Decode[M](ctx, plan.Schema.Type(), plan.Raw, diags)
+	after := Decode[M](ctx, t.valueType, plan.Raw, diags)
+
 	if before == nil {
 		r.checkRename(after, planned, false, diags)
+	} else {
+		r.checkFixed(planned, stored, diags)
 	}
-	if !r.inCluster() && planned.Known(r.HostsAttribute) {
-		if before != nil {
-			checkHostChanges(path.Root(r.HostsAttribute), (*before).Hosts().Specs(), after.Hosts().Specs(), diags)
-		}
-		if r.ready() {
-			checkProfiles(path.Root(r.HostsAttribute), r.Session.Connector, after.Hosts().Specs(), diags)
-		}
-	}
-	computed := after.Plan(before, planned, diags)
+	r.checkHosts(before, after, planned, diags)
+	outputs := after.Plan(before, planned, diags)
 	for name, value := range after.Derive(ctx, r.Session, planned, diags) {
-		set(name, value)
+		diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...)
 	}
 	if diags.HasError() {
 		return
 	}
 	if before != nil {
-		computed.Ref.HostKeys = refKeys(request.State.Raw)
+		outputs.Ref.HostKeys = refKeys(t.from)
 	}
-	if r.inCluster() {
-		// It is unknown in a create, so that what comes after is not checked against a cluster that still lacks this resource.
-		cluster := types.ObjectUnknown(TargetTypes())
-		if before != nil && planned.Known(r.RefInputs...) {
-			diags.Append(plan.GetAttribute(ctx, path.Root(r.ParentAttribute), &cluster)...)
-		}
-		set("ref", passedRef(ctx, cluster, computed.Ref, diags))
-	} else {
-		set("ref", plannedRef(ctx, computed.Ref, r.knownExceptParentID(planned, r.RefInputs...), before == nil, diags))
-	}
-	if _, pins := planned["pinned_versions"]; pins && computed.PinnedVersions != nil {
-		set("pinned_versions", computed.PinnedVersions)
-	} else if pins {
-		set("pinned_versions", types.MapUnknown(types.StringType))
-	}
+	r.planOutputs(ctx, plan, outputs, before == nil, diags)
+	edited := !plan.Raw.Equal(t.from)
+	r.planDriftAndHostKeys(ctx, plan, before, edited, diags)
 
-	edited := !plan.Raw.Equal(request.State.Raw)
-	if edited || len((*before).Shared().Drift) > 0 {
-		set("drift", types.ListUnknown(types.StringType))
-	}
-	if edited {
-		set("host_keys", types.MapUnknown(types.StringType))
-		// The ref stays known, since providers are configured from it. So it takes the keys from before this apply.
-		if before != nil && AttributesOf(plan.Raw)["ref"].IsKnown() {
-			diags.Append(plan.SetAttribute(ctx, refKeysPath, (*before).Shared().HostKeys)...)
-		}
-	}
-	// A parent that this plan changes will be in another state by then, so a look now would mislead.
-	steady := before == nil || r.ParentAttribute == "" || planned[r.ParentAttribute].Equal(stored[r.ParentAttribute])
-	if !r.ready() || !r.knownExceptParentID(AttributesOf(request.Config.Raw), slices.Collect(maps.Keys(planned))...) {
+	t.to = plan.Raw
+	if !r.Session.Ready() || !r.knownExceptParentID(AttributesOf(t.config), slices.Collect(maps.Keys(planned))...) {
 		return
 	}
-	if edited && steady {
-		r.planPreflight(ctx, request, request.Config.Raw, *plan, diags)
+	unchanged := func(name string) bool { return planned[name].Equal(stored[name]) }
+	// A parent that this plan changes will be in another state by then, so a look now would mislead.
+	parentChanges := before != nil && r.ParentAttribute != "" && !unchanged(r.ParentAttribute)
+	if edited && !parentChanges {
+		r.preflight(ctx, t, diags)
 	}
-	if before != nil && r.SecretsVersionAttribute != "" &&
-		planned[r.SecretsVersionAttribute].Equal(stored[r.SecretsVersionAttribute]) {
-		r.warnOfChangedSecrets(ctx, request, diags)
+	if before != nil && r.SecretsVersionAttribute != "" && unchanged(r.SecretsVersionAttribute) {
+		r.warnOfChangedSecrets(ctx, t, diags)
 	}
 }
 
-func (r *managedResource[M]) checkRename(m M, values Attributes, destroyed bool, diags *diag.Diagnostics) {
-	if r.Session == nil || r.inCluster() || diags.HasError() {
+func (r *managedResource[M]) planDestroy(ctx context.Context, t transition, diags *diag.Diagnostics) {
+	r.checkProtection(t.from, diags)
+	r.checkRename(Decode[M](ctx, t.valueType, t.from, diags), AttributesOf(t.from), true, diags)
+	if r.DestroyWarning != "" {
+		diags.AddWarning(r.DestroyWarning, "If you only renamed the resource, add a moved block.")
+	}
+	if r.PreflightsDestroy && r.Session.Ready() {
+		t.config = t.to
+		r.preflight(ctx, t, diags)
+	}
+}
+
+// checkHosts refuses a host that changes its identity, or that names an SSH profile which the provider lacks.
+func (r *managedResource[M]) checkHosts(before *M, after M, planned Attributes, diags *diag.Diagnostics) {
+	if r.inCluster() || !planned.Known(r.HostsAttribute) {
 		return
 	}
-	places := map[string]string{}
-	for _, spec := range m.Hosts().Specs() {
-		if spec.Address != "" {
-			places[spec.Route()] = "on the same hosts, such as " + spec.Name
-		}
+	at := path.Root(r.HostsAttribute)
+	if before != nil {
+		checkHostChanges(at, (*before).Hosts().Specs(), after.Hosts().Specs(), diags)
 	}
-	// Hosts that are not known yet may be the same ones, so then the name decides, within what the resource stands on.
-	if destroyed || !values.Known(r.HostsAttribute) {
-		var parentID string
-		if id := AttributesOf(values[r.ParentAttribute])["id"]; id.Type() != nil && id.IsKnown() {
-			_ = id.As(&parentID) // It is a string.
-		}
-		places[m.Title()+" on "+parentID] = "under the same name"
+	if r.Session.Ready() {
+		checkProfiles(at, r.Session.Connector, after.Hosts().Specs(), diags)
 	}
-	r.Session.renames.note(r.Kind, m.Title(), places, destroyed, diags)
+}
+
+// planOutputs sets ref and pinned_versions, as far as they are known.
+func (d Description) planOutputs(
+	ctx context.Context, plan *tfsdk.Plan, outputs Outputs, creating bool, diags *diag.Diagnostics,
+) {
+	planned := AttributesOf(plan.Raw)
+	var ref attr.Value
+	if d.inCluster() {
+		// The ref is unknown in a create.
+		// Otherwise later resources would be checked against a cluster that lacks this one.
+		cluster := types.ObjectUnknown(targetTypes())
+		if !creating && planned.Known(d.RefInputs...) {
+			diags.Append(plan.GetAttribute(ctx, path.Root(d.ParentAttribute), &cluster)...)
+		}
+		ref = passedRef(ctx, cluster, outputs.Ref, diags)
+	} else {
+		ref = plannedRef(ctx, outputs.Ref, d.knownExceptParentID(planned, d.RefInputs...), creating, diags)
+	}
+	diags.Append(plan.SetAttribute(ctx, path.Root("ref"), ref)...)
+
+	if _, pins := planned["pinned_versions"]; !pins {
+		return
+	}
+	at := path.Root("pinned_versions")
+	if outputs.PinnedVersions == nil {
+		diags.Append(plan.SetAttribute(ctx, at, types.MapUnknown(types.StringType))...)
+	} else {
+		diags.Append(plan.SetAttribute(ctx, at, outputs.PinnedVersions)...)
+	}
+}
+
+// planDriftAndHostKeys marks what the apply will store as unknown.
+// Drift that has lines becomes unknown too, since a value that only Read changes would give "No changes".
+func (r *managedResource[M]) planDriftAndHostKeys(
+	ctx context.Context, plan *tfsdk.Plan, before *M, edited bool, diags *diag.Diagnostics,
+) {
+	if edited || len((*before).Shared().Drift) > 0 {
+		diags.Append(plan.SetAttribute(ctx, path.Root("drift"), types.ListUnknown(types.StringType))...)
+	}
+	if !edited {
+		return
+	}
+	diags.Append(plan.SetAttribute(ctx, path.Root("host_keys"), types.MapUnknown(types.StringType))...)
+	// The ref stays known, since providers are configured from it. So it takes the keys from before this apply.
+	if before != nil && AttributesOf(plan.Raw)["ref"].IsKnown() {
+		diags.Append(plan.SetAttribute(ctx, refKeysPath, (*before).Shared().HostKeys)...)
+	}
 }
 
 // knownExceptParentID reports whether the attributes are known, but for the ID of a parent that is yet to be made.
@@ -148,7 +165,8 @@ func (d Description) knownExceptParentID(values Attributes, names ...string) boo
 	return true
 }
 
-// carryOver keeps the stored identity, and the stored spelling of a version that is the same.
+// carryOver copies the stored IDs, drift and host keys into the plan.
+// It also keeps the stored spelling of a version that has not changed.
 func (d Description) carryOver(plan tftypes.Value, stored Attributes) tftypes.Value {
 	planned := maps.Clone(AttributesOf(plan))
 	for _, name := range []string{"id", "owner_id", "drift", "host_keys"} {
@@ -162,7 +180,8 @@ func (d Description) carryOver(plan tftypes.Value, stored Attributes) tftypes.Va
 	return tftypes.NewValue(plan.Type(), map[string]tftypes.Value(planned))
 }
 
-// checkFixed refuses where others would replace: a replacement would take the data with it.
+// checkFixed refuses a change of the name, of a fixed attribute, or of the parent.
+// Other providers would replace the resource, which here would destroy its data.
 func (d Description) checkFixed(planned, stored Attributes, diags *diag.Diagnostics) {
 	for _, name := range append([]string{"name"}, d.FixedAttributes...) {
 		if _, has := planned[name]; has && planned.Known(name) && !planned[name].Equal(stored[name]) {
@@ -181,67 +200,10 @@ func (d Description) checkFixed(planned, stored Attributes, diags *diag.Diagnost
 		!was.IsNull() &&
 		!is.Equal(was) {
 		diags.AddAttributeError(path.Root(d.ParentAttribute), "This is another cluster", fmt.Sprintf(
-			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. Destroy it first, and then declare it on the other cluster.",
+			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. "+
+				"Destroy it first, and then declare it on the other cluster.",
 			ToJSON(was),
 			ToJSON(is),
 		))
-	}
-}
-
-func protected(resource tftypes.Value) bool {
-	value, has := AttributesOf(resource)["deletion_protection"]
-	return has && value.Equal(tftypes.NewValue(tftypes.Bool, true))
-}
-
-// checkProtection runs in the plan, which stops a destroy early, and in Delete, which also stops a taint or -replace.
-func (d Description) checkProtection(state tftypes.Value, diags *diag.Diagnostics) {
-	if protected(state) {
-		diags.AddError("deletion_protection is on", fmt.Sprintf(
-			"This run would destroy %s %s. If you renamed the resource, add a moved block. To destroy it, set deletion_protection = false, and apply that first.",
-			d.Kind,
-			ToJSON(AttributesOf(state)["name"]),
-		))
-	}
-}
-
-// planPreflight looks at the hosts or the cluster, only to warn of what the apply would refuse or replace.
-func (r *managedResource[M]) planPreflight(
-	ctx context.Context,
-	request resource.ModifyPlanRequest,
-	config tftypes.Value,
-	plan tfsdk.Plan,
-	diags *diag.Diagnostics,
-) {
-	ctx, cancel := context.WithTimeout(ctx, ReadLimit)
-	defer cancel()
-	op, err := r.newOperation(
-		ctx,
-		plan.Schema.Type(),
-		request.State.Raw,
-		plan.Raw,
-		config,
-		storedSerial(ctx, request.Private),
-		diags,
-	)
-	var seen converge.Plan
-	if err == nil {
-		seen, err = op.plan(ctx)
-	}
-	if err != nil {
-		diags.AddWarning("Could not look ahead", err.Error())
-	}
-	op.warn(diags, "Apply will refuse, unless this has changed by then", seen.WithSeverity(converge.Refusal))
-	op.warn(diags, NoteTitle, seen.WithSeverity(converge.Warning))
-}
-
-const NoteTitle = "Take note"
-
-// warn names the resource in the title: of the warnings that share one, Terraform shows only the first.
-func (op operation) warn(diags *diag.Diagnostics, title string, findings []converge.Finding) {
-	if len(findings) > 0 {
-		diags.AddWarning(
-			fmt.Sprintf("%s (%s %q)", title, op.kind, op.inventory.Name),
-			converge.FormatFindings(findings),
-		)
 	}
 }

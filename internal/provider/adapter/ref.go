@@ -56,9 +56,9 @@ func keysOf(ref tftypes.Value) map[string]string {
 // RestoreKey is the key, in a ref's settings, of the ID of the last restore.
 const RestoreKey = "restore_id"
 
-var RefTypes = map[string]attr.Type{
+var refTypes = map[string]attr.Type{
 	"kind": types.StringType, "id": types.StringType, "name": types.StringType, "version": types.StringType,
-	"hosts": types.MapType{ElemType: HostEntryType}, "settings": types.MapType{ElemType: types.StringType},
+	"hosts": types.MapType{ElemType: hostEntryType}, "settings": types.MapType{ElemType: types.StringType},
 	"host_keys": types.MapType{ElemType: types.StringType},
 }
 
@@ -74,12 +74,13 @@ func (t Target) Key() string {
 	return fmt.Sprintf("%q", []string{t.Name, t.KubeconfigPath, t.Context, fmt.Sprint(t.Hosts)})
 }
 
-// plannedRef leaves only the ID unknown in a create, so that what builds on the resource can be checked in the same plan.
+// plannedRef leaves only the ID unknown in a create,
+// so that what builds on the resource can be checked in the same plan.
 func plannedRef(ctx context.Context, ref Ref, settled, creating bool, diags *diag.Diagnostics) attr.Value {
 	if !settled {
-		return types.ObjectUnknown(RefTypes)
+		return types.ObjectUnknown(refTypes)
 	}
-	object, failures := types.ObjectValueFrom(ctx, RefTypes, ref)
+	object, failures := types.ObjectValueFrom(ctx, refTypes, ref)
 	diags.Append(failures...)
 	if !creating && ref.ID != "" {
 		return object
@@ -89,7 +90,7 @@ func plannedRef(ctx context.Context, ref Ref, settled, creating bool, diags *dia
 	if creating {
 		fields["host_keys"] = types.MapUnknown(types.StringType)
 	}
-	return types.ObjectValueMust(RefTypes, fields)
+	return types.ObjectValueMust(refTypes, fields)
 }
 
 // passedRef is the resource's cluster, with the kind and the settings that the resource adds, if any.

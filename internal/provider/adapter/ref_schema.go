@@ -30,15 +30,13 @@ func refAttributes() map[string]schema.Attribute {
 		return schema.StringAttribute{Optional: true, MarkdownDescription: "From a `ref`: " + what + "."}
 	}
 	return map[string]schema.Attribute{
-		"kind": fromRef(
-			"`etcd`, `kubernetes`, `karmada` or `kubecube`",
-		),
+		"kind":    fromRef("`etcd`, `kubernetes`, `karmada` or `kubecube`"),
 		"id":      fromRef("the cluster's ID"),
 		"name":    fromRef("its name"),
 		"version": fromRef("its version"),
 		"hosts": schema.MapAttribute{
 			Optional:            true,
-			ElementType:         HostEntryType,
+			ElementType:         hostEntryType,
 			MarkdownDescription: "From a `ref`: the hosts through which it is reached.",
 		},
 		"settings": schema.MapAttribute{
@@ -70,15 +68,11 @@ func RefAttribute(kind, description string) schema.SingleNestedAttribute {
 func ClusterAttribute(orKarmada bool) schema.SingleNestedAttribute {
 	const other = "or `{ kubeconfig_path = \"...\" }` for any other cluster."
 	if orKarmada {
-		return TargetAttribute(
-			"The `ref` of a control plane, a node pool or a Karmada, "+other,
-			RefCheck{Kinds: []string{KubernetesKind, KarmadaKind, KubeCubeKind}, OrKubeconfig: true},
-		)
+		return TargetAttribute("The `ref` of a control plane, a node pool or a Karmada, "+other,
+			RefCheck{Kinds: []string{KubernetesKind, KarmadaKind, KubeCubeKind}, OrKubeconfig: true})
 	}
-	return TargetAttribute(
-		"The `ref` of a control plane or node pool, "+other,
-		RefCheck{Kinds: []string{KubernetesKind, KubeCubeKind}, OrKubeconfig: true},
-	)
+	return TargetAttribute("The `ref` of a control plane or node pool, "+other,
+		RefCheck{Kinds: []string{KubernetesKind, KubeCubeKind}, OrKubeconfig: true})
 }
 
 func TargetAttribute(description string, accepted RefCheck) schema.SingleNestedAttribute {
@@ -107,9 +101,7 @@ func (RefCheck) Description(context.Context) string { return "" }
 func (RefCheck) MarkdownDescription(context.Context) string { return "" }
 
 func (c RefCheck) ValidateObject(
-	_ context.Context,
-	request validator.ObjectRequest,
-	response *validator.ObjectResponse,
+	_ context.Context, request validator.ObjectRequest, response *validator.ObjectResponse,
 ) {
 	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
 		return
@@ -117,11 +109,8 @@ func (c RefCheck) ValidateObject(
 	fields := request.ConfigValue.Attributes()
 	set := func(name string) bool { return fields[name] != nil && !fields[name].IsNull() }
 	refuse := func(format string, args ...any) {
-		response.Diagnostics.AddAttributeError(
-			request.Path,
-			"Invalid value for "+request.Path.String(),
-			fmt.Sprintf(format, args...),
-		)
+		response.Diagnostics.AddAttributeError(request.Path, "Invalid value for "+request.Path.String(),
+			fmt.Sprintf(format, args...))
 	}
 	kind, _ := fields["kind"].(types.String)
 	switch {

@@ -38,10 +38,8 @@ func (r *renames) note(kind, name string, places map[string]string, destroyed bo
 		oldName, goes := r.names[plannedPlace{kind, place, true}]
 		newName, comes := r.names[plannedPlace{kind, place, false}]
 		if goes && comes {
-			diags.AddError(
-				"A resource is renamed without a moved block",
-				renameAdvice(kind, oldName, newName, places[place]),
-			)
+			diags.AddError("A resource is renamed without a moved block",
+				renameAdvice(kind, oldName, newName, places[place]))
 			return
 		}
 	}
@@ -55,5 +53,28 @@ func renameAdvice(kind, oldName, newName, where string) string {
 	if newName != oldName {
 		advice += fmt.Sprintf("Its name must stay %q. ", oldName)
 	}
-	return advice + "To wipe the hosts and start afresh, use two applies: destroy it in the first, and declare it in the second."
+	return advice + "To wipe the hosts and start afresh, use two applies: " +
+		"destroy it in the first, and declare it in the second."
+}
+
+// checkRename records a planned create or destroy, and refuses it if the same plan has its opposite.
+func (r *managedResource[M]) checkRename(m M, values Attributes, destroyed bool, diags *diag.Diagnostics) {
+	if r.Session == nil || r.inCluster() || diags.HasError() {
+		return
+	}
+	places := map[string]string{}
+	for _, spec := range m.Hosts().Specs() {
+		if spec.Address != "" {
+			places[spec.Route()] = "on the same hosts, such as " + spec.Name
+		}
+	}
+	// Hosts that are not known yet may be the same ones, so then the name decides, within the resource's parent.
+	if destroyed || !values.Known(r.HostsAttribute) {
+		var parentID string
+		if id := AttributesOf(values[r.ParentAttribute])["id"]; id.Type() != nil && id.IsKnown() {
+			_ = id.As(&parentID) // It is a string.
+		}
+		places[m.Title()+" on "+parentID] = "under the same name"
+	}
+	r.Session.renames.note(r.Kind, m.Title(), places, destroyed, diags)
 }

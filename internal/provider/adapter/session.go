@@ -17,7 +17,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// Session is what resources share during one phase of a run. Its fleet is nil while the provider's settings are unknown.
+// Session is what resources share during one phase of a run.
+// Its fleet is nil while the provider's settings are unknown.
 type Session struct {
 	Connector                        *host.Connector
 	Artifacts                        *artifact.Store
@@ -42,23 +43,18 @@ func (c *Configured) SetSession(data any) { c.Session, _ = data.(*Session) }
 
 func (s *Session) Ready() bool { return s != nil && s.Connector != nil }
 
-func (c *Configured) ready() bool { return c.Session.Ready() }
-
 // MustBeReady is for those who cannot do without the hosts.
 func (c *Configured) MustBeReady(diags *diag.Diagnostics) bool {
-	if !c.ready() {
-		diags.AddError(
-			"The provider's settings are not known yet",
-			"They depend on something that this run has still to make. Apply that first, with -target.",
-		)
+	if !c.Session.Ready() {
+		diags.AddError("The provider's settings are not known yet",
+			"They depend on something that this run has still to make. Apply that first, with -target.")
 	}
-	return c.ready()
+	return c.Session.Ready()
 }
 
 // openProgressLog opens the log before the first step, so that a wrong path is an error and not a silent run.
 func (s *Session) openProgressLog(
-	ctx context.Context,
-	resource string,
+	ctx context.Context, resource string,
 ) (report func(line string), done func(), err error) {
 	report = func(line string) { tflog.Info(ctx, line) }
 	if s.ProgressLog == "" {
@@ -82,7 +78,8 @@ func (s *Session) lockName(name string) (release func()) {
 	return mutex.Unlock
 }
 
-// ClaimNodePorts finds a clash within the configuration, which no look at a cluster shows before the first of the two is made.
+// ClaimNodePorts finds a clash within the configuration,
+// which no look at a cluster shows before the first of the two is made.
 func (s *Session) ClaimNodePorts(cluster Target, holder string, ports []int, diags *diag.Diagnostics) {
 	if s == nil || cluster.Hosts == nil && cluster.KubeconfigPath == "" {
 		return

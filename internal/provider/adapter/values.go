@@ -19,10 +19,8 @@ func Decode[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, 
 	value, err := shape.ValueFromTerraform(ctx, raw)
 	object, isObject := value.(types.Object)
 	if err != nil || !isObject {
-		diags.AddError(
-			"Unreadable value",
-			"Terraform sent a value that does not fit the schema. This is a bug in the provider.",
-		)
+		diags.AddError("Unreadable value",
+			"Terraform sent a value that does not fit the schema. This is a bug in the provider.")
 		return model
 	}
 	diags.Append(

@@ -33,9 +33,7 @@ func (stringCheck) Description(context.Context) string         { return "" }
 func (stringCheck) MarkdownDescription(context.Context) string { return "" }
 
 func (c stringCheck) ValidateString(
-	_ context.Context,
-	request validator.StringRequest,
-	response *validator.StringResponse,
+	_ context.Context, request validator.StringRequest, response *validator.StringResponse,
 ) {
 	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
 		return
@@ -108,23 +106,14 @@ func Matching(pattern, what string) func(string) error {
 }
 
 var (
-	Word = Matching(
-		`^[A-Za-z0-9][\w.-]{0,62}$`,
-		"a word of up to 63 letters, digits, dots, dashes and underscores",
-	)
-	Group = Matching(
-		`^[A-Za-z0-9][\w.:@/-]{0,62}$`,
-		"a group's name of up to 63 letters, digits and the signs . : @ / _ -",
-	)
-	ImageRepository = Matching(
-		`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`,
-		"a registry with an optional path, such as registry.example.com/k8s",
-	)
+	Word  = Matching(`^[A-Za-z0-9][\w.-]{0,62}$`, "a word of up to 63 letters, digits, dots, dashes and underscores")
+	Group = Matching(`^[A-Za-z0-9][\w.:@/-]{0,62}$`,
+		"a group's name of up to 63 letters, digits and the signs . : @ / _ -")
+	ImageRepository = Matching(`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`,
+		"a registry with an optional path, such as registry.example.com/k8s")
 	FlagName       = Matching(`^[a-z][a-z0-9_-]*$`, "a flag's name; leave out the leading dashes")
-	checkPathSigns = Matching(
-		`^(/[\pL\pN._@+-]+)+$`,
-		"an absolute path of letters, digits and the signs . _ @ + -, with no slash at the end",
-	)
+	checkPathSigns = Matching(`^(/[\pL\pN._@+-]+)+$`,
+		"an absolute path of letters, digits and the signs . _ @ + -, with no slash at the end")
 )
 
 // Line refuses what no unit, env file or flag can hold.
@@ -207,11 +196,7 @@ func CertificateName(text string) error {
 
 func Endpoint(text string) error {
 	name, port, err := net.SplitHostPort(text)
-	if _, badPort := strconv.ParseUint(
-		port,
-		10,
-		16,
-	); err != nil || badPort != nil || port == "0" ||
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || port == "0" ||
 		strings.HasPrefix(name, "*") {
 		return fmt.Errorf("%q is not HOST:PORT, such as api.example.com:6443", text)
 	}
@@ -219,16 +204,12 @@ func Endpoint(text string) error {
 }
 
 func ServerURL(text string) error {
-	if parsed, err := url.Parse(
-		text,
-	); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" ||
+	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" ||
 		parsed.User != nil {
 		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
 	}
 	return nil
 }
 
-var MemberName = Matching(
-	`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`,
-	"a name of up to 48 lower-case letters, digits and dashes",
-)
+var MemberName = Matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`,
+	"a name of up to 48 lower-case letters, digits and dashes")

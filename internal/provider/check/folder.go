@@ -10,11 +10,8 @@ import (
 func DataFolder(at path.Path, folder string, exists bool, diags *diag.Diagnostics) {
 	err := NotTemporary(folder)
 	if err != nil && exists {
-		diags.AddAttributeWarning(
-			at,
-			"The data may be lost",
-			err.Error()+". Back it up, and move to a new resource with another folder.",
-		)
+		diags.AddAttributeWarning(at, "The data may be lost",
+			err.Error()+". Back it up, and move to a new resource with another folder.")
 	} else if err != nil {
 		diags.AddAttributeError(at, "This folder does not keep data", err.Error())
 	}

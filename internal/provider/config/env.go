@@ -45,10 +45,8 @@ func parsed[T any](e environment, set, name string, parse func(string) (T, error
 	}
 	value, err := parse(text)
 	if err != nil {
-		e.diags.AddError(
-			"Invalid environment variable",
-			fmt.Sprintf("%s%s: %q is not valid for %s.", e.prefix, name, text, strings.ToLower(name)),
-		)
+		e.diags.AddError("Invalid environment variable",
+			fmt.Sprintf("%s%s: %q is not valid for %s.", e.prefix, name, text, strings.ToLower(name)))
 	}
 	return value
 }
@@ -66,10 +64,7 @@ func (e environment) login(m loginModel) remote.Login {
 		m.PrivateKey, m.PrivateKeyPath = e.text("", "PRIVATE_KEY"), e.text("", "PRIVATE_KEY_PATH")
 	}
 	return remote.Login{
-		User: e.text(
-			m.User,
-			"USER",
-		),
+		User:            e.text(m.User, "USER"),
 		Port:            e.number(m.Port, "PORT"),
 		PrivateKey:      m.PrivateKey,
 		PrivateKeyPath:  m.PrivateKeyPath,
@@ -110,10 +105,7 @@ func (e environment) profile(m sshModel) remote.Profile {
 			hop = own.under(fmt.Sprint("BASTION", i+1))
 		}
 		profile.Bastions = append(profile.Bastions, remote.Bastion{
-			Address: hop.text(
-				bastion.Address,
-				"ADDRESS",
-			),
+			Address: hop.text(bastion.Address, "ADDRESS"),
 			HostKey: hop.text(bastion.HostKey, "HOST_KEY"),
 			Login:   hop.login(bastion.loginModel),
 		})
@@ -130,11 +122,8 @@ func (e environment) profiles(blocks []sshModel) []remote.Profile {
 	for i, block := range blocks {
 		at := path.Root("ssh").AtListIndex(i)
 		if slices.ContainsFunc(profiles, func(p remote.Profile) bool { return p.Name == block.Name }) {
-			e.diags.AddAttributeError(
-				at,
-				"Repeated SSH profile",
-				"Each ssh block needs a name of its own; only one may have none.",
-			)
+			e.diags.AddAttributeError(at, "Repeated SSH profile",
+				"Each ssh block needs a name of its own; only one may have none.")
 		}
 		profile := e.profile(block)
 		profiles = append(profiles, profile)
@@ -145,11 +134,8 @@ func (e environment) profiles(blocks []sshModel) []remote.Profile {
 		case !isSetting || i >= declared:
 			e.diags.AddError("Invalid SSH setting", fmt.Sprintf("From the variables %s*: %v", e.prefix, err))
 		case wrong.Bastion > 0:
-			e.diags.AddAttributeError(
-				at.AtName("bastion").AtListIndex(wrong.Bastion-1).AtName(wrong.Setting),
-				"Invalid SSH setting",
-				err.Error(),
-			)
+			e.diags.AddAttributeError(at.AtName("bastion").AtListIndex(wrong.Bastion-1).AtName(wrong.Setting),
+				"Invalid SSH setting", err.Error())
 		default:
 			e.diags.AddAttributeError(at.AtName(wrong.Setting), "Invalid SSH setting", err.Error())
 		}
@@ -157,7 +143,8 @@ func (e environment) profiles(blocks []sshModel) []remote.Profile {
 	return profiles
 }
 
-// repositories reads SLIPWAY_HELM_REPOSITORY_* for the first block, SLIPWAY_HELM_REPOSITORY_2_* for the second, and so on.
+// repositories reads SLIPWAY_HELM_REPOSITORY_* for the first block, SLIPWAY_HELM_REPOSITORY_2_* for the second,
+// and so on.
 func (e environment) repositories(blocks []repositoryModel) []chart.Login {
 	if len(blocks) == 0 && e.text("", "URL") != "" {
 		blocks = []repositoryModel{{}}
@@ -169,23 +156,15 @@ func (e environment) repositories(blocks []repositoryModel) []chart.Login {
 			own = e.under(strconv.Itoa(i + 1))
 		}
 		login := chart.Login{
-			URL: own.text(
-				m.URL,
-				"URL",
-			),
-			Username: own.text(m.Username, "USERNAME"),
-			Password: own.text(m.Password, "PASSWORD"),
-			CAPath: own.text(
-				m.CAPath,
-				"CA_PATH",
-			),
+			URL:       own.text(m.URL, "URL"),
+			Username:  own.text(m.Username, "USERNAME"),
+			Password:  own.text(m.Password, "PASSWORD"),
+			CAPath:    own.text(m.CAPath, "CA_PATH"),
 			PlainHTTP: *cmp.Or(m.PlainHTTP, new(parsed(own, "", "PLAIN_HTTP", strconv.ParseBool))),
 		}
 		if err := chart.CheckRepository(login.URL); err != nil {
-			e.diags.AddError(
-				"Invalid helm_repository",
-				fmt.Sprintf("The url of block %d, or %sURL: %v", i+1, own.prefix, err),
-			)
+			e.diags.AddError("Invalid helm_repository",
+				fmt.Sprintf("The url of block %d, or %sURL: %v", i+1, own.prefix, err))
 		}
 		logins = append(logins, login)
 	}

@@ -47,10 +47,8 @@ func settingsIn(path string, block tftypes.Type, visit func(setting string)) {
 // The list comes from the schema, so that a new setting without a variable fails here.
 func TestEveryProviderSettingHasAVariable(t *testing.T) {
 	fromSSH := func(*adapter.Session) bool {
-		return !reflect.DeepEqual(
-			profileOf(sshModel{Bastions: []bastionModel{{}}}),
-			remote.Profile{Bastions: []remote.Bastion{{}}},
-		)
+		return !reflect.DeepEqual(profileOf(sshModel{Bastions: []bastionModel{{}}}),
+			remote.Profile{Bastions: []remote.Bastion{{}}})
 	}
 	settingsIn("", Schema().Type().TerraformType(t.Context()), func(setting string) {
 		variable, value, taken := "SLIPWAY_"+strings.ToUpper(strings.ReplaceAll(setting, ".", "_")), "1", fromSSH

@@ -46,13 +46,15 @@ func textList(description string) schema.ListAttribute {
 
 func registryBlock() schema.Block {
 	return schema.ListNestedBlock{
-		MarkdownDescription: "How nodes reach one registry, for Slipway's images and for your pods'. A change is drift on every node.",
+		MarkdownDescription: "How nodes reach one registry, for Slipway's images and for your pods'. " +
+			"A change is drift on every node.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"host":    setting("The registry as images name it, such as `docker.io` or `registry.example.com:5000`."),
 			"mirrors": textList("`https://` or `http://` URLs that are tried in order, before the registry itself."),
 			"ca_path": setting("A file with the CA of the registry or its mirrors."),
 			"username": setting(
-				"Who logs in: to the first mirror, or else to the registry. A change restarts containerd, and leaves pods running.",
+				"Who logs in: to the first mirror, or else to the registry. " +
+					"A change restarts containerd, and leaves pods running.",
 			),
 			"password": secretSetting("The password or token. Nodes keep it in a file that only root reads."),
 		}},
@@ -61,25 +63,23 @@ func registryBlock() schema.Block {
 
 func proxyBlock() schema.Block {
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "The proxy through which hosts get images and packages. The provider's own downloads follow `HTTPS_PROXY`.",
+		MarkdownDescription: "The proxy through which hosts get images and packages. " +
+			"The provider's own downloads follow `HTTPS_PROXY`.",
 		Attributes: map[string]schema.Attribute{
 			"url": secretSetting("Such as `http://USER:PASSWORD@proxy.example.com:3128`."),
 			"no_proxy": textList(
-				"More names, domains and ranges to reach directly. The cluster's own, and each node's network, always are.",
+				"More names, domains and ranges to reach directly. " +
+					"The cluster's own, and each node's network, always are.",
 			),
 		},
 	}
 }
 
 var (
-	checkRegistryHost = check.Matching(
-		`^[a-z0-9][a-z0-9.-]*(:\d{1,5})?$`,
-		"a registry's host, such as registry.example.com:5000",
-	)
-	checkMirror = check.Matching(
-		`^https?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?(/[\w.-]+)*/?$`,
-		"a URL such as https://mirror.example.com",
-	)
+	checkRegistryHost = check.Matching(`^[a-z0-9][a-z0-9.-]*(:\d{1,5})?$`,
+		"a registry's host, such as registry.example.com:5000")
+	checkMirror = check.Matching(`^https?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?(/[\w.-]+)*/?$`,
+		"a URL such as https://mirror.example.com")
 	checkNoProxy = check.Matching(`^[\w.*:/\[\]-]+$`, "a name, a domain or a range; give each by itself")
 )
 
@@ -90,7 +90,8 @@ func checkProxy(text string) error {
 	); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
 		strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
 		return errors.New(
-			"this is not a URL such as http://proxy.example.com:3128, with any special characters in its password percent-encoded",
+			"this is not a URL such as http://proxy.example.com:3128, with any special characters in its password " +
+				"percent-encoded",
 		)
 	}
 	return nil
@@ -131,7 +132,8 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 			if other.FirstHost() == registry.FirstHost() && other.Username != "" && registry.Username != "" &&
 				other.Username+":"+other.Password != registry.Username+":"+registry.Password {
 				err = errors.New(
-					"another block has another login for " + other.FirstHost() + ", and containerd keeps only one for each host",
+					"another block has another login for " + other.FirstHost() + ", " +
+						"and containerd keeps only one for each host",
 				)
 			}
 		}
@@ -154,10 +156,7 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 
 func (e environment) registry(m registryModel) (cluster.Registry, error) {
 	registry := cluster.Registry{
-		Host: e.text(
-			m.Host,
-			"HOST",
-		),
+		Host:     e.text(m.Host, "HOST"),
 		Mirrors:  e.list(m.Mirrors, "MIRRORS"),
 		Username: e.text(m.Username, "USERNAME"),
 		Password: e.text(m.Password, "PASSWORD"),

@@ -101,19 +101,22 @@ func Schema() schema.Schema {
 		Attributes: map[string]schema.Attribute{
 			"progress_log": setting("A file that gets a line for each step and host. `/dev/tty` shows them live."),
 			"parallel_hosts": schema.Int64Attribute{
-				Optional:            true,
-				Validators:          []validator.Int64{int64validator.AtLeast(1)},
-				MarkdownDescription: "How many hosts a resource reads or installs at once. It does not widen a restart or a drain. Default: 64.",
+				Optional:   true,
+				Validators: []validator.Int64{int64validator.AtLeast(1)},
+				MarkdownDescription: "How many hosts a resource reads or installs at once. " +
+					"It does not widen a restart or a drain. Default: 64.",
 			},
 			"abandon_hosts": schema.ListAttribute{
-				Optional:            true,
-				ElementType:         types.StringType,
-				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, because they are dead.",
+				Optional:    true,
+				ElementType: types.StringType,
+				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, " +
+					"because they are dead.",
 			},
 			"abandon_members": schema.ListAttribute{
 				Optional:    true,
 				ElementType: types.StringType,
-				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, or their hub, cannot be reached. That side is left as it is. " +
+				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, " +
+					"or their hub, cannot be reached. That side is left as it is. " +
 					"`NAMESPACE/karmada` lets that Karmada be destroyed while it has members, or cannot say.",
 			},
 		},
@@ -122,31 +125,28 @@ func Schema() schema.Schema {
 				MarkdownDescription: "How to log in to hosts. Repeat it, with a `name`, for hosts that differ.",
 				NestedObject: schema.NestedBlockObject{
 					Attributes: withLogin(map[string]schema.Attribute{
-						"name": setting(
-							"Makes this a profile, which hosts pick with `ssh_profile`.",
-							check.String(check.Word),
-						),
+						"name": setting("Makes this a profile, which hosts pick with `ssh_profile`.",
+							check.String(check.Word)),
 						"sudo_password": secretSetting("The password for sudo. Default: `password`."),
 						"known_hosts_path": setting(
-							"Where host keys are looked up and noted. Default: `~/.ssh/known_hosts` is read, and a file of Slipway's own is written.",
+							"Where host keys are looked up and noted. Default: " +
+								"`~/.ssh/known_hosts` is read, and a file of Slipway's own is written.",
 						),
 						"strict_host_keys": schema.BoolAttribute{
-							Optional:            true,
-							MarkdownDescription: "Refuse a host whose key is not known yet, instead of trusting it on first use.",
+							Optional: true,
+							MarkdownDescription: "Refuse a host whose key is not known yet, " +
+								"instead of trusting it on first use.",
 						},
-						"connect_timeout": setting(
-							"How long connecting and logging in may take. Default: `10s`.",
-							check.DurationBetween("1s", "10m"),
-						),
+						"connect_timeout": setting("How long connecting and logging in may take. Default: `10s`.",
+							check.DurationBetween("1s", "10m")),
 					}),
 					Blocks: map[string]schema.Block{"bastion": schema.ListNestedBlock{
-						MarkdownDescription: "A jump host. Several are passed in order. Unset logins follow the `ssh` block's.",
+						MarkdownDescription: "A jump host. Several are passed in order. " +
+							"Unset logins follow the `ssh` block's.",
 						NestedObject: schema.NestedBlockObject{Attributes: withLogin(map[string]schema.Attribute{
 							"address": setting("The bastion's name or address."),
-							"host_key": setting(
-								"The bastion's public key, or its `SHA256:` fingerprint.",
-								check.String(remote.CheckHostKey),
-							),
+							"host_key": setting("The bastion's public key, or its `SHA256:` fingerprint.",
+								check.String(remote.CheckHostKey)),
 						})},
 					}},
 				},
@@ -154,12 +154,11 @@ func Schema() schema.Schema {
 			"registry":   registryBlock(),
 			"http_proxy": proxyBlock(),
 			"helm_repository": schema.ListNestedBlock{
-				MarkdownDescription: "How to get into a chart repository or an OCI registry. Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
+				MarkdownDescription: "How to get into a chart repository or an OCI registry. " +
+					"Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-					"url": setting(
-						"The block is for charts at or below this `https://`, `http://` or `oci://` URL.",
-						check.String(chart.CheckRepository),
-					),
+					"url": setting("The block is for charts at or below this `https://`, `http://` or `oci://` URL.",
+						check.String(chart.CheckRepository)),
 					"username": setting("Who logs in."),
 					"password": secretSetting("The password or token."),
 					"ca_path":  setting("A file with the CA of the server's certificate."),
@@ -173,11 +172,13 @@ func Schema() schema.Schema {
 				MarkdownDescription: "Where programs come from.",
 				Attributes: map[string]schema.Attribute{
 					"source": setting(
-						"A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. A folder's images are loaded onto every node. Default: upstream.",
+						"A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. "+
+							"A folder's images are loaded onto every node. Default: upstream.",
 						check.String(artifact.CheckSource),
 					),
 					"zone": setting(
-						"`cn` takes files and images from DaoCloud's public mirrors, which work in China. `source` and `registry` blocks win over it.",
+						"`cn` takes files and images from DaoCloud's public mirrors, which work in China. " +
+							"`source` and `registry` blocks win over it.",
 					),
 					"cache_dir": setting(
 						"Where verified downloads are kept. Default: `slipway` in the user's cache folder.",

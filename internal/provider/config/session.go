@@ -46,13 +46,10 @@ func NewSession(config Model, diags *diag.Diagnostics) *adapter.Session {
 	connector := host.NewConnector(remote.NewPool(env.under("SSH").profiles(config.SSH)), store)
 	connector.Parallel = cmp.Or(env.number(config.ParallelHosts, "PARALLEL_HOSTS"), 64)
 	return &adapter.Session{
-		Connector: connector,
-		Artifacts: store,
-		Charts:    chart.NewLibrary(logins),
-		AbandonedHosts: env.list(
-			config.AbandonHosts,
-			"ABANDON_HOSTS",
-		),
+		Connector:        connector,
+		Artifacts:        store,
+		Charts:           chart.NewLibrary(logins),
+		AbandonedHosts:   env.list(config.AbandonHosts, "ABANDON_HOSTS"),
 		AbandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
 		ImageSources:     env.reach(config, zone, store),
 		ProgressLog:      local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),

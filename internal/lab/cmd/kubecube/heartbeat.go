@@ -22,7 +22,8 @@ type clusterSpec struct {
 	IsMember   bool   `json:"isMemberCluster"`
 }
 
-// report makes the Cluster once, and then sends heartbeats. After SIGHUP it stays up and sends none, as a stuck warden would.
+// report makes the Cluster once, and then sends heartbeats.
+// After SIGHUP it stays up and sends none, as a stuck warden would.
 func report(name, pivotHost string, member bool) {
 	stuck := make(chan os.Signal, 1)
 	signal.Notify(stuck, syscall.SIGHUP)
@@ -59,10 +60,8 @@ func hear(w http.ResponseWriter, r *http.Request) {
 		err = fromKubeconfig(cluster.Spec.Kubeconfig).call(http.MethodGet, "/api/v1/nodes", nil, nil)
 	}
 	if err == nil {
-		status := fmt.Sprintf(
-			`{"status": {"state": "normal", "lastHeartbeat": %q}}`,
-			time.Now().UTC().Format(time.RFC3339),
-		)
+		status := fmt.Sprintf(`{"status": {"state": "normal", "lastHeartbeat": %q}}`,
+			time.Now().UTC().Format(time.RFC3339))
 		err = own.call(http.MethodPatch, clusters+"/"+beat.Cluster+"/status", json.RawMessage(status), nil)
 	}
 	if err != nil {

@@ -1,4 +1,5 @@
-// Command kubecube is a stand-in for KubeCube's programs, which the lab cannot build. Its argument says which one it plays.
+// Command kubecube is a stand-in for KubeCube's programs, which the lab cannot build.
+// Its argument says which one it plays.
 package main
 
 import (
@@ -19,14 +20,10 @@ func main() {
 	if secret := os.Getenv("JWT_SECRET"); role != "hnc" && (secret == "" || secret == "56F0D8DB90241C6E") {
 		log.Fatal("JWT_SECRET is empty, or the public one")
 	}
-	http.HandleFunc(
-		"GET /{$}",
-		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "a stand-in for KubeCube's ", role) },
-	)
-	http.HandleFunc(
-		"GET /stand-in/jwt",
-		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getenv("JWT_SECRET")) },
-	)
+	http.HandleFunc("GET /{$}",
+		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "a stand-in for KubeCube's ", role) })
+	http.HandleFunc("GET /stand-in/jwt",
+		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getenv("JWT_SECRET")) })
 	http.HandleFunc("POST /validate", admit)
 	switch role {
 	case "hnc":
@@ -58,11 +55,9 @@ func serve(address string, secure bool) {
 func admit(w http.ResponseWriter, r *http.Request) {
 	var review struct{ Request struct{ UID string } }
 	_ = json.NewDecoder(r.Body).Decode(&review) // The API server rejects an answer without the UID.
-	fmt.Fprintf(
-		w,
+	fmt.Fprintf(w,
 		`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`,
-		review.Request.UID,
-	)
+		review.Request.UID)
 }
 
 func login(w http.ResponseWriter, r *http.Request) {

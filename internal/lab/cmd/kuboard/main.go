@@ -1,4 +1,5 @@
-// Command kuboard is a stand-in for Kuboard's closed server. It checks the documented settings, and keeps notes in the real etcd.
+// Command kuboard is a stand-in for Kuboard's closed server.
+// It checks the documented settings, and keeps notes in the real etcd.
 package main
 
 import (
@@ -30,10 +31,8 @@ func main() {
 		_, err := askEtcd(r.Context(), "put", "alive", []byte("yes"))
 		return []byte(`{"version": "stand-in"}`), err
 	})
-	serve(
-		"GET /stand-in/note",
-		func(r *http.Request) ([]byte, error) { return askEtcd(r.Context(), "range", "note", nil) },
-	)
+	serve("GET /stand-in/note",
+		func(r *http.Request) ([]byte, error) { return askEtcd(r.Context(), "range", "note", nil) })
 	serve("PUT /stand-in/note", func(r *http.Request) ([]byte, error) {
 		note, err := io.ReadAll(r.Body)
 		if err != nil {
@@ -42,10 +41,8 @@ func main() {
 		return askEtcd(r.Context(), "put", "note", note)
 	})
 	serve("GET /stand-in/starts", func(*http.Request) ([]byte, error) { return os.ReadFile("/data/starts") })
-	serve(
-		"GET /stand-in/variables/{name}",
-		func(r *http.Request) ([]byte, error) { return []byte(os.Getenv(r.PathValue("name"))), nil },
-	)
+	serve("GET /stand-in/variables/{name}",
+		func(r *http.Request) ([]byte, error) { return []byte(os.Getenv(r.PathValue("name"))), nil })
 	log.Fatal((&http.Server{Addr: ":80", ReadHeaderTimeout: time.Minute}).ListenAndServe())
 }
 

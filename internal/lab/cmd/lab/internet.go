@@ -58,12 +58,8 @@ func closeInternet(ctx context.Context) error {
 				return err
 			}
 		}
-		return errors.Join(
-			network.Remove(ctx),
-			os.RemoveAll(layout.RequestLog),
-			os.RemoveAll(layout.Offline),
-			os.RemoveAll(serverLog),
-		)
+		return errors.Join(network.Remove(ctx), os.RemoveAll(layout.RequestLog), os.RemoveAll(layout.Offline),
+			os.RemoveAll(serverLog))
 	})
 }
 

@@ -27,10 +27,8 @@ func run(ctx context.Context, args []string) error {
 	if err := openInternet(ctx); err != nil {
 		return err
 	}
-	mirror := fmt.Sprintf(
-		"provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n",
-		layout.ProviderMirror(),
-	)
+	mirror := fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n",
+		layout.ProviderMirror())
 	if err := writeShared(terraformConfig, mirror); err != nil {
 		return err
 	}

@@ -1,4 +1,5 @@
-// Command widgets is a small controller for tests. It marks each Widget as seen and, like HNC's, exits if its kind is missing.
+// Command widgets is a small controller for tests.
+// It marks each Widget as seen and, like HNC's, exits if its kind is missing.
 // It can also serve an admission webhook that allows everything, and that starts to listen late.
 package main
 
@@ -29,11 +30,8 @@ type api struct {
 }
 
 func main() {
-	webhookAfter := flag.Duration(
-		"webhook-after",
-		0,
-		"serve the webhook, with /tls/tls.crt and /tls/tls.key, after this time",
-	)
+	webhookAfter := flag.Duration("webhook-after", 0,
+		"serve the webhook, with /tls/tls.crt and /tls/tls.key, after this time")
 	flag.Parse()
 	if *webhookAfter > 0 {
 		time.AfterFunc(*webhookAfter, serveWebhook)
@@ -82,12 +80,8 @@ func (a *api) reconcile() error {
 		if widget.Status.Seen {
 			continue
 		}
-		path := fmt.Sprintf(
-			"%s/namespaces/%s/widgets/%s/status",
-			group,
-			widget.Metadata.Namespace,
-			widget.Metadata.Name,
-		)
+		path := fmt.Sprintf("%s/namespaces/%s/widgets/%s/status", group, widget.Metadata.Namespace,
+			widget.Metadata.Name)
 		if _, err := a.call(http.MethodPatch, path, `{"status": {"seen": true}}`, &widgets{}); err != nil {
 			return err
 		}
@@ -127,9 +121,7 @@ func serveWebhook() {
 		)
 	})
 	log.Fatal(
-		(&http.Server{Addr: ":8443", Handler: allow, ReadHeaderTimeout: time.Minute}).ListenAndServeTLS(
-			"/tls/tls.crt",
-			"/tls/tls.key",
-		),
+		(&http.Server{Addr: ":8443", Handler: allow, ReadHeaderTimeout: time.Minute}).ListenAndServeTLS("/tls/tls.crt",
+			"/tls/tls.key"),
 	)
 }

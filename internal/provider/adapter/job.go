@@ -1,0 +1,71 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
+)
+
+// JobRequest is what a job is made from.
+type JobRequest[M any] struct {
+	Session   *Session
+	Connector *host.Connector
+	// Inventory says which hosts the system should have, and who owns it.
+	Inventory inventory.Inventory
+	Intent    access.Intent
+	// Before is the stored state. It is nil in a create.
+	Before *M
+	// Config alone has the write-only values. It is nil in a refresh and in a delete.
+	Config *M
+}
+
+// Job is a converge.System without the type of its observations, and what it needs to run beside other jobs.
+type Job struct {
+	plan func(context.Context) (converge.Plan, error)
+	run  func(context.Context, converge.Options) (id string, left converge.Plan, err error)
+	// SecretsChanged compares the write-only values with the deployed ones.
+	// It must be set for a resource that has a SecretsVersionAttribute.
+	SecretsChanged func(context.Context) (bool, error)
+	// OtherHosts belong to another resource, and are only read. Their host keys are stored too.
+	OtherHosts []host.Spec
+	// RolloutCluster is the ID of a cluster whose pools must take this change one at a time.
+	RolloutCluster string
+	// Exclusive names what only one job at a time may work on, such as a release that a rename both makes and destroys.
+	Exclusive []string
+}
+
+// NewJob wraps a system. The function id gives the resource's ID from the last observation of an apply.
+func NewJob[O any](system converge.System[O], id func(O) string) Job {
+	return Job{
+		plan: func(ctx context.Context) (converge.Plan, error) {
+			_, plan, err := converge.ObserveAndCompare(ctx, system)
+			return plan, err
+		},
+		run: func(ctx context.Context, options converge.Options) (string, converge.Plan, error) {
+			last, left, err := converge.Run(ctx, system, options)
+			if err != nil {
+				return "", left, err
+			}
+			return id(last), left, nil
+		},
+	}
+}
+
+// NewInClusterJob wraps a system in a cluster. Only one job at a time works on one subject of one cluster.
+func NewInClusterJob[O any](r InCluster, subject string, system converge.System[O], uid func(O) string) Job {
+	work := NewJob(system, func(last O) string { return cmp.Or(r.ID, uid(last)+"/"+subject) })
+	work.Exclusive = []string{r.Cluster.Key() + subject}
+	work.OtherHosts = r.Cluster.Hosts.Specs()
+	return work
+}
+
+// AlsoIn is for a resource that spans two clusters. It keeps other jobs off the name in the second one too.
+func (j Job) AlsoIn(other Target, name string) Job {
+	j.Exclusive = append(j.Exclusive, other.Key()+name)
+	j.OtherHosts = append(j.OtherHosts, other.Hosts.Specs()...)
+	return j
+}

@@ -1,0 +1,88 @@
+// Package adapter connects Terraform's calls on a resource to the loop of package converge.
+// A resource supplies a Model. Planning, state, import, locks and diagnostics are the same for all, and are here.
+package adapter
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Model is a resource's attributes as Go values, with the methods that each resource must supply.
+type Model[M any] interface {
+	// Shared returns the attributes that every resource has.
+	Shared() Common
+	// Title is the resource's name in messages.
+	Title() string
+	// Describe returns what does not depend on the values. It is called on the zero value.
+	Describe() Description
+	// Hosts returns the resource's own hosts. A resource in a cluster has none.
+	Hosts() HostMap
+	// Validate checks attributes against each other. Config tells which of them are known.
+	Validate(config Attributes, diags *diag.Diagnostics)
+	// Plan checks a change, and returns the computed attributes that follow from it. Before is nil in a create.
+	Plan(before *M, planned Attributes, diags *diag.Diagnostics) Outputs
+	// Derive returns the computed attributes that need a file or a download. The session may not be Ready.
+	Derive(ctx context.Context, session *Session, planned Attributes, diags *diag.Diagnostics) map[string]attr.Value
+	// Job builds the system that has this model's settings.
+	Job(ctx context.Context, request JobRequest[M]) (Job, error)
+}
+
+// Common holds the attributes of every resource.
+type Common struct {
+	ID       string            `tfsdk:"id"`
+	OwnerID  string            `tfsdk:"owner_id"`
+	Drift    []string          `tfsdk:"drift"`
+	HostKeys map[string]string `tfsdk:"host_keys"`
+	Timeouts timeouts.Value    `tfsdk:"timeouts"`
+}
+
+// Shared implements Model.
+func (c Common) Shared() Common { return c }
+
+// Description is what the adapter must know of a type of resource.
+type Description struct {
+	// Kind is the resource's type in Terraform.
+	Kind   string
+	Schema schema.Schema
+	// Role is what the resource uses its hosts for.
+	Role host.Role
+	// HostsAttribute and VersionAttribute name the attributes with the hosts and the version.
+	// A resource in a cluster has neither.
+	HostsAttribute, VersionAttribute string
+	// ParentAttribute names the attribute with the ref of the resource that this one builds on.
+	ParentAttribute string
+	// SecretsVersionAttribute names the attribute whose change sends write-only values again, if there is one.
+	SecretsVersionAttribute string
+	// FixedAttributes cannot change, since that would mean another cluster.
+	FixedAttributes []string
+	// RefInputs are the attributes that the ref is computed from.
+	RefInputs []string
+	// RefDescription documents a ref that adds something to the cluster attribute.
+	RefDescription string
+	// AllowsKarmada is set if the cluster attribute may be a Karmada's API.
+	AllowsKarmada bool
+	// DestroyWarning is shown in a plan that destroys the resource.
+	DestroyWarning string
+	// PreflightsDestroy is set if a plan that destroys the resource looks at what would be deleted with it.
+	PreflightsDestroy bool
+	// FindHosts lists the resource's hosts for an import. It is set if a marker declares only its own host.
+	FindHosts func(ctx context.Context, connector *host.Connector, id string, parent Ref) (HostMap, error)
+	// ImportInCluster imports a resource in a cluster. It is nil for one that cannot be imported.
+	ImportInCluster func(ctx context.Context, s *Session, id string, state *tfsdk.State, diags *diag.Diagnostics)
+}
+
+func (d Description) inCluster() bool { return d.HostsAttribute == "" }
+
+// Outputs are the computed attributes that are known in the plan.
+type Outputs struct {
+	Ref Ref
+	// PinnedVersions is the value of pinned_versions, for a resource that has it.
+	PinnedVersions map[string]string
+}
