@@ -57,7 +57,7 @@ FULL_PARTS := membership upgrades recovery kills addons karmada kubecube hosts s
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 test-full-%: bin/lab
-	@[ $* != karmada ] || bin/lab build fleet
+	@case $* in karmada|release) bin/lab build fleet ;; esac
 	@[ $* != hosts ] || bin/lab build systems
 	@[ $* != release ] || { bin/lab build release && PATH="$(PARTS)/goreleaser/bin:$$PATH" internal/acceptance/testdata/build-releases.sh; }
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full RUN='(?i)^TestFull$*'

@@ -229,7 +229,8 @@ func (s karmadaScene) testHops(t *testing.T) {
 	t.Run("karmada-agent is stuck", func(t *testing.T) {
 		on(t, "h3", "pkill -STOP -x karmada-agent")
 		if err := converge.Await(t.Context(), 4*time.Minute, func(context.Context) error {
-			if time.Sleep(time.Second); s.api.ready(t, "pull") == "True" {
+			time.Sleep(time.Second)
+			if s.api.ready(t, "pull") == "True" {
 				return errors.New("it is still ready")
 			}
 			return nil

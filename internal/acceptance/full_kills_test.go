@@ -29,7 +29,8 @@ func TestFullKills(t *testing.T) {
 			w.write(t, config)
 			count := w.killAtEveryStep(t, "apply -auto-approve", sameCA(t))
 			atLeast(t, count, least)
-			if kills += count; ca == "" {
+			kills += count
+			if ca == "" {
 				ca = on(t, "h2", "kubectl create configmap precious >/dev/null; cat /etc/kubernetes/pki/ca.crt")
 			}
 			expectWhole(t)

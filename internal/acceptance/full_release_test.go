@@ -69,29 +69,3 @@ func TestFullReleaseInstalls(t *testing.T) {
 		})
 	}
 }
-
-func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
-	all := useHosts(t, "h3", "h4")
-	config := layout{members: all[:1], servers: all[:1], workers: all[1:], etcd: "backup {}"}
-	w := newWorkspace(t, config)
-	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
-	w.change(t, config)
-	running := func() string {
-		return started(
-			t,
-			"etcd containerd kubelet slipway-haproxy",
-			all...) + on(
-			t,
-			"h3",
-			"crictl ps -q",
-		) + on(t, "h4", "crictl ps -q")
-	}
-	before := running()
-	w.env = nil
-	w.expectEmptyPlan(t)
-	// An empty plan runs nothing, so this makes each resource converge.
-	const patient = "\ntimeouts { update = \"1h\" }"
-	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient
-	w.change(t, config)
-	same(t, "what runs", running(), before)
-}

@@ -56,7 +56,8 @@ func testLimits(t *testing.T) {
 		many = append(many, fmt.Sprint("h", i+1))
 	}
 	w.put(t, "capped", "#!/bin/sh\nulimit -d 1048576\nexec terraform \"$@\"\n")
-	if w.program = w.path("capped"); os.Chmod(w.program, 0o700) != nil {
+	w.program = w.path("capped")
+	if os.Chmod(w.program, 0o700) != nil {
 		t.Fatal("cannot make the script executable")
 	}
 	for name, c := range map[string]struct{ config, want string }{

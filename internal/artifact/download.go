@@ -133,7 +133,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
-	if l.seen += int64(n); l.seen > l.limit {
+	l.seen += int64(n)
+	if l.seen > l.limit {
 		return 0, fmt.Errorf("larger than the limit of %d bytes", l.limit)
 	}
 	return n, err

@@ -75,7 +75,8 @@ func gatherFile(ctx context.Context, zone Zone, file Download, work string, dir 
 func gatherImage(ctx context.Context, image Image, zone Zone, work string) error {
 	var failure error
 	if registry, rest, _ := strings.Cut(image.Name, "/"); zone.Registries[registry] != "" {
-		if failure = pullImage(ctx, image, zone.Registries[registry]+"/"+rest, work); failure == nil {
+		failure = pullImage(ctx, image, zone.Registries[registry]+"/"+rest, work)
+		if failure == nil {
 			return nil
 		}
 	}

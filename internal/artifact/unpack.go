@@ -61,7 +61,8 @@ func untar(stream io.Reader, r release, dir string, maxSize int64) ([]Program, e
 		if !wanted || header.Typeflag != tar.TypeReg || !programName.MatchString(name) || name == "containerd-stress" {
 			continue
 		}
-		if found[name], err = saveProgram(dir, name, contents); err != nil {
+		found[name], err = saveProgram(dir, name, contents)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -83,10 +83,8 @@ func TestPairsOfVersions(t *testing.T) {
 }
 
 func TestAbsurdPathIsShortened(t *testing.T) {
-	if got := upgradePath(Version{1, 34, 0}, Version{1, 999999999, 0}); !strings.HasSuffix(
-		got,
-		"1.53 -> ... -> 1.999999999",
-	) {
+	got := upgradePath(Version{1, 34, 0}, Version{1, 999999999, 0})
+	if !strings.HasSuffix(got, "1.53 -> ... -> 1.999999999") {
 		t.Errorf("got %s", got)
 	}
 }

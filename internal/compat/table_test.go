@@ -30,13 +30,8 @@ func TestDefaults(t *testing.T) {
 		"1.99.0": "{2.2.10 1.4.1 1.9.1 1.34.0 2.11.1} 3.10.2 kubeadm.k8s.io/v1beta4 true",
 	} {
 		v := MustParse(version)
-		if got := fmt.Sprintf(
-			"%v %s %s %t",
-			DefaultComponents(v),
-			PauseTag(v),
-			KubeadmAPI(v),
-			NeedsCgroupV2(v),
-		); got != want {
+		got := fmt.Sprintf("%v %s %s %t", DefaultComponents(v), PauseTag(v), KubeadmAPI(v), NeedsCgroupV2(v))
+		if got != want {
 			t.Errorf("%s: got %s, want %s", version, got, want)
 		}
 	}

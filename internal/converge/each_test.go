@@ -18,7 +18,8 @@ func TestEachKeepsToItsLimitAndFinishesAll(t *testing.T) {
 				return errors.New(name)
 			})
 		}()
-		if synctest.Wait(); begun.Load() != 2 {
+		synctest.Wait()
+		if begun.Load() != 2 {
 			t.Errorf("%d run at once, want 2", begun.Load())
 		}
 		close(release)

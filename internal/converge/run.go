@@ -30,7 +30,7 @@ type Options struct {
 	Progress func(line string)
 }
 
-// ObserveAndCompare observes and compares, and changes nothing.
+// ObserveAndCompare returns what an apply would find and do. It changes nothing.
 func ObserveAndCompare[O any](ctx context.Context, system System[O]) (O, Plan, error) {
 	observed, err := system.Observe(ctx)
 	if err != nil {
@@ -104,7 +104,7 @@ func onlyTransientRefusals(plan Plan) bool {
 	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(f Finding) bool { return !f.Transient })
 }
 
-// unapproved turns grave repairs that the plan did not show into refusals.
+// unapproved returns a refusal for each repair that requires approval, and that the approved plan did not show.
 func (o Options) unapproved(plan Plan) []Finding {
 	var refusals []Finding
 	for _, f := range plan.WithSeverity(Repairable) {
@@ -117,7 +117,8 @@ func (o Options) unapproved(plan Plan) []Finding {
 	return refusals
 }
 
-// execute lets every step of the stage finish, so that one host's failure neither hides nor cuts another's work.
+// execute runs the steps of a stage in parallel.
+// It lets every one finish, so that one host's failure neither hides nor interrupts another's work.
 func (o Options) execute(ctx context.Context, stage []Step) error {
 	limit := o.Parallel
 	if slices.ContainsFunc(stage, func(step Step) bool { return step.RunTogether }) {
@@ -146,7 +147,7 @@ func (o Options) perform(ctx context.Context, step Step) error {
 	return nil
 }
 
-// callerKey files the apply's own context in that of a disruptive step.
+// callerKey is the key under which a disruptive step's context holds the apply's own.
 type callerKey struct{}
 
 // Interruptible turns the context of a disruptive step back into the apply's own, which Ctrl-C and timeouts end.

@@ -202,7 +202,8 @@ func TestCtrlC(t *testing.T) {
 			s.then(
 				nil,
 				[]Step{{Subject: "h1", Name: "mend", Disruptive: c.disruptive, Do: func(ctx context.Context) error {
-					if interrupt(); ctx.Err() == nil {
+					interrupt()
+					if ctx.Err() == nil {
 						s.note("h1")
 					}
 					return ctx.Err()

@@ -18,7 +18,7 @@ type LeafCertificate struct {
 // Probe reads both files.
 func (l LeafCertificate) Probe() Probe { return ProbeFiles(l.CertPath, l.KeyPath) }
 
-// Problem says why the leaf must be issued again, or is empty. One that ends within renewBefore must.
+// Problem says why the certificate must be issued again, or is empty. Expiry within renewBefore is such a reason.
 func (l LeafCertificate) Problem(snapshot Snapshot, caPEM string, now time.Time, renewBefore time.Duration) string {
 	for _, path := range []string{l.CertPath, l.KeyPath} {
 		if _, exists := snapshot.Files[path]; !exists {
@@ -27,19 +27,14 @@ func (l LeafCertificate) Problem(snapshot Snapshot, caPEM string, now time.Time,
 	}
 	want := l.Request
 	want.NotAfter = RenewalLine(caPEM, now, renewBefore)
-	if problem := pki.Check(
-		snapshot.Files[l.CertPath].Content,
-		snapshot.Files[l.KeyPath].Content,
-		caPEM,
-		want,
-		now,
-	); problem != "" {
+	cert, key := snapshot.Files[l.CertPath].Content, snapshot.Files[l.KeyPath].Content
+	if problem := pki.Check(cert, key, caPEM, want, now); problem != "" {
 		return l.CertPath + " " + problem
 	}
 	return ""
 }
 
-// RenewalLine is the time before which a leaf must not end. No leaf can outlast its CA.
+// RenewalLine returns the time until which a certificate must be valid. That is never later than its CA's expiry.
 func RenewalLine(caPEM string, now time.Time, renewBefore time.Duration) time.Time {
 	line := now.Add(renewBefore)
 	if ca, err := pki.ParseCert(caPEM); err == nil && ca.NotAfter.Before(line) {
@@ -48,7 +43,7 @@ func RenewalLine(caPEM string, now time.Time, renewBefore time.Duration) time.Ti
 	return line
 }
 
-// CAWarning speaks up a year before a CA ends, since replacing one takes planning. It is empty until then.
+// CAWarning warns of a CA that expires within a year, since replacing one takes planning. Otherwise it is empty.
 func CAWarning(caPEM string, now time.Time) string {
 	if ca, err := pki.ParseCert(caPEM); err == nil && ca.NotAfter.Before(now.Add(LeafLifetime)) {
 		return "its CA expires on " + ca.NotAfter.UTC().Format(time.DateOnly) + ", and Slipway does not renew a CA"

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
-// Connector is the way to every host, for one phase of one Terraform run.
+// Connector holds the SSH connections, host keys and locks of one plan or apply.
 type Connector struct {
 	// Parallel bounds the hosts that one resource works on at once. Zero is no bound.
 	Parallel int
@@ -21,15 +21,16 @@ type Connector struct {
 	pool  *remote.Pool
 	store *artifact.Store
 	locks *lockTable
-	// storedKeys holds the host keys from a resource's state, and met those that connections showed; both by route.
+	// storedKeys holds the host keys in a resource's state, by route.
 	storedKeys map[string]string
-	seenKeys   *sync.Map
+	// seenKeys holds the host keys that connections have shown, by route.
+	seenKeys *sync.Map
 	// knownKeys holds the keys from the state of every resource that this run has seen,
 	// for those who have no state of their own.
 	knownKeys *sync.Map
 }
 
-// bastionPrefix files a bastion's key, by its host:port, among those of the hosts.
+// bastionPrefix, followed by host:port, is the name under which a bastion's key is stored among the hosts' keys.
 const bastionPrefix = "bastion "
 
 // NewConnector connects to nothing until a host is used.
@@ -38,38 +39,38 @@ func NewConnector(pool *remote.Pool, store *artifact.Store) *Connector {
 }
 
 // RememberKeys makes host keys known to every resource of this run, also to those that have no state yet.
-func (f *Connector) RememberKeys(keys map[string]string) {
+func (c *Connector) RememberKeys(keys map[string]string) {
 	for route, key := range keys {
-		f.knownKeys.Store(route, key)
+		c.knownKeys.Store(route, key)
 	}
 }
 
 // WithStoredKeys returns a connector for one resource, which holds hosts to the keys in that resource's state.
-func (f *Connector) WithStoredKeys(keys map[string]string) *Connector {
-	f.RememberKeys(keys)
-	view := *f
+func (c *Connector) WithStoredKeys(keys map[string]string) *Connector {
+	c.RememberKeys(keys)
+	view := *c
 	view.storedKeys = keys
 	view.seenKeys = &sync.Map{}
 	return &view
 }
 
 // Keys returns the host keys to store for the given hosts.
-func (f *Connector) Keys(specs []Spec) map[string]string {
+func (c *Connector) Keys(specs []Spec) map[string]string {
 	keys := map[string]string{}
-	for route, key := range f.storedKeys {
+	for route, key := range c.storedKeys {
 		if strings.HasPrefix(route, bastionPrefix) {
 			keys[route] = key
 		}
 	}
-	for route, key := range f.seenKeys.Range {
+	for route, key := range c.seenKeys.Range {
 		if strings.HasPrefix(route.(string), bastionPrefix) {
 			keys[route.(string)] = key.(string)
 		}
 	}
 	for _, spec := range specs {
-		if key, ok := f.seenKeys.Load(spec.Route()); ok {
+		if key, ok := c.seenKeys.Load(spec.Route()); ok {
 			keys[spec.Route()] = fmt.Sprint(key)
-		} else if key, ok := f.storedKeys[spec.Route()]; ok {
+		} else if key, ok := c.storedKeys[spec.Route()]; ok {
 			keys[spec.Route()] = key
 		}
 	}
@@ -77,16 +78,16 @@ func (f *Connector) Keys(specs []Spec) map[string]string {
 }
 
 // HasProfile reports whether the provider defines the SSH profile.
-func (f *Connector) HasProfile(name string) bool { return f.pool.HasProfile(name) }
+func (c *Connector) HasProfile(name string) bool { return c.pool.HasProfile(name) }
 
-// Host is one host of a fleet.
+// Host runs commands on one host.
 type Host struct {
 	Spec
 	connector *Connector
 }
 
 // Host returns a handle, without connecting.
-func (f *Connector) Host(spec Spec) Host { return Host{Spec: spec, connector: f} }
+func (c *Connector) Host(spec Spec) Host { return Host{Spec: spec, connector: c} }
 
 func (h Host) connect(ctx context.Context) (*remote.Conn, error) {
 	target := remote.Target{
@@ -108,10 +109,10 @@ func (h Host) connect(ctx context.Context) (*remote.Conn, error) {
 	return conn, nil
 }
 
-func (f *Connector) knownKey(route string) string {
-	key, _ := f.knownKeys.Load(route)
+func (c *Connector) knownKey(route string) string {
+	key, _ := c.knownKeys.Load(route)
 	remembered, _ := key.(string)
-	return cmp.Or(f.storedKeys[route], remembered)
+	return cmp.Or(c.storedKeys[route], remembered)
 }
 
 func (h Host) send(ctx context.Context, command remote.Command) (string, error) {

@@ -3,6 +3,8 @@ package host
 import (
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func TestGistFindsTheCauseUnderAProgramsUsageText(t *testing.T) {
@@ -14,9 +16,6 @@ func TestGistFindsTheCauseUnderAProgramsUsageText(t *testing.T) {
 			100,
 		) +
 		"kubelet.service: Failed with result 'exit-code'.\n"
-	if got, want := ErrorExcerpt(
-		attempt+attempt,
-	), "  Error: failed to parse kubelet flag: unknown flag: --no-such-flag"; got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
-	}
+	assert.Equal(t, ErrorExcerpt(attempt+attempt), "  Error: failed to parse kubelet flag: unknown flag: "+
+		"--no-such-flag")
 }

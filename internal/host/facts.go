@@ -52,7 +52,7 @@ type Listener struct {
 	Process   string
 }
 
-// Arch is empty on a machine for which upstream has no programs that Slipway installs.
+// Arch returns the host's architecture, or is empty for one that Slipway does not support.
 func (f Facts) Arch() artifact.Arch {
 	arch, _ := artifact.ArchOf(f.Machine)
 	return arch
@@ -61,7 +61,7 @@ func (f Facts) Arch() artifact.Arch {
 // Has reports whether the command is on PATH.
 func (f Facts) Has(command string) bool { return slices.Contains(f.Commands, command) }
 
-// PackageManager is empty on a system that Slipway does not support.
+// PackageManager names the command that installs packages. It is empty on a system that Slipway does not support.
 func (f Facts) PackageManager() string {
 	for _, manager := range []string{"apt-get", "dnf", "yum"} {
 		if f.Has(manager) {
@@ -71,14 +71,14 @@ func (f Facts) PackageManager() string {
 	return ""
 }
 
-// KernelBefore is false for a kernel whose version cannot be read.
+// KernelBefore reports whether the kernel is older than a version. It is false if the version cannot be read.
 func (f Facts) KernelBefore(major, minor int) bool {
 	var has compat.Version
 	_, err := fmt.Sscanf(f.Kernel, "%d.%d", &has.Major, &has.Minor)
 	return err == nil && !has.AtLeast(major, minor)
 }
 
-// Network is that of one of the host's addresses, or just the address.
+// Network returns the network of one of the host's addresses. For any other address it returns the address.
 func (f Facts) Network(address string) string {
 	for _, own := range f.Addresses {
 		if own.Prefix.Addr().String() == address {

@@ -65,15 +65,15 @@ func (t *lockTable) of(spec Spec) *lock {
 }
 
 // Lock takes the lock of every host that answers and is not in maintenance.
-func (f *Connector) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(), err error) {
+func (c *Connector) Lock(ctx context.Context, role Role, specs []Spec) (unlock func(), err error) {
 	specs = slices.DeleteFunc(slices.Clone(specs), func(s Spec) bool { return s.Maintenance })
 	slices.SortFunc(specs, func(a, b Spec) int { return strings.Compare(a.Route(), b.Route()) })
 	specs = slices.CompactFunc(specs, func(a, b Spec) bool { return a.Route() == b.Route() })
 
 	turns, held := make([]func(), len(specs)), make([]func(), len(specs))
-	unlock = func() { f.releaseAll(held); f.releaseAll(turns) }
+	unlock = func() { c.releaseAll(held); c.releaseAll(turns) }
 	for i, spec := range specs {
-		turn := f.locks.of(spec).roles[role]
+		turn := c.locks.of(spec).roles[role]
 		select {
 		case turn <- struct{}{}:
 			turns[i] = func() { <-turn }
@@ -87,16 +87,17 @@ func (f *Connector) Lock(ctx context.Context, role Role, specs []Spec) (unlock f
 	// A wait holds only those that sort before, so that two applies cannot deadlock.
 	for next := 0; next < len(specs); next++ {
 		busy := make([]bool, len(specs))
-		if converge.Each(f.Parallel, specs[next:], func(i int, spec Spec) (err error) {
-			held[next+i], err = f.Host(spec).lock(ctx, 0)
+		if converge.Each(c.Parallel, specs[next:], func(i int, spec Spec) (err error) {
+			held[next+i], err = c.Host(spec).lock(ctx, 0)
 			busy[next+i] = err != nil
 			return err
 		}) == nil {
 			break
 		}
 		next = slices.Index(busy, true)
-		f.releaseAll(held[next:])
-		if held[next], err = f.Host(specs[next]).lock(ctx, lockWait); err != nil {
+		c.releaseAll(held[next:])
+		held[next], err = c.Host(specs[next]).lock(ctx, lockWait)
+		if err != nil {
 			unlock()
 			return nil, err
 		}
@@ -104,8 +105,8 @@ func (f *Connector) Lock(ctx context.Context, role Role, specs []Spec) (unlock f
 	return unlock, nil
 }
 
-func (f *Connector) releaseAll(releases []func()) {
-	converge.ForEach(f.Parallel, releases, func(_ int, release func()) {
+func (c *Connector) releaseAll(releases []func()) {
+	converge.ForEach(c.Parallel, releases, func(_ int, release func()) {
 		if release != nil {
 			release()
 		}
@@ -113,7 +114,8 @@ func (f *Connector) releaseAll(releases []func()) {
 	clear(releases)
 }
 
-// lock returns nothing for a host that cannot be locked for another reason than a holder.
+// lock takes the host's lock, and returns the function that releases it.
+// If that fails for any reason other than another holder, it returns neither a function nor an error.
 // The observation that follows reports that reason, and a step on such a host fails for want of the lock.
 func (h Host) lock(ctx context.Context, wait time.Duration) (func(), error) {
 	l := h.connector.locks.of(h.Spec)
@@ -134,7 +136,8 @@ func (h Host) lock(ctx context.Context, wait time.Duration) (func(), error) {
 	return func() {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
-		if l.users--; l.users == 0 {
+		l.users--
+		if l.users == 0 {
 			l.release()
 		}
 	}, nil

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // lockSession runs hold_lock as a host would, in a folder of the test's.
@@ -38,17 +40,17 @@ func TestOneMachineUnderTwoRoutesKeepsItsLockUntilBothEnd(t *testing.T) {
 	dir := t.TempDir()
 	first, endFirst := lockSession(t, dir, "ours", "0")
 	second, endSecond := lockSession(t, dir, "ours", "0")
-	equal(t, first+" "+second, "held held")
+	assert.DeepEqual(t, first+" "+second, "held held")
 
 	endFirst()
 	other, endOther := lockSession(t, dir, "theirs", "0")
 	endOther()
-	equal(t, other, "busy: holder ours")
+	assert.DeepEqual(t, other, "busy: holder ours")
 
 	endSecond()
 	other, endOther = lockSession(t, dir, "theirs", "60")
 	endOther()
-	equal(t, other, "held")
+	assert.DeepEqual(t, other, "held")
 	_, err := os.Stat(filepath.Join(dir, "holder"))
-	equal(t, os.IsNotExist(err), true)
+	assert.DeepEqual(t, os.IsNotExist(err), true)
 }

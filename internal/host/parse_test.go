@@ -5,11 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 )
 
 func TestParseFacts(t *testing.T) {
-	equal(t, parseFacts(`os_ID="rocky"
+	assert.DeepEqual(t, parseFacts(`os_ID="rocky"
 os_VERSION_ID='9.4'
 machine=aarch64
 cpus=4
@@ -40,11 +43,11 @@ listener=LISTEN 0 64 *:2049 *:*
 			{"tun0", netip.MustParsePrefix("10.8.0.1/32")},
 		},
 		Listeners: []Listener{{53, 61, "systemd-resolve"}, {22, 70, "sshd"}, {Port: 2049}},
-	})
+	}, cmpopts.EquateComparable(netip.Prefix{}))
 }
 
 func TestParseUnit(t *testing.T) {
-	equal(
+	assert.DeepEqual(
 		t,
 		parseUnit(
 			"MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  "+
@@ -89,18 +92,18 @@ func TestOnlyANewInternalAddressMakesAnotherHost(t *testing.T) {
 	after := NewSpecs(
 		map[string]Entry{"a": {"address": "a.example", "internal_address": "10.0.0.1"}, "b": {"address": "10.0.0.3"}},
 	)
-	equal(t, Without(after, before), after[1:])
+	assert.DeepEqual(t, Without(after, before), after[1:])
 }
 
 func TestOnlyAProxyDropInStays(t *testing.T) {
 	const proxy = "# Site proxy\n[Service]\nEnvironment=\"HTTPS_PROXY=http://proxy.example\" \"no_proxy=a,b\"\n"
-	equal(t, setsOnlyProxy(proxy), true)
-	equal(t, setsOnlyProxy(proxy+"ExecStart=\n"), false)
-	equal(t, setsOnlyProxy("Environment=HTTP_PROXY=x ETCD_NAME=y\n"), false)
+	assert.DeepEqual(t, setsOnlyProxy(proxy), true)
+	assert.DeepEqual(t, setsOnlyProxy(proxy+"ExecStart=\n"), false)
+	assert.DeepEqual(t, setsOnlyProxy("Environment=HTTP_PROXY=x ETCD_NAME=y\n"), false)
 }
 
 func TestGistPrefersTheProgramsOwnFailures(t *testing.T) {
-	equal(t, ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"),
+	assert.DeepEqual(t, ErrorExcerpt("starting\npanic: bad wal\netcd.service: Failed with result 'exit-code'.\n"),
 		"  panic: bad wal")
-	equal(t, ErrorExcerpt("1\n2\n3\n4\n5\n6\n7\n"), "  2\n  3\n  4\n  5\n  6\n  7")
+	assert.DeepEqual(t, ErrorExcerpt("1\n2\n3\n4\n5\n6\n7\n"), "  2\n  3\n  4\n  5\n  6\n  7")
 }

@@ -56,11 +56,11 @@ func (s *ProbeSet) Add(specs []Spec, probe Probe) {
 }
 
 // Observe asks the hosts side by side. It fails only when ctx ends.
-func (f *Connector) Observe(ctx context.Context, survey ProbeSet) (Snapshots, error) {
+func (c *Connector) Observe(ctx context.Context, probes ProbeSet) (Snapshots, error) {
 	var mutex sync.Mutex
 	snapshots := Snapshots{}
-	_ = converge.Each(f.Parallel, slices.Collect(maps.Values(survey.specs)), func(_ int, spec Spec) error {
-		snapshot := f.Host(spec).Observe(ctx, survey.probes[spec.Route()])
+	_ = converge.Each(c.Parallel, slices.Collect(maps.Values(probes.specs)), func(_ int, spec Spec) error {
+		snapshot := c.Host(spec).Observe(ctx, probes.probes[spec.Route()])
 		mutex.Lock()
 		defer mutex.Unlock()
 		snapshots[spec.Route()] = snapshot
@@ -80,7 +80,8 @@ func (h Host) Observe(ctx context.Context, probe Probe) Snapshot {
 	}
 	if err == nil {
 		var snapshot Snapshot
-		if snapshot, err = parseSnapshot(out, time.Now()); err == nil {
+		snapshot, err = parseSnapshot(out, time.Now())
+		if err == nil {
 			return snapshot
 		}
 	}

@@ -93,7 +93,8 @@ func (h Host) AwaitUnit(
 		if _, lost := errors.AsType[*remote.ConnectError](err); lost {
 			return converge.Final(err)
 		}
-		if processes[process] = true; len(processes) > mostExits {
+		processes[process] = true
+		if len(processes) > mostExits {
 			return converge.Final(fmt.Errorf("%s keeps exiting", unit))
 		}
 		return complaint

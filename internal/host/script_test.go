@@ -5,11 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -26,13 +27,6 @@ func sh(t rapid.TB, dir string, script Script) string {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return string(out)
-}
-
-func equal(t *testing.T, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v\nwant %+v", got, want)
-	}
 }
 
 func TestAnyTextSurvivesCall(t *testing.T) {
@@ -72,7 +66,7 @@ func TestObserveScript(t *testing.T) {
 	t.Run("a file comes back exactly, and a missing one is absent", func(t *testing.T) {
 		const content = "600 0\nends in a dot and blank lines.1\n\n"
 		odd, empty := write("it's a $file", content, 0o600), write("empty", "", 0o400)
-		equal(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]ObservedFile{
+		assert.DeepEqual(t, look(t, ProbeFiles(odd, empty, dir+"/missing", dir)).Files, map[string]ObservedFile{
 			odd: {
 				Mode:    0o600,
 				UID:     os.Getuid(),
@@ -80,19 +74,19 @@ func TestObserveScript(t *testing.T) {
 				secret:  content,
 			},
 			empty: {Mode: 0o400, UID: os.Getuid()},
-		})
+		}, cmpopts.EquateComparable(ObservedFile{}))
 	})
 	t.Run("a file that two probes ask for hides no other, and a name is no pattern", func(t *testing.T) {
 		first, second := write("twice/a", "1", 0o600), write("twice/b", "2", 0o600)
 		files := look(t, ProbeFiles(first, second)+ProbeFiles(first)).Files
-		equal(t, []string{files[first].Content, files[second].Content}, []string{"1", "2"})
-		equal(t, look(t, ProbeFiles(dir+"/twice/*")).Files, map[string]ObservedFile{})
+		assert.DeepEqual(t, []string{files[first].Content, files[second].Content}, []string{"1", "2"})
+		assert.DeepEqual(t, look(t, ProbeFiles(dir+"/twice/*")).Files, map[string]ObservedFile{})
 	})
 	t.Run("a NUL in a file does not shift the records", func(t *testing.T) {
 		path := write("binary", "a\x00b", 0o600)
 		snapshot := look(t, ProbeFiles(path))
-		equal(t, snapshot.Files[path].Content, "ab")
-		equal(t, snapshot.Facts.ClockOffset, time.Minute)
+		assert.DeepEqual(t, snapshot.Files[path].Content, "ab")
+		assert.DeepEqual(t, snapshot.Facts.ClockOffset, time.Minute)
 	})
 	t.Run("a private key shows only when revealed", func(t *testing.T) {
 		ca, err := pki.NewCA("test", pki.ECDSA, time.Now())
@@ -101,22 +95,22 @@ func TestObserveScript(t *testing.T) {
 		}
 		path := write("key.pem", ca.Key, 0o600)
 		found := look(t, ProbeFiles(path)).Files[path]
-		equal(t, strings.Contains(found.Content, "PRIVATE KEY"), false)
-		equal(t, found.Reveal(), ca.Key)
+		assert.DeepEqual(t, strings.Contains(found.Content, "PRIVATE KEY"), false)
+		assert.DeepEqual(t, found.Reveal(), ca.Key)
 	})
 	t.Run("a folder's entries leave out lost+found and what was set aside", func(t *testing.T) {
 		for _, name := range []string{"member", "lost+found", "slipway-aside-1"} {
 			write("data/"+name+"/x", "", 0o600)
 		}
-		equal(t, look(t, ProbeDir(dir+"/data")).Dirs[dir+"/data"].Entries, []string{"member"})
+		assert.DeepEqual(t, look(t, ProbeDir(dir+"/data")).Dirs[dir+"/data"].Entries, []string{"member"})
 	})
 	t.Run("hidden entries and broken links count, up to twenty", func(t *testing.T) {
 		odd, full := dir+"/odd [a]*", dir+"/full"
 		sh(t, dir,
 			Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)")
 		dirs := look(t, ProbeDir(odd)+ProbeDir(full)).Dirs
-		equal(t, dirs[odd].Entries, []string{"..a", ".b", "c"})
-		equal(t, len(dirs[full].Entries), 20)
+		assert.DeepEqual(t, dirs[odd].Entries, []string{"..a", ".b", "c"})
+		assert.DeepEqual(t, len(dirs[full].Entries), 20)
 	})
 	t.Run("a missing folder has the file system of its nearest parent", func(t *testing.T) {
 		if found := look(t, ProbeDir(dir+"/a/b")).Dirs[dir+"/a/b"]; found.Size == 0 || len(found.Entries) > 0 {
@@ -124,7 +118,7 @@ func TestObserveScript(t *testing.T) {
 		}
 	})
 	t.Run("a script that exits or reads stdin does not end the look", func(t *testing.T) {
-		equal(t,
+		assert.DeepEqual(t,
 			look(t, ProbeScript("bad", "cat; echo no >&2; exit 3")+ProbeScript("good", "echo yes # comment")).Answers,
 			map[string]Answer{"bad": {Output: "no\n"}, "good": {Output: "yes\n", OK: true}})
 	})
@@ -143,7 +137,11 @@ func TestObserveScript(t *testing.T) {
 				Main:        "bad",
 				VersionArgs: []string{"-v"},
 			}.probe()
-		equal(t, look(t, probe).Programs, map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}})
+		assert.DeepEqual(
+			t,
+			look(t, probe).Programs,
+			map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}},
+		)
 	})
 	t.Run("an answer that is cut short is an error, and not a host without files", func(t *testing.T) {
 		if _, err := parseSnapshot(sh(t, dir, ProbeDir(dir).script()), time.Now()); err == nil {

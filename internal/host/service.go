@@ -150,7 +150,8 @@ func (s Service) Running(snapshot Snapshot) compat.Version {
 
 var proxyLine = regexp.MustCompile(`(?i)^(|[#;].*|\[Service\]|Environment=(\s*"?(https?|no)_proxy=\S*)+)$`)
 
-// setsOnlyProxy recognises the one drop-in that stays: without it, a host behind a proxy could pull no image.
+// setsOnlyProxy reports whether a systemd drop-in sets nothing but proxy variables.
+// Such a drop-in stays: without it, a host behind a proxy could pull no image.
 func setsOnlyProxy(content string) bool {
 	for line := range strings.Lines(content) {
 		if !proxyLine.MatchString(strings.TrimSpace(line)) {

@@ -1,4 +1,4 @@
-// Package host reads and changes Linux hosts: facts, files, programs, units, markers and locks.
+// Package host reads and changes Linux hosts: facts, files, programs, units and locks.
 package host
 
 import (
@@ -102,7 +102,7 @@ func NewSpecs(entries map[string]Entry) []Spec {
 	return specs
 }
 
-// Route identifies the way in to a host. Snapshots, locks and stored host keys are filed under it.
+// Route is how SSH reaches the host, as [PROFILE/]ADDRESS[:PORT]. It is the key of snapshots, locks and host keys.
 func (s Spec) Route() string {
 	route := s.Address
 	if s.Port != 0 {

@@ -85,7 +85,8 @@ func encodeKey(key crypto.Signer) (string, error) {
 
 // Tidy undoes what an editor may have done to a PEM file: a byte order mark, CRLF, or no last newline.
 func Tidy(text string) string {
-	if text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); text == "" {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if text == "" {
 		return ""
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"

@@ -127,13 +127,3 @@ func KeyMatches(certPEM, redactedKey string) bool {
 	cert, err := ParseCert(certPEM)
 	return err == nil && isKeyOf(cert.PublicKey, redactedKey)
 }
-
-// SameKey reports whether a key, redacted or not, is the private half of one in publicPEM.
-func SameKey(publicPEM, redactedKey string) bool {
-	for der := range blocks(publicPEM, "PUBLIC KEY") {
-		if public, err := x509.ParsePKIXPublicKey(der); err == nil && isKeyOf(public, redactedKey) {
-			return true
-		}
-	}
-	return false
-}

@@ -66,15 +66,15 @@ func TestRedact(t *testing.T) {
 }
 
 func TestKeysMatchOnceRedacted(t *testing.T) {
-	private, public, err := NewSigningKey()
+	private, _, err := NewSigningKey()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !SameKey(public, Redact(private)) || !KeyMatches(ecCA.Cert, Redact(ecCA.Key)) ||
+	if !KeyMatches(ecCA.Cert, Redact(ecCA.Key)) ||
 		!KeyMatches(ecCA.Cert, ecCA.Key) {
 		t.Error("a key does not match its public half")
 	}
-	if SameKey(public, Redact(rsaCA.Key)) || SameKey("", "") || KeyMatches(ecCA.Cert, Redact(private)) ||
+	if KeyMatches(ecCA.Cert, Redact(private)) ||
 		KeyMatches("", "") {
 		t.Error("a wrong or missing key matches")
 	}
@@ -91,10 +91,8 @@ func FuzzRedact(f *testing.F) {
 		if got := Redact(before + ecCA.Key + after); strings.Contains(got, secret) {
 			t.Errorf("the key is still in\n%s", got)
 		}
-		if got := Redact(before + "\nclient-key-data: " + wrapped + "\n" + after); strings.Contains(
-			got,
-			wrapped[100:160],
-		) {
+		got := Redact(before + "\nclient-key-data: " + wrapped + "\n" + after)
+		if strings.Contains(got, wrapped[100:160]) {
 			t.Errorf("the key is still in\n%s", got)
 		}
 	})

@@ -60,7 +60,8 @@ func (a *authenticator) method(ctx context.Context, name string) ssh.AuthMethod 
 	switch {
 	case name == "publickey":
 		signers := a.signers(ctx)
-		if a.keysOffered = len(signers); a.keysOffered == 0 {
+		a.keysOffered = len(signers)
+		if a.keysOffered == 0 {
 			return nil
 		}
 		return ssh.PublicKeys(signers...)
@@ -118,7 +119,8 @@ func (a *authenticator) signers(ctx context.Context) []ssh.Signer {
 	}
 	var unique []ssh.Signer
 	for _, key := range append(certificates, keys...) {
-		if key = a.hop.policy.restrict(key); key != nil && signerFor(key.PublicKey(), unique) == nil {
+		key = a.hop.policy.restrict(key)
+		if key != nil && signerFor(key.PublicKey(), unique) == nil {
 			unique = append(unique, key)
 		}
 	}

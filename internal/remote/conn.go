@@ -79,7 +79,10 @@ func (c *Conn) keepAlive(interval time.Duration) {
 	for misses := 0; sleep(c.life, interval); {
 		if c.socket.heard.Swap(false) {
 			misses = 0
-		} else if misses++; misses == keepAliveMisses {
+		} else {
+			misses++
+		}
+		if misses == keepAliveMisses {
 			c.fail(fmt.Errorf("no answer for %s", keepAliveMisses*interval))
 		}
 	}

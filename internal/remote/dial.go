@@ -43,7 +43,8 @@ func (d dialer) dial(ctx context.Context) (*Conn, error) {
 			if firstMismatch == nil {
 				firstMismatch = err
 			}
-			if algorithms = without(algorithms, algorithmsFor(mismatch.got.Type())); len(algorithms) == 0 {
+			algorithms = without(algorithms, algorithmsFor(mismatch.got.Type()))
+			if len(algorithms) == 0 {
 				return nil, firstMismatch
 			}
 		case firstMismatch != nil && errors.As(err, &exhausted):

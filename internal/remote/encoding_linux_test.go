@@ -7,6 +7,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
@@ -22,7 +24,7 @@ func inEachEncoding(t *testing.T, test func(t *testing.T, save func(path, text s
 			newHome(t)
 			test(t, func(path, text string) string {
 				encoded, err := form.NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
-				must(t, err)
+				assert.NilError(t, err)
 				return writeHome(t, path, encoded)
 			})
 		})
@@ -47,7 +49,7 @@ func TestTheUsersPinWinsOverAKeyTrustedOnFirstUse(t *testing.T) {
 	pinned := s.target()
 	pinned.HostKey = s.hostKeys["ed25519"].public
 	connect(t, s.profile(), pinned)
-	equal(t, readFile(t, expandHome(ownKnownHosts)), s.knownHostsLine())
+	assert.DeepEqual(t, readFile(t, expandHome(ownKnownHosts)), s.knownHostsLine())
 }
 
 func TestAFirstKeyIsAddedToAFileInAnyEncoding(t *testing.T) {
@@ -58,8 +60,8 @@ func TestAFirstKeyIsAddedToAFileInAnyEncoding(t *testing.T) {
 		profile.KnownHostsPath = save("~/hosts", other)
 		connect(t, profile, s.target())
 		text, err := textfile.Read(expandHome("~/hosts"))
-		must(t, err)
-		equal(t, string(text), other+"\n"+s.knownHostsLine())
+		assert.NilError(t, err)
+		assert.DeepEqual(t, string(text), other+"\n"+s.knownHostsLine())
 	})
 }
 
@@ -67,7 +69,7 @@ func TestKnownHostsInTwoEncodingsIsRefused(t *testing.T) {
 	s := startSSHD(t)
 	pin := s.knownHostsName() + " " + newKey(t, "ed25519").public + "\n"
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(pin)
-	must(t, err)
+	assert.NilError(t, err)
 	for name, content := range map[string]string{
 		"UTF-16 after UTF-8": "# hosts\n" + wide,
 		"UTF-8 after UTF-16": "\xff\xfe#\x00\n\x00" + pin,
@@ -75,7 +77,7 @@ func TestKnownHostsInTwoEncodingsIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			newHome(t)
 			writeHome(t, "~/.ssh/known_hosts", content)
-			contains(t, refused(t, s.profile(), s.target(), HostKeyUnknown).Next, "save it as UTF-8")
+			assert.Check(t, is.Contains(refused(t, s.profile(), s.target(), HostKeyUnknown).Next, "save it as UTF-8"))
 		})
 	}
 }

@@ -12,12 +12,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/crypto/ssh"
+	"gotest.tools/v3/assert"
 )
 
 // newHome keeps a test away from the real home folder and agent. Every test that reads either calls it.
@@ -51,11 +50,11 @@ func newKey(t *testing.T, kind string) testKey {
 	default:
 		_, raw, err = ed25519.GenerateKey(rand.Reader)
 	}
-	must(t, err)
+	assert.NilError(t, err)
 	signer, err := ssh.NewSignerFromKey(raw)
-	must(t, err)
+	assert.NilError(t, err)
 	block, err := ssh.MarshalPrivateKey(raw, "")
-	must(t, err)
+	assert.NilError(t, err)
 	return testKey{raw, signer, string(pem.EncodeToMemory(block)), authorizedKey(signer.PublicKey())}
 }
 
@@ -64,7 +63,7 @@ func (k testKey) fingerprint() string { return ssh.FingerprintSHA256(k.signer.Pu
 func (k testKey) locked(t *testing.T, passphrase string) string {
 	t.Helper()
 	block, err := ssh.MarshalPrivateKeyWithPassphrase(k.raw, "", []byte(passphrase))
-	must(t, err)
+	assert.NilError(t, err)
 	return string(pem.EncodeToMemory(block))
 }
 
@@ -83,14 +82,14 @@ func certify(t *testing.T, ca ssh.Signer, key testKey, kind uint32, principal st
 		ValidPrincipals: []string{principal},
 		ValidBefore:     until,
 	}
-	must(t, cert.SignCert(rand.Reader, ca))
+	assert.NilError(t, cert.SignCert(rand.Reader, ca))
 	return string(ssh.MarshalAuthorizedKey(cert))
 }
 
 func writeFile(t *testing.T, path, text string, mode os.FileMode) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(text), mode))
+	assert.NilError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.NilError(t, os.WriteFile(path, []byte(text), mode))
 }
 
 // writeHome writes a file whose path starts with ~, and returns that path.
@@ -103,29 +102,8 @@ func writeHome(t *testing.T, path, text string) string {
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	assert.NilError(t, err)
 	return string(text)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
-}
-
-func contains(t *testing.T, got, want string) {
-	t.Helper()
-	if !strings.Contains(got, want) {
-		t.Errorf("%q does not contain %q", got, want)
-	}
 }
 
 func as[E error](t *testing.T, err error) E {

@@ -7,6 +7,8 @@ import (
 
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 	"golang.org/x/sync/errgroup"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 const ownKnownHosts = "~/slipway/known_hosts"
@@ -25,8 +27,12 @@ func TestFirstKeyIsRecordedBeforeLogin(t *testing.T) {
 		})
 	}
 	_ = failedWith(t, group.Wait(), LoginRefused)
-	equal(t, readFile(t, expandHome(ownKnownHosts)), s.knownHostsName()+" "+s.hostKeys["ed25519"].public+"\n")
-	equal(t, readFile(t, expandHome(users)), "# untouched")
+	assert.DeepEqual(
+		t,
+		readFile(t, expandHome(ownKnownHosts)),
+		s.knownHostsName()+" "+s.hostKeys["ed25519"].public+"\n",
+	)
+	assert.DeepEqual(t, readFile(t, expandHome(users)), "# untouched")
 }
 
 func TestChangedKeyIsRefusedUntilPinned(t *testing.T) {
@@ -38,15 +44,15 @@ func TestChangedKeyIsRefusedUntilPinned(t *testing.T) {
 		target := s.target()
 		target.KnownKey = state
 		failure := refused(t, s.profile(), target, HostKeyChanged)
-		equal(t, failure.Summary(), "host key changed from "+old.fingerprint()+" to "+current.fingerprint())
-		contains(t, failure.Next, fmt.Sprintf("host_key = %q", current.public))
+		assert.DeepEqual(t, failure.Summary(), "host key changed from "+old.fingerprint()+" to "+current.fingerprint())
+		assert.Check(t, is.Contains(failure.Next, fmt.Sprintf("host_key = %q", current.public)))
 	}
-	equal(t, s.logged(t, "publickey"), 0)
+	assert.DeepEqual(t, s.logged(t, "publickey"), 0)
 
 	target := s.target()
 	target.HostKey, target.KnownKey = current.public, old.public
 	connect(t, s.profile(), target)
-	equal(t, s.connect(t).HostKey(), current.public)
+	assert.DeepEqual(t, s.connect(t).HostKey(), current.public)
 }
 
 func TestEveryTypeOfKeyIsNegotiated(t *testing.T) {
@@ -59,13 +65,13 @@ func TestEveryTypeOfKeyIsNegotiated(t *testing.T) {
 			pool := newPool(t, profile)
 			for _, target := range []Target{{HostKey: key.fingerprint()}, {HostKey: key.public}, {KnownKey: key.public}} {
 				target.Address, target.Port = "127.0.0.1", s.port
-				equal(t, connect(t, profile, target).HostKey(), key.public)
+				assert.DeepEqual(t, connect(t, profile, target).HostKey(), key.public)
 			}
 			writeHome(t, "~/.ssh/known_hosts",
 				"a damaged line\n"+xknownhosts.HashHostname(s.knownHostsName())+" "+key.public+"\n")
 			conn, err := pool.Connect(t.Context(), s.target())
-			must(t, err)
-			equal(t, conn.HostKey(), key.public)
+			assert.NilError(t, err)
+			assert.DeepEqual(t, conn.HostKey(), key.public)
 		})
 	}
 }
@@ -80,17 +86,20 @@ func TestEachCallerOfASharedConnectionIsChecked(t *testing.T) {
 		return pool.Connect(t.Context(), target)
 	}
 	_, err := pinned(newKey(t, "ed25519").fingerprint())
-	contains(t, failedWith(t, err, HostKeyChanged).Summary(), "to "+s.hostKeys["ed25519"].fingerprint())
+	assert.Check(
+		t,
+		is.Contains(failedWith(t, err, HostKeyChanged).Summary(), "to "+s.hostKeys["ed25519"].fingerprint()),
+	)
 	for _, key := range []string{"", s.hostKeys["ed25519"].public} {
 		_, err = pinned(key)
-		must(t, err)
+		assert.NilError(t, err)
 	}
 	s.wantLogged(t, "Accepted publickey", 1)
 	_, err = pinned(newKey(t, "ed25519").public)
 	_ = failedWith(t, err, HostKeyChanged)
 	conn, err := pinned(s.hostKeys["rsa"].public)
-	must(t, err)
-	equal(t, conn.HostKey(), s.hostKeys["rsa"].public)
+	assert.NilError(t, err)
+	assert.DeepEqual(t, conn.HostKey(), s.hostKeys["rsa"].public)
 }
 
 func TestKnownHostsPath(t *testing.T) {
@@ -100,16 +109,16 @@ func TestKnownHostsPath(t *testing.T) {
 	profile := s.profile()
 	profile.StrictHostKeys, profile.KnownHostsPath = true, "~/hosts"
 	writeHome(t, "~/.ssh/known_hosts", s.knownHostsName()+" "+key)
-	contains(t, refused(t, profile, s.target(), HostKeyUnknown).Next, key)
+	assert.Check(t, is.Contains(refused(t, profile, s.target(), HostKeyUnknown).Next, key))
 
 	writeHome(t, "~/hosts",
 		strings.Join([]string{"@cert-authority", s.knownHostsName(), authorizedKey(hostAuthority().PublicKey())}, " "))
-	equal(t, connect(t, profile, s.target()).HostKey(), key)
+	assert.DeepEqual(t, connect(t, profile, s.target()).HostKey(), key)
 
 	profile.StrictHostKeys = false
 	writeHome(t, "~/hosts", "@revoked * "+key)
-	contains(t, refused(t, profile, s.target(), HostKeyChanged).Summary(), "revoked")
+	assert.Check(t, is.Contains(refused(t, profile, s.target(), HostKeyChanged).Summary(), "revoked"))
 
 	profile.KnownHostsPath = "~/hosts/under-a-file"
-	contains(t, refused(t, profile, s.target(), HostKeyUnknown).Next, "known_hosts_path")
+	assert.Check(t, is.Contains(refused(t, profile, s.target(), HostKeyUnknown).Next, "known_hosts_path"))
 }

@@ -61,7 +61,8 @@ func (l Login) loadSigner() (ssh.Signer, *SettingError) {
 	case l.PrivateKeyPath != "":
 		setting = "private_key_path"
 		var err error
-		if text, err = textfile.Read(expandHome(l.PrivateKeyPath)); err != nil {
+		text, err = textfile.Read(expandHome(l.PrivateKeyPath))
+		if err != nil {
 			return nil, &SettingError{Setting: setting, Err: err}
 		}
 	}

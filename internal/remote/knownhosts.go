@@ -165,7 +165,8 @@ func (k knownHosts) check(key ssh.PublicKey) error {
 	// As with ssh, a key that is listed for the host without a port holds on any port.
 	portless := k
 	name, _ := splitPort(k.name)
-	if portless.name = net.JoinHostPort(name, "22"); refusal.want == "" && portless.lookUp(dbs[0], key) == nil {
+	portless.name = net.JoinHostPort(name, "22")
+	if refusal.want == "" && portless.lookUp(dbs[0], key) == nil {
 		return nil
 	}
 	return refusal

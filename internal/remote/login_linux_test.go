@@ -7,17 +7,19 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 func startAgent(t *testing.T, keys ...testKey) {
 	t.Helper()
 	keyring := agent.NewKeyring()
 	for _, key := range keys {
-		must(t, keyring.Add(agent.AddedKey{PrivateKey: key.raw}))
+		assert.NilError(t, keyring.Add(agent.AddedKey{PrivateKey: key.raw}))
 	}
 	socket := filepath.Join(t.TempDir(), "s")
 	l, err := net.Listen("unix", socket)
-	must(t, err)
+	assert.NilError(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	t.Setenv("SSH_AUTH_SOCK", socket)
 	go func() {
@@ -73,8 +75,8 @@ func TestLogin(t *testing.T) {
 			profile := s.profile()
 			profile.Login = setUp(t)
 			profile.User = "root"
-			must(t, profile.Check())
-			equal(t, run(t, connect(t, profile, s.target()), "id -u"), "0\n")
+			assert.NilError(t, profile.Check())
+			assert.DeepEqual(t, run(t, connect(t, profile, s.target()), "id -u"), "0\n")
 		})
 	}
 }
@@ -97,8 +99,8 @@ func TestWrongPasswordIsTriedOnce(t *testing.T) {
 	pool := newPool(t, profile)
 	for range 3 {
 		_, err := pool.Connect(t.Context(), s.target())
-		contains(t, failedWith(t, err, LoginRefused).Error(), "user root offered a password")
+		assert.Check(t, is.Contains(failedWith(t, err, LoginRefused).Error(), "user root offered a password"))
 	}
 	s.wantLogged(t, "Failed password", 1)
-	equal(t, s.logged(t, "keyboard-interactive"), 0)
+	assert.DeepEqual(t, s.logged(t, "keyboard-interactive"), 0)
 }

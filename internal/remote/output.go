@@ -123,7 +123,8 @@ func (l *stderrLog) Write(p []byte) (int, error) {
 		default:
 		}
 	}
-	if l.root = l.cut(l.tag.root()); !l.root {
+	l.root = l.cut(l.tag.root())
+	if !l.root {
 		l.text = l.text[max(0, len(l.text)-tailBytes):] // the end may be half a mark
 	}
 	return len(p), nil

@@ -125,7 +125,8 @@ func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
 			timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout),
 		}
 		path += fmt.Sprintf("\x00%s@%s %t %s %s", h.login.User, h.address, h.bastion, h.known.name, h.proxyCommand)
-		if conn, err = p.reach(p.server(path), d, profile.sudoPassword()); err != nil {
+		conn, err = p.reach(p.server(path), d, profile.sudoPassword())
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 // cable stands between us and a server. Unplugged, it swallows traffic as a host without power does.
@@ -67,13 +69,13 @@ func TestCallersShareOneConnection(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	assert.NilError(t, group.Wait())
 	s.wantLogged(t, "Accepted publickey", 1)
 
 	conn, err := pool.Connect(t.Context(), s.target())
-	must(t, err)
+	assert.NilError(t, err)
 	_, err = conn.Run(t.Context(), Command{Script: "echo; sleep 3600", Stdout: writerFunc(pool.Close)})
-	equal(t, errors.Is(err, errPoolClosed), true)
+	assert.DeepEqual(t, errors.Is(err, errPoolClosed), true)
 }
 
 func TestSilentHostCostsOneTimeout(t *testing.T) {
@@ -85,9 +87,10 @@ func TestSilentHostCostsOneTimeout(t *testing.T) {
 	profile.ConnectTimeout = 500 * time.Millisecond
 	pool := newPool(t, profile)
 	_, first := pool.Connect(t.Context(), cable.target)
-	equal(t, failedWith(t, first, Unreachable).Summary(), fmt.Sprintf("unreachable at 127.0.0.1:%d", cable.target.Port))
+	assert.DeepEqual(t, failedWith(t, first, Unreachable).Summary(), fmt.Sprintf("unreachable at "+
+		"127.0.0.1:%d", cable.target.Port))
 	_, second := pool.Connect(t.Context(), cable.target)
-	equal(t, errors.Is(second, first), true)
+	assert.DeepEqual(t, errors.Is(second, first), true)
 }
 
 func TestFailureIsForgotten(t *testing.T) {
@@ -100,7 +103,7 @@ func TestFailureIsForgotten(t *testing.T) {
 	_ = failedWith(t, err, LoginRefused)
 	s.write(t, "etc/authorized_keys", s.key.public)
 	_, err = pool.Connect(t.Context(), s.target())
-	must(t, err)
+	assert.NilError(t, err)
 }
 
 func TestDroppedHandshakeIsRetried(t *testing.T) {
@@ -111,7 +114,7 @@ func TestDroppedHandshakeIsRetried(t *testing.T) {
 		cable.drops.Store(2)
 		connect(t, profile, cable.target)
 	}
-	equal(t, cable.dials.Load(), 6)
+	assert.DeepEqual(t, cable.dials.Load(), 6)
 }
 
 func TestPowerLossFailsCommandsAndTunnels(t *testing.T) {
@@ -121,9 +124,9 @@ func TestPowerLossFailsCommandsAndTunnels(t *testing.T) {
 	pool := newPool(t, behind(startSSHD(t), s.profile()))
 	pool.keepAliveInterval = 500 * time.Millisecond
 	conn, err := pool.Connect(t.Context(), cable.target)
-	must(t, err)
+	assert.NilError(t, err)
 	tunnel, err := conn.Dial(t.Context(), "tcp", echoServer(t))
-	must(t, err)
+	assert.NilError(t, err)
 
 	_, err = conn.Run(t.Context(),
 		Command{Script: "echo; sleep 3600", Stdout: writerFunc(func() { cable.unplugged.Store(true) })})
@@ -133,8 +136,8 @@ func TestPowerLossFailsCommandsAndTunnels(t *testing.T) {
 
 	cable.unplugged.Store(false)
 	conn, err = pool.Connect(t.Context(), cable.target)
-	must(t, err)
-	equal(t, run(t, conn, "echo back"), "back\n")
+	assert.NilError(t, err)
+	assert.DeepEqual(t, run(t, conn, "echo back"), "back\n")
 }
 
 func TestSixHostsBehindTwoTightBastions(t *testing.T) {
@@ -153,7 +156,7 @@ func TestSixHostsBehindTwoTightBastions(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	assert.NilError(t, group.Wait())
 	outer.wantLogged(t, "Accepted publickey", 1)
 	inner.wantLogged(t, "Accepted publickey", 1)
 }
@@ -173,27 +176,27 @@ func TestDeadBastionIsNamed(t *testing.T) {
 	address := fmt.Sprintf("127.0.0.1:%d", freePort(t))
 	failure := refused(t, Profile{Bastions: []Bastion{{Address: address}}},
 		Target{Address: "127.0.0.1", Port: freePort(t)}, Unreachable)
-	equal(t, failure.Summary(), "bastion unreachable at "+address)
+	assert.DeepEqual(t, failure.Summary(), "bastion unreachable at "+address)
 }
 
 func TestTunnel(t *testing.T) {
 	newHome(t)
 	conn := startSSHD(t).connect(t)
 	tunnel, err := conn.Dial(t.Context(), "tcp", echoServer(t))
-	must(t, err)
-	must(t, tunnel.SetReadDeadline(time.Now()))
+	assert.NilError(t, err)
+	assert.NilError(t, tunnel.SetReadDeadline(time.Now()))
 	_, err = tunnel.Read(make([]byte, 1))
-	equal(t, errors.Is(err, os.ErrDeadlineExceeded), true)
+	assert.DeepEqual(t, errors.Is(err, os.ErrDeadlineExceeded), true)
 
-	must(t, tunnel.SetDeadline(time.Time{}))
+	assert.NilError(t, tunnel.SetDeadline(time.Time{}))
 	_, err = io.WriteString(tunnel, "hello")
-	must(t, errors.Join(err, tunnel.(interface{ CloseWrite() error }).CloseWrite()))
+	assert.NilError(t, errors.Join(err, tunnel.(interface{ CloseWrite() error }).CloseWrite()))
 	echo, err := io.ReadAll(tunnel)
-	must(t, errors.Join(err, tunnel.Close()))
-	equal(t, string(echo), "hello")
+	assert.NilError(t, errors.Join(err, tunnel.Close()))
+	assert.DeepEqual(t, string(echo), "hello")
 
 	_, err = conn.Dial(t.Context(), "tcp", fmt.Sprintf("127.0.0.1:%d", freePort(t)))
-	contains(t, fmt.Sprint(err), "Connection refused")
+	assert.Check(t, is.Contains(fmt.Sprint(err), "Connection refused"))
 }
 
 func TestForbiddenForwardingIsNamed(t *testing.T) {
@@ -202,8 +205,11 @@ func TestForbiddenForwardingIsNamed(t *testing.T) {
 			newHome(t)
 			s := startSSHD(t, setting)
 			_, err := s.connect(t).Dial(t.Context(), "tcp", echoServer(t))
-			equal(t, errors.Is(err, ErrForwardingDisabled), true)
-			contains(t, refused(t, behind(s, s.profile()), s.target(), Unreachable).Next, "AllowTcpForwarding")
+			assert.DeepEqual(t, errors.Is(err, ErrForwardingDisabled), true)
+			assert.Check(
+				t,
+				is.Contains(refused(t, behind(s, s.profile()), s.target(), Unreachable).Next, "AllowTcpForwarding"),
+			)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+	"gotest.tools/v3/assert"
 )
 
 func TestCheckNamesTheSetting(t *testing.T) {
@@ -40,10 +41,10 @@ func TestCheckNamesTheSetting(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			err := Profile{Login: c.login}.Check()
 			if c.setting == "" {
-				must(t, err)
+				assert.NilError(t, err)
 				return
 			}
-			equal(t, as[*SettingError](t, err).Setting, c.setting)
+			assert.DeepEqual(t, as[*SettingError](t, err).Setting, c.setting)
 			if strings.Contains(err.Error(), strings.Split(key.private, "\n")[2]) {
 				t.Errorf("the error shows the key: %v", err)
 			}
@@ -54,8 +55,8 @@ func TestCheckNamesTheSetting(t *testing.T) {
 func TestCheckNamesTheBastion(t *testing.T) {
 	newHome(t)
 	err := as[*SettingError](t, Profile{Bastions: []Bastion{{Address: "a"}, {Address: "b", HostKey: "x"}}}.Check())
-	equal(t, err.Setting, "host_key")
-	equal(t, err.Bastion, 2)
+	assert.DeepEqual(t, err.Setting, "host_key")
+	assert.DeepEqual(t, err.Bastion, 2)
 }
 
 func TestCheckHostKey(t *testing.T) {
@@ -102,17 +103,17 @@ Host * !h2
 	} {
 		t.Run(name, func(t *testing.T) {
 			route, err := c.profile.route(c.target, newParsed())
-			must(t, err)
+			assert.NilError(t, err)
 			var got []string
 			for _, h := range route {
 				got = append(got, h.login.User+"@"+h.address)
 			}
-			equal(t, strings.Join(got, " "), c.want)
+			assert.DeepEqual(t, strings.Join(got, " "), c.want)
 		})
 	}
 }
 
 func TestBastionWithItsOwnKeyGetsNoPassword(t *testing.T) {
-	equal(t, Login{PrivateKey: "own"}.following(Login{User: "ops", Password: "secret"}),
+	assert.DeepEqual(t, Login{PrivateKey: "own"}.following(Login{User: "ops", Password: "secret"}),
 		Login{User: "ops", PrivateKey: "own"})
 }

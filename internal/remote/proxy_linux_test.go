@@ -7,6 +7,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 func TestProxyCommandCarriesTheConnection(t *testing.T) {
@@ -17,9 +20,9 @@ func TestProxyCommandCarriesTheConnection(t *testing.T) {
 HostName 127.0.0.1
 ProxyCommand sh -c 'echo %%n %%h %%p %%r 100%%%% >~/tokens; exec busybox nc 127.0.0.1 %d' # a comment`, s.port)
 	conn := connect(t, s.profile(), Target{Address: "node", Port: direct.Port})
-	equal(t, run(t, conn, "echo in"), "in\n")
-	equal(t, dials.Load(), 0)
-	equal(t, readFile(t, home+"/tokens"), fmt.Sprintf("node 127.0.0.1 %d root 100%%\n", direct.Port))
+	assert.DeepEqual(t, run(t, conn, "echo in"), "in\n")
+	assert.DeepEqual(t, dials.Load(), 0)
+	assert.DeepEqual(t, readFile(t, home+"/tokens"), fmt.Sprintf("node 127.0.0.1 %d root 100%%\n", direct.Port))
 }
 
 func TestTheFirstBastionIsReachedAsTheConfigurationSays(t *testing.T) {
@@ -36,7 +39,7 @@ func TestTheFirstBastionIsReachedAsTheConfigurationSays(t *testing.T) {
 			direct, dials := countingTarget(t)
 			writeConfig(t, jumpToGate+"Port %d\nProxyCommand busybox nc 127.0.0.1 %d", direct.Port, gate.port)
 			connect(t, profile, s.target())
-			equal(t, dials.Load(), 0)
+			assert.DeepEqual(t, dials.Load(), 0)
 		})
 	}
 	t.Run("by ProxyJump, when named by a bastion block", func(t *testing.T) {
@@ -56,8 +59,8 @@ func TestAliasesOfOneAddressKeepTheirOwnProxies(t *testing.T) {
 	pool, port := newPool(t, east.profile()), freePort(t)
 	for alias, s := range map[string]*sshd{"east": east, "west": west} {
 		conn, err := pool.Connect(t.Context(), Target{Address: alias, Port: port})
-		must(t, err)
-		equal(t, conn.HostKey(), s.hostKeys["ed25519"].public)
+		assert.NilError(t, err)
+		assert.DeepEqual(t, conn.HostKey(), s.hostKeys["ed25519"].public)
 	}
 }
 
@@ -66,11 +69,11 @@ func TestAFailedProxyCommandIsQuotedAndNotBypassed(t *testing.T) {
 	writeConfig(t, `ProxyCommand sh -c 'echo run >>~/runs; echo the token has expired >&2; exit 3' --token=hunter2`)
 	target, dials := countingTarget(t)
 	failure := refused(t, Profile{}, target, Unreachable)
-	contains(t, failure.Next, "~/.ssh/config line 1")
-	contains(t, failure.Next, "exit status 3: the token has expired")
-	equal(t, strings.Contains(failure.Error()+failure.Next, "hunter2"), false)
-	equal(t, dials.Load(), 0)
-	equal(t, readFile(t, home+"/runs"), "run\n")
+	assert.Check(t, is.Contains(failure.Next, "~/.ssh/config line 1"))
+	assert.Check(t, is.Contains(failure.Next, "exit status 3: the token has expired"))
+	assert.DeepEqual(t, strings.Contains(failure.Error()+failure.Next, "hunter2"), false)
+	assert.DeepEqual(t, dials.Load(), 0)
+	assert.DeepEqual(t, readFile(t, home+"/runs"), "run\n")
 }
 
 func TestAProxyCommandThatSSHDDroppedIsRunAgain(t *testing.T) {
@@ -80,7 +83,7 @@ func TestAProxyCommandThatSSHDDroppedIsRunAgain(t *testing.T) {
 	cable.drops.Store(2)
 	writeConfig(t, "ProxyCommand busybox nc %%h %%p")
 	connect(t, s.profile(), cable.target)
-	equal(t, cable.dials.Load(), 3)
+	assert.DeepEqual(t, cable.dials.Load(), 3)
 }
 
 func TestAProxyCommandEndsWithItsPoolAndNotWithCtrlC(t *testing.T) {
@@ -89,11 +92,11 @@ func TestAProxyCommandEndsWithItsPoolAndNotWithCtrlC(t *testing.T) {
 	writeConfig(t, `ProxyCommand sh -c 'sleep 3600 & echo $! >~/pid; busybox nc %%h %%p; wait'`)
 	pool := newPool(t, s.profile())
 	_, err := pool.Connect(t.Context(), s.target())
-	must(t, err)
+	assert.NilError(t, err)
 	child, err := strconv.Atoi(strings.TrimSpace(readFile(t, home+"/pid")))
-	must(t, err)
+	assert.NilError(t, err)
 	group, err := syscall.Getpgid(child)
-	must(t, err)
+	assert.NilError(t, err)
 	if group == syscall.Getpgrp() {
 		t.Error("the command is in our process group, to which a terminal sends Ctrl-C")
 	}
@@ -114,11 +117,11 @@ func TestNamesStayTextInCommands(t *testing.T) {
 			writeConfig(t, "%s", "HostName 127.0.0.1\n"+config)
 			port := freePort(t)
 			asUser := refused(t, Profile{Login: Login{User: text}}, Target{Address: "node", Port: port}, Forbidden)
-			contains(t, asUser.Summary(), strconv.Quote(text))
+			assert.Check(t, is.Contains(asUser.Summary(), strconv.Quote(text)))
 			asAddress := refused(t, Profile{}, Target{Address: text, Port: port}, Forbidden)
-			contains(t, asAddress.Summary(), strconv.Quote(text))
+			assert.Check(t, is.Contains(asAddress.Summary(), strconv.Quote(text)))
 			_, err := os.Stat(home + "/ran")
-			equal(t, os.IsNotExist(err), true)
+			assert.DeepEqual(t, os.IsNotExist(err), true)
 		}
 	}
 }
@@ -130,7 +133,7 @@ func TestMatchExecRunsOnceForAHost(t *testing.T) {
 	pool := newPool(t, s.profile())
 	for range 3 {
 		_, err := pool.Connect(t.Context(), s.target())
-		must(t, err)
+		assert.NilError(t, err)
 	}
-	equal(t, readFile(t, home+"/runs"), "run\n")
+	assert.DeepEqual(t, readFile(t, home+"/runs"), "run\n")
 }

@@ -36,12 +36,14 @@ func (p Profile) route(t Target, parsed *parsed) ([]hop, error) {
 	config := readHostConfig(strings.Trim(t.Address, "[]"), login, parsed)
 	host := p.hop(config)
 	var err error
-	if host.want, err = expect(t.HostKey, t.KnownKey); err != nil {
+	host.want, err = expect(t.HostKey, t.KnownKey)
+	if err != nil {
 		return nil, err
 	}
 	hops := p.proxyJumps(config, nil)
 	if len(p.Bastions) > 0 {
-		if hops, err = p.bastions(parsed); err != nil {
+		hops, err = p.bastions(parsed)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +76,8 @@ func (p Profile) bastions(parsed *parsed) ([]hop, error) {
 		bastion := p.hop(config)
 		bastion.bastion = true
 		var err error
-		if bastion.want, err = expect(b.HostKey, ""); err != nil {
+		bastion.want, err = expect(b.HostKey, "")
+		if err != nil {
 			return nil, err
 		}
 		hops = append(hops, bastion)

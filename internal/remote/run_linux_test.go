@@ -14,12 +14,18 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/sync/errgroup"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 // checkRun holds a connection to what Run promises, whatever the user and the shell.
 func checkRun(t *testing.T, conn *Conn) {
 	t.Helper()
-	equal(t, run(t, conn, `id -u; umask; echo "$LC_ALL $PATH $#"; cat; printf end`), "0\n0022\nC "+fullPath+" 0\nend")
+	assert.DeepEqual(
+		t,
+		run(t, conn, `id -u; umask; echo "$LC_ALL $PATH $#"; cat; printf end`),
+		"0\n0022\nC "+fullPath+" 0\nend",
+	)
 
 	data := make([]byte, 8<<20)
 	_, _ = rand.Read(data)
@@ -27,18 +33,18 @@ func checkRun(t *testing.T, conn *Conn) {
 		Script: strings.Repeat(": 'a \"line\" \\ of! $padding é'\n", 20_000) + "sha256sum",
 		Stdin:  bytes.NewReader(data),
 	})
-	must(t, err)
-	equal(t, string(out), fmt.Sprintf("%x  -\n", sha256.Sum256(data)))
+	assert.NilError(t, err)
+	assert.DeepEqual(t, string(out), fmt.Sprintf("%x  -\n", sha256.Sum256(data)))
 
 	seen := run(t, conn, "key=hunter2; set -a; env; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null || :")
-	contains(t, seen, "slipway_script")
+	assert.Check(t, is.Contains(seen, "slipway_script"))
 	if strings.Contains(seen, "hunter2") || strings.Contains(seen, password) {
 		t.Error("a secret is on a command line or in an environment")
 	}
 
 	out, err = conn.Run(t.Context(), Command{Script: "echo so far; echo why >&2; (exit 3); echo too far"})
-	equal(t, string(out), "so far\n")
-	equal(t, as[*ExitError](t, err), &ExitError{Status: 3, Stderr: "why"})
+	assert.DeepEqual(t, string(out), "so far\n")
+	assert.DeepEqual(t, as[*ExitError](t, err), &ExitError{Status: 3, Stderr: "why"})
 
 	in, heartbeats := io.Pipe()
 	replies, stream := io.Pipe()
@@ -50,7 +56,7 @@ func checkRun(t *testing.T, conn *Conn) {
 	}()
 	_, err = conn.Run(t.Context(),
 		Command{Script: `read -r a; echo "got $a"; read -r b; [ "$b" = "got one" ]`, Stdin: in, Stdout: stream})
-	must(t, err)
+	assert.NilError(t, err)
 }
 
 func TestRunAsRoot(t *testing.T) {
@@ -86,27 +92,27 @@ func TestRunFailures(t *testing.T) {
 		if err == nil {
 			t.Fatal("the command succeeded")
 		}
-		equal(t, run(t, conn, "echo usable"), "usable\n")
+		assert.DeepEqual(t, run(t, conn, "echo usable"), "usable\n")
 		return err
 	}
 	t.Run("an unset variable stops the script", func(t *testing.T) {
-		contains(t, as[*ExitError](t, fail(t, Command{Script: "echo $missing"})).Stderr, "missing")
+		assert.Check(t, is.Contains(as[*ExitError](t, fail(t, Command{Script: "echo $missing"})).Stderr, "missing"))
 	})
 	t.Run("only the last lines of stderr are kept", func(t *testing.T) {
 		got := as[*ExitError](t, fail(t, Command{Script: "seq 100000 >&2; false"})).Stderr
-		equal(t, got+"\n", run(t, conn, "seq 99981 100000"))
+		assert.DeepEqual(t, got+"\n", run(t, conn, "seq 99981 100000"))
 	})
 	t.Run("a signal is a status", func(t *testing.T) {
-		equal(t, as[*ExitError](t, fail(t, Command{Script: "kill -9 $$"})).Status, 137)
+		assert.DeepEqual(t, as[*ExitError](t, fail(t, Command{Script: "kill -9 $$"})).Status, 137)
 	})
 	t.Run("a script may exit before reading its input", func(t *testing.T) {
-		equal(t, as[*ExitError](t, fail(t, Command{Script: "exit 4", Stdin: rand.Reader})).Status, 4)
+		assert.DeepEqual(t, as[*ExitError](t, fail(t, Command{Script: "exit 4", Stdin: rand.Reader})).Status, 4)
 	})
 	t.Run("output is capped", func(t *testing.T) {
-		contains(t, fail(t, Command{Script: "cat /dev/zero"}).Error(), "more than 64 MiB")
+		assert.Check(t, is.Contains(fail(t, Command{Script: "cat /dev/zero"}).Error(), "more than 64 MiB"))
 	})
 	t.Run("input that breaks is an error", func(t *testing.T) {
-		equal(
+		assert.DeepEqual(
 			t,
 			errors.Is(fail(t, Command{Script: "cat", Stdin: iotest.ErrReader(io.ErrUnexpectedEOF)}),
 				io.ErrUnexpectedEOF),
@@ -114,7 +120,7 @@ func TestRunFailures(t *testing.T) {
 		)
 	})
 	t.Run("a NUL is refused", func(t *testing.T) {
-		contains(t, fail(t, Command{Script: "echo \x00"}).Error(), "NUL")
+		assert.Check(t, is.Contains(fail(t, Command{Script: "echo \x00"}).Error(), "NUL"))
 	})
 }
 
@@ -122,10 +128,10 @@ func TestHalfAScriptNeverStarts(t *testing.T) {
 	newHome(t)
 	conn := startSSHD(t).connect(t)
 	p, err := conn.start(t.Context(), "exit 0\nexit 1")
-	must(t, err)
+	assert.NilError(t, err)
 	_, err = io.WriteString(p.stdin, "exit 0\n")
-	must(t, errors.Join(err, p.stdin.Close()))
-	equal(t, as[*ExitError](t, conn.wait(t.Context(), p)).Status, 125)
+	assert.NilError(t, errors.Join(err, p.stdin.Close()))
+	assert.DeepEqual(t, as[*ExitError](t, conn.wait(t.Context(), p)).Status, 125)
 }
 
 type writerFunc func()
@@ -137,8 +143,8 @@ func TestCancelEndsRun(t *testing.T) {
 	conn := startSSHD(t).connect(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	_, err := conn.Run(ctx, Command{Script: "echo started; sleep 3600", Stdout: writerFunc(cancel)})
-	equal(t, errors.Is(err, context.Canceled), true)
-	equal(t, run(t, conn, "echo usable"), "usable\n")
+	assert.DeepEqual(t, errors.Is(err, context.Canceled), true)
+	assert.DeepEqual(t, run(t, conn, "echo usable"), "usable\n")
 }
 
 func TestSessionsWaitTheirTurn(t *testing.T) {
@@ -151,12 +157,12 @@ func TestSessionsWaitTheirTurn(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	assert.NilError(t, group.Wait())
 }
 
 func TestAShellThatRunsNothingIsNamed(t *testing.T) {
 	newHome(t)
 	_, err := startSSHD(t, "ForceCommand echo Please log in as ubuntu").connect(t).
 		Run(t.Context(), Command{Script: "true"})
-	contains(t, failedWith(t, err, LoginRefused).Error(), "Please log in as ubuntu")
+	assert.Check(t, is.Contains(failedWith(t, err, LoginRefused).Error(), "Please log in as ubuntu"))
 }

@@ -36,7 +36,10 @@ func (c *Conn) openSession(ctx context.Context) (*ssh.Session, error) {
 		pause := sessionRetry
 		if c.sessions.open.Load() > 0 {
 			idleRefusals, pause = 0, 10*sessionRetry
-		} else if idleRefusals++; idleRefusals == maxIdleRefusals {
+		} else {
+			idleRefusals++
+		}
+		if idleRefusals == maxIdleRefusals {
 			return nil, c.hop.failure(LoginRefused, fmt.Errorf("sshd allows no session: %w", err),
 				"Raise MaxSessions in the host's sshd_config.")
 		}

@@ -165,7 +165,8 @@ func (c *hostConfig) include(d directive, dir string, depth int) {
 		return
 	}
 	for _, pattern := range d.args {
-		if pattern = expandHome(pattern); !filepath.IsAbs(pattern) {
+		pattern = expandHome(pattern)
+		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(expandHome(dir), pattern)
 		}
 		paths, _ := filepath.Glob(pattern) // a malformed pattern matches nothing

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 // writeConfig writes ~/.ssh/config.
@@ -49,8 +51,8 @@ func TestStrictHostKeyCheckingKeepsThePasswordFromAnUnknownServer(t *testing.T) 
 			// A key that was trusted on first use is not one that the user has checked.
 			writeHome(t, ownKnownHosts, s.knownHostsLine())
 			failure := refused(t, s.passwordProfile(), s.target(), HostKeyUnknown)
-			contains(t, failure.Next, "~/.ssh/")
-			equal(t, s.logged(t, "password"), 0)
+			assert.Check(t, is.Contains(failure.Next, "~/.ssh/"))
+			assert.DeepEqual(t, s.logged(t, "password"), 0)
 
 			writeHome(t, "~/.ssh/known_hosts", s.knownHostsLine())
 			s.connect(t)
@@ -103,15 +105,15 @@ func TestAFirstKeyGoesWhereTheConfigurationSays(t *testing.T) {
 		newHome(t)
 		writeConfig(t, "UserKnownHostsFile ~/first ~/second\nHostKeyAlias node-1")
 		s.connect(t)
-		equal(t, readFile(t, expandHome("~/first")), "node-1 "+key+"\n")
+		assert.DeepEqual(t, readFile(t, expandHome("~/first")), "node-1 "+key+"\n")
 	})
 	t.Run("hashed", func(t *testing.T) {
 		newHome(t)
 		writeConfig(t, "UserKnownHostsFile ~/first\nHashKnownHosts yes")
 		s.connect(t)
 		s.connect(t)
-		equal(t, strings.Fields(readFile(t, expandHome("~/first")))[1:], strings.Fields(key))
-		equal(t, strings.HasPrefix(readFile(t, expandHome("~/first")), "|1|"), true)
+		assert.DeepEqual(t, strings.Fields(readFile(t, expandHome("~/first")))[1:], strings.Fields(key))
+		assert.DeepEqual(t, strings.HasPrefix(readFile(t, expandHome("~/first")), "|1|"), true)
 	})
 	for _, file := range []string{"/dev/null", "none"} {
 		t.Run("nowhere with "+file, func(t *testing.T) {
@@ -120,7 +122,7 @@ func TestAFirstKeyGoesWhereTheConfigurationSays(t *testing.T) {
 			writeHome(t, "~/.ssh/known_hosts", s.knownHostsName()+" "+newKey(t, "ed25519").public)
 			s.connect(t)
 			_, err := os.Stat(expandHome(ownKnownHosts))
-			equal(t, os.IsNotExist(err), true)
+			assert.DeepEqual(t, os.IsNotExist(err), true)
 		})
 	}
 }
@@ -159,7 +161,7 @@ func TestForbiddenHostKeysAreRefused(t *testing.T) {
 			target := s.target()
 			target.HostKey = c.pin
 			_ = refused(t, s.profile(), target, c.want)
-			equal(t, s.logged(t, "publickey"), 0)
+			assert.DeepEqual(t, s.logged(t, "publickey"), 0)
 		})
 	}
 }
@@ -176,8 +178,8 @@ func TestAForbiddenPasswordIsNotSent(t *testing.T) {
 			newHome(t)
 			writeConfig(t, "%s", config)
 			failure := refused(t, s.passwordProfile(), s.target(), LoginRefused)
-			contains(t, failure.Next, "~/.ssh/config line")
-			equal(t, s.logged(t, "password")+s.logged(t, "keyboard-interactive"), 0)
+			assert.Check(t, is.Contains(failure.Next, "~/.ssh/config line"))
+			assert.DeepEqual(t, s.logged(t, "password")+s.logged(t, "keyboard-interactive"), 0)
 		})
 	}
 	t.Run("but by the method that is named", func(t *testing.T) {
@@ -215,7 +217,7 @@ func TestAForbiddenKeyIsNotOffered(t *testing.T) {
 			if offered {
 				connect(t, profile, s.target())
 			} else {
-				contains(t, refused(t, profile, s.target(), LoginRefused).Error(), "had no key")
+				assert.Check(t, is.Contains(refused(t, profile, s.target(), LoginRefused).Error(), "had no key"))
 			}
 		})
 	}
@@ -248,9 +250,10 @@ func TestOnlyAllowedAlgorithmsAreNegotiated(t *testing.T) {
 			newHome(t)
 			writeConfig(t, "%s", config)
 			if connects {
-				equal(t, run(t, s.connect(t), "echo in"), "in\n")
+				assert.DeepEqual(t, run(t, s.connect(t), "echo in"), "in\n")
 			} else {
-				contains(t, refused(t, s.profile(), s.target(), Unreachable).Next, "no common algorithm")
+				assert.Check(t, is.Contains(refused(t, s.profile(), s.target(), Unreachable).Next, "no common "+
+					"algorithm"))
 			}
 		})
 	}
@@ -261,7 +264,7 @@ func TestTheSocketFollowsTheConfiguration(t *testing.T) {
 	s := startSSHD(t)
 	writeConfig(t, "AddressFamily inet6")
 	_ = refused(t, s.profile(), s.target(), Unreachable)
-	equal(t, s.logged(t, "Connection from"), 0)
+	assert.DeepEqual(t, s.logged(t, "Connection from"), 0)
 
 	writeConfig(t, "BindAddress 127.0.0.9")
 	s.connect(t)
@@ -302,14 +305,14 @@ func TestWhatCannotBeHonouredIsRefusedBeforeTheFirstPacket(t *testing.T) {
 			writeConfig(t, "%s", config)
 			writeHome(t, "~/krl", "SSHKRL\n\x00\x00\x00\x00\x01")
 			target, dials := countingTarget(t)
-			contains(t, refused(t, Profile{}, target, Forbidden).Summary(), want)
+			assert.Check(t, is.Contains(refused(t, Profile{}, target, Forbidden).Summary(), want))
 
 			// Nor is a bastion on the way dialled.
 			if !strings.Contains(config, "Proxy") {
 				bastion := Bastion{Address: target.Address, Login: Login{Port: target.Port}}
 				_ = refused(t, Profile{Bastions: []Bastion{bastion}}, target, Forbidden)
 			}
-			equal(t, dials.Load(), 0)
+			assert.DeepEqual(t, dials.Load(), 0)
 		})
 	}
 }
@@ -340,7 +343,7 @@ func TestTheSystemsConfigurationCounts(t *testing.T) {
 	s := startSSHD(t)
 	writeFile(t, systemConfigDir+"/ssh_config", "Include ssh_config.d/*.conf", 0o644)
 	writeFile(t, systemConfigDir+"/ssh_config.d/site.conf", "StrictHostKeyChecking yes", 0o644)
-	contains(t, refused(t, s.profile(), s.target(), HostKeyUnknown).Next, "site.conf line 1")
+	assert.Check(t, is.Contains(refused(t, s.profile(), s.target(), HostKeyUnknown).Next, "site.conf line 1"))
 
 	writeFile(t, systemConfigDir+"/ssh_known_hosts", s.knownHostsLine(), 0o644)
 	s.connect(t)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"gotest.tools/v3/assert"
 )
 
 // Every user of a test server has this password.
@@ -34,7 +35,7 @@ type sshd struct {
 func startSSHD(t *testing.T, config ...string) *sshd {
 	t.Helper()
 	s := &sshd{dir: t.TempDir(), port: freePort(t), key: newKey(t, "ed25519"), hostKeys: map[string]testKey{}}
-	must(t, os.Chmod(s.dir, 0o755))
+	assert.NilError(t, os.Chmod(s.dir, 0o755))
 	for _, kind := range []string{"ed25519", "ecdsa", "rsa"} {
 		s.hostKeys[kind] = newKey(t, kind)
 		writeFile(t, filepath.Join(s.dir, "etc", kind), s.hostKeys[kind].private, 0o600)
@@ -56,7 +57,7 @@ func startSSHD(t *testing.T, config ...string) *sshd {
 	s.setShell(t, "/bin/sh")
 
 	log, err := os.Create(filepath.Join(s.dir, "log"))
-	must(t, err)
+	assert.NilError(t, err)
 	cmd := exec.Command("unshare", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc", "sh", "-ec", `
 		echo localhost >/proc/sys/kernel/hostname
 		mount -t tmpfs tmpfs /run; mkdir /run/sshd /run/home
@@ -64,7 +65,7 @@ func startSSHD(t *testing.T, config ...string) *sshd {
 		exec /usr/sbin/sshd -D -e -f /etc/sshd_config`)
 	cmd.Dir, cmd.Stderr = s.dir, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, cmd.Start())
+	assert.NilError(t, cmd.Start())
 	life, exited := context.WithCancel(context.Background())
 	go func() { _ = cmd.Wait(); exited() }()
 	t.Cleanup(func() {
@@ -103,7 +104,7 @@ func (s *sshd) logged(t *testing.T, text string) int {
 func (s *sshd) wantLogged(t *testing.T, text string, times int) {
 	t.Helper()
 	eventually(t, "sshd logs "+text, func() bool { return s.logged(t, text) >= times })
-	equal(t, s.logged(t, text), times)
+	assert.DeepEqual(t, s.logged(t, text), times)
 }
 
 func (s *sshd) target() Target { return Target{Address: "127.0.0.1", Port: s.port} }
@@ -124,14 +125,14 @@ func hostAuthority() ssh.Signer { return seededSigner(1) }
 func freePort(t *testing.T) int {
 	t.Helper()
 	l := listen(t)
-	must(t, l.Close())
+	assert.NilError(t, l.Close())
 	return portOf(l)
 }
 
 func listen(t *testing.T) net.Listener {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NilError(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	return l
 }
@@ -163,7 +164,7 @@ func newPool(t *testing.T, profile Profile) *Pool {
 func connect(t *testing.T, profile Profile, target Target) *Conn {
 	t.Helper()
 	conn, err := newPool(t, profile).Connect(t.Context(), target)
-	must(t, err)
+	assert.NilError(t, err)
 	return conn
 }
 
@@ -185,7 +186,7 @@ func failedWith(t *testing.T, err error, kind Failure) *ConnectError {
 func run(t *testing.T, conn *Conn, script string) string {
 	t.Helper()
 	out, err := conn.Run(t.Context(), Command{Script: script})
-	must(t, err)
+	assert.NilError(t, err)
 	return string(out)
 }
 

@@ -34,7 +34,8 @@ func (c *Conn) start(ctx context.Context, script string) (*process, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if first = !gate.passed.Load(); first {
+		first = !gate.passed.Load()
+		if first {
 			defer func() { <-gate.turn }()
 		} else {
 			<-gate.turn

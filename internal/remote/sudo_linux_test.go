@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 const (
@@ -36,7 +39,7 @@ func (s *sshd) connectAsOps(t *testing.T, sudoPassword string) *Conn {
 func lookPath(t *testing.T, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
-	must(t, err)
+	assert.NilError(t, err)
 	return path
 }
 
@@ -81,7 +84,7 @@ func TestSudoRefusals(t *testing.T) {
 			}
 			group.Wait()
 			for _, err := range errs {
-				contains(t, failedWith(t, err, SudoRefused).Next, c.next)
+				assert.Check(t, is.Contains(failedWith(t, err, SudoRefused).Next, c.next))
 			}
 			s.wantLogged(t, "Starting session", c.sessions)
 		})
@@ -108,8 +111,8 @@ func TestOtherImplementationsOfSh(t *testing.T) {
 				"mount --bind "+lookPath(t, sh)+" /bin/sh; mount --bind "+lookPath(t, "busybox")+" /usr/bin/head")
 			checkRun(t, conn)
 			_, err := conn.Run(t.Context(), Command{Script: "key=hunter2 )"})
-			equal(t, strings.Contains(as[*ExitError](t, err).Error(), "hunter2"), false)
-			contains(t, err.Error(), "syntax error")
+			assert.DeepEqual(t, strings.Contains(as[*ExitError](t, err).Error(), "hunter2"), false)
+			assert.Check(t, is.Contains(err.Error(), "syntax error"))
 		})
 	}
 }

@@ -15,8 +15,10 @@ import (
 type Inventory struct {
 	Role                          host.Role
 	Kind, Name, ID, Owner, Parent string
-	// Hosts is empty for a delete, and Stored, the hosts in state, is empty for a create.
-	Hosts, Stored []host.Spec
+	// Hosts are the declared hosts. There are none in a delete.
+	Hosts []host.Spec
+	// Stored are the hosts in state. There are none in a create.
+	Stored []host.Spec
 	// HostConfigChanged is set when this apply changes a setting that every host must take.
 	HostConfigChanged bool
 	// ClusterConfigChanged is set when it changes one that is kept in the cluster, and so needs no particular host.
@@ -71,7 +73,8 @@ func (r Inventory) Edited() []string {
 // AllHosts returns the hosts that stay, join or leave.
 func (r Inventory) AllHosts() []host.Spec { return slices.Concat(r.Hosts, r.Leaving()) }
 
-// BlockingSeverity is the kind of a finding that no step can remove: it fails only an apply that has a change to make.
+// BlockingSeverity is the severity of a finding that no step can remove.
+// Such a finding fails an apply that has a change to make, and is otherwise only reported.
 func (r Inventory) BlockingSeverity() converge.Severity {
 	if r.HostConfigChanged || r.ClusterConfigChanged || len(r.Joining())+len(r.Leaving()) > 0 {
 		return converge.Refusal
@@ -79,7 +82,7 @@ func (r Inventory) BlockingSeverity() converge.Severity {
 	return converge.Unrepairable
 }
 
-// HostState is a host of a roster, with what was seen on it.
+// HostState is a declared host, with what was observed on it.
 type HostState struct {
 	host.Spec
 	host.Snapshot
@@ -92,7 +95,7 @@ type HostState struct {
 	Unmarked bool
 }
 
-// State is a roster matched with its hosts.
+// State is an inventory with what was observed on its hosts.
 type State struct {
 	// Inventory has the ID of the hosts' markers, when a create resumes or adopts.
 	Inventory
@@ -107,7 +110,7 @@ type State struct {
 	Outdated bool
 }
 
-// Seat applies the rules of ownership and reachability to each host.
+// Resolve applies the rules of ownership and reachability to each host.
 func (r Inventory) Resolve(snapshots host.Snapshots) State {
 	s := State{Inventory: r}
 	if r.Creating() {
@@ -125,106 +128,106 @@ func (r Inventory) Resolve(snapshots host.Snapshots) State {
 	}
 	for i, spec := range r.AllHosts() {
 		leaving := i >= len(r.Hosts)
-		seat := HostState{
+		h := HostState{
 			Spec:     spec,
 			Snapshot: snapshots.Of(spec),
 			Joining:  !leaving && joining[spec.Name],
 			Leaving:  leaving,
 		}
-		if seat.Down != nil {
-			s.reportUnavailable(seat)
+		if h.Down != nil {
+			s.reportUnavailable(h)
 		} else {
-			s.checkOwnership(&seat)
+			s.checkOwnership(&h)
 		}
-		s.HostStates = append(s.HostStates, seat)
+		s.HostStates = append(s.HostStates, h)
 	}
 	s.refuseOutdatedState()
 	return s
 }
 
-func (s *State) report(seat HostState, kind converge.Severity, text, next string) {
-	s.Findings = append(s.Findings, converge.Finding{Subject: seat.Name, Severity: kind, Text: text, Next: next})
+func (s *State) report(h HostState, severity converge.Severity, text, next string) {
+	s.Findings = append(s.Findings, converge.Finding{Subject: h.Name, Severity: severity, Text: text, Next: next})
 }
 
-func (s *State) reportUnavailable(seat HostState) {
+func (s *State) reportUnavailable(h HostState) {
 	switch {
-	case seat.Maintenance && seat.Joining:
-		s.report(seat, converge.Refusal, "is in maintenance, so it cannot be installed",
+	case h.Maintenance && h.Joining:
+		s.report(h, converge.Refusal, "is in maintenance, so it cannot be installed",
 			"remove maintenance, or add the host later")
-	case seat.Maintenance:
-		s.report(seat, converge.Warning, "is in maintenance: it is left alone, and counts as down", "")
-	case seat.Leaving && slices.Contains(s.Abandoned, seat.Address):
-		s.report(seat, converge.Warning, "is abandoned, and keeps its data and keys",
+	case h.Maintenance:
+		s.report(h, converge.Warning, "is in maintenance: it is left alone, and counts as down", "")
+	case h.Leaving && slices.Contains(s.Abandoned, h.Address):
+		s.report(h, converge.Warning, "is abandoned, and keeps its data and keys",
 			"wipe it before it is switched on again")
-	case seat.Leaving:
-		s.report(seat, converge.Refusal, seat.Down.Text+", so it cannot be cleaned",
-			fmt.Sprintf("bring it back, or give it up with abandon_hosts = [%q] in the provider block", seat.Address))
-	case seat.Joining || s.HostConfigChanged:
-		s.report(seat, converge.Refusal, seat.Down.Text, seat.Down.Next)
+	case h.Leaving:
+		s.report(h, converge.Refusal, h.Down.Text+", so it cannot be cleaned",
+			fmt.Sprintf("bring it back, or give it up with abandon_hosts = [%q] in the provider block", h.Address))
+	case h.Joining || s.HostConfigChanged:
+		s.report(h, converge.Refusal, h.Down.Text, h.Down.Next)
 	default:
-		s.report(seat, converge.Unrepairable, seat.Down.Text, seat.Down.Next)
+		s.report(h, converge.Unrepairable, h.Down.Text, h.Down.Next)
 	}
 }
 
-func (s *State) checkOwnership(seat *HostState) {
-	marker, err := ReadMarker(seat.Snapshot, s.Role)
+func (s *State) checkOwnership(h *HostState) {
+	marker, err := ReadMarker(h.Snapshot, s.Role)
 	switch {
 	case err != nil:
-		s.report(*seat, converge.Refusal, err.Error(), "")
+		s.report(*h, converge.Refusal, err.Error(), "")
 	case marker == nil:
-		seat.Usable, seat.Unmarked = !seat.Leaving, true
-	case marker.ID != s.ID && seat.Leaving:
-		s.report(*seat, converge.Warning,
+		h.Usable, h.Unmarked = !h.Leaving, true
+	case marker.ID != s.ID && h.Leaving:
+		s.report(*h, converge.Warning,
 			fmt.Sprintf("now belongs to %s %q, and is left as it is", marker.Kind, marker.Name), "")
 	case marker.ID != s.ID:
-		s.report(*seat, converge.Refusal,
+		s.report(*h, converge.Refusal,
 			fmt.Sprintf("its %s belongs to another resource, %s %q", s.Role, marker.Kind, marker.Name),
 			"remove the host from that resource in one apply, and add it here in the next")
 	case marker.Owner != s.Owner && !s.Creating():
 		s.Disowned = true
-		kind := s.BlockingSeverity()
+		severity := s.BlockingSeverity()
 		if s.Deleting() {
-			kind = converge.Warning
+			severity = converge.Warning
 		}
-		s.report(*seat, kind, "has been adopted by another Terraform state, and is left as it is",
+		s.report(*h, severity, "has been adopted by another Terraform state, and is left as it is",
 			"manage it from that state, and take it out of this one with a removed block")
-	case marker.Host != seat.Name:
-		s.report(*seat, converge.Refusal, fmt.Sprintf("is installed under the name %q", marker.Host),
+	case marker.Host != h.Name:
+		s.report(*h, converge.Refusal, fmt.Sprintf("is installed under the name %q", marker.Host),
 			"use that name as its key")
 	default:
-		seat.Marker, seat.Usable = marker, true
+		h.Marker, h.Usable = marker, true
 		s.Verified = s.Verified || marker.Verified
 		if s.Creating() && marker.Verified {
-			s.checkAdoption(*seat)
+			s.checkAdoption(*h)
 		}
 	}
 }
 
-func (s *State) checkAdoption(seat HostState) {
-	differing := slices.DeleteFunc(s.Declared(seat.Name).Differences(seat.Marker.Declared),
+func (s *State) checkAdoption(h HostState) {
+	differing := slices.DeleteFunc(s.Declared(h.Name).Differences(h.Marker.Declared),
 		func(name string) bool { return slices.Contains(s.IgnoredInAdoption, name) })
 	if len(differing) > 0 {
-		s.report(seat, converge.Refusal,
+		s.report(h, converge.Refusal,
 			fmt.Sprintf("already runs %s %q, which differs in %s", s.Kind, s.Name, strings.Join(differing, ", ")),
-			fmt.Sprintf("import it with the ID %q, and then plan the change", seat.Route()))
+			fmt.Sprintf("import it with the ID %q, and then plan the change", h.Route()))
 	}
 }
 
 // MarkerFor returns the marker that a host should have while work on it goes on.
-func (s State) MarkerFor(seat HostState) Marker {
-	marker := Marker{Kind: s.Kind, Name: s.Name, ID: s.ID, Parent: s.Parent, Host: seat.Name}
-	if seat.Marker != nil {
-		marker = *seat.Marker
+func (s State) MarkerFor(h HostState) Marker {
+	marker := Marker{Kind: s.Kind, Name: s.Name, ID: s.ID, Parent: s.Parent, Host: h.Name}
+	if h.Marker != nil {
+		marker = *h.Marker
 	}
 	marker.Owner = s.Owner
-	// A host that has passed a proof keeps what was proved, until Seal.
+	// A host that has passed a proof keeps what was proved, until MarkVerified.
 	if !marker.Verified {
-		marker.Declared = s.Declared(seat.Name)
+		marker.Declared = s.Declared(h.Name)
 	}
 	return marker
 }
 
 // Unclaimed reports whether the host lacks a marker with this owner.
-func (s State) Unclaimed(seat HostState) bool {
-	return seat.Marker == nil || seat.Marker.Owner != s.Owner
+func (s State) Unclaimed(h HostState) bool {
+	return h.Marker == nil || h.Marker.Owner != s.Owner
 }

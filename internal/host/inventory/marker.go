@@ -13,7 +13,8 @@ import (
 // MarkerFormat is the newest format of Marker that this version reads, and the one that it writes.
 const MarkerFormat = 1
 
-// Marker says whose a host is. It is written before anything else, and removed after everything else.
+// Marker is the file that says which resource owns a host.
+// It is written before anything else, and removed after everything else.
 type Marker struct {
 	Format int `json:"format"`
 	// Kind is the Terraform resource type.
@@ -29,7 +30,7 @@ type Marker struct {
 	Verified bool `json:"finished"`
 	// CA is the SHA-256 of an etcd cluster's CA certificate.
 	CA string `json:"ca,omitempty"`
-	// Token and Founders let an interrupted bootstrap or restore of etcd go on as the same cluster.
+	// Token and InitialCluster let an interrupted bootstrap or restore of etcd go on as the same cluster.
 	Token          string `json:"token,omitempty"`
 	InitialCluster string `json:"founders,omitempty"`
 	// Restores holds the IDs of the restores done, so that none runs twice.

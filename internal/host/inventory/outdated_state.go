@@ -29,21 +29,21 @@ func (s *State) refuseOutdatedState() {
 	}
 	var newest int64
 	proved := slices.DeleteFunc(slices.Clone(s.HostStates),
-		func(seat HostState) bool { return seat.Marker == nil || !seat.Marker.Verified })
-	for _, seat := range proved {
-		newest = max(newest, seat.Marker.Serial)
+		func(h HostState) bool { return h.Marker == nil || !h.Marker.Verified })
+	for _, h := range proved {
+		newest = max(newest, h.Marker.Serial)
 	}
 	if newest <= s.StoredSerial && s.StoredSerial != 0 {
 		return
 	}
 	var example HostState
 	var differing []string
-	for _, seat := range proved {
-		if seat.Marker.Serial != newest {
+	for _, h := range proved {
+		if h.Marker.Serial != newest {
 			continue // It was down during the last apply.
 		}
-		example, differing = seat, s.differences(s.StoredDeclared(seat.Name), seat.Marker)
-		if len(differing) == 0 || !s.Deleting() && len(s.differences(s.Declared(seat.Name), seat.Marker)) == 0 {
+		example, differing = h, s.differences(s.StoredDeclared(h.Name), h.Marker)
+		if len(differing) == 0 || !s.Deleting() && len(s.differences(s.Declared(h.Name), h.Marker)) == 0 {
 			return
 		}
 	}

@@ -47,7 +47,7 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 			hosts := host.NewSpecs(
 				map[string]host.Entry{"h1": {"address": "192.0.2.1"}, "h2": {"address": "192.0.2.2"}},
 			)
-			roster := Inventory{
+			inventory := Inventory{
 				Role:              host.RoleEtcd,
 				ID:                "id",
 				Stored:            hosts,
@@ -58,7 +58,7 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 				Declared:          func(string) Declaration { return c.wanted },
 			}
 			if c.wanted != nil {
-				roster.Hosts = hosts
+				inventory.Hosts = hosts
 			}
 			snapshots := host.Snapshots{}
 			for i, m := range []marked{c.h1, c.h2} {
@@ -73,9 +73,9 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 					Files: map[string]host.ObservedFile{file.Path: host.NewObservedFile(file.Content)},
 				}
 			}
-			seating := roster.Resolve(snapshots)
-			assert.Equal(t, seating.Outdated, c.outdated)
-			assert.Equal(t, len(seating.Findings) > 0, c.outdated)
+			state := inventory.Resolve(snapshots)
+			assert.Equal(t, state.Outdated, c.outdated)
+			assert.Equal(t, len(state.Findings) > 0, c.outdated)
 		})
 	}
 }

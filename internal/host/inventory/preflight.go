@@ -45,7 +45,7 @@ func (s HostState) WarnOfReplacedFiles(paths []string) []converge.Finding {
 }
 
 // Preflight returns every reason why the host cannot take a role, and warns of what may stand in its way.
-func (s HostState) Preflight(needs Requirements) []converge.Finding {
+func (s HostState) Preflight(required Requirements) []converge.Finding {
 	var refusals []converge.Finding
 	refuse := func(next, format string, args ...any) { refusals = append(refusals, s.Refuse(next, format, args...)) }
 	facts := s.Facts
@@ -69,18 +69,18 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 		refuse("set internal_address to one of the host's own addresses", "has no interface with the address %s",
 			s.InternalAddress)
 	}
-	if facts.Memory < needs.Memory {
+	if facts.Memory < required.Memory {
 		refuse("give the host more memory", "has %d host.MiB of memory, and needs %d", facts.Memory/host.MiB,
-			needs.Memory/host.MiB)
+			required.Memory/host.MiB)
 	}
-	for _, dir := range slices.Sorted(maps.Keys(needs.Disk)) {
-		if s.Dirs[dir].Free < needs.Disk[dir] {
+	for _, dir := range slices.Sorted(maps.Keys(required.Disk)) {
+		if s.Dirs[dir].Free < required.Disk[dir] {
 			refuse("free some space, or mount a larger disk there", "has less than %d host.MiB free for %s",
-				needs.Disk[dir]/host.MiB, dir)
+				required.Disk[dir]/host.MiB, dir)
 		}
 	}
 	for _, listener := range facts.Listeners {
-		if slices.Contains(needs.Ports, listener.Port) {
+		if slices.Contains(required.Ports, listener.Port) {
 			refuse("stop that program, or use another host", "port %d is in use by %s (process %d)", listener.Port,
 				listener.Process, listener.PID)
 		}
@@ -89,7 +89,7 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 		refuse("set both clocks, with NTP", "its clock is more than %s from that of the machine that runs Terraform",
 			mostClockOffset)
 	}
-	for _, dir := range append([]string{host.BinDir}, needs.Programs...) {
+	for _, dir := range append([]string{host.BinDir}, required.Programs...) {
 		for _, option := range []string{"ro", "noexec"} {
 			if point := facts.MountOf(dir); slices.Contains(facts.Mounts[point], option) {
 				refuse("mount it without that option, or mount another file system at "+dir,
@@ -97,11 +97,13 @@ func (s HostState) Preflight(needs Requirements) []converge.Finding {
 			}
 		}
 	}
-	return append(refusals, s.firewallWarning(append([]string{facts.Network(s.InternalAddress)}, needs.Networks...))...)
+	return append(
+		refusals,
+		s.firewallWarning(append([]string{facts.Network(s.InternalAddress)}, required.Networks...))...)
 }
 
-// firewallWarning only advises:
-// Slipway cannot tell what the rules allow, and it is not for an installer to open a host.
+// firewallWarning gives the commands that would let the networks in, if a firewall is on.
+// It only warns, since Slipway cannot tell what the rules allow.
 func (s HostState) firewallWarning(networks []string) []converge.Finding {
 	var commands []string
 	for _, network := range networks {
@@ -129,28 +131,29 @@ func (s HostState) firewallWarning(networks []string) []converge.Finding {
 
 // CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree.
 // It refuses only on account of a new host.
-func CheckDuplicatesAndClocks(seats []HostState) []converge.Finding {
+func CheckDuplicatesAndClocks(hosts []HostState) []converge.Finding {
 	var refusals []converge.Finding
-	seats = slices.DeleteFunc(slices.Clone(seats), func(s HostState) bool { return s.Down != nil })
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(s HostState) bool { return s.Down != nil })
 	machines := map[string]HostState{}
 	var offsets []time.Duration
-	for _, seat := range seats {
+	for _, h := range hosts {
 		// Clones share a machine ID and containers a boot ID, but neither share all their addresses.
-		identity := fmt.Sprint(seat.Facts.MachineID, seat.Facts.BootID, seat.Facts.Addresses)
-		if first, twice := machines[identity]; twice && (seat.Joining || first.Joining) {
-			refusals = append(refusals, seat.Refuse("list each machine once",
-				"%s is the same machine as %s at %s", seat.Address, first.Name, first.Address))
+		identity := fmt.Sprint(h.Facts.MachineID, h.Facts.BootID, h.Facts.Addresses)
+		if first, twice := machines[identity]; twice && (h.Joining || first.Joining) {
+			refusals = append(refusals, h.Refuse("list each machine once",
+				"%s is the same machine as %s at %s", h.Address, first.Name, first.Address))
 		}
-		machines[identity] = seat
-		offsets = append(offsets, seat.Facts.ClockOffset)
+		machines[identity] = h
+		offsets = append(offsets, h.Facts.ClockOffset)
 	}
 	slices.Sort(offsets)
-	for _, seat := range seats {
-		// Of an even number, both middle clocks count, so that a new host is never the measure of itself.
+	for _, h := range hosts {
+		// A clock is compared with the median. With an even number of hosts it is compared with both middle ones,
+		// so that a new host is never compared only with itself.
 		low, high := offsets[(len(offsets)-1)/2], offsets[len(offsets)/2]
-		apart := max((seat.Facts.ClockOffset - low).Abs(), (seat.Facts.ClockOffset - high).Abs())
-		if seat.Joining && apart > mostClockSpread {
-			refusals = append(refusals, seat.Refuse(
+		apart := max((h.Facts.ClockOffset - low).Abs(), (h.Facts.ClockOffset - high).Abs())
+		if h.Joining && apart > mostClockSpread {
+			refusals = append(refusals, h.Refuse(
 				"set the clocks, with NTP",
 				"its clock is about %s from the other hosts'; at most %s is allowed",
 				apart.Round(10*time.Second),

@@ -36,7 +36,8 @@ func Serve(ctx context.Context, address netip.Addr, ready func()) error {
 	}
 	tcp := map[uint16]net.Listener{}
 	for _, port := range []uint16{53, 80, 443} {
-		if tcp[port], err = config.Listen(ctx, "tcp", netip.AddrPortFrom(address, port).String()); err != nil {
+		tcp[port], err = config.Listen(ctx, "tcp", netip.AddrPortFrom(address, port).String())
+		if err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,8 @@ func (img Image) Write(dir string) error {
 	}
 
 	var err error
-	if manifest.Config, err = putJSON(blobs, types.OCIConfigJSON, config); err != nil {
+	manifest.Config, err = putJSON(blobs, types.OCIConfigJSON, config)
+	if err != nil {
 		return err
 	}
 	stored, err := putJSON(filepath.Join(dir, "manifests"), manifest.MediaType, manifest)

@@ -49,7 +49,8 @@ func (f File) write(tw *tar.Writer, name string) error {
 	switch {
 	case f.Source != "":
 		var err error
-		if content, err = os.ReadFile(f.Source); err != nil {
+		content, err = os.ReadFile(f.Source)
+		if err != nil {
 			return err
 		}
 	case f.Text != "":

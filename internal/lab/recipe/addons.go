@@ -92,7 +92,8 @@ func karmadaCRDs() *store.Part {
 				filepath.Join(os.Getenv("SLIPWAY_LAB_DATA"), "karmada-"+karmadaVersion, "crds.tar.gz"),
 			)
 			if err != nil {
-				if archive, err = httpGet(ctx, url); err != nil {
+				archive, err = httpGet(ctx, url)
+				if err != nil {
 					return fmt.Errorf("%w; or put it in $SLIPWAY_LAB_DATA/karmada-%s", err, karmadaVersion)
 				}
 			}

@@ -23,9 +23,7 @@ func withTimeout(ctx context.Context, limit time.Duration) (context.Context, con
 // Create sets no state when it fails: that would taint the resource, and the next apply would begin by destroying it.
 // The next apply resumes from the hosts' markers instead.
 func (r *managedResource[M]) Create(
-	ctx context.Context,
-	request resource.CreateRequest,
-	response *resource.CreateResponse,
+	ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse,
 ) {
 	diags := &response.Diagnostics
 	t := transition{
@@ -41,9 +39,7 @@ func (r *managedResource[M]) Create(
 
 // Update keeps the old state when it fails, so that the next plan shows the change again.
 func (r *managedResource[M]) Update(
-	ctx context.Context,
-	request resource.UpdateRequest,
-	response *resource.UpdateResponse,
+	ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse,
 ) {
 	diags := &response.Diagnostics
 	t := transition{
@@ -60,9 +56,7 @@ func (r *managedResource[M]) Update(
 
 // Delete runs the same loop, with nothing as the wanted state.
 func (r *managedResource[M]) Delete(
-	ctx context.Context,
-	request resource.DeleteRequest,
-	response *resource.DeleteResponse,
+	ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse,
 ) {
 	diags := &response.Diagnostics
 	r.checkProtection(request.State.Raw, diags)

@@ -23,7 +23,7 @@ type HostMap map[string]host.Entry
 
 var hostEntryType = types.MapType{ElemType: types.StringType}
 
-// Entries leaves empty settings out, so that null means unset.
+// Entries returns the hosts without their empty settings, so that null means unset.
 func (m HostMap) Entries() HostMap {
 	entries := HostMap{}
 	for name, entry := range m {
@@ -33,8 +33,10 @@ func (m HostMap) Entries() HostMap {
 	return entries
 }
 
+// Specs returns the hosts, sorted by name.
 func (m HostMap) Specs() []host.Spec { return host.NewSpecs(m.Entries()) }
 
+// HostsAttribute is the schema of a map of hosts, with a limit on their number.
 func HostsAttribute(what string, most int) schema.MapAttribute {
 	return schema.MapAttribute{
 		Required: true, ElementType: hostEntryType,
@@ -46,7 +48,7 @@ func HostsAttribute(what string, most int) schema.MapAttribute {
 	}
 }
 
-// checkHostName has two rules, since the name is also the value of the label kubernetes.io/hostname.
+// checkHostName checks a name as a Node's name, and as the value of the label kubernetes.io/hostname.
 var checkHostName = check.KubernetesRule(func(name string) []string {
 	return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
 })

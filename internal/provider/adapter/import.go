@@ -17,51 +17,66 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
-// ImportState rebuilds the state from the marker of any one host, and changes nothing there.
+// ImportState rebuilds a resource's state, and changes nothing on its hosts or in its cluster.
 func (r *managedResource[M]) ImportState(
 	ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse,
 ) {
 	diags, state := &response.Diagnostics, &response.State
-	if !r.MustBeReady(diags) {
-		return
-	}
-	if r.inCluster() {
-		if r.ImportInCluster == nil {
-			diags.AddError(r.Kind+" needs no import", "Declare it and apply: it takes on what it has made before.")
-			return
-		}
+	switch {
+	case !r.MustBeReady(diags):
+	case !r.inCluster():
+		serial := r.importFromHost(ctx, request.ID, state, diags)
+		storeSerial(ctx, response.Private, serial, diags)
+	case r.ImportInCluster != nil:
 		r.ImportInCluster(ctx, r.Session, request.ID, state, diags)
-		return
+	default:
+		diags.AddError(r.Kind+" needs no import", "Declare it and apply: it takes on what it has made before.")
 	}
-	marker, err := r.readMarker(ctx, r.Session.Connector, request.ID)
+}
+
+// importFromHost fills the state from the marker of any one host, and returns the marker's serial.
+func (r *managedResource[M]) importFromHost(
+	ctx context.Context, route string, state *tfsdk.State, diags *diag.Diagnostics,
+) int64 {
+	marker, err := r.readMarker(ctx, r.Session.Connector, route)
 	if err == nil {
 		err = SetStateFromJSON(state, marker.Declared)
 	}
 	if err == nil && r.FindHosts != nil {
-		var parent Ref
-		diags.Append(state.GetAttribute(ctx, path.Root(r.ParentAttribute), &parent)...)
-		var hosts HostMap
-		if hosts, err = r.FindHosts(ctx, r.Session.Connector, marker.ID, parent); err == nil {
-			// The marker's own host counts even if its Node is gone.
-			maps.Copy(hosts, Decode[M](ctx, state.Schema.Type(), state.Raw, diags).Hosts().Entries())
-			diags.Append(state.SetAttribute(ctx, path.Root(r.HostsAttribute), hosts)...)
-		}
+		err = r.importOtherHosts(ctx, marker.ID, state, diags)
 	}
 	if err != nil {
 		diags.AddError("Cannot import "+r.Kind, err.Error())
-		return
+		return 0
 	}
-	// Its own past: what was pinned stays pinned, and the last restore stays done.
+	// The imported values also count as the former state, so that pinned versions stay pinned.
 	before := Decode[M](ctx, state.Schema.Type(), state.Raw, diags)
 	r.setIdentity(ctx, state, &before, marker.ID, marker.Owner, diags)
-	storeSerial(ctx, response.Private, marker.Serial, diags)
+	// The ref names the last restore, even if its block has since been taken out.
 	if restores := marker.Restores; len(restores) > 0 {
 		at := path.Root("ref").AtName("settings").AtMapKey(RestoreKey)
 		var declared string
-		if diags.Append(state.GetAttribute(ctx, at, &declared)...); declared == "" {
+		diags.Append(state.GetAttribute(ctx, at, &declared)...)
+		if declared == "" {
 			diags.Append(state.SetAttribute(ctx, at, restores[len(restores)-1])...)
 		}
 	}
+	return marker.Serial
+}
+
+// importOtherHosts adds the hosts that a marker does not declare. The marker's own host stays, even if it is not found.
+func (r *managedResource[M]) importOtherHosts(
+	ctx context.Context, id string, state *tfsdk.State, diags *diag.Diagnostics,
+) error {
+	var parent Ref
+	diags.Append(state.GetAttribute(ctx, path.Root(r.ParentAttribute), &parent)...)
+	hosts, err := r.FindHosts(ctx, r.Session.Connector, id, parent)
+	if err != nil {
+		return err
+	}
+	maps.Copy(hosts, Decode[M](ctx, state.Schema.Type(), state.Raw, diags).Hosts().Entries())
+	diags.Append(state.SetAttribute(ctx, path.Root(r.HostsAttribute), hosts)...)
+	return nil
 }
 
 // readMarker reads the marker of a resource of this type from the host at the route.
@@ -89,6 +104,7 @@ func (d Description) readMarker(
 	return marker, nil
 }
 
+// SetStateFromJSON replaces the state with the given attributes. Those that the schema lacks are dropped.
 func SetStateFromJSON(state *tfsdk.State, declared inventory.Declaration) (err error) {
 	state.Raw, err = tfprotov6.RawState{JSON: Marshal(declared)}.UnmarshalWithOpts(state.Raw.Type(),
 		tfprotov6.UnmarshalOpts{ValueFromJSONOpts: tftypes.ValueFromJSONOpts{IgnoreUndefinedAttributes: true}})
@@ -103,8 +119,7 @@ func ImportedRef[M Model[M]](
 	imported := &managedResource[M]{Configured{session}, model.Describe()}
 	schema := imported.fullSchema(ctx)
 	empty := tftypes.NewValue(schema.Type().TerraformType(ctx), nil)
-	response := resource.ImportStateResponse{State: tfsdk.State{Schema: schema, Raw: empty}}
-	imported.ImportState(ctx, resource.ImportStateRequest{ID: id}, &response)
-	diags.Append(response.Diagnostics...)
-	return ToJSON(AttributesOf(response.State.Raw)["ref"])
+	state := tfsdk.State{Schema: schema, Raw: empty}
+	imported.importFromHost(ctx, id, &state, diags)
+	return ToJSON(AttributesOf(state.Raw)["ref"])
 }

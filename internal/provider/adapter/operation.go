@@ -65,9 +65,7 @@ func NewID() string { return strings.ToLower(rand.Text()) }
 
 // newOperation builds the job for a transition. It touches no host.
 func (r *managedResource[M]) newOperation(
-	ctx context.Context,
-	t transition,
-	diags *diag.Diagnostics,
+	ctx context.Context, t transition, diags *diag.Diagnostics,
 ) (operation, error) {
 	decode := func(value tftypes.Value) *M {
 		if value.IsNull() {

@@ -21,7 +21,8 @@ const (
 	KubeCubeKind = "kubecube"
 )
 
-// Ref has one shape for every kind, so that a ref of the wrong kind gets our error and not Terraform's.
+// Ref is what one resource passes to those that build on it.
+// It has one shape for every kind, so that a ref of the wrong kind gets our error and not Terraform's.
 type Ref struct {
 	Kind     string            `tfsdk:"kind"`
 	ID       string            `tfsdk:"id"`
@@ -69,12 +70,12 @@ type Target struct {
 	Context        string `tfsdk:"context"`
 }
 
-// Key is the same for the same spelling of a cluster, also while its ID is not known.
+// Key identifies the cluster by how the configuration names it, and so works while its ID is unknown.
 func (t Target) Key() string {
 	return fmt.Sprintf("%q", []string{t.Name, t.KubeconfigPath, t.Context, fmt.Sprint(t.Hosts)})
 }
 
-// plannedRef leaves only the ID unknown in a create,
+// plannedRef returns the ref for a plan. In a create only its ID and host keys are unknown,
 // so that what builds on the resource can be checked in the same plan.
 func plannedRef(ctx context.Context, ref Ref, settled, creating bool, diags *diag.Diagnostics) attr.Value {
 	if !settled {

@@ -45,7 +45,7 @@ func (r *renames) note(kind, name string, places map[string]string, destroyed bo
 	}
 }
 
-// renameAdvice cannot give the two addresses, because Terraform does not tell a provider those.
+// renameAdvice shows the moved block to add. It has placeholders, since Terraform does not tell a provider the labels.
 func renameAdvice(kind, oldName, newName, where string) string {
 	advice := fmt.Sprintf("This plan would destroy %[1]s %[2]q, and make it again %[3]s. "+
 		"To keep it running, add this block, with its former and its new label:\n\n"+

@@ -18,7 +18,7 @@ import (
 )
 
 // Session is what resources share during one phase of a run.
-// Its fleet is nil while the provider's settings are unknown.
+// Its Connector is nil while the provider's settings are unknown.
 type Session struct {
 	Connector                        *host.Connector
 	Artifacts                        *artifact.Store
@@ -39,11 +39,13 @@ type Session struct {
 // Configured is the part of a resource or data source that receives the session.
 type Configured struct{ Session *Session }
 
+// SetSession takes the provider's data, as Terraform passes it to Configure.
 func (c *Configured) SetSession(data any) { c.Session, _ = data.(*Session) }
 
+// Ready reports whether the provider's settings are known.
 func (s *Session) Ready() bool { return s != nil && s.Connector != nil }
 
-// MustBeReady is for those who cannot do without the hosts.
+// MustBeReady reports whether the provider's settings are known, and adds an error if they are not.
 func (c *Configured) MustBeReady(diags *diag.Diagnostics) bool {
 	if !c.Session.Ready() {
 		diags.AddError("The provider's settings are not known yet",
@@ -71,6 +73,7 @@ func (s *Session) openProgressLog(
 	}, func() { _ = file.Close() }, nil
 }
 
+// lockName waits until no other job of this run holds the name.
 func (s *Session) lockName(name string) (release func()) {
 	stored, _ := s.exclusives.LoadOrStore(name, &sync.Mutex{})
 	mutex := stored.(*sync.Mutex)
@@ -78,8 +81,8 @@ func (s *Session) lockName(name string) (release func()) {
 	return mutex.Unlock
 }
 
-// ClaimNodePorts finds a clash within the configuration,
-// which no look at a cluster shows before the first of the two is made.
+// ClaimNodePorts refuses a NodePort that another resource of this plan needs too.
+// A look at the cluster would not show that before the first of the two is made.
 func (s *Session) ClaimNodePorts(cluster Target, holder string, ports []int, diags *diag.Diagnostics) {
 	if s == nil || cluster.Hosts == nil && cluster.KubeconfigPath == "" {
 		return
@@ -105,6 +108,7 @@ type rollout struct {
 	failed bool
 }
 
+// rollOutInTurn runs a pool's change when no other pool of the cluster is running one, unless one has failed.
 func (s *Session) rollOutInTurn(cluster string, run func() error) error {
 	stored, _ := s.rollouts.LoadOrStore(cluster, &rollout{})
 	turn := stored.(*rollout)

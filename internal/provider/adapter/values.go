@@ -28,16 +28,17 @@ func Decode[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, 
 	return model
 }
 
-// Attributes are an object's, by name.
+// Attributes holds an object's attributes by name.
 type Attributes map[string]tftypes.Value
 
+// AttributesOf returns the attributes of an object, or the elements of a map.
 func AttributesOf(object tftypes.Value) Attributes {
 	var values map[string]tftypes.Value
 	_ = object.As(&values) // Null and unknown objects have none.
 	return values
 }
 
-// Known reports whether the named attributes are known through and through.
+// Known reports whether the named attributes are known, with all that they contain.
 func (a Attributes) Known(names ...string) bool {
 	for _, name := range names {
 		if !a[name].IsFullyKnown() {
@@ -47,7 +48,7 @@ func (a Attributes) Known(names ...string) bool {
 	return true
 }
 
-// StringOnceKnown is the text, once the attributes that it is made of are known.
+// StringOnceKnown returns the text, or unknown while any attribute that it is made from is unknown.
 func (a Attributes) StringOnceKnown(text string, inputs ...string) types.String {
 	if !a.Known(inputs...) {
 		return types.StringUnknown()
@@ -85,7 +86,7 @@ func ToJSON(value tftypes.Value) json.RawMessage {
 	return Marshal(fields)
 }
 
-// Marshal is for strings, and collections of them and of JSON, which always encode.
+// Marshal encodes strings, and collections of strings or of JSON. Those cannot fail to encode.
 func Marshal[T any](value T) json.RawMessage {
 	encoded, _ := json.Marshal(value)
 	return encoded

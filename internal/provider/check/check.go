@@ -1,3 +1,4 @@
+// Package check validates single values of a configuration.
 package check
 
 import (
@@ -7,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,6 +25,7 @@ import (
 // stringCheck makes a validator of a function.
 type stringCheck func(string) (warning string, err error)
 
+// String makes a validator of a check. Null and unknown values pass.
 func String(check func(string) error) validator.String {
 	return stringCheck(func(text string) (string, error) { return "", check(text) })
 }
@@ -46,6 +47,7 @@ func (c stringCheck) ValidateString(
 	}
 }
 
+// Entries validates a map's keys and values.
 func Entries(key, value func(string) error) []validator.Map {
 	return []validator.Map{
 		mapvalidator.NoNullValues(),
@@ -54,6 +56,7 @@ func Entries(key, value func(string) error) []validator.Map {
 	}
 }
 
+// Version validates a version, by a check that may also warn.
 func Version(check func(compat.Version) (string, error)) validator.String {
 	return stringCheck(func(text string) (string, error) {
 		version, err := compat.Parse(text)
@@ -64,12 +67,13 @@ func Version(check func(compat.Version) (string, error)) validator.String {
 	})
 }
 
-// ParsedVersion reads a value that has passed checkVersion. It is zero while that is unknown.
+// ParsedVersion reads a value that has passed Version. It is zero while that is unknown.
 func ParsedVersion(text string) compat.Version {
 	parsed, _ := compat.Parse(text)
 	return parsed
 }
 
+// DurationBetween validates a duration. Both limits are allowed.
 func DurationBetween(least, most string) validator.String {
 	return String(func(text string) error {
 		if d, err := time.ParseDuration(text); err != nil || d < ParsedDuration(least) || d > ParsedDuration(most) {
@@ -79,13 +83,13 @@ func DurationBetween(least, most string) validator.String {
 	})
 }
 
-// ParsedDuration reads a value that has passed durationBetween.
+// ParsedDuration reads a value that has passed DurationBetween.
 func ParsedDuration(text string) time.Duration {
 	parsed, _ := time.ParseDuration(text)
 	return parsed
 }
 
-// KubernetesRule makes a check of one of Kubernetes' own.
+// KubernetesRule makes a check of one of Kubernetes' validation functions.
 func KubernetesRule(rule func(string) []string) func(string) error {
 	return func(text string) error {
 		if reasons := rule(text); len(reasons) > 0 {
@@ -95,6 +99,7 @@ func KubernetesRule(rule func(string) []string) func(string) error {
 	}
 }
 
+// Matching makes a check of a pattern. What describes the pattern in the error.
 func Matching(pattern, what string) func(string) error {
 	compiled := regexp.MustCompile(pattern)
 	return func(text string) error {
@@ -124,6 +129,7 @@ func Line(text string) error {
 	return nil
 }
 
+// Filled is Line, and also refuses a blank text.
 func Filled(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("it is empty")
@@ -131,32 +137,7 @@ func Filled(text string) error {
 	return Line(text)
 }
 
-func Folder(text string) error {
-	if err := checkPathSigns(text); err != nil {
-		return err
-	}
-	if path.Clean(text) != text {
-		return fmt.Errorf("write %q as %q", text, path.Clean(text))
-	}
-	for _, taken := range []string{"/dev", "/proc", "/run", "/sys", "/etc/kubernetes", "/var/lib/kubelet", "/var/lib/slipway"} {
-		if Within(text, taken) || Within(taken, text) {
-			return fmt.Errorf("%s overlaps %s, which does not keep data", text, taken)
-		}
-	}
-	return nil
-}
-
-func NotTemporary(folder string) error {
-	for _, temporary := range []string{"/tmp", "/var/tmp", "/var/run", "/var/lock"} {
-		if Within(folder, temporary) {
-			return fmt.Errorf("%s is in %s, which the system empties at a boot or as files age", folder, temporary)
-		}
-	}
-	return nil
-}
-
-func Within(folder, parent string) bool { return strings.HasPrefix(folder+"/", parent+"/") }
-
+// FlagNameExcept is FlagName, and also refuses the flags that Slipway sets.
 func FlagNameExcept(managed []string) func(string) error {
 	return func(name string) error {
 		if slices.Contains(managed, strings.ReplaceAll(name, "_", "-")) {
@@ -166,6 +147,7 @@ func FlagNameExcept(managed []string) func(string) error {
 	}
 }
 
+// IPv4Range makes a check for a range whose prefix length is within the limits.
 func IPv4Range(widest, narrowest int) func(string) error {
 	return func(text string) error {
 		prefix, err := netip.ParsePrefix(text)
@@ -181,12 +163,13 @@ func IPv4Range(widest, narrowest int) func(string) error {
 	}
 }
 
-// ParsedPrefix reads a value that has passed rangeOf. It overlaps nothing while that is unknown.
+// ParsedPrefix reads a value that has passed IPv4Range. It overlaps nothing while that is unknown.
 func ParsedPrefix(text string) netip.Prefix {
 	parsed, _ := netip.ParsePrefix(text)
 	return parsed
 }
 
+// CertificateName accepts an IP address or a DNS name, which may start with a wildcard.
 func CertificateName(text string) error {
 	if _, err := netip.ParseAddr(text); err == nil {
 		return nil
@@ -194,17 +177,21 @@ func CertificateName(text string) error {
 	return KubernetesRule(validation.IsDNS1123Subdomain)(strings.TrimPrefix(text, "*."))
 }
 
+// Endpoint accepts HOST:PORT.
 func Endpoint(text string) error {
 	name, port, err := net.SplitHostPort(text)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || port == "0" ||
+	_, badPort := strconv.ParseUint(port, 10, 16)
+	if err != nil || badPort != nil || port == "0" ||
 		strings.HasPrefix(name, "*") {
 		return fmt.Errorf("%q is not HOST:PORT, such as api.example.com:6443", text)
 	}
 	return CertificateName(name)
 }
 
+// ServerURL accepts an https URL with no login in it.
 func ServerURL(text string) error {
-	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" ||
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" ||
 		parsed.User != nil {
 		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
 	}

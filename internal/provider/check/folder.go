@@ -1,6 +1,10 @@
 package check
 
 import (
+	"fmt"
+	posixpath "path"
+	"strings"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 )
@@ -16,3 +20,32 @@ func DataFolder(at path.Path, folder string, exists bool, diags *diag.Diagnostic
 		diags.AddAttributeError(at, "This folder does not keep data", err.Error())
 	}
 }
+
+// Folder accepts a clean absolute path, outside the system's and Kubernetes' own folders.
+func Folder(text string) error {
+	if err := checkPathSigns(text); err != nil {
+		return err
+	}
+	if posixpath.Clean(text) != text {
+		return fmt.Errorf("write %q as %q", text, posixpath.Clean(text))
+	}
+	for _, taken := range []string{"/dev", "/proc", "/run", "/sys", "/etc/kubernetes", "/var/lib/kubelet", "/var/lib/slipway"} {
+		if Within(text, taken) || Within(taken, text) {
+			return fmt.Errorf("%s overlaps %s, which does not keep data", text, taken)
+		}
+	}
+	return nil
+}
+
+// NotTemporary refuses a folder that the system empties.
+func NotTemporary(folder string) error {
+	for _, temporary := range []string{"/tmp", "/var/tmp", "/var/run", "/var/lock"} {
+		if Within(folder, temporary) {
+			return fmt.Errorf("%s is in %s, which the system empties at a boot or as files age", folder, temporary)
+		}
+	}
+	return nil
+}
+
+// Within reports whether a folder is the parent, or is in it.
+func Within(folder, parent string) bool { return strings.HasPrefix(folder+"/", parent+"/") }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
@@ -116,12 +117,8 @@ func TestTheConfigurationWinsOverTheEnvironment(t *testing.T) {
 	t.Setenv("SLIPWAY_SSH_PRIVATE_KEY", "a key's text")
 	t.Setenv("SLIPWAY_SSH_STRICT_HOST_KEYS", "true")
 	got := profileOf(sshModel{loginModel: loginModel{User: "ops", PrivateKeyPath: "key"}, StrictHostKeys: new(false)})
-	if want := (remote.Profile{Login: remote.Login{User: "ops", PrivateKeyPath: "key"}}); !reflect.DeepEqual(
-		got,
-		want,
-	) {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
+	want := remote.Profile{Login: remote.Login{User: "ops", PrivateKeyPath: "key"}}
+	assert.DeepEqual(t, got, want)
 }
 
 func TestANamedProfileNeverTakesTheDefaultsCredentials(t *testing.T) {
@@ -130,12 +127,8 @@ func TestANamedProfileNeverTakesTheDefaultsCredentials(t *testing.T) {
 	t.Setenv("SLIPWAY_SSH_STRICT_HOST_KEYS", "true")
 	t.Setenv("SLIPWAY_SSH_FAR_EDGE_USER", "edge")
 	got := profileOf(sshModel{Name: "far-edge"})
-	if want := (remote.Profile{Name: "far-edge", Login: remote.Login{User: "edge"}, StrictHostKeys: true}); !reflect.DeepEqual(
-		got,
-		want,
-	) {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
+	want := remote.Profile{Name: "far-edge", Login: remote.Login{User: "edge"}, StrictHostKeys: true}
+	assert.DeepEqual(t, got, want)
 }
 
 func TestAnInvalidVariableIsNamed(t *testing.T) {

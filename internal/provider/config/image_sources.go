@@ -85,9 +85,8 @@ var (
 
 // checkProxy does not quote the text, which may hold a password.
 func checkProxy(text string) error {
-	if parsed, err := url.Parse(
-		text,
-	); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
 		strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
 		return errors.New(
 			"this is not a URL such as http://proxy.example.com:3128, with any special characters in its password " +
@@ -172,7 +171,8 @@ func (e environment) registry(m registryModel) (cluster.Registry, error) {
 		err = cmp.Or(err, errors.New("a login needs both a username, with no colon, and a password"))
 	}
 	if name := e.text(m.CAPath, "CA_PATH"); name != "" && err == nil {
-		if registry.CA, err = check.ReadText(name); err != nil {
+		registry.CA, err = check.ReadText(name)
+		if err != nil {
 			return registry, err
 		}
 		registry.CA = pki.Tidy(registry.CA)

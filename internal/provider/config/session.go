@@ -33,7 +33,8 @@ func NewSession(config Model, diags *diag.Diagnostics) *adapter.Session {
 	if !known && zoneName != "" {
 		diags.AddAttributeError(artifacts.AtName("zone"), "Invalid zone", "The only zone is cn.")
 	}
-	if options.Zone = zone; options.Source != "" {
+	options.Zone = zone
+	if options.Source != "" {
 		if err := artifact.CheckSource(options.Source); err != nil {
 			diags.AddAttributeError(artifacts.AtName("source"), "Invalid source", err.Error())
 		}

@@ -64,7 +64,8 @@ func (a api) call(method, path string, send, receive any) error {
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+a.token)
-	if request.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
+	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	client := http.Client{

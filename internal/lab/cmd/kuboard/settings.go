@@ -31,7 +31,8 @@ func checkSettings() error {
 	}
 	endpoint := os.Getenv("KUBOARD_ENDPOINT")
 	for name := range strings.FieldsSeq(loginVariables[os.Getenv("KUBOARD_LOGIN_TYPE")]) {
-		if forms[name] = ".+"; name == "SSO_REDIRECT_URI" {
+		forms[name] = ".+"
+		if name == "SSO_REDIRECT_URI" {
 			forms[name] = regexp.QuoteMeta(endpoint + "/sso/callback")
 		}
 	}

@@ -1,0 +1,101 @@
+//go:build acceptance && full
+
+package acceptance
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// These tests install with the first release's provider, and then go on with this one.
+
+func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
+	all := useHosts(t, "h3", "h4")
+	config := layout{members: all[:1], servers: all[:1], workers: all[1:], etcd: "backup {}"}
+	w := newWorkspace(t, config)
+	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+	w.change(t, config)
+	running := func() string {
+		return started(
+			t,
+			"etcd containerd kubelet slipway-haproxy",
+			all...) + on(
+			t,
+			"h3",
+			"crictl ps -q",
+		) + on(t, "h4", "crictl ps -q")
+	}
+	before := running()
+	w.env = nil
+	w.expectEmptyPlan(t)
+	// An empty plan runs nothing, so this makes each resource converge.
+	const patient = "\ntimeouts { update = \"1h\" }"
+	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient
+	w.change(t, config)
+	same(t, "what runs", running(), before)
+}
+
+// earlierApps has one of each resource that lives in a cluster, but for KubeCube's. MORE stands for further settings.
+const earlierApps = `
+resource "slipway_crds" "app" {
+  cluster = local.h2
+  source  = "./widgets/crds"
+  MORE
+}
+resource "slipway_helm_release" "app" {
+  cluster   = slipway_crds.app.ref
+  name      = "app"
+  namespace = "app"
+  chart     = "./web"
+  MORE
+}
+resource "slipway_kuboard" "ui" {
+  cluster  = local.h2
+  endpoint = "http://10.77.0.12:30080"
+  storage { local_nodes = ["h2"] }
+  MORE
+}
+resource "slipway_helm_release" "hello" {
+  cluster    = local.karmada
+  name       = "hello"
+  namespace  = "hello"
+  chart      = "./hello"
+  values     = [yamlencode({ members = ["pull", "tunnel"] })]
+  depends_on = [slipway_karmada_member.pull, slipway_karmada_member.tunnel]
+  MORE
+}
+`
+
+func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
+	clusters := newFleet(t, "allow_workloads = true", "h1", "h2", "h3")
+	config := func(more string) hcl {
+		return clusters.config(hubOn("local.h1", more), karmadaMember("pull", "h2", "pull", "pull", more),
+			karmadaMember("tunnel", "h3", "tunnel", "tunnel", more), strings.ReplaceAll(earlierApps, "MORE", more))
+	}
+	w := newWorkspace(t, config(""))
+	w.copyCharts(t)
+	if err := os.CopyFS(w.path("hello"), os.DirFS("../../examples/fleet/hello")); err != nil {
+		t.Fatal(err)
+	}
+	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+	w.change(t, config(""))
+
+	// The changelog names one addition, the tunnel's gate, for which the aggregated API server restarts.
+	const pods = `kubectl get pods -A -o jsonpath='{range .items[*]}{.metadata.name} {..containerID}{"\n"}{end}' |
+grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)'`
+	running := func() string { return on(t, "h1", pods) + on(t, "h2", pods) + on(t, "h3", pods) }
+	before := running()
+	w.env = nil
+	drift := w.drift(t)
+	t.Log(drift)
+	for _, line := range drift {
+		if !strings.HasPrefix(line, "karmada-system/karmada: ") {
+			t.Errorf("drift outside the hub: %s", line)
+		}
+	}
+	w.repair(t)
+	// An empty plan runs nothing, so this makes each resource converge.
+	w.change(t, config(`timeouts { update = "1h" }`))
+	same(t, "what runs", running(), before)
+}
