@@ -10,7 +10,8 @@ import (
 
 const allInOneOutputs = `
 data "slipway_host" "h10" { address = "10.77.0.20" }
-output "facts" { value = "${data.slipway_host.h10.hostname} ${data.slipway_host.h10.os} ${data.slipway_host.h10.package_manager}" }
+output "facts" { value = "${data.slipway_host.h10.hostname} ${data.slipway_host.h10.os} ` +
+	`${data.slipway_host.h10.package_manager}" }
 ` + groundOutputs
 
 func testAllInOne(t *testing.T) {
@@ -43,7 +44,8 @@ extra_args { api_server = { event-ttl = "2h" } }
 	g := groundOf(t, w, "h10")
 	kubeconfig := g.kubeconfig
 	mayAdminister := func() string {
-		out, _ := exec.Command("kubectl", "--kubeconfig", kubeconfig, "--tls-server-name=api.example.internal", "auth", "can-i", "*", "*").
+		out, _ := exec.Command("kubectl", "--kubeconfig", kubeconfig, "--tls-server-name=api.example.internal",
+			"auth", "can-i", "*", "*").
 			Output()
 		return strings.TrimSpace(string(out))
 	}
@@ -95,7 +97,8 @@ output "problems" { value = join("; ", data.slipway_cluster_health.any.problems)
 			"h10",
 			"kubectl apply -f -; kubectl -n kube-system run broken --image=docker.io/library/missing:1",
 			`{"apiVersion": "apiregistration.k8s.io/v1",
-"kind": "APIService", "metadata": {"name": "v1.example.test"}, "spec": {"group": "example.test", "version": "v1", "groupPriorityMinimum": 100,
+"kind": "APIService", "metadata": {"name": "v1.example.test"}, "spec": {"group": "example.test", "version": "v1", `+
+				`"groupPriorityMinimum": 100,
 "versionPriority": 1, "insecureSkipTLSVerify": true, "service": {"namespace": "default", "name": "none"}}}`,
 		)
 		until(t, "h10", "kubectl get apiservice v1.example.test | grep -q ServiceNotFound")

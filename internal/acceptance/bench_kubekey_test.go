@@ -16,7 +16,8 @@ func newKubeKey(b *testing.B) bool {
 		return false
 	}
 	on(b, useHosts(b, kubeKeyHost)[0], "mkdir /root/bench; apt-get update -q; apt-get install -qy curl")
-	for name, source := range map[string]string{"kk": os.Getenv("KUBEKEY"), "key": os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH")} {
+	for name, source := range map[string]string{"kk": os.Getenv("KUBEKEY"),
+		"key": os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH")} {
 		feed(b, kubeKeyHost, "cd /root/bench; cat >"+name+"; chmod 700 "+name, readFile(b, source))
 	}
 	kubeKey(b, kubeKeyHost, "download")

@@ -66,7 +66,8 @@ func works(b *testing.B, nodes int) {
 		"h1",
 		fmt.Sprintf(
 			`kubectl run %s --image=%s --restart=Never --overrides='{"spec": {"nodeName": "h%d"}}' --command -- sh -c '
-until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local. && timeout 1 nc 10.96.0.1 443; do sleep 0.2; done'`,
+until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local. && timeout 1 nc 10.96.0.1 443; do sleep 0.2; `+
+				`done'`,
 			pod,
 			routerImage,
 			nodes,
@@ -76,7 +77,8 @@ until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local. && timeou
 		b,
 		"h1",
 		fmt.Sprintf(
-			`kubectl wait --timeout=4m --for=jsonpath='{.status.containerStatuses[0].state.terminated.exitCode}'=0 pod/%s
+			`kubectl wait --timeout=4m --for=jsonpath='{.status.containerStatuses[0].state.terminated.exitCode}'=0 `+
+				`pod/%s
 kubectl wait --timeout=4m --for=condition=Ready $(seq -f node/h%%g %d)`,
 			pod,
 			nodes,

@@ -94,7 +94,8 @@ func nodeTamperings() []tampering {
 		sendProgram(
 			t,
 			"h5",
-			"https://github.com/containerd/containerd/releases/download/v1.7.32/containerd-static-1.7.32-linux-"+runtime.GOARCH+".tar.gz",
+			"https://github.com/containerd/containerd/releases/download/v1.7.32/"+
+				"containerd-static-1.7.32-linux-"+runtime.GOARCH+".tar.gz",
 			"tar -xzO bin/containerd",
 			"/usr/local/bin/containerd",
 		)
@@ -188,11 +189,12 @@ func nodeTamperings() []tampering {
 		},
 		{
 			// The status is set as the node controller would set it, after nearly a minute.
-			name:   "Node NotReady",
-			host:   "h1",
-			do:     func(t *testing.T) { on(t, "h4", "kill -STOP $(pidof kubelet)") },
-			script: `kubectl patch node h4 --subresource=status -p '{"status": {"conditions": [{"type": "Ready", "status": "Unknown", "message": "Kubelet stopped posting node status."}]}}'`,
-			line:   "h4: is NotReady (Kubelet stopped posting node status); want it Ready",
+			name: "Node NotReady",
+			host: "h1",
+			do:   func(t *testing.T) { on(t, "h4", "kill -STOP $(pidof kubelet)") },
+			script: `kubectl patch node h4 --subresource=status -p '{"status": {"conditions": [{"type": ` +
+				`"Ready", "status": "Unknown", "message": "Kubelet stopped posting node status."}]}}'`,
+			line: "h4: is NotReady (Kubelet stopped posting node status); want it Ready",
 		},
 		{
 			name:   "label changed",

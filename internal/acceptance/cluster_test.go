@@ -62,7 +62,9 @@ func TestHighlyAvailableCluster(t *testing.T) {
 			on(
 				t,
 				"h1",
-				`kubectl get node h4 -o jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} {.spec.unschedulable} {.status.capacity.pods}'`,
+				`kubectl get node h4 -o `+
+					`jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} `+
+					`{.spec.unschedulable} {.status.capacity.pods}'`,
 			),
 			"1a true 60",
 		)
@@ -158,10 +160,14 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 
 func testPlanIsHarmless(t *testing.T, w *workspace, all []string) {
 	// What a running cluster writes by itself is left out.
-	const files = `find /etc /usr /opt /root /home /srv /tmp /var /run/slipway \( -path /var/log -o -path /var/lib/etcd -o -path /var/lib/containerd \
--o -path /var/lib/kubelet/pods -o -path /var/lib/cni -o -path /var/lib/systemd \) -prune -o -type f -printf '%p %C@\n' | sort`
-	const keys = `etcdctl get --prefix / --keys-only -w fields | grep -E '^"(Key|ModRevision)"' | paste - - | grep -vE '/registry/(leases|masterleases|events|minions|pods|peerserverleases)/'`
-	const nodes = `kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.labels}{.metadata.annotations}{.spec}{end}'; kubectl get pods -A -o name`
+	const files = `find /etc /usr /opt /root /home /srv /tmp /var /run/slipway \( -path /var/log -o -path ` +
+		`/var/lib/etcd -o -path /var/lib/containerd \
+-o -path /var/lib/kubelet/pods -o -path /var/lib/cni -o -path /var/lib/systemd \) -prune -o -type f -printf '%p ` +
+		`%C@\n' | sort`
+	const keys = `etcdctl get --prefix / --keys-only -w fields | grep -E '^"(Key|ModRevision)"' | paste - - | grep ` +
+		`-vE '/registry/(leases|masterleases|events|minions|pods|peerserverleases)/'`
+	const nodes = `kubectl get nodes -o jsonpath='{range ` +
+		`.items[*]}{.metadata.labels}{.metadata.annotations}{.spec}{end}'; kubectl get pods -A -o name`
 	everything := func() string {
 		text := on(t, "h1", keys) + on(t, "h1", nodes) + started(t, "etcd kubelet containerd slipway-haproxy", all...)
 		for _, name := range all {
@@ -210,7 +216,8 @@ func testImport(t *testing.T, config layout) {
 	}
 	w := newWorkspace(t, config)
 	var blocks string
-	for _, name := range []string{"slipway_etcd_cluster.main", "slipway_control_plane.main", "slipway_node_pool.workers"} {
+	for _, name := range []string{"slipway_etcd_cluster.main", "slipway_control_plane.main",
+		"slipway_node_pool.workers"} {
 		w.must(t, "import", name, ids[name])
 		blocks += fmt.Sprintf("import {\nto = %s\nid = %q\nprovider = slipway\n}\n", name, ids[name])
 	}

@@ -26,7 +26,8 @@ func (g ground) testKarmadaCRDs(t *testing.T) {
 		on(t, g.server, "kubectl api-resources --no-headers | grep -cE 'karmada.io|multicluster.x-k8s.io'"), "19")
 
 	on(t, g.server, `kubectl delete crd works.work.karmada.io
-kubectl patch crd resourcebindings.work.karmada.io --type=json -p '[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]'`)
+kubectl patch crd resourcebindings.work.karmada.io --type=json -p '[{"op": "replace", `+
+		`"path": "/spec/versions/0/served", "value": false}]'`)
 	w.expectDrift(t, "CustomResourceDefinition works.work.karmada.io: is missing",
 		"CustomResourceDefinition resourcebindings.work.karmada.io: spec.versions[v1alpha1].served is false, want true")
 	w.repair(t)

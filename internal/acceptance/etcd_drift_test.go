@@ -125,7 +125,8 @@ func testEtcdDrift(t *testing.T) {
 		{
 			name: "unit overridden and restarted",
 			host: "h7",
-			script: `mkdir /etc/systemd/system/etcd.service.d; printf '[Service]\nNice=5\n' >/etc/systemd/system/etcd.service.d/x.conf
+			script: `mkdir /etc/systemd/system/etcd.service.d; printf '[Service]\nNice=5\n' ` +
+				`>/etc/systemd/system/etcd.service.d/x.conf
 systemctl daemon-reload; systemctl restart etcd` + serving,
 			line: "h7: /etc/systemd/system/etcd.service.d/x.conf overrides the etcd unit; want no drop-in",
 		},
@@ -223,11 +224,12 @@ systemctl daemon-reload; systemctl restart etcd` + serving,
 			line: "h7: has no etcd data in /var/lib/etcd; want it to join again",
 		},
 		{
-			name:   "removed by hand",
-			host:   "h6",
-			do:     func(t *testing.T) { on(t, "h7", follower) },
-			script: `until etcdctl member remove "$(etcdctl member list | grep ', h7,' | cut -d , -f 1)"; do sleep 0.5; done`,
-			line:   "h7: is not a voter in etcd's member list; want it to join again",
+			name: "removed by hand",
+			host: "h6",
+			do:   func(t *testing.T) { on(t, "h7", follower) },
+			script: `until etcdctl member remove "$(etcdctl member list | grep ', h7,' | cut -d , -f 1)"; ` +
+				`do sleep 0.5; done`,
+			line: "h7: is not a voter in etcd's member list; want it to join again",
 		},
 	})
 	same(t, "the value written at the start", on(t, "h7", "etcdctl get --print-value-only kept"), "yes")

@@ -54,7 +54,8 @@ func testKubeKeyReport(t *testing.T) {
 		`cat >/etc/systemd/system/etcd.service
 printf '#!/bin/sh\necho "etcd Version: 3.4.13"\n' >/usr/local/bin/etcd; chmod 755 /usr/local/bin/etcd
 systemctl enable -q etcd; systemctl start --no-block etcd`,
-		"[Service]\nType=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd\nRestart=always\nRestartSec=1\n[Install]\nWantedBy=multi-user.target\n",
+		"[Service]\nType=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd\nRestart=always\n"+
+			"RestartSec=1\n[Install]\nWantedBy=multi-user.target\n",
 	)
 	resource.Test(t, resource.TestCase{ExternalProviders: builtProvider, Steps: []resource.TestStep{
 		{

@@ -21,7 +21,8 @@ resource "slipway_helm_release" "app" {
   name = "app"
   namespace = "app"
   chart = "./web"
-  values = [yamlencode({ replicas = 2, more = [{ apiVersion = "test.slipway.example/v1", kind = "Gadget", metadata = { name = "app" } }] })]
+  values = [yamlencode({ replicas = 2, more = [{ apiVersion = "test.slipway.example/v1", kind = "Gadget", ` +
+	`metadata = { name = "app" } }] })]
 }
 resource "slipway_kuboard" "ui" {
   cluster = slipway_node_pool.workers.ref
@@ -147,7 +148,8 @@ func (g ground) testReleaseFailures(t *testing.T) {
 	w.write(
 		t,
 		config(
-			`script = "echo cannot log in with $PASSWORD; exit 1", more = [{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "extra" } }]`,
+			`script = "echo cannot log in with $PASSWORD; `+
+				`exit 1", more = [{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "extra" } }]`,
 		),
 	)
 	w.expectFailure(t, "apply -auto-approve", "web is crash-looping", "web last exited with status 1",
@@ -253,7 +255,8 @@ func (g ground) testExecPlugin(t *testing.T) {
 		t,
 		g.server,
 		`kubectl create namespace team >/dev/null; kubectl -n team create serviceaccount ci >/dev/null
-kubectl -n team create rolebinding ci --clusterrole=admin --serviceaccount=team:ci >/dev/null; kubectl -n team create token ci`,
+kubectl -n team create rolebinding ci --clusterrole=admin --serviceaccount=team:ci >/dev/null; `+
+			`kubectl -n team create token ci`,
 	)
 	w := g.workspace(t, g.config(""))
 	w.put(
@@ -268,7 +271,8 @@ kubectl -n team create rolebinding ci --clusterrole=admin --serviceaccount=team:
 	w.put(t, "kubeconfig", fmt.Sprintf(`clusters:
 - {name: lab, cluster: {server: "https://%s:6443", certificate-authority: ca.crt}}
 users:
-- {name: ci, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: cat, args: [credential.json], interactiveMode: Never}}}
+- {name: ci, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: cat, args: [credential.json], `+
+		`interactiveMode: Never}}}
 contexts:
 - {name: team, context: {cluster: lab, user: ci}}
 - {name: nobody, context: {cluster: lab}}

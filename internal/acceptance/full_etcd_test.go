@@ -112,7 +112,8 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 
 	setSSHD(t, "h6", "MaxSessions 2") // It holds the snapshot, and takes part too.
 	on(t, "h6", "head -c -600 /srv/good.db >/srv/cut.db; gzip -k /srv/good.db")
-	for file, cause := range map[string]string{"no such.db": "does not exist", "cut.db": "is cut short", "empty.db": "holds no data"} {
+	for file, cause := range map[string]string{"no such.db": "does not exist", "cut.db": "is cut short",
+		"empty.db": "holds no data"} {
 		t.Run("a snapshot that "+cause+" is named in the plan, and refused", func(t *testing.T) {
 			config.etcd = backup + restoreBlock("first", "/srv/"+file, "h6")
 			w.write(t, config)
@@ -122,7 +123,8 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	}
 	t.Run("a restore that is killed before it replaces data is undone without its block", func(t *testing.T) {
 		on(t, "h7", "systemd-run -q --unit=slow flock /run/lock/slow sleep 600; mv /bin/rm /bin/rm.real\n"+
-			`printf '#!/bin/sh\ncase $* in */etcd.service) flock /run/lock/slow true ;; esac\nexec /bin/rm.real "$@"\n' >/bin/rm; chmod 755 /bin/rm`)
+			`printf '#!/bin/sh\ncase $* in */etcd.service) flock /run/lock/slow true ;; `+
+			`esac\nexec /bin/rm.real "$@"\n' >/bin/rm; chmod 755 /bin/rm`)
 		config.etcd = backup + restoreBlock("killed", "/srv/good.db", "h6")
 		w.write(t, config)
 		_, _, _ = w.interruptAt(t, "apply -auto-approve", time.Second,
@@ -200,7 +202,8 @@ func TestFullRecoveryOnASmallDataDisk(t *testing.T) {
 	on(
 		t,
 		"h6",
-		`etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd; umount /srv/etcd
+		`etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd; `+
+			`umount /srv/etcd
 mount -t tmpfs -o size=160m tmpfs /srv/etcd; cp -a /srv/disk/. /srv/etcd; systemctl start etcd`,
 	)
 	until(t, "h6", "etcdctl endpoint health")

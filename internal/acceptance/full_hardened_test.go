@@ -28,7 +28,8 @@ func oidcIssuer(t *testing.T) (url, ca, token string) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(
 			w,
-			`{"issuer": "https://%[1]s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`,
+			`{"issuer": "https://%[1]s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "alg": `+
+				`"RS256", "e": "AQAB", "n": %q}]}`,
 			r.Host,
 			encode(key.N.Bytes()),
 		)

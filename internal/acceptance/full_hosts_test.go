@@ -51,20 +51,24 @@ func TestFullHostsOfAllSorts(t *testing.T) {
 	on(
 		t,
 		"h2",
-		install+`containerd fish; chsh -s /usr/bin/fish ops; echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml; systemctl restart containerd`,
+		install+`containerd fish; chsh -s /usr/bin/fish ops; `+
+			`echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml; systemctl restart containerd`,
 	)
 	on(
 		t,
 		"h3",
-		install+`ufw systemd-resolved; printf '[Resolve]\nDNS=10.77.0.1\n' >/etc/systemd/resolved.conf; systemctl restart systemd-resolved
-ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; sed -i s/^IPV6=yes/IPV6=no/ /etc/default/ufw; sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
+		install+`ufw systemd-resolved; printf '[Resolve]\nDNS=10.77.0.1\n' >/etc/systemd/resolved.conf; `+
+			`systemctl restart systemd-resolved
+ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; sed -i s/^IPV6=yes/IPV6=no/ /etc/default/ufw; `+
+			`sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
 ufw logging off; ufw allow 22/tcp; ufw --force enable; hostname WORKER; echo 127.0.1.1 WORKER >>/etc/hosts`,
 	)
 	needSudoPassword(t, "h4", `secure_path="/usr/bin:/bin", umask=0077, env_keep+="LANG LC_ALL"`)
 	on(
 		t,
 		"h4",
-		`hostname WORKER; sed -i '1i echo Welcome; echo "motd" >&2; export LANG=zh_CN.UTF-8 LC_ALL=zh_CN.UTF-8' /home/ops/.bashrc
+		`hostname WORKER; sed -i '1i echo Welcome; echo "motd" >&2; `+
+			`export LANG=zh_CN.UTF-8 LC_ALL=zh_CN.UTF-8' /home/ops/.bashrc
 sed -i /^Subsystem/d /etc/ssh/sshd_config; mount -t tmpfs -o noexec tmpfs /tmp`,
 	)
 	on(t, "h6", "echo '127.0.0.1 registry.k8s.io' >>/etc/hosts")
@@ -101,7 +105,8 @@ ssh {
   passphrase = "open sesame"
 }`, oddPassword, os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH"))
 	text := hcl(
-		strings.NewReplacer(`address = "10.77.0.15"`, `address = "five"`, `address = "10.77.0.16"`, `address = terraform_data.h6.output`).
+		strings.NewReplacer(`address = "10.77.0.15"`, `address = "five"`, `address = "10.77.0.16"`, `address = `+
+			`terraform_data.h6.output`).
 			Replace(config.String()),
 	)
 	w := newWorkspace(t, hcl(strings.Replace(text.String(), "terraform_data.h6.output", `"10.77.0.16"`, 1)))
@@ -138,7 +143,8 @@ ssh {
 			on(
 				t,
 				"h1",
-				`{ kubectl get nodes,endpoints,pods -A -o wide; etcdctl member list; ss -Htn '! sport = :22'; } 2>/dev/null | grep -E '10\.77\.0\.1[1-6]' || true`,
+				`{ kubectl get nodes,endpoints,pods -A -o wide; etcdctl member list; ss -Htn '! sport = :22'; `+
+					`} 2>/dev/null | grep -E '10\.77\.0\.1[1-6]' || true`,
 			),
 			"",
 		)
@@ -151,7 +157,8 @@ ssh {
 		on(
 			t,
 			"h1",
-			`kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": {"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`,
+			`kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": `+
+				`{"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`,
 		)
 		until(t, "h1", "kubectl get pod dns | grep -q Completed")
 		same(t, "the name servers of the host and of the pod",

@@ -31,7 +31,8 @@ kind: PropagationPolicy
 metadata: {namespace: hello, name: data}
 spec:
   resourceSelectors: [{apiVersion: v1, kind: PersistentVolumeClaim, name: data}]
-  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]}, clusterTolerations: [{key: theirs, operator: Exists}]}
+  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]}, clusterTolerations: [{key: theirs, `+
+		`operator: Exists}]}
 `)
 	s.api.kubectl(t, "create -f "+s.hub.path("claim.yaml"))
 	for _, host := range modes {

@@ -206,15 +206,20 @@ func (s karmadaScene) testHops(t *testing.T) {
 		name, line string
 		do         func(*testing.T)
 	}{
-		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089", patch(`{"proxyURL": "http://127.0.0.1:8089"}`)},
+		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089", patch(`{"proxyURL": ` +
+			`"http://127.0.0.1:8089"}`)},
 		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+"scale deployment "+
 			"proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
-		{"a wrong identifier", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+`patch deployment proxy-agent --type=json -p '[
-{"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'; `+agents+"rollout status deployment proxy-agent")},
-		{"proxy-agent cannot dial apiEndpoint", "proxy-agent cannot dial https://10.77.0.14:6", patch(`{"apiEndpoint": "https://10.77.0.14:6"}`)},
+		{"a wrong identifier", "no proxy-agent is connected for the host 10.77.0.14",
+			run("h4", agents+`patch deployment proxy-agent --type=json -p '[
+{"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'; `+
+				``+agents+"rollout status deployment proxy-agent")},
+		{"proxy-agent cannot dial apiEndpoint", "proxy-agent cannot dial https://10.77.0.14:6",
+			patch(`{"apiEndpoint": "https://10.77.0.14:6"}`)},
 		{"an empty apiEndpoint", "the Cluster has no apiEndpoint", patch(`{"apiEndpoint": null}`)},
 		{"no secretRef", "Karmada lacks the member's CA (secretRef)", patch(`{"secretRef": null}`)},
-		{"the caller is not bound", "the caller is not bound to clusters/proxy", func(t *testing.T) { s.api.kubectl(t, "delete clusterrolebinding slipway:probe:tunnel") }},
+		{"the caller is not bound", "the caller is not bound to clusters/proxy",
+			func(t *testing.T) { s.api.kubectl(t, "delete clusterrolebinding slipway:probe:tunnel") }},
 		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer", run("h4", "pkill "+
 			"-STOP -x proxy-agent")},
 	} {

@@ -28,7 +28,8 @@ func silenceWarden(t *testing.T, member, pivot, name string) {
 	until(
 		t,
 		pivot,
-		`beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); [ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`,
+		`beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); `+
+			`[ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`,
 	)
 }
 
@@ -109,7 +110,8 @@ func TestFullKubeCube(t *testing.T) {
 		on(
 			t,
 			"h5",
-			`kubectl get clusters.cluster.kubecube.io edge -o go-template='{{.spec.kubeconfig | base64decode}}' | grep -v ' token: ' >/root/edge.kubeconfig`,
+			`kubectl get clusters.cluster.kubecube.io edge -o go-template='{{.spec.kubeconfig | base64decode}}' | `+
+				`grep -v ' token: ' >/root/edge.kubeconfig`,
 		)
 		const rights = "kubectl --kubeconfig /root/edge.kubeconfig auth can-i '*' '*' || true"
 		same(t, "whether the pivot's certificate may do everything", on(t, "h5", rights), "yes")

@@ -111,8 +111,10 @@ func TestFullMembershipRemovals(t *testing.T) {
 			"h8",
 			"kubectl apply -f -",
 			`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": {
-"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv/volume"}, "claimRef": {"namespace": "default", "name": "data"},
-"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["h5"]}]}]}}}}`,
+"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv/volume"}, `+
+				`"claimRef": {"namespace": "default", "name": "data"},
+"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", `+
+				`"operator": "In", "values": ["h5"]}]}]}}}}`,
 		)
 		w.expectRefusal(t, "h5: holds the data of the local volumes disk")
 		config.pool = "drain { abandon_local_volumes = true }"
@@ -134,7 +136,8 @@ func testWorkerJoinsAlone(t *testing.T, w *workspace, config layout) {
 			all += on(
 				t,
 				name,
-				`find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' | sort
+				`find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' `+
+					`| sort
 crictl ps -q | sort`,
 			)
 		}

@@ -57,7 +57,10 @@ func privateRegistry(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "who are you?", http.StatusUnauthorized)
 		return
 	}
-	(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: "registry-1.docker.io"}) }}).ServeHTTP(
+	(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(&url.URL{Scheme: "https",
+			Host: "registry-1.docker.io"})
+	}}).ServeHTTP(
 		w,
 		r,
 	)

@@ -93,7 +93,8 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 			"== 2 { print $3 }')\" | while read -r name _; do " +
 			"ctr -n k8s.io images label \"$name\" io.cri-containerd.pinned=; done"
 		on(t, "h1", unpin)
-		config.plane += `kubelet { extra_config = yamlencode({ imageGCHighThresholdPercent = 1, imageGCLowThresholdPercent = 0, imageMinimumGCAge = "1s" }) }`
+		config.plane += `kubelet { extra_config = yamlencode({ imageGCHighThresholdPercent = 1, ` +
+			`imageGCLowThresholdPercent = 0, imageMinimumGCAge = "1s" }) }`
 		w.write(t, config)
 		w.expectDrift(t, "h1: lacks the image "+busybox+"; want it loaded")
 		w.repair(t)

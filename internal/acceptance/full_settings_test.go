@@ -33,9 +33,11 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 	for lines, objection := range map[string]string{
 		`extra_args { api_server = { event-tll = "2h" } }`: "kube-apiserver v1.34.3 rejects its " +
 			"settings: unknown flag: --event-tll",
-		`extra_args { controller_manager = { node-monitor-period = "often" } }`: `invalid argument "often" for "--node-monitor-period"`,
-		`kubelet { extra_config = "maxPod: 3" }`:                                `kubelet v1.34.3 would ignore a setting of extra_config: unknown field "maxPod"`,
-		`kubelet { extra_args = { max-pod = "3" } }`:                            "unknown flag: --max-pod",
+		`extra_args { controller_manager = { node-monitor-period = "often" } }`: `invalid argument "often" for ` +
+			`"--node-monitor-period"`,
+		`kubelet { extra_config = "maxPod: 3" }`: `kubelet v1.34.3 would ignore a ` +
+			`setting of extra_config: unknown field "maxPod"`,
+		`kubelet { extra_args = { max-pod = "3" } }`: "unknown flag: --max-pod",
 	} {
 		t.Run("the plan warns, and nothing changes: "+lines, func(t *testing.T) {
 			before := processes("h1") + processes("h2")
@@ -83,13 +85,15 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		}
 	})
 	t.Run("a server that has started on a wrong key is restarted when the key is repaired", func(t *testing.T) {
-		const useToken = `KUBECONFIG=/dev/null kubectl --server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt --token "$(cat)" auth whoami`
+		const useToken = `KUBECONFIG=/dev/null kubectl --server https://127.0.0.1:6443 --certificate-authority ` +
+			`/etc/kubernetes/pki/ca.crt --token "$(cat)" auth whoami`
 		token := on(t, "h1", "kubectl create token default")
 		other := processes("h1")
 		on(
 			t,
 			"h2",
-			`cd /etc/kubernetes/pki; cp front-proxy-client.key sa.key; cp front-proxy-client.crt sa.pub; pkill -KILL -x kube-apiserver`,
+			`cd /etc/kubernetes/pki; cp front-proxy-client.key sa.key; cp front-proxy-client.crt sa.pub; `+
+				`pkill -KILL -x kube-apiserver`,
 		)
 		until(t, "h2", "kubectl get --raw /readyz")
 		if _, err := try("h2", useToken, token); err == nil {

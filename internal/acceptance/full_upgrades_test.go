@@ -67,7 +67,8 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
 		progress := w.change(t, config)
 		same(t, "the kubelets", kubeletVersions(t, "h1"), "v1.23.6 v1.23.6 v1.23.6 v1.23.6")
 		var order []string
-		for _, match := range regexp.MustCompile(`slipway_node_pool (\w+): \w+: drain, .*: (started|done)`).FindAllStringSubmatch(progress, -1) {
+		for _, match := range regexp.MustCompile(`slipway_node_pool (\w+): \w+: drain, .*: `+
+			`(started|done)`).FindAllStringSubmatch(progress, -1) {
 			order = append(order, match[1]+" "+match[2])
 		}
 		workers, second := "workers started,workers started,workers done,workers done", "second started,second done"

@@ -67,7 +67,8 @@ func testLimits(t *testing.T) {
 		"aliases that multiply":        {crds("laughs.yaml"), "excessive aliasing"},
 		"the same in values":           {release("./cni", `values = [file("laughs.yaml")]`), "excessive aliasing"},
 		"a huge file in a chart":       {release("./web", ""), "larger than the maximum"},
-		"too many servers":             {strings.TrimPrefix(layout{members: hosts("h1"), servers: many}.String(), requiredProviders), "at most 15"},
+		"too many servers": {strings.TrimPrefix(layout{members: hosts("h1"), servers: many}.String(),
+			requiredProviders), "at most 15"},
 		"a huge file for an API server": {
 			strings.TrimPrefix(layout{members: hosts("h89"), servers: hosts("h89"), plane: "files {\nname = " +
 				"\"a\"\nsource = \"huge\"\n}"}.String(), requiredProviders), "larger than the limit of 512 KiB",

@@ -56,7 +56,8 @@ func (g ground) testReleaseDrift(t *testing.T) {
 			"Deployment drift/web: spec.template.spec.containers[web].env[DEBUG] has been added"),
 		byHand(
 			"edited beyond a merge",
-			`patch deployment web --type=json -p '[{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "PASSWORD", "value": "x"}}]'`,
+			`patch deployment web --type=json -p '[{"op": "replace", "path": `+
+				`"/spec/template/spec/containers/0/env/0", "value": {"name": "PASSWORD", "value": "x"}}]'`,
 			"Deployment drift/web: spec has been changed",
 		),
 		byHand("deleted", "delete deployment web", "Deployment drift/web: is missing"),
@@ -76,7 +77,8 @@ func (g ground) testReleaseDrift(t *testing.T) {
 	})
 	t.Run("autoscalers, injected fields and ignored ones are left alone", func(t *testing.T) {
 		g.kubectl(t, "drift", `autoscale deployment web --min=2 --max=2; k annotate deployment web theirs=1
-k patch deployment web --field-manager=injector -p '{"spec": {"minReadySeconds": 1}}'; k patch configmap web -p '{"data": {"index.html": "theirs"}}'
+k patch deployment web --field-manager=injector -p '{"spec": {"minReadySeconds": 1}}'; `+
+			`k patch configmap web -p '{"data": {"index.html": "theirs"}}'
 k scale deployment web --replicas=2; k rollout status deployment web`)
 		w.write(t, config("ignore {\nkind = \"ConfigMap\"\nfields = [\"data.index.html\"]\n}"))
 		g.kubectl(t, "drift", "delete service web")
@@ -88,7 +90,8 @@ k scale deployment web --replicas=2; k rollout status deployment web`)
 			g.kubectl(
 				t,
 				"drift",
-				`get deployment/web configmap/web service/web -o jsonpath='{..spec.replicas} {..minReadySeconds} {..index\.html}'`,
+				`get deployment/web configmap/web service/web -o jsonpath='{..spec.replicas} {..minReadySeconds} `+
+					`{..index\.html}'`,
 			),
 			"2 1 theirs",
 		)
@@ -115,10 +118,13 @@ func (g ground) testReleaseChecks(t *testing.T) {
 	w := g.workspace(t, g.release("web", "checks", values(`more = [
   { apiVersion = "extensions/v1beta1", kind = "Ingress", metadata = { name = "old" } },
   { apiVersion = "example.com/v1", kind = "Thing", metadata = { name = "unknown" } },
-  { apiVersion = "v1", kind = "Service", metadata = { name = "outside" }, spec = { type = "NodePort", ports = [{ port = 80, nodePort = 31000 }] } },
-  { apiVersion = "v1", kind = "PersistentVolumeClaim", metadata = { name = "named" }, spec = { storageClassName = "fast" } },
+  { apiVersion = "v1", kind = "Service", metadata = { name = "outside" }, spec = { type = "NodePort", `+
+		`ports = [{ port = 80, nodePort = 31000 }] } },
+  { apiVersion = "v1", kind = "PersistentVolumeClaim", metadata = { name = "named" }, `+
+		`spec = { storageClassName = "fast" } },
   { apiVersion = "v1", kind = "PersistentVolumeClaim", metadata = { name = "plain" }, spec = {} },
-  { apiVersion = "v1", kind = "Pod", metadata = { name = "etcd" }, spec = { containers = [{ name = "etcd", ports = [{ containerPort = 2381, hostPort = 2381 }] }] } },
+  { apiVersion = "v1", kind = "Pod", metadata = { name = "etcd" }, spec = { containers = [{ name = "etcd", `+
+		`ports = [{ containerPort = 2381, hostPort = 2381 }] }] } },
 ]`)))
 	w.edit(t, "web/Chart.yaml", "name: web", "name: web\nkubeVersion: '>=1.99.0'")
 	w.expectRefusal(t,

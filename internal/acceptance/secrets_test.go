@@ -16,7 +16,8 @@ const (
 	password      = `pa$$ "wörd" 'of' ops`
 	encryptionKey = "Zm9yIHRlc3RzIG9ubHksIDMyIGJ5dGVzIGxvbmcuLi4="
 	// encryptionConfigJSON lacks kind and apiVersion, so the API server quotes it whole.
-	encryptionConfigJSON = `{"resources":[{"providers":[{"aescbc":{"keys":[{"secret":"` + encryptionKey + `","name":"k"}]}}],"resources":["secrets"]}]}`
+	encryptionConfigJSON = `{"resources":[{"providers":[{"aescbc":{"keys":[{"secret":"` + encryptionKey +
+		`","name":"k"}]}}],"resources":["secrets"]}]}`
 	ephemeralUser        = `
 ephemeral "slipway_kubeconfig" "admin" {
   cluster = slipway_control_plane.main.ref
@@ -118,11 +119,13 @@ func secretsOn(t *testing.T, name string) []string {
 			"2>/dev/null || true",
 	)
 	var secrets []string
-	for _, match := range regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\n.*?-----END`).FindAllString(text, -1) {
+	privateKey := regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\n.*?-----END`)
+	for _, match := range privateKey.FindAllString(text, -1) {
 		lines := strings.Split(match, "\n")
 		secrets = append(secrets, lines[1][48:], base64.StdEncoding.EncodeToString([]byte(match))[100:140])
 	}
-	for _, match := range regexp.MustCompile(`client-key-data: .{100}(.{40})|"token": "(\w+)"`).FindAllStringSubmatch(text, -1) {
+	for _, match := range regexp.MustCompile(`client-key-data: .{100}(.{40})|"token": `+
+		`"(\w+)"`).FindAllStringSubmatch(text, -1) {
 		secrets = append(secrets, match[1]+match[2])
 	}
 	return secrets

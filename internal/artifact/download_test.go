@@ -19,7 +19,8 @@ func TestFailedDownloads(t *testing.T) {
 		attempts int32
 		want     []string
 	}{
-		{"wrong checksum", func(w http.ResponseWriter) { send(w, "other") }, 1, []string{sumOf("other"), sumOf("kubeadm")}},
+		{"wrong checksum", func(w http.ResponseWriter) { send(w, "other") }, 1,
+			[]string{sumOf("other"), sumOf("kubeadm")}},
 		{"cut short", sendHalf, 4, []string{"gave up after 4 attempts: the download was cut short"}},
 		{"hung up", func(http.ResponseWriter) { panic(http.ErrAbortHandler) }, 4, []string{"gave up after 4 attempts"}},
 		{"too large", func(w http.ResponseWriter) { send(w, strings.Repeat("x", 101)) }, 1, []string{"larger than " +
@@ -28,7 +29,8 @@ func TestFailedDownloads(t *testing.T) {
 			"Found; this version probably does not exist"}},
 		{"wrong login", func(w http.ResponseWriter) { w.WriteHeader(http.StatusUnauthorized) }, 1, []string{"check " +
 			"the credentials"}},
-		{"overloaded", func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) }, 4, []string{"HTTP 503 Service Unavailable"}},
+		{"overloaded", func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) }, 4,
+			[]string{"HTTP 503 Service Unavailable"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			m := newMirror(t, func(w http.ResponseWriter, _ *http.Request, _ int32) { c.serve(w) })
@@ -63,7 +65,8 @@ func TestDownloadRecovers(t *testing.T) {
 }
 
 func TestSilenceEndsADownload(t *testing.T) {
-	for name, start := range map[string]func(http.ResponseWriter){"before the headers": func(http.ResponseWriter) {}, "in the body": sendHalf} {
+	for name, start := range map[string]func(http.ResponseWriter){"before the headers": func(http.ResponseWriter) {},
+		"in the body": sendHalf} {
 		t.Run(name, func(t *testing.T) {
 			m := newMirror(t, func(w http.ResponseWriter, r *http.Request, _ int32) {
 				start(w)
@@ -119,7 +122,8 @@ func TestHTTPSIsNotWeakened(t *testing.T) {
 }
 
 func TestCheckSource(t *testing.T) {
-	for _, source := range []string{"", "./offline", `C:\me@work\offline`, "/srv/me@work", "https://u:p%2F@mirror.test/a?b=c"} {
+	for _, source := range []string{"", "./offline", `C:\me@work\offline`, "/srv/me@work",
+		"https://u:p%2F@mirror.test/a?b=c"} {
 		if err := CheckSource(source); err != nil {
 			t.Errorf("%q: %v", source, err)
 		}

@@ -35,7 +35,8 @@ func TestFileIsVerifiedAndDownloadedOnce(t *testing.T) {
 }
 
 func TestAURLWithASecretIsRefusedAndNotQuoted(t *testing.T) {
-	for _, url := range []string{"https://ann:hunter2@example.com/a", "https://example.com/a?token=hunter2", "ftp://hunter2/a"} {
+	for _, url := range []string{"https://ann:hunter2@example.com/a", "https://example.com/a?token=hunter2",
+		"ftp://hunter2/a"} {
 		if err := CheckURL(url); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", url, err)
 		}

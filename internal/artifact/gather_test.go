@@ -47,7 +47,8 @@ func TestGatherKeepsOnlyWhatIsWholeAndNamesTheRest(t *testing.T) {
 }
 
 func TestImagesAreNamedAsContainerdNamesThem(t *testing.T) {
-	for text, want := range map[string]string{"busybox:1": "docker.io/library/busybox:1", "eipwork/kuboard:v3": "docker.io/eipwork/kuboard:v3", "busybox": "", "a.io:5000/b": ""} {
+	for text, want := range map[string]string{"busybox:1": "docker.io/library/busybox:1",
+		"eipwork/kuboard:v3": "docker.io/eipwork/kuboard:v3", "busybox": "", "a.io:5000/b": ""} {
 		if got, _ := ImageName(text); got != want {
 			t.Errorf("%s is %q, want %q", text, got, want)
 		}

@@ -13,14 +13,18 @@ func TestUpstreamURLs(t *testing.T) {
 		component                        Component
 		version, folder, file, checksums string
 	}{
-		{Etcd, "3.6.17", "github.com/etcd-io/etcd/releases/download/v3.6.17", "etcd-v3.6.17-linux-ARCH.tar.gz", "SHA256SUMS"},
+		{Etcd, "3.6.17", "github.com/etcd-io/etcd/releases/download/v3.6.17", "etcd-v3.6.17-linux-ARCH.tar.gz",
+			"SHA256SUMS"},
 		{Kubeadm, "1.34.3", "dl.k8s.io/release/v1.34.3/bin/linux/ARCH", "kubeadm", "kubeadm.sha256"},
 		{Kubelet, "1.22.4", "dl.k8s.io/release/v1.22.4/bin/linux/ARCH", "kubelet", "kubelet.sha256"},
 		{Kubectl, "1.34.3", "dl.k8s.io/release/v1.34.3/bin/linux/ARCH", "kubectl", "kubectl.sha256"},
-		{Containerd, "2.2.10", "github.com/containerd/containerd/releases/download/v2.2.10", "containerd-static-2.2.10-linux-ARCH.tar.gz", "containerd-static-2.2.10-linux-ARCH.tar.gz.sha256sum"},
+		{Containerd, "2.2.10", "github.com/containerd/containerd/releases/download/v2.2.10",
+			"containerd-static-2.2.10-linux-ARCH.tar.gz", "containerd-static-2.2.10-linux-ARCH.tar.gz.sha256sum"},
 		{Runc, "1.4.1", "github.com/opencontainers/runc/releases/download/v1.4.1", "runc.ARCH", "runc.sha256sum"},
-		{CNIPlugins, "1.9.1", "github.com/containernetworking/plugins/releases/download/v1.9.1", "cni-plugins-linux-ARCH-v1.9.1.tgz", "cni-plugins-linux-ARCH-v1.9.1.tgz.sha256"},
-		{Crictl, "1.34.0", "github.com/kubernetes-sigs/cri-tools/releases/download/v1.34.0", "crictl-v1.34.0-linux-ARCH.tar.gz", "crictl-v1.34.0-linux-ARCH.tar.gz.sha256"},
+		{CNIPlugins, "1.9.1", "github.com/containernetworking/plugins/releases/download/v1.9.1",
+			"cni-plugins-linux-ARCH-v1.9.1.tgz", "cni-plugins-linux-ARCH-v1.9.1.tgz.sha256"},
+		{Crictl, "1.34.0", "github.com/kubernetes-sigs/cri-tools/releases/download/v1.34.0",
+			"crictl-v1.34.0-linux-ARCH.tar.gz", "crictl-v1.34.0-linux-ARCH.tar.gz.sha256"},
 	} {
 		for _, arch := range []string{"amd64", "arm64"} {
 			spec := Spec{c.component, compat.MustParse(c.version), Arch(arch)}
@@ -36,7 +40,8 @@ func TestUpstreamURLs(t *testing.T) {
 }
 
 func TestArchOf(t *testing.T) {
-	for machine, want := range map[string]Arch{"x86_64": AMD64, "aarch64": ARM64, "arm64": ARM64, "armv7l": "", "": ""} {
+	for machine, want := range map[string]Arch{"x86_64": AMD64, "aarch64": ARM64, "arm64": ARM64, "armv7l": "",
+		"": ""} {
 		if got, ok := ArchOf(machine); got != want || ok != (want != "") {
 			t.Errorf("%q: got %q, %t", machine, got, ok)
 		}

@@ -17,9 +17,12 @@ func TestFetchKeepsOnlyPrograms(t *testing.T) {
 		component     Component
 		content, want string
 	}{
-		{Etcd, tgzOf(etcd, etcd+"etcdutl", etcd+"etcd", etcd+"etcdctl", etcd+"README-etcdctl.md", etcd+"Documentation/etcd-docs"), "etcd etcdctl etcdutl"},
-		{Containerd, tgzOf("bin/", "bin/ctr", "bin/containerd", "bin/containerd-stress", "bin/containerd-shim-runc-v2"), "containerd containerd-shim-runc-v2 ctr"},
-		{CNIPlugins, tgzOf("./", "./bridge", "./README.md", "./LICENSE", "./host-local", "./loopback", "./portmap", "./link -> bridge"), "bridge host-local loopback portmap"},
+		{Etcd, tgzOf(etcd, etcd+"etcdutl", etcd+"etcd", etcd+"etcdctl", etcd+"README-etcdctl.md",
+			etcd+"Documentation/etcd-docs"), "etcd etcdctl etcdutl"},
+		{Containerd, tgzOf("bin/", "bin/ctr", "bin/containerd", "bin/containerd-stress",
+			"bin/containerd-shim-runc-v2"), "containerd containerd-shim-runc-v2 ctr"},
+		{CNIPlugins, tgzOf("./", "./bridge", "./README.md", "./LICENSE", "./host-local", "./loopback", "./portmap",
+			"./link -> bridge"), "bridge host-local loopback portmap"},
 		{Crictl, tgzOf("crictl"), "crictl"},
 		{Runc, "runc", "runc"},
 		{Kubelet, "kubelet", "kubelet"},

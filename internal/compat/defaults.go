@@ -40,7 +40,9 @@ func SparesPinnedImages(kubernetes Version) bool { return kubernetes.AtLeast(1, 
 // It is empty for a minor that is not known.
 func CoreDNSTags(kubernetes Version) []string {
 	return map[int][]string{
-		22: {"v1.8.4"}, 23: {"v1.8.6"}, 24: {"v1.8.6"}, 25: {"v1.9.3"}, 26: {"v1.9.3"}, 27: {"v1.10.1"}, 28: {"v1.10.1"}, 29: {"v1.11.1"},
-		30: {"v1.11.1", "v1.11.3"}, 31: {"v1.11.1", "v1.11.3"}, 32: {"v1.11.3"}, 33: {"v1.12.0"}, 34: {"v1.12.1"}, 35: {"v1.13.1"},
+		22: {"v1.8.4"}, 23: {"v1.8.6"}, 24: {"v1.8.6"}, 25: {"v1.9.3"}, 26: {"v1.9.3"}, 27: {"v1.10.1"},
+		28: {"v1.10.1"}, 29: {"v1.11.1"},
+		30: {"v1.11.1", "v1.11.3"}, 31: {"v1.11.1", "v1.11.3"}, 32: {"v1.11.3"}, 33: {"v1.12.0"}, 34: {"v1.12.1"},
+		35: {"v1.13.1"},
 	}[kubernetes.Minor]
 }

@@ -12,7 +12,8 @@ func TestParse(t *testing.T) {
 			t.Errorf("%q: got %v, %v", s, v, err)
 		}
 	}
-	for _, s := range []string{"", "1.34", "latest", "1.34.3.1", "1.34.3-rc.1", " 1.34.3", "1.34.3\n", "1.034.3", "V1.34.3", "1.-1.0", "1.99999999999999999999.0"} {
+	for _, s := range []string{"", "1.34", "latest", "1.34.3.1", "1.34.3-rc.1", " 1.34.3", "1.34.3\n", "1.034.3",
+		"V1.34.3", "1.-1.0", "1.99999999999999999999.0"} {
 		if v, err := Parse(s); err == nil || !strings.Contains(err.Error(), "MAJOR.MINOR.PATCH") {
 			t.Errorf("%q: got %v, %v", s, v, err)
 		}

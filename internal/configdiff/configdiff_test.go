@@ -10,8 +10,9 @@ func everything(string) bool { return true }
 
 func TestParsers(t *testing.T) {
 	for name, c := range map[string]struct{ got, want List }{
-		"an env file may have comments, exports and CRLF": {Lines("# A=0\r\nA=1\r\n\r\nexport B=x=y\n"), List{"A": "1", "B": "x=y"}},
-		"a repeated key keeps every value":                {Lines("[Unit]\nAfter=a\nAfter=b\n"), List{"After": "a b"}},
+		"an env file may have comments, exports and CRLF": {Lines("# A=0\r\nA=1\r\n\r\nexport B=x=y\n"),
+			List{"A": "1", "B": "x=y"}},
+		"a repeated key keeps every value": {Lines("[Unit]\nAfter=a\nAfter=b\n"), List{"After": "a b"}},
 		"a unit's flags are settings": {Lines("ExecStart=/bin/x \\\n  \"--v=2\" \\\n  " +
 			"\"--w=3\"\n"), List{"ExecStart": "/bin/x", "--v": "2", "--w": "3"}},
 		"spaces may stand around or for the sign": {Lines("  root = 1\nmode tcp\n"), List{"root": "1", "mode": "tcp"}},

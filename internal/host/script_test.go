@@ -137,11 +137,8 @@ func TestObserveScript(t *testing.T) {
 				Main:        "bad",
 				VersionArgs: []string{"-v"},
 			}.probe()
-		assert.DeepEqual(
-			t,
-			look(t, probe).Programs,
-			map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}},
-		)
+		assert.DeepEqual(t, look(t, probe).Programs,
+			map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}})
 	})
 	t.Run("an answer that is cut short is an error, and not a host without files", func(t *testing.T) {
 		if _, err := parseSnapshot(sh(t, dir, ProbeDir(dir).script()), time.Now()); err == nil {

@@ -58,7 +58,8 @@ func TestNewCA(t *testing.T) {
 }
 
 func TestCertificatesVerify(t *testing.T) {
-	for name, issue := range map[string]func(Pair, Request) (Pair, error){"issued": Pair.Issue, "derived": Pair.Derive} {
+	for name, issue := range map[string]func(Pair, Request) (Pair, error){"issued": Pair.Issue,
+		"derived": Pair.Derive} {
 		for kind, ca := range map[string]Pair{"ECDSA": ecCA, "RSA": rsaCA} {
 			t.Run(name+" by "+kind, func(t *testing.T) {
 				pair := must(issue(ca, request()))
@@ -103,7 +104,8 @@ func TestIssueRefuses(t *testing.T) {
 		{Pair{ecCA.Cert, rsaCA.Key}, request(), "the CA's certificate does not match its key"},
 		{must(ecCA.Issue(request())), request(), `the certificate of "h1" is not a CA's`},
 		{ecCA, Request{NotBefore: now.AddDate(11, 0, 0)}, `the CA "etcd-ca" expired on 2036-01-02`},
-		{ecCA, Request{CommonName: "x", NotBefore: now, NotAfter: now}, `the certificate for "x" would end before it begins`},
+		{ecCA, Request{CommonName: "x", NotBefore: now, NotAfter: now}, `the certificate for "x" would end before it ` +
+			`begins`},
 	} {
 		if _, err := c.ca.Issue(c.r); fmt.Sprint(err) != c.want {
 			t.Errorf("Issue: got %v, want %s", err, c.want)

@@ -46,7 +46,8 @@ func TestRedact(t *testing.T) {
 		{"a kubeconfig with CRLF", "client-key-data: " + b64(key) + "\r\nx: " +
 			"y\r\n", "client-key-data: " + b64(id) + "\r\nx: y\r\n"},
 		{"a quoted value", user(`"` + b64(key) + `"`), user(`"` + b64(id) + `"`)},
-		{"a folded value", user(">-\n      " + b64(key)[:70] + "\n      " + b64(key)[70:]), user(">-\n      " + b64(id))},
+		{"a folded value", user(">-\n      " + b64(key)[:70] + "\n      " + b64(key)[70:]),
+			user(">-\n      " + b64(id))},
 		{"a damaged value", user(b64(key)[5:]), user("")},
 		{"an empty value", user(""), user("")},
 		{"JSON", `{"client-key-data":"` + b64(key) + `","a":1}`, `{"client-key-data":"` + b64(id) + `","a":1}`},

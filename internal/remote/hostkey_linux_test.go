@@ -27,11 +27,8 @@ func TestFirstKeyIsRecordedBeforeLogin(t *testing.T) {
 		})
 	}
 	_ = failedWith(t, group.Wait(), LoginRefused)
-	assert.DeepEqual(
-		t,
-		readFile(t, expandHome(ownKnownHosts)),
-		s.knownHostsName()+" "+s.hostKeys["ed25519"].public+"\n",
-	)
+	assert.DeepEqual(t, readFile(t, expandHome(ownKnownHosts)),
+		s.knownHostsName()+" "+s.hostKeys["ed25519"].public+"\n")
 	assert.DeepEqual(t, readFile(t, expandHome(users)), "# untouched")
 }
 
@@ -63,7 +60,8 @@ func TestEveryTypeOfKeyIsNegotiated(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			newHome(t)
 			pool := newPool(t, profile)
-			for _, target := range []Target{{HostKey: key.fingerprint()}, {HostKey: key.public}, {KnownKey: key.public}} {
+			for _, target := range []Target{{HostKey: key.fingerprint()}, {HostKey: key.public},
+				{KnownKey: key.public}} {
 				target.Address, target.Port = "127.0.0.1", s.port
 				assert.DeepEqual(t, connect(t, profile, target).HostKey(), key.public)
 			}
@@ -86,10 +84,8 @@ func TestEachCallerOfASharedConnectionIsChecked(t *testing.T) {
 		return pool.Connect(t.Context(), target)
 	}
 	_, err := pinned(newKey(t, "ed25519").fingerprint())
-	assert.Check(
-		t,
-		is.Contains(failedWith(t, err, HostKeyChanged).Summary(), "to "+s.hostKeys["ed25519"].fingerprint()),
-	)
+	assert.Check(t,
+		is.Contains(failedWith(t, err, HostKeyChanged).Summary(), "to "+s.hostKeys["ed25519"].fingerprint()))
 	for _, key := range []string{"", s.hostKeys["ed25519"].public} {
 		_, err = pinned(key)
 		assert.NilError(t, err)

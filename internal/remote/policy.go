@@ -81,7 +81,7 @@ func (c *hostConfig) policy() policy {
 	signatures := slices.Concat(hostKeyAlgorithms, certificateAlgorithms(),
 		[]string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256})
 	p := policy{
-		network: "tcp" + map[string]string{"inet": "4", "inet6": "6"}[strings.ToLower(c.first["addressfamily"].value())],
+		network: "tcp" + ipVersions[strings.ToLower(c.first["addressfamily"].value())],
 		transport: ssh.Config{
 			Ciphers:      c.allowed("ciphers", ciphers),
 			MACs:         c.allowed("macs", defaults.MACs),
@@ -204,3 +204,6 @@ func (p policy) restrict(key ssh.Signer) ssh.Signer {
 	}
 	return restricted
 }
+
+// ipVersions gives the suffix of Go's network name for each value of AddressFamily.
+var ipVersions = map[string]string{"inet": "4", "inet6": "6"}

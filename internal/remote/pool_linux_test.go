@@ -114,7 +114,7 @@ func TestDroppedHandshakeIsRetried(t *testing.T) {
 		cable.drops.Store(2)
 		connect(t, profile, cable.target)
 	}
-	assert.DeepEqual(t, cable.dials.Load(), 6)
+	assert.Equal(t, int(cable.dials.Load()), 6)
 }
 
 func TestPowerLossFailsCommandsAndTunnels(t *testing.T) {
@@ -206,10 +206,8 @@ func TestForbiddenForwardingIsNamed(t *testing.T) {
 			s := startSSHD(t, setting)
 			_, err := s.connect(t).Dial(t.Context(), "tcp", echoServer(t))
 			assert.DeepEqual(t, errors.Is(err, ErrForwardingDisabled), true)
-			assert.Check(
-				t,
-				is.Contains(refused(t, behind(s, s.profile()), s.target(), Unreachable).Next, "AllowTcpForwarding"),
-			)
+			assert.Check(t,
+				is.Contains(refused(t, behind(s, s.profile()), s.target(), Unreachable).Next, "AllowTcpForwarding"))
 		})
 	}
 }

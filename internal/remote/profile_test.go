@@ -35,8 +35,10 @@ func TestCheckNamesTheSetting(t *testing.T) {
 		"a port too high":       {Login{Port: 65536}, "port"},
 		"a two-line password":   {Login{Password: "a\nb"}, "password"},
 		"not a certificate":     {withCert("plain", key.public), "certificate_path"},
-		"another's certificate": {withCert("other", certify(t, userAuthority(), other, ssh.UserCert, "root", ssh.CertTimeInfinity)), "certificate_path"},
-		"expired certificate":   {withCert("old", certify(t, userAuthority(), key, ssh.UserCert, "root", 1)), "certificate_path"},
+		"another's certificate": {withCert("other",
+			certify(t, userAuthority(), other, ssh.UserCert, "root", ssh.CertTimeInfinity)), "certificate_path"},
+		"expired certificate": {withCert("old", certify(t, userAuthority(), key, ssh.UserCert, "root", 1)),
+			"certificate_path"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := Profile{Login: c.login}.Check()
@@ -99,7 +101,8 @@ Host * !h2
 		"the host wins over the profile": {Profile{Login: admin}, Target{Address: "direct", Port: 7}, "admin@direct:7"},
 		"jumps come in order": {Profile{Login: admin}, Target{Address: "h2"}, "a@direct:1 b@[::1]:2 " +
 			"admin@h2:2222"},
-		"bastions replace ProxyJump": {Profile{Login: admin, Bastions: []Bastion{{Address: "b"}}}, Target{Address: "::1"}, "keeper@gate:22 admin@b:22 admin@[::1]:2222"},
+		"bastions replace ProxyJump": {Profile{Login: admin, Bastions: []Bastion{{Address: "b"}}},
+			Target{Address: "::1"}, "keeper@gate:22 admin@b:22 admin@[::1]:2222"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			route, err := c.profile.route(c.target, newParsed())

@@ -21,7 +21,7 @@ HostName 127.0.0.1
 ProxyCommand sh -c 'echo %%n %%h %%p %%r 100%%%% >~/tokens; exec busybox nc 127.0.0.1 %d' # a comment`, s.port)
 	conn := connect(t, s.profile(), Target{Address: "node", Port: direct.Port})
 	assert.DeepEqual(t, run(t, conn, "echo in"), "in\n")
-	assert.DeepEqual(t, dials.Load(), 0)
+	assert.Equal(t, int(dials.Load()), 0)
 	assert.DeepEqual(t, readFile(t, home+"/tokens"), fmt.Sprintf("node 127.0.0.1 %d root 100%%\n", direct.Port))
 }
 
@@ -39,7 +39,7 @@ func TestTheFirstBastionIsReachedAsTheConfigurationSays(t *testing.T) {
 			direct, dials := countingTarget(t)
 			writeConfig(t, jumpToGate+"Port %d\nProxyCommand busybox nc 127.0.0.1 %d", direct.Port, gate.port)
 			connect(t, profile, s.target())
-			assert.DeepEqual(t, dials.Load(), 0)
+			assert.Equal(t, int(dials.Load()), 0)
 		})
 	}
 	t.Run("by ProxyJump, when named by a bastion block", func(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAFailedProxyCommandIsQuotedAndNotBypassed(t *testing.T) {
 	assert.Check(t, is.Contains(failure.Next, "~/.ssh/config line 1"))
 	assert.Check(t, is.Contains(failure.Next, "exit status 3: the token has expired"))
 	assert.DeepEqual(t, strings.Contains(failure.Error()+failure.Next, "hunter2"), false)
-	assert.DeepEqual(t, dials.Load(), 0)
+	assert.Equal(t, int(dials.Load()), 0)
 	assert.DeepEqual(t, readFile(t, home+"/runs"), "run\n")
 }
 
@@ -83,7 +83,7 @@ func TestAProxyCommandThatSSHDDroppedIsRunAgain(t *testing.T) {
 	cable.drops.Store(2)
 	writeConfig(t, "ProxyCommand busybox nc %%h %%p")
 	connect(t, s.profile(), cable.target)
-	assert.DeepEqual(t, cable.dials.Load(), 3)
+	assert.Equal(t, int(cable.dials.Load()), 3)
 }
 
 func TestAProxyCommandEndsWithItsPoolAndNotWithCtrlC(t *testing.T) {

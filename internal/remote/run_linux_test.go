@@ -21,11 +21,8 @@ import (
 // checkRun holds a connection to what Run promises, whatever the user and the shell.
 func checkRun(t *testing.T, conn *Conn) {
 	t.Helper()
-	assert.DeepEqual(
-		t,
-		run(t, conn, `id -u; umask; echo "$LC_ALL $PATH $#"; cat; printf end`),
-		"0\n0022\nC "+fullPath+" 0\nend",
-	)
+	assert.DeepEqual(t, run(t, conn, `id -u; umask; echo "$LC_ALL $PATH $#"; cat; printf end`),
+		"0\n0022\nC "+fullPath+" 0\nend")
 
 	data := make([]byte, 8<<20)
 	_, _ = rand.Read(data)

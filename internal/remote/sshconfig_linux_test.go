@@ -312,7 +312,7 @@ func TestWhatCannotBeHonouredIsRefusedBeforeTheFirstPacket(t *testing.T) {
 				bastion := Bastion{Address: target.Address, Login: Login{Port: target.Port}}
 				_ = refused(t, Profile{Bastions: []Bastion{bastion}}, target, Forbidden)
 			}
-			assert.DeepEqual(t, dials.Load(), 0)
+			assert.Equal(t, int(dials.Load()), 0)
 		})
 	}
 }

@@ -49,7 +49,8 @@ func (c *hostConfig) expand(d directive, text string, check func(value string)) 
 			return value
 		}
 		value, known := map[string]string{
-			"%h": c.hostName(), "%n": c.alias, "%p": c.port(), "%r": c.user(), "%k": cmp.Or(c.first["hostkeyalias"].value(), c.alias),
+			"%h": c.hostName(), "%n": c.alias, "%p": c.port(), "%r": c.user(),
+			"%k": cmp.Or(c.first["hostkeyalias"].value(), c.alias),
 		}[name]
 		if !known {
 			c.refuse(d, "has the token %s, which Slipway does not fill in", name)

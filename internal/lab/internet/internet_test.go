@@ -76,7 +76,8 @@ func TestAnImageIsPulledByTagAndThenByDigests(t *testing.T) {
 	fetch("blobs", manifest.Config.Digest.String())
 	fetch("blobs", manifest.Layers[0].Digest.String())
 
-	for _, url := range []string{repository + "manifests/v2", "https://registry-1.docker.io/v2/coredns/coredns/manifests/v1"} {
+	for _, url := range []string{repository + "manifests/v2",
+		"https://registry-1.docker.io/v2/coredns/coredns/manifests/v1"} {
 		if got := get(s, url).Code; got != http.StatusNotFound {
 			t.Errorf("%s: status %d, want 404", url, got)
 		}

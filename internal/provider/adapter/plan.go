@@ -195,10 +195,9 @@ func (d Description) checkFixed(planned, stored Attributes, diags *diag.Diagnost
 	if d.ParentAttribute == "" || !planned[d.ParentAttribute].IsKnown() {
 		return
 	}
-	if is, was := AttributesOf(planned[d.ParentAttribute])["id"], AttributesOf(stored[d.ParentAttribute])["id"]; is.IsKnown() &&
-		!is.IsNull() &&
-		!was.IsNull() &&
-		!is.Equal(was) {
+	is := AttributesOf(planned[d.ParentAttribute])["id"]
+	was := AttributesOf(stored[d.ParentAttribute])["id"]
+	if is.IsKnown() && !is.IsNull() && !was.IsNull() && !is.Equal(was) {
 		diags.AddAttributeError(path.Root(d.ParentAttribute), "This is another cluster", fmt.Sprintf(
 			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. "+
 				"Destroy it first, and then declare it on the other cluster.",

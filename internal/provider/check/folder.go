@@ -29,7 +29,8 @@ func Folder(text string) error {
 	if posixpath.Clean(text) != text {
 		return fmt.Errorf("write %q as %q", text, posixpath.Clean(text))
 	}
-	for _, taken := range []string{"/dev", "/proc", "/run", "/sys", "/etc/kubernetes", "/var/lib/kubelet", "/var/lib/slipway"} {
+	reserved := []string{"/dev", "/proc", "/run", "/sys", "/etc/kubernetes", "/var/lib/kubelet", "/var/lib/slipway"}
+	for _, taken := range reserved {
 		if Within(text, taken) || Within(taken, text) {
 			return fmt.Errorf("%s overlaps %s, which does not keep data", text, taken)
 		}

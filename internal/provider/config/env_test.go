@@ -65,7 +65,8 @@ func TestEveryProviderSettingHasAVariable(t *testing.T) {
 			"helm_repository.ca_path",
 			"helm_repository.plain_http":
 			taken = func(*adapter.Session) bool {
-				return environment{"SLIPWAY_HELM_REPOSITORY_", &diag.Diagnostics{}}.repositories([]repositoryModel{{}})[0] != chart.Login{}
+				env := environment{"SLIPWAY_HELM_REPOSITORY_", &diag.Diagnostics{}}
+				return env.repositories([]repositoryModel{{}})[0] != chart.Login{}
 			}
 		case "abandon_members":
 			taken = func(s *adapter.Session) bool { return slices.Equal(s.AbandonedMembers, []string{"1"}) }
