@@ -7,49 +7,43 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
-// alarmed returns a member that tells of the alarm. Any alarm binds the whole cluster.
-func (r *review) alarmed(alarm string) *member {
-	return cmp.Or(r.where(func(m *member) bool { return slices.Contains(m.Alarms, alarm) })...)
+const (
+	alarmCorrupt = "CORRUPT"
+	alarmNoSpace = "NOSPACE"
+)
+
+// alarmed returns a member that reports the alarm, or nil. Any alarm binds the whole cluster.
+func (d *diff) alarmed(alarm string) *member {
+	return cmp.Or(d.where(func(m *member) bool { return slices.Contains(m.Alarms, alarm) })...)
 }
 
-// clearAlarms comes after the restarts, so that a raised quota is in force.
-func (r *review) clearAlarms() {
-	if m := r.alarmed("CORRUPT"); m != nil {
-		kind := converge.Unrepairable
-		if r.HostConfigChanged || len(r.Joining()) > 0 {
-			kind = converge.Refusal
+// clearAlarms frees space after a NOSPACE alarm. A CORRUPT alarm is only reported.
+func clearAlarms(d *diff) (plan converge.Plan) {
+	if m := d.alarmed(alarmCorrupt); m != nil {
+		const next = "find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; " +
+			"or restore a snapshot"
+		finding := refusal(Alarm, m.Name, "etcd has a CORRUPT alarm; want none", next)
+		// An apply that only removes members goes ahead, since that is the remedy.
+		if !d.HostConfigChanged && len(d.Joining()) == 0 {
+			finding.Severity = converge.Unrepairable
 		}
-		r.plan.Note(
-			m.Name,
-			kind,
-			"find the member with etcdctl alarm list, remove it, disarm the alarm and add it again; or restore a snapshot",
-			"etcd has a CORRUPT alarm; want none",
-		)
-		return
+		plan.Report(finding)
+		return plan
 	}
-	m := r.alarmed("NOSPACE")
-	if m == nil {
-		return
+	alarmed, via := d.alarmed(alarmNoSpace), d.healthyMember
+	if alarmed == nil {
+		return plan
 	}
-	r.plan.Drift(m.Name, "etcd has a NOSPACE alarm, and takes no writes; want none")
-	if !r.plan.Idle() || r.guide == nil {
-		return
+	plan.Report(drift(Alarm, alarmed.Name, "etcd has a NOSPACE alarm, and takes no writes; want none"))
+	if via == nil {
+		return plan
 	}
-	guide := r.guide.client
-	r.plan.Then(converge.Step{Subject: r.guide.Name, Name: "compact etcd's history", Do: guide.Compact})
-	// This pauses each member in turn, whatever the gate says: until it is done, the cluster takes no write at all.
-	for _, m := range r.where(func(m *member) bool { return m.stays() && m.healthy() }) {
-		r.plan.Then(
-			converge.Step{
-				Subject:    m.Name,
-				Name:       "defragment etcd",
-				Disruptive: true,
-				Do:         m.client.Defragment,
-			},
-		)
+	plan.Then(newStep(StepCompact, via.Name, via.client.Compact))
+	// This pauses each member in turn, even at the cost of the quorum: until it is done, etcd takes no write anyway.
+	for _, m := range d.where(func(m *member) bool { return m.stays() && m.healthy() }) {
+		plan.Then(disruptive(newStep(StepDefragment, m.Name, m.client.Defragment)))
 	}
-	r.plan.Then(converge.Step{
-		Subject: r.guide.Name, Name: "disarm the alarm", Next: "raise quota_backend_bytes, or delete keys",
-		Do: guide.DisarmAlarms,
-	})
+	disarm := newStep(StepDisarm, via.Name, via.client.DisarmAlarms)
+	plan.Then(withAdvice("raise quota_backend_bytes, or delete keys", disarm))
+	return plan
 }

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -19,13 +22,13 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 			lines("h2: etcd is not running; want it running"), lines("h2: start etcd", "h2: wait for etcd")},
 		{
 			"a disabled unit is enabled",
-			func(s *scene) { edit(s.on("h2").Units, unit, func(u *host.Unit) { u.FileState = "disabled" }) },
+			func(s *scene) { edit(s.on("h2").Units, store.Unit, func(u *host.Unit) { u.FileState = "disabled" }) },
 			lines("h2: etcd is disabled; want it enabled"),
 			configure,
 		},
 		{
 			"an edited unit names the setting",
-			func(s *scene) { s.replace("h2", host.UnitPath(unit), "Restart=always", "Restart=no") },
+			func(s *scene) { s.replace("h2", host.UnitPath(store.Unit), "Restart=always", "Restart=no") },
 			lines("h2: /etc/systemd/system/etcd.service: Restart is no, want always"),
 			configure,
 		},
@@ -53,7 +56,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 			lines("h2: etcd runs with other settings than those on disk; want it restarted"), restart},
 		{"a missing binary is put back without a restart", func(s *scene) {
 			delete(s.on("h2").Programs, host.BinDir+"/etcd")
-			edit(s.on("h2").Units, unit, func(u *host.Unit) { u.Running = &s.spec.Version })
+			edit(s.on("h2").Units, store.Unit, func(u *host.Unit) { u.Running = &s.spec.Version })
 		}, lines("h2: /usr/local/bin/etcd is missing; want v3.6.17"), configure},
 		{"a binary of another version is replaced", func(s *scene) { s.install("h2", "3.6.5") },
 			lines("h2: etcd is v3.6.5; want v3.6.17"), restart},
@@ -92,7 +95,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		},
 		{
 			"the alarm is cleared before a join, which needs a write",
-			func(s *scene) { s.delist("h2"); s.alarm("NOSPACE") },
+			func(s *scene) { s.removePeer("h2"); s.alarm("NOSPACE") },
 			lines(
 				"h1: etcd has a NOSPACE alarm, and takes no writes; want none",
 				"h2: is not a voter in etcd's member list; want it to join again",
@@ -101,7 +104,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		},
 		{
 			"a member that was removed by hand joins again",
-			func(s *scene) { s.delist("h2") },
+			func(s *scene) { s.removePeer("h2") },
 			lines(
 				"h2: is not a voter in etcd's member list; want it to join again",
 			),
@@ -136,7 +139,7 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			for _, name := range trio {
 				s.install(name, "3.5.37")
 			}
-			s.roster.HostConfigChanged = true
+			s.inventory.HostConfigChanged = true
 		}, each("%s: etcd is not running; want it running", trio...), bootstrap[1:]},
 		{"a variable that etcd would ignore is refused", func(s *scene) {
 			s.status("h2", func(st *Status) { st.IgnoredVariables = lines("ETCD_TLS_MIN_VERSON") })
@@ -150,29 +153,29 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 		{
 			"a member leaves the list first",
 			func(s *scene) { s.declare("h1", "h3") },
-			parting("h2"),
+			leavingWarnings("h2"),
 			lines("h2: remove from etcd's member list"),
 		},
 		{
 			"and is cleaned afterwards",
-			func(s *scene) { s.declare("h1", "h3"); s.delist("h2") },
-			parting("h2"),
+			func(s *scene) { s.declare("h1", "h3"); s.removePeer("h2") },
+			leavingWarnings("h2"),
 			lines("h2: remove etcd and delete its spare copy of the data"),
 		},
 		{"also when its marker was deleted", func(s *scene) {
 			s.declare("h1", "h3")
-			s.delist("h2")
+			s.removePeer("h2")
 			delete(s.on("h2").Files, host.RoleEtcd.MarkerPath())
-		}, parting("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
+		}, leavingWarnings("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
 		{
 			"without a control plane's keys in it, the data is moved aside",
-			func(s *scene) { s.declare("h1", "h3"); s.delist("h2"); s.release() },
+			func(s *scene) { s.declare("h1", "h3"); s.removePeer("h2"); s.release() },
 			nil,
 			lines("h2: remove etcd and move its data aside"),
 		},
 		{"and so is data that a restore has not given to the others", func(s *scene) {
 			s.declare("h1", "h3")
-			s.delist("h2")
+			s.removePeer("h2")
 			s.mark(func(m *inventory.Marker) { m.CA = "the former one" }, "h2")
 			delete(s.on("h2").Files, store.CAPath)
 		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of "prod"`),
@@ -180,7 +183,7 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 		{
 			"of two that leave, the stopped one goes first",
 			func(s *scene) { s.declare("h1"); s.stop("h3") },
-			parting("h2", "h3"),
+			leavingWarnings("h2", "h3"),
 			lines("h3: remove from etcd's member list"),
 		},
 	})
@@ -204,51 +207,56 @@ func TestCertificatesAreRenewed(t *testing.T) {
 				}
 			}
 			plan := s.compare()
-			same(t, "drift", plan.Lines(), want)
-			same(t, "steps", plan.StepNames(), lines(together("configure etcd", trio...)))
+			assert.DeepEqual(t, plan.Lines(), want)
+			assert.DeepEqual(t, plan.StepNames(), lines(together("configure etcd", trio...)))
 		})
 	}
 }
 
 func TestBackupDrift(t *testing.T) {
-	hourly := &Backup{Interval: time.Hour, Directory: store.DefaultBackupDir, Keep: 7, AfterCommand: "ship hunter2"}
+	hourly := &backup.Spec{
+		Interval:     time.Hour,
+		Directory:    store.DefaultBackupDir,
+		Keep:         7,
+		AfterCommand: "ship hunter2",
+	}
 	// given installs a working backup, and then changes h2's.
-	given := func(change func(*BackupStatus)) func(*scene) {
+	given := func(change func(*backup.Status)) func(*scene) {
 		return func(s *scene) {
 			s.spec.Backup = hourly
 			for _, name := range trio {
-				s.write(name, s.spec.backupFiles(true)...)
+				s.write(name, s.spec.Backup.Files(2379, true)...)
 			}
 			s.everyStatus(
-				func(st *Status) { st.Backup = BackupStatus{Scheduled: true, Exists: true, Age: time.Minute} },
+				func(st *Status) { st.Backup = backup.Status{Scheduled: true, Exists: true, Age: time.Minute} },
 			)
 			s.status("h2", func(st *Status) { change(&st.Backup) })
 		}
 	}
-	working := given(func(*BackupStatus) {})
+	working := given(func(*backup.Status) {})
 	overdue, run := lines("h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s"), lines("h2: back etcd up")
 	check(t, []outcome{
 		{
 			"a run that is a little late is not drift",
-			given(func(b *BackupStatus) { b.Age = 90 * time.Minute }),
+			given(func(b *backup.Status) { b.Age = 90 * time.Minute }),
 			nil,
 			nil,
 		},
 		{
 			"nor is a script without the check for an empty etcd",
-			func(s *scene) { working(s); s.write("h2", s.spec.backupFiles(false)...) },
+			func(s *scene) { working(s); s.write("h2", s.spec.Backup.Files(2379, false)...) },
 			nil,
 			nil,
 		},
-		{"a stale backup is", given(func(b *BackupStatus) { b.Age = 3 * time.Hour }), overdue, run},
-		{"so is one that never ran", given(func(b *BackupStatus) { b.Exists = false }), overdue, run},
-		{"a failure names its part", given(func(b *BackupStatus) { b.Failure = "after_command" }),
+		{"a stale backup is", given(func(b *backup.Status) { b.Age = 3 * time.Hour }), overdue, run},
+		{"so is one that never ran", given(func(b *backup.Status) { b.Exists = false }), overdue, run},
+		{"a failure names its part", given(func(b *backup.Status) { b.Failure = "after_command" }),
 			lines("h2: the last backup failed in after_command; see journalctl -u slipway-etcd-backup"), run},
-		{"a stopped timer is started", given(func(b *BackupStatus) { b.Scheduled = false }),
+		{"a stopped timer is started", given(func(b *backup.Status) { b.Scheduled = false }),
 			lines("h2: slipway-etcd-backup.timer is stopped or disabled; want it running"), run},
 		{
 			"an edited after_command is not quoted",
-			func(s *scene) { working(s); s.replace("h2", backupAfterPath, "hunter2", "hunter3") },
+			func(s *scene) { working(s); s.replace("h2", "/etc/slipway/etcd-backup-after.sh", "hunter2", "hunter3") },
 			lines("h2: /etc/slipway/etcd-backup-after.sh is not the cluster's copy"),
 			run,
 		},

@@ -5,151 +5,140 @@ import (
 	"encoding/json"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
-
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
-// configure puts markers, certificates, programs and settings in place, which disturbs no running member.
-// Settings that need a restart wait for that member's turn, so that a bad one never reaches the others' disks.
-func (r *review) configure() {
-	if r.ca.Key == "" && len(r.where((*member).stays)) > 0 {
-		r.plan.Note(
-			r.Name,
-			r.BlockingSeverity(),
-			"put it back on one member, or restore a snapshot, which makes a new CA",
-			"no member that answers has the cluster's CA (%s and %s)",
-			store.CAPath,
-			store.CAKeyPath,
-		)
+// checkPeers is the advice for a member that does not become healthy.
+const checkPeers = "check the settings, and that the members reach each other on the peer port"
+
+// configureMembers puts markers, certificates, programs and settings in place, which disturbs no running member.
+func configureMembers(d *diff) (plan converge.Plan) {
+	if d.wantedIdentity.authority.Key == "" && d.has((*member).stays) {
+		plan.Report(*d.blocker(CAProblem, d.Name,
+			"no member that answers has the cluster's CA ("+store.CAPath+" and "+store.CAKeyPath+")",
+			"put it back on one member, or restore a snapshot, which makes a new CA"))
 	}
-	var steps []converge.Step
-	for _, m := range r.where(func(m *member) bool { return m.stays() || r.neededForQuorum(m) }) {
-		identity, reissue := r.compareIdentity(m)
-		spec := r.spec
-		spec.Version = r.versionToRun(m)
-		m.repair = spec.service(m.Spec).Compare(m.Snapshot)
-		_, hasEtcdctl := m.Programs[store.EtcdctlPath]
-		m.blind = identity.Needed() || !hasEtcdctl
-		if r.owns(m) {
-			r.plan.Report(identity.Findings(m.Name)...)
-			if !r.mustRejoin(m) {
-				r.plan.Report(m.repair.Findings(m.Name)...)
+	for _, m := range d.where(func(m *member) bool { return m.owned }) {
+		plan.Report(withKind(HostDrift, m.identityRepair.Findings(m.Name))...)
+		if !d.mustRejoin(m) {
+			plan.Report(withKind(HostDrift, m.serviceRepair.Findings(m.Name))...)
+		}
+	}
+	plan.Then(stepsFor(d.toConfigure, d.configureStep)...)
+	return plan
+}
+
+// stepsFor returns a step for each member, to run as one stage.
+func stepsFor(members []*member, step func(*member) converge.Step) []converge.Step {
+	steps := make([]converge.Step, len(members))
+	for i, m := range members {
+		steps[i] = step(m)
+	}
+	return steps
+}
+
+// mustRun reports whether the member should be brought to a working state.
+func (d *diff) mustRun(m *member) bool { return m.stays() || d.neededForQuorum(m) }
+
+// neededForQuorum reports whether a leaving member must work once more, since only a quorum can remove it.
+func (d *diff) neededForQuorum(m *member) bool {
+	return m.Leaving && m.Usable && m.HasWAL && d.healthyMember == nil && !d.isFromBeforeRestore(m)
+}
+
+func (m *member) needsConfiguring() bool { return m.identityRepair.Needed() || m.needsServiceFiles() }
+
+// needsServiceFiles reports whether programs or settings are to be written ahead of any restart.
+// Those that need a restart wait for this member's turn, so that a bad setting never reaches the others' disks.
+// A missing etcdctl cannot wait, because the member's health is unknown without it.
+func (m *member) needsServiceFiles() bool {
+	return m.serviceRepair.Configures() && (!m.serviceRepair.Restart || !m.hasEtcdctl())
+}
+
+func (d *diff) configureStep(m *member) converge.Step {
+	return newStep(StepConfigure, m.Name, func(ctx context.Context) error {
+		if err := m.host.Configure(ctx, m.identityRepair); err != nil {
+			return err
+		}
+		var script host.Script
+		if !m.owned {
+			// Another installer's unit may be restarting in a loop, and would start on half of our files.
+			script = host.Call("stop_unit", store.Unit)
+		}
+		for _, leaf := range m.leavesToIssue {
+			install, err := leaf.Issue(d.wantedIdentity.authority)
+			if err != nil {
+				return err
 			}
+			script += install
 		}
-		repairs := []host.Repair{identity}
-		if m.repair.Configures() && (!m.repair.Restart || !hasEtcdctl) {
-			repairs = append(repairs, m.repair)
-		} else if !identity.Needed() {
-			continue
+		if err := m.change(ctx, script); err != nil || !m.needsServiceFiles() {
+			return err
 		}
-		ca, foreign := r.ca, !r.owns(m)
-		steps = append(
-			steps,
-			converge.Step{Subject: m.Name, Name: "configure etcd", Do: func(ctx context.Context) error {
-				var script host.Script
-				if foreign {
-					// Another installer's unit may be restarting in a loop, and would start on half of our files.
-					script = host.Call("stop_unit", unit)
-				}
-				if err := m.host.Configure(ctx, identity); err != nil {
-					return err
-				}
-				for _, leaf := range reissue {
-					install, err := leaf.Issue(ca)
-					if err != nil {
-						return err
-					}
-					script += install
-				}
-				if _, err := m.host.Change(ctx, script); err != nil {
-					return err
-				}
-				return m.host.Configure(ctx, repairs[1:]...)
-			}},
-		)
-	}
-	r.plan.Then(steps...)
+		return m.host.Configure(ctx, m.serviceRepair)
+	})
+}
+
+func (d *diff) compareService(m *member) host.Repair {
+	spec := d.spec
+	spec.Version = d.versionToRun(m)
+	return spec.service(m.Spec).Compare(m.Snapshot)
 }
 
 // versionToRun is the declared version, unless that is a new minor and the cluster has no quorum.
 // Members that are down start together, and there is no way back from a minor that all of them have run.
 // So the quorum returns on what is installed, and the usual upgrade follows, with its snapshot.
-func (r *review) versionToRun(m *member) compat.Version {
-	if r.guide != nil || !m.HasLog || r.spec.Restore != nil {
-		return r.spec.Version
+func (d *diff) versionToRun(m *member) compat.Version {
+	if d.healthyMember != nil || !m.HasWAL || d.spec.Restore != nil {
+		return d.spec.Version
 	}
-	installed := r.spec.service(m.Spec).Running(m.Snapshot)
+	installed := m.version
 	if installed.IsZero() && m.Marker != nil {
-		_ = json.Unmarshal(m.Marker.Declared["version"], &installed) // Without it, nothing tells of an older version.
+		installed = declaredVersion(m.Marker, "version")
 	}
-	if !installed.IsZero() && installed.Minor < r.spec.Version.Minor {
+	if !installed.IsZero() && installed.Minor < d.spec.Version.Minor {
 		return installed
 	}
-	return r.spec.Version
+	return d.spec.Version
 }
 
-// compareIdentity covers the marker and the certificates. It returns the leaves to issue apart, since that is not pure.
-func (r *review) compareIdentity(m *member) (repair host.Repair, reissue []host.LeafCertificate) {
-	if marker := r.marker(
-		m,
-	); r.Unclaimed(m.HostState) || m.Marker.CA != marker.CA ||
-		m.Marker.InitialCluster != marker.InitialCluster {
-		repair.Add(
-			host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner",
-			host.Put(marker.File(host.RoleEtcd)),
-		)
-	}
-	if r.ca.Key == "" {
-		return repair, nil
-	}
-	for _, file := range caFiles(r.ca) {
-		if problem := file.Problem(m.Snapshot); problem != "" {
-			repair.Add(problem, host.Put(file))
-		}
-	}
-	for _, leaf := range leaves(m.Spec) {
-		if problem := leaf.Problem(m.Snapshot, r.ca.Cert, r.now, r.spec.RenewBefore); problem != "" {
-			repair.Add(problem, "")
-			reissue = append(reissue, leaf)
-		} else {
-			repair.Restrict(m.Snapshot, leaf.KeyPath)
-		}
-	}
-	return repair, reissue
+// declaredVersion returns the version that a marker records for an attribute, or zero if it records none.
+func declaredVersion(marker *inventory.Marker, attribute string) compat.Version {
+	var version compat.Version
+	_ = json.Unmarshal(marker.Declared[attribute], &version)
+	return version
 }
 
-// start starts all members that are down together: none of them can be healthy until a quorum runs.
-func (r *review) start() {
-	founding := r.founding()
-	down := r.where(func(m *member) bool {
-		switch {
-		case !m.Usable || m.running() && r.owns(m):
-			return false
-		case r.guide == nil:
-			return founding || m.HasLog && !r.superseded(m)
-		}
-		return !m.Leaving && m.HasLog && m.peer != nil && !m.peer.IsLearner
-	})
-	// Without enough members no wait could end well; changeMembers reports the lack.
-	expectQuorum := founding || r.headcount().hasQuorum()
-	var starts, waits []converge.Step
-	for _, m := range down {
-		script := r.startScript()
-		if founding && !m.HasLog {
-			script = ticket("new", r.lineage.InitialCluster, r.lineage.Token) + script
-		}
-		starts = append(starts, m.change("start etcd", script))
-		if expectQuorum {
-			waits = append(
-				waits,
-				converge.Step{Subject: m.Name, Name: "wait for etcd", Next: checkPeers, Do: m.client.AwaitHealthy},
-			)
-		}
+// startMembers starts all stopped members together, because none of them can be healthy until a quorum runs.
+func startMembers(d *diff) (plan converge.Plan) {
+	plan.Then(stepsFor(d.toStart, d.startStep)...)
+	// Without enough members no wait could end well. changeMembers reports the lack.
+	if d.expectsQuorum() {
+		plan.Then(stepsFor(d.toStart, awaitHealthyStep)...)
 	}
-	r.plan.Then(starts...)
-	r.plan.Then(waits...)
+	return plan
 }
 
-const checkPeers = "check the settings, and that the members reach each other on the peer port"
+func (d *diff) needsStart(m *member) bool {
+	switch {
+	case !m.repairable(), m.running() && m.owned:
+		return false
+	case d.healthyMember == nil:
+		return d.bootstrapping || m.HasWAL && !d.isFromBeforeRestore(m)
+	}
+	return !m.Leaving && m.HasWAL && d.isVoter(m)
+}
+
+func (d *diff) startStep(m *member) converge.Step {
+	script := d.startScript()
+	if d.bootstrapping && !m.HasWAL {
+		script = putBootstrapEnv("new", d.wantedIdentity.InitialCluster, d.wantedIdentity.Token) + script
+	}
+	return m.scriptStep(StepStart, script)
+}
+
+func awaitHealthyStep(m *member) converge.Step {
+	return withAdvice(checkPeers, newStep(StepAwaitHealthy, m.Name, m.client.AwaitHealthy))
+}

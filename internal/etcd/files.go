@@ -14,10 +14,9 @@ import (
 )
 
 const (
-	unit    = store.Unit
 	envPath = "/etc/etcd.env"
-	// ticketPath is on a tmpfs, so that leave to start without data does not survive a reboot.
-	ticketPath = "/run/slipway/etcd-ticket.env"
+	// bootstrapEnvPath lets a member start without data. It is on a tmpfs, so that it does not survive a boot.
+	bootstrapEnvPath = "/run/slipway/etcd-ticket.env"
 
 	memberPath    = store.CertDir + "/member.pem"
 	memberKeyPath = store.CertDir + "/member-key.pem"
@@ -30,8 +29,8 @@ var (
 	templates     = host.NewTemplates(templateFiles)
 )
 
-func (s Spec) peerURL(member host.Spec) string   { return "https://" + member.At(s.PeerPort) }
-func (s Spec) clientURL(member host.Spec) string { return "https://" + member.At(s.ClientPort) }
+func (s Spec) peerURL(member host.Spec) string   { return store.URL(member, s.PeerPort) }
+func (s Spec) clientURL(member host.Spec) string { return store.URL(member, s.ClientPort) }
 
 func (s Spec) release() host.Release {
 	return host.Release{
@@ -41,15 +40,16 @@ func (s Spec) release() host.Release {
 }
 
 func (s Spec) service(member host.Spec) host.Service {
-	unitText := host.Render(templates, "etcd.service", struct{ DataDir, Ticket string }{s.DataDir, ticketPath})
-	return host.NewService(unit, unitText, []host.Release{s.release()}, host.File{
+	data := struct{ DataDir, BootstrapEnv string }{s.DataDir, bootstrapEnvPath}
+	unitText := host.Render(templates, "etcd.service", data)
+	return host.NewService(store.Unit, unitText, []host.Release{s.release()}, host.File{
 		Path: envPath, Content: s.env(member), Mode: host.Private, Parse: configdiff.Lines,
 		// What Slipway sets itself is no secret. Anything that extra_env may hold could be.
 		Shown: func(name string) bool { return CheckExtraEnv(name) != nil },
 	})
 }
 
-// env does not list the other members, so that a change of members restarts nobody.
+// env is the content of /etc/etcd.env. It does not list the other members, so a change of members restarts nobody.
 func (s Spec) env(member host.Spec) string {
 	loopback := store.LoopbackURL(s.ClientPort)
 	text := "# Written by Slipway. Edits show in terraform plan, and apply undoes them.\n"
@@ -62,7 +62,7 @@ func (s Spec) env(member host.Spec) string {
 		{"ETCD_LISTEN_CLIENT_URLS", s.clientURL(member) + "," + loopback},
 		{"ETCD_ADVERTISE_CLIENT_URLS", s.clientURL(member)},
 		// On a port that also serves HTTP, Go's server rejects the gRPC requests of Kubernetes 1.22 and 1.23.
-		{"ETCD_LISTEN_CLIENT_HTTP_URLS", "https://" + member.At(s.HTTPPort) + "," + store.LoopbackURL(s.HTTPPort)},
+		{"ETCD_LISTEN_CLIENT_HTTP_URLS", store.URL(member, s.HTTPPort) + "," + store.LoopbackURL(s.HTTPPort)},
 		{"ETCD_LISTEN_METRICS_URLS", fmt.Sprintf("http://127.0.0.1:%d", s.MetricsPort)},
 		{"ETCD_CLIENT_CERT_AUTH", "true"},
 		{"ETCD_TRUSTED_CA_FILE", store.CAPath},
@@ -91,7 +91,7 @@ func (s Spec) env(member host.Spec) string {
 		"export ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY\n"
 }
 
-// leaves are read by etcd at each handshake, so a new one needs no restart.
+// leaves are a member's certificates. etcd reads them at each handshake, so a new one needs no restart.
 func leaves(member host.Spec) []host.LeafCertificate {
 	return []host.LeafCertificate{
 		{CertPath: memberPath, KeyPath: memberKeyPath, Request: pki.Request{
@@ -100,7 +100,11 @@ func leaves(member host.Spec) []host.LeafCertificate {
 			Server:     true,
 			Client:     true,
 		}},
-		{CertPath: store.ClientPath, KeyPath: store.ClientKeyPath, Request: pki.Request{CommonName: "root", Client: true}},
+		{
+			CertPath: store.ClientPath,
+			KeyPath:  store.ClientKeyPath,
+			Request:  pki.Request{CommonName: "root", Client: true},
+		},
 	}
 }
 
@@ -111,11 +115,11 @@ func caFiles(ca pki.Pair) []host.File {
 	}
 }
 
-// ticket lets a member without data start once.
-func ticket(state, members, token string) host.Script {
+// putBootstrapEnv is a script that lets a member without data start once. The unit deletes the file as it starts.
+func putBootstrapEnv(state, members, token string) host.Script {
 	content := host.Assignment("ETCD_INITIAL_CLUSTER_STATE", state) + host.Assignment("ETCD_INITIAL_CLUSTER", members)
 	if token != "" {
 		content += host.Assignment("ETCD_INITIAL_CLUSTER_TOKEN", token)
 	}
-	return host.Put(host.File{Path: ticketPath, Content: content, Mode: host.Private})
+	return host.Put(host.File{Path: bootstrapEnvPath, Content: content, Mode: host.Private})
 }

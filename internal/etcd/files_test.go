@@ -4,15 +4,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"gotest.tools/v3/golden"
 	"pgregory.net/rapid"
 
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -21,13 +18,7 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 	spec := exampleSpec()
 	spec.Tuning = Tuning{QuotaBackendBytes: new(int64(8 * host.GiB)), MaxWALs: new(int64(0)), LogLevel: "warn"}
 	spec.ExtraEnv = map[string]string{"ETCD_TLS_MIN_VERSION": "TLS1.3", "ETCD_CORS": "*"}
-	spec.Backup = &Backup{
-		Interval:     6 * time.Hour,
-		Directory:    store.DefaultBackupDir,
-		Keep:         7,
-		AfterCommand: `cp "$SNAPSHOT" /mnt/backups/`,
-	}
-	for _, file := range slices.Concat(spec.service(hosts("h1")[0]).Files, spec.backupFiles(true)) {
+	for _, file := range spec.service(hosts("h1")[0]).Files {
 		golden.Assert(t, file.Content, filepath.Base(file.Path)+".golden")
 	}
 }
@@ -56,11 +47,11 @@ func TestAShellReadsAnyValueFromTheEnvFile(t *testing.T) {
 
 func TestRule1TheUnitDoesNotStartWithoutItsLog(t *testing.T) {
 	dir := t.TempDir()
-	text := host.Render(templates, "etcd.service", struct{ DataDir, Ticket string }{dir, "ticket"})
+	text := host.Render(templates, "etcd.service", struct{ DataDir, BootstrapEnv string }{dir, "bootstrap.env"})
 	_, guard, _ := strings.Cut(text, "\nExecStartPre=")
 	guard, _, _ = strings.Cut(guard, "\n")
 	for setUp, want := range map[string]bool{
-		"mkdir -p member/wal": false, "touch ticket": true, "mkdir -p member/wal; touch member/wal/0.wal": true,
+		"mkdir -p member/wal": false, "touch bootstrap.env": true, "mkdir -p member/wal; touch member/wal/0.wal": true,
 	} {
 		command := exec.Command("sh", "-c", setUp+"\n"+strings.ReplaceAll(guard, "$$", "$"))
 		command.Dir = t.TempDir()

@@ -4,21 +4,19 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"gotest.tools/v3/assert"
-	"gotest.tools/v3/golden"
 
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 func TestThePathsAndModesOfHostFilesArePinned(t *testing.T) {
 	spec := exampleSpec()
-	spec.Backup = &Backup{}
 	member := hosts("h1")[0]
 	var got []string
-	for _, file := range slices.Concat(spec.service(member).Files, caFiles(pki.Pair{}), spec.backupFiles(true)) {
+	files := slices.Concat(spec.service(member).Files, caFiles(pki.Pair{}), backup.Spec{}.Files(2379, true))
+	for _, file := range files {
 		got = append(got, fmt.Sprintf("%o %s", file.Mode, file.Path))
 	}
 	for _, leaf := range leaves(member) {
@@ -42,12 +40,6 @@ func TestThePathsAndModesOfHostFilesArePinned(t *testing.T) {
 // Markers hold this text, and it is compared for equality.
 func TestTheInitialClusterIsPinned(t *testing.T) {
 	s := recorded()
-	got := must(New(nil, s.roster, s.spec)).review(s.Observed).founders()
+	got := must(New(nil, s.inventory, s.spec)).diff(s.Observed).initialCluster()
 	assert.Equal(t, got, "h1=https://10.77.0.11:2380,h2=https://10.77.0.12:2380,h3=https://10.77.0.13:2380")
-}
-
-func TestTheBackupScriptWithoutTheCheckIsPinned(t *testing.T) {
-	spec := exampleSpec()
-	spec.Backup = &Backup{Interval: 6 * time.Hour, Directory: store.DefaultBackupDir, Keep: 7, AfterCommand: "ship"}
-	golden.Assert(t, spec.backupFiles(false)[1].Content, "etcd-backup-unchecked.sh.golden")
 }

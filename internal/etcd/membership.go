@@ -11,220 +11,201 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// lostData reports whether the list has a member that has run, while its host has no log.
-func lostData(m *member) bool { return m.stays() && !m.HasLog && m.peer != nil && m.peer.HasStarted() }
+// memberChange is one change to who is in the cluster.
+type memberChange struct {
+	// kind is StepRemoveLearner, which has a learner, or StepUninstall, StepRemoveMember or StepJoin.
+	kind    converge.StepKind
+	member  *member
+	learner store.Peer
+}
 
-// mustJoin reports whether the host is wanted and is not a voter with a log.
-func (r *review) mustJoin(m *member) bool {
-	return m.stays() && (!m.HasLog || r.guide != nil && (m.peer == nil || m.peer.IsLearner))
+// changeMembers reports how the member list differs from the declared hosts, and makes the next change to it.
+func changeMembers(d *diff) (plan converge.Plan) {
+	for _, m := range d.where(d.mustRejoin) {
+		plan.Report(d.rejoinFinding(m))
+	}
+	for _, peer := range d.undeclaredMembers() {
+		plan.Report(d.undeclaredMemberFinding(peer))
+	}
+	plan.Report(d.leavingDataWarnings()...)
+	if d.changeBlocker != nil {
+		plan.Report(*d.changeBlocker)
+	}
+	if d.nextChange == nil {
+		return plan
+	}
+	switch change := d.nextChange; change.kind {
+	case StepRemoveLearner:
+		plan.Then(d.removeLearnerStep(change.learner))
+	case StepUninstall:
+		plan.Then(d.leaveStep(change.member))
+	case StepRemoveMember:
+		plan.Then(d.removeMemberStep(change.member))
+	case StepJoin:
+		plan.Then(d.joinStep(change.member))
+	}
+	return plan
+}
+
+// findNextChange returns the change to make first, or nil.
+// Members that do not work are removed first, which only lowers the quorum. Then new ones join, as learners.
+// Healthy members are removed last.
+func (d *diff) findNextChange() *memberChange {
+	// A learner has no vote, so removing our own is always safe.
+	for _, peer := range d.undeclaredMembers() {
+		if d.isLeftoverLearner(peer) {
+			return &memberChange{kind: StepRemoveLearner, learner: peer}
+		}
+	}
+	if d.changeBlocker != nil || d.healthyMember == nil {
+		return nil
+	}
+	for _, m := range d.members {
+		switch {
+		case m.Leaving && m.peer == nil && m.Usable:
+			return &memberChange{kind: StepUninstall, member: m}
+		case hasLostData(m), m.Leaving && m.peer != nil && (!m.healthy() || !m.HasWAL):
+			return &memberChange{kind: StepRemoveMember, member: m}
+		}
+	}
+	if joining := d.where(d.mustJoin); len(joining) > 0 {
+		// A join begins with a write, which an alarm forbids. The removals wait too, since they count on the join.
+		if d.alarmed(alarmNoSpace) != nil || d.alarmed(alarmCorrupt) != nil {
+			return nil
+		}
+		// etcd allows one learner, so one that is in the list already goes first.
+		listed := slices.IndexFunc(joining, func(m *member) bool { return m.peer != nil })
+		return &memberChange{kind: StepJoin, member: joining[max(0, listed)]}
+	}
+	// findChangeBlocker has counted on every member that stays, so all of them must be healthy by now.
+	leaving := d.where(func(m *member) bool { return m.Leaving && m.peer != nil })
+	if len(leaving) == 0 || d.has(func(m *member) bool { return m.stays() && !m.healthy() }) {
+		return nil
+	}
+	return &memberChange{kind: StepRemoveMember, member: leaving[0]}
+}
+
+// hasLostData reports whether the list has the member as one that has run, while its host has no WAL.
+func hasLostData(m *member) bool {
+	return m.stays() && !m.HasWAL && m.peer != nil && m.peer.HasStarted()
+}
+
+// mustJoin reports whether the host is wanted, and is not a voter with a WAL.
+func (d *diff) mustJoin(m *member) bool {
+	return m.stays() && (!m.HasWAL || d.healthyMember != nil && !d.isVoter(m))
 }
 
 // mustRejoin is mustJoin for a host that was a member before this apply.
-func (r *review) mustRejoin(m *member) bool { return r.mustJoin(m) && !m.Joining }
+func (d *diff) mustRejoin(m *member) bool { return d.mustJoin(m) && !m.Joining }
 
-// changeMembers makes one change to the member list. First go the dead, which only lowers the quorum;
-// then come the new, as learners; last go the healthy.
-func (r *review) changeMembers() {
-	if r.founding() {
-		return
+// isLeftoverLearner reports whether an undeclared member is a learner that Slipway has added.
+func (d *diff) isLeftoverLearner(peer store.Peer) bool {
+	return peer.IsLearner && slices.Contains(d.healthyMember.PendingLearners, peer.URL())
+}
+
+func (d *diff) rejoinFinding(m *member) converge.Finding {
+	cause := "has no etcd data in " + d.spec.DataDir
+	if m.HasWAL {
+		cause = "is not a voter in etcd's member list"
 	}
-	r.reportOutsiders()
-	r.warnOfLeavers()
-	if !r.changesAreSafe() || r.guide == nil {
-		return
+	finding := drift(MustRejoin, m.Name, cause+"; want it to join again")
+	// The repair removes a member in the first case, and moves data aside in the second.
+	if hasLostData(m) || m.HasWAL && m.peer == nil {
+		finding.RequiresApproval = cause
 	}
-	for _, m := range r.members {
-		switch {
-		case m.Leaving && m.peer == nil && m.Usable:
-			r.plan.Otherwise(r.leaveStep(m))
-		case lostData(m), m.Leaving && m.peer != nil && (!m.healthy() || !m.HasLog):
-			r.plan.Otherwise(r.expel(m))
-		}
+	return finding
+}
+
+func (d *diff) undeclaredMemberFinding(peer store.Peer) converge.Finding {
+	if d.isLeftoverLearner(peer) {
+		text := "the learner " + peer.URL() + " is left from an interrupted apply; want it removed"
+		return drift(LeftoverLearner, d.Name, text)
 	}
-	if r.alarmed("NOSPACE") != nil || r.alarmed("CORRUPT") != nil {
-		// A join begins with a write, which an alarm forbids. So does any removal that counts on that join.
-		if len(r.where(r.mustJoin)) > 0 {
-			return
-		}
+	next := "declare it, or run etcdctl member remove " + peer.HexID()
+	if !peer.IsLearner && d.undeclaredVotersUp() > 0 {
+		next = "declare it: the quorum depends on it. If an interrupted apply has added it, run that apply again"
 	}
-	// etcd allows one learner, so one that is there already goes first.
-	for _, listed := range []bool{true, false} {
-		for _, m := range r.where(func(m *member) bool { return r.mustJoin(m) && (m.peer != nil) == listed }) {
-			r.plan.Otherwise(r.join(m))
-		}
-	}
-	for _, m := range r.where(func(m *member) bool { return m.Leaving && m.peer != nil }) {
-		if r.everyStayerVotes() {
-			r.plan.Otherwise(r.expel(m))
-		}
+	name := strings.TrimSpace(peer.Name + " " + peer.URL())
+	return converge.Finding{
+		Kind: UndeclaredMember, Severity: converge.Unrepairable, Subject: d.Name, Next: next,
+		Text: "the member list holds a stranger, " + name + "; want only the declared members",
 	}
 }
 
-// everyStayerVotes holds a removal back while a member that the arithmetic counted on still awaits its restart.
-func (r *review) everyStayerVotes() bool {
-	return len(r.where(func(m *member) bool { return m.stays() && !m.healthy() })) == 0
+func (d *diff) removeLearnerStep(learner store.Peer) converge.Step {
+	step := newStep(StepRemoveLearner, d.Name, func(ctx context.Context) error {
+		return d.healthyMember.client.Remove(ctx, learner)
+	})
+	step.Name += " " + learner.URL()
+	return step
 }
 
-func (r *review) reportOutsiders() {
-	for _, m := range r.where(r.mustRejoin) {
-		text := "has no etcd data in " + r.spec.DataDir
-		if m.HasLog {
-			text = "is not a voter in etcd's member list"
-		}
-		finding := converge.Finding{Subject: m.Name, Text: text + "; want it to join again"}
-		if lostData(m) || m.HasLog && m.peer == nil {
-			finding.RequiresApproval = text
-		}
-		r.plan.Report(finding)
-	}
-	for _, stranger := range r.strangers() {
-		if stranger.IsLearner && slices.Contains(r.guide.PendingLearners, stranger.URL()) {
-			r.plan.Drift(r.Name, "the learner %s is left from an interrupted apply; want it removed", stranger.URL())
-			r.plan.Otherwise(
-				converge.Step{
-					Subject: r.Name,
-					Name:    "remove the learner " + stranger.URL(),
-					Do: func(ctx context.Context) error {
-						return r.guide.client.Remove(ctx, stranger)
-					},
-				},
-			)
-			continue
-		}
-		next := "declare it, or run etcdctl member remove " + stranger.HexID()
-		if !stranger.IsLearner && r.workingStrangers() > 0 {
-			next = "declare it: the quorum depends on it. If an interrupted apply has added it, run that apply again"
-		}
-		r.plan.Note(
-			r.Name,
-			converge.Unrepairable,
-			next,
-			"the member list holds a stranger, %s; want only the declared members",
-			strings.TrimSpace(stranger.Name+" "+stranger.URL()),
-		)
-	}
-}
-
-// changesAreSafe plays all the changes through, so that one that would lose quorum is refused before the first.
-func (r *review) changesAreSafe() bool {
-	block := func(next, format string, args ...any) bool {
-		r.plan.Note(r.Name, r.BlockingSeverity(), next, format, args...)
-		return false
-	}
-	count := r.headcount()
-	if !count.hasQuorum() {
-		return block("bring members back, or add a restore block", "etcd has no quorum: %s", count)
-	}
-	count.voters -= len(r.where(func(m *member) bool { return r.votes(m) && !m.alive() && (m.Leaving || m.stays()) }))
-	if joining := r.where(r.mustJoin); len(joining) > 0 {
-		if count.alive < count.voters {
-			return block("bring the others back, or remove them in the same apply",
-				"%s cannot join while another member is down: %s", joining[0].Name, count)
-		}
-		for _, stranger := range r.strangers() {
-			if stranger.IsLearner && !slices.Contains(r.guide.PendingLearners, stranger.URL()) {
-				return block(
-					"remove that learner",
-					"%s cannot join while %s is a learner",
-					joining[0].Name,
-					stranger.URL(),
-				)
+// removeMemberStep takes the member out of the list, and stops it. A leader first hands over its leadership.
+func (d *diff) removeMemberStep(m *member) converge.Step {
+	via := d.healthyMember
+	return disruptive(newStep(StepRemoveMember, m.Name, func(ctx context.Context) error {
+		if m.Leads && via != m && via.peer != nil {
+			if err := m.client.MoveLeader(ctx, *via.peer); err != nil {
+				return fmt.Errorf("hand leadership to %s: %w", via.Name, err)
 			}
 		}
-		added := len(r.where(func(m *member) bool { return r.mustJoin(m) && (!r.votes(m) || !m.alive()) }))
-		count = headcount{voters: count.voters + added, alive: count.alive + added}
-	}
-	for _, m := range r.where(func(m *member) bool { return m.Leaving && r.votes(m) && m.alive() }) {
-		if count = (headcount{voters: count.voters - 1, alive: count.alive - 1}); !count.hasQuorum() {
-			return block("bring the members that are down back, or remove those first", "without %s, %s", m.Name, count)
-		}
-	}
-	if record := r.tenant(); record != nil && len(r.Leaving()) > 0 && r.spec.Restore == nil {
-		known := func(spec host.Spec) bool { return slices.Contains(record.Endpoints, r.spec.clientURL(spec)) }
-		if !slices.ContainsFunc(r.Hosts, known) {
-			return block("use two applies: add the new members in the first, and remove the old ones in the second",
-				"this would remove every member that the API servers of %q know", record.Name)
-		}
-	}
-	return true
-}
-
-func (r *review) expel(m *member) converge.Step {
-	guide := r.guide
-	return converge.Step{
-		Subject:    m.Name,
-		Name:       "remove from etcd's member list",
-		Disruptive: true,
-		Do: func(ctx context.Context) error {
-			if m.Leads && guide != m && guide.peer != nil {
-				if err := m.client.MoveLeader(ctx, *guide.peer); err != nil {
-					return fmt.Errorf("hand leadership to %s: %w", guide.Name, err)
-				}
-			}
-			if err := guide.client.Remove(ctx, *m.peer); err != nil || !m.Usable {
-				return err
-			}
-			_, err := m.host.Change(ctx, host.Call("stop_unit", unit))
+		if err := via.client.Remove(ctx, *m.peer); err != nil || !m.Usable {
 			return err
-		},
-	}
+		}
+		return m.change(ctx, host.Call("stop_unit", store.Unit))
+	}))
 }
 
-// join picks up wherever an earlier attempt stopped: not listed, listed, started, or caught up.
-func (r *review) join(m *member) converge.Step {
-	guide, url := r.guide.client, r.spec.peerURL(m.Spec)
-	return converge.Step{
-		Subject: m.Name,
-		Name:    "join etcd as a learner",
-		Next:    checkPeers,
-		Do: func(ctx context.Context) error {
-			fresh := m.peer == nil || !m.HasLog
-			if fresh {
-				if _, err := m.host.Change(
-					ctx,
-					host.Call("stop_unit", unit)+host.Call("set_aside", r.spec.DataDir),
-				); err != nil {
-					return err
-				}
-			}
-			if m.peer == nil {
-				if err := guide.AddLearner(ctx, m.Name, url); err != nil {
-					return err
-				}
-			}
-			peers, err := guide.Members(ctx)
-			if err != nil {
+// joinStep adds the member as a learner, starts it and promotes it.
+// It picks up wherever an earlier attempt stopped: not listed, listed, started, or caught up.
+func (d *diff) joinStep(m *member) converge.Step {
+	cluster, url := d.healthyMember.client, d.spec.peerURL(m.Spec)
+	startsEmpty := m.peer == nil || !m.HasWAL
+	return withAdvice(checkPeers, newStep(StepJoin, m.Name, func(ctx context.Context) error {
+		if startsEmpty {
+			setAside := host.Call("stop_unit", store.Unit) + host.Call("set_aside", d.spec.DataDir)
+			if err := m.change(ctx, setAside); err != nil {
 				return err
 			}
-			self, members := initialCluster(peers, m.Name, url)
-			script := host.StartUnit(unit)
-			if fresh {
-				script = ticket("existing", members, "") + script
-			}
-			if _, err := m.host.Change(ctx, script); err != nil {
+		}
+		if m.peer == nil {
+			if err := cluster.AddLearner(ctx, m.Name, url); err != nil {
 				return err
 			}
-			return promote(ctx, m.client, guide, self)
-		},
-	}
+		}
+		peers, err := cluster.Members(ctx)
+		if err != nil {
+			return err
+		}
+		learner, initialCluster := initialClusterForJoin(peers, m.Name, url)
+		start := host.StartUnit(store.Unit)
+		if startsEmpty {
+			start = putBootstrapEnv("existing", initialCluster, "") + start
+		}
+		if err := m.change(ctx, start); err != nil {
+			return err
+		}
+		return m.promote(ctx, cluster, learner)
+	}))
 }
 
-// promote waits until the learner serves, because a voter that does not would cost a cluster of one its quorum.
-func promote(ctx context.Context, c, guide store.Client, self store.Peer) error {
-	if err := c.AwaitServing(ctx); err != nil {
+// promote first waits until the learner serves, because a voter that does not would cost a cluster of one its quorum.
+func (m *member) promote(ctx context.Context, cluster store.Client, learner store.Peer) error {
+	if err := m.client.AwaitServing(ctx); err != nil {
 		return err
 	}
-	if err := guide.Promote(ctx, self); err != nil {
+	if err := cluster.Promote(ctx, learner); err != nil {
 		return err
 	}
-	if err := c.AwaitHealthy(ctx); err != nil {
+	if err := m.client.AwaitHealthy(ctx); err != nil {
 		return err
 	}
-	return guide.ClearPending(ctx, self)
+	return cluster.ClearPending(ctx, learner)
 }
 
-// initialCluster names the other members by ID: etcd matches them by URL, and one that is being replaced may share our name.
-func initialCluster(peers []store.Peer, name, url string) (self store.Peer, members string) {
+// initialClusterForJoin returns the joining member's entry, and its value of ETCD_INITIAL_CLUSTER.
+// The others are named by ID: etcd matches them by URL, and one that is being replaced may have the same name.
+func initialClusterForJoin(peers []store.Peer, name, url string) (self store.Peer, initialCluster string) {
 	var pairs []string
 	for _, peer := range peers {
 		label := peer.HexID()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -30,7 +31,7 @@ func (s *simulation) Observe(context.Context) (Observed, error) {
 		}
 	}
 	o := s.observe(s.like)
-	o.Snapshot = SnapshotInfo{HasData: true}
+	o.Snapshot = snapshot.Info{HasData: true}
 	return o, nil
 }
 
@@ -50,7 +51,7 @@ func (s *simulation) Prove(ctx context.Context, last Observed, touched []string)
 		// With no member to write through, the real proof needs no host.
 		return s.cluster.Prove(ctx, last, touched)
 	}
-	for _, spec := range s.cluster.roster.Hosts {
+	for _, spec := range s.cluster.inventory.Hosts {
 		if h := s.machines[spec.Name]; !h.off && h.marker != nil {
 			h.marker.Verified = true
 		}
@@ -65,10 +66,10 @@ func (s *simulation) perform(stage []converge.Step) error {
 	for i, step := range stage {
 		s.t.Logf("  %s: %s", step.Subject, step.Name)
 		h := s.machines[step.Subject]
-		if h != nil && h.off && step.Name != "remove from etcd's member list" {
+		if h != nil && h.off && step.Kind != StepRemoveMember {
 			s.t.Fatalf("%s: %s: the host is unreachable", step.Subject, step.Name)
 		}
-		actions, waits := s.actions(step.Name, h)
+		actions, waits := s.actions(step.Kind, h)
 		if waits {
 			awaited = append(awaited, h)
 		}
@@ -77,7 +78,7 @@ func (s *simulation) perform(stage []converge.Step) error {
 	for turn := range longest {
 		for i, step := range stage {
 			if turn < len(queues[i]) {
-				if s.fuse--; s.fuse == -1 {
+				if s.actionsLeft--; s.actionsLeft == -1 {
 					return errKilled
 				}
 				s.keepQuorum(step, queues[i][turn])
@@ -95,7 +96,7 @@ func (s *simulation) perform(stage []converge.Step) error {
 func (s *simulation) keepQuorum(step converge.Step, action func()) {
 	voters, _ := s.count(s.voting)
 	// One or two members cannot keep quorum through a restart, and a restore stops them all.
-	exempt := step.Name == "restart etcd" && voters < 3 || step.Name == "stop etcd"
+	exempt := step.Kind == StepRestart && voters < 3 || step.Kind == StepStop
 	had, cluster := s.hasQuorum(), s.raft
 	action()
 	if had && !s.hasQuorum() && !exempt && s.raft == cluster {
@@ -104,13 +105,13 @@ func (s *simulation) keepQuorum(step converge.Step, action func()) {
 }
 
 // actions returns what the step does, and whether it ends by waiting for the member's health.
-func (s *simulation) actions(step string, h *machine) (actions []func(), waits bool) {
+func (s *simulation) actions(step converge.StepKind, h *machine) (actions []func(), waits bool) {
 	install := func() { h.installed = &s.cluster.spec }
 	start := func() { s.start(h) }
 	switch step {
-	case "configure etcd":
+	case StepConfigure:
 		return []func(){
-			func() { s.stamp(h) },
+			func() { s.writeIdentity(h) },
 			func() { h.leaves = h.ca },
 			func() {
 				if h.process == nil {
@@ -118,30 +119,30 @@ func (s *simulation) actions(step string, h *machine) (actions []func(), waits b
 				}
 			},
 		}, false
-	case "start etcd":
+	case StepStart:
 		return []func(){func() { s.bootstrap(h); start() }}, false
-	case "wait for etcd":
+	case StepAwaitHealthy:
 		return nil, true
-	case "restart etcd":
+	case StepRestart:
 		return []func(){install, h.stop, start}, true
-	case "save a snapshot", "save a snapshot of the present data":
+	case StepSnapshot, StepSnapshotBeforeRestore:
 		return nil, false
-	case "join etcd as a learner":
+	case StepJoin:
 		return s.join(h), true
-	case "remove from etcd's member list":
-		return []func(){func() { s.needQuorum(); s.delist(h.name) }}, false
-	case "remove etcd and move its data aside":
+	case StepRemoveMember:
+		return []func(){func() { s.needQuorum(); s.removePeer(h.name) }}, false
+	case StepUninstall:
 		return []func(){
 			func() { h.stop(); h.installed = nil },
 			func() { s.setAside(h) },
 			func() { h.ca, h.leaves = "", "" },
 			func() { h.marker = nil },
 		}, false
-	case "unpack the snapshot":
+	case StepUnpack:
 		return []func(){func() { s.claim(h) }}, false
-	case "stop etcd":
+	case StepStop:
 		return []func(){func() { h.stop(); h.installed = nil }}, false
-	case "move the data aside and put the snapshot in place":
+	case StepReplaceData:
 		return []func(){func() { h.log = nil }, func() { s.swap(h) }}, false
 	}
 	s.t.Fatalf("the model has no step %q", step)
@@ -162,45 +163,50 @@ func (s *simulation) setAside(h *machine) {
 }
 
 func (s *simulation) claim(h *machine) {
-	if roster := s.cluster.roster; h.marker == nil {
-		h.marker = &inventory.Marker{Kind: Kind, Name: roster.Name, ID: roster.ID, Owner: roster.Owner, Host: h.name}
+	if declared := s.cluster.inventory; h.marker == nil {
+		h.marker = &inventory.Marker{
+			Kind:  Kind,
+			Name:  declared.Name,
+			ID:    declared.ID,
+			Owner: declared.Owner,
+			Host:  h.name,
+		}
 	}
 }
 
-// found begins a cluster of the declared members, with the apply's fresh CA and token.
-func (s *simulation) found(restores []string) {
+// initCluster begins a cluster of the declared members, with the apply's fresh CA and token.
+func (s *simulation) initCluster(restores []string) {
 	s.raft = &raft{}
-	var founders []string
-	for _, spec := range s.cluster.roster.Hosts {
-		s.enlist(spec.Name, false)
-		founders = append(founders, spec.Name+"="+s.listed(spec.Name).PeerURLs[0])
+	var pairs []string
+	for _, spec := range s.cluster.inventory.Hosts {
+		s.addPeer(spec.Name, false)
+		pairs = append(pairs, spec.Name+"="+s.listed(spec.Name).PeerURLs[0])
 	}
-	s.lineage = inventory.Marker{
-		CA: pki.Fingerprint(
-			s.cluster.freshCA.Cert,
-		),
+	s.clusterMarker = inventory.Marker{
+		CA:             pki.Fingerprint(s.cluster.freshCA.Cert),
 		Token:          s.cluster.freshToken,
-		InitialCluster: strings.Join(founders, ","),
+		InitialCluster: strings.Join(pairs, ","),
 		Restores:       restores,
 	}
 }
 
-func (s *simulation) stamp(h *machine) {
-	if s.lineage.CA == "" {
-		s.found(nil)
+func (s *simulation) writeIdentity(h *machine) {
+	if s.clusterMarker.CA == "" {
+		s.initCluster(nil)
 	}
 	s.claim(h)
-	h.marker.CA, h.marker.Token, h.marker.InitialCluster, h.marker.Restores = s.lineage.CA, s.lineage.Token, s.lineage.InitialCluster, s.lineage.Restores
-	h.ca = s.lineage.Token
+	h.marker.CA, h.marker.Token = s.clusterMarker.CA, s.clusterMarker.Token
+	h.marker.InitialCluster, h.marker.Restores = s.clusterMarker.InitialCluster, s.clusterMarker.Restores
+	h.ca = s.clusterMarker.Token
 }
 
-// bootstrap gives a founder its first log. Any other start without one would begin a second cluster.
+// bootstrap gives a member of the initial cluster its first log. Any other start without one would begin a second cluster.
 func (s *simulation) bootstrap(h *machine) {
 	if h.log != nil {
 		return
 	}
 	peer := s.listed(h.name)
-	if !s.cluster.roster.Creating() || peer == nil || peer.ClientURLs != nil {
+	if !s.cluster.inventory.Creating() || peer == nil || peer.ClientURLs != nil {
 		s.t.Fatalf("%s is bootstrapped a second time", h.name)
 	}
 	h.log = &identity{s.raft, peer.ID}
@@ -215,13 +221,13 @@ func (s *simulation) join(h *machine) []func() {
 	if peer == nil {
 		actions = append(
 			actions,
-			func() { s.raft.invited = append(s.raft.invited, peerOf(h.name, 0).PeerURLs...) },
+			func() { s.raft.pendingLearners = append(s.raft.pendingLearners, peerOf(h.name, 0).PeerURLs...) },
 			func() {
 				s.needQuorum()
 				if voters, up := s.count(s.voting); up < voters || voters < len(s.raft.peers) {
 					s.t.Fatalf("etcd refuses to add %s while a voter is down, or beside another learner", h.name)
 				}
-				s.enlist(h.name, true)
+				s.addPeer(h.name, true)
 			},
 		)
 	} else if h.log == nil && peer.ClientURLs != nil {
@@ -237,17 +243,17 @@ func (s *simulation) join(h *machine) []func() {
 
 func (s *simulation) swap(h *machine) {
 	id := s.cluster.spec.Restore.ID
-	if !slices.Contains(s.lineage.Restores, id) {
-		for _, spec := range s.cluster.roster.AllHosts() {
+	if !slices.Contains(s.clusterMarker.Restores, id) {
+		for _, spec := range s.cluster.inventory.AllHosts() {
 			if s.machines[spec.Name].process != nil {
 				s.t.Fatalf("%s still runs while the snapshot is put in place", spec.Name)
 			}
 		}
-		s.found(append(slices.Clone(s.lineage.Restores), id))
+		s.initCluster(append(slices.Clone(s.clusterMarker.Restores), id))
 	}
 	if s.raft.served {
 		s.t.Fatalf("%s: the restore %q runs again", h.name, id)
 	}
 	h.log = &identity{s.raft, s.listed(h.name).ID}
-	s.stamp(h)
+	s.writeIdentity(h)
 }

@@ -21,18 +21,18 @@ import (
 type model struct {
 	t        *rapid.T
 	machines map[string]*machine
-	// raft is the cluster that counts, and lineage is its marker. A restore replaces both.
-	raft    *raft
-	lineage inventory.Marker
-	lastID  uint64
-	// fuse is how many more actions an apply gets before it is killed. Below zero, it is not.
-	fuse int
+	// raft is the cluster that counts, and clusterMarker is its marker. A restore replaces both.
+	raft          *raft
+	clusterMarker inventory.Marker
+	lastID        uint64
+	// actionsLeft is how many more actions an apply gets before it is killed. Below zero, it is not.
+	actionsLeft int
 }
 
 type raft struct {
-	peers   []store.Peer
-	invited []string
-	served  bool
+	peers           []store.Peer
+	pendingLearners []string
+	served          bool
 }
 
 // identity is what a data folder holds.
@@ -45,7 +45,7 @@ type machine struct {
 	name                   string
 	off, maintenance, hung bool
 	marker                 *inventory.Marker
-	// ca and leaves hold the token of the lineage whose certificates are installed.
+	// ca and leaves hold the token of the clusterMarker whose certificates are installed.
 	ca, leaves string
 	// installed is what is on disk, and loaded what the process started with. Both are nil for nothing.
 	installed, loaded *Spec
@@ -109,14 +109,14 @@ func (m *model) recoverable() bool {
 	return m.majority(func(h *machine) bool { return m.isVoter(h.log) })
 }
 
-func (m *model) enlist(name string, learner bool) {
+func (m *model) addPeer(name string, learner bool) {
 	m.lastID++
 	peer := peerOf(name, m.lastID)
 	peer.ClientURLs, peer.IsLearner = nil, learner
 	m.raft.peers = append(m.raft.peers, peer)
 }
 
-func (m *model) delist(name string) {
+func (m *model) removePeer(name string) {
 	m.raft.peers = slices.DeleteFunc(m.raft.peers, func(p store.Peer) bool { return p.Name == name })
 	m.machines[name].stop()
 }
@@ -142,9 +142,9 @@ func (m *model) observe(like host.Snapshot) Observed {
 			o.Hosts[address(name)] = host.Snapshot{Down: &host.Outage{Text: "is unreachable", Next: "switch it on"}}
 			continue
 		}
-		status := Status{HasLog: h.log != nil}
+		status := Status{HasWAL: h.log != nil}
 		if m.voting(h) && m.hasQuorum() {
-			status.Peers, status.PendingLearners = slices.Clone(m.raft.peers), slices.Clone(m.raft.invited)
+			status.Peers, status.PendingLearners = slices.Clone(m.raft.peers), slices.Clone(m.raft.pendingLearners)
 			status.Leads, led = !led, true
 		}
 		o.Hosts[address(name)], o.Members[address(name)] = h.snapshot(like), status
@@ -155,7 +155,7 @@ func (m *model) observe(like host.Snapshot) Observed {
 func (h *machine) snapshot(like host.Snapshot) host.Snapshot {
 	s, spec := bareHost(like, h.name), hosts(h.name)[0]
 	if h.marker != nil {
-		maps.Copy(s.Files, found(h.marker.File(host.RoleEtcd)))
+		maps.Copy(s.Files, observedFiles(h.marker.File(host.RoleEtcd)))
 	}
 	if h.ca != "" {
 		maps.Copy(s.Files, authorityOf(h.ca).files)
@@ -169,8 +169,12 @@ func (h *machine) snapshot(like host.Snapshot) host.Snapshot {
 	if h.installed == nil {
 		return s
 	}
-	maps.Copy(s.Files, found(h.installed.service(spec).Files...))
-	s.Programs = map[string]compat.Version{host.BinDir + "/etcd": h.installed.Version, store.EtcdctlPath: {}, etcdutlPath: {}}
+	maps.Copy(s.Files, observedFiles(h.installed.service(spec).Files...))
+	s.Programs = map[string]compat.Version{
+		host.BinDir + "/etcd": h.installed.Version,
+		store.EtcdctlPath:     {},
+		etcdutlPath:           {},
+	}
 	state := host.Unit{Active: "inactive", FileState: "enabled", Loaded: map[string]string{}}
 	if h.process != nil {
 		state.Active, state.PID, state.Running = "active", 1, &h.loaded.Version
@@ -178,11 +182,11 @@ func (h *machine) snapshot(like host.Snapshot) host.Snapshot {
 			state.Loaded[file.Path] = fmt.Sprintf("%x", sha256.Sum256([]byte(file.Content)))
 		}
 	}
-	s.Units[unit] = state
+	s.Units[store.Unit] = state
 	return s
 }
 
-func found(files ...host.File) map[string]host.ObservedFile {
+func observedFiles(files ...host.File) map[string]host.ObservedFile {
 	byPath := map[string]host.ObservedFile{}
 	for _, file := range files {
 		entry := host.NewObservedFile(file.Content)
@@ -204,7 +208,11 @@ var authorities = map[string]*authority{}
 func authorityOf(token string) *authority {
 	if authorities[token] == nil {
 		pair := must(pki.NewCA(token, pki.ECDSA, time.Now()))
-		authorities[token] = &authority{pair, found(caFiles(pair)...), map[string]map[string]host.ObservedFile{}}
+		authorities[token] = &authority{
+			pair,
+			observedFiles(caFiles(pair)...),
+			map[string]map[string]host.ObservedFile{},
+		}
 	}
 	return authorities[token]
 }
@@ -224,7 +232,7 @@ func (a *authority) leavesOf(member host.Spec) map[string]host.ObservedFile {
 				host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private},
 			)
 		}
-		a.leaves[member.Name] = found(files...)
+		a.leaves[member.Name] = observedFiles(files...)
 	}
 	return a.leaves[member.Name]
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -16,92 +18,99 @@ import (
 // Cluster is the converge.System of one etcd cluster.
 type Cluster struct {
 	connector *host.Connector
-	roster    inventory.Inventory
+	inventory inventory.Inventory
 	spec      Spec
-	// freshCA and freshToken are for a bootstrap or restore that finds none to go on with.
+	// freshCA and freshToken are for a bootstrap or a restore. They are made here, because Compare is pure.
 	freshCA    pki.Pair
 	freshToken string
-	// snapshot is the one that a restore names, once a look has found it sound.
-	snapshot snapshotFile
+	// snapshotFile is the one that a restore names, once Observe has found it sound.
+	snapshotFile snapshot.File
 }
 
 // New prepares a cluster, and touches no host.
-func New(connector *host.Connector, roster inventory.Inventory, spec Spec) (*Cluster, error) {
-	ca, err := pki.NewCA("etcd "+roster.Name, pki.ECDSA, time.Now())
-	roster.Role, roster.Kind = host.RoleEtcd, Kind
-	return &Cluster{connector: connector, roster: roster, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
+func New(connector *host.Connector, hosts inventory.Inventory, spec Spec) (*Cluster, error) {
+	ca, err := pki.NewCA("etcd "+hosts.Name, pki.ECDSA, time.Now())
+	hosts.Role, hosts.Kind = host.RoleEtcd, Kind
+	return &Cluster{connector: connector, inventory: hosts, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
 }
 
-// Observed is one look at every member.
+// Observed is one observation of every member.
 type Observed struct {
 	At    time.Time
 	Hosts host.Snapshots
 	// Members are filed by route.
 	Members map[string]Status
 	// Snapshot is read only for a restore.
-	Snapshot SnapshotInfo `json:"-"`
+	Snapshot snapshot.Info `json:"-"`
 }
 
 // Status is what a host tells about its member.
 type Status struct {
-	HasLog bool
-	// Unmounted is a file system in fstab that should hold the data, and OtherData a data folder that /etc/etcd.env names instead.
-	Unmounted, OtherData string
+	store.MemberStatus
+	// HasWAL is set when the data folder holds a write-ahead log, without which a member cannot start.
+	HasWAL bool
+	// Unmounted is a file system in fstab that should hold the data.
+	Unmounted string
+	// OtherData is a data folder that /etc/etcd.env names in place of the declared one.
+	OtherData string
 	// InMemory is set when the data's file system is emptied by a boot.
 	InMemory bool `json:",omitempty"`
 	// Unpacked is the size of what an unfinished restore has left beside the data.
 	Unpacked int64 `json:",omitempty"`
 	// IgnoredVariables are those of extra_env that the installed etcd does not know.
 	IgnoredVariables []string `json:",omitempty"`
-	store.MemberStatus
-	Backup BackupStatus
+	Backup           backup.Status
 }
-
-func (s Status) healthy() bool { return s.Peers != nil }
 
 // Observe implements converge.System.
 func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
 	var probes host.ProbeSet
-	probes.Add(c.roster.AllHosts(), c.probe())
-	snapshots, err := c.connector.Observe(ctx, probes)
-	observed := Observed{At: time.Now(), Hosts: snapshots, Members: map[string]Status{}}
-	for route, snapshot := range snapshots {
-		observed.Members[route] = parseStatus(snapshot.Answers)
+	probes.Add(c.inventory.AllHosts(), c.probe())
+	hosts, err := c.connector.Observe(ctx, probes)
+	observed := Observed{At: time.Now(), Hosts: hosts, Members: map[string]Status{}}
+	if err != nil {
+		return observed, err
 	}
-	if r := c.review(observed); err == nil && r.restoring() {
-		observed.Snapshot = c.observeSnapshot(ctx, r)
+	for route, seen := range hosts {
+		observed.Members[route] = parseStatus(seen.Answers)
 	}
-	return observed, err
+	if c.spec.Restore != nil && c.diff(observed).restoring {
+		observed.Snapshot = c.observeSnapshot(ctx, hosts)
+	}
+	return observed, nil
 }
 
-// ID is the cluster's, which differs from the roster's when a create resumes or adopts.
-func (c *Cluster) ID(o Observed) string { return c.roster.Resolve(o.Hosts).ID }
+// ID is the cluster's, which differs from the inventory's when a create resumes or adopts.
+func (c *Cluster) ID(o Observed) string { return c.inventory.Resolve(o.Hosts).ID }
 
 func (c *Cluster) probe() host.Probe {
-	port := c.spec.ClientPort
-	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() + backupProbe() +
-		host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), store.CAPath, store.CAKeyPath, leftPath) +
+	markers := host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), leftPath)
+	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() +
+		backup.Probe() + markers + host.ProbeFiles(store.CAPath, store.CAKeyPath) +
 		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir))) +
-		store.StatusProbe(port)
+		store.StatusProbe(c.spec.ClientPort)
 	for _, leaf := range leaves(host.Spec{}) {
 		probe += leaf.Probe()
 	}
 	if c.spec.Restore != nil {
 		probe += host.ProbeDir(restoreDir)
 	}
-	if c.changesEnv() {
-		probe += host.ProbeScript("ignored variables", c.spec.ignoredVariables())
+	if c.spec.changesExtraEnv(c.inventory) {
+		probe += host.ProbeScript("ignored variables", c.spec.listIgnoredVariables())
 	}
 	return probe
 }
 
 func parseStatus(answers map[string]host.Answer) Status {
-	status := Status{Backup: parseBackupStatus(answers["backup"].Output)}
-	status.IgnoredVariables = strings.Fields(answers["ignored variables"].Output)
+	status := Status{
+		MemberStatus:     store.ParseStatus(answers),
+		IgnoredVariables: strings.Fields(answers["ignored variables"].Output),
+		Backup:           backup.ParseStatus(answers),
+	}
 	for line := range strings.Lines(answers["data"].Output) {
 		switch word, rest, _ := strings.Cut(strings.TrimSpace(line), " "); word {
 		case "log":
-			status.HasLog = true
+			status.HasWAL = true
 		case "unmounted":
 			status.Unmounted = rest
 		case "other":
@@ -113,6 +122,5 @@ func parseStatus(answers map[string]host.Answer) Status {
 			status.Unpacked = kibibytes << 10
 		}
 	}
-	status.MemberStatus = store.ParseStatus(answers)
 	return status
 }

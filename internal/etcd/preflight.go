@@ -1,129 +1,104 @@
 package etcd
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
-	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
-// preflight judges the hosts that are not yet ours.
-func (r *review) preflight() {
-	r.plan.Report(inventory.CheckDuplicatesAndClocks(r.HostStates)...)
+// checkNewHosts finds every reason why a host that is not yet ours cannot become a member.
+func checkNewHosts(d *diff) (plan converge.Plan) {
+	plan.Report(inventory.CheckDuplicatesAndClocks(d.HostStates)...)
+	dataDir := d.spec.DataDir
 	needs := inventory.Requirements{
-		Memory: 450 * host.MiB, Disk: map[string]int64{r.spec.DataDir: host.GiB},
-		Ports: []int{r.spec.ClientPort, r.spec.PeerPort, r.spec.MetricsPort, r.spec.HTTPPort},
+		Memory: 450 * host.MiB,
+		Disk:   map[string]int64{dataDir: host.GiB},
+		Ports:  []int{d.spec.ClientPort, d.spec.PeerPort, d.spec.MetricsPort, d.spec.HTTPPort},
 	}
-	for _, m := range r.where(func(m *member) bool { return m.stays() && !r.owns(m) }) {
-		r.plan.Report(m.Preflight(needs)...)
-		const next = "move it away yourself if it is not needed, or use another host; Slipway never touches what it did not make"
-		if entries := m.Dirs[r.spec.DataDir].Entries; len(entries) > 0 {
-			r.plan.Report(
-				m.Refuse(
-					next,
-					"%s is not empty (%s), and is not this cluster's",
-					r.spec.DataDir,
-					strings.Join(entries, ", "),
-				),
-			)
+	const next = "move it away yourself if it is not needed, or use another host; " +
+		"Slipway never touches what it did not make"
+	for _, m := range d.where(func(m *member) bool { return m.Usable && !m.Leaving && !m.owned }) {
+		plan.Report(m.Preflight(needs)...)
+		if entries := strings.Join(m.Dirs[dataDir].Entries, ", "); entries != "" {
+			plan.Report(m.Refuse(next, "%s is not empty (%s), and is not this cluster's", dataDir, entries))
 		}
 		if m.InMemory {
-			r.plan.Report(
-				m.Refuse("choose a folder on a disk", "%s is in memory, and a boot would empty it", r.spec.DataDir),
-			)
+			plan.Report(m.Refuse("choose a folder on a disk", "%s is in memory, and a boot would empty it", dataDir))
 		}
 		if m.OtherData != "" {
-			r.plan.Report(m.Refuse(next, "%s names %s, which holds another cluster's data", envPath, m.OtherData))
+			plan.Report(m.Refuse(next, "%s names %s, which holds another cluster's data", envPath, m.OtherData))
 		}
-		serves := func(l host.Listener) bool { return l.PID == m.Units[unit].PID && !slices.Contains(needs.Ports, l.Port) }
-		if m.running() && slices.ContainsFunc(m.Facts.Listeners, serves) {
-			r.plan.Report(m.Refuse(next, "the unit etcd already runs another cluster"))
+		onOtherPort := func(l host.Listener) bool {
+			return l.PID == m.Units[store.Unit].PID && !slices.Contains(needs.Ports, l.Port)
 		}
-		r.plan.Report(m.WarnOfReplacedFiles(r.spec.service(m.Spec).Foreign(m.Snapshot))...)
+		if m.running() && slices.ContainsFunc(m.Facts.Listeners, onOtherPort) {
+			plan.Report(m.Refuse(next, "the unit etcd already runs another cluster"))
+		}
+		plan.Report(m.WarnOfReplacedFiles(d.spec.service(m.Spec).Foreign(m.Snapshot))...)
 	}
+	return converge.Plan{Findings: withKind(UnfitHost, plan.Findings)}
 }
 
-// founding reports whether this is a create that has not yet had a quorum, the only time that etcd is bootstrapped.
-func (r *review) founding() bool {
-	return r.Creating() && !r.Verified && r.guide == nil && len(r.lineage.Restores) == 0
-}
-
-// assess finds what stands in the way of any repair, and takes the members concerned out of the steps.
-func (r *review) assess() {
-	withData := r.where(func(m *member) bool { return m.HasLog })
-	allSeen := len(r.where(func(m *member) bool { return m.Down != nil && !m.Leaving || m.Unmounted != "" })) == 0
+// checkData reports what is wrong with the members' data, and stands in the way of a repair.
+func checkData(d *diff) (plan converge.Plan) {
+	mayHideData := func(m *member) bool { return m.Down != nil && !m.Leaving || m.Unmounted != "" }
 	switch {
-	case r.founding() && len(withData) == 0:
-		if r.ca.Key == "" {
-			r.ca = r.cluster.freshCA
+	case d.bootstrapping && !d.hasData():
+	case d.bootstrapping && d.identity.CA != "" && d.identity.InitialCluster != d.initialCluster():
+		plan.Report(refusal(OtherCluster, d.Name,
+			"an unfinished create began with other members: "+d.identity.InitialCluster,
+			"declare those members again, or import the cluster and destroy it"))
+	case !d.hasData() && !d.has(mayHideData):
+		plan.Report(refusal(MissingData, d.Name,
+			"no member has data in "+d.spec.DataDir+"; a new, empty cluster is never started in its place",
+			"mount the disks, or add a restore block. If a member still runs, save a snapshot from it now"))
+	}
+	if text := host.CAWarning(d.wantedIdentity.authority.Cert, d.now); text != "" {
+		plan.Report(warning(CAProblem, d.Name, text, "restore a fresh snapshot, which makes a new CA"))
+	}
+	for _, m := range d.members {
+		if m.exclusion != nil {
+			plan.Report(*m.exclusion)
+		} else if m.stays() && d.isInOtherCluster(m) {
+			plan.Report(refusal(OtherCluster, m.Name, "is in another etcd cluster than "+d.healthyMember.Name,
+				"decide whose data counts; stop etcd on the other host and move its data away"))
 		}
-		r.lineage = inventory.Marker{
-			CA:             pki.Fingerprint(r.ca.Cert),
-			Token:          cmp.Or(r.lineage.Token, r.cluster.freshToken),
-			InitialCluster: r.founders(),
-		}
-	case r.founding() && r.lineage.CA != "" && r.lineage.InitialCluster != r.founders():
-		r.plan.Note(r.Name, converge.Refusal, "declare those members again, or import the cluster and destroy it",
-			"an unfinished create began with other members: %s", r.lineage.InitialCluster)
-	case len(withData) == 0 && allSeen:
-		r.plan.Note(
-			r.Name,
-			converge.Refusal,
-			"mount the disks, or add a restore block. If a member still runs, save a snapshot from it now",
-			"no member has data in %s; a new, empty cluster is never started in its place",
-			r.spec.DataDir,
-		)
 	}
-	if warning := host.CAWarning(r.ca.Cert, r.now); warning != "" {
-		r.plan.Note(r.Name, converge.Warning, "restore a fresh snapshot, which makes a new CA", "%s", warning)
-	}
-	for _, m := range r.where((*member).stays) {
-		r.assessMember(m)
-	}
+	return plan
 }
 
-func (r *review) assessMember(m *member) {
-	exclude := func(kind converge.Severity, next, format string, args ...any) {
-		r.plan.Note(m.Name, kind, next, format, args...)
-		m.Usable = false
+func (d *diff) isInOtherCluster(m *member) bool {
+	if !m.healthy() || d.healthyMember == nil {
+		return false
 	}
-	live, wanted := r.spec.service(m.Spec).Running(m.Snapshot), r.spec.Version
+	return m.ClusterID != 0 && d.healthyMember.ClusterID != 0 && m.ClusterID != d.healthyMember.ClusterID
+}
+
+// findExclusion says why starting or repairing the member could harm the data, or returns nil.
+func (d *diff) findExclusion(m *member) *converge.Finding {
+	live, wanted := m.version, d.spec.Version
 	switch {
-	case m.Marker != nil && m.Marker.CA != "" && len(m.Marker.Restores) < len(r.lineage.Restores):
-		exclude(converge.Refusal, "put the restore block back, and apply", "a restore has not reached this member")
+	case m.Marker != nil && m.Marker.CA != "" && len(m.Marker.Restores) < len(d.identity.Restores):
+		const next = "put the restore block back, and apply"
+		return new(refusal(UnfinishedRestore, m.Name, "a restore has not reached this member", next))
 	case m.Unmounted != "":
-		exclude(
-			r.BlockingSeverity(),
-			"mount it",
-			"%s is not mounted, so %s is not the member's disk",
-			m.Unmounted,
-			r.spec.DataDir,
-		)
-	case m.healthy() && r.guide != nil && m.ClusterID != 0 && r.guide.ClusterID != 0 && m.ClusterID != r.guide.ClusterID:
-		r.plan.Note(
-			m.Name,
-			converge.Refusal,
-			"decide whose data counts; stop etcd on the other host and move its data away",
-			"is in another etcd cluster than %s",
-			r.guide.Name,
-		)
-	case !m.HasLog || live.IsZero():
+		text := fmt.Sprintf("%s is not mounted, so %s is not the member's disk", m.Unmounted, d.spec.DataDir)
+		return d.blocker(MissingData, m.Name, text, "mount it")
+	case d.isInOtherCluster(m), !m.HasWAL, live.IsZero():
+		// No data of this cluster depends on the installed version.
 	case live.AtLeast(wanted.Major, wanted.Minor+1):
-		exclude(
-			r.BlockingSeverity(),
-			"declare that version",
-			"etcd is %s; want %s, but a minor version is never lowered",
-			live.Tag(),
-			wanted.Tag(),
-		)
+		text := fmt.Sprintf("etcd is %s; want %s, but a minor version is never lowered", live.Tag(), wanted.Tag())
+		return d.blocker(UnreachableVersion, m.Name, text, "declare that version")
 	case m.healthy() && live.Minor < wanted.Minor:
 		if err := compat.CheckEtcdUpgrade(live, wanted); err != nil {
-			exclude(r.BlockingSeverity(), "", "etcd is %s: %v", live.Tag(), err)
+			return d.blocker(UnreachableVersion, m.Name, fmt.Sprintf("etcd is %s: %v", live.Tag(), err), "")
 		}
 	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -77,12 +78,15 @@ func TestPreflight(t *testing.T) {
 			nil,
 		},
 		{"nor is a cluster that runs on other ports", creating(func(s *scene) {
-			s.on("h2").Units[unit] = host.Unit{Active: "active", PID: 7}
+			s.on("h2").Units[store.Unit] = host.Unit{Active: "active", PID: 7}
 			s.facts("h2", func(f *host.Facts) { f.Listeners = []host.Listener{{Port: 12379, PID: 7, Process: "etcd"}} })
 		}), refused("the unit etcd already runs another cluster"), nil},
 		{"a unit and a binary with no data behind them are named and replaced", creating(func(s *scene) {
 			s.install("h2", "3.4.13")
-			s.write("h2", host.File{Path: host.UnitPath(unit), Content: "[Service]\nExecStart=/usr/local/bin/etcd\n"})
+			s.write(
+				"h2",
+				host.File{Path: host.UnitPath(store.Unit), Content: "[Service]\nExecStart=/usr/local/bin/etcd\n"},
+			)
 		}), lines("WARNING h2: Slipway replaces /usr/local/bin/etcd, /etc/systemd/system/etcd.service, and keeps a copy under /var/lib/slipway/replaced"), bootstrap},
 		{"one machine under two addresses is refused", creating(func(s *scene) {
 			s.facts("h1", func(f *host.Facts) { f.Addresses = append(f.Addresses, s.on("h2").Facts.Addresses...) })

@@ -50,11 +50,11 @@ func TestQuorumSurvivesEditsFailuresAndKills(t *testing.T) {
 // operator edits the configuration and runs Terraform, which stores only what an apply reached.
 type operator struct {
 	*model
-	like            host.Snapshot
-	members, stored []string
-	spec            Spec
-	reconfiguring   bool
-	abandon         bool
+	like              host.Snapshot
+	members, stored   []string
+	spec              Spec
+	hostConfigChanged bool
+	abandon           bool
 }
 
 func (o *operator) edit() {
@@ -74,10 +74,10 @@ func (o *operator) edit() {
 			}
 		case "settings":
 			o.spec.MetricsPort++
-			o.reconfiguring = true
+			o.hostConfigChanged = true
 		case "version":
 			o.spec.Version.Patch++
-			o.reconfiguring = true
+			o.hostConfigChanged = true
 		case "restore":
 			o.askRestore()
 		}
@@ -85,8 +85,8 @@ func (o *operator) edit() {
 }
 
 func (o *operator) askRestore() {
-	o.spec.Restore, o.reconfiguring = &Restore{
-		ID:       fmt.Sprint("restore-", len(o.lineage.Restores)),
+	o.spec.Restore, o.hostConfigChanged = &Restore{
+		ID:       fmt.Sprint("restore-", len(o.clusterMarker.Restores)),
 		Snapshot: "snapshot.db",
 	}, true
 }
@@ -118,22 +118,22 @@ func (o *operator) fail() {
 		h.hung = h.process != nil
 	case "remove by hand":
 		if voters, _ := o.count(o.voting); o.hasQuorum() && voters > 1 {
-			o.delist(h.name)
+			o.removePeer(h.name)
 		}
 	}
 }
 
 func (o *operator) tryApply() {
-	fuse := -1
+	actionsLeft := -1
 	if rapid.Bool().Draw(o.t, "kill") {
-		fuse = rapid.IntRange(0, 24).Draw(o.t, "after")
+		actionsLeft = rapid.IntRange(0, 24).Draw(o.t, "after")
 	}
-	_, err := o.apply(fuse)
+	_, err := o.apply(actionsLeft)
 	o.t.Logf("apply: %v", err)
 }
 
-func (o *operator) apply(fuse int) (converge.Plan, error) {
-	roster := inventory.Inventory{
+func (o *operator) apply(actionsLeft int) (converge.Plan, error) {
+	declared := inventory.Inventory{
 		Role:              host.RoleEtcd,
 		Kind:              Kind,
 		Name:              "prod",
@@ -141,24 +141,24 @@ func (o *operator) apply(fuse int) (converge.Plan, error) {
 		Owner:             "owner",
 		Hosts:             hosts(o.members...),
 		Stored:            hosts(o.stored...),
-		HostConfigChanged: o.reconfiguring,
+		HostConfigChanged: o.hostConfigChanged,
 		Declared:          func(string) inventory.Declaration { return nil },
 	}
-	for i, spec := range roster.Hosts {
-		roster.Hosts[i].Maintenance = o.machines[spec.Name].maintenance
+	for i, spec := range declared.Hosts {
+		declared.Hosts[i].Maintenance = o.machines[spec.Name].maintenance
 	}
 	if o.abandon {
-		for _, spec := range roster.Leaving() {
-			roster.Abandoned = append(roster.Abandoned, spec.Address)
+		for _, spec := range declared.Leaving() {
+			declared.Abandoned = append(declared.Abandoned, spec.Address)
 		}
 	}
-	token := fmt.Sprint("after ", o.lineage.Token)
+	token := fmt.Sprint("after ", o.clusterMarker.Token)
 	system := &simulation{
 		model:   o.model,
 		like:    o.like,
-		cluster: &Cluster{roster: roster, spec: o.spec, freshCA: authorityOf(token).pair, freshToken: token},
+		cluster: &Cluster{inventory: declared, spec: o.spec, freshCA: authorityOf(token).pair, freshToken: token},
 	}
-	o.fuse = fuse
+	o.actionsLeft = actionsLeft
 	// Consent has tests of its own; here the operator agrees to everything.
 	_, plan, err := converge.Run(o.t.Context(), system, converge.Options{Name: "prod", Edited: machineNames})
 	// Without quorum, nothing tells that a member was removed by hand, and so starts in vain.
@@ -171,7 +171,7 @@ func (o *operator) apply(fuse int) (converge.Plan, error) {
 		}
 	}
 	if err == nil {
-		o.stored, o.reconfiguring, o.spec.Restore = slices.Clone(o.members), false, nil
+		o.stored, o.hostConfigChanged, o.spec.Restore = slices.Clone(o.members), false, nil
 	}
 	return plan, err
 }

@@ -11,32 +11,32 @@ import (
 
 // Prove implements converge.System: a write, read back through every member that could be reached.
 func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) error {
-	r := c.review(last)
-	if r.Disowned || r.Deleting() || r.alarmed("CORRUPT") != nil {
+	d := c.diff(last)
+	if d.Disowned || d.Deleting() || d.alarmed(alarmCorrupt) != nil {
 		return nil
 	}
-	if r.guide == nil {
-		if len(touched) == 0 && r.BlockingSeverity() == converge.Unrepairable {
+	if d.healthyMember == nil {
+		if len(touched) == 0 && d.BlockingSeverity() == converge.Unrepairable {
 			return nil // Nothing was done, and the findings say why nothing could be.
 		}
 		return errors.New("etcd has no quorum, so it takes no write")
 	}
-	if err := r.proveWrite(ctx); err != nil {
+	if err := d.proveWrite(ctx); err != nil {
 		return err
 	}
-	return r.State.MarkVerified(ctx, c.connector)
+	return d.MarkVerified(ctx, c.connector)
 }
 
-func (r *review) proveWrite(ctx context.Context) error {
-	value := rand.Text()
-	if err := r.guide.client.WriteProof(ctx, value); err != nil {
-		return fmt.Errorf("write through %s: %w", r.guide.Name, err)
+func (d *diff) proveWrite(ctx context.Context) error {
+	written := rand.Text()
+	if err := d.healthyMember.client.WriteProof(ctx, written); err != nil {
+		return fmt.Errorf("write through %s: %w", d.healthyMember.Name, err)
 	}
-	// Any other member that does not serve is a lasting finding by now.
-	readers := r.where(func(m *member) bool { return m.stays() && (m.healthy() || m.Joining) })
-	return converge.Each(r.cluster.connector.Parallel, readers, func(_ int, m *member) error {
-		out, err := m.client.ReadProof(ctx)
-		if err == nil && out != value {
+	// Any other member that does not serve has been reported as unrepairable.
+	readers := d.where(func(m *member) bool { return m.Usable && !m.Leaving && (m.healthy() || m.Joining) })
+	return converge.Each(d.connector.Parallel, readers, func(_ int, m *member) error {
+		read, err := m.client.ReadProof(ctx)
+		if err == nil && read != written {
 			err = errors.New("it gave another value")
 		}
 		if err != nil {

@@ -6,113 +6,113 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// settled reports whether the member runs, and nothing but a restart is left to do for it.
-func (r *review) settled(m *member) bool {
-	return m.stays() && m.running() && !m.blind && !r.mustJoin(m) && r.alarmed("CORRUPT") == nil
+// isRestartable reports whether the member runs, and needs at most a restart.
+func (d *diff) isRestartable(m *member) bool {
+	return m.stays() && m.running() && m.canBeChecked() && !d.mustJoin(m) && d.alarmed(alarmCorrupt) == nil
 }
 
-// neededForQuorum reports whether a leaving member must work once more, so that it can be removed at all.
-func (r *review) neededForQuorum(m *member) bool {
-	return m.Leaving && m.Usable && m.HasLog && r.guide == nil && !r.superseded(m)
+// isUnhealthy reports whether the member runs, and is known not to serve.
+func (d *diff) isUnhealthy(m *member) bool {
+	return m.health() == converge.Unhealthy && (d.isRestartable(m) || d.neededForQuorum(m) && m.running())
 }
 
-// revive restarts together the members that run and do not serve.
-func (r *review) revive() {
-	if r.founding() && !r.plan.Idle() || !r.founding() && !r.headcount().hasQuorum() {
-		return
-	}
-	var steps []converge.Step
-	for _, m := range r.where(func(m *member) bool { return !m.healthy() && (r.settled(m) || r.neededForQuorum(m) && m.running()) }) {
-		// With no quorum, members that are down explain the silence of those that run.
-		if !r.plan.Mentions(m.Name) && (r.guide != nil || r.plan.Idle()) {
-			r.plan.Drift(m.Name, "etcd runs but does not serve; want it healthy")
+// isOutdated reports whether the member is healthy, but runs with other files or another version than it should.
+func (d *diff) isOutdated(m *member) bool {
+	return m.healthy() && d.isRestartable(m) && m.serviceRepair.Restart
+}
+
+// restartUnhealthy restarts together the members that run and do not serve.
+func restartUnhealthy(d *diff) (plan converge.Plan) {
+	// Without a quorum, the members that are still to be brought up explain why the others do not serve.
+	if d.healthyMember != nil || !d.hasMembersToBringUp() {
+		for _, m := range d.unhealthy {
+			finding := drift(UnhealthyMember, m.Name, "etcd runs but does not serve; want it healthy")
+			finding.Symptom = true
+			plan.Report(finding)
 		}
-		steps = append(steps, r.restartStep(m))
 	}
-	r.plan.Otherwise(steps...)
+	plan.Then(stepsFor(d.unhealthy, d.restartStep)...)
+	return plan
 }
 
-// roll restarts one healthy member that runs with old files, followers first.
-func (r *review) roll() {
-	stale := r.where(func(m *member) bool { return r.settled(m) && m.healthy() && m.repair.Restart })
-	if len(stale) == 0 {
-		return
+// restartOutdated restarts one outdated member, if the quorum survives that. The leader goes last.
+func restartOutdated(d *diff) (plan converge.Plan) {
+	if len(d.outdated) == 0 {
+		return plan
 	}
-	if reason := r.gate(); reason != "" {
-		r.holdBack(stale[0], reason)
-		return
+	afterRestart, safe := d.canRestartHealthyMember()
+	switch {
+	case safe:
+		follower := slices.IndexFunc(d.outdated, func(m *member) bool { return !m.Leads })
+		plan.Then(d.restartStep(d.outdated[max(0, follower)]))
+	case !d.repairsMayAllowRestart():
+		text := "etcd needs a restart, which is held back: " + afterRestart.String()
+		plan.Report(*d.blocker(QuorumAtRisk, d.outdated[0].Name, text, "bring the other members back"))
 	}
-	r.plan.Otherwise(r.restartStep(stale[max(0, slices.IndexFunc(stale, func(m *member) bool { return !m.Leads }))]))
+	return plan
 }
 
-// snapshotBeforeUpgrade goes in front of any steps, for as long as no member has run the new version.
-func (r *review) snapshotBeforeUpgrade() {
-	upgraded := r.where(func(m *member) bool {
-		return m.healthy() && r.spec.service(m.Spec).Running(m.Snapshot) == r.spec.Version
-	})
-	if r.plan.Idle() || r.guide == nil || len(upgraded) > 0 || !r.HostConfigChanged {
-		return
+// repairsMayAllowRestart reports whether the work that is due before a restart may make that restart safe.
+func (d *diff) repairsMayAllowRestart() bool {
+	if !d.hasMembersToBringUp() && len(d.unhealthy) == 0 && d.nextChange == nil {
+		return false
 	}
-	r.plan.First(converge.Step{Subject: r.guide.Name, Name: "save a snapshot", Do: func(ctx context.Context) error {
-		return r.guide.client.Snapshot(ctx, "before-etcd-"+r.spec.Version.String())
-	}})
+	count := d.countVoters()
+	count.up += len(d.where(hasLostData)) - 1
+	return count.hasQuorum() || count.voters <= 2 || len(d.Leaving()) > 0
 }
 
-// holdBack reports a closed gate, unless the steps before it will open it.
-func (r *review) holdBack(m *member, reason string) {
-	count := r.headcount()
-	count.alive += len(r.where(lostData)) - 1
-	if !r.plan.Idle() && (count.hasQuorum() || count.voters <= 2 || len(r.Leaving()) > 0) {
-		return
-	}
-	r.plan.Note(
-		m.Name,
-		r.BlockingSeverity(),
-		"bring the other members back",
-		"etcd needs a restart, which is held back: %s",
-		reason,
-	)
-}
-
-func (r *review) restartStep(m *member) converge.Step {
-	return converge.Step{
-		Subject:     m.Name,
-		Name:        "restart etcd",
-		Disruptive:  true,
-		RunTogether: true,
-		Next:        checkPeers,
-		Do: func(ctx context.Context) error {
-			if err := m.host.Configure(ctx, m.repair); err != nil {
-				return err
-			}
-			err := m.restart(ctx, r.startScript())
-			if former, exists := m.Files[envPath]; err != nil && exists && r.canTakeBack(m) {
-				script := host.Put(
-					host.File{Path: envPath, Content: former.Reveal(), Mode: host.Private},
-				) + host.StartUnit(
-					unit,
-				)
-				if again := m.restart(ctx, script); again != nil {
-					return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
-				}
-				return fmt.Errorf("%w\nThe change was taken back: %s runs with its former settings again", err, m.Name)
-			}
+// restartStep writes the member's new files and restarts it. If new settings fail, it puts the former ones back.
+func (d *diff) restartStep(m *member) converge.Step {
+	step := newStep(StepRestart, m.Name, func(ctx context.Context) error {
+		if err := m.host.Configure(ctx, m.serviceRepair); err != nil {
 			return err
-		},
-	}
+		}
+		err := m.restart(ctx, d.startScript())
+		formerEnv, exists := m.Files[envPath]
+		if err == nil || !exists || !d.canRollBack(m) {
+			return err
+		}
+		putBack := host.Put(host.File{Path: envPath, Content: formerEnv.Reveal(), Mode: host.Private})
+		if again := m.restart(ctx, putBack+host.StartUnit(store.Unit)); again != nil {
+			return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
+		}
+		return fmt.Errorf("%w\nThe change was taken back: %s runs with its former settings again", err, m.Name)
+	})
+	step.RunTogether = true
+	return withAdvice(checkPeers, disruptive(step))
 }
 
-// canTakeBack reports whether the member worked, and this apply changes only its settings. A version is never lowered.
-func (r *review) canTakeBack(m *member) bool {
-	return r.HostConfigChanged && m.healthy() && r.spec.service(m.Spec).Running(m.Snapshot) == r.spec.Version
-}
+// canRollBack reports whether the member worked, and this apply changes only its settings. A version is never lowered.
+func (d *diff) canRollBack(m *member) bool { return d.HostConfigChanged && d.servesWantedVersion(m) }
+
+func (d *diff) servesWantedVersion(m *member) bool { return m.healthy() && m.version == d.spec.Version }
 
 func (m *member) restart(ctx context.Context, script host.Script) error {
-	if _, err := m.host.Change(ctx, script); err != nil {
+	if err := m.change(ctx, script); err != nil {
 		return err
 	}
 	return m.client.AwaitHealthy(ctx)
+}
+
+// beginsUpgrade reports whether this apply brings a version that no member of a working cluster runs yet.
+func (d *diff) beginsUpgrade() bool {
+	if d.restoring || d.interruptedRestore != nil {
+		return false
+	}
+	return d.HostConfigChanged && d.healthyMember != nil && !d.has(d.servesWantedVersion)
+}
+
+func (d *diff) snapshotBeforeUpgradeStep() converge.Step {
+	return d.snapshotStep(StepSnapshot, "before-etcd-"+d.spec.Version.String())
+}
+
+// snapshotStep saves a snapshot on the healthy member.
+func (d *diff) snapshotStep(kind converge.StepKind, purpose string) converge.Step {
+	m := d.healthyMember
+	return newStep(kind, m.Name, func(ctx context.Context) error { return m.client.Snapshot(ctx, purpose) })
 }

@@ -18,186 +18,155 @@ import (
 // restoreDir holds the snapshot's file while it is unpacked.
 const restoreDir = "/var/lib/slipway/restore"
 
-// unpackDir is a script that sets $unpacked to a folder on the data's own file system, so that a rename puts it in place.
-func (s Spec) unpackDir() host.Script {
+// setUnpackDir is a script that sets $unpacked to the folder into which a snapshot is unpacked.
+// That is on the data's own file system, so that a rename puts it in place.
+func (s Spec) setUnpackDir() host.Script {
 	return host.Script(host.Render(templates, "unpack-dir.sh", s.DataDir))
 }
 
 // removeUnpacked is a script that deletes a restore's working copies.
 func (s Spec) removeUnpacked() host.Script {
-	return s.unpackDir() + `rm -rf "$unpacked" ` + restoreDir + "\n"
+	return s.setUnpackDir() + `rm -rf "$unpacked" ` + restoreDir + "\n"
 }
 
-func (r *review) restored(m *member) bool {
-	return m.Marker != nil && slices.Contains(m.Marker.Restores, r.spec.Restore.ID)
+func (d *diff) isRestored(m *member) bool {
+	return m.Marker != nil && slices.Contains(m.Marker.Restores, d.spec.Restore.ID)
 }
 
-func (r *review) awaitsRestore(m *member) bool { return !m.Leaving && !r.restored(m) }
+func (d *diff) awaitsRestore(m *member) bool { return !m.Leaving && !d.isRestored(m) }
 
-// restoring reports whether the plan asked for a restore that has not reached every member.
-// A host that joins after all the others have it is no reason to go back in time.
-func (r *review) restoring() bool {
-	if r.spec.Restore == nil {
+// restoreIsDue reports whether the plan asked for a restore that has not reached every member.
+func (d *diff) restoreIsDue() bool {
+	if d.spec.Restore == nil || !d.has(d.awaitsRestore) {
 		return false
 	}
-	done := slices.Contains(r.lineage.Restores, r.spec.Restore.ID)
-	if done &&
-		(r.lineage.InitialCluster != r.founders() || r.lineage.Restores[len(r.lineage.Restores)-1] != r.spec.Restore.ID) {
-		return false
+	id, done := d.spec.Restore.ID, d.identity.Restores
+	if !slices.Contains(done, id) {
+		return true
 	}
-	return len(r.where(r.awaitsRestore)) > 0 && (!done || r.guide == nil || !r.restored(r.guide))
+	// Some members have it. The others follow only while it is the latest, is of these hosts, and has no quorum yet.
+	// After that a host joins as usual, which is no reason to go back in time.
+	hasQuorum := d.healthyMember != nil && d.isRestored(d.healthyMember)
+	return done[len(done)-1] == id && d.identity.InitialCluster == d.initialCluster() && !hasQuorum
 }
 
 // restore unpacks the snapshot everywhere, and saves the present data, before it stops anything.
-// The usual phases then start the members.
-func (r *review) restore() {
-	if !slices.Contains(r.lineage.Restores, r.spec.Restore.ID) {
-		// The new CA shuts out old members and API servers that could not be reached.
-		r.ca = r.cluster.freshCA
-		r.lineage = inventory.Marker{
-			CA: pki.Fingerprint(r.ca.Cert), Token: r.cluster.freshToken, InitialCluster: r.founders(),
-			Restores: append(slices.Clone(r.lineage.Restores), r.spec.Restore.ID), Snapshot: r.snapshot.SHA256,
-			// Watchers list again only if the revision is beyond any that they have seen, also after an earlier restore of the same file.
-			RevisionBump: r.now.UnixMilli(),
-		}
-	}
-	var unpack, stop, swap []converge.Step
-	for _, m := range r.where(r.awaitsRestore) {
-		unpack = append(unpack, r.unpackStep(m))
-		swap = append(swap, r.swapStep(m))
-	}
-	for _, m := range r.where(func(m *member) bool { return m.Usable && !r.restored(m) }) {
-		stop = append(stop, m.change("stop etcd", host.Call("remove_unit", unit)))
-	}
-	r.plan.Then(unpack...)
+func restore(d *diff) (plan converge.Plan) {
+	waiting := d.where(d.awaitsRestore)
+	plan.Then(stepsFor(waiting, d.unpackStep)...)
 	// Without a quorum no snapshot can be taken. The data that is moved aside can be restored in its place.
-	if guide := r.guide; guide != nil {
-		r.plan.Then(converge.Step{
-			Subject: guide.Name,
-			Name:    "save a snapshot of the present data",
-			Next:    "free some space in " + store.DefaultBackupDir,
-			Do: func(ctx context.Context) error {
-				return guide.client.Snapshot(ctx, "before-restore-"+r.spec.Restore.ID)
-			},
-		})
+	if d.healthyMember != nil {
+		save := d.snapshotStep(StepSnapshotBeforeRestore, "before-restore-"+d.spec.Restore.ID)
+		plan.Then(withAdvice("free some space in "+store.DefaultBackupDir, save))
 	}
-	if servers := r.apiServers(); len(servers) > 0 {
-		r.plan.Then(converge.Step{Subject: r.Name, Name: "stop the API servers", Do: func(ctx context.Context) error {
-			return r.stopAPIServers(ctx, servers)
-		}})
+	if len(d.apiServers()) > 0 {
+		plan.Then(newStep(StepStopAPIServers, d.Name, d.stopAPIServers))
 	}
-	r.plan.Then(stop...)
-	r.plan.Then(swap...)
+	toStop := d.where(func(m *member) bool { return m.Usable && !d.isRestored(m) })
+	plan.Then(stepsFor(toStop, stopStep)...)
+	plan.Then(stepsFor(waiting, d.replaceDataStep)...)
+	return plan
 }
 
-// restoringMarker is the member's present marker, with a note of how far the restore has come.
-func (r *review) restoringMarker(m *member, replacing bool) host.Script {
-	marker := r.MarkerFor(m.HostState)
+// stopStep also removes the unit, so that a boot does not start the member on its old data.
+func stopStep(m *member) converge.Step {
+	return m.scriptStep(StepStop, host.Call("remove_unit", store.Unit))
+}
+
+// noteRestoreProgress is a script that notes in the member's present marker how far the restore has come.
+func (d *diff) noteRestoreProgress(m *member, replacing bool) host.Script {
+	marker := d.MarkerFor(m.HostState)
 	// What an earlier restore has replaced stays replaced.
 	replacing = replacing || marker.Restoring != nil && marker.Restoring.Replacing
-	marker.Restoring = &inventory.Restoring{ID: r.spec.Restore.ID, Replacing: replacing}
-	return host.Put(marker.File(host.RoleEtcd))
+	marker.Restoring = &inventory.Restoring{ID: d.spec.Restore.ID, Replacing: replacing}
+	return putMarker(marker)
 }
 
-func (r *review) unpackStep(m *member) converge.Step {
+func (d *diff) unpackStep(m *member) converge.Step {
 	const file = restoreDir + "/snapshot.db"
-	// A half-unpacked copy must not stay on the disk of a member that is serving.
-	unpack := r.spec.unpackDir() + "umask 077\n" +
+	id := d.wantedIdentity
+	etcdutl := []string{
+		etcdutlPath, "snapshot", "restore", file,
+		"--name=" + m.Name,
+		"--initial-advertise-peer-urls=" + d.spec.peerURL(m.Spec),
+		"--initial-cluster=" + id.InitialCluster,
+		"--initial-cluster-token=" + id.Token,
+		fmt.Sprint("--bump-revision=", id.RevisionBump),
+		"--mark-compacted",
+	}
+	unpack := host.Call("mkdir", "-p", path.Dir(d.spec.DataDir)) + d.spec.setUnpackDir() + "umask 077\n" +
+		// A half-unpacked copy must not stay on the disk of a member that is serving.
 		`trap 'rm -rf ` + restoreDir + `; [ -n "${whole:-}" ] || rm -rf "$unpacked"' EXIT` + "\n" +
 		host.Call("mkdir", restoreDir) + "cat >" + file + "\n" +
-		host.Call(
-			"set",
-			"--",
-			etcdutlPath,
-			"snapshot",
-			"restore",
-			file,
-			"--name="+m.Name,
-			"--initial-advertise-peer-urls="+r.spec.peerURL(m.Spec),
-			"--initial-cluster="+r.lineage.InitialCluster,
-			"--initial-cluster-token="+r.lineage.Token,
-			fmt.Sprint("--bump-revision=", r.lineage.RevisionBump),
-			"--mark-compacted",
-		) +
+		"set -- " + host.Call(etcdutl...) +
 		`quietly "$@" --data-dir="$unpacked"` + "\nwhole=yes\n"
-	return converge.Step{Subject: m.Name, Name: "unpack the snapshot", Do: func(ctx context.Context) error {
-		h := m.host
-		if _, err := h.Change(ctx, r.restoringMarker(m, false)+r.spec.removeUnpacked()); err != nil {
+	return newStep(StepUnpack, m.Name, func(ctx context.Context) error {
+		if err := m.change(ctx, d.noteRestoreProgress(m, false)+d.spec.removeUnpacked()); err != nil {
 			return err
 		}
-		if err := h.Install(ctx, r.spec.release(), m.Facts.Arch()); err != nil {
+		if err := m.host.Install(ctx, d.spec.release(), m.Facts.Arch()); err != nil {
 			return err
 		}
-		_, err := h.ChangeFrom(
-			ctx,
-			host.Call("mkdir", "-p", path.Dir(r.spec.DataDir))+unpack,
-			r.cluster.snapshot.reader(),
-		)
+		_, err := m.host.ChangeFrom(ctx, unpack, d.snapshotFile.Reader())
 		return err
-	}}
+	})
 }
 
-// swapStep only renames, so it needs no space. It records the restore last: until then, a second attempt does this member again.
-func (r *review) swapStep(m *member) converge.Step {
-	marker := r.marker(m)
-	marker.Restoring = &inventory.Restoring{ID: r.spec.Restore.ID, Replacing: true}
-	return converge.Step{
-		Subject:    m.Name,
-		Name:       "move the data aside and put the snapshot in place",
-		Disruptive: true,
-		Do: func(ctx context.Context) error {
-			if pki.Fingerprint(r.ca.Cert) != marker.CA {
-				return errors.New("the CA that this restore began with is gone; give the restore a new id")
-			}
-			dir := r.spec.DataDir
-			script := r.spec.unpackDir() + `[ -d "$unpacked/member" ] || fail "$unpacked is gone"` + "\n" +
-				r.restoringMarker(
-					m,
-					true,
-				) + host.Call("set_aside", dir) + host.Call("install", "-d", "-m", "700", dir) +
-				`mv "$unpacked/member" ` + host.Call(dir+"/member") + `rmdir "$unpacked"` + "\n" + host.Call("sync", "-f", dir)
-			for _, file := range caFiles(r.ca) {
-				script += host.Put(file)
-			}
-			_, err := m.host.Change(ctx, script+host.Put(marker.File(host.RoleEtcd)))
-			return err
-		},
-	}
+// replaceDataStep moves the member's data aside, and the unpacked snapshot in. It only renames, so it needs no space.
+// It records the restore last: until then, a second attempt does this member again.
+func (d *diff) replaceDataStep(m *member) converge.Step {
+	dir, ca := d.spec.DataDir, d.wantedIdentity.authority
+	marker := d.markerFor(m)
+	marker.Restoring = &inventory.Restoring{ID: d.spec.Restore.ID, Replacing: true}
+	return disruptive(newStep(StepReplaceData, m.Name, func(ctx context.Context) error {
+		if pki.Fingerprint(ca.Cert) != marker.CA {
+			return errors.New("the CA that this restore began with is gone; give the restore a new id")
+		}
+		script := d.spec.setUnpackDir() + `[ -d "$unpacked/member" ] || fail "$unpacked is gone"` + "\n" +
+			d.noteRestoreProgress(m, true) +
+			host.Call("set_aside", dir) +
+			host.Call("install", "-d", "-m", "700", dir) +
+			`mv "$unpacked/member" ` + host.Call(dir+"/member") +
+			`rmdir "$unpacked"` + "\n" +
+			host.Call("sync", "-f", dir)
+		for _, file := range caFiles(ca) {
+			script += host.Put(file)
+		}
+		return m.change(ctx, script+putMarker(marker))
+	}))
 }
 
 // apiServers lists the hosts of the control plane that uses the cluster, but for abandoned ones in maintenance.
-func (r *review) apiServers() []host.Spec {
+func (d *diff) apiServers() []host.Spec {
 	var servers []host.Spec
-	if record := r.tenant(); record != nil {
-		servers = host.NewSpecs(record.Hosts)
+	if d.controlPlaneRecord != nil {
+		servers = host.NewSpecs(d.controlPlaneRecord.Hosts)
 	}
 	// A member's own entry is newer than the record's.
-	for _, m := range r.members {
+	for _, m := range d.members {
 		i := slices.IndexFunc(servers, func(s host.Spec) bool { return s.InternalAddress == m.InternalAddress })
 		if i >= 0 && (m.Leaving || !servers[i].Maintenance) {
 			servers[i] = m.Spec
-		} else if i < 0 && r.hostsTenant(m) != nil {
+		} else if i < 0 && d.controlPlaneMarker(m) != nil {
 			servers = append(servers, m.Spec)
 		}
 	}
-	return slices.DeleteFunc(
-		servers,
-		func(s host.Spec) bool { return s.Maintenance && slices.Contains(r.Abandoned, s.Address) },
-	)
+	isAbandoned := func(s host.Spec) bool { return s.Maintenance && slices.Contains(d.Abandoned, s.Address) }
+	return slices.DeleteFunc(servers, isAbandoned)
 }
 
-// stopAPIServers keeps them from serving their caches of a future that the restore undoes.
+// stopAPIServers stops every API server that can be reached, since their caches hold what the restore undoes.
 // It takes all their hosts' locks before it stops the first.
-func (r *review) stopAPIServers(ctx context.Context, servers []host.Spec) error {
-	connector := r.cluster.connector
-	unlock, err := connector.Lock(ctx, host.RoleKubelet, servers)
+func (d *diff) stopAPIServers(ctx context.Context) error {
+	servers := d.apiServers()
+	unlock, err := d.connector.Lock(ctx, host.RoleKubelet, servers)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	script := host.Script(host.Render(templates, "stop-control-plane.sh", r.ID))
-	return converge.Each(connector.Parallel, servers, func(_ int, server host.Spec) error {
-		_, err := connector.Host(server).Change(ctx, script)
+	script := host.Script(host.Render(templates, "stop-control-plane.sh", d.ID))
+	return converge.Each(d.connector.Parallel, servers, func(_ int, server host.Spec) error {
+		_, err := d.connector.Host(server).Change(ctx, script)
 		if _, unreachable := errors.AsType[*remote.ConnectError](err); err == nil || unreachable {
 			return nil
 		}

@@ -3,56 +3,32 @@ package etcd
 import (
 	"context"
 	"errors"
-	"io"
-	"io/fs"
-	"os"
 
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-var errNoSnapshot = errors.New("does not exist")
-
 // observeSnapshot reads the snapshot that a restore names, once for an apply. What goes wrong is in the Problem.
-func (c *Cluster) observeSnapshot(ctx context.Context, r *review) SnapshotInfo {
-	if c.snapshot.file != nil {
-		return c.snapshot.SnapshotInfo
+func (c *Cluster) observeSnapshot(ctx context.Context, hosts host.Snapshots) snapshot.Info {
+	if !c.snapshotFile.IsOpen() {
+		file, err := c.openSnapshot(ctx, hosts)
+		if err != nil {
+			return snapshot.Info{Problem: err.Error()}
+		}
+		c.snapshotFile = file
 	}
-	source, err := r.openRestoreSource(ctx)
-	if err != nil {
-		return SnapshotInfo{Problem: err.Error()}
-	}
-	defer source.Close()
-	snapshot, err := openSnapshot(ctx, c.spec.Restore.Snapshot, source)
-	if err != nil {
-		return SnapshotInfo{Problem: err.Error()}
-	}
-	c.snapshot = snapshot
-	return snapshot.SnapshotInfo
+	return c.snapshotFile.Info
 }
 
-func (r *review) openRestoreSource(ctx context.Context) (io.ReadCloser, error) {
-	restore := r.spec.Restore
+func (c *Cluster) openSnapshot(ctx context.Context, hosts host.Snapshots) (snapshot.File, error) {
+	restore := c.spec.Restore
 	if restore.Host == "" {
-		file, err := os.Open(restore.Snapshot)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errNoSnapshot
+		return snapshot.OpenLocal(ctx, restore.Snapshot)
+	}
+	for _, member := range c.inventory.AllHosts() {
+		if member.Name == restore.Host && hosts.Of(member).Down == nil {
+			return snapshot.OpenRemote(ctx, c.connector.Host(member), restore.Snapshot)
 		}
-		if err != nil {
-			return nil, describeReadError(err)
-		}
-		return file, nil
 	}
-	holders := r.where(func(m *member) bool { return m.Name == restore.Host && m.Down == nil })
-	if len(holders) == 0 {
-		return nil, errors.New("cannot be read, because that is not a member that answers")
-	}
-	holder := holders[0].host
-	found, err := holder.Run(ctx, host.Call("set", "--", restore.Snapshot)+`if [ -f "$1" ]; then echo found; fi`)
-	if err != nil {
-		return nil, describeReadError(err)
-	}
-	if found == "" {
-		return nil, errNoSnapshot
-	}
-	return holder.Open(ctx, restore.Snapshot), nil
+	return snapshot.File{}, errors.New("cannot be read, because that is not a member that answers")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -46,11 +47,11 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 	check(t, []outcome{
 		{
 			"a file that is missing",
-			restoring(func(s *scene) { s.Snapshot = SnapshotInfo{Problem: "does not exist"} }),
+			restoring(func(s *scene) { s.Snapshot = snapshot.Info{Problem: "does not exist"} }),
 			refused("does not exist"),
 			nil,
 		},
-		{"an empty snapshot", restoring(func(s *scene) { s.Snapshot = SnapshotInfo{} }),
+		{"an empty snapshot", restoring(func(s *scene) { s.Snapshot = snapshot.Info{} }),
 			refused("holds no data: it was taken before the cluster was in use"), nil},
 		{"one without the control plane", restoring(func(s *scene) { s.Snapshot.Record = nil }), noControlPlane, nil},
 		{
@@ -119,7 +120,7 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 		},
 		{
 			"unless it is abandoned",
-			restoring(func(s *scene) { inMaintenance(s); s.roster.Abandoned = lines(address("h7")) }),
+			restoring(func(s *scene) { inMaintenance(s); s.inventory.Abandoned = lines(address("h7")) }),
 			holdsProd,
 			restoreSteps(true, trio...),
 		},
@@ -194,12 +195,12 @@ func TestAdviceThatCanLoseDataRestsOnWhatTheMembersSay(t *testing.T) {
 		},
 		"once the old one is cleaned": func(s *scene) {
 			s.bare("h1")
-			s.write("h1", host.File{Path: leftPath, Content: s.roster.ID + "\n"})
+			s.write("h1", host.File{Path: leftPath, Content: s.inventory.ID + "\n"})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := recorded()
-			s.roster.Hosts, s.roster.Stored = hosts("h1"), hosts("h1")
+			s.inventory.Hosts, s.inventory.Stored = hosts("h1"), hosts("h1")
 			given(s)
 			plan := s.compare()
 			advice := converge.FormatFindings(plan.Findings)
@@ -212,27 +213,5 @@ func TestAdviceThatCanLoseDataRestsOnWhatTheMembersSay(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestALeavingMemberHandsOverTheHistoryThatOnlyItHas(t *testing.T) {
-	files := func(names ...string) (snapshots []storedSnapshot) {
-		for _, name := range names {
-			snapshots = append(snapshots, storedSnapshot{path: "/backups/" + name})
-		}
-		return snapshots
-	}
-	const aside, otherAside = "aside-0101Z/member/snap/db", "aside-0102Z/member/snap/db"
-	leaver := files(
-		aside,
-		"etcd-0101Z.db",
-		"etcd-0104Z.db",
-		"etcd-0106Z.db",
-		"before-etcd-3.6-0102Z.db",
-		"before-restore-0103Z.db",
-	)
-	got := missingHistory(leaver, files(otherAside, "etcd-0103Z.db", "etcd-0105Z.db", "before-restore-0103Z.db"))
-	if want := files(aside, "etcd-0101Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db"); !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }

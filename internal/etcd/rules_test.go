@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -30,7 +32,7 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 			each(noData, "h2"), lines("h2: remove from etcd's member list")},
 		{
 			"and then joins as a learner",
-			func(s *scene) { s.delist("h2"); s.wipe("h2") },
+			func(s *scene) { s.removePeer("h2"); s.wipe("h2") },
 			each(noData, "h2"),
 			lines("h2: join etcd as a learner"),
 		},
@@ -42,7 +44,7 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 			slices.Concat(each(noData, trio...), noQuorum("LASTING", "0"), allLost), nil},
 		{
 			"and in a create that finds a finished cluster",
-			func(s *scene) { s.wipe(trio...); s.roster.Stored = nil },
+			func(s *scene) { s.wipe(trio...); s.inventory.Stored = nil },
 			slices.Concat(
 				each("%s: etcd is not running; want it running", trio...),
 				noQuorum("REFUSAL", "0"),
@@ -77,8 +79,8 @@ func TestRule2Ownership(t *testing.T) {
 			lines(together("configure etcd", trio...)),
 		},
 		{"a create refuses one with other settings", func(s *scene) {
-			s.roster.Stored = nil
-			s.roster.Declared = func(string) inventory.Declaration {
+			s.inventory.Stored = nil
+			s.inventory.Declared = func(string) inventory.Declaration {
 				return inventory.Declaration{"version": json.RawMessage(`"3.6.1"`)}
 			}
 		}, each(`REFUSAL %s: already runs slipway_etcd_cluster "prod", which differs in version`, trio...), nil},
@@ -132,7 +134,7 @@ func TestRule3GraveRepairsNeedConsent(t *testing.T) {
 		want  []string
 	}{
 		{"removing a member does", func(s *scene) { s.wipe("h2") }, lines("h2: has no etcd data in /var/lib/etcd")},
-		{"moving data aside does", func(s *scene) { s.delist("h2") }, lines("h2: is not a voter in etcd's member list")},
+		{"moving data aside does", func(s *scene) { s.removePeer("h2") }, lines("h2: is not a voter in etcd's member list")},
 		{"lowering a version does", func(s *scene) { s.install("h2", "3.6.18") }, lines("h2: etcd is v3.6.18")},
 		{"raising one does not", func(s *scene) { s.install("h2", "3.6.5") }, nil},
 		{"starting a member does not", func(s *scene) { s.stop("h2") }, nil},
@@ -147,7 +149,7 @@ func TestRule3GraveRepairsNeedConsent(t *testing.T) {
 					asked = append(asked, f.Subject+": "+f.RequiresApproval)
 				}
 			}
-			same(t, "consent", asked, c.want)
+			assert.DeepEqual(t, asked, c.want)
 		})
 	}
 }
@@ -200,7 +202,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 			lines("h1: /etc/etcd.env is missing", "LASTING h2: is unreachable"), lines("h1: configure etcd")},
 		{
 			"it fails an apply that has a change for it",
-			func(s *scene) { s.cut("h2"); s.roster.HostConfigChanged = true },
+			func(s *scene) { s.cut("h2"); s.inventory.HostConfigChanged = true },
 			lines("REFUSAL h2: is unreachable"),
 			nil,
 		},
@@ -212,7 +214,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 		},
 		{
 			"unless it is abandoned",
-			func(s *scene) { s.cut("h2"); s.declare("h1", "h3"); s.roster.Abandoned = lines(address("h2")) },
+			func(s *scene) { s.cut("h2"); s.declare("h1", "h3"); s.inventory.Abandoned = lines(address("h2")) },
 			lines(
 				"WARNING h2: is abandoned, and keeps its data and keys",
 			),
@@ -228,7 +230,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			each(stale, "h1")[0], "LASTING h2: is unreachable"), nil},
 		{
 			"also when only two of the three are in the member list",
-			func(s *scene) { s.delist("h2"); s.cut("h2"); s.outdate("h1") },
+			func(s *scene) { s.removePeer("h2"); s.cut("h2"); s.outdate("h1") },
 			lines(
 				"LASTING h1: etcd needs a restart, which is held back: 1 of 2 members would be up, and quorum is 2",
 				each(stale, "h1")[0], "LASTING h2: is unreachable"),
@@ -236,7 +238,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		},
 		{"a member that hangs is restarted before another is removed", func(s *scene) {
 			s.hang("h3")
-			s.status("h2", func(st *Status) { st.HasLog = false })
+			s.status("h2", func(st *Status) { st.HasWAL = false })
 		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"), lines("h3: restart etcd")},
 		{
 			"those that leave are restarted too, when there is no quorum without them",
@@ -276,7 +278,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			func(s *scene) { s.cut("h2"); s.declare("h1", "h2") },
 			lines(
 				"LASTING h2: is unreachable",
-				parting("h3")[0],
+				leavingWarnings("h3")[0],
 				"REFUSAL prod: without h3, 1 of 2 members would be up, and quorum is 2",
 			),
 			nil,
@@ -304,7 +306,7 @@ func TestAChangeOfMembersIsNotProvedWithoutQuorum(t *testing.T) {
 	s := recorded()
 	s.hang(trio...)
 	s.declare("h1")
-	if err := must(New(nil, s.roster, s.spec)).Prove(t.Context(), s.Observed, nil); err == nil {
+	if err := must(New(nil, s.inventory, s.spec)).Prove(t.Context(), s.Observed, nil); err == nil {
 		t.Error("the proof passes, so the state would forget members that never left")
 	}
 }
@@ -350,12 +352,9 @@ func TestRule7RestoreIsOneShot(t *testing.T) {
 	t.Run("it makes a new CA and token", func(t *testing.T) {
 		s := recorded()
 		s.askRestore("first")
-		r := must(New(nil, s.roster, s.spec)).review(s.Observed)
-		before := r.lineage
-		r.restore()
-		if r.lineage.CA == before.CA || r.lineage.Token == before.Token {
-			t.Errorf("the restore goes from %+v to %+v", before, r.lineage)
-		}
+		d := must(New(nil, s.inventory, s.spec)).diff(s.Observed)
+		assert.Assert(t, d.wantedIdentity.CA != d.identity.CA)
+		assert.Assert(t, d.wantedIdentity.Token != d.identity.Token)
 	})
 }
 
@@ -368,15 +367,15 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		{
 			"replacing every member at once is refused",
 			func(s *scene) { s.bare("h4", "h5", "h6"); s.declare("h4", "h5", "h6") },
-			append(parting(trio...), stranded),
+			append(leavingWarnings(trio...), stranded),
 			nil,
 		},
 		{"so is removing the only one that they have loaded", func(s *scene) { knowsOnlyH1(s); s.declare("h2", "h3") },
-			append(parting("h1"), stranded), nil},
+			append(leavingWarnings("h1"), stranded), nil},
 		{
 			"one that they know is enough",
 			func(s *scene) { knowsOnlyH1(s); s.declare("h1", "h3") },
-			parting("h2"),
+			leavingWarnings("h2"),
 			lines("h2: remove from etcd's member list"),
 		},
 		{

@@ -10,8 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -56,8 +60,8 @@ func must[T any](value T, err error) T {
 // scene is the recorded cluster of h1, h2 and h3, for a test to tamper with.
 type scene struct {
 	Observed
-	roster inventory.Inventory
-	spec   Spec
+	inventory inventory.Inventory
+	spec      Spec
 }
 
 var trio = []string{"h1", "h2", "h3"}
@@ -68,7 +72,7 @@ func recorded() *scene {
 		panic(err)
 	}
 	marker := must(inventory.ReadMarker(s.on("h1"), host.RoleEtcd))
-	s.roster = inventory.Inventory{
+	s.inventory = inventory.Inventory{
 		Name: marker.Name, ID: marker.ID, Owner: marker.Owner, Hosts: hosts(trio...), Stored: hosts(trio...),
 		Declared: func(string) inventory.Declaration { return marker.Declared },
 	}
@@ -78,7 +82,7 @@ func recorded() *scene {
 }
 
 func (s *scene) compare() converge.Plan {
-	return must(New(nil, s.roster, s.spec)).Compare(s.Observed)
+	return must(New(nil, s.inventory, s.spec)).Compare(s.Observed)
 }
 
 func (s *scene) on(name string) host.Snapshot { return s.Hosts[address(name)] }
@@ -132,12 +136,14 @@ func (s *scene) install(name, version string) {
 }
 
 // outdate makes the member run with settings that are no longer on its disk.
-func (s *scene) outdate(name string) { s.on(name).Units[unit].Loaded[envPath] = "another checksum" }
+func (s *scene) outdate(name string) {
+	s.on(name).Units[store.Unit].Loaded[envPath] = "another checksum"
+}
 
 // hang leaves the process running. As in etcd, nobody gives the member list once the quorum is gone.
 func (s *scene) hang(names ...string) {
 	for _, name := range names {
-		s.status(name, func(st *Status) { *st = Status{HasLog: st.HasLog} })
+		s.status(name, func(st *Status) { *st = Status{HasWAL: st.HasWAL} })
 	}
 	serving, voters := 0, 0
 	for _, st := range s.Members {
@@ -153,7 +159,7 @@ func (s *scene) hang(names ...string) {
 
 func (s *scene) stop(names ...string) {
 	for _, name := range names {
-		s.on(name).Units[unit] = host.Unit{Active: "inactive", Sub: "dead", FileState: "enabled"}
+		s.on(name).Units[store.Unit] = host.Unit{Active: "inactive", Sub: "dead", FileState: "enabled"}
 		s.facts(name, func(f *host.Facts) { f.Listeners = nil })
 	}
 	s.hang(names...)
@@ -162,7 +168,7 @@ func (s *scene) stop(names ...string) {
 func (s *scene) wipe(names ...string) {
 	s.stop(names...)
 	for _, name := range names {
-		s.status(name, func(st *Status) { st.HasLog = false })
+		s.status(name, func(st *Status) { st.HasWAL = false })
 		edit(s.on(name).Dirs, s.spec.DataDir, func(d *host.Dir) { d.Entries = nil })
 	}
 }
@@ -176,14 +182,14 @@ func (s *scene) cut(name string) {
 func (s *scene) maintain(name string) {
 	s.wipe(name)
 	delete(s.Hosts, address(name))
-	s.roster.Hosts[slices.Index(trio, name)].Maintenance = true
+	s.inventory.Hosts[slices.Index(trio, name)].Maintenance = true
 }
 
 func (s *scene) list(peer store.Peer) {
 	s.everyStatus(func(st *Status) { st.Peers = append(st.Peers, peer) })
 }
 
-func (s *scene) delist(name string) {
+func (s *scene) removePeer(name string) {
 	s.everyStatus(
 		func(st *Status) {
 			st.Peers = slices.DeleteFunc(st.Peers, func(p store.Peer) bool { return p.Name == name })
@@ -214,31 +220,33 @@ func bareHost(like host.Snapshot, name string) host.Snapshot {
 	}
 }
 
-func (s *scene) declare(names ...string) { s.roster.Hosts = hosts(names...) }
+func (s *scene) declare(names ...string) { s.inventory.Hosts = hosts(names...) }
 
 // forget makes the apply a create, as when the state is lost or was never written.
-func (s *scene) forget() { s.roster.Stored, s.roster.ID, s.roster.Owner = nil, "new-id", "new-owner" }
+func (s *scene) forget() {
+	s.inventory.Stored, s.inventory.ID, s.inventory.Owner = nil, "new-id", "new-owner"
+}
 
-func (s *scene) retune() { s.spec.Tuning.LogLevel, s.roster.HostConfigChanged = "debug", true }
+func (s *scene) retune() { s.spec.Tuning.LogLevel, s.inventory.HostConfigChanged = "debug", true }
 
 func (s *scene) upgrade() {
-	s.spec.Version, s.roster.HostConfigChanged = compat.MustParse("3.6.18"), true
+	s.spec.Version, s.inventory.HostConfigChanged = compat.MustParse("3.6.18"), true
 }
 
 // askRestore names a snapshot of the recorded cluster.
 func (s *scene) askRestore(id string) {
-	s.Snapshot = SnapshotInfo{
+	s.Snapshot = snapshot.Info{
 		Size:    40 * host.MiB,
 		Version: compat.MustParse("3.6.0"),
 		HasData: true,
 		Record:  new(*recorded().Members[address("h1")].Record),
 	}
-	for _, snapshot := range s.Hosts {
-		if snapshot.Down == nil {
-			snapshot.Dirs[restoreDir] = snapshot.Dirs[s.spec.DataDir]
+	for _, seen := range s.Hosts {
+		if seen.Down == nil {
+			seen.Dirs[restoreDir] = seen.Dirs[s.spec.DataDir]
 		}
 	}
-	s.spec.Restore, s.roster.HostConfigChanged = &Restore{ID: id, Snapshot: "snapshot.db"}, true
+	s.spec.Restore, s.inventory.HostConfigChanged = &Restore{ID: id, Snapshot: "snapshot.db"}, true
 }
 
 // release takes the control plane away.
@@ -273,18 +281,11 @@ func check(t *testing.T, outcomes []outcome) {
 			for _, f := range plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning) {
 				findings = append(findings, labels[f.Severity]+f.Line())
 			}
-			same(t, "findings", findings, want.findings)
+			assert.DeepEqual(t, findings, want.findings, cmpopts.EquateEmpty())
 			if len(plan.WithSeverity(converge.Refusal)) == 0 {
-				same(t, "steps", plan.StepNames(), want.steps)
+				assert.DeepEqual(t, plan.StepNames(), want.steps, cmpopts.EquateEmpty())
 			}
 		})
-	}
-}
-
-func same(t *testing.T, what string, got, want []string) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("%s:\n  %s\nwant:\n  %s", what, strings.Join(got, "\n  "), strings.Join(want, "\n  "))
 	}
 }
 
@@ -299,8 +300,8 @@ func each(format string, names ...string) []string {
 	return texts
 }
 
-// parting is the warning about hosts that leave a cluster which a control plane uses.
-func parting(names ...string) []string {
+// leavingWarnings are those about hosts that leave a cluster which a control plane uses.
+func leavingWarnings(names ...string) []string {
 	return each(
 		`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", and are deleted once the others are proved to have them`,
 		names...)

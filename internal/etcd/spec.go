@@ -1,13 +1,13 @@
 // Package etcd says what an etcd cluster should look like on its hosts, and how to get there.
-// Start with Compare, which lists the phases in order.
+// Start with phases.go, which lists the procedure, and diff.go, which computes its input.
 package etcd
 
 import (
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
 )
 
 // Kind is the resource type, as markers record it.
@@ -21,7 +21,7 @@ type Spec struct {
 	Tuning                                      Tuning
 	ExtraEnv                                    map[string]string
 	RenewBefore                                 time.Duration
-	Backup                                      *Backup
+	Backup                                      *backup.Spec
 	// FormerBackupDir is the folder of the backup block in state, which this apply may change or take out.
 	FormerBackupDir string
 	// Restore is set only for an apply whose plan showed the restore's ID changing.
@@ -34,14 +34,6 @@ type Tuning struct {
 	SnapshotCount, QuotaBackendBytes, MaxRequestBytes *int64
 	MaxSnapshots, MaxWALs                             *int64
 	CompactionRetention, Metrics, LogLevel            string
-}
-
-// Backup is a timer on each member.
-type Backup struct {
-	Interval     time.Duration
-	Directory    string
-	Keep         int
-	AfterCommand string
 }
 
 // Restore names a snapshot: a file on the member called Host, or else on the machine that runs Terraform.
@@ -58,32 +50,6 @@ func (r Restore) String() string {
 	return "the snapshot " + r.Snapshot + " on " + r.Host
 }
 
-var (
-	envName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
-	// managedEnv covers the settings that would change a member's identity, trust or place on disk.
-	managedEnv = regexp.MustCompile(
-		`^ETCDCTL_|^ETCD_(NAME|DATA_DIR|WAL_DIR|CONFIG_FILE|FORCE_NEW_CLUSTER|DISCOVERY.*|` +
-			`INITIAL_(CLUSTER.*|ADVERTISE_PEER_URLS)|LISTEN_(CLIENT|CLIENT_HTTP|PEER|METRICS)_URLS|ADVERTISE_CLIENT_URLS|` +
-			`(PEER_)?(CERT_FILE|KEY_FILE|TRUSTED_CA_FILE|CLIENT_CERT_AUTH|AUTO_TLS))$`,
-	)
-)
-
-// CheckExtraEnv judges the name of an extra_env variable.
-func CheckExtraEnv(name string) error {
-	switch {
-	case !envName.MatchString(name):
-		return fmt.Errorf("%q is not a variable's name; for the flag --some-flag, write ETCD_SOME_FLAG", name)
-	case managedEnv.MatchString(name):
-		return fmt.Errorf("%s is managed by Slipway", name)
-	}
-	for _, setting := range (Tuning{}).variables() {
-		if setting.name == name {
-			return fmt.Errorf("%s has an attribute of its own: set %s", name, setting.attribute)
-		}
-	}
-	return nil
-}
-
 // Check judges the two timers together, as etcd does at start.
 func (t Tuning) Check() error {
 	const ratio = 5
@@ -95,16 +61,13 @@ func (t Tuning) Check() error {
 		heartbeat = *t.HeartbeatInterval
 	}
 	if election < ratio*heartbeat {
-		return fmt.Errorf(
-			"election_timeout (%d ms) must be at least %d times heartbeat_interval (%d ms)",
-			election,
-			ratio,
-			heartbeat,
-		)
+		const text = "election_timeout (%d ms) must be at least %d times heartbeat_interval (%d ms)"
+		return fmt.Errorf(text, election, ratio, heartbeat)
 	}
 	return nil
 }
 
+// tunable is a typed setting: its attribute, its variable, and its value, which is empty when unset.
 type tunable struct{ attribute, name, value string }
 
 func (t Tuning) variables() []tunable {

@@ -5,14 +5,14 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"reflect"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
-	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
@@ -65,7 +65,7 @@ func (m etcdModel) Describe() adapter.Description {
 		Schema:           etcdSchema(),
 		HostsAttribute:   "members",
 		VersionAttribute: "version",
-		FixedAttributes:  []string{"data_dir", "client_port", "peer_port"},
+		FixedAttributes:  etcd.FixedAttributes,
 		RefInputs:        []string{"name", "version", "members", "client_port", "restore"},
 	}
 }
@@ -74,9 +74,7 @@ func (m etcdModel) Hosts() adapter.HostMap { return m.Members }
 
 func (m etcdModel) spec() etcd.Spec {
 	spec := etcd.Spec{
-		Version: check.ParsedVersion(
-			m.Version,
-		),
+		Version:     check.ParsedVersion(m.Version),
 		DataDir:     cmp.Or(m.DataDir, defaultDataDir),
 		ExtraEnv:    m.ExtraEnv,
 		RenewBefore: check.ParsedDuration(m.RenewBefore),
@@ -98,12 +96,9 @@ func (m etcdModel) spec() etcd.Spec {
 		},
 	}
 	if b := m.Backup; b != nil {
-		spec.Backup = &etcd.Backup{
-			Interval: cmp.Or(
-				check.ParsedDuration(b.Interval),
-				24*time.Hour,
-			),
-			Directory:    cmp.Or(b.Directory, etcd.DefaultBackupDir),
+		spec.Backup = &backup.Spec{
+			Interval:     cmp.Or(check.ParsedDuration(b.Interval), 24*time.Hour),
+			Directory:    cmp.Or(b.Directory, store.DefaultBackupDir),
 			Keep:         int(cmp.Or(b.Keep, 7)),
 			AfterCommand: b.AfterCommand,
 		}
@@ -145,21 +140,19 @@ func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) 
 
 // restoring is true only in the apply whose plan shows the ID changing.
 func (m etcdModel) restoring(before *etcdModel) bool {
-	return m.Restore.ID != "" &&
-		(before == nil || m.Restore.ID != before.Restore.ID && m.Restore.ID != before.Ref.Settings[adapter.RestoreKey])
+	if before == nil {
+		return etcd.IsNewRestore(m.Restore.ID)
+	}
+	return etcd.IsNewRestore(m.Restore.ID, before.Restore.ID, before.Ref.Settings[adapter.RestoreKey])
 }
 
 func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
 	check.DataFolder(path.Root("data_dir"), m.DataDir, before != nil, diags)
 	restore := m.Restore.ID
 	if before != nil {
-		checkUpgrade(
-			"version",
-			check.ParsedVersion(before.Version),
-			check.ParsedVersion(m.Version),
-			compat.CheckEtcdUpgrade,
-			diags,
-		)
+		if err := etcd.Classify(before.spec(), m.spec()).VersionRefusal; err != nil {
+			diags.AddAttributeError(path.Root("version"), "This change of version is not possible", err.Error())
+		}
 		// Taking the block out afterwards must not look like another restore to the control plane.
 		restore = cmp.Or(restore, before.Ref.Settings[adapter.RestoreKey])
 	}
@@ -167,7 +160,8 @@ func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Dia
 		diags.AddAttributeWarning(
 			path.Root("restore"),
 			"This apply restores a snapshot",
-			"It saves a snapshot, stops the API servers and every member, moves their data aside, and takes the cluster back to "+m.Restore.Snapshot+
+			"It saves a snapshot, stops the API servers and every member, moves their data aside, "+
+				"and takes the cluster back to "+m.Restore.Snapshot+
 				". If the hosts record this id as done already, nothing is restored.",
 		)
 	}
@@ -181,27 +175,26 @@ func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Dia
 	}}
 }
 
-func (m etcdModel) Job(_ context.Context, b adapter.JobRequest[etcdModel]) (adapter.Job, error) {
-	connector, roster, before := b.Connector, b.Inventory, b.Before
+func (m etcdModel) Job(_ context.Context, request adapter.JobRequest[etcdModel]) (adapter.Job, error) {
 	spec := m.spec()
-	if m.restoring(before) {
+	if m.restoring(request.Before) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
 		spec.Restore.Confirmed = os.Getenv(etcd.ConfirmRestoreVariable) == m.Restore.ID
 		if m.Restore.Host == "" {
-			var err error
-			if spec.Restore.Snapshot, err = remote.ExpandHome(m.Restore.Snapshot); err != nil {
+			expanded, err := remote.ExpandHome(m.Restore.Snapshot)
+			if err != nil {
 				return adapter.Job{}, err
 			}
+			spec.Restore.Snapshot = expanded
 		}
 	}
-	if before != nil {
-		stored := before.spec()
-		stored.RenewBefore = spec.RenewBefore
-		roster.HostConfigChanged = !reflect.DeepEqual(stored, spec)
+	if request.Before != nil {
+		stored := request.Before.spec()
+		request.Inventory.HostConfigChanged = etcd.Classify(stored, spec).HostConfigChanged
 		if stored.Backup != nil {
 			spec.FormerBackupDir = stored.Backup.Directory
 		}
 	}
-	system, err := etcd.New(connector, roster, spec)
+	system, err := etcd.New(request.Connector, request.Inventory, spec)
 	return adapter.NewJob(system, system.ID), err
 }

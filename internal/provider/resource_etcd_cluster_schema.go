@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -98,7 +99,7 @@ func etcdSchema() schema.Schema {
 						check.DurationBetween("10s", "744h"),
 					),
 					"directory": setting(
-						"Where they go. Default: `"+etcd.DefaultBackupDir+"`.",
+						"Where they go. Default: `"+store.DefaultBackupDir+"`.",
 						check.String(check.NotTemporary),
 						check.String(check.Folder),
 					),

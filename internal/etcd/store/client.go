@@ -30,7 +30,10 @@ func etcdctl(port int, args ...string) host.Script {
 // It does not wait for a member that is not running.
 func query(name string, port int, args ...string) host.Probe {
 	ask := etcdctl(port, append([]string{"--command-timeout=3s", "-w", "json"}, args...)...)
-	return host.ProbeScript(name, "exec 2>/dev/null\nsystemctl is-active -q etcd || exit\nask() {\n"+ask+"}\nask || ask")
+	return host.ProbeScript(
+		name,
+		"exec 2>/dev/null\nsystemctl is-active -q etcd || exit\nask() {\n"+ask+"}\nask || ask",
+	)
 }
 
 func (c Client) run(ctx context.Context, args ...string) (string, error) {

@@ -1,4 +1,4 @@
-package etcd
+package snapshot
 
 import (
 	"bytes"
@@ -66,15 +66,15 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 	} {
 		temporary := t.TempDir()
 		t.Setenv("TMPDIR", temporary)
-		got, err := openSnapshot(t.Context(), name, bytes.NewReader(content))
+		got, err := open(t.Context(), name, bytes.NewReader(content))
 		if err != nil {
 			t.Fatalf("%s %v", name, err)
 		}
 		if !got.HasData || got.Record.Name != "prod" || got.Version.Minor != 6 ||
 			got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(snapshot)) {
-			t.Errorf("%s gives %+v", name, got.SnapshotInfo)
+			t.Errorf("%s gives %+v", name, got.Info)
 		}
-		if !bytes.Equal(must(io.ReadAll(got.reader())), snapshot) {
+		if !bytes.Equal(must(io.ReadAll(got.Reader())), snapshot) {
 			t.Errorf("%s is not sent as a plain snapshot", name)
 		}
 		if left := must(os.ReadDir(temporary)); len(left) > 0 {
@@ -84,13 +84,10 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 }
 
 func TestASnapshotWithOnlySlipwaysKeysHasNoData(t *testing.T) {
-	got, err := openSnapshot(
-		t.Context(),
-		"etcd.db",
-		bytes.NewReader(withChecksum(database(t, [2]string{"/slipway/proof", "x"}))),
-	)
+	content := withChecksum(database(t, [2]string{store.KeyPrefix + "proof", "x"}))
+	got, err := open(t.Context(), "etcd.db", bytes.NewReader(content))
 	if err != nil || got.HasData || got.Record != nil {
-		t.Errorf("got %+v, %v", got.SnapshotInfo, err)
+		t.Errorf("got %+v, %v", got.Info, err)
 	}
 }
 
@@ -114,8 +111,15 @@ func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
 		"a read that fails":        {io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errors.New("lost"))), "cannot be read: lost"},
 		"cut short/member/snap/db": {bytes.NewReader(data[:3*os.Getpagesize()]), errCutShort.Error()},
 	} {
-		if _, err := openSnapshot(t.Context(), name, c.source); fmt.Sprint(err) != c.want {
+		if _, err := open(t.Context(), name, c.source); fmt.Sprint(err) != c.want {
 			t.Errorf("%s: got %v, want %s", name, err, c.want)
 		}
 	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

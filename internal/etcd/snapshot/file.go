@@ -1,4 +1,6 @@
-package etcd
+// Package snapshot reads and checks a snapshot of etcd for a restore.
+// Its errors are the rest of a sentence that starts with the name of the file.
+package snapshot
 
 import (
 	"bufio"
@@ -27,8 +29,8 @@ import (
 // largestSnapshot is eight times the largest database that etcd recommends.
 const largestSnapshot = 64 * host.GiB
 
-// SnapshotInfo is what a snapshot holds.
-type SnapshotInfo struct {
+// Info is what a snapshot holds.
+type Info struct {
 	// Problem says why the file cannot be restored, as the rest of a sentence that starts with its name.
 	Problem string
 	// Size and SHA256 are those of the snapshot without any compression.
@@ -41,46 +43,58 @@ type SnapshotInfo struct {
 	Record  *store.Record
 }
 
-// snapshotFile is a checked copy of a snapshot, on the machine that runs Terraform.
+// Contents names the control plane that the snapshot holds.
+func (s Info) Contents() string {
+	if s.Record == nil || s.Record.Released {
+		return "no control plane"
+	}
+	return fmt.Sprintf("the control plane %q, at Kubernetes %s", s.Record.Name, s.Record.Version)
+}
+
+// File is a checked copy of a snapshot, on the machine that runs Terraform.
 // Every member is sent this copy, so what is restored is what was checked.
-type snapshotFile struct {
-	SnapshotInfo
+type File struct {
+	Info
 	file *os.File
 }
 
-func (s snapshotFile) reader() io.Reader { return io.NewSectionReader(s.file, 0, s.Size) }
+// IsOpen reports whether there is a file.
+func (s File) IsOpen() bool { return s.file != nil }
 
-// openSnapshot copies and checks a snapshot. The copy is deleted when ctx ends.
-func openSnapshot(ctx context.Context, name string, source io.Reader) (snapshotFile, error) {
+// Reader reads the snapshot from its start, without any compression.
+func (s File) Reader() io.Reader { return io.NewSectionReader(s.file, 0, s.Size) }
+
+// open copies and checks a snapshot. The copy is deleted when ctx ends.
+func open(ctx context.Context, name string, source io.Reader) (File, error) {
 	file, err := os.CreateTemp("", "slipway-snapshot-")
 	if err != nil {
-		return snapshotFile{}, err
+		return File{}, err
 	}
 	context.AfterFunc(ctx, func() {
 		_ = file.Close()
 		_ = os.Remove(file.Name())
 	})
-	snapshot := snapshotFile{file: file}
+	snapshot := File{file: file}
 	// A member's own database is a snapshot but for the checksum at the end.
 	isDatabase := strings.HasSuffix(filepath.ToSlash(name), "/member/snap/db")
 	// bbolt closes the file that it is given, so it gets a second handle.
 	database, err := os.Open(file.Name())
 	if err != nil {
-		return snapshotFile{}, err
+		return File{}, err
 	}
 	defer database.Close()
 	// The copy holds the cluster's keys. Without a name it cannot outlive a kill. Windows refuses this.
 	_ = os.Remove(file.Name())
 
 	if err := snapshot.copyFrom(source, isDatabase); err != nil {
-		return snapshotFile{}, err
+		return File{}, err
 	}
 	return snapshot, snapshot.inspect(database)
 }
 
 var errCutShort = errors.New("is cut short or damaged: it does not end in its own checksum")
 
-func (s *snapshotFile) copyFrom(source io.Reader, addChecksum bool) error {
+func (s *File) copyFrom(source io.Reader, addChecksum bool) error {
 	content, err := decompress(source)
 	if err != nil {
 		return err
@@ -97,7 +111,8 @@ func (s *snapshotFile) copyFrom(source io.Reader, addChecksum bool) error {
 	}
 	whole := sha256.New()
 	copies := io.MultiWriter(s.file, whole)
-	if s.Size, err = io.Copy(copies, io.LimitReader(content, largestSnapshot+1)); err != nil {
+	s.Size, err = io.Copy(copies, io.LimitReader(content, largestSnapshot+1))
+	if err != nil {
 		return describeReadError(err)
 	}
 	if s.Size > largestSnapshot {
@@ -137,8 +152,8 @@ func describeReadError(err error) error {
 }
 
 // verifyChecksum checks the last 32 bytes, which are the SHA-256 of all that comes before.
-func (s *snapshotFile) verifyChecksum() error {
-	content, sum := s.reader(), sha256.New()
+func (s *File) verifyChecksum() error {
+	content, sum := s.Reader(), sha256.New()
 	if _, err := io.CopyN(sum, content, s.Size-sha256.Size); err != nil {
 		return describeReadError(err)
 	}
@@ -149,7 +164,7 @@ func (s *snapshotFile) verifyChecksum() error {
 }
 
 // inspect reads the database.
-func (s *snapshotFile) inspect(file *os.File) (err error) {
+func (s *File) inspect(file *os.File) (err error) {
 	// bbolt trusts its file, and a member's own database has no checksum that would have shown damage.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -157,8 +172,8 @@ func (s *snapshotFile) inspect(file *os.File) (err error) {
 			err = fmt.Errorf("is damaged: %v", cause)
 		}
 	}()
-	open := func(string, int, os.FileMode) (*os.File, error) { return file, nil }
-	database, err := bbolt.Open(file.Name(), 0, &bbolt.Options{ReadOnly: true, OpenFile: open})
+	openFile := func(string, int, os.FileMode) (*os.File, error) { return file, nil }
+	database, err := bbolt.Open(file.Name(), 0, &bbolt.Options{ReadOnly: true, OpenFile: openFile})
 	if err != nil {
 		return fmt.Errorf("is damaged: %w", err)
 	}
@@ -179,7 +194,7 @@ func (s *snapshotFile) inspect(file *os.File) (err error) {
 }
 
 // readRevision is called for each write that the snapshot remembers, the oldest first.
-func (s *snapshotFile) readRevision(_, stored []byte) error {
+func (s *File) readRevision(_, stored []byte) error {
 	var entry mvccpb.KeyValue
 	if err := proto.Unmarshal(stored, &entry); err != nil {
 		return fmt.Errorf("is damaged: %w", err)

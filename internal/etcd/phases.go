@@ -1,0 +1,62 @@
+package etcd
+
+import (
+	"slices"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// phases is the procedure for a create, a change and a repair.
+//
+// Members that are down are configured and started at once. Every later phase disturbs a member that runs, or needs
+// a quorum, so it waits until the earlier ones have no work, and is then decided on a fresh observation.
+var phases = []converge.Phase[*diff]{
+	{Name: "check ownership", Plan: checkOwnership, StopIf: isNotOurs},
+	{Name: "undo an interrupted restore", If: hasInterruptedRestore, Plan: undoRestore, StopIf: always},
+	{Name: "refuse former members", If: seesOnlyFormerMembers, Plan: refuseFormerMembers, StopIf: always},
+	{Name: "check new hosts", Plan: checkNewHosts},
+	{Name: "check extra_env", Plan: checkIgnoredVariables},
+	{Name: "check the restore", If: isRestoring, Plan: checkRestore},
+	// The next observation finds the restored members stopped, and the phases below start them.
+	{Name: "restore", If: isRestoring, Plan: restore, StopIf: always},
+	{Name: "check the data", Plan: checkData},
+	{Name: "configure members", Plan: configureMembers},
+	{Name: "start stopped members", Plan: startMembers},
+	{Name: "restart unhealthy members", Gate: converge.AfterEarlierWork, Plan: restartUnhealthy},
+	{Name: "add or remove one member", If: isBootstrapped, Gate: converge.AfterEarlierWork, Plan: changeMembers},
+	{Name: "restart one outdated member", Gate: converge.AfterEarlierWork, Plan: restartOutdated},
+	// After the restarts, so that a raised quota is in force.
+	{Name: "clear alarms", Gate: converge.AfterEarlierWork, Plan: clearAlarms},
+	{Name: "repair backups", Gate: converge.AfterEarlierWork, Plan: repairBackups},
+}
+
+// destroyPhases is the procedure for a destroy.
+var destroyPhases = []converge.Phase[*diff]{
+	{Name: "check ownership", Plan: checkOwnership, StopIf: isNotOurs},
+	{Name: "check that no control plane uses it", Plan: checkUnused},
+	{Name: "remove every member", Plan: destroyMembers},
+}
+
+// Compare implements converge.System.
+func (c *Cluster) Compare(o Observed) converge.Plan {
+	d := c.diff(o)
+	if d.Deleting() {
+		return converge.PlanPhases(destroyPhases, d)
+	}
+	plan := converge.PlanPhases(phases, d)
+	// Any phase may be the first to start the new version. The snapshot is not a phase itself, because the
+	// observation does not show that it was taken, so the phases that wait for earlier work would wait for good.
+	if d.beginsUpgrade() && !plan.Idle() {
+		plan.Stages = slices.Insert(plan.Stages, 0, []converge.Step{d.snapshotBeforeUpgradeStep()})
+	}
+	return plan
+}
+
+func checkOwnership(d *diff) converge.Plan { return converge.Plan{Findings: d.Findings} }
+
+func always(*diff) bool                  { return true }
+func isNotOurs(d *diff) bool             { return d.Disowned || d.Outdated }
+func isRestoring(d *diff) bool           { return d.restoring }
+func isBootstrapped(d *diff) bool        { return !d.bootstrapping }
+func hasInterruptedRestore(d *diff) bool { return d.interruptedRestore != nil }
+func seesOnlyFormerMembers(d *diff) bool { return !d.restoring && len(d.formerMembers()) > 0 }
