@@ -62,10 +62,7 @@ func TestAKubeconfigIsRefused(t *testing.T) {
 			_, err := Target{
 				KubeconfigPath: inHome(t, c.content) + c.suffix,
 				Context:        c.context,
-			}.Connect(
-				t.Context(),
-				nil,
-			)
+			}.Connect(t.Context(), nil)
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want an error with %q", err, c.want)
 			}

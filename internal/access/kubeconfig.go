@@ -28,15 +28,10 @@ type Issuer struct {
 	Cluster, Server, AdminGroup string
 }
 
-// Issuer reads the CA on a control-plane host, or Karmada's in its cluster.
+// Issuer reads the CA on a control-plane host, or that of a nested API in its cluster.
 func (t Target) Issuer(ctx context.Context, connector *host.Connector) (Issuer, error) {
-	if k := t.Karmada; k != nil {
-		issuer := Issuer{Cluster: "karmada", Server: k.URL(), AdminGroup: k.AdminGroup}
-		outer, err := t.Host().Connect(ctx, connector)
-		if err == nil {
-			issuer.CA, err = k.Authority(ctx, outer, "ca")
-		}
-		return issuer, err
+	if t.Nested != nil {
+		return t.Nested.Issuer(ctx, t.Outer(), connector)
 	}
 	if t.Ref == nil {
 		return Issuer{}, errors.New("a cluster that is known by its kubeconfig has no CA that Slipway can read")

@@ -37,11 +37,7 @@ func TestGrant(t *testing.T) {
 		if issue(t, stable, half.Add(-time.Second).In(time.FixedZone("", 5*3600))).File != first.File {
 			t.Error("it changed early")
 		}
-		if next := issue(
-			t,
-			stable,
-			half,
-		); next.Client.Key == first.Client.Key ||
+		if next := issue(t, stable, half); next.Client.Key == first.Client.Key ||
 			!next.Expires.Equal(half.Add(lifetime)) {
 			t.Errorf("it was not renewed with a new key, and ends at %s", next.Expires)
 		}
@@ -56,11 +52,7 @@ func TestGrant(t *testing.T) {
 	t.Run("any other is new each time, with its whole life ahead", func(t *testing.T) {
 		fresh, now := stable, start.Add(time.Hour)
 		fresh.Stable = false
-		if first := issue(
-			t,
-			fresh,
-			now,
-		); first.Client.Key == issue(t, fresh, now).Client.Key ||
+		if first := issue(t, fresh, now); first.Client.Key == issue(t, fresh, now).Client.Key ||
 			!first.Expires.Equal(now.Add(lifetime)) {
 			t.Errorf("it repeats, or ends at %s", first.Expires)
 		}

@@ -3,22 +3,20 @@ package crds
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
 // holder names another owner of a CRD. One that nobody claims, as from a chart's crds folder, can be adopted.
 func (s *Set) holder(live *unstructured.Unstructured) string {
-	if release := live.GetAnnotations()[kube.ReleaseNameNote]; release != "" {
+	if release := live.GetAnnotations()[kube.ReleaseNameAnnotation]; release != "" {
 		return "the Helm release " + release
 	}
 	if owner := live.GetLabels()[access.OwnerLabel]; owner != "" && owner != s.Owner {
@@ -28,18 +26,18 @@ func (s *Set) holder(live *unstructured.Unstructured) string {
 }
 
 // claim says how this resource came by a CRD. Live is nil for one that it is about to make.
-func (s *Set) claim(live *unstructured.Unstructured) kube.Claim {
+func (s *Set) claim(live *unstructured.Unstructured) ownership.Claim {
 	switch {
 	case live == nil:
-		return kube.ClaimMade
+		return ownership.Made
 	case s.holder(live) != "":
-		return kube.ClaimForeign
-	case kube.RecordedClaim(live) != kube.ClaimUnknown:
-		return kube.RecordedClaim(live)
+		return ownership.Foreign
+	case ownership.RecordedClaim(live) != ownership.Unknown:
+		return ownership.RecordedClaim(live)
 	case live.GetLabels()[access.OwnerLabel] == s.Owner && !createdByAnother(live):
-		return kube.ClaimMade
+		return ownership.Made
 	}
-	return kube.ClaimAdopted
+	return ownership.Adopted
 }
 
 // createdByAnother tells who made a CRD that records no claim.
@@ -58,73 +56,10 @@ func createdByAnother(live *unstructured.Unstructured) bool {
 	})
 }
 
-// setOwner labels a CRD with its owner, or with none, and records the claim.
-func setOwner(ctx context.Context, client *kube.Client, name, owner string, claim kube.Claim) error {
-	label := "null"
-	if owner != "" {
-		label = fmt.Sprintf("%q", owner)
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s},"annotations":{%q:%q}}}`,
-		access.OwnerLabel, label, kube.ClaimAnnotation, claim)
-	_, err := collection(
-		client,
-	).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
-	return err
-}
-
-// losses lists the versions and fields that a live CRD has, and the wanted one lacks.
-func losses(wanted, live *unstructured.Unstructured) []string {
-	var lost []string
-	versions := typed(wanted).Spec.Versions
-	for _, was := range typed(live).Spec.Versions {
-		i := slices.IndexFunc(
-			versions,
-			func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == was.Name },
-		)
-		if i < 0 || was.Served && !versions[i].Served {
-			lost = append(lost, "the version "+was.Name)
-			continue
-		}
-		if was.Schema != nil && versions[i].Schema != nil {
-			for _, field := range lostFields("", was.Schema.OpenAPIV3Schema, versions[i].Schema.OpenAPIV3Schema) {
-				lost = append(lost, "the field "+field+" of "+was.Name)
-			}
-		}
-	}
-	return lost
-}
-
-// lostFields lists the fields that the API server would prune from stored objects under the new schema.
-func lostFields(path string, was, is *apiextensionsv1.JSONSchemaProps) []string {
-	if was == nil {
-		return nil
-	}
-	if is == nil {
-		return []string{path}
-	}
-	var lost []string
-	if keepsUnknownFields(was) && !keepsUnknownFields(is) {
-		lost = append(lost, path+".*")
-	}
-	for _, name := range slices.Sorted(maps.Keys(was.Properties)) {
-		field, has := is.Properties[name]
-		// The API server never prunes these.
-		builtIn := path == "" && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
-		if has {
-			lost = append(lost, lostFields(path+"."+name, new(was.Properties[name]), &field)...)
-		} else if !builtIn && !keepsUnknownFields(is) {
-			lost = append(lost, path+"."+name)
-		}
-	}
-	if was.Items != nil && is.Items != nil {
-		lost = append(lost, lostFields(path+"[]", was.Items.Schema, is.Items.Schema)...)
-	}
-	if was.AdditionalProperties != nil && is.AdditionalProperties != nil {
-		lost = append(lost, lostFields(path+".*", was.AdditionalProperties.Schema, is.AdditionalProperties.Schema)...)
-	}
-	return lost
-}
-
-func keepsUnknownFields(schema *apiextensionsv1.JSONSchemaProps) bool {
-	return schema.AdditionalProperties != nil || schema.XPreserveUnknownFields != nil && *schema.XPreserveUnknownFields
+// setOwner labels a CRD with its owner, or with none if that is nil, and records the claim.
+func setOwner(ctx context.Context, api kube.API, name string, owner *string, claim ownership.Claim) error {
+	return apply.SetMetadata(ctx, api, named(name), apply.Metadata{
+		Labels:      map[string]*string{access.OwnerLabel: owner},
+		Annotations: map[string]*string{ownership.ClaimAnnotation: new(string(claim))},
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
 const (
@@ -51,13 +52,6 @@ func Kinds(definitions []*unstructured.Unstructured) map[schema.GroupVersionKind
 	kinds := map[schema.GroupVersionKind]kube.Resource{}
 	for _, definition := range definitions {
 		spec := typed(definition).Spec
-		// apiextensions.k8s.io/v1beta1 can name its one version by itself.
-		if only, _, _ := unstructured.NestedString(definition.Object, "spec", "version"); only != "" {
-			spec.Versions = append(
-				spec.Versions,
-				apiextensionsv1.CustomResourceDefinitionVersion{Name: only, Served: true},
-			)
-		}
 		for _, version := range spec.Versions {
 			if version.Served {
 				kinds[schema.GroupVersionKind{Group: spec.Group, Version: version.Name, Kind: spec.Names.Kind}] =
@@ -68,41 +62,14 @@ func Kinds(definitions []*unstructured.Unstructured) map[schema.GroupVersionKind
 	return kinds
 }
 
-// CheckStored refuses to drop a version in which objects may still be stored. Live is nil for a new CRD.
-func CheckStored(wanted, live *unstructured.Unstructured) []converge.Finding {
-	if live == nil {
-		return nil
-	}
-	var refusals []converge.Finding
-	versions := typed(wanted).Spec.Versions
-	for _, stored := range typed(live).Status.StoredVersions {
-		if !slices.ContainsFunc(
-			versions,
-			func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == stored },
-		) {
-			refusals = append(refusals, converge.Finding{
-				Subject: kube.Title(
-					wanted,
-				),
-				Severity: converge.Refusal,
-				Text:     "would lose the version " + stored + ", which is still stored",
-				Next:     "keep that version until its objects have been rewritten in another, and it has been taken out of status.storedVersions",
-			})
-		}
-	}
-	return refusals
-}
-
-// Install applies the CRDs on the server's side, and waits until they can be used.
-func Install(ctx context.Context, client *kube.Client, definitions []*unstructured.Unstructured) error {
-	// A dry run of all first, so that one bad CRD does not leave the set half changed.
-	for _, dryRun := range [][]string{{metav1.DryRunAll}, nil} {
+// Install applies the CRDs, and waits until they can be used.
+func Install(ctx context.Context, api kube.API, definitions []*unstructured.Unstructured) error {
+	// A dry run of all comes first, so that one bad CRD does not leave the set half changed.
+	writes := []func(context.Context, kube.API, *unstructured.Unstructured) error{apply.DryRun, apply.Object}
+	for _, write := range writes {
 		var failures []error
 		for _, definition := range definitions {
-			options := metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true, DryRun: dryRun}
-			if _, err := collection(
-				client,
-			).Apply(ctx, definition.GetName(), kube.Declared(definition), options); err != nil {
+			if err := write(ctx, api, definition); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", definition.GetName(), err))
 			}
 		}
@@ -110,11 +77,11 @@ func Install(ctx context.Context, client *kube.Client, definitions []*unstructur
 			return err
 		}
 	}
-	return AwaitServed(ctx, client, definitions)
+	return awaitServed(ctx, api.Client, definitions)
 }
 
-// unestablished says why a CRD cannot be used, and whether waiting may help.
-func unestablished(live *unstructured.Unstructured) (why string, final bool) {
+// whyUnusable says why a CRD cannot be used, and whether waiting may help.
+func whyUnusable(live *unstructured.Unstructured) (why string, final bool) {
 	why = "is not Established"
 	for _, condition := range typed(live).Status.Conditions {
 		switch holds := condition.Status == apiextensionsv1.ConditionTrue; {
@@ -130,8 +97,8 @@ func unestablished(live *unstructured.Unstructured) (why string, final bool) {
 	return why, false
 }
 
-// AwaitServed returns when each CRD is Established, and discovery has each of its served versions.
-func AwaitServed(ctx context.Context, client *kube.Client, definitions []*unstructured.Unstructured) error {
+// awaitServed returns when each CRD is Established, and discovery has each of its served versions.
+func awaitServed(ctx context.Context, client *kube.Client, definitions []*unstructured.Unstructured) error {
 	pending := definitions
 	return converge.Await(ctx, waitLimit, func(ctx context.Context) error {
 		for ; len(pending) > 0; pending = pending[1:] {
@@ -139,9 +106,11 @@ func AwaitServed(ctx context.Context, client *kube.Client, definitions []*unstru
 			if err != nil {
 				return err
 			}
-			if why, final := unestablished(live); final {
+			why, final := whyUnusable(live)
+			if final {
 				return converge.Final(errors.New(live.GetName() + " " + why))
-			} else if why != "" {
+			}
+			if why != "" {
 				return errors.New(live.GetName() + " " + why)
 			}
 		}
@@ -156,31 +125,31 @@ func AwaitServed(ctx context.Context, client *kube.Client, definitions []*unstru
 }
 
 // UsageOf says whether a CRD has objects. That is unknown when none of its versions can be listed.
-func UsageOf(ctx context.Context, client *kube.Client, live *unstructured.Unstructured) kube.Usage {
+func UsageOf(ctx context.Context, client *kube.Client, live *unstructured.Unstructured) ownership.Usage {
 	if accepted := typed(live).Status.AcceptedNames; accepted.Plural == "" || accepted.Kind == "" {
-		return kube.Unused
+		return ownership.Unused
 	}
 	for kind, resource := range Kinds([]*unstructured.Unstructured{live}) {
 		found, err := client.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Plural)).
 			List(ctx, metav1.ListOptions{Limit: 1})
 		if err == nil && len(found.Items) > 0 {
-			return kube.InUse
+			return ownership.InUse
 		}
 		if err == nil {
-			return kube.Unused
+			return ownership.Unused
 		}
 	}
-	return kube.UsageUnknown
+	return ownership.UsageUnknown
 }
 
-func remove(ctx context.Context, client *kube.Client, catalog kube.Catalog, live *unstructured.Unstructured) error {
-	name := live.GetName()
-	if err := client.DeleteLive(ctx, catalog, live); err != nil {
+// remove deletes a CRD, and waits until it has gone.
+func remove(ctx context.Context, api kube.API, deletion ownership.Deletion) error {
+	if err := deletion.Delete(ctx, api); err != nil {
 		return err
 	}
 	return converge.Await(ctx, waitLimit, func(ctx context.Context) error {
-		_, err := collection(client).Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
+		live, err := api.Get(ctx, deletion.Live)
+		if live == nil && err == nil {
 			return nil
 		}
 		return errors.Join(err, errors.New("it is still there; one of its objects may have a finalizer"))

@@ -33,7 +33,8 @@ type contents struct {
 
 func (c *contents) add(name string, reader io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(reader, int64(mostBytes-c.size+1)))
-	if c.size += len(content); c.size > mostBytes {
+	c.size += len(content)
+	if c.size > mostBytes {
 		return fmt.Errorf("it is larger than the limit of %d MiB", mostBytes>>20)
 	}
 	if c.files == nil {
@@ -45,10 +46,8 @@ func (c *contents) add(name string, reader io.Reader) error {
 
 // isHidden is true of .git, and of the "._" twins that macOS puts in archives.
 func isHidden(name string) bool {
-	return slices.ContainsFunc(
-		strings.Split(path.Clean(name), "/"),
-		func(part string) bool { return strings.HasPrefix(part, ".") },
-	)
+	parts := strings.Split(path.Clean(name), "/")
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.HasPrefix(part, ".") })
 }
 
 func isManifest(name string) bool {
@@ -108,19 +107,20 @@ func (c *contents) addTree(tree fs.FS, root string) error {
 // addLink follows a link to a file, or to a folder that no link has led to yet.
 func (c *contents) addLink(tree fs.FS, name string) error {
 	target, err := fs.Stat(tree, name)
+	isTarget := func(seen fs.FileInfo) bool { return os.SameFile(seen, target) }
 	switch {
 	case err != nil:
 		return fmt.Errorf("the link %s leads nowhere: %w", name, err)
 	case !target.IsDir() && isManifest(name):
 		return c.addFile(tree, name)
-	case !target.IsDir() || slices.ContainsFunc(c.linked, func(seen fs.FileInfo) bool { return os.SameFile(seen, target) }):
+	case !target.IsDir() || slices.ContainsFunc(c.linked, isTarget):
 		return nil
 	}
 	c.linked = append(c.linked, target)
 	return c.addTree(tree, name)
 }
 
-// unpack goes by a file's content, and writes nothing to disk.
+// unpack reads a manifest, an archive or a chart, which it tells apart by content. It writes nothing to disk.
 func unpack(name string, content []byte) (found contents, err error) {
 	const tarMagicAt = 257
 	var stream io.Reader = bytes.NewReader(content)

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -21,6 +20,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
 // Source is a file, a folder, an archive or a chart: on this machine, at a URL, or in a repository.
@@ -45,7 +45,8 @@ func (s Source) AtURL() bool {
 	return strings.HasPrefix(s.Name, "https://") || strings.HasPrefix(s.Name, "http://")
 }
 
-// Load needs no cluster. What is not a CRD is passed over, so that a project's whole install manifest will do.
+// Load reads the CRDs, and needs no cluster.
+// What is not a CRD is passed over, so that a project's whole install manifest will do.
 func (s Source) Load(ctx context.Context, store *artifact.Store, library *chart.Library) (Bundle, error) {
 	var found contents
 	var err error
@@ -78,19 +79,10 @@ func (s Source) Load(ctx context.Context, store *artifact.Store, library *chart.
 }
 
 func (s Source) render(c *chart.Chart) (Bundle, error) {
-	opened, err := c.Open()
-	if err != nil {
-		return Bundle{}, err
-	}
 	var twice [2]Bundle
 	for i := range twice {
 		rendering, err := c.Render(chart.RenderOptions{
-			Release: chartutil.ReleaseOptions{
-				Name:      opened.Name(),
-				Namespace: cmp.Or(s.Namespace, "default"),
-				Revision:  1,
-				IsInstall: true,
-			},
+			Name: c.Name, Namespace: cmp.Or(s.Namespace, "default"), Revision: 1,
 			Values:  s.Values,
 			Catalog: kube.Catalog{GitVersion: compat.OfflineRendering.Tag()},
 		})
@@ -133,11 +125,12 @@ func gather(files map[string][]*unstructured.Unstructured) (Bundle, error) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		// What kubectl get adds would tie the CRD to the cluster that it came from.
 		definition := kube.Declared(byName[name])
-		for _, field := range []string{"namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		assigned := []string{"namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"}
+		for _, field := range assigned {
 			unstructured.RemoveNestedField(definition.Object, "metadata", field)
 		}
 		unstructured.RemoveNestedField(definition.Object, "metadata", "labels", access.OwnerLabel)
-		unstructured.RemoveNestedField(definition.Object, "metadata", "annotations", kube.ClaimAnnotation)
+		unstructured.RemoveNestedField(definition.Object, "metadata", "annotations", ownership.ClaimAnnotation)
 		bundle.Definitions = append(bundle.Definitions, definition)
 	}
 	return bundle, nil
@@ -152,7 +145,7 @@ func (b Bundle) Names() []string {
 	return names
 }
 
-// Digest changes with the CRDs, and not with their files' names, order or layout.
+// Digest is a checksum of the CRDs. It ignores their files' names, order and layout.
 func (b Bundle) Digest() string {
 	encoded, _ := json.Marshal(b.Definitions) // They were read from JSON.
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))

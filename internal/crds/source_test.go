@@ -105,13 +105,17 @@ func TestEveryFormOfASourceGivesTheSameCRDs(t *testing.T) {
 	check("a folder", "crds", folder)
 	check("a chart", "c", templated)
 	for what, content := range map[string]string{
-		"CRLF and a BOM": "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"), "bare CR": strings.ReplaceAll(both, "\n", "\r"), "UTF-16": utf16,
-		"no last newline": strings.TrimSpace(both), "empty documents": "---\n# none\n---\n" + dogs + "---\n---\n" + cats + "---\n",
-		"a directive, and ends of documents": "%YAML 1.1\n---\n" + cats + "...\n%YAML 1.2\n---\n" + dogs + "... # end\n",
-		"an end and no start":                cats + "...\n" + dogs,
-		"a List":                             "apiVersion: v1\nkind: List\nitems:\n" + indented(cats) + indented(dogs),
-		"kubectl's output":                   strings.ReplaceAll(both, "metadata:\n", "status: {storedVersions: [v0]}\nmetadata:\n  uid: abc\n  resourceVersion: '5'\n"),
-		"a tar archive":                      tarred, "a zip archive": zipped, "a packaged chart": packaged,
+		"CRLF and a BOM": "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"),
+		"bare CR":        strings.ReplaceAll(both, "\n", "\r"), "UTF-16": utf16,
+		"no last newline": strings.TrimSpace(both),
+		"empty documents": "---\n# none\n---\n" + dogs + "---\n---\n" + cats + "---\n",
+		"a directive, and ends of documents": "%YAML 1.1\n---\n" + cats + "...\n%YAML 1.2\n---\n" + dogs +
+			"... # end\n",
+		"an end and no start": cats + "...\n" + dogs,
+		"a List":              "apiVersion: v1\nkind: List\nitems:\n" + indented(cats) + indented(dogs),
+		"kubectl's output": strings.ReplaceAll(both, "metadata:\n", "status: {storedVersions: "+
+			"[v0]}\nmetadata:\n  uid: abc\n  resourceVersion: '5'\n"),
+		"a tar archive": tarred, "a zip archive": zipped, "a packaged chart": packaged,
 	} {
 		check(what, "f", map[string]string{"f": content})
 	}
@@ -125,18 +129,24 @@ func TestABadSourceSaysWhy(t *testing.T) {
 	bomb, _ := archives(t, map[string]string{"big.yaml": strings.Repeat("#", mostBytes+1)})
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(dogs + "  x: [")
 	for want, files := range map[string]map[string]string{
-		"utf16.yaml: document 1":              {"s/a.yaml": cats, "s/utf16.yaml": utf16},
-		"b.yaml: it holds NUL bytes":          {"s/a.yaml": cats, "s/b.yaml": utf16[2:]},
-		"document 2 looks like a CRD":         {"s": cats + "---\n" + strings.Replace(dogs, "kind:", "Kind:", 1)},
-		"b.yaml: document 1 looks like a CRD": {"s/a.yaml": cats, "s/b.yaml": strings.Replace(dogs, "apiVersion", "apiversion", 1)},
-		"no such file":                        {"other": cats},
-		"holds no CustomResourceDefinition":   {"s": "kind: Pod"},
-		"b.yaml: document 2":                  {"s/a.yaml": cats, "s/b.yaml": dogs + "---\nkind: CustomResourceDefinition\n  x: ["},
-		"defined twice, differently":          {"s/a.yaml": cats, "s/b.yaml": definition("cats", "v2")},
-		"is given twice":                      {"s": cats + dogs},
-		"unexpected EOF":                      {"s": tarred[:len(tarred)/2]},
-		"larger than the limit":               {"s": bomb},
-		"other CRDs each time":                {"s/Chart.yaml": "name: s\nversion: 1.0.0", "s/templates/a.yaml": definition("cats", "v{{ randAlpha 9 }}")},
+		"utf16.yaml: document 1":      {"s/a.yaml": cats, "s/utf16.yaml": utf16},
+		"b.yaml: it holds NUL bytes":  {"s/a.yaml": cats, "s/b.yaml": utf16[2:]},
+		"document 2 looks like a CRD": {"s": cats + "---\n" + strings.Replace(dogs, "kind:", "Kind:", 1)},
+		"b.yaml: document 1 looks like a CRD": {
+			"s/a.yaml": cats, "s/b.yaml": strings.Replace(dogs, "apiVersion", "apiversion", 1),
+		},
+		"no such file":                      {"other": cats},
+		"holds no CustomResourceDefinition": {"s": "kind: Pod"},
+		"b.yaml: document 2": {
+			"s/a.yaml": cats, "s/b.yaml": dogs + "---\nkind: CustomResourceDefinition\n  x: [",
+		},
+		"defined twice, differently": {"s/a.yaml": cats, "s/b.yaml": definition("cats", "v2")},
+		"is given twice":             {"s": cats + dogs},
+		"unexpected EOF":             {"s": tarred[:len(tarred)/2]},
+		"larger than the limit":      {"s": bomb},
+		"other CRDs each time": {
+			"s/Chart.yaml": "name: s\nversion: 1.0.0", "s/templates/a.yaml": definition("cats", "v{{ randAlpha 9 }}"),
+		},
 	} {
 		if _, err := load(t, "s", files, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -145,7 +155,8 @@ func TestABadSourceSaysWhy(t *testing.T) {
 }
 
 func TestAPatchIsNamedAndPassedOver(t *testing.T) {
-	patch := "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: cats.example.com}\nspec: {conversion: {strategy: Webhook}}"
+	patch := "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: " +
+		"cats.example.com}\nspec: {conversion: {strategy: Webhook}}"
 	got, err := load(t, "s", map[string]string{"s/cats.yaml": cats, "s/patch.yaml": patch}, nil)
 	if err != nil || len(got.Definitions) != 1 || !slices.Equal(got.Patches, []string{"patch.yaml"}) {
 		t.Errorf("got %v and the patches %v, %v", got.Names(), got.Patches, err)
@@ -169,11 +180,7 @@ func TestLinkedFoldersAreFollowed(t *testing.T) {
 	if err := os.RemoveAll(filepath.Join(dir, "shared")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := source.Load(
-		t.Context(),
-		nil,
-		nil,
-	); err == nil ||
+	if _, err := source.Load(t.Context(), nil, nil); err == nil ||
 		!strings.Contains(err.Error(), "the link linked leads nowhere") {
 		t.Errorf("a broken link gave %v", err)
 	}
@@ -193,11 +200,7 @@ func TestALocalFileIsHeldToItsChecksum(t *testing.T) {
 		_, err := Source{
 			Source: chart.Source{Name: filepath.Join(dir, c.name)},
 			SHA256: c.sum,
-		}.Load(
-			t.Context(),
-			nil,
-			nil,
-		)
+		}.Load(t.Context(), nil, nil)
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}

@@ -1,14 +1,11 @@
 package kube
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -32,7 +29,7 @@ type Resource struct {
 	Namespaced bool
 }
 
-// Discover records an API that is down in Failed, so that it does not stand in the way of all others.
+// Discover asks the cluster what it serves. An API that is down goes into Failed, and does not hide the others.
 func (c *Client) Discover() (Catalog, error) {
 	version, err := c.Discovery().ServerVersion()
 	if err != nil {
@@ -47,17 +44,15 @@ func (c *Client) Discover() (Catalog, error) {
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
 			if !strings.Contains(resource.Name, "/") {
-				catalog.Kinds[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)] = Resource{
-					resource.Name,
-					resource.Namespaced,
-				}
+				kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
+				catalog.Kinds[kind] = Resource{Plural: resource.Name, Namespaced: resource.Namespaced}
 			}
 		}
 	}
 	return catalog, nil
 }
 
-// Version is zero when the API server's cannot be read.
+// Version is the API server's version, or zero if that cannot be parsed.
 func (c Catalog) Version() compat.Version {
 	version, _ := compat.Find(c.GitVersion)
 	return version
@@ -79,9 +74,11 @@ func (c Catalog) CheckDiscovered(object *unstructured.Unstructured) error {
 }
 
 // DiscoveryAdvice is what to do about an error of CheckDiscovered.
-const DiscoveryAdvice = "bring that API back (see kubectl get apiservices); if it is gone for good, delete its APIService"
+const DiscoveryAdvice = "bring that API back (see kubectl get apiservices); if it is gone for good, " +
+	"delete its APIService"
 
-// Place gives an object the namespace in which it will live: the fallback if it names none, and none if its kind has none.
+// Place sets the namespace in which an object will live.
+// That is the fallback if the object names none, and none if its kind is not namespaced.
 func (c Catalog) Place(object *unstructured.Unstructured, fallback string) {
 	switch resource, served := c.Kinds[object.GroupVersionKind()]; {
 	case !served:
@@ -100,14 +97,9 @@ func (c Catalog) Unserved(object *unstructured.Unstructured) (why, next string) 
 	api, kind := object.GetAPIVersion(), object.GroupVersionKind()
 	why = fmt.Sprintf("uses %s, which this cluster (%s) does not serve", api, c.GitVersion)
 	if dropped, ok := compat.Dropped(api, kind.Kind); ok {
-		return fmt.Sprintf(
-				"%s: Kubernetes %d.%d dropped it for %s",
-				why,
-				dropped.In.Major,
-				dropped.In.Minor,
-				dropped.Replacement,
-			),
-			"take a release of it that uses " + dropped.Replacement
+		const text = ": Kubernetes %d.%d dropped it for %s"
+		why += fmt.Sprintf(text, dropped.In.Major, dropped.In.Minor, dropped.Replacement)
+		return why, "take a release of it that uses " + dropped.Replacement
 	}
 	for other := range c.Kinds {
 		if other.GroupKind() == kind.GroupKind() {
@@ -117,7 +109,8 @@ func (c Catalog) Unserved(object *unstructured.Unstructured) (why, next string) 
 	return why, "install the CRD or the API that defines " + kind.Kind + " first"
 }
 
-func (c Catalog) mapper() meta.RESTMapper {
+// Mapper maps the served kinds to their resources.
+func (c Catalog) Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind, resource := range c.Kinds {
 		scope := meta.RESTScopeRoot
@@ -137,18 +130,12 @@ func (c *Client) Collection(catalog Catalog, object *unstructured.Unstructured) 
 		Namespace(object.GetNamespace())
 }
 
-// Live returns nil only when the API says that there is no such object, or serves no such kind.
-func (c *Client) Live(
-	ctx context.Context,
-	catalog Catalog,
-	object *unstructured.Unstructured,
-) (*unstructured.Unstructured, error) {
-	if !catalog.Serves(object) || object.GetName() == "" {
-		return nil, catalog.CheckDiscovered(object)
-	}
-	live, err := c.Collection(catalog, object).Get(ctx, object.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return live, err
+// KarmadaCluster is the kind that only Karmada's own API serves.
+var KarmadaCluster = schema.GroupVersionKind{Group: "cluster.karmada.io", Version: "v1alpha1", Kind: "Cluster"}
+
+// IsKarmada reports whether workloads here are only templates, which run in member clusters.
+func (c Catalog) IsKarmada() bool {
+	_, served := c.Kinds[KarmadaCluster]
+	// The kind comes from an aggregated API server, which may be down while the rest of Karmada works.
+	return served || c.Failed[KarmadaCluster.GroupVersion()] != nil
 }

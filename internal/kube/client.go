@@ -1,4 +1,5 @@
-// Package kube works with a Kubernetes API: it applies, waits, drains and explains failures.
+// Package kube is the client of a Kubernetes API: it reads, drains and explains failures.
+// Its subpackages write objects (apply), wait for them (ready) and delete them (ownership).
 package kube
 
 import (
@@ -35,10 +36,13 @@ type Client struct {
 	http *http.Client
 }
 
-// New does not connect.
+// New makes a client. It does not connect.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout, config.UserAgent, config.WarningHandler = -1, requestLimit, "slipway", rest.NoWarnings{}
+	config.QPS = -1
+	config.Timeout = requestLimit
+	config.UserAgent = "slipway"
+	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return LimitResponses(next, maxResponseBytes) })
 	shared, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -109,7 +113,7 @@ func (c *Client) Secrets(ctx context.Context, namespace string, options metav1.L
 
 // SystemPods lists pods of kube-system.
 func (c *Client) SystemPods(ctx context.Context, options metav1.ListOptions) ([]corev1.Pod, error) {
-	return list[corev1.Pod](ctx, c.CoreV1().Pods(System).List, options)
+	return c.Pods(ctx, System, options)
 }
 
 // Close ends the client's idle connections.

@@ -3,11 +3,11 @@ package kube
 import (
 	"context"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Services lists those of every namespace.
@@ -17,11 +17,19 @@ func (c *Client) Services(ctx context.Context) ([]corev1.Service, error) {
 
 // ActivePods lists the pods of every namespace that have not ended.
 func (c *Client) ActivePods(ctx context.Context) ([]corev1.Pod, error) {
-	return list[corev1.Pod](
-		ctx,
-		c.CoreV1().Pods("").List,
-		metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"},
-	)
+	return c.Pods(ctx, "", metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+}
+
+// Pods lists a namespace's pods.
+func (c *Client) Pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
+	return list[corev1.Pod](ctx, c.CoreV1().Pods(namespace).List, options)
+}
+
+// ReplicaSets lists a namespace's ReplicaSets.
+func (c *Client) ReplicaSets(
+	ctx context.Context, namespace string, options metav1.ListOptions,
+) ([]appsv1.ReplicaSet, error) {
+	return list[appsv1.ReplicaSet](ctx, c.AppsV1().ReplicaSets(namespace).List, options)
 }
 
 // StorageClasses lists every one.
@@ -31,23 +39,15 @@ func (c *Client) StorageClasses(ctx context.Context) ([]storagev1.StorageClass, 
 
 // Claims lists a namespace's PersistentVolumeClaims.
 func (c *Client) Claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
-	return list[corev1.PersistentVolumeClaim](
-		ctx,
-		c.CoreV1().PersistentVolumeClaims(namespace).List,
-		metav1.ListOptions{},
-	)
+	claims := c.CoreV1().PersistentVolumeClaims(namespace)
+	return list[corev1.PersistentVolumeClaim](ctx, claims.List, metav1.ListOptions{})
 }
 
-// All lists the objects of a kind in a namespace. There are none of a kind that is not served.
-func (c *Client) All(
-	ctx context.Context,
-	catalog Catalog,
-	kind schema.GroupVersionKind,
-	namespace string,
-) ([]unstructured.Unstructured, error) {
-	shape := Named(kind, namespace, "")
-	if !catalog.Serves(shape) {
-		return nil, catalog.CheckDiscovered(shape)
+// Secret reads a Secret. It is empty, and has no name, when there is none.
+func (c *Client) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	secret, err := c.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &corev1.Secret{}, nil
 	}
-	return list[unstructured.Unstructured](ctx, c.Collection(catalog, shape).List, metav1.ListOptions{})
+	return secret, err
 }

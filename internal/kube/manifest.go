@@ -18,8 +18,8 @@ import (
 
 // The annotations by which Helm knows a release's objects.
 const (
-	ReleaseNameNote      = "meta.helm.sh/release-name"
-	ReleaseNamespaceNote = "meta.helm.sh/release-namespace"
+	ReleaseNameAnnotation      = "meta.helm.sh/release-name"
+	ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
 )
 
 // Documents splits YAML or JSON into its documents, whatever byte order mark and line ends it was saved with.
@@ -52,28 +52,23 @@ func Objects(text []byte) ([]*unstructured.Unstructured, error) {
 	}
 	var objects []*unstructured.Unstructured
 	for i, document := range documents {
-		var content any
-		if err := yaml.Unmarshal(document, &content); err != nil {
+		found, err := ObjectsOfDocument(document)
+		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
-		objects = append(objects, objectsIn(content)...)
+		objects = append(objects, found...)
 	}
 	return objects, nil
 }
 
-// CheckUnambiguous refuses two objects with no "---" between them, of which YAML would silently keep the second.
-func CheckUnambiguous(text []byte) error {
-	documents, err := Documents(text)
-	for i, document := range documents {
-		if len(topLevelKind.FindAll(document, 2)) > 1 {
-			return fmt.Errorf("document %d: kind is given twice; a line with --- may be missing", i+1)
-		}
-	}
-	return err
+// ObjectsOfDocument reads one of the results of Documents.
+func ObjectsOfDocument(document []byte) ([]*unstructured.Unstructured, error) {
+	var content any
+	err := yaml.Unmarshal(document, &content)
+	return objectsIn(content), err
 }
 
 var (
-	topLevelKind     = regexp.MustCompile(`(?m)^kind:`)
 	versionDirective = regexp.MustCompile(`(?m)^%YAML[ \t].*\n`)
 	documentEnd      = regexp.MustCompile(`(?m)^\.\.\.([ \t]+(#.*)?)?$`)
 )
@@ -108,7 +103,8 @@ func dropNulls(value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, field := range value {
-			if dropNulls(field); field == nil {
+			dropNulls(field)
+			if field == nil {
 				delete(value, key)
 			}
 		}
@@ -124,7 +120,7 @@ func Title(object *unstructured.Unstructured) string {
 	return object.GetKind() + " " + path.Join(object.GetNamespace(), object.GetName())
 }
 
-// Is tells a kind from another group's kind of the same name.
+// Is reports whether the object has the kind, in that API group.
 func Is(object *unstructured.Unstructured, group, kind string) bool {
 	return object.GetKind() == kind && object.GroupVersionKind().Group == group
 }
@@ -134,4 +130,21 @@ func As[Typed any](fields map[string]any) Typed {
 	var typed Typed
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &typed)
 	return typed
+}
+
+// RunsPods reports whether the object is a pod, or makes them.
+func RunsPods(object *unstructured.Unstructured) bool {
+	switch object.GetKind() {
+	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet":
+		return object.GroupVersionKind().Group == "apps"
+	}
+	return Is(object, "", "Pod") || Is(object, "batch", "Job")
+}
+
+// WithAnnotation returns the declared part of a manifest, with one more annotation.
+func WithAnnotation(object *unstructured.Unstructured, key, value string) *unstructured.Unstructured {
+	marked := Declared(object)
+	// This fails only for malformed metadata, which the API rejects.
+	_ = unstructured.SetNestedField(marked.Object, value, "metadata", "annotations", key)
+	return marked
 }

@@ -45,20 +45,18 @@ func PodProblem(pod corev1.Pod) string {
 	return string(pod.Status.Phase)
 }
 
-// ailing picks the container that a pod's trouble is most likely with.
-func ailing(pod corev1.Pod) (container corev1.ContainerStatus, restarted bool) {
-	all := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-	if i := slices.IndexFunc(
-		all,
-		func(c corev1.ContainerStatus) bool { return !c.Ready || c.RestartCount > 0 },
-	); i >= 0 {
-		return all[i], all[i].RestartCount > 0
+// TroubledContainer picks the container that a pod's trouble is most likely with.
+func TroubledContainer(pod corev1.Pod) (container corev1.ContainerStatus, restarted bool) {
+	for _, candidate := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if !candidate.Ready || candidate.RestartCount > 0 {
+			return candidate, candidate.RestartCount > 0
+		}
 	}
 	return container, false
 }
 
-// warnings returns an object's last few.
-func (c *Client) warnings(ctx context.Context, object metav1.Object) []string {
+// WarningEvents returns an object's last few warnings. It gives none if they cannot be read.
+func (c *Client) WarningEvents(ctx context.Context, object metav1.Object) []string {
 	const mostEvents = 3
 	events, err := list[corev1.Event](ctx, c.CoreV1().Events(object.GetNamespace()).List,
 		metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
@@ -75,33 +73,23 @@ func (c *Client) warnings(ctx context.Context, object metav1.Object) []string {
 // ExplainPod gathers a pod's state, its last warnings and the end of its log. It gives what it can get.
 func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 	const logLines = 6
-	container, restarted := ailing(pod)
+	container, restarted := TroubledContainer(pod)
 	state := "is running"
 	if restarted {
 		state = "has restarted"
 	}
-	lines := []string{
-		fmt.Sprintf(
-			"pod %s/%s on %s: %s",
-			pod.Namespace,
-			pod.Name,
-			cmp.Or(pod.Spec.NodeName, "no node"),
-			cmp.Or(PodProblem(pod), state),
-		),
-	}
+	node := cmp.Or(pod.Spec.NodeName, "no node")
+	lines := []string{fmt.Sprintf("pod %s/%s on %s: %s", pod.Namespace, pod.Name, node, cmp.Or(PodProblem(pod), state))}
 	if ended := container.LastTerminationState.Terminated; ended != nil {
-		lines = append(
-			lines,
-			fmt.Sprintf("%s last exited with status %d (%s)", container.Name, ended.ExitCode, ended.Reason),
-		)
+		exit := fmt.Sprintf("%s last exited with status %d (%s)", container.Name, ended.ExitCode, ended.Reason)
+		lines = append(lines, exit)
 	}
-	lines = append(lines, c.warnings(ctx, &pod)...)
+	lines = append(lines, c.WarningEvents(ctx, &pod)...)
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil && pod.Spec.NodeName == "" {
-			if claim, err := c.CoreV1().
-				PersistentVolumeClaims(pod.Namespace).
-				Get(ctx, source.ClaimName, metav1.GetOptions{}); err == nil {
-				lines = append(lines, c.warnings(ctx, claim)...)
+			claims := c.CoreV1().PersistentVolumeClaims(pod.Namespace)
+			if claim, err := claims.Get(ctx, source.ClaimName, metav1.GetOptions{}); err == nil {
+				lines = append(lines, c.WarningEvents(ctx, claim)...)
 			}
 		}
 	}
@@ -123,7 +111,8 @@ func (c *Client) ExplainPod(ctx context.Context, pod corev1.Pod) string {
 // maxLogBytes bounds what is read of a pod's log.
 const maxLogBytes = 16 << 10
 
-// readLog gives what it can get. It leaves out a line that was cut short, since half a secret cannot be redacted.
+// readLog returns as much of a log as it can get.
+// It leaves out a line that was cut short, since half a secret cannot be redacted.
 func (c *Client) readLog(ctx context.Context, pod corev1.Pod, options *corev1.PodLogOptions) string {
 	stream, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 	if err != nil {
@@ -142,15 +131,14 @@ func (c *Client) readLog(ctx context.Context, pod corev1.Pod, options *corev1.Po
 	return log
 }
 
-// ExplainSystemPods explains the first few pods of kube-system that are in trouble, on the node (or any, given none) or for DNS.
+// ExplainSystemPods explains the first few pods of kube-system that are in trouble.
+// Given a node, it takes only the pods on that node, and those of DNS.
 func (c *Client) ExplainSystemPods(ctx context.Context, node string) string {
 	const mostPods = 4
 	selections := []metav1.ListOptions{{}}
 	if node != "" {
 		selections = []metav1.ListOptions{
-			{
-				FieldSelector: "spec.nodeName=" + node,
-			},
+			{FieldSelector: "spec.nodeName=" + node},
 			{FieldSelector: "spec.nodeName!=" + node, LabelSelector: "k8s-app=kube-dns"},
 		}
 	}
@@ -166,7 +154,7 @@ func (c *Client) ExplainSystemPods(ctx context.Context, node string) string {
 	return text
 }
 
-// Restart replaces a Deployment's pods, which unlike a rollout changes no object, and waits until they have gone.
+// Restart deletes a Deployment's pods, and waits until they have gone. Unlike a rollout, it changes no object.
 func (c *Client) Restart(ctx context.Context, namespace, deployment string) error {
 	const goneWithin = 2 * time.Minute
 	pods, err := c.podsOf(ctx, namespace, deployment)
@@ -182,7 +170,7 @@ func (c *Client) Restart(ctx context.Context, namespace, deployment string) erro
 	return err
 }
 
-// ExplainDeployment explains one of its pods, healthy or not.
+// ExplainDeployment explains one of a Deployment's pods, healthy or not.
 func (c *Client) ExplainDeployment(ctx context.Context, namespace, deployment string) string {
 	if pods, _ := c.podsOf(ctx, namespace, deployment); len(pods) > 0 {
 		return "\n" + c.ExplainPod(ctx, pods[0])
@@ -196,11 +184,11 @@ func (c *Client) podsOf(ctx context.Context, namespace, deployment string) ([]co
 		return nil, err
 	}
 	selection := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(live.Spec.Selector)}
-	sets, err := list[appsv1.ReplicaSet](ctx, c.AppsV1().ReplicaSets(namespace).List, selection)
+	sets, err := c.ReplicaSets(ctx, namespace, selection)
 	if err != nil {
 		return nil, err
 	}
-	pods, err := list[corev1.Pod](ctx, c.CoreV1().Pods(namespace).List, selection)
+	pods, err := c.Pods(ctx, namespace, selection)
 	// Someone else's pod may have the same labels.
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		return !slices.ContainsFunc(sets, func(set appsv1.ReplicaSet) bool {

@@ -13,13 +13,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/slipway/terraform-provider-slipway/internal/apps"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada/hub"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/backing"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/karmada"
-	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
-	"github.com/slipway/terraform-provider-slipway/internal/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -120,14 +120,14 @@ func (m listingModel) needs() (releases []artifact.Spec, files, images []string)
 	for _, addon := range m.Addons {
 		switch v := check.ParsedVersion(cmp.Or(m.Karmada, "1.18.2")); addon {
 		case "kuboard":
-			images = append(images, kuboard.DefaultImage, backing.DefaultImage)
+			images = append(images, kuboard.DefaultImage, apps.DefaultEtcdImage)
 		case "karmada":
 			files, images = append(
 				files,
-				karmada.CRDsURL(v),
+				hub.CRDsURL(v),
 			), append(
 				images,
-				karmada.Images(v, check.ParsedVersion(karmada.DefaultKubernetes))...)
+				hub.Images(v, check.ParsedVersion(hub.DefaultKubernetes))...)
 		case "kubecube":
 			files, images = append(files, kubecube.DefaultChart), append(images, kubecube.Images()...)
 		}

@@ -49,14 +49,14 @@ func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 			),
 		),
 		"user": setting(
-			"The user's name. It needs `groups`. Default: `admin`.",
-			check.String(check.Filled),
-			groupsCheck{},
+			"The user's name. It needs `groups`. Default: `admin`.", check.String(check.Filled), groupsCheck{},
 		),
 		"groups": sourceschema.ListAttribute{
 			Optional:    true,
 			ElementType: types.StringType,
-			MarkdownDescription: "The user's groups; `[]` for none. Default, without `user`: the control plane's or Karmada's `admin_group`, which is `cluster-admin` through a binding that can be revoked. " +
+			MarkdownDescription: "The user's groups; `[]` for none. Default, without `user`: " +
+				"the control plane's or Karmada's `admin_group`, " +
+				"which is `cluster-admin` through a binding that can be revoked. " +
 				"`system:masters` cannot be revoked.",
 			Validators: []validator.List{
 				listvalidator.NoNullValues(),
@@ -64,11 +64,11 @@ func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 			},
 		},
 		"lifetime": setting(
-			"How long the certificate lasts. Default: `"+lifetime+"`.",
-			check.DurationBetween("1m", "87600h"),
+			"How long the certificate lasts. Default: `"+lifetime+"`.", check.DurationBetween("1m", "87600h"),
 		),
 		"server": setting(
-			"The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, or else the first API server that is ready; or Karmada's `url`.",
+			"The API's URL, whose name must be in its certificate. Default: `control_plane_endpoint`, "+
+				"or else the first API server that is ready; or Karmada's `url`.",
 			check.String(check.ServerURL),
 		),
 		"kubeconfig": sourceschema.StringAttribute{
@@ -95,16 +95,15 @@ func (groupsCheck) Description(context.Context) string         { return "" }
 func (groupsCheck) MarkdownDescription(context.Context) string { return "" }
 
 func (groupsCheck) ValidateString(
-	_ context.Context,
-	request validator.StringRequest,
-	response *validator.StringResponse,
+	_ context.Context, request validator.StringRequest, response *validator.StringResponse,
 ) {
 	if !request.ConfigValue.IsNull() && !request.ConfigValue.IsUnknown() &&
 		adapter.AttributesOf(request.Config.Raw)["groups"].IsNull() {
 		response.Diagnostics.AddAttributeError(
 			path.Root("groups"),
 			"A named user needs groups",
-			"Set groups = [] for a user who gets rights only through bindings of your own, or name the admin_group for an administrator.",
+			"Set groups = [] for a user who gets rights only through bindings of your own, "+
+				"or name the admin_group for an administrator.",
 		)
 	}
 }
@@ -147,7 +146,8 @@ func issueKubeconfig(
 	}
 	for name, value := range map[string]string{
 		"kubeconfig": issued.File, "host": issued.Server, "cluster_ca_certificate": issued.CA,
-		"client_certificate": issued.Client.Cert, "client_key": issued.Client.Key, "expires_at": issued.Expires.UTC().Format(time.RFC3339),
+		"client_certificate": issued.Client.Cert, "client_key": issued.Client.Key,
+		"expires_at": issued.Expires.UTC().Format(time.RFC3339),
 	} {
 		diags.Append(set(ctx, path.Root(name), value)...)
 	}
@@ -156,25 +156,23 @@ func issueKubeconfig(
 type kubeconfigSource struct{ source }
 
 func (*kubeconfigSource) Metadata(
-	_ context.Context,
-	_ datasource.MetadataRequest,
-	response *datasource.MetadataResponse,
+	_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse,
 ) {
 	response.TypeName = "slipway_kubeconfig"
 }
 
 func (*kubeconfigSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = sourceschema.Schema{
-		MarkdownDescription: "A kubeconfig that stays the same from plan to plan, until half of its lifetime has passed. " +
-			"**Its key is stored in state and in saved plans**, which nothing else of Slipway's does: prefer the ephemeral resource.",
+		MarkdownDescription: "A kubeconfig that stays the same from plan to plan, " +
+			"until half of its lifetime has passed. " +
+			"**Its key is stored in state and in saved plans**, which nothing else of Slipway's does: " +
+			"prefer the ephemeral resource.",
 		Attributes: kubeconfigAttributes(storedLifetime),
 	}
 }
 
 func (s *kubeconfigSource) Read(
-	ctx context.Context,
-	request datasource.ReadRequest,
-	response *datasource.ReadResponse,
+	ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse,
 ) {
 	issueKubeconfig(ctx, &s.Configured, request.Config, true, response.State.SetAttribute, &response.Diagnostics)
 }
@@ -182,17 +180,13 @@ func (s *kubeconfigSource) Read(
 type ephemeralKubeconfig struct{ adapter.Configured }
 
 func (*ephemeralKubeconfig) Metadata(
-	_ context.Context,
-	_ ephemeral.MetadataRequest,
-	response *ephemeral.MetadataResponse,
+	_ context.Context, _ ephemeral.MetadataRequest, response *ephemeral.MetadataResponse,
 ) {
 	response.TypeName = "slipway_kubeconfig"
 }
 
 func (e *ephemeralKubeconfig) Configure(
-	_ context.Context,
-	request ephemeral.ConfigureRequest,
-	_ *ephemeral.ConfigureResponse,
+	_ context.Context, request ephemeral.ConfigureRequest, _ *ephemeral.ConfigureResponse,
 ) {
 	e.SetSession(request.ProviderData)
 }
@@ -208,9 +202,7 @@ func (*ephemeralKubeconfig) Schema(_ context.Context, _ ephemeral.SchemaRequest,
 }
 
 func (e *ephemeralKubeconfig) Open(
-	ctx context.Context,
-	request ephemeral.OpenRequest,
-	response *ephemeral.OpenResponse,
+	ctx context.Context, request ephemeral.OpenRequest, response *ephemeral.OpenResponse,
 ) {
 	issueKubeconfig(ctx, &e.Configured, request.Config, false, response.Result.SetAttribute, &response.Diagnostics)
 }

@@ -4,27 +4,51 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
-func siteOf[M any](b adapter.JobRequest[M], r adapter.InCluster) access.Scope {
-	site := access.Scope{Target: accessTarget(r.Cluster), Connector: b.Connector, Owner: b.Inventory.Owner, Intent: b.Intent}
-	site.UID, _, _ = strings.Cut(r.ID, "/")
-	return site
+// scopeOf is the cluster that a resource lives in.
+func scopeOf[M any](request adapter.JobRequest[M], r adapter.InCluster) access.Scope {
+	scope := access.Scope{
+		Target: accessTarget(r.Cluster), Connector: request.Connector, Owner: request.Inventory.Owner,
+		Intent: request.Intent,
+	}
+	if scope.Intent == access.Repair && request.Config == nil {
+		scope.Intent = access.Refresh
+	}
+	scope.UID, _, _ = strings.Cut(r.ID, "/")
+	return scope
 }
 
-// otherSiteOf is for a resource that spans two clusters. Its ID has the second one's UID after the first's.
-func otherSiteOf[M any](b adapter.JobRequest[M], r adapter.InCluster, other adapter.Target) access.Scope {
+// reportRefusals adds an error for each refusal whose attributes are known.
+func reportRefusals(refusals []apps.Refusal, planned adapter.Attributes, diags *diag.Diagnostics) {
+	for _, refusal := range refusals {
+		if !planned.Known(refusal.RestsOn...) {
+			continue
+		}
+		at := path.Empty()
+		for name := range strings.SplitSeq(refusal.Attribute, ".") {
+			at = at.AtName(name)
+		}
+		diags.AddAttributeError(at, refusal.Summary, refusal.Detail)
+	}
+}
+
+// otherScopeOf is for a resource that spans two clusters. Its ID has the second one's UID after the first's.
+func otherScopeOf[M any](request adapter.JobRequest[M], r adapter.InCluster, other adapter.Target) access.Scope {
 	_, rest, _ := strings.Cut(r.ID, "/")
-	return siteOf(b, adapter.InCluster{Common: adapter.Common{ID: rest}, Cluster: other})
+	return scopeOf(request, adapter.InCluster{Common: adapter.Common{ID: rest}, Cluster: other})
 }
 
 func valuesAttribute(description string) schema.ListAttribute {
@@ -44,23 +68,21 @@ func valuesAttribute(description string) schema.ListAttribute {
 
 func repositoryAttribute() schema.Attribute {
 	return setting(
-		"The `https://` or `oci://` URL of the chart's repository. Credentials go in the provider's `helm_repository` block.",
+		"The `https://` or `oci://` URL of the chart's repository. "+
+			"Credentials go in the provider's `helm_repository` block.",
 		check.String(chart.CheckRepository),
 	)
 }
 
 func chartVersionAttribute() schema.Attribute {
 	return setting(
-		"The chart's exact version. Required for a chart from a repository.",
-		check.String(chart.CheckVersion),
+		"The chart's exact version. Required for a chart from a repository.", check.String(chart.CheckVersion),
 	)
 }
 
 func waitAttribute() schema.StringAttribute {
 	return defaulted(
-		"5m",
-		"How long pods may take to become ready, and each hook to end.",
-		check.DurationBetween("1s", "12h"),
+		"5m", "How long pods may take to become ready, and each hook to end.", check.DurationBetween("1s", "12h"),
 	)
 }
 

@@ -15,3 +15,9 @@ func TestKubeCubesOriginKeepsItsForm(t *testing.T) {
 	model.ChartDigest = "digest"
 	assert.Equal(t, model.spec(&adapter.Session{}, nil).Origin, "digest 2  ")
 }
+
+func TestAReleasesOriginKeepsItsForm(t *testing.T) {
+	model := releaseModel{Repository: "https://example.com", Chart: "web", Version: "1.2.3", SecretVersion: 2}
+	assert.Equal(t, model.origin(), "https://example.com web 1.2.3 2")
+	assert.Equal(t, releaseModel{Chart: "./web", ChartDigest: "digest"}.origin(), "digest 0")
+}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
@@ -72,14 +73,15 @@ func accessTarget(t adapter.Target) access.Target {
 		target.Ref = new(clusterRef(t.Ref))
 	}
 	if s := t.Settings; t.Kind == adapter.KarmadaKind {
-		target.Karmada = &access.Karmada{
+		ref := karmada.Ref{
 			Namespace:  s[karmadaNamespaceKey],
 			Address:    s[karmadaAddressKey],
 			AdminGroup: s[karmadaAdminsKey],
 			Version:    check.ParsedVersion(s[karmadaVersionKey]),
 		}
-		target.Karmada.APIPort, _ = strconv.Atoi(s[karmadaPortKey])
-		target.Karmada.TunnelPort, _ = strconv.Atoi(s[tunnelPortKey])
+		ref.APIPort, _ = strconv.Atoi(s[karmadaPortKey])
+		ref.TunnelPort, _ = strconv.Atoi(s[tunnelPortKey])
+		target.Nested = ref
 	}
 	return target
 }

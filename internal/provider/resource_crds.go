@@ -38,13 +38,15 @@ func (m crdsModel) Title() string { return filepath.Base(m.Source) }
 
 func (crdsModel) Describe() adapter.Description {
 	return adapter.Description{Kind: crds.Kind, ParentAttribute: "cluster", AllowsKarmada: true, Schema: schema.Schema{
-		MarkdownDescription: "CustomResourceDefinitions, applied on the server's side, and Established before anything that takes this resource's `ref`.",
-		Blocks:              map[string]schema.Block{},
+		MarkdownDescription: "CustomResourceDefinitions, applied on the server's side, " +
+			"and Established before anything that takes this resource's `ref`.",
+		Blocks: map[string]schema.Block{},
 		Attributes: map[string]schema.Attribute{
 			"source": schema.StringAttribute{
 				Required:   true,
 				Validators: []validator.String{check.String(check.Filled)},
-				MarkdownDescription: "A YAML or JSON file, a folder of them, a `.tar.gz`, `.tar` or `.zip` archive, the URL of such a file, or a chart as " +
+				MarkdownDescription: "A YAML or JSON file, a folder of them, a `.tar.gz`, `.tar` or `.zip` archive, " +
+					"the URL of such a file, or a chart as " +
 					"`slipway_helm_release` takes it. Objects other than CRDs are passed over.",
 			},
 			"sha256":     checksumAttribute("The checksum of what the URL holds. Required for a URL."),
@@ -89,9 +91,7 @@ func (m crdsModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) 
 		diags.AddAttributeError(path.Root("source"), "Invalid source", err.Error())
 	case m.source().AtURL() && m.SHA256 == "":
 		diags.AddAttributeError(
-			path.Root("sha256"),
-			"A URL needs a checksum",
-			"Set sha256 to what sha256sum prints for the file.",
+			path.Root("sha256"), "A URL needs a checksum", "Set sha256 to what sha256sum prints for the file.",
 		)
 	case !m.source().AtURL() && m.SHA256 != "":
 		diags.AddAttributeError(path.Root("sha256"), "A checksum is only for a URL", "Leave sha256 out.")
@@ -103,10 +103,7 @@ func (crdsModel) Plan(*crdsModel, adapter.Attributes, *diag.Diagnostics) adapter
 }
 
 func (m crdsModel) Derive(
-	ctx context.Context,
-	s *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	ctx context.Context, s *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	if !s.Ready() || !planned.Known("source", "sha256", "repository", "version", "values", "namespace") {
 		return map[string]attr.Value{"names": types.ListUnknown(types.StringType), "digest": types.StringUnknown()}
@@ -128,21 +125,23 @@ func (m crdsModel) Derive(
 	return map[string]attr.Value{"names": names, "digest": types.StringValue(bundle.Digest())}
 }
 
-func (m crdsModel) Job(ctx context.Context, b adapter.JobRequest[crdsModel]) (adapter.Job, error) {
-	set := &crds.Set{Scope: siteOf(b, m.InCluster), Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
-	if b.Before != nil {
-		set.Stored = b.Before.Names
+func (m crdsModel) Job(ctx context.Context, request adapter.JobRequest[crdsModel]) (adapter.Job, error) {
+	set := &crds.Set{Scope: scopeOf(request, m.InCluster), Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
+	if request.Before != nil {
+		set.Stored = request.Before.Names
 	}
-	if b.Intent != access.Delete {
-		bundle, err := m.source().Load(ctx, b.Session.Artifacts, b.Session.Charts)
+	if request.Intent != access.Delete {
+		bundle, err := m.source().Load(ctx, request.Session.Artifacts, request.Session.Charts)
 		if err == nil && bundle.Digest() != m.Digest {
 			err = errors.New("the source has changed since the plan was made: plan again")
 		}
 		// A refresh has the old attributes, whose source may have been edited or moved by now. The plan will show that.
-		if set.Unread = err != nil; !set.Unread {
-			set.Wanted = bundle.Definitions
-		} else if b.Config != nil {
+		if err != nil && set.Intent.HasConfig() {
 			return adapter.Job{}, err
+		}
+		set.SourceChanged = err != nil
+		if err == nil {
+			set.Wanted = bundle.Definitions
 		}
 	}
 	return adapter.NewInClusterJob(m.InCluster, "crds", set, func(last crds.Observed) string { return last.UID }), nil

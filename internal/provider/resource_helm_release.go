@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
@@ -54,7 +54,8 @@ func (m releaseModel) Title() string { return m.Namespace + "/" + m.Name }
 
 func (releaseModel) Describe() adapter.Description {
 	secretValues := valuesAttribute(
-		"More YAML values, laid over `values`. They are stored only in Helm's record, a Secret, and are hidden in messages.",
+		"More YAML values, laid over `values`. They are stored only in Helm's record, a Secret, " +
+			"and are hidden in messages.",
 	)
 	secretValues.WriteOnly, secretValues.Sensitive = true, true
 	return adapter.Description{
@@ -65,12 +66,13 @@ func (releaseModel) Describe() adapter.Description {
 		ImportInCluster:         importRelease,
 		SecretsVersionAttribute: "secret_values_wo_version",
 		Schema: schema.Schema{
-			MarkdownDescription: "A Helm release that is checked against the cluster before anything is made, and whose live objects are watched for drift.",
+			MarkdownDescription: "A Helm release that is checked against the cluster before anything is made, " +
+				"and whose live objects are watched for drift.",
 			Attributes: map[string]schema.Attribute{
 				"name": schema.StringAttribute{
 					Required:            true,
 					MarkdownDescription: "The release's name. It cannot change.",
-					Validators:          []validator.String{check.String(chartutil.ValidateReleaseName)},
+					Validators:          []validator.String{check.String(release.CheckName)},
 				},
 				"namespace": defaulted(
 					"default",
@@ -78,9 +80,10 @@ func (releaseModel) Describe() adapter.Description {
 					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
 				),
 				"chart": schema.StringAttribute{
-					Required:            true,
-					Validators:          []validator.String{check.String(check.Filled)},
-					MarkdownDescription: "A folder or an archive; a name in `repository`; `ALIAS/NAME` from `helm repo list`; an `oci://` reference; or an archive's URL.",
+					Required:   true,
+					Validators: []validator.String{check.String(check.Filled)},
+					MarkdownDescription: "A folder or an archive; a name in `repository`; " +
+						"`ALIAS/NAME` from `helm repo list`; an `oci://` reference; or an archive's URL.",
 				},
 				"repository": repositoryAttribute(),
 				"version":    chartVersionAttribute(),
@@ -89,24 +92,22 @@ func (releaseModel) Describe() adapter.Description {
 				),
 				"secret_values_wo":         secretValues,
 				"secret_values_wo_version": secretsVersionAttribute("`secret_values_wo`"),
-				"create_namespace": defaultedFlag(
-					true,
-					"Make the namespace if it is missing. It is never deleted.",
-				),
+				"create_namespace": defaultedFlag(true, "Make the namespace if it is missing. "+
+					"It is never deleted."),
 				"wait": defaultedFlag(
 					true,
-					"Wait until workloads are ready and Jobs have completed. Without it, readiness is not drift either.",
+					"Wait until workloads are ready and Jobs have completed. Without it, "+
+						"readiness is not drift either.",
 				),
 				"wait_timeout": waitAttribute(),
 				"hooks":        defaultedFlag(true, "Run the chart's hooks."),
 				"skip_crds":    defaultedFlag(false, "Leave the chart's `crds` folders alone."),
 				"max_history":  defaultedNumber(10, "How many revisions Helm keeps.", 2, 1000),
-				"chart_digest": output(
-					"A checksum of a local chart's files, by which an edit shows in the plan.",
-				),
+				"chart_digest": output("A checksum of a local chart's files, by which an edit shows in the plan."),
 			},
 			Blocks: map[string]schema.Block{"ignore": schema.ListNestedBlock{
-				MarkdownDescription: "Fields or whole objects that are not drift, and that a repair leaves alone. An upgrade still writes them.",
+				MarkdownDescription: "Fields or whole objects that are not drift, and that a repair leaves alone. " +
+					"An upgrade still writes them.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 					"kind": setting(
 						"Only objects of this kind, such as `Deployment`.",
@@ -115,9 +116,11 @@ func (releaseModel) Describe() adapter.Description {
 					"namespace": setting("Only objects in this namespace.", check.String(check.Filled)),
 					"name":      setting("Only objects of this name.", check.String(check.Filled)),
 					"fields": schema.ListAttribute{
-						Optional:            true,
-						ElementType:         types.StringType,
-						MarkdownDescription: "Fields as `drift` spells them, such as `spec.template.spec.containers[web].image`, each with all that is below it. Default: the whole object.",
+						Optional:    true,
+						ElementType: types.StringType,
+						MarkdownDescription: "Fields as `drift` spells them, " +
+							"such as `spec.template.spec.containers[web].image`, each with all that is below it. " +
+							"Default: the whole object.",
 						Validators: []validator.List{
 							listvalidator.SizeAtLeast(1),
 							listvalidator.NoNullValues(),
@@ -152,10 +155,7 @@ func (releaseModel) Plan(*releaseModel, adapter.Attributes, *diag.Diagnostics) a
 }
 
 func (m releaseModel) Derive(
-	ctx context.Context,
-	_ *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	ctx context.Context, _ *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	return map[string]attr.Value{
 		"chart_digest": chartDigest(ctx, m.source(), planned.Known("chart", "repository", "version"), diags),
@@ -178,7 +178,8 @@ func chartDigest(ctx context.Context, source chart.Source, known bool, diags *di
 	return types.StringValue(loaded.Digest())
 }
 
-// plannedChart refuses a local chart that is no longer the one that was planned. Offline, the folder has the archives that are at URLs.
+// plannedChart refuses a local chart that is no longer the one that was planned.
+// Offline, the folder has the archives that are at URLs.
 func plannedChart(s *adapter.Session, source chart.Source, digest string) func(context.Context) (*chart.Chart, error) {
 	return func(ctx context.Context) (*chart.Chart, error) {
 		if s.ImageSources.Offline && strings.HasPrefix(source.Name, "https://") {
@@ -196,20 +197,25 @@ func plannedChart(s *adapter.Session, source chart.Source, digest string) func(c
 	}
 }
 
-func (m releaseModel) Job(_ context.Context, b adapter.JobRequest[releaseModel]) (adapter.Job, error) {
+// origin is part of the settings digest on the release's record, so its form must not change.
+func (m releaseModel) origin() string {
+	return fmt.Sprint(cmp.Or(m.ChartDigest, m.Repository+" "+m.Chart+" "+m.Version), " ", m.SecretVersion)
+}
+
+func (m releaseModel) Job(_ context.Context, request adapter.JobRequest[releaseModel]) (adapter.Job, error) {
 	values, err := chart.ParseValues(m.Values...)
 	if err != nil {
 		return adapter.Job{}, err
 	}
-	origin := m.ChartDigest
-	if origin == "" {
-		origin = m.Repository + " " + m.Chart + " " + m.Version
-	}
 	spec := release.Spec{
-		Name:            m.Name,
-		Namespace:       m.Namespace,
-		Origin:          fmt.Sprint(origin, " ", m.SecretVersion),
-		Values:          values,
+		Name:      m.Name,
+		Namespace: m.Namespace,
+		Origin:    m.origin(),
+		Values:    values,
+		Chart:     plannedChart(request.Session, m.source(), m.ChartDigest),
+		Secret: func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
+			return chart.ParseValues(request.Config.SecretValues...)
+		},
 		Imported:        m.Chart == "",
 		CreateNamespace: m.CreateNamespace,
 		Wait:            m.Wait,
@@ -221,21 +227,10 @@ func (m releaseModel) Job(_ context.Context, b adapter.JobRequest[releaseModel])
 	for _, rule := range m.Ignore {
 		spec.Ignore = append(spec.Ignore, release.Ignore(rule))
 	}
-	if b.Config != nil {
-		spec.Inputs = &release.Inputs{
-			Chart: plannedChart(b.Session, m.source(), m.ChartDigest),
-			Secret: func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
-				return chart.ParseValues(b.Config.SecretValues...)
-			},
-		}
-	}
-	system := release.New(siteOf(b, m.InCluster), spec)
-	work := adapter.NewInClusterJob(
-		m.InCluster,
-		m.Title(),
-		system,
-		func(last release.Observed) string { return last.UID },
+	system := release.New(scopeOf(request, m.InCluster), spec)
+	job := adapter.NewInClusterJob(
+		m.InCluster, m.Title(), system, func(last release.Observed) string { return last.UID },
 	)
-	work.SecretsChanged = system.SecretsChanged
-	return work, nil
+	job.SecretsChanged = system.SecretsChanged
+	return job, nil
 }

@@ -19,7 +19,8 @@ import (
 
 var releaseImportID = regexp.MustCompile(`^([^/@]+)/([^/@]+)@(?:kubeconfig:([^#]+)(?:#(.+))?|(.+))$`)
 
-// importRelease leaves chart and values unset: Helm does not record where a chart came from, and cannot tell which values are secret.
+// importRelease leaves chart and values unset: Helm does not record where a chart came from,
+// and cannot tell which values are secret.
 func importRelease(ctx context.Context, s *adapter.Session, id string, state *tfsdk.State, diags *diag.Diagnostics) {
 	const failed = "Cannot import " + release.Kind
 	parts := releaseImportID.FindStringSubmatch(id)
@@ -28,7 +29,9 @@ func importRelease(ctx context.Context, s *adapter.Session, id string, state *tf
 			"or NAMESPACE/NAME@kubeconfig:PATH, followed by #CONTEXT if the file has several.")
 		return
 	}
-	namespace, name, kubeconfig, kubeContext, route := parts[1], parts[2], parts[3], parts[4], parts[5]
+	namespace, name := parts[1], parts[2]
+	kubeconfig, kubeContext := parts[3], parts[4]
+	route := parts[5]
 	fields := map[string]string{"kubeconfig_path": kubeconfig}
 	if kubeContext != "" {
 		fields["context"] = kubeContext
@@ -58,25 +61,22 @@ func importRelease(ctx context.Context, s *adapter.Session, id string, state *tf
 		target := accessTarget(adapter.Decode[releaseModel](ctx, state.Schema.Type(), state.Raw, diags).Cluster)
 		var uid, owner string
 		uid, owner, err = findRelease(ctx, access.Scope{Target: target, Connector: s.Connector}, namespace, name)
-		declared["id"], declared["owner_id"] = adapter.Marshal(
-			uid+"/"+namespace+"/"+name,
-		), adapter.Marshal(
-			cmp.Or(owner, adapter.NewID()),
-		)
+		declared["id"] = adapter.Marshal(uid + "/" + namespace + "/" + name)
+		declared["owner_id"] = adapter.Marshal(cmp.Or(owner, adapter.NewID()))
 	}
 	if err = cmp.Or(err, adapter.SetStateFromJSON(state, declared)); err != nil {
 		diags.AddError(failed, err.Error())
 	}
 }
 
-func findRelease(ctx context.Context, site access.Scope, namespace, name string) (uid, owner string, err error) {
-	visit := site.Open(ctx)
-	if visit.Problem != "" {
-		return "", "", errors.New(visit.Problem)
+func findRelease(ctx context.Context, scope access.Scope, namespace, name string) (uid, owner string, err error) {
+	session := scope.Open(ctx)
+	if session.Problem != "" {
+		return "", "", errors.New(session.Problem)
 	}
-	history, err := release.ReadHistory(visit.Client, namespace, name)
+	history, err := release.ReadHistory(session.Client, namespace, name)
 	if err == nil && !history.Installed() {
 		err = fmt.Errorf("the namespace %s has no release %s", namespace, name)
 	}
-	return visit.UID, history.Owner(), err
+	return session.UID, history.Owner(), err
 }

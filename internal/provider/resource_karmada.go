@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,10 +17,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada/hub"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
-	"github.com/slipway/terraform-provider-slipway/internal/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
@@ -29,7 +29,7 @@ import (
 
 type karmadaModel struct {
 	adapter.InCluster
-	backingModel
+	etcdStorageModel
 	Version           string   `tfsdk:"version"`
 	KubernetesVersion string   `tfsdk:"kubernetes_version"`
 	Namespace         string   `tfsdk:"namespace"`
@@ -57,10 +57,7 @@ func (m karmadaModel) Title() string { return m.Namespace + "/karmada" }
 
 // checkAddress is for a name or an address that pods in other clusters dial.
 func checkAddress(text string) error {
-	if address, err := netip.ParseAddr(
-		text,
-	); text == "localhost" || strings.HasPrefix(text, "*") ||
-		err == nil && (address.IsLoopback() || address.IsUnspecified()) {
+	if apps.IsLocalHost(text) || strings.HasPrefix(text, "*") {
 		return errors.New("members cannot reach " + text + "; give a node's address, or a name for it")
 	}
 	return check.CertificateName(text)
@@ -68,14 +65,15 @@ func checkAddress(text string) error {
 
 func mirrorAttribute(images string) schema.Attribute {
 	return setting(
-		"A registry and path that has "+images+", each under the last part of its upstream name. Default: each one's upstream.",
+		"A registry and path that has "+images+", each under the last part of its upstream name. Default: "+
+			"each one's upstream.",
 		check.String(check.ImageRepository),
 	)
 }
 
 func (karmadaModel) Describe() adapter.Description {
 	return adapter.Description{
-		Kind:            karmada.Kind,
+		Kind:            hub.Kind,
 		ParentAttribute: "cluster",
 		FixedAttributes: []string{"namespace"},
 		RefInputs: []string{
@@ -87,9 +85,12 @@ func (karmadaModel) Describe() adapter.Description {
 			"tunnel_node_port",
 			"admin_group",
 		},
-		RefDescription: "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, `slipway_crds` and `slipway_helm_release`.",
+		RefDescription: "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, " +
+			"`slipway_crds` and `slipway_helm_release`.",
 		Schema: schema.Schema{
-			MarkdownDescription: "A Karmada control plane in any cluster, with an etcd of its own and a server for tunnels. A destroy is refused while it has members, and keeps its data and its CAs.",
+			MarkdownDescription: "A Karmada control plane in any cluster, " +
+				"with an etcd of its own and a server for tunnels. A destroy is refused while it has members, " +
+				"and keeps its data and its CAs.",
 			Blocks: map[string]schema.Block{
 				"storage": storageBlock(),
 				"ca": schema.SingleNestedBlock{
@@ -97,7 +98,8 @@ func (karmadaModel) Describe() adapter.Description {
 					Attributes: map[string]schema.Attribute{
 						"certificate": setting(required + "The CA, in PEM."),
 						"key_wo": writeOnly(
-							required + "Its key, in PEM. It is stored in a Secret, since Slipway and Karmada's kube-controller-manager sign with it.",
+							required + "Its key, in PEM. It is stored in a Secret, " +
+								"since Slipway and Karmada's kube-controller-manager sign with it.",
 						),
 					},
 				},
@@ -108,7 +110,7 @@ func (karmadaModel) Describe() adapter.Description {
 					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
 				},
 				"kubernetes_version": defaulted(
-					karmada.DefaultKubernetes,
+					hub.DefaultKubernetes,
 					"The version of its kube-apiserver and kube-controller-manager.",
 					check.Version(compat.CheckKubernetes),
 				),
@@ -118,9 +120,10 @@ func (karmadaModel) Describe() adapter.Description {
 					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
 				),
 				"address": schema.StringAttribute{
-					Required:            true,
-					Validators:          []validator.String{check.String(checkAddress)},
-					MarkdownDescription: "Where members and people reach its NodePorts: a node's address, or a load balancer's name.",
+					Required:   true,
+					Validators: []validator.String{check.String(checkAddress)},
+					MarkdownDescription: "Where members and people reach its NodePorts: a node's address, " +
+						"or a load balancer's name.",
 				},
 				"extra_certificate_names": schema.ListAttribute{
 					Optional:            true,
@@ -134,14 +137,12 @@ func (karmadaModel) Describe() adapter.Description {
 				"api_node_port": defaultedNumber(32443, "The NodePort of its API.", 1, 65535),
 				"tunnel":        defaultedFlag(true, "Run proxy-server, for members in `tunnel` mode."),
 				"tunnel_node_port": defaultedNumber(
-					32091,
-					"The NodePort at which proxy-agents connect, with mutual TLS.",
-					1,
-					65535,
+					32091, "The NodePort at which proxy-agents connect, with mutual TLS.", 1, 65535,
 				),
 				"admin_group": defaulted(
 					"karmada:admins",
-					"The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. A new name revokes the old kubeconfigs.",
+					"The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. "+
+						"A new name revokes the old kubeconfigs.",
 					check.String(checkAdminGroup),
 				),
 				"etcd_members":     etcdMembersAttribute(),
@@ -162,8 +163,8 @@ func (karmadaModel) Describe() adapter.Description {
 	}
 }
 
-func (m karmadaModel) karmada() access.Karmada {
-	k := access.Karmada{
+func (m karmadaModel) ref() karmada.Ref {
+	k := karmada.Ref{
 		Namespace:  m.Namespace,
 		Address:    m.Address,
 		AdminGroup: m.AdminGroup,
@@ -180,7 +181,7 @@ func (m karmadaModel) Validate(config adapter.Attributes, diags *diag.Diagnostic
 	if m.CA == nil || !config.Known("ca") {
 		return
 	}
-	if err := karmada.CheckCA(m.CA.pair()); err != nil {
+	if err := hub.CheckCA(m.CA.pair()); err != nil {
 		diags.AddAttributeError(path.Root("ca"), "This CA cannot be used", err.Error())
 	}
 }
@@ -193,30 +194,9 @@ func (m *caModel) pair() pki.Pair {
 }
 
 func (m karmadaModel) Plan(before *karmadaModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
-	was, k := cmp.Or(before, &m), m.karmada()
-	m.checkBacking(was.backingModel, before != nil, planned, diags)
-	for name, err := range map[string]error{
-		"version":            compat.CheckKarmadaUpgrade(check.ParsedVersion(was.Version), k.Version),
-		"kubernetes_version": compat.CheckKubernetesUpgrade(check.ParsedVersion(was.KubernetesVersion), check.ParsedVersion(m.KubernetesVersion)),
-	} {
-		if err != nil && planned.Known(name) {
-			diags.AddAttributeError(path.Root(name), "This change of version is not possible", err.Error())
-		}
-	}
-	if planned.Known("ca") && pki.Fingerprint(was.CA.pair().Cert) != pki.Fingerprint(m.CA.pair().Cert) {
-		diags.AddAttributeError(
-			path.Root("ca"),
-			"ca cannot change",
-			"Every member and every kubeconfig trusts the present one. Put it back.",
-		)
-	}
-	if k.APIPort != 0 && k.APIPort == k.TunnelPort {
-		diags.AddAttributeError(
-			path.Root("tunnel_node_port"),
-			"The same port twice",
-			"api_node_port and tunnel_node_port must differ.",
-		)
-	}
+	m.checkLocalPath(before != nil, diags)
+	reportRefusals(hub.Classify(cmp.Or(before, &m).spec(), m.spec()), planned, diags)
+	k := m.ref()
 	return adapter.Outputs{Ref: adapter.Ref{Kind: adapter.KarmadaKind, Settings: map[string]string{
 		karmadaNamespaceKey: k.Namespace,
 		karmadaAddressKey:   k.Address,
@@ -228,54 +208,39 @@ func (m karmadaModel) Plan(before *karmadaModel, planned adapter.Attributes, dia
 }
 
 func (m karmadaModel) Derive(
-	_ context.Context,
-	s *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	_ context.Context, s *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
-	k := m.karmada()
+	k := m.ref()
 	if planned.Known("namespace") {
-		s.ClaimNodePorts(m.Cluster, karmada.Kind+" "+m.Title(), []int{k.APIPort, k.TunnelPort}, diags)
+		s.ClaimNodePorts(m.Cluster, hub.Kind+" "+m.Title(), []int{k.APIPort, k.TunnelPort}, diags)
 	}
 	return map[string]attr.Value{"url": planned.StringOnceKnown(k.URL(), "address", "api_node_port")}
 }
 
-func (m karmadaModel) Job(_ context.Context, b adapter.JobRequest[karmadaModel]) (adapter.Job, error) {
-	spec := karmada.Spec{
-		Karmada:     m.karmada(),
+func (m karmadaModel) spec() hub.Spec {
+	return hub.Spec{
+		Ref:         m.ref(),
 		Kubernetes:  check.ParsedVersion(m.KubernetesVersion),
 		Mirror:      m.ImageRepository,
 		ExtraNames:  m.ExtraNames,
-		Backing:     m.backing(""),
-		CA:          cmp.Or(b.Config, &m).CA.pair(),
+		Storage:     m.storage(""),
+		CA:          m.CA.pair(),
 		RenewBefore: check.ParsedDuration(m.RenewBefore),
 		WaitLimit:   check.ParsedDuration(m.WaitTimeout),
-		Abandoned:   slices.Contains(b.Session.AbandonedMembers, m.Title()),
+		CRDsPinned:  m.CRDsSHA256 != "",
 	}
-	if b.Config != nil {
-		source := crds.Source{
-			Source: chartSource(cmp.Or(m.CRDsSource, karmada.CRDsURL(spec.Version)), "", ""),
-			SHA256: m.CRDsSHA256,
-		}
-		var checked crds.Bundle
-		spec.CRDs = func(ctx context.Context) (crds.Bundle, error) {
-			if checked.Definitions != nil {
-				return checked, nil
-			}
-			bundle, err := source.Load(ctx, b.Session.Artifacts, b.Session.Charts)
-			if err == nil && source.SHA256 == "" {
-				err = karmada.CheckCRDs(spec.Version, bundle)
-			}
-			if err == nil {
-				checked = bundle
-			}
-			return checked, err
-		}
+}
+
+func (m karmadaModel) Job(_ context.Context, request adapter.JobRequest[karmadaModel]) (adapter.Job, error) {
+	spec := m.spec()
+	spec.CA = cmp.Or(request.Config, &m).CA.pair()
+	spec.Abandoned = slices.Contains(request.Session.AbandonedMembers, m.Title())
+	location := cmp.Or(m.CRDsSource, hub.CRDsURL(spec.Version))
+	source := crds.Source{Source: chartSource(location, "", ""), SHA256: m.CRDsSHA256}
+	spec.LoadCRDs = func(ctx context.Context) (crds.Bundle, error) {
+		return source.Load(ctx, request.Session.Artifacts, request.Session.Charts)
 	}
-	return adapter.NewInClusterJob(
-		m.InCluster,
-		m.Title(),
-		karmada.NewHub(siteOf(b, m.InCluster), spec),
-		func(last karmada.Observed) string { return last.UID },
-	), nil
+	system := hub.New(scopeOf(request, m.InCluster), spec)
+	uid := func(last hub.Observed) string { return last.UID }
+	return adapter.NewInClusterJob(m.InCluster, m.Title(), system, uid), nil
 }

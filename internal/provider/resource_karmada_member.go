@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,9 +16,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada/member"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
@@ -74,25 +75,29 @@ func tunnelBlock() schema.SingleNestedBlock {
 func (karmadaMemberModel) Describe() adapter.Description {
 	labelValue := check.String(check.KubernetesRule(validation.IsValidLabelValue))
 	return adapter.Description{
-		Kind:              karmada.MemberKind,
+		Kind:              member.Kind,
 		ParentAttribute:   "cluster",
 		PreflightsDestroy: true,
 		Schema: schema.Schema{
-			MarkdownDescription: "A cluster's membership of Karmada. Every plan makes a real request through Karmada's proxy, and names the hop that is broken.",
-			Blocks:              map[string]schema.Block{"tunnel": tunnelBlock()},
+			MarkdownDescription: "A cluster's membership of Karmada. " +
+				"Every plan makes a real request through Karmada's proxy, and names the hop that is broken.",
+			Blocks: map[string]schema.Block{"tunnel": tunnelBlock()},
 			Attributes: map[string]schema.Attribute{
 				"karmada": adapter.TargetAttribute(
-					"The `ref` of a `slipway_karmada`, or `{ kubeconfig_path = \"...\" }` with an administrator of any other Karmada's own API.",
+					"The `ref` of a `slipway_karmada`, or `{ kubeconfig_path = \"...\" }` with an administrator of "+
+						"any other Karmada's own API.",
 					adapter.RefCheck{Kinds: []string{adapter.KarmadaKind}, OrKubeconfig: true},
 				),
 				"name": memberNameAttribute("Karmada"),
 				"mode": schema.StringAttribute{
 					Required: true,
 					Validators: []validator.String{
-						stringvalidator.OneOf(string(karmada.Push), string(karmada.Pull), string(karmada.Tunnel)),
+						stringvalidator.OneOf(string(member.Push), string(member.Pull), string(member.Tunnel)),
 					},
-					MarkdownDescription: "`push`: Karmada calls the member. `pull`: an agent in the member calls Karmada, whose proxy still calls the member. " +
-						"`tunnel`: pull, and the proxy goes through a tunnel that the member opens. It can change only between `pull` and `tunnel`.",
+					MarkdownDescription: "`push`: Karmada calls the member. `pull`: " +
+						"an agent in the member calls Karmada, whose proxy still calls the member. " +
+						"`tunnel`: pull, and the proxy goes through a tunnel that the member opens. " +
+						"It can change only between `pull` and `tunnel`.",
 				},
 				"api_endpoint": apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches"),
 				"karmada_endpoint": setting(
@@ -121,12 +126,14 @@ func (karmadaMemberModel) Describe() adapter.Description {
 				},
 				"image_repository": mirrorAttribute("`karmada-agent` and `proxy-agent`"),
 				"agent_version": setting(
-					"karmada-agent's version. Default: that of the `slipway_karmada`. Required for an agent of any other Karmada.",
+					"karmada-agent's version. Default: that of the `slipway_karmada`. "+
+						"Required for an agent of any other Karmada.",
 					check.Version(compat.CheckKarmada),
 				),
 				"delete_workloads": schema.BoolAttribute{
 					Optional: true,
-					MarkdownDescription: "Have a destroy delete from the member what Karmada has propagated, but for namespaces, CRDs, claims and volumes. " +
+					MarkdownDescription: "Have a destroy delete from the member what Karmada has propagated, " +
+						"but for namespaces, CRDs, claims and volumes. " +
 						"Apply this before the destroy. Default: everything stays.",
 				},
 				"renew_before": renewBeforeAttribute(),
@@ -141,55 +148,15 @@ func (karmadaMemberModel) Validate(config adapter.Attributes, diags *diag.Diagno
 }
 
 func (m karmadaMemberModel) Plan(
-	before *karmadaMemberModel,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	before *karmadaMemberModel, planned adapter.Attributes, diags *diag.Diagnostics,
 ) adapter.Outputs {
-	mode, ours := karmada.Mode(m.Mode), accessTarget(m.Karmada).Karmada
-	foreign := ours == nil && m.Karmada.KubeconfigPath != ""
-	refuse := func(at, summary, detail string) { diags.AddAttributeError(path.Root(at), summary, detail) }
-	switch {
-	case !planned.Known("mode", "tunnel", "agent_version"):
-	case before != nil && (karmada.Mode(before.Mode) == karmada.Push) != (mode == karmada.Push):
-		refuse(
-			"mode",
-			"mode cannot change to or from push",
-			"That takes an unjoin. Destroy the member, and declare it again.",
-		)
-	case m.Tunnel != nil && (mode != karmada.Tunnel || ours != nil):
-		refuse(
-			"tunnel",
-			"The tunnel block does not apply",
-			"It is for a member in tunnel mode of a Karmada that Slipway did not install.",
-		)
-	case mode == karmada.Tunnel && ours != nil && ours.TunnelPort == 0 && planned.Known("karmada"):
-		refuse(
-			"mode",
-			"This Karmada has no tunnel server",
-			"Set tunnel = true on the slipway_karmada, or choose push or pull.",
-		)
-	case mode == karmada.Tunnel && foreign && m.Tunnel == nil:
-		refuse(
-			"mode",
-			"This Karmada has no tunnel server that Slipway knows of",
-			"Karmada does not come with one. Run apiserver-network-proxy's proxy-server beside "+
-				"karmada-aggregated-apiserver, as the Karmada guide shows, and describe it in a tunnel block; or choose push or pull.",
-		)
-	case mode != karmada.Push && foreign && m.AgentVersion == "":
-		refuse(
-			"agent_version",
-			"Missing required argument",
-			"Slipway does not know this Karmada's version. Set agent_version to it.",
-		)
-	}
+	refusals := member.Classify(cmp.Or(before, &m).spec(), m.spec(), accessTarget(m.Karmada))
+	reportRefusals(refusals, planned, diags)
 	return adapter.Outputs{}
 }
 
 func (m karmadaMemberModel) Derive(
-	_ context.Context,
-	_ *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	_ context.Context, _ *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	if _, err := m.Tunnel.read(); err != nil && planned.Known("tunnel") {
 		diags.AddAttributeError(path.Root("tunnel"), "Cannot use the tunnel's files", err.Error())
@@ -198,11 +165,11 @@ func (m karmadaMemberModel) Derive(
 }
 
 // read leaves the keys out when it fails.
-func (m *tunnelModel) read() (karmada.TunnelServer, error) {
+func (m *tunnelModel) read() (member.TunnelServer, error) {
 	if m == nil {
-		return karmada.TunnelServer{}, nil
+		return member.TunnelServer{}, nil
 	}
-	server := karmada.TunnelServer{Address: m.Server, ProxyURL: m.ProxyURL}
+	server := member.TunnelServer{Address: m.Server, ProxyURL: m.ProxyURL}
 	var texts []string
 	for _, name := range []string{m.CAPath, m.CertificatePath, m.KeyPath} {
 		content, err := check.ReadText(name)
@@ -221,15 +188,11 @@ func (m *tunnelModel) read() (karmada.TunnelServer, error) {
 	return server, nil
 }
 
-func (m karmadaMemberModel) Job(_ context.Context, b adapter.JobRequest[karmadaMemberModel]) (adapter.Job, error) {
-	// A refresh and a destroy have the old paths, whose files may have moved.
-	tunnel, err := m.Tunnel.read()
-	if err != nil && b.Config != nil {
-		return adapter.Job{}, err
-	}
-	member := karmada.NewMember(siteOf(b, m.InCluster), otherSiteOf(b, m.InCluster, m.Karmada), karmada.MemberSpec{
+// spec reads no file, and so lacks the tunnel's keys.
+func (m karmadaMemberModel) spec() member.Spec {
+	spec := member.Spec{
 		Name:            m.Name,
-		Mode:            karmada.Mode(m.Mode),
+		Mode:            member.Mode(m.Mode),
 		Endpoint:        m.APIEndpoint,
 		KarmadaEndpoint: m.KarmadaEndpoint,
 		Labels:          m.Labels,
@@ -238,20 +201,27 @@ func (m karmadaMemberModel) Job(_ context.Context, b adapter.JobRequest[karmadaM
 		Zones:           m.Zones,
 		Mirror:          m.ImageRepository,
 		Version:         check.ParsedVersion(m.AgentVersion),
-		Tunnel:          tunnel,
-		RenewBefore: check.ParsedDuration(
-			m.RenewBefore,
-		),
+		RenewBefore:     check.ParsedDuration(m.RenewBefore),
 		WaitLimit:       check.ParsedDuration(m.WaitTimeout),
-		Applying:        b.Config != nil,
-		Abandoned:       slices.Contains(b.Session.AbandonedMembers, m.Name),
 		DeleteWorkloads: m.DeleteWorkloads,
-	})
-	return adapter.NewInClusterJob(
-			m.InCluster,
-			"karmada-member",
-			member,
-			func(last karmada.Observed) string { return last.UID },
-		).AlsoIn(m.Karmada, m.Name),
-		nil
+	}
+	if m.Tunnel != nil {
+		spec.Tunnel = member.TunnelServer{Address: m.Tunnel.Server, ProxyURL: m.Tunnel.ProxyURL}
+	}
+	return spec
+}
+
+func (m karmadaMemberModel) Job(
+	_ context.Context, request adapter.JobRequest[karmadaMemberModel],
+) (adapter.Job, error) {
+	scope, spec := scopeOf(request, m.InCluster), m.spec()
+	spec.Abandoned = slices.Contains(request.Session.AbandonedMembers, m.Name)
+	// A refresh and a destroy have the old paths, whose files may have moved.
+	var err error
+	if spec.Tunnel, err = m.Tunnel.read(); err != nil && scope.Intent.HasConfig() {
+		return adapter.Job{}, err
+	}
+	system := member.New(scope, otherScopeOf(request, m.InCluster, m.Karmada), spec)
+	uid := func(last member.Observed) string { return last.UID }
+	return adapter.NewInClusterJob(m.InCluster, "karmada-member", system, uid).AlsoIn(m.Karmada, m.Name), nil
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
-	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
@@ -58,7 +58,8 @@ func (m kubecubeModel) Title() string { return m.Name }
 
 func certificatesBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "Your own certificate for KubeCube's servers. Default: one that is generated, and lasts ten years.",
+		MarkdownDescription: "Your own certificate for KubeCube's servers. Default: one that is generated, " +
+			"and lasts ten years.",
 		Attributes: map[string]schema.Attribute{
 			"ca": setting(required + "The CA, in PEM. Its key is not needed."),
 			"certificate": setting(
@@ -98,8 +99,7 @@ func kubecubeSchema(description string, own map[string]schema.Attribute) schema.
 				listvalidator.ValueStringsAre(stringvalidator.OneOf(dependencies...)),
 			},
 			MarkdownDescription: "Which of `" + strings.Join(
-				dependencies,
-				"`, `",
+				dependencies, "`, `",
 			) + "` the chart installs, for a cluster that lacks them. HNC is always installed.",
 		},
 		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach"),
@@ -124,13 +124,8 @@ func (m kubecubeModel) Validate(config adapter.Attributes, diags *diag.Diagnosti
 	if err := m.source().Check(); err != nil {
 		diags.AddAttributeError(path.Root("chart"), "Invalid chart", err.Error())
 	}
-	if requireIn(
-		"certificates",
-		certificatesBlock(),
-		config,
-		diags,
-	); m.Certificates == nil || !config.Known("certificates") ||
-		diags.HasError() {
+	requireIn("certificates", certificatesBlock(), config, diags)
+	if m.Certificates == nil || !config.Known("certificates") || diags.HasError() {
 		return
 	}
 	if err := kubecube.CheckCertificate(m.Certificates.tidy()); err != nil {
@@ -139,11 +134,7 @@ func (m kubecubeModel) Validate(config adapter.Attributes, diags *diag.Diagnosti
 }
 
 func (m kubecubeModel) derive(
-	ctx context.Context,
-	s *adapter.Session,
-	member bool,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	ctx context.Context, s *adapter.Session, member bool, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	// A cluster that exists gives this warning itself.
 	if warning := kubecube.VersionWarning(check.ParsedVersion(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
@@ -160,38 +151,29 @@ func (m kubecubeModel) spec(s *adapter.Session, config *kubecubeModel) kubecube.
 	spec := kubecube.Spec{
 		Name:         m.Name,
 		Endpoint:     m.APIEndpoint,
+		Chart:        plannedChart(s, m.source(), m.ChartDigest),
 		Dependencies: m.Dependencies,
 		WaitLimit:    check.ParsedDuration(m.WaitTimeout),
 		Abandoned:    slices.Contains(s.AbandonedMembers, m.Name),
 	}
 	spec.Values, _ = chart.ParseValues(m.Values...) // They have been validated.
-	spec.Registry, spec.Project, _ = strings.Cut(
-		cmp.Or(m.ImageRepository, map[string]string{"cn": "hub.c.163.com"}[m.Zone], "docker.io"),
-		"/",
-	)
+	repository := cmp.Or(m.ImageRepository, map[string]string{"cn": "hub.c.163.com"}[m.Zone], "docker.io")
+	spec.Registry, spec.Project, _ = strings.Cut(repository, "/")
 	ca, public := m.Certificates.tidy()
-	spec.Origin = fmt.Sprintf(
-		"%s %d %s %s",
-		cmp.Or(m.ChartDigest, m.Chart),
-		m.SecretsVersion,
-		pki.Fingerprint(ca),
-		pki.Fingerprint(public.Cert),
-	)
+	// The origin is part of the settings digest on the release's record, so its form must not change.
+	certificates := pki.Fingerprint(ca) + " " + pki.Fingerprint(public.Cert)
+	spec.Origin = fmt.Sprintf("%s %d %s", cmp.Or(m.ChartDigest, m.Chart), m.SecretsVersion, certificates)
 	if config != nil {
-		spec.Given = &kubecube.Given{Chart: plannedChart(s, m.source(), m.ChartDigest)}
-		spec.Given.CA, spec.Given.TLS = config.Certificates.tidy()
+		spec.Secrets.CA, spec.Secrets.TLS = config.Certificates.tidy()
 	}
 	return spec
 }
 
-func (m kubecubeModel) job(site access.Scope, pivot *access.Scope, spec kubecube.Spec) adapter.Job {
-	system := kubecube.New(site, pivot, spec)
-	work := adapter.NewInClusterJob(
-		m.InCluster,
-		"kubecube",
-		system,
-		func(last kubecube.Observed) string { return last.UID },
+func (m kubecubeModel) job(scope access.Scope, pivot *access.Scope, spec kubecube.Spec) adapter.Job {
+	system := kubecube.New(scope, pivot, spec)
+	job := adapter.NewInClusterJob(
+		m.InCluster, "kubecube", system, func(last kubecube.Observed) string { return last.UID },
 	)
-	work.SecretsChanged = system.SecretsChanged
-	return work
+	job.SecretsChanged = system.SecretsChanged
+	return job
 }

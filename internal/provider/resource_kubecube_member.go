@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
-	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 )
 
@@ -25,8 +25,7 @@ func (kubecubeMemberModel) Describe() adapter.Description {
 			map[string]schema.Attribute{
 				"name": memberNameAttribute("KubeCube"),
 				"pivot": adapter.TargetAttribute(
-					"The `ref` of a `slipway_kubecube`.",
-					adapter.RefCheck{Kinds: []string{adapter.KubeCubeKind}},
+					"The `ref` of a `slipway_kubecube`.", adapter.RefCheck{Kinds: []string{adapter.KubeCubeKind}},
 				),
 			},
 		),
@@ -38,19 +37,19 @@ func (kubecubeMemberModel) Plan(*kubecubeMemberModel, adapter.Attributes, *diag.
 }
 
 func (m kubecubeMemberModel) Derive(
-	ctx context.Context,
-	s *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	ctx context.Context, s *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	return m.derive(ctx, s, true, planned, diags)
 }
 
-func (m kubecubeMemberModel) Job(_ context.Context, b adapter.JobRequest[kubecubeMemberModel]) (adapter.Job, error) {
-	spec := m.spec(b.Session, nil)
-	if b.Config != nil {
-		spec = m.spec(b.Session, &b.Config.kubecubeModel)
+func (m kubecubeMemberModel) Job(
+	_ context.Context, request adapter.JobRequest[kubecubeMemberModel],
+) (adapter.Job, error) {
+	spec := m.spec(request.Session, nil)
+	if request.Config != nil {
+		spec = m.spec(request.Session, &request.Config.kubecubeModel)
 	}
 	spec.Address, spec.PivotEndpoint = m.Pivot.Settings[pivotAddressKey], m.Pivot.Settings[pivotEndpointKey]
-	return m.job(siteOf(b, m.InCluster), new(otherSiteOf(b, m.InCluster, m.Pivot)), spec).AlsoIn(m.Pivot, m.Name), nil
+	pivot := otherScopeOf(request, m.InCluster, m.Pivot)
+	return m.job(scopeOf(request, m.InCluster), &pivot, spec).AlsoIn(m.Pivot, m.Name), nil
 }

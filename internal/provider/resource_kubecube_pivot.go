@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/slipway/terraform-provider-slipway/internal/kubecube"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -28,7 +28,8 @@ func (pivotModel) Describe() adapter.Description {
 		ParentAttribute:         "cluster",
 		RefInputs:               []string{"address", "api_endpoint"},
 		SecretsVersionAttribute: "secrets_wo_version",
-		RefDescription:          "The `pivot` of a member. It is also a `cluster`, for what must come after this resource.",
+		RefDescription: "The `pivot` of a member. It is also a `cluster`, " +
+			"for what must come after this resource.",
 		Schema: kubecubeSchema(
 			"KubeCube's control plane, on its pivot cluster, from upstream's chart.",
 			map[string]schema.Attribute{
@@ -64,27 +65,20 @@ func (m pivotModel) Plan(*pivotModel, adapter.Attributes, *diag.Diagnostics) ada
 }
 
 func (m pivotModel) Derive(
-	ctx context.Context,
-	s *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	ctx context.Context, s *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	derived := m.derive(ctx, s, false, planned, diags)
-	derived["url"], derived["password_command"] = planned.StringOnceKnown(
-		kubecube.ConsoleURL(m.Address),
-		"address",
-	), types.StringValue(
-		kubecube.PasswordCommand,
-	)
+	derived["url"] = planned.StringOnceKnown(kubecube.ConsoleURL(m.Address), "address")
+	derived["password_command"] = types.StringValue(kubecube.PasswordCommand)
 	return derived
 }
 
-func (m pivotModel) Job(_ context.Context, b adapter.JobRequest[pivotModel]) (adapter.Job, error) {
-	spec := m.spec(b.Session, nil)
-	if b.Config != nil {
-		spec = m.spec(b.Session, &b.Config.kubecubeModel)
-		spec.Given.Password = b.Config.Password
+func (m pivotModel) Job(_ context.Context, request adapter.JobRequest[pivotModel]) (adapter.Job, error) {
+	spec := m.spec(request.Session, nil)
+	if request.Config != nil {
+		spec = m.spec(request.Session, &request.Config.kubecubeModel)
+		spec.Secrets.Password = request.Config.Password
 	}
 	spec.Address = m.Address
-	return m.job(siteOf(b, m.InCluster), nil, spec), nil
+	return m.job(scopeOf(request, m.InCluster), nil, spec), nil
 }

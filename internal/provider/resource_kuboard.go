@@ -5,19 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/kuboard"
+	"github.com/slipway/terraform-provider-slipway/internal/apps"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -25,7 +23,7 @@ import (
 type kuboardModel struct {
 	adapter.InCluster
 	loginsModel
-	backingModel
+	etcdStorageModel
 	Name            string `tfsdk:"name"`
 	Namespace       string `tfsdk:"namespace"`
 	Endpoint        string `tfsdk:"endpoint"`
@@ -55,8 +53,9 @@ func (kuboardModel) Describe() adapter.Description {
 		FixedAttributes:         []string{"namespace"},
 		SecretsVersionAttribute: "secrets_wo_version",
 		Schema: schema.Schema{
-			MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. A destroy keeps its data.",
-			Blocks:              blocks,
+			MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. " +
+				"A destroy keeps its data.",
+			Blocks: blocks,
 			Attributes: map[string]schema.Attribute{
 				"name": defaulted(
 					"kuboard",
@@ -74,15 +73,16 @@ func (kuboardModel) Describe() adapter.Description {
 					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
 				),
 				"endpoint": schema.StringAttribute{
-					Required:            true,
-					Validators:          []validator.String{check.String(checkDashboardURL)},
-					MarkdownDescription: "The URL at which people and agents reach it, such as `http://NODE:30080`. After a change, agents must be imported again.",
+					Required:   true,
+					Validators: []validator.String{check.String(checkDashboardURL)},
+					MarkdownDescription: "The URL at which people and agents reach it, such as `http://NODE:30080`. " +
+						"After a change, agents must be imported again.",
 				},
 				"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
 				"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
 				"image":           defaulted(kuboard.DefaultImage, "Kuboard's image.", checkImage),
 				"etcd_image": defaulted(
-					backing.DefaultImage,
+					apps.DefaultEtcdImage,
 					"An image that has `etcd` on its `PATH`.",
 					checkImage,
 				),
@@ -93,7 +93,8 @@ func (kuboardModel) Describe() adapter.Description {
 					stringvalidator.OneOf("error", "warn", "info", "debug", "trace"),
 				),
 				"agent_key_wo": writeOnly(
-					"32 letters and digits, with which agents log in. After a change, they must be imported again. Default: generated.",
+					"32 letters and digits, with which agents log in. After a change, they must be imported again. "+
+						"Default: generated.",
 					check.String(kuboard.CheckAgentKey),
 				),
 				"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
@@ -112,10 +113,7 @@ func checkDashboardURL(text string) error {
 		parsed.RawQuery+parsed.Fragment != "" {
 		return errors.New("this is not a URL such as http://10.0.0.5:30080")
 	}
-	if address, _ := netip.ParseAddr(
-		parsed.Hostname(),
-	); parsed.Hostname() == "localhost" || address.IsLoopback() ||
-		address.IsUnspecified() {
+	if apps.IsLocalHost(parsed.Hostname()) {
 		return fmt.Errorf("agents cannot reach %s; give a node's address or a name for it", parsed.Hostname())
 	}
 	return nil
@@ -130,7 +128,7 @@ func (m kuboardModel) spec() kuboard.Spec {
 		AgentPort:      int(m.AgentPort),
 		Image:          m.Image,
 		LogLevel:       m.LogLevel,
-		Backing:        m.backing(m.EtcdImage),
+		Storage:        m.storage(m.EtcdImage),
 		SecretsVersion: int(m.SecretsVersion),
 		WaitLimit:      check.ParsedDuration(m.WaitTimeout),
 	}
@@ -143,14 +141,8 @@ func (m kuboardModel) Validate(config adapter.Attributes, diags *diag.Diagnostic
 }
 
 func (m kuboardModel) Plan(before *kuboardModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
-	if planned.Known("web_node_port", "agent_node_port") && m.WebPort == m.AgentPort {
-		diags.AddAttributeError(
-			path.Root("agent_node_port"),
-			"The same port twice",
-			"web_node_port and agent_node_port must differ.",
-		)
-	}
-	m.checkBacking(cmp.Or(before, &m).backingModel, before != nil, planned, diags)
+	m.checkLocalPath(before != nil, diags)
+	reportRefusals(kuboard.Classify(cmp.Or(before, &m).spec(), m.spec()), planned, diags)
 	// A cluster that exists gives this warning itself.
 	if warning := kuboard.VersionWarning(check.ParsedVersion(m.Cluster.Version)); warning != "" && m.Cluster.ID == "" {
 		diags.AddWarning(adapter.NoteTitle, m.Title()+": "+warning)
@@ -159,10 +151,7 @@ func (m kuboardModel) Plan(before *kuboardModel, planned adapter.Attributes, dia
 }
 
 func (m kuboardModel) Derive(
-	_ context.Context,
-	s *adapter.Session,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	_ context.Context, s *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
 	if planned.Known("name", "namespace") {
 		s.ClaimNodePorts(m.Cluster, kuboard.Kind+" "+m.Title(), []int{int(m.WebPort), int(m.AgentPort)}, diags)
@@ -173,22 +162,19 @@ func (m kuboardModel) Derive(
 	}
 }
 
-func (m kuboardModel) Job(_ context.Context, b adapter.JobRequest[kuboardModel]) (adapter.Job, error) {
+func (m kuboardModel) Job(_ context.Context, request adapter.JobRequest[kuboardModel]) (adapter.Job, error) {
 	spec := m.spec()
-	if b.Config != nil {
-		spec.Secrets = &kuboard.Secrets{
-			AgentKey: b.Config.AgentKey,
-			Password: cmp.Or(b.Config.Builtin, &builtinModel{}).Password,
+	if request.Config != nil {
+		spec.Secrets = kuboard.Secrets{
+			AgentKey: request.Config.AgentKey,
+			Password: cmp.Or(request.Config.Builtin, &builtinModel{}).Password,
 		}
-		_, spec.Secrets.Login = b.Config.variables(spec.URL())
+		_, spec.Secrets.Login = request.Config.variables(spec.URL())
 	}
-	dashboard := kuboard.New(siteOf(b, m.InCluster), spec)
-	work := adapter.NewInClusterJob(
-		m.InCluster,
-		m.Title(),
-		dashboard,
-		func(last kuboard.Observed) string { return last.UID },
+	dashboard := kuboard.New(scopeOf(request, m.InCluster), spec)
+	job := adapter.NewInClusterJob(
+		m.InCluster, m.Title(), dashboard, func(last kuboard.Observed) string { return last.UID },
 	)
-	work.SecretsChanged = dashboard.SecretsChanged
-	return work, nil
+	job.SecretsChanged = dashboard.SecretsChanged
+	return job, nil
 }

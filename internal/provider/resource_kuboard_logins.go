@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
+	"github.com/slipway/terraform-provider-slipway/internal/apps/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -68,13 +68,10 @@ func (m loginsModel) variables(endpoint string) (public, secret map[string]strin
 	switch {
 	case m.GitLab != nil:
 		public = map[string]string{
-			"KUBOARD_LOGIN_TYPE": "gitlab",
-			"KUBOARD_ROOT_USER":  m.GitLab.RootUser,
-			"SSO_REDIRECT_URI":   callback,
-			"GITLAB_BASE_URL": strings.TrimRight(
-				cmp.Or(m.GitLab.BaseURL, "https://gitlab.com"),
-				"/",
-			),
+			"KUBOARD_LOGIN_TYPE":    "gitlab",
+			"KUBOARD_ROOT_USER":     m.GitLab.RootUser,
+			"SSO_REDIRECT_URI":      callback,
+			"GITLAB_BASE_URL":       strings.TrimRight(cmp.Or(m.GitLab.BaseURL, "https://gitlab.com"), "/"),
 			"GITLAB_APPLICATION_ID": m.GitLab.ApplicationID,
 		}
 		secret = map[string]string{"GITLAB_CLIENT_SECRET": m.GitLab.ClientSecret}
@@ -87,26 +84,17 @@ func (m loginsModel) variables(endpoint string) (public, secret map[string]strin
 	case m.LDAP != nil:
 		l := m.LDAP
 		public = map[string]string{
-			"KUBOARD_LOGIN_TYPE": "ldap",
-			"KUBOARD_ROOT_USER":  l.RootUser,
-			"LDAP_HOST":          l.Host,
-			"LDAP_BIND_DN":       l.BindDN,
-			"LDAP_BASE_DN":       l.BaseDN,
-			"LDAP_FILTER":        cmp.Or(l.Filter, "(objectClass=posixAccount)"),
-			"LDAP_ID_ATTRIBUTE": cmp.Or(
-				l.IDAttribute,
-				"uid",
-			),
-			"LDAP_USER_NAME_ATTRIBUTE": cmp.Or(l.UserNameAttribute, "uid"),
-			"LDAP_EMAIL_ATTRIBUTE": cmp.Or(
-				l.EmailAttribute,
-				"mail",
-			),
-			"LDAP_DISPLAY_NAME_ATTRIBUTE": cmp.Or(l.DisplayNameAttribute, "cn"),
-			"LDAP_GROUP_SEARCH_BASE_DN": cmp.Or(
-				l.GroupBaseDN,
-				l.BaseDN,
-			),
+			"KUBOARD_LOGIN_TYPE":               "ldap",
+			"KUBOARD_ROOT_USER":                l.RootUser,
+			"LDAP_HOST":                        l.Host,
+			"LDAP_BIND_DN":                     l.BindDN,
+			"LDAP_BASE_DN":                     l.BaseDN,
+			"LDAP_FILTER":                      cmp.Or(l.Filter, "(objectClass=posixAccount)"),
+			"LDAP_ID_ATTRIBUTE":                cmp.Or(l.IDAttribute, "uid"),
+			"LDAP_USER_NAME_ATTRIBUTE":         cmp.Or(l.UserNameAttribute, "uid"),
+			"LDAP_EMAIL_ATTRIBUTE":             cmp.Or(l.EmailAttribute, "mail"),
+			"LDAP_DISPLAY_NAME_ATTRIBUTE":      cmp.Or(l.DisplayNameAttribute, "cn"),
+			"LDAP_GROUP_SEARCH_BASE_DN":        cmp.Or(l.GroupBaseDN, l.BaseDN),
 			"LDAP_GROUP_SEARCH_FILTER":         cmp.Or(l.GroupFilter, "(objectClass=posixGroup)"),
 			"LDAP_GROUP_NAME_ATTRIBUTE":        cmp.Or(l.GroupNameAttribute, "cn"),
 			"LDAP_USER_MACHER_USER_ATTRIBUTE":  cmp.Or(l.UserMatchAttribute, "gidNumber"),
@@ -133,7 +121,8 @@ func loginBlocks() map[string]schema.Block {
 			MarkdownDescription: "Kuboard's own users. This is the default.",
 			Attributes: map[string]schema.Attribute{
 				"admin_password_wo": writeOnly(
-					"The password of `admin` at the very first start; later it is changed in the dashboard. Default: generated.",
+					"The password of `admin` at the very first start; later it is changed in the dashboard. "+
+						"Default: generated.",
 					filled,
 					check.String(kuboard.CheckPassword),
 				),

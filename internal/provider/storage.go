@@ -15,8 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway/terraform-provider-slipway/internal/backing"
-	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/apps"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
@@ -25,8 +24,8 @@ const (
 	defaultVolumeSize = "5Gi"
 )
 
-// backingModel holds the attributes of a resource that has an etcd in pods.
-type backingModel struct {
+// etcdStorageModel holds the attributes of a resource that has an etcd in pods.
+type etcdStorageModel struct {
 	EtcdMembers int64        `tfsdk:"etcd_members"`
 	Storage     storageModel `tfsdk:"storage"`
 }
@@ -48,19 +47,18 @@ func etcdMembersAttribute() schema.Attribute {
 
 func storageBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "Where the data is kept, which cannot change. Default: the cluster's default StorageClass.",
+		MarkdownDescription: "Where the data is kept, which cannot change. Default: " +
+			"the cluster's default StorageClass.",
 		Attributes: map[string]schema.Attribute{
 			"class_name": setting("A StorageClass.", check.String(check.KubernetesRule(validation.IsDNS1123Subdomain)),
 				stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("local_nodes"))),
 			"local_nodes": schema.ListAttribute{
-				Optional:            true,
-				ElementType:         types.StringType,
-				MarkdownDescription: "One to three nodes, on whose own disks Slipway makes the volumes. etcd's members take them in turn; any other volume is on the first.",
+				Optional:    true,
+				ElementType: types.StringType,
+				MarkdownDescription: "One to three nodes, on whose own disks Slipway makes the volumes. " +
+					"etcd's members take them in turn; any other volume is on the first.",
 				Validators: []validator.List{
-					listvalidator.SizeBetween(
-						1,
-						3,
-					),
+					listvalidator.SizeBetween(1, 3),
 					listvalidator.UniqueValues(),
 					listvalidator.NoNullValues(),
 					listvalidator.ValueStringsAre(check.String(check.Word)),
@@ -73,7 +71,8 @@ func storageBlock() schema.SingleNestedBlock {
 			),
 			"reuse_data": schema.BoolAttribute{
 				Optional: true,
-				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, under new keys. " +
+				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, " +
+					"under new keys. " +
 					"Default: that is refused.",
 			},
 			"size": setting(
@@ -89,12 +88,12 @@ func storageBlock() schema.SingleNestedBlock {
 	}
 }
 
-func (m backingModel) backing(image string) backing.Spec {
+func (m etcdStorageModel) storage(image string) apps.Storage {
 	members := 1
 	if len(m.Storage.LocalNodes) == 3 {
 		members = 3
 	}
-	return backing.Spec{
+	return apps.Storage{
 		Image:     image,
 		Members:   cmp.Or(int(m.EtcdMembers), members),
 		Class:     m.Storage.ClassName,
@@ -105,26 +104,7 @@ func (m backingModel) backing(image string) backing.Spec {
 	}
 }
 
-func (m backingModel) checkBacking(
-	before backingModel,
-	exists bool,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
-) {
+// checkLocalPath refuses a folder that the system empties. For a resource that exists, it only warns.
+func (m etcdStorageModel) checkLocalPath(exists bool, diags *diag.Diagnostics) {
 	check.DataFolder(path.Root("storage").AtName("local_path"), m.Storage.LocalPath, exists, diags)
-	switch is, was := m.backing(""), before.backing(""); {
-	case !planned.Known("storage", "etcd_members"):
-	case len(is.Nodes) > is.Members:
-		diags.AddAttributeError(
-			path.Root("storage").AtName("local_nodes"),
-			"More nodes than members",
-			"With one etcd member, give one node. For more, set etcd_members = 3.",
-		)
-	case is.Layout() != was.Layout():
-		diags.AddAttributeError(
-			path.Root("storage"),
-			"storage and etcd_members cannot change",
-			"The data is laid out as "+was.Layout()+". Put that back, or declare a second resource in another namespace.",
-		)
-	}
 }

@@ -14,16 +14,16 @@ import (
 )
 
 // Chart is a chart's files. Helm alters a chart as it renders it, so each use opens its own copy.
-type Chart struct{ files []*loader.BufferedFile }
+type Chart struct {
+	// Name is the one in Chart.yaml.
+	Name  string
+	files []*loader.BufferedFile
+}
 
 // New checks that the files make a chart, with all of its dependencies.
 func New(files []*loader.BufferedFile) (*Chart, error) {
-	c := &Chart{
-		files: slices.SortedFunc(
-			slices.Values(files),
-			func(a, b *loader.BufferedFile) int { return strings.Compare(a.Name, b.Name) },
-		),
-	}
+	byName := func(a, b *loader.BufferedFile) int { return strings.Compare(a.Name, b.Name) }
+	c := &Chart{files: slices.SortedFunc(slices.Values(files), byName)}
 	opened, err := c.Open()
 	if err != nil {
 		return nil, err
@@ -34,6 +34,7 @@ func New(files []*loader.BufferedFile) (*Chart, error) {
 	if err := action.CheckDependencies(opened, opened.Metadata.Dependencies); err != nil {
 		return nil, fmt.Errorf("%w; run helm dependency build", err)
 	}
+	c.Name = opened.Name()
 	return c, nil
 }
 
@@ -59,7 +60,7 @@ func FromArchive(archive []byte) (*Chart, error) {
 	return New(files)
 }
 
-// Open returns a fresh copy.
+// Open returns a fresh copy in Helm's own type. It is only for the packages under helm/.
 func (c *Chart) Open() (*helmchart.Chart, error) {
 	// Helm renames the files of subcharts.
 	files := make([]*loader.BufferedFile, len(c.files))
@@ -69,16 +70,12 @@ func (c *Chart) Open() (*helmchart.Chart, error) {
 	return loader.LoadFiles(files)
 }
 
-// Digest changes with any file, but not with the line ends that git gives a checkout on Windows.
+// Digest is a checksum of the files. It ignores the line ends that git gives a checkout on Windows.
 func (c *Chart) Digest() string {
 	hash := sha256.New()
 	for _, file := range c.files {
-		_, _ = fmt.Fprintf(
-			hash,
-			"%q %x\n",
-			file.Name,
-			sha256.Sum256(bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))),
-		)
+		content := bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))
+		_, _ = fmt.Fprintf(hash, "%q %x\n", file.Name, sha256.Sum256(content))
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }

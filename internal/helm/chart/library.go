@@ -30,14 +30,13 @@ type Library struct {
 	fetched sync.Map
 }
 
-// NewLibrary falls back on Helm's own files where no login fits.
+// NewLibrary makes a library that uses the logins, and Helm's own files where none of them fits.
 func NewLibrary(logins []Login) *Library {
-	return &Library{
-		logins: slices.SortedStableFunc(slices.Values(logins), func(a, b Login) int { return len(b.URL) - len(a.URL) }),
-	}
+	longestFirst := func(a, b Login) int { return len(b.URL) - len(a.URL) }
+	return &Library{logins: slices.SortedStableFunc(slices.Values(logins), longestFirst)}
 }
 
-// Load reads a local chart afresh each time.
+// Load reads or downloads a chart. A local one is read afresh each time.
 func (l *Library) Load(ctx context.Context, source Source) (*Chart, error) {
 	if source.Local() {
 		return source.read()
@@ -107,9 +106,10 @@ func (l *Library) login(address string) (Login, bool) {
 
 func (l *Library) entry(known *repo.File, address string) repo.Entry {
 	var entry repo.Entry
+	covers := func(e *repo.Entry) bool { return e != nil && below(address, e.URL) }
 	if login, ok := l.login(address); ok {
 		entry = repo.Entry{Username: login.Username, Password: login.Password, CAFile: login.CAPath}
-	} else if i := slices.IndexFunc(known.Repositories, func(e *repo.Entry) bool { return e != nil && below(address, e.URL) }); i >= 0 {
+	} else if i := slices.IndexFunc(known.Repositories, covers); i >= 0 {
 		entry = *known.Repositories[i]
 	}
 	entry.URL = address
@@ -126,13 +126,9 @@ func (l *Library) lookUp(ctx context.Context, entry repo.Entry, source Source) (
 	case len(versions) == 0:
 		return nil, fmt.Errorf("%s has no chart %q", entry.URL, source.Name)
 	case err != nil || len(found.URLs) == 0:
-		return nil, fmt.Errorf(
-			"%s has no version %s of %s; its newest is %s",
-			entry.URL,
-			source.Version,
-			source.Name,
-			versions[0].Version,
-		)
+		newest := versions[0].Version
+		const text = "%s has no version %s of %s; its newest is %s"
+		return nil, fmt.Errorf(text, entry.URL, source.Version, source.Name, newest)
 	}
 	address, err := repo.ResolveReferenceURL(entry.URL, found.URLs[0])
 	if err != nil {
@@ -142,17 +138,10 @@ func (l *Library) lookUp(ctx context.Context, entry repo.Entry, source Source) (
 		return l.pull(address, found.Version)
 	}
 	archive, err := get(ctx, entry, address)
-	if sum := fmt.Sprintf(
-		"%x",
-		sha256.Sum256(archive),
-	); err == nil && found.Digest != "" &&
-		sum != strings.TrimPrefix(found.Digest, "sha256:") {
-		return nil, fmt.Errorf(
-			"wrong checksum: %s has SHA-256 %s, but the repository's index gives %s",
-			address,
-			sum,
-			found.Digest,
-		)
+	sum := fmt.Sprintf("%x", sha256.Sum256(archive))
+	if err == nil && found.Digest != "" && sum != strings.TrimPrefix(found.Digest, "sha256:") {
+		const mismatch = "wrong checksum: %s has SHA-256 %s, but the repository's index gives %s"
+		return nil, fmt.Errorf(mismatch, address, sum, found.Digest)
 	}
 	return archive, err
 }
@@ -186,9 +175,7 @@ func (l *Library) pull(reference, version string) ([]byte, error) {
 		return nil, err
 	}
 	options := []registry.ClientOption{
-		registry.ClientOptCredentialsFile(
-			cli.New().RegistryConfig,
-		),
+		registry.ClientOptCredentialsFile(cli.New().RegistryConfig),
 		registry.ClientOptBasicAuth(login.Username, login.Password),
 		registry.ClientOptHTTPClient(trusting),
 	}

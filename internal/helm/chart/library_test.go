@@ -106,10 +106,7 @@ entries:
 		t,
 		filepath.Join(os.Getenv("HELM_CONFIG_HOME"), "repositories.yaml"),
 		fmt.Sprintf(
-			"repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]",
-			server.URL,
-			password,
-			ca,
+			"repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]", server.URL, password, ca,
 		),
 	)
 	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, "")
@@ -171,10 +168,9 @@ func TestAnEndlessDownloadIsRefused(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	for _, source := range []Source{{Name: server.URL + "/web.tgz"}, {Name: "web", Repository: server.URL, Version: "1.2.3"}} {
-		if _, err := NewLibrary(
-			nil,
-		).Load(t.Context(), source); err == nil ||
+	sources := []Source{{Name: server.URL + "/web.tgz"}, {Name: "web", Repository: server.URL, Version: "1.2.3"}}
+	for _, source := range sources {
+		if _, err := NewLibrary(nil).Load(t.Context(), source); err == nil ||
 			!strings.Contains(err.Error(), "limit of 128 MiB") {
 			t.Errorf("%v gave %v", source, err)
 		}

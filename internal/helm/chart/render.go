@@ -21,9 +21,12 @@ import (
 
 // RenderOptions is all that a rendering depends on besides the chart.
 type RenderOptions struct {
-	Release chartutil.ReleaseOptions
-	Values  Values
-	Catalog kube.Catalog
+	// Name, Namespace and Revision are those of the release.
+	Name, Namespace string
+	Revision        int
+	IsUpgrade       bool
+	Values          Values
+	Catalog         kube.Catalog
 	// Config lets templates look objects up. It is nil for a rendering without a cluster.
 	Config *rest.Config
 }
@@ -36,13 +39,14 @@ type Rendering struct {
 	Text string
 }
 
-// Render does what helm template does, and leaves it to the caller to judge kubeVersion, so that all faults can be told at once.
-func (c *Chart) Render(occasion RenderOptions) (Rendering, error) {
+// Render does what helm template does, and leaves it to the caller to judge kubeVersion,
+// so that all faults can be told at once.
+func (c *Chart) Render(options RenderOptions) (Rendering, error) {
 	opened, err := c.Open()
 	if err != nil {
 		return Rendering{}, err
 	}
-	values := runtime.DeepCopyJSON(occasion.Values)
+	values := runtime.DeepCopyJSON(options.Values)
 	if err := chartutil.ProcessDependenciesWithMerge(opened, values); err != nil {
 		return Rendering{}, err
 	}
@@ -52,13 +56,17 @@ func (c *Chart) Render(occasion RenderOptions) (Rendering, error) {
 			return rendering, err
 		}
 	}
-	scope, err := chartutil.ToRenderValues(opened, values, occasion.Release, capabilities(occasion.Catalog))
+	releaseOptions := chartutil.ReleaseOptions{
+		Name: options.Name, Namespace: options.Namespace, Revision: options.Revision,
+		IsInstall: !options.IsUpgrade, IsUpgrade: options.IsUpgrade,
+	}
+	scope, err := chartutil.ToRenderValues(opened, values, releaseOptions, capabilities(options.Catalog))
 	if err != nil {
 		return rendering, err
 	}
 	var renderer engine.Engine
-	if occasion.Config != nil {
-		renderer = engine.New(occasion.Config)
+	if options.Config != nil {
+		renderer = engine.New(options.Config)
 	}
 	files, err := renderer.Render(opened, scope)
 	if err != nil {
@@ -80,14 +88,11 @@ func (c *Chart) Render(occasion RenderOptions) (Rendering, error) {
 		}
 	}
 	events := []release.HookEvent{release.HookPreInstall, release.HookPostInstall}
-	if occasion.Release.IsUpgrade {
+	if options.IsUpgrade {
 		events = []release.HookEvent{release.HookPreUpgrade, release.HookPostUpgrade}
 	}
 	for _, hook := range hooks {
-		if slices.ContainsFunc(
-			events,
-			func(event release.HookEvent) bool { return slices.Contains(hook.Events, event) },
-		) {
+		if slices.Contains(hook.Events, events[0]) || slices.Contains(hook.Events, events[1]) {
 			if err := appendObjects(&rendering.Hooks, hook.Path, hook.Manifest); err != nil {
 				return rendering, err
 			}
@@ -116,11 +121,8 @@ func capabilities(catalog kube.Catalog) *chartutil.Capabilities {
 		all.APIVersions = nil
 	}
 	for kind := range catalog.Kinds {
-		all.APIVersions = append(
-			all.APIVersions,
-			kind.GroupVersion().String(),
-			path.Join(kind.GroupVersion().String(), kind.Kind),
-		)
+		api := kind.GroupVersion().String()
+		all.APIVersions = append(all.APIVersions, api, path.Join(api, kind.Kind))
 	}
 	return all
 }

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -15,11 +16,13 @@ const ociScheme = "oci://"
 
 // Source says where a chart is.
 type Source struct {
-	// Name is a path, a name in Repository, ALIAS/NAME from Helm's own list of repositories, an oci:// reference, or an archive's URL.
+	// Name is a path, a name in Repository, ALIAS/NAME from Helm's own list of repositories, an oci:// reference,
+	// or an archive's URL.
 	Name, Repository, Version string
 }
 
-// Local reports whether the chart is on this machine. A version marks ALIAS/NAME, so that what is on disk never decides.
+// Local reports whether the chart is on this machine.
+// A version marks ALIAS/NAME, so that what is on disk never decides.
 func (s Source) Local() bool {
 	return s.Repository == "" && !strings.Contains(s.Name, "://") && (s.Version == "" || isPath(s.Name))
 }
@@ -36,10 +39,10 @@ func CheckVersion(text string) error {
 	return nil
 }
 
-// CheckRepository does not quote the text, which may hold a password.
+// CheckRepository checks a repository's URL. Its errors do not quote the text, which may hold a password.
 func CheckRepository(text string) error {
 	switch parsed, err := url.Parse(text); {
-	case err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" && parsed.Scheme != "oci":
+	case err != nil || parsed.Host == "" || !slices.Contains([]string{"https", "http", "oci"}, parsed.Scheme):
 		return errors.New("this is not an https://, http:// or oci:// URL")
 	case parsed.User != nil || parsed.RawQuery != "":
 		return errors.New(

@@ -20,7 +20,8 @@ var (
 	pastLimit  = regexp.MustCompile(`exceeded max depth of \d+|excessive aliasing`)
 )
 
-// ParseValues merges YAML texts, later ones winning, as Helm does with -f. Its errors quote nothing, since a text may be secret.
+// ParseValues merges YAML texts, later ones winning, as Helm does with -f.
+// Its errors quote nothing, since a text may be secret.
 func ParseValues(texts ...string) (Values, error) {
 	merged := Values{}
 	for _, text := range texts {
@@ -36,14 +37,14 @@ func ParseValues(texts ...string) (Values, error) {
 				if limit := pastLimit.FindString(err.Error()); limit != "" {
 					return nil, errors.New("this YAML is past a limit: " + limit)
 				}
-				return nil, errors.New(
-					strings.TrimSuffix("this is not valid YAML, near "+lineNumber.FindString(err.Error()), ", near "),
-				)
+				text := "this is not valid YAML, near " + lineNumber.FindString(err.Error())
+				return nil, errors.New(strings.TrimSuffix(text, ", near "))
 			}
 			values, isMap := content.(Values)
 			if !isMap && content != nil {
 				return nil, errors.New(
-					"values must be a YAML map, and not a list or a single value; for a file, write file(\"values.yaml\")",
+					"values must be a YAML map, and not a list or a single value; for a file, " +
+						"write file(\"values.yaml\")",
 				)
 			}
 			merged = Merge(merged, values)
@@ -66,13 +67,13 @@ func Merge(base, top Values) Values {
 	return merged
 }
 
-// Beyond returns those of all values that the known ones lack, or have otherwise.
-func Beyond(all, known Values) Values {
+// Subtract returns those of all values that the known ones lack, or have otherwise.
+func Subtract(all, known Values) Values {
 	rest := Values{}
 	for key, value := range all {
 		inner, isMap := value.(Values)
 		if knownInner, _ := known[key].(Values); isMap {
-			rest[key] = Beyond(inner, knownInner)
+			rest[key] = Subtract(inner, knownInner)
 		} else if !reflect.DeepEqual(value, known[key]) {
 			rest[key] = value
 		}

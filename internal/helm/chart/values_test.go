@@ -18,12 +18,11 @@ func TestValuesMergeAsHelmsDo(t *testing.T) {
 
 func TestBadValuesAreRefusedAndNotQuoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"a: b\npassword: hunter2: x": "near line 2", "hunter2.yaml": "must be a YAML map", "- hunter2": "must be a YAML map",
+		"a: b\npassword: hunter2: x": "near line 2", "hunter2.yaml": "must be a YAML map",
+		"- hunter2":   "must be a YAML map",
 		"a: *hunter2": "not valid YAML", "a: 1\n--- hunter2": "not valid YAML",
 	} {
-		if _, err := ParseValues(
-			text,
-		); err == nil || !strings.Contains(err.Error(), want) ||
+		if _, err := ParseValues(text); err == nil || !strings.Contains(err.Error(), want) ||
 			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
@@ -45,7 +44,8 @@ func TestRedactHidesEachFormOfASecret(t *testing.T) {
 func TestRedactHidesWhatTemplatesMakeOfASecret(t *testing.T) {
 	secret := Values{"password": `Hunter2&Zq9@it'sX`}
 	for _, pipeline := range []string{
-		"urlquery", "urlquery | urlquery", "toJson", "toJson | quote", "toRawJson", "toYaml", "squote", "html", "js", "upper",
+		"urlquery", "urlquery | urlquery", "toJson", "toJson | quote", "toRawJson", "toYaml", "squote", "html", "js",
+		"upper",
 		`replace "'" "''"`, "regexQuoteMeta", "b64enc", "b32enc", `printf "%x"`,
 		`printf "a:%s@db" | b64enc`, `printf "ab:%s@db" | b64enc`, `printf "abc:%s@db" | b64enc`,
 	} {
@@ -55,10 +55,7 @@ func TestRedactHidesWhatTemplatesMakeOfASecret(t *testing.T) {
 		}))
 		made := must(c.Render(RenderOptions{Values: secret})).Text
 		// Quotes may be left, and in base64 the groups that the secret shares with its neighbours.
-		if got := Redact(
-			made,
-			secret,
-		); !regexp.MustCompile(`^# \S{0,8}\(secret\)\S{0,8}$`).MatchString(got) ||
+		if got := Redact(made, secret); !regexp.MustCompile(`^# \S{0,8}\(secret\)\S{0,8}$`).MatchString(got) ||
 			strings.Contains(got, "Zq9") {
 			t.Errorf("%s: %q became %q", pipeline, made, got)
 		}
@@ -67,7 +64,7 @@ func TestRedactHidesWhatTemplatesMakeOfASecret(t *testing.T) {
 
 func TestWhatIsBeyondThePublicValuesIsRedacted(t *testing.T) {
 	public := Values{"db": Values{"host": "db.example.com"}}
-	secret := Beyond(Merge(public, Values{"db": Values{"password": "hunter2"}}), public)
+	secret := Subtract(Merge(public, Values{"db": Values{"password": "hunter2"}}), public)
 	if got := Redact("db.example.com rejects hunter2", secret); got != "db.example.com rejects (secret)" {
 		t.Errorf("got %q", got)
 	}

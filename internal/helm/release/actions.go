@@ -7,7 +7,6 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	helmkube "helm.sh/helm/v3/pkg/kube"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
 // Helm would go by the program's file name, which has the provider's version in it.
@@ -45,7 +45,8 @@ func (connection) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(api.Config{}, &clientcmd.ConfigOverrides{})
 }
 
-// configure gives the context to our waits and not to Helm, which on a cancellation would go on working behind our back.
+// configure sets Helm up. The context goes to our waits and not to Helm,
+// which would go on working after a cancellation.
 func (r *Release) configure(ctx context.Context, o Observed) *action.Configuration {
 	getter := connection{o.Client.Config, memory.NewMemCacheClient(o.Client.Discovery())}
 	client := helmkube.New(getter)
@@ -53,7 +54,7 @@ func (r *Release) configure(ctx context.Context, o Observed) *action.Configurati
 	return &action.Configuration{
 		RESTClientGetter: getter,
 		Releases:         records(o.Client, r.Namespace),
-		KubeClient:       &hands{Client: client, ctx: ctx, release: r, seen: o},
+		KubeClient:       &helmKubeClient{Client: client, ctx: ctx, release: r, observed: o},
 		Log:              func(string, ...any) {},
 		HookOutputFunc:   func(_, _, _ string) io.Writer { return io.Discard },
 	}
@@ -67,10 +68,17 @@ func (r *Release) install(ctx context.Context, o Observed) error {
 	config := r.configure(ctx, o)
 	config.Releases.MaxHistory = r.MaxHistory
 	install := action.NewInstall(config)
-	install.ReleaseName, install.Namespace, install.Labels = r.Name, r.Namespace, r.labels(o.History.next())
-	install.Wait, install.Timeout, install.DisableHooks = r.Wait, r.WaitLimit, !r.Hooks
-	// Our own check has judged who owns what. Helm passes over the CRDs that it finds, and makes whatever else a crds folder has.
-	install.Replace, install.TakeOwnership, install.SkipCRDs = true, true, r.SkipCRDs ||
+	install.ReleaseName = r.Name
+	install.Namespace = r.Namespace
+	install.Labels = r.labels(o.History.NextRevision())
+	install.Wait = r.Wait
+	install.Timeout = r.WaitLimit
+	install.DisableHooks = !r.Hooks
+	// check has judged who owns what.
+	install.Replace = true
+	install.TakeOwnership = true
+	// Helm passes over the CRDs that it finds, and makes whatever else a crds folder has.
+	install.SkipCRDs = r.SkipCRDs ||
 		len(crds.Among(o.Candidate.Bundled)) == len(o.Candidate.Bundled)
 	install.PostRenderer = r.postRenderer(o.Candidate)
 	_, err = install.Run(opened, runtime.DeepCopyJSON(o.Candidate.values))
@@ -83,9 +91,15 @@ func (r *Release) upgrade(ctx context.Context, o Observed) error {
 		return err
 	}
 	upgrade := action.NewUpgrade(r.configure(ctx, o))
-	upgrade.Namespace, upgrade.Labels, upgrade.MaxHistory = r.Namespace, r.labels(o.History.next()), r.MaxHistory
-	upgrade.Wait, upgrade.Timeout, upgrade.DisableHooks = r.Wait, r.WaitLimit, !r.Hooks
-	upgrade.ResetValues, upgrade.TakeOwnership, upgrade.PostRenderer = true, true, r.postRenderer(o.Candidate)
+	upgrade.Namespace = r.Namespace
+	upgrade.Labels = r.labels(o.History.NextRevision())
+	upgrade.MaxHistory = r.MaxHistory
+	upgrade.Wait = r.Wait
+	upgrade.Timeout = r.WaitLimit
+	upgrade.DisableHooks = !r.Hooks
+	upgrade.ResetValues = true
+	upgrade.TakeOwnership = true
+	upgrade.PostRenderer = r.postRenderer(o.Candidate)
 	_, err = upgrade.Run(r.Name, opened, runtime.DeepCopyJSON(o.Candidate.values))
 	return err
 }
@@ -93,29 +107,24 @@ func (r *Release) upgrade(ctx context.Context, o Observed) error {
 func (r *Release) uninstall(ctx context.Context, o Observed) error {
 	config := r.configure(ctx, o)
 	uninstall := action.NewUninstall(config)
-	uninstall.Timeout, uninstall.DisableHooks, uninstall.DeletionPropagation = r.WaitLimit, !r.Hooks, "background"
+	uninstall.Timeout = r.WaitLimit
+	uninstall.DisableHooks = !r.Hooks
+	uninstall.DeletionPropagation = "background"
 	_, err := uninstall.Run(r.Name)
 	// Helm says only that it failed.
-	if cause := config.KubeClient.(*hands).undeleted; cause != nil {
+	if cause := config.KubeClient.(*helmKubeClient).deleteErr; cause != nil {
 		return cause
 	}
 	return err
 }
 
-// createNamespace marks it as the release's if the chart has it too, so that Helm takes it on.
+// createNamespace makes the release's namespace. If the chart has it too, it is marked so that Helm takes it on.
 func (r *Release) createNamespace(ctx context.Context, client *kube.Client, c *Candidate) error {
 	namespace := corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.Namespace}}
 	for _, object := range c.Objects {
 		if kube.Is(object, "", "Namespace") && object.GetName() == r.Namespace {
-			namespace = kube.As[corev1.Namespace](r.stamp(object.DeepCopy()).Object)
+			namespace = kube.As[corev1.Namespace](r.markOwned(object.DeepCopy()).Object)
 		}
 	}
-	if _, err := client.CoreV1().
-		Namespaces().
-		Create(ctx, &namespace, metav1.CreateOptions{FieldManager: kube.FieldManager}); !apierrors.IsAlreadyExists(
-		err,
-	) {
-		return err
-	}
-	return nil
+	return apply.Namespace(ctx, client, namespace)
 }

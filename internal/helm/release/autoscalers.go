@@ -35,9 +35,7 @@ type autoscalers struct {
 	unreadable map[string]string
 }
 
-func readAutoscalers(
-	ctx context.Context, client *kube.Client, catalog kube.Catalog, objects []*unstructured.Unstructured,
-) autoscalers {
+func readAutoscalers(ctx context.Context, api kube.API, objects []*unstructured.Unstructured) autoscalers {
 	found := autoscalers{targets: map[string]bool{}, unreadable: map[string]string{}}
 	asked := map[string]bool{"": true}
 	for _, object := range objects {
@@ -47,7 +45,7 @@ func readAutoscalers(
 		}
 		asked[namespace] = true
 		for _, kind := range autoscalerKinds {
-			listed, err := client.All(ctx, catalog, kind, namespace)
+			listed, err := api.List(ctx, kind, namespace)
 			if err != nil {
 				found.unreadable[namespace] = fmt.Sprintf("%ss cannot be listed: %s", kind.Kind, kube.Cause(err))
 			}
@@ -73,11 +71,11 @@ func (a autoscalers) scales(workload *unstructured.Unstructured) (scaled bool, u
 // keepAutoscaledReplicas gives an upgrade's workloads the replicas that their autoscalers have set.
 // Helm would reset them to the chart's number, or to 1 if the chart no longer gives one.
 // Where the autoscalers cannot be listed, it keeps any number that is not the previous revision's.
-func (h *hands) keepAutoscaledReplicas(original, target helmkube.ResourceList) error {
+func (h *helmKubeClient) keepAutoscaledReplicas(original, target helmkube.ResourceList) error {
 	workloads := objectsOf(target)
-	found := readAutoscalers(h.ctx, h.seen.Client, h.seen.Catalog, workloads)
+	found := readAutoscalers(h.ctx, h.observed.API, workloads)
 	for i, resource := range target {
-		previous := twinOf(original, resource)
+		previous := findSame(original, resource)
 		wanted, isUnstructured := resource.Object.(*unstructured.Unstructured)
 		if previous == nil || !isUnstructured {
 			continue
@@ -87,7 +85,7 @@ func (h *hands) keepAutoscaledReplicas(original, target helmkube.ResourceList) e
 		if !declared || !scaled && unknown == "" {
 			continue
 		}
-		live, err := h.seen.Client.Live(h.ctx, h.catalog(), workloads[i])
+		live, err := h.api().Get(h.ctx, workloads[i])
 		if live != nil && replicasOf(live) != noReplicas &&
 			(scaled || replicasOf(live) != replicasOf(previous.Object)) {
 			err = unstructured.SetNestedField(wanted.Object, replicasOf(live), "spec", "replicas")

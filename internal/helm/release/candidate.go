@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
 	helm "helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -20,14 +19,15 @@ import (
 // Candidate is a revision that has been rendered and not made.
 type Candidate struct {
 	chart.Rendering
-	Surroundings
-	Metadata helmchart.Metadata
-	// Unrendered says why there is no rendering.
-	Unrendered string
+	PreflightState
+	// KubeVersion is the range of Kubernetes versions that the chart asks for.
+	KubeVersion string
+	// RenderFailure says why there is no rendering.
+	RenderFailure string
 	// RecordSize is how many bytes Helm would store for it.
 	RecordSize int
-	// Repeats is set when the deployed revision has this very chart and these values.
-	Repeats bool
+	// SameAsDeployed is set when the deployed revision has this very chart and these values.
+	SameAsDeployed bool
 	// Catalog is what the cluster will serve, once it has the chart's CRDs.
 	Catalog kube.Catalog
 	// Previous holds the objects of the revisions that it follows.
@@ -41,65 +41,57 @@ func (c *Candidate) all() []*unstructured.Unstructured {
 	return slices.Concat(c.Bundled, c.Objects, c.Hooks)
 }
 
-// extended adds what the CRDs among the objects will serve.
-func extended(catalog kube.Catalog, objects []*unstructured.Unstructured) kube.Catalog {
+// withKindsOf returns the catalog with the kinds that the CRDs among the objects will serve.
+func withKindsOf(catalog kube.Catalog, objects []*unstructured.Unstructured) kube.Catalog {
 	kinds := crds.Kinds(crds.Among(objects))
 	maps.Copy(kinds, catalog.Kinds)
 	catalog.Kinds = kinds
 	return catalog
 }
 
-func (r *Release) prepare(ctx context.Context, o Observed) (*Candidate, error) {
+// newCandidate renders the next revision, and reads what it could clash with.
+func (r *Release) newCandidate(ctx context.Context, o Observed) (*Candidate, error) {
 	c := &Candidate{}
 	var err error
-	if c.chart, err = r.Inputs.Chart(ctx); err != nil {
+	if c.chart, err = r.Chart(ctx); err != nil {
 		return nil, fmt.Errorf("load the chart: %w", err)
 	}
 	opened, err := c.chart.Open()
 	if err != nil {
 		return nil, err
 	}
-	var previous chart.Values
-	if o.History.Installed() {
-		previous = o.History.Last().Config
-	}
-	if err := r.learnSecret(ctx, o.Client, previous); err != nil {
-		return nil, err
-	}
-	c.Metadata, c.values = *opened.Metadata, chart.Merge(r.Values, r.secret)
+	c.KubeVersion = opened.Metadata.KubeVersion
+	c.values = chart.Merge(r.Values, o.secret)
 	for _, revision := range o.History.inEffect() {
-		objects, _ := r.deployed(o.Catalog, revision) // Helm has its say about a damaged record.
+		objects, _ := r.deployed(o.Catalog, revision) // Helm reports a damaged record itself.
 		c.Previous = append(c.Previous, objects...)
 	}
 	if err := r.render(c, o); err != nil {
-		c.Unrendered = r.explainRenderFailure(c, o, err)
+		c.RenderFailure = r.explainRenderFailure(c, o, err)
 		return c, nil
 	}
 	if c.RecordSize, err = recordSize(opened, c.values, c.Text); err != nil {
 		return nil, err
 	}
-	c.Repeats = o.History.Installed() && repeats(o.History.Last(), opened, c.values) &&
+	c.SameAsDeployed = o.History.Installed() && sameChartAndValues(o.History.last(), opened, c.values) &&
 		(len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
-	c.Surroundings, err = r.probes(ctx, o.Session, c)
+	c.PreflightState, err = r.readPreflightState(ctx, o.API, c)
 	return c, err
 }
 
-// render goes round a second time when the chart brings APIs of its own, since those are installed before Helm renders it.
+// render fills in the candidate's objects and catalog.
+// It renders twice when the chart brings APIs of its own, since those are installed before Helm renders it.
 func (r *Release) render(c *Candidate, o Observed) (err error) {
-	upgrade := o.History.upgradable()
 	c.Catalog = o.Catalog
 	for range 2 {
 		c.Rendering, err = c.chart.Render(chart.RenderOptions{
-			Release: chartutil.ReleaseOptions{
-				Name:      r.Name,
-				Namespace: r.Namespace,
-				Revision:  o.History.next(),
-				IsInstall: !upgrade,
-				IsUpgrade: upgrade,
-			},
-			Values:  c.values,
-			Catalog: c.Catalog,
-			Config:  o.Client.Config,
+			Name:      r.Name,
+			Namespace: r.Namespace,
+			Revision:  o.History.NextRevision(),
+			IsUpgrade: o.History.upgradable(),
+			Values:    c.values,
+			Catalog:   c.Catalog,
+			Config:    o.Client.Config,
 		})
 		if r.SkipCRDs {
 			c.Bundled = nil
@@ -108,7 +100,8 @@ func (r *Release) render(c *Candidate, o Observed) (err error) {
 			c.Hooks = nil
 		}
 		known := len(c.Catalog.Kinds)
-		if c.Catalog = extended(o.Catalog, c.all()); len(c.Catalog.Kinds) == known {
+		c.Catalog = withKindsOf(o.Catalog, c.all())
+		if len(c.Catalog.Kinds) == known {
 			break
 		}
 	}
@@ -118,16 +111,16 @@ func (r *Release) render(c *Candidate, o Observed) (err error) {
 	return err
 }
 
-// rendersAsDeployed stands in for the subcharts, which Helm does not keep.
+// rendersAsDeployed compares the rendered objects, in place of the subcharts, which Helm does not keep.
 func (r *Release) rendersAsDeployed(c *Candidate, o Observed) bool {
-	deployed, err := r.deployed(o.Catalog, o.History.Last())
+	deployed, err := r.deployed(o.Catalog, o.History.last())
 	return err == nil && slices.EqualFunc(deployed, c.Objects, func(was, is *unstructured.Unstructured) bool {
-		return reflect.DeepEqual(was.Object, r.stamp(is.DeepCopy()).Object)
+		return reflect.DeepEqual(was.Object, r.markOwned(is.DeepCopy()).Object)
 	})
 }
 
-// repeats compares what Helm keeps of a chart, which leaves subcharts out.
-func repeats(last *helm.Release, opened *helmchart.Chart, values chart.Values) bool {
+// sameChartAndValues compares what Helm keeps of a chart, which leaves subcharts out.
+func sameChartAndValues(last *helm.Release, opened *helmchart.Chart, values chart.Values) bool {
 	files := func(c *helmchart.Chart) map[string]string {
 		all := map[string]string{}
 		for _, file := range slices.Concat(c.Templates, c.Files) {
@@ -141,7 +134,8 @@ func repeats(last *helm.Release, opened *helmchart.Chart, values chart.Values) b
 	// Helm folds the values of subcharts into those that it keeps.
 	sameDefaults := len(opened.Dependencies()) > 0 ||
 		reflect.DeepEqual(chart.Merge(nil, last.Chart.Values), chart.Merge(nil, opened.Values))
-	return last.Chart.Name() == opened.Name() && last.Chart.Metadata.Version == opened.Metadata.Version && last.Chart.AppVersion() == opened.AppVersion() &&
+	return last.Chart.Name() == opened.Name() && last.Chart.Metadata.Version == opened.Metadata.Version &&
+		last.Chart.AppVersion() == opened.AppVersion() &&
 		sameDefaults && maps.Equal(files(last.Chart), files(opened)) &&
 		reflect.DeepEqual(chart.Merge(nil, last.Config), values)
 }

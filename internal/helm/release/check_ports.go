@@ -22,7 +22,8 @@ func nodePorts(object *unstructured.Unstructured) []int32 {
 }
 
 func nodePortsOf(service corev1.Service) (ports []int32) {
-	for _, port := range append(slices.Clone(service.Spec.Ports), corev1.ServicePort{NodePort: service.Spec.HealthCheckNodePort}) {
+	healthCheck := corev1.ServicePort{NodePort: service.Spec.HealthCheckNodePort}
+	for _, port := range append(slices.Clone(service.Spec.Ports), healthCheck) {
 		if port.NodePort != 0 {
 			ports = append(ports, port.NodePort)
 		}
@@ -30,7 +31,8 @@ func nodePortsOf(service corev1.Service) (ports []int32) {
 	return ports
 }
 
-// checkNodePorts also counts the release's own other Services: Helm makes new ones before it deletes old ones.
+// checkNodePorts refuses a NodePort that another Service holds.
+// The release's own Services count too, since Helm makes new ones before it deletes old ones.
 func checkNodePorts(c *Candidate) (refusals []converge.Finding) {
 	holders := map[int32]string{}
 	for _, service := range c.Services {
@@ -41,10 +43,8 @@ func checkNodePorts(c *Candidate) (refusals []converge.Finding) {
 	for _, object := range c.all() {
 		for _, port := range nodePorts(object) {
 			if holder := holders[port]; holder != "" && holder != kube.Title(object) {
-				refusals = append(
-					refusals,
-					refuse(object, "choose another port", "needs the NodePort %d, which %s holds", port, holder),
-				)
+				refusal := refuse(object, "choose another port", "needs the NodePort %d, which %s holds", port, holder)
+				refusals = append(refusals, refusal)
 			} else {
 				holders[port] = kube.Title(object)
 			}
@@ -53,7 +53,7 @@ func checkNodePorts(c *Candidate) (refusals []converge.Finding) {
 	return refusals
 }
 
-// podSpec is empty for an object that makes no pods.
+// podSpec is that of an object's pods. It is empty for an object that makes none.
 func podSpec(object *unstructured.Unstructured) corev1.PodSpec {
 	at := []string{"spec", "template", "spec"}
 	switch {
@@ -94,8 +94,8 @@ func hostPorts(spec corev1.PodSpec) (ports []hostPort) {
 	return ports
 }
 
-// checkHostPorts: the scheduler steers round a port that a pod holds, unless no node is left or the pod must run on each.
-// It does not know of a port that a program of the host holds.
+// checkHostPorts refuses a host port that a program of the host holds, since the scheduler does not know of it.
+// One that a pod holds is refused only if no other node is left, or if the pods must run on each node.
 func checkHostPorts(c *Candidate) (refusals []converge.Finding) {
 	var held []hostPort
 	for _, previous := range c.Previous {
@@ -113,32 +113,23 @@ func checkHostPorts(c *Candidate) (refusals []converge.Finding) {
 				byPods = nil
 			}
 			if holders := slices.Concat(byPods, byPrograms); holders != nil {
-				refusals = append(
-					refusals,
-					refuse(
-						object,
-						"choose another port, or keep its pods off that node",
-						"needs the host port %d, which %s",
-						port.number,
-						holders[0],
-					),
-				)
+				const next = "choose another port, or keep its pods off that node"
+				refusal := refuse(object, next, "needs the host port %d, which %s", port.number, holders[0])
+				refusals = append(refusals, refusal)
 			}
 		}
 	}
 	return refusals
 }
 
-// holders has at most one entry for each node.
-func (s Surroundings) holders(port hostPort, nodes []corev1.Node) (pods, programs []string) {
+// holders says which pods and which programs hold the port, at most one for each node.
+func (s PreflightState) holders(port hostPort, nodes []corev1.Node) (pods, programs []string) {
 	for _, node := range nodes {
 		if i := slices.IndexFunc(s.Pods, func(pod corev1.Pod) bool {
 			return pod.Spec.NodeName == node.Name && slices.ContainsFunc(hostPorts(pod.Spec), port.clashes)
 		}); i >= 0 {
-			pods = append(
-				pods,
-				fmt.Sprintf("the pod %s/%s holds on %s", s.Pods[i].Namespace, s.Pods[i].Name, node.Name),
-			)
+			pod := s.Pods[i]
+			pods = append(pods, fmt.Sprintf("the pod %s/%s holds on %s", pod.Namespace, pod.Name, node.Name))
 			continue
 		}
 		for _, listener := range s.Listeners[node.Name] {
@@ -157,10 +148,7 @@ func fits(spec corev1.PodSpec, node corev1.Node) bool {
 	}
 	selected, _ := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec}).Match(&node)
 	return selected && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!slices.ContainsFunc(
-				spec.Tolerations,
-				func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) },
-			)
+		tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) }
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(spec.Tolerations, tolerates)
 	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// claims returns those that an object makes. Of a StatefulSet's, that is the first replica's.
+// claims returns the PersistentVolumeClaims that an object makes. Of a StatefulSet's, that is the first replica's.
 func claims(object *unstructured.Unstructured) (made []corev1.PersistentVolumeClaim) {
 	switch {
 	case kube.Is(object, "", "PersistentVolumeClaim"):
@@ -39,7 +39,8 @@ func isDefault(class storagev1.StorageClass) bool {
 		class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
 }
 
-// checkStorage lets a claim pass that has a volume waiting for it: for those, a class is only a name.
+// checkStorage refuses a claim whose StorageClass does not exist.
+// A claim that has a volume waiting for it passes: for those, a class is only a name.
 func checkStorage(c *Candidate) (refusals []converge.Finding) {
 	classes, volumes := slices.Clone(c.Classes), slices.Clone(c.Volumes)
 	for _, object := range c.all() {

@@ -5,10 +5,13 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	helm "helm.sh/helm/v3/pkg/release"
 
@@ -27,14 +30,14 @@ const (
 	karmadaMember = "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: m}}"
 )
 
-func siteAt(server *kubetest.Server, intent access.Intent) access.Scope {
+func scopeAt(server *kubetest.Server, intent access.Intent) access.Scope {
 	return access.Scope{Target: access.Target{KubeconfigPath: server.Kubeconfig}, Owner: "us", Intent: intent}
 }
 
 // record stores a deployed revision with the manifest and the values.
 func record(t *testing.T, server *kubetest.Server, manifest string, values chart.Values) {
 	t.Helper()
-	client, err := siteAt(server, access.Repair).Connect(t.Context(), nil)
+	client, err := scopeAt(server, access.Repair).Connect(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,14 +62,15 @@ func destroy(t *testing.T, server *kubetest.Server) error {
 	t.Helper()
 	wanted := spec
 	wanted.WaitLimit = time.Minute
-	_, _, err := converge.Run(t.Context(), New(siteAt(server, access.Delete), wanted), converge.Options{})
+	_, _, err := converge.Run(t.Context(), New(scopeAt(server, access.Delete), wanted), converge.Options{})
 	return err
 }
 
 func TestWhatADestroyDeletes(t *testing.T) {
 	const (
 		secret = "{apiVersion: v1, kind: Secret, metadata: {namespace: app, name: x, %s}}"
-		claim  = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: app, name: x, %s}, status: {phase: Pending}}"
+		claim  = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: app, name: x, %s}, status: " +
+			"{phase: Pending}}"
 		volume = "{apiVersion: v1, kind: PersistentVolume, metadata: {name: x, %s}, status: {phase: Available}}"
 		crd    = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: x, %s}}"
 	)
@@ -78,7 +82,10 @@ func TestWhatADestroyDeletes(t *testing.T) {
 		{"its own, in Karmada", secret, ourMarks, true, true},
 		{"someone else's", secret, "", false, false},
 		{"another release's", secret, strings.Replace(ourMarks, "web", "other", 1), false, false},
-		{"one with the policy Keep", secret, strings.Replace(ourMarks, "web", "web, helm.sh/resource-policy: Keep", 1), false, false},
+		{
+			"one with the policy Keep", secret,
+			strings.Replace(ourMarks, "web", "web, helm.sh/resource-policy: Keep", 1), false, false,
+		},
 		{"a pending claim", claim, ourMarks, false, true},
 		{"a bound claim", strings.Replace(claim, "Pending", "Bound", 1), ourMarks, false, false},
 		{"a pending claim in Karmada", claim, ourMarks, true, false},
@@ -105,10 +112,12 @@ func TestWhatADestroyDeletes(t *testing.T) {
 }
 
 func TestAWorkloadThatAloneHoldsAClaimInAMemberIsNotDeleted(t *testing.T) {
-	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, name: web, " + ourMarks + "}}"
+	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, " +
+		"name: web, " + ourMarks + "}}"
 	const byWeb = "{name: web-deployment, clusters: [{name: a}, {name: b}]}"
 	for placement, want := range map[string]string{
-		"requiredBy: [" + byWeb + "]":                                   "the claim app/data is in a, b only through propagateDeps",
+		"requiredBy: [" + byWeb + "]": "the claim app/data is in a, " +
+			"b only through propagateDeps",
 		"requiredBy: [" + byWeb + "], clusters: [{name: a}]":            "the claim app/data is in b only",
 		"requiredBy: [" + byWeb + "], clusters: [{name: a}, {name: b}]": "<nil>",
 		"requiredBy: [{name: other-deployment, clusters: [{name: a}]}]": "<nil>",
@@ -118,13 +127,13 @@ func TestAWorkloadThatAloneHoldsAClaimInAMemberIsNotDeleted(t *testing.T) {
 			karmadaMember,
 			deployment,
 			"{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, "+
-				"metadata: {namespace: app, name: data}, spec: {resource: {kind: PersistentVolumeClaim, name: data}, "+placement+"}}",
+				"metadata: {namespace: app, name: data}, spec: {resource: {kind: PersistentVolumeClaim, "+
+				"name: data}, "+placement+"}}",
 		)
 		record(t, server, "---\n"+deployment, nil)
 		err := destroy(t, server)
-		if deleted := server.Get(
-			deployment,
-		) == nil; !strings.Contains(fmt.Sprint(err), want) ||
+		deleted := server.Get(deployment) == nil
+		if !strings.Contains(fmt.Sprint(err), want) ||
 			deleted != (err == nil) {
 			t.Errorf("%s: got %v, and deleted is %t", placement, err, deleted)
 		}
@@ -137,13 +146,7 @@ func TestADestroyKeepsItsRecordWhileADiscoveryFails(t *testing.T) {
 	server := kubetest.Start(t, cat)
 	record(t, server, "---\n"+cat+"\n---\n"+gone, nil)
 	server.Fail("GET /apis/example.com/v1", http.StatusServiceUnavailable)
-	if err := destroy(
-		t,
-		server,
-	); err == nil ||
-		!strings.Contains(err.Error(), "the discovery of example.com/v1 failed") {
-		t.Fatalf("got %v", err)
-	}
+	assert.ErrorContains(t, destroy(t, server), "the discovery of example.com/v1 failed")
 	server.Fail("GET /apis/example.com/v1", 0)
 	if err := destroy(t, server); err != nil || server.Get(cat) != nil {
 		t.Errorf("the next destroy gave %v, and left %v", err, server.Get(cat))
@@ -151,7 +154,8 @@ func TestADestroyKeepsItsRecordWhileADiscoveryFails(t *testing.T) {
 }
 
 func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
-	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, name: web, " + ourMarks + "}, spec: {replicas: %d}}"
+	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, " +
+		"name: web, " + ourMarks + "}, spec: {replicas: %d}}"
 	autoscaler := func(api, kind, target string) string {
 		return fmt.Sprintf(
 			"{apiVersion: %s, kind: %s, metadata: {namespace: app, name: a}, spec: {scaleTargetRef: {%s}}}",
@@ -162,7 +166,8 @@ func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 	}
 	const web = "kind: Deployment, name: web"
 	another := autoscaler("autoscaling/v1", "HorizontalPodAutoscaler", "kind: Deployment, name: other")
-	const unknown = "?Deployment app/web: its replicas are left alone, since an autoscaler may have set them: HorizontalPodAutoscalers cannot be listed"
+	const unknown = "?Deployment app/web: its replicas are left alone, since an autoscaler may have set them: " +
+		"HorizontalPodAutoscalers cannot be listed"
 	for _, c := range []struct {
 		autoscaler string
 		status     int
@@ -178,7 +183,7 @@ func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 		server := kubetest.Start(t, fmt.Sprintf(deployment, 50), c.autoscaler)
 		record(t, server, fmt.Sprintf(deployment, 2), nil)
 		server.Fail("GET /apis/autoscaling/v1/namespaces/app/horizontalpodautoscalers", c.status)
-		r := New(siteAt(server, access.Repair), spec)
+		r := New(scopeAt(server, access.Refresh), spec)
 		observed, err := r.Observe(t.Context())
 		plan := r.Compare(observed)
 		got := converge.FormatFindings(plan.WithSeverity(converge.Repairable))
@@ -206,11 +211,9 @@ func withChart(server *kubetest.Server, files map[string]string, secret chart.Va
 		all = append(all, &loader.BufferedFile{Name: name, Data: []byte(content)})
 	}
 	wanted := spec
-	wanted.Inputs = &Inputs{
-		Chart:  func(context.Context) (*chart.Chart, error) { return chart.New(all) },
-		Secret: func(context.Context, *kube.Client, chart.Values) (chart.Values, error) { return secret, nil },
-	}
-	return New(siteAt(server, access.Create), wanted)
+	wanted.Chart = func(context.Context) (*chart.Chart, error) { return chart.New(all) }
+	wanted.Secret = func(context.Context, *kube.Client, chart.Values) (chart.Values, error) { return secret, nil }
+	return New(scopeAt(server, access.Create), wanted)
 }
 
 func TestAFailedRenderingQuotesNoSecret(t *testing.T) {
@@ -224,8 +227,7 @@ func TestAFailedRenderingQuotesNoSecret(t *testing.T) {
 		{"values.schema.json", schema, `Hunter2&Zq9@it'sX`, "values.schema.json" + leftOut},
 	} {
 		got := look(
-			t,
-			withChart(kubetest.Start(t), map[string]string{c.file: c.content}, chart.Values{"password": c.password}),
+			t, withChart(kubetest.Start(t), map[string]string{c.file: c.content}, chart.Values{"password": c.password}),
 		)
 		if !strings.Contains(got, c.want) || strings.Contains(got, "Hunter") {
 			t.Errorf("%s: got %q, want %q", c.content, got, c.want)
@@ -257,4 +259,34 @@ func TestChangedSecretsAreNoticed(t *testing.T) {
 			t.Errorf("%v gave %t, %v", c.secret, got, err)
 		}
 	}
+}
+
+func TestANewChartRevisionIsAnUpgradeThatThePlanMustShow(t *testing.T) {
+	server := kubetest.Start(t)
+	embedded := func(intent access.Intent, revision int) *Release {
+		r := withChart(server, map[string]string{"notes": strconv.Itoa(revision)}, nil)
+		r.Intent, r.ChartRevision = intent, revision
+		return r
+	}
+	refresh := func(revision int) converge.Plan {
+		_, plan, err := converge.ObserveAndCompare(t.Context(), embedded(access.Refresh, revision))
+		assert.NilError(t, err)
+		return plan
+	}
+	// This records no revision of the chart.
+	_, _, err := converge.Run(t.Context(), embedded(access.Create, 0), converge.Options{})
+	assert.NilError(t, err)
+	assert.Check(t, is.Len(refresh(1).Findings, 0))
+
+	shown := refresh(2)
+	assert.DeepEqual(t, kubetest.FindingKinds(shown), []converge.FindingKind{FindingOldChart})
+	_, _, err = converge.Run(t.Context(), embedded(access.Edit, 2), converge.Options{})
+	assert.ErrorContains(t, err, "plan again")
+
+	last, _, err := converge.Run(t.Context(), embedded(access.Repair, 2), converge.Options{Shown: shown.Lines()})
+	assert.NilError(t, err)
+	assert.Equal(t, string(last.History.ChartFile("notes")), "2")
+	assert.Equal(t, last.History.last().Labels["slipway/chart-revision"], "2")
+	assert.Check(t, is.Len(refresh(2).Findings, 0))
+	assert.Check(t, is.Len(refresh(1).Findings, 0), "an earlier provider would take the chart back")
 }

@@ -1,6 +1,8 @@
 package release
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
 var (
@@ -58,19 +61,20 @@ func history(labels map[string]string, statuses ...helm.Status) (h History) {
 		)
 	}
 	for key, value := range labels {
-		h.Last().Labels[key] = value
+		h.last().Labels[key] = value
 	}
 	return h
 }
 
-// summary has a line for each finding, with ! for a refusal, ~ for a lasting one and ? for a warning, and then for each stage.
+// summary has a line for each finding, with ! for a refusal, ~ for an unrepairable one and ? for a warning,
+// and then for each stage.
 func summary(plan converge.Plan) string {
 	var lines []string
-	for _, f := range plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning) {
-		lines = append(
-			lines,
-			map[converge.Severity]string{converge.Refusal: "!", converge.Unrepairable: "~", converge.Warning: "?"}[f.Severity]+f.Line(),
-		)
+	marks := map[converge.Severity]string{
+		converge.Repairable: "", converge.Refusal: "!", converge.Unrepairable: "~", converge.Warning: "?",
+	}
+	for _, f := range plan.WithSeverity(slices.Collect(maps.Keys(marks))...) {
+		lines = append(lines, marks[f.Severity]+f.Line())
 	}
 	return strings.ReplaceAll(strings.Join(append(lines, plan.StepNames()...), "\n"), "app/web: ", "")
 }
@@ -93,23 +97,44 @@ func TestCompareRevisions(t *testing.T) {
 		observed Observed
 		want     string
 	}{
-		"an untouched release":                                {access.Repair, seen(history(nil, deployed)), ""},
-		"an API error is not a deletion":                      {access.Repair, Observed{Session: access.Session{Problem: "timeout"}}, "~timeout"},
-		"and stops a destroy":                                 {access.Delete, Observed{Session: access.Session{Problem: "timeout"}}, "!timeout"},
-		"a failed install is installed again, with its hooks": {access.Create, due(history(nil, failed)), "revision 1 has failed\ninstall"},
-		"a failed upgrade is upgraded":                        {access.Edit, due(history(nil, deployed, failed)), "revision 2 has failed\nupgrade"},
+		"an untouched release": {access.Repair, seen(history(nil, deployed)), ""},
+		"an API error is not a deletion": {
+			access.Repair, Observed{Session: access.Session{Problem: "timeout"}}, "~timeout",
+		},
+		"and stops a destroy": {
+			access.Delete, Observed{Session: access.Session{Problem: "timeout"}}, "!timeout",
+		},
+		"a failed install is installed again, with its hooks": {
+			access.Create, due(history(nil, failed)), "revision 1 has failed\ninstall",
+		},
+		"a failed upgrade is upgraded": {
+			access.Edit, due(history(nil, deployed, failed)), "revision 2 has failed\nupgrade",
+		},
 		"our own pending revision is closed": {
-			access.Create, due(history(nil, helm.StatusPendingInstall)), "revision 1 was left pending-install\nclose the interrupted revision\ninstall",
+			access.Create, due(history(nil, helm.StatusPendingInstall)),
+			"revision 1 was left pending-install\nclose the interrupted revision\ninstall",
 		},
 		"someone else's is waited for": {
-			access.Edit, due(history(byHelm, deployed, helm.StatusPendingUpgrade)), "!revision 2 is pending-upgrade: another Helm command may be at work",
+			access.Edit, due(history(byHelm, deployed, helm.StatusPendingUpgrade)),
+			"!revision 2 is pending-upgrade: another Helm command may be at work",
 		},
-		"but not for ever":                   {access.Edit, late, "revision 2 was left pending-upgrade\nclose the interrupted revision\nupgrade"},
-		"a cut uninstall is called off":      {access.Repair, due(history(nil, helm.StatusUninstalling)), "revision 1 was left uninstalling\ncall the uninstall off"},
-		"a failed rollback is upgraded":      {access.Repair, due(history(nil, helm.StatusSuperseded, failed)), "revision 2 has failed\nupgrade"},
-		"rule 2: the same settings adopt":    {access.Create, seen(history(theirs, deployed)), ""},
-		"rule 2: a former owner deletes not": {access.Delete, seen(history(theirs, deployed)), "?is left alone, since another resource has adopted it"},
-		"rule 2: nor upgrades":               {access.Edit, due(history(theirs, deployed)), "!has been adopted by another resource"},
+		"but not for ever": {
+			access.Edit, late, "revision 2 was left pending-upgrade\nclose the interrupted revision\nupgrade",
+		},
+		"a cut uninstall is called off": {
+			access.Repair, due(history(nil, helm.StatusUninstalling)),
+			"revision 1 was left uninstalling\ncall the uninstall off",
+		},
+		"a failed rollback is upgraded": {
+			access.Repair, due(history(nil, helm.StatusSuperseded, failed)), "revision 2 has failed\nupgrade",
+		},
+		"rule 2: the same settings adopt": {access.Create, seen(history(theirs, deployed)), ""},
+		"rule 2: a former owner deletes not": {
+			access.Delete, seen(history(theirs, deployed)), "?is left alone, since another resource has adopted it",
+		},
+		"rule 2: nor upgrades": {
+			access.Edit, due(history(theirs, deployed)), "!has been adopted by another resource",
+		},
 		"rule 2: other settings do not adopt": {
 			access.Create, due(history(map[string]string{access.OwnerLabel: "them", settingsLabel: "other"}, deployed)),
 			"!exists already, with other settings, and belongs to another resource",
@@ -124,21 +149,29 @@ func TestCompareRevisions(t *testing.T) {
 func TestCompareObjects(t *testing.T) {
 	all := objects(
 		t,
-		"{apiVersion: batch/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p}}\n---\n"+
-			"{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {meta.helm.sh/release-name: b, meta.helm.sh/release-namespace: a}}}",
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: "+
+			"p}}\n---\n"+
+			"{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {meta.helm.sh/release-name: b, "+
+			"meta.helm.sh/release-namespace: a}}}",
 	)
 	job, pod, taken := all[0], all[1], all[2]
-	edited := []kube.Change{{Field: "spec.x", Text: "has been changed"}}
+	edited := []apply.Change{{Field: "spec.x", Text: "has been changed"}}
 	for want, object := range map[string]Object{
-		"":                                {Difference: kube.Difference{Wanted: job}},
-		"Pod p: is missing\nrepair Pod p": {Difference: kube.Difference{Wanted: pod}},
-		"~Pod p: cannot be read: timeout": {Difference: kube.Difference{Wanted: pod, Unreadable: "timeout"}},
-		"~Pod p: now belongs to the Helm release a/b":           {Difference: kube.Difference{Wanted: pod, Live: taken, Changes: edited}},
-		"Pod p: spec.x has been changed\nrepair Pod p":          {Difference: kube.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "it follows"},
-		"Pod p: is not ready (Pending)\nwait until it is ready": {Difference: kube.Difference{Wanted: pod, Live: pod}, Unready: "Pending"},
+		"":                                {Difference: apply.Difference{Wanted: job}},
+		"Pod p: is missing\nrepair Pod p": {Difference: apply.Difference{Wanted: pod}},
+		"~Pod p: cannot be read: timeout": {Difference: apply.Difference{Wanted: pod, Unreadable: "timeout"}},
+		"~Pod p: now belongs to the Helm release a/b": {
+			Difference: apply.Difference{Wanted: pod, Live: taken, Changes: edited},
+		},
+		"Pod p: spec.x has been changed\nrepair Pod p": {
+			Difference: apply.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "it follows",
+		},
+		"Pod p: is not ready (Pending)\nwait until it is ready": {
+			Difference: apply.Difference{Wanted: pod, Live: pod}, Unready: "Pending",
+		},
 	} {
 		observed := Observed{
-			Session: access.Session{Catalog: serving(all...)},
+			Session: access.Session{API: kube.API{Catalog: serving(all...)}},
 			History: history(nil, helm.StatusDeployed),
 			Objects: []Object{object},
 		}

@@ -15,5 +15,5 @@ func TestTheLabelsOfARecordKeepTheirForm(t *testing.T) {
 		"slipway/settings": "7fe86242fda85b28d220137c9ca8fcd3",
 	})
 	assert.Equal(t, access.OwnerLabel, "slipway/owner")
-	assert.Equal(t, bundledNote, "slipway/bundled-by")
+	assert.Equal(t, bundledAnnotation, "slipway/bundled-by")
 }

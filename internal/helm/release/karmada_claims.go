@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ready"
 )
 
 var resourceBindingKind = schema.GroupVersionKind{
@@ -40,37 +41,29 @@ type member struct {
 
 // checkDependentClaims refuses to delete a workload in Karmada that alone holds a claim in a member.
 // Karmada would delete that copy, and its volume, even though the claim's template stays.
-func (h *hands) checkDependentClaims(going []*unstructured.Unstructured) error {
-	if !h.catalog().IsKarmada() {
+func (h *helmKubeClient) checkDependentClaims(going []*unstructured.Unstructured) error {
+	if !h.api().Catalog.IsKarmada() {
 		return nil
 	}
 	bindingNames := map[string][]string{}
 	for _, object := range going {
 		if namespace := object.GetNamespace(); namespace != "" {
-			bindingNames[namespace] = append(
-				bindingNames[namespace],
-				strings.ToLower(object.GetName()+"-"+object.GetKind()),
-			)
+			bindingNames[namespace] = append(bindingNames[namespace], ready.BindingName(object))
 		}
 	}
 	for namespace, names := range bindingNames {
-		bindings, err := h.seen.Client.All(h.ctx, h.catalog(), resourceBindingKind, namespace)
+		bindings, err := h.api().List(h.ctx, resourceBindingKind, namespace)
 		if err != nil {
 			return fmt.Errorf("look for claims that depend on its workloads: %w", err)
 		}
 		for _, object := range bindings {
 			binding := kube.As[resourceBinding](object.Object)
-			if lost := binding.membersLostWithout(
-				names,
-			); binding.Spec.Resource.Kind == "PersistentVolumeClaim" &&
-				lost != nil {
-				return fmt.Errorf(
-					"nothing was deleted: the claim %s/%s is in %s only through propagateDeps, so Karmada would delete it there "+
-						"with its workload; give it a PropagationPolicy of its own for those members, or delete it first",
-					namespace,
-					binding.Spec.Resource.Name,
-					strings.Join(lost, ", "),
-				)
+			lost := binding.membersLostWithout(names)
+			if binding.Spec.Resource.Kind == "PersistentVolumeClaim" && lost != nil {
+				const text = "nothing was deleted: the claim %s/%s is in %s only through propagateDeps, " +
+					"so Karmada would delete it there with its workload; " +
+					"give it a PropagationPolicy of its own for those members, or delete it first"
+				return fmt.Errorf(text, namespace, binding.Spec.Resource.Name, strings.Join(lost, ", "))
 			}
 		}
 	}

@@ -14,34 +14,30 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ready"
 )
 
-// Observed is one look at a release. It has a candidate when a new revision may be due, and otherwise the live objects.
+// Observed is one look at a release.
+// It has a candidate when a new revision is due and the run has the configuration, and otherwise the live objects.
 type Observed struct {
 	access.Session
 	At        time.Time
 	History   History
 	Candidate *Candidate
 	Objects   []Object
-}
 
-// Object is one of the deployed revision's.
-type Object struct {
-	kube.Difference
-	// Unready is judged only for a release that waits.
-	Unready string
-	// ReplicasUnjudged says why replicas that differ from the chart's are left alone.
-	ReplicasUnjudged string
+	// secret holds the values that no message may show.
+	secret chart.Values
 }
 
 // Observe implements converge.System.
 func (r *Release) Observe(ctx context.Context) (Observed, error) {
-	return r.ObserveIn(ctx, r.Open(ctx))
+	return r.observeIn(ctx, r.Open(ctx))
 }
 
-// ObserveIn is for several releases that share one visit to their cluster.
-func (r *Release) ObserveIn(ctx context.Context, visit access.Session) (Observed, error) {
-	o := Observed{Session: visit, At: time.Now()}
+func (r *Release) observeIn(ctx context.Context, session access.Session) (Observed, error) {
+	o := Observed{Session: session, At: time.Now()}
 	if o.Problem != "" {
 		return o, context.Cause(ctx)
 	}
@@ -50,31 +46,33 @@ func (r *Release) ObserveIn(ctx context.Context, visit access.Session) (Observed
 		o.Fail("its records cannot be read", err)
 		return o, context.Cause(ctx)
 	}
-	if last := o.History.Last(); last != nil {
+	if last := o.History.last(); last != nil {
 		if format, _ := strconv.Atoi(last.Labels[formatLabel]); format > Format {
-			o.Problem, o.Next = fmt.Sprintf(
-				"has format %d, and this provider knows only %d",
-				format,
-				Format,
-			), "upgrade the provider"
+			o.Problem = fmt.Sprintf("has format %d, and this provider knows only %d", format, Format)
+			o.Next = "upgrade the provider"
 			return o, nil
 		}
-		if r.Inputs == nil {
-			// What the record has beyond the public values has been given in secret.
-			r.secret = chart.Beyond(last.Config, r.Values)
-		}
+	}
+	if o.secret, err = r.secretValues(ctx, o.Client, o.History); err != nil {
+		return o, err
 	}
 	switch {
 	case r.Intent == access.Delete:
-	case r.Inputs != nil && r.outdated(o.History) != "":
-		o.Candidate, err = r.prepare(ctx, o)
-	case o.History.Installed() && o.History.status() == helm.StatusDeployed:
-		// A repair's errors must be redacted too.
-		if err = r.learnSecret(ctx, o.Client, o.History.Last().Config); err == nil {
-			o.Objects, err = r.inspect(ctx, o)
-		}
+	case r.Intent.HasConfig() && r.needsRevision(o.History):
+		o.Candidate, err = r.newCandidate(ctx, o)
+	case o.History.deployed():
+		o.Objects, err = r.inspect(ctx, o)
 	}
-	return o, r.redact(err)
+	return o, o.redact(err)
+}
+
+// Object is one of the deployed revision's.
+type Object struct {
+	apply.Difference
+	// Unready is judged only for a release that waits.
+	Unready string
+	// AutoscalersUnknown says why replicas that differ from the chart's are left alone.
+	AutoscalersUnknown string
 }
 
 // deployed returns the objects of a revision, as Helm has made them.
@@ -83,37 +81,37 @@ func (r *Release) deployed(catalog kube.Catalog, revision *helm.Release) ([]*uns
 	if err != nil {
 		return nil, fmt.Errorf("the manifest of revision %d cannot be read", revision.Version)
 	}
-	catalog = extended(catalog, objects)
+	catalog = withKindsOf(catalog, objects)
 	for _, object := range objects {
 		catalog.Place(object, r.Namespace)
-		r.stamp(object)
+		r.markOwned(object)
 	}
 	return objects, nil
 }
 
 func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
-	wanted, err := r.deployed(o.Catalog, o.History.Last())
+	wanted, err := r.deployed(o.Catalog, o.History.last())
 	if err != nil {
 		return nil, err
 	}
 	wanted = slices.DeleteFunc(wanted, r.ignoresAllOf)
-	differences, err := o.Client.Diff(ctx, o.Catalog, wanted)
+	differences, err := apply.Diff(ctx, o.API, wanted)
 	if err != nil {
 		return nil, err
 	}
-	scalers := readAutoscalers(ctx, o.Client, o.Catalog, wanted)
+	scalers := readAutoscalers(ctx, o.API, wanted)
 	var objects []Object
 	for _, d := range differences {
 		object := Object{Difference: d.Ignoring(r.ignoredFields(d.Wanted)...)}
 		scaled, unknown := scalers.scales(d.Wanted)
 		if object.Touches(replicasField) {
-			object.ReplicasUnjudged = unknown
+			object.AutoscalersUnknown = unknown
 		}
 		if scaled || unknown != "" {
 			object.Difference = object.Ignoring(replicasField)
 		}
 		if r.Wait && d.Live != nil {
-			object.Unready = unready(ctx, o.Client, o.Catalog, d.Live, scaled)
+			object.Unready = unready(ctx, o.API, d.Live, scaled)
 		}
 		objects = append(objects, object)
 	}
@@ -121,23 +119,20 @@ func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
 	return append(objects, bundled...), err
 }
 
-// missingBundled asks no more of the CRDs in a crds folder than that they exist: several releases may share them.
+// missingBundled returns the CRDs of the chart's crds folders that do not exist.
+// Those that do are not compared, since several releases may share them.
 func (r *Release) missingBundled(ctx context.Context, o Observed) ([]Object, error) {
-	if r.SkipCRDs || o.History.Last().Chart == nil {
+	if r.SkipCRDs || o.History.last().Chart == nil {
 		return nil, nil
 	}
 	var missing []Object
-	for _, file := range o.History.Last().Chart.CRDObjects() {
+	for _, file := range o.History.last().Chart.CRDObjects() {
 		bundled, _ := kube.Objects(file.File.Data) // They were read when the revision was made.
 		for _, object := range slices.DeleteFunc(bundled, r.ignoresAllOf) {
 			o.Catalog.Place(object, r.Namespace)
-			if live, err := o.Client.Live(
-				ctx,
-				o.Catalog,
-				object,
-			); err == nil && live == nil &&
-				o.Catalog.Serves(object) {
-				missing = append(missing, Object{Difference: kube.Difference{Wanted: r.markBundled(object)}})
+			live, err := o.Get(ctx, object)
+			if err == nil && live == nil && o.Catalog.Serves(object) {
+				missing = append(missing, Object{Difference: apply.Difference{Wanted: r.markBundled(object)}})
 			}
 		}
 	}
@@ -145,10 +140,9 @@ func (r *Release) missingBundled(ctx context.Context, o Observed) ([]Object, err
 }
 
 func (r *Release) ignoresAllOf(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(
-		r.Ignore,
-		func(rule Ignore) bool { return rule.matches(object) && len(rule.Fields) == 0 },
-	)
+	return slices.ContainsFunc(r.Ignore, func(rule Ignore) bool {
+		return rule.matches(object) && len(rule.Fields) == 0
+	})
 }
 
 func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []string) {
@@ -160,19 +154,14 @@ func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []str
 	return fields
 }
 
-// unready prefers a pod's reason, and names no pod, so that the same fault gives the same line.
-func unready(
-	ctx context.Context,
-	client *kube.Client,
-	catalog kube.Catalog,
-	live *unstructured.Unstructured,
-	scaled bool,
-) string {
-	reason := client.Readiness(ctx, catalog, live).Reason
+// unready says why an object is not ready, or is empty.
+// It prefers a pod's reason, and names no pod, so that the same fault gives the same line.
+func unready(ctx context.Context, api kube.API, live *unstructured.Unstructured, scaled bool) string {
+	reason := ready.Check(ctx, api, live).Reason
 	if reason == "" {
 		return ""
 	}
-	pods, _, _ := client.Pods(ctx, live) // The object's own reason will do.
+	pods, _, _ := ready.Pods(ctx, api.Client, live) // The object's own reason will do.
 	if scaled && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return kube.PodProblem(pod) == "" }) {
 		return ""
 	}

@@ -5,66 +5,58 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// learnSecret asks once, so that a generated value stays the same throughout a run.
-func (r *Release) learnSecret(ctx context.Context, client *kube.Client, previous chart.Values) (err error) {
-	if r.secret == nil && r.Inputs != nil && r.Inputs.Secret != nil {
-		r.secret, err = r.Inputs.Secret(ctx, client, previous)
+// secretValues returns the values that no message may show.
+// Without the configuration, they are what the record has beyond the public values.
+func (r *Release) secretValues(ctx context.Context, client *kube.Client, history History) (chart.Values, error) {
+	switch {
+	case !r.Intent.HasConfig():
+		return chart.Subtract(history.Values(), r.Values), nil
+	case r.Secret == nil:
+		return nil, nil
 	}
-	return err
+	return r.Secret(ctx, client, history.Values())
 }
 
-func (r *Release) redact(err error) error {
+func (o Observed) redact(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(chart.Redact(err.Error(), r.secret))
+	return errors.New(chart.Redact(err.Error(), o.secret))
 }
 
 // explainRenderFailure gives the failure's text only if that does not depend on the secret values.
 // A template can encode a value in any way, so it renders again with placeholders, and compares the two texts.
 func (r *Release) explainRenderFailure(c *Candidate, o Observed, failure error) string {
-	if len(r.secret) == 0 {
+	if len(o.secret) == 0 {
 		return failure.Error()
 	}
-	text := chart.Redact(failure.Error(), r.secret)
-	placeholders := chart.Placeholders(r.secret)
+	text := chart.Redact(failure.Error(), o.secret)
+	placeholders := chart.Placeholders(o.secret)
 	again := r.render(&Candidate{chart: c.chart, values: chart.Merge(r.Values, placeholders)}, o)
 	if again != nil && chart.Redact(again.Error(), placeholders) == text {
 		return text
 	}
-	return c.chart.FileNamedIn(
-		failure.Error(),
-	) + " fails with the secret values; the cause is left out, since it may quote one"
+	file := c.chart.FileNamedIn(failure.Error())
+	return file + " fails with the secret values; the cause is left out, since it may quote one"
 }
 
 // SecretsChanged reports whether the secret values that are given differ from those of the deployed revision.
 func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
-	client, history, err := ConnectAndReadHistory(ctx, r.Scope, r.Namespace, r.Name)
+	client, err := r.Connect(ctx, r.Connector)
+	if err != nil {
+		return false, err
+	}
+	history, err := ReadHistory(client, r.Namespace, r.Name)
 	if err != nil || r.outdated(history) != "" {
 		return false, err
 	}
-	deployed := history.Last().Config
-	if err := r.learnSecret(ctx, client, deployed); err != nil {
+	secret, err := r.secretValues(ctx, client, history)
+	if err != nil {
 		return false, err
 	}
-	return !reflect.DeepEqual(chart.Merge(r.Values, r.secret), chart.Merge(nil, deployed)), nil
-}
-
-// ConnectAndReadHistory is for a caller that needs no discovery.
-func ConnectAndReadHistory(
-	ctx context.Context,
-	site access.Scope,
-	namespace, name string,
-) (*kube.Client, History, error) {
-	client, err := site.Connect(ctx, site.Connector)
-	if err != nil {
-		return nil, nil, err
-	}
-	history, err := ReadHistory(client, namespace, name)
-	return client, history, err
+	return !reflect.DeepEqual(chart.Merge(r.Values, secret), chart.Merge(nil, history.Values())), nil
 }

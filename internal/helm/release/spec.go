@@ -1,4 +1,5 @@
-// Package release installs and watches Helm releases: it renders and checks first, puts CRDs before all else, and finds drift in the live objects.
+// Package release installs and watches Helm releases. It renders and checks first, puts CRDs before all else,
+// and finds drift in the live objects. Start at phases.go.
 package release
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
@@ -23,8 +25,17 @@ type Spec struct {
 	// Origin is anything that changes when the chart does, or the secret values.
 	Origin string
 	Values chart.Values
-	// Inputs is nil in a refresh, which knows no secret and needs no chart.
-	Inputs *Inputs
+	// ChartRevision counts the changes to a chart that is embedded in the provider, from 1. It is 0 for any other.
+	// A release with a lower one has drift, whose repair is an upgrade.
+	ChartRevision int
+
+	// Chart and Secret are called only by a run that has the configuration.
+	Chart func(context.Context) (*chart.Chart, error)
+	// Secret, if set, gives the values that must show nowhere. Previous holds all values of the last revision.
+	Secret func(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error)
+	// PostRender, if set, changes an object of the chart where no value reaches. It gets the secret values too.
+	PostRender func(object *unstructured.Unstructured, values chart.Values) error
+
 	// Imported is set until the first apply after an import, when state has no settings to judge by.
 	Imported bool
 
@@ -33,15 +44,6 @@ type Spec struct {
 	WaitLimit  time.Duration
 	MaxHistory int
 	Ignore     []Ignore
-}
-
-// Inputs are what a new revision is made from. They are asked for only when one may be due.
-type Inputs struct {
-	Chart func(context.Context) (*chart.Chart, error)
-	// Secret gives the values that must show nowhere. Previous holds all values of the last revision, if there is one. It may be nil.
-	Secret func(ctx context.Context, client *kube.Client, previous chart.Values) (chart.Values, error)
-	// Amend may be nil.
-	Amend Amendment
 }
 
 // Ignore exempts fields from drift. Empty parts match any object; no fields means all of it.
@@ -63,3 +65,6 @@ func (s Spec) digest() string {
 	encoded, _ := json.Marshal(chart.Merge(nil, s.Values)) // They were read from JSON.
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %t %s", s.Origin, s.SkipCRDs, encoded)))
 }
+
+// CheckName refuses what Helm does not take as the name of a release.
+func CheckName(name string) error { return chartutil.ValidateReleaseName(name) }

@@ -1,9 +1,11 @@
 // Package kubetest is a stand-in for an API server, for unit tests in which any request may fail.
-// It stores objects and has no controllers, defaults or field ownership: an apply is a merge patch.
+// It stores objects and has no defaults or field ownership: an apply is a merge patch.
+// What is written through its API works at once: see runControllers.
 package kubetest
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,6 +21,7 @@ import (
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,6 +45,8 @@ type Server struct {
 	// objects is filed by URL path, and failures by method and URL path.
 	objects  map[string]*unstructured.Unstructured
 	failures map[string]int
+	// pages are answers to paths that are no object.
+	pages map[string]any
 }
 
 // Start serves Namespaces, Secrets and the kinds of the given YAML objects, until the test ends.
@@ -53,6 +58,7 @@ func Start(t *testing.T, objects ...string) *Server {
 		namespaced: map[schema.GroupVersionKind]bool{{Version: "v1", Kind: "Secret"}: true},
 		objects:    map[string]*unstructured.Unstructured{},
 		failures:   map[string]int{},
+		pages:      map[string]any{},
 	}
 	s.Put("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
 	s.Put(objects...)
@@ -112,6 +118,13 @@ func (s *Server) Fail(request string, status int) {
 	s.failures[request] = status
 }
 
+// Answer gives the page, as JSON, to each request for the path.
+func (s *Server) Answer(urlPath string, page any) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.pages[urlPath] = page
+}
+
 func apiPath(api schema.GroupVersion) string {
 	if api.Group == "" {
 		return "/api/" + api.Version
@@ -137,6 +150,9 @@ func pathOf(object *unstructured.Unstructured) string {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if r.URL.Path == "/openapi/v2" {
+		return // Helm takes an empty schema to allow any object.
+	}
 	answer, status := s.answer(r)
 	if status != http.StatusOK {
 		answer = metav1.Status{
@@ -154,6 +170,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) answer(r *http.Request) (any, int) {
 	if status := s.failures[r.Method+" "+r.URL.Path]; status != 0 {
 		return nil, status
+	}
+	if page := s.pages[r.URL.Path]; page != nil {
+		return page, http.StatusOK
 	}
 	if document := s.discovery(r.URL.Path); document != nil {
 		return document, http.StatusOK
@@ -238,6 +257,7 @@ func (s *Server) write(r *http.Request, stored *unstructured.Unstructured) (any,
 	object.SetUID(cmp.Or(object.GetUID(), uuid.NewUUID()))
 	object.SetResourceVersion(cmp.Or(object.GetResourceVersion(), "1"))
 	if !r.URL.Query().Has("dryRun") {
+		runControllers(object)
 		s.objects[at] = object
 	}
 	return object, http.StatusOK
@@ -272,4 +292,25 @@ func written(r *http.Request, stored *unstructured.Unstructured) ([]byte, error)
 		return nil, err
 	}
 	return patch.Apply(before)
+}
+
+// runControllers fills a service account's Secret, and gives a workload the status of one that is ready.
+func runControllers(object *unstructured.Unstructured) {
+	if object.Object["type"] == string(corev1.SecretTypeServiceAccountToken) {
+		token := base64.StdEncoding.EncodeToString([]byte(object.GetUID()))
+		object.Object["data"] = map[string]any{corev1.ServiceAccountTokenKey: token}
+	}
+	if object.GroupVersionKind().Group != "apps" {
+		return
+	}
+	replicas, set, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
+	if !set {
+		replicas = 1
+	}
+	status := map[string]any{"conditions": []any{map[string]any{"type": "Available", "status": "True"}}}
+	counts := []string{"replicas", "readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"}
+	for _, field := range counts {
+		status[field] = replicas
+	}
+	object.Object["status"] = status
 }

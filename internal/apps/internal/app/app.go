@@ -1,0 +1,53 @@
+// Package app is what the applications share: the probe of a URL, logins, and the ladder of remedies.
+package app
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// The kinds of finding that several applications have.
+const (
+	FindingUntestedVersion converge.FindingKind = "untested-version"
+	FindingUnreachableURL  converge.FindingKind = "unreachable-from-pods"
+	FindingNameTaken       converge.FindingKind = "name-taken"
+	FindingHasMembers      converge.FindingKind = "has-members"
+	FindingNotCleaned      converge.FindingKind = "not-cleaned"
+	FindingExpiring        converge.FindingKind = "expiring"
+)
+
+// StepDeleteCluster deletes the object by which Karmada or KubeCube knows a member.
+const StepDeleteCluster converge.StepKind = "delete-cluster"
+
+// Refusal is a setting, or a change of one, that is not allowed.
+type Refusal struct {
+	// Attribute is where it is reported, as names joined by dots.
+	Attribute string
+	// RestsOn names the attributes that must be known for it to count.
+	RestsOn         []string
+	Summary, Detail string
+}
+
+// Report is a plan that has only findings.
+func Report(findings ...converge.Finding) converge.Plan { return converge.Plan{Findings: findings} }
+
+// Settled reports whether the plans have neither drift nor a step.
+func Settled(plans ...converge.Plan) bool {
+	return !slices.ContainsFunc(plans, func(plan converge.Plan) bool { return !plan.Idle() || len(plan.Lines()) > 0 })
+}
+
+// CheckNoDriftLeft fails a proof when drift is left after a change: that drift has kept later phases from running.
+func CheckNoDriftLeft(last converge.Plan, touched []string) error {
+	if len(touched) > 0 && len(last.Lines()) > 0 {
+		return errors.New(converge.FormatFindings(last.WithSeverity(converge.Repairable, converge.Unrepairable)))
+	}
+	return nil
+}
+
+// AbandonAdvice says what to do about a member that a destroy cannot reach.
+func AbandonAdvice(member string) string {
+	return fmt.Sprintf("bring it back; or, if it is gone for good, add %q to the provider's abandon_members", member)
+}

@@ -1,0 +1,198 @@
+package hub
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
+)
+
+var allStages = []stage{etcd, apiServer, aggregated, base, controllers}
+
+func example() Spec {
+	return Spec{
+		Ref: karmada.Ref{
+			Namespace:  "hub",
+			Address:    "192.0.2.1",
+			AdminGroup: "admins",
+			Version:    compat.MustParse("1.18.2"),
+			APIPort:    32443,
+			TunnelPort: 32091,
+		},
+		Kubernetes:  compat.MustParse("1.34.3"),
+		Storage:     etcdchart.Spec{Members: 3, Size: "5Gi"},
+		RenewBefore: 720 * time.Hour,
+		CRDsPinned:  true,
+		LoadCRDs: func(context.Context) (crds.Bundle, error) {
+			return crds.Bundle{Definitions: []*unstructured.Unstructured{}}, nil
+		},
+	}
+}
+
+func render(t *testing.T, spec Spec, st stage) []*unstructured.Unstructured {
+	t.Helper()
+	embedded, err := New(access.Scope{}, spec).chart(t.Context(), st)
+	if err != nil {
+		t.Fatal(err)
+	}
+	values := spec.values(st, nil)
+	rendering, err := embedded.Render(chart.RenderOptions{Name: st.name, Namespace: spec.Namespace, Values: values})
+	if err != nil || len(rendering.Objects) == 0 {
+		t.Fatalf("%s gives %d objects: %v", st.name, len(rendering.Objects), err)
+	}
+	return rendering.Objects
+}
+
+func TestAStageRestartsForExactlyTheCertificatesThatItMounts(t *testing.T) {
+	var all, issued []string
+	for _, st := range allStages {
+		var mounted []string
+		for _, object := range render(t, example(), st) {
+			if !kube.RunsPods(object) {
+				continue
+			}
+			for _, volume := range kube.As[appsv1.Deployment](object.Object).Spec.Template.Spec.Volumes {
+				others := append([]string{karmada.AuthoritiesSecret, karmada.RevokedSecret}, mounted...)
+				if volume.Secret != nil && !slices.Contains(others, volume.Secret.SecretName) {
+					mounted = append(mounted, volume.Secret.SecretName)
+				}
+			}
+		}
+		slices.Sort(mounted)
+		if !slices.Equal(mounted, slices.Sorted(slices.Values(st.certificates))) {
+			t.Errorf("%s mounts %v, and watches %v", st.name, mounted, st.certificates)
+		}
+		all = append(all, mounted...)
+	}
+	for _, l := range example().certificates(nil) {
+		issued = append(issued, l.Secret)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(issued))) {
+		t.Errorf("the pods mount %v, and Slipway issues %v", all, issued)
+	}
+}
+
+func TestAnUpgradeOfKarmadaLeavesItsEtcdAndAPIServerAlone(t *testing.T) {
+	newer := example()
+	newer.Version = compat.MustParse("1.19.0")
+	var changed []string
+	for _, st := range allStages {
+		if !reflect.DeepEqual(example().values(st, nil), newer.values(st, nil)) {
+			changed = append(changed, st.name)
+		}
+	}
+	if want := []string{aggregated.name, base.name, controllers.name}; !slices.Equal(changed, want) {
+		t.Errorf("it changes %v, want %v", changed, want)
+	}
+}
+
+func TestLostCAsAreNotReplacedByARepair(t *testing.T) {
+	created := New(access.Scope{Intent: access.Create}, example()).Compare(Observed{})
+	assert.DeepEqual(t, kubetest.StepKinds(created), []converge.StepKind{StepMakeCAs})
+	for _, intent := range []access.Intent{access.Refresh, access.Repair, access.Edit} {
+		plan := planAuthorities(input{hub: New(access.Scope{Intent: intent}, example())})
+		assert.Check(t, plan.Idle())
+		assert.Check(t, is.Len(plan.WithSeverity(converge.Unrepairable, converge.Refusal), 1))
+	}
+}
+
+func TestFoldersAreProbedRightBeforeTheCAsAreMade(t *testing.T) {
+	spec := example()
+	spec.Storage.Nodes = []string{"a"}
+	server, scope := apptest.Start(t, "outer")
+	apptest.ServeBuiltIns(server)
+	scope.Intent = access.Create
+	_, plan, err := converge.ObserveAndCompare(t.Context(), New(scope, spec))
+	assert.NilError(t, err)
+	assert.DeepEqual(t, kubetest.StepKinds(plan), []converge.StepKind{etcdchart.StepProbeFolders, StepMakeCAs})
+}
+
+func TestADestroyNeedsToKnowThatThereAreNoMembers(t *testing.T) {
+	const edgeCluster = "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: edge}}"
+	for _, c := range []struct {
+		request string
+		members bool
+		want    string
+	}{
+		{"", false, ""},
+		{"", true, "still has the members edge"},
+		{"GET /apis/cluster.karmada.io/v1alpha1", false, "cannot tell"},
+		{"GET " + karmada.ClustersPath, false, "cannot tell"},
+	} {
+		server, scope := apptest.Start(t, "hub")
+		server.Serve(edgeCluster)
+		if c.members {
+			server.Put(edgeCluster)
+		}
+		server.Fail(c.request, http.StatusServiceUnavailable)
+		var o Observed
+		o.leftovers.members, o.leftovers.membersErr = memberNames(t.Context(), scope.Open(t.Context()))
+		plan := New(scope, example()).Compare(o)
+		got := converge.FormatFindings(plan.WithSeverity(converge.Refusal))
+		if !strings.Contains(got, c.want) ||
+			c.want == "" && got != "" {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+// The stand-in runs no Karmada, so the loop is followed as far as Karmada's own API.
+func TestTheServersAreInstalledAndRemovedInOrder(t *testing.T) {
+	server, scope := apptest.Start(t, "outer", "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: "+
+		"{name: a}}")
+	apptest.ServeBuiltIns(server)
+	spec := example()
+	spec.Address, spec.APIPort = "127.0.0.1", refusingPort(t)
+	spec.Storage.Class = "a"
+	spec.WaitLimit = time.Second
+	spec.Abandoned = true
+	scope.Intent = access.Create
+	var steps []string
+	_, _, err := converge.Run(t.Context(), New(scope, spec), converge.Options{Parallel: 1, Progress: func(line string) {
+		if step, started := strings.CutSuffix(line, ": started"); started && !strings.Contains(step, "issue the") {
+			steps = append(steps, step)
+		}
+	}})
+	assert.ErrorContains(t, err, "wait for its API")
+	assert.DeepEqual(t, steps, []string{
+		"hub/karmada: make the CAs", "hub/karmada: make the list of revoked tunnel certificates",
+		"hub/karmada-etcd: install", "hub/karmada-apiserver: install", "hub/karmada-aggregated-apiserver: install",
+		"hub/karmada: wait for its API",
+	})
+
+	scope.Intent = access.Delete
+	assert.DeepEqual(t, apptest.Apply(t, New(scope, spec)), []string{
+		"hub/karmada-aggregated-apiserver: uninstall", "hub/karmada-apiserver: uninstall",
+		"hub/karmada-etcd: uninstall", "hub/karmada: delete its certificates",
+	})
+	kept := server.Get("{apiVersion: v1, kind: Secret, metadata: {namespace: hub, name: karmada-authorities}}")
+	assert.Check(t, kept != nil)
+}
+
+// refusingPort is that of a local server which speaks no TLS.
+func refusingPort(t *testing.T) int {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().(*net.TCPAddr).Port
+}

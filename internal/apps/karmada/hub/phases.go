@@ -1,0 +1,149 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+)
+
+// The kinds of findings and steps, besides those of the packages that plan for this one.
+const (
+	FindingBadCRDs     converge.FindingKind = "bad-crds"
+	FindingUnusableCAs converge.FindingKind = "unusable-cas"
+	FindingDataLost    converge.FindingKind = "data-lost"
+
+	StepMakeCAs            converge.StepKind = "make-cas"
+	StepMakeRevocationList converge.StepKind = "make-revocation-list"
+)
+
+type input struct {
+	hub *Hub
+	Observed
+}
+
+const afterEarlier = converge.AfterEarlierWork
+
+// phases is the procedure of slipway_karmada.
+var phases = []converge.Phase[input]{
+	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
+	{Name: "check the CRDs, the version and the storage", Plan: checkPreflight},
+	{Name: "make the CAs", Plan: planAuthorities, StopIf: authoritiesLost},
+	{Name: "issue the certificates", If: authoritiesSettled, Gate: afterEarlier, Plan: planCertificates},
+	{Name: "make the list of revoked certificates", Gate: afterEarlier, Plan: planRevocationList},
+	{Name: "install etcd", Gate: afterEarlier, Plan: etcd.plan},
+	{Name: "install the API server", Gate: afterEarlier, Plan: apiServer.plan},
+	{Name: "install the aggregated API server", Gate: afterEarlier, Plan: aggregated.plan},
+	{Name: "install the CRDs and webhooks in Karmada", If: serversSettled, Plan: planBase},
+	{Name: "install the controllers", Gate: afterEarlier, Plan: controllers.plan},
+	{Name: "use Karmada", If: allSettled, Plan: planAnswer},
+}
+
+// destroyPhases keeps the CAs and karmada-base, which belong with the data.
+var destroyPhases = []converge.Phase[input]{
+	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
+	{Name: "check that it has no members", Plan: checkNoMembers},
+	{Name: "uninstall the controllers", Plan: controllers.plan},
+	{Name: "uninstall the aggregated API server", Gate: afterEarlier, Plan: aggregated.plan},
+	{Name: "uninstall the API server", Gate: afterEarlier, Plan: apiServer.plan},
+	{Name: "uninstall etcd", Gate: afterEarlier, Plan: etcd.plan},
+	{Name: "delete the certificates", Gate: afterEarlier, Plan: removeCertificates},
+}
+
+func blocked(in input) bool { return in.Problem != "" || in.adopted.AdoptedByAnother() }
+
+// authoritiesLost is true in a refresh or a repair that cannot use the CAs. In any other run that is a refusal.
+func authoritiesLost(in input) bool {
+	return !in.hub.scope.Intent.IsChange() && !authoritiesSettled(in)
+}
+
+func authoritiesSettled(in input) bool { return app.Settled(planAuthorities(in)) }
+
+func serversSettled(in input) bool {
+	return authoritiesSettled(in) && app.Settled(checkPreflight(in), planCertificates(in), planRevocationList(in)) &&
+		app.Settled(etcd.plan(in), apiServer.plan(in), aggregated.plan(in))
+}
+
+func allSettled(in input) bool {
+	return serversSettled(in) && app.Settled(planBase(in), controllers.plan(in))
+}
+
+// plan is that of the stage's release.
+func (st stage) plan(in input) converge.Plan { return in.releases[st.name].Plan() }
+
+func reportBlocker(in input) converge.Plan {
+	if in.Problem != "" {
+		return app.Report(in.hub.subject.Blocking(access.FindingUnreachable, in.Problem, in.Next))
+	}
+	return in.adopted.Plan()
+}
+
+// checkPreflight finds, before a create or an edit has made anything, what would stop a later phase.
+func checkPreflight(in input) converge.Plan {
+	h := in.hub
+	if !h.scope.Intent.IsChange() {
+		return converge.Plan{}
+	}
+	plan := in.oldData.Plan()
+	if in.crdsErr != nil {
+		const next = "check crds_source and crds_sha256: they should name the release's crds.tar.gz"
+		plan.Report(h.subject.Blocking(FindingBadCRDs, in.crdsErr.Error(), next))
+	}
+	if version := in.Catalog.Version(); !version.AtLeast(1, 26) || version.AtLeast(1, 36) {
+		text := "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + version.Tag()
+		plan.Report(h.subject.Warning(app.FindingUntestedVersion, text, ""))
+	}
+	plan.Report(h.spec.Storage.Check(h.subject, in.nodes, in.secrets.annotation(etcdchart.LayoutAnnotation))...)
+	return plan
+}
+
+// planBase plans the release that lives in Karmada's own API.
+func planBase(in input) converge.Plan {
+	h, component := in.hub, in.releases[base.name]
+	switch {
+	case in.inner.Problem != "":
+		// A Service follows its pod a moment later.
+		return h.planWait("its API does not answer: "+in.inner.Problem, "wait for its API", h.checkInnerAPI)
+	case in.baseErr != nil:
+		text := karmada.StableCause(in.baseErr)
+		return app.Report(h.subject.Blocking(access.FindingUnreachable, text, "check Karmada's API, and crds_source"))
+	case component.Problem == "" && !component.History.Installed() && h.scope.Intent != access.Create:
+		const next = "restore its volumes; or, to start empty, apply with -replace"
+		return app.Report(h.subject.Blocking(FindingDataLost, "its etcd has lost its data", next))
+	}
+	return component.Plan()
+}
+
+func (h *Hub) checkInnerAPI(ctx context.Context) error {
+	if problem := h.innerScope().Open(ctx).Problem; problem != "" {
+		return errors.New(problem)
+	}
+	return nil
+}
+
+func planAnswer(in input) converge.Plan {
+	h := in.hub
+	if in.answer.Err == nil {
+		return app.Report(in.answer.Warnings(h.subject, h.spec.URL())...)
+	}
+	return h.planWait(in.answer.Err.Error(), "wait until it works", func(ctx context.Context) error {
+		return h.probe(ctx, in.Observed).Err
+	})
+}
+
+// planWait reports what does not answer yet, and waits until the check passes.
+func (h *Hub) planWait(text, name string, check func(context.Context) error) converge.Plan {
+	const answerLimit = 2 * time.Minute
+	plan := app.Report(h.subject.Drift(app.FindingNoAnswer, text))
+	step := h.subject.Step(app.StepAwaitAnswer, name, func(ctx context.Context) error {
+		return converge.Await(ctx, min(answerLimit, h.spec.WaitLimit), check)
+	})
+	step.Next = "check that address leads to a node of the cluster, and that no firewall is in the way"
+	plan.Then(step)
+	return plan
+}

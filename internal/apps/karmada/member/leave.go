@@ -1,0 +1,181 @@
+package member
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+)
+
+// leftovers is what a destroy finds, besides the agents' release.
+type leftovers struct {
+	inMember []apply.Removal
+	// These are in Karmada. They are not read if the name has passed to another cluster.
+	works        []unstructured.Unstructured
+	registration apply.Removal
+}
+
+func (m *Member) observeLeftovers(ctx context.Context, o *Observed) (err error) {
+	if adopted(input{m, *o}) {
+		return nil
+	}
+	if o.member.Problem == "" && !m.joinedElsewhere(*o) {
+		if err := m.observeLeftoversInMember(ctx, o); err != nil {
+			return err
+		}
+	}
+	if !m.cleansKarmada(*o) {
+		return nil
+	}
+	if o.own != nil {
+		if o.leftovers.works, err = o.hub.List(ctx, workKind, m.executionSpace()); err != nil {
+			return err
+		}
+	}
+	registration, err := m.group(ctx, registrationPart, *o, tokens{})
+	if err != nil {
+		return err
+	}
+	o.leftovers.registration, err = registration.ObserveRemoval(ctx)
+	return err
+}
+
+func (m *Member) observeLeftoversInMember(ctx context.Context, o *Observed) (err error) {
+	var groups []apply.Group
+	if m.spec.Mode != Push {
+		if o.agents, err = m.releases.Observe(ctx, m.scope, o.member, m.agents(nil)); err != nil {
+			return err
+		}
+		certificate := apply.Group{Subject: m.spec.Name, Name: "its tunnel certificate", API: o.member.API}
+		secret := karmada.NamedSecret(karmada.SystemNamespace, karmada.ProxyAgent)
+		certificate.Wanted = append(certificate.Wanted, secret)
+		credentials, err := m.group(ctx, credentialsPart, *o, tokens{})
+		if err != nil {
+			return err
+		}
+		groups = append(groups, certificate, credentials)
+	}
+	accounts, err := m.accountsToRemove(ctx, *o)
+	if err != nil {
+		return err
+	}
+	o.leftovers.inMember, err = apply.ObserveRemovals(ctx, append(groups, accounts)...)
+	return err
+}
+
+// accountsToRemove leaves the impersonator out while another Karmada has an account: every Karmada uses that one name.
+func (m *Member) accountsToRemove(ctx context.Context, o Observed) (apply.Group, error) {
+	accounts, err := m.group(ctx, accountsPart, o, tokens{})
+	if err != nil {
+		return accounts, err
+	}
+	live, err := o.member.List(ctx, serviceAccountKind, clusterNamespace)
+	shared := slices.ContainsFunc(live, func(account unstructured.Unstructured) bool {
+		name := account.GetName()
+		return strings.HasPrefix(name, "karmada-") && name != impersonator && name != "karmada-"+m.spec.Name
+	})
+	if shared {
+		isImpersonator := func(object *unstructured.Unstructured) bool { return object.GetName() == impersonator }
+		accounts.Wanted = slices.DeleteFunc(accounts.Wanted, isImpersonator)
+		return accounts, err
+	}
+	// Karmada propagates the impersonator's role itself. It goes last, when Karmada can no longer bring it back.
+	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding"} {
+		role := kube.Named(rbacv1.SchemeGroupVersion.WithKind(kind), "", impersonator)
+		accounts.Wanted = slices.Insert(accounts.Wanted, 0, role)
+	}
+	return accounts, err
+}
+
+// joinedElsewhere reports whether the member's accounts are those of another Karmada by now.
+func (m *Member) joinedElsewhere(o Observed) bool {
+	return o.membership != "" && o.membership != m.spec.Name+" in "+m.hub.UID
+}
+
+// cleansKarmada reports whether Karmada answers, and the name has not passed to another cluster.
+func (m *Member) cleansKarmada(o Observed) bool {
+	return o.hub.Problem == "" && (o.own == nil || o.own.Spec.ID == m.scope.UID)
+}
+
+func adopted(in input) bool {
+	return in.own != nil && !slices.Contains([]string{"", in.m.scope.Owner}, in.own.Annotations[ownerAnnotation])
+}
+
+// deletesWorkloads is true only if the user has asked for it, and the member is still this Karmada's to change.
+func deletesWorkloads(in input) bool {
+	if !in.m.spec.DeleteWorkloads || in.own == nil || in.m.joinedElsewhere(in.Observed) {
+		return false
+	}
+	working := in.member.Problem == "" && meta.IsStatusConditionTrue(in.own.Status.Conditions, "Ready")
+	return working || !in.m.spec.Abandoned
+}
+
+func keepsWorkloads(in input) bool { return !deletesWorkloads(in) }
+
+func reportAdopted(in input) converge.Plan {
+	const text = "is left alone, since another resource has adopted it"
+	return app.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
+}
+
+func reportUncleaned(in input) (plan converge.Plan) {
+	m := in.m
+	report := func(side, problem string) {
+		if problem != "" && m.spec.Abandoned {
+			plan.Report(m.subject.Warning(app.FindingNotCleaned, side+" is not cleaned: "+problem, ""))
+		} else if problem != "" {
+			next := app.AbandonAdvice(m.spec.Name)
+			plan.Report(m.subject.Blocking(access.FindingUnreachable, side+": "+problem, next))
+		}
+	}
+	report("the member", in.member.Problem)
+	report("Karmada", in.hub.Problem)
+	return plan
+}
+
+func cleanMember(in input) converge.Plan {
+	if in.m.joinedElsewhere(in.Observed) {
+		text := "is in another Karmada by now (" + in.membership + "), so nothing in it is changed"
+		return app.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
+	}
+	return apply.PlanRemovals(in.leftovers.inMember...)
+}
+
+// planUnjoin revokes the member's tunnel, and deletes its Cluster and then the rest of its registration.
+// A revocation leaves no sign that it is done, so it is planned for as long as any of those is left.
+func planUnjoin(in input) (plan converge.Plan) {
+	m := in.m
+	if !m.cleansKarmada(in.Observed) {
+		return plan
+	}
+	removal := in.leftovers.registration.Plan()
+	plan.Report(removal.Findings...)
+	if m.spec.Mode == Tunnel && m.hubRef != nil && (in.own != nil || !removal.Idle()) {
+		plan.Then(m.revokeStep())
+	}
+	if in.own != nil {
+		text := "unjoining deletes from the member what Karmada has put there: "
+		if keepsWorkloads(in) {
+			text = "what Karmada has put there stays in the member, and is no longer managed: "
+		}
+		if going := deletable(in.leftovers.works); going != nil {
+			plan.Report(m.subject.Warning(FindingWorkloads, text+converge.ListNames(going), ""))
+		}
+		step := m.subject.Step(app.StepDeleteCluster, "delete its Cluster", func(ctx context.Context) error {
+			return m.unjoin(ctx, in.Observed, keepsWorkloads(in))
+		})
+		step.Next = app.AbandonAdvice(m.spec.Name)
+		plan.Then(step)
+	}
+	plan.Stages = append(plan.Stages, removal.Stages...)
+	return plan
+}

@@ -1,0 +1,105 @@
+package member
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
+)
+
+const edgeCluster = "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: edge}, spec: " +
+	"{id: member}}"
+
+func account(name, membership string) string {
+	return "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: karmada-cluster, name: " + name +
+		", annotations: {slipway/member: '" + membership + "'}}}"
+}
+
+func TestWhichAccountsAnUnjoinDeletes(t *testing.T) {
+	for _, c := range []struct {
+		name, claim, other string
+		want               []string
+	}{
+		{"its own", "edge in hub", "default", nil},
+		{
+			"those of another Karmada of Slipway's", "edge in elsewhere", "default",
+			[]string{impersonator, "karmada-edge"},
+		},
+		{"those that karmadactl has made since", "", "default", []string{impersonator, "karmada-edge"}},
+		{"an impersonator that another Karmada shares", "edge in hub", "karmada-second", []string{impersonator}},
+	} {
+		member, scope := apptest.Start(
+			t, "member", account(impersonator, c.claim), account("karmada-edge", ""), account(c.other, ""),
+		)
+		hubServer, hub := apptest.Start(t, "hub", edgeCluster)
+		spec := Spec{Name: "edge", Mode: Push, WaitLimit: time.Minute}
+		if _, _, err := converge.Run(t.Context(), New(scope, hub, spec), converge.Options{}); err != nil {
+			t.Fatalf("%s: %v", c.name, err)
+		}
+		left := slices.DeleteFunc(
+			[]string{impersonator, "karmada-edge"},
+			func(name string) bool { return member.Get(account(name, "")) == nil },
+		)
+		if !slices.Equal(left, c.want) || hubServer.Get(edgeCluster) != nil {
+			t.Errorf("%s: %v are left, want %v; the Cluster is %v", c.name, left, c.want, hubServer.Get(edgeCluster))
+		}
+	}
+}
+
+func TestKarmadaLosesItsRightsFirstUnlessWorkloadsAreToGo(t *testing.T) {
+	work := func(kind string) string {
+		return "{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: " +
+			"karmada-es-edge, name: " + strings.ToLower(kind) +
+			"}, spec: {workload: {manifests: [{kind: " + kind + ", metadata: {name: x}}]}}}"
+	}
+	for deleteWorkloads, want := range map[bool]string{
+		false: "edge: delete its accounts; edge: what Karmada has put there stays in the member, " +
+			"and is no longer managed: Deployment x",
+		true: "edge: delete its Cluster; edge: delete its registration; edge: " +
+			"unjoining deletes from the member what Karmada has put there: Deployment x",
+	} {
+		_, scope := apptest.Start(t, "member", account(impersonator, "edge in hub"))
+		server, hub := apptest.Start(t, "hub", edgeCluster)
+		server.Put(work("Deployment"), work("PersistentVolumeClaim"), work("Namespace"))
+		member := New(scope, hub, Spec{Name: "edge", Mode: Push, DeleteWorkloads: deleteWorkloads})
+		_, plan, err := converge.ObserveAndCompare(t.Context(), member)
+		got := strings.Join(append(plan.StepNames(), converge.FormatFindings(plan.Findings)), "; ")
+		if err != nil || got != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func TestATunnelIsRevokedWhileKarmadaKnowsTheMember(t *testing.T) {
+	const binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, " +
+		"metadata: {name: 'slipway:probe:edge'}}"
+	for _, c := range []struct {
+		left []string
+		want []converge.StepKind
+	}{
+		{
+			[]string{edgeCluster, binding},
+			[]converge.StepKind{StepRevokeTunnel, app.StepDeleteCluster, apply.StepDelete},
+		},
+		{[]string{binding}, []converge.StepKind{StepRevokeTunnel, apply.StepDelete}},
+		{nil, nil},
+	} {
+		_, scope := apptest.Start(t, "member")
+		server, hub := apptest.Start(t, "hub", c.left...)
+		server.Serve(edgeCluster)
+		member := New(scope, hub, Spec{Name: "edge", Mode: Tunnel})
+		member.hubRef = &karmada.Ref{}
+		_, plan, err := converge.ObserveAndCompare(t.Context(), member)
+		assert.NilError(t, err)
+		assert.DeepEqual(t, kubetest.StepKinds(plan), c.want)
+	}
+}

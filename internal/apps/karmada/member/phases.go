@@ -1,0 +1,101 @@
+package member
+
+import (
+	"context"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+)
+
+// The kinds of findings and steps, besides those of the packages that plan for this one.
+const (
+	FindingTerminating converge.FindingKind = "cluster-terminating"
+	FindingBrokenPath  converge.FindingKind = "broken-path"
+	FindingWorkloads   converge.FindingKind = "workloads"
+
+	StepRevokeTunnel converge.StepKind = "revoke-tunnel"
+)
+
+type input struct {
+	m *Member
+	Observed
+}
+
+const afterEarlier = converge.AfterEarlierWork
+
+// phases is the procedure of slipway_karmada_member.
+var phases = []converge.Phase[input]{
+	{Name: "check that it may be joined", If: blocked, Plan: reportBlockers, StopIf: blocked},
+	{Name: "let a deletion of its Cluster end", If: input.terminating, Plan: finishDeletion, StopIf: input.terminating},
+	{Name: "make Karmada's accounts in the member", Plan: planAccounts},
+	{Name: "register the member in Karmada", Gate: afterEarlier, Plan: planRegistration},
+	{Name: "give karmada-agent its kubeconfig", Gate: afterEarlier, Plan: planCredentials},
+	{Name: "give proxy-agent its certificate", Gate: afterEarlier, Plan: planCertificate},
+	{Name: "install the agents", Gate: afterEarlier, Plan: planAgents},
+	{Name: "reach the member through the proxy", If: pathCounts, Gate: afterEarlier, Plan: planPath},
+}
+
+// destroyPhases first takes away Karmada's rights in the member, so that nothing there is deleted with the Cluster.
+// With DeleteWorkloads the Cluster goes first, while Karmada can still remove what it has propagated.
+var destroyPhases = []converge.Phase[input]{
+	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, StopIf: adopted},
+	{Name: "reach both sides, or abandon one", Plan: reportUncleaned},
+	{Name: "unjoin, and delete the workloads", If: deletesWorkloads, Plan: planUnjoin},
+	{Name: "uninstall the agents", Gate: afterEarlier, Plan: planAgents},
+	{Name: "delete the credentials and accounts in the member", Gate: afterEarlier, Plan: cleanMember},
+	{Name: "unjoin, and keep the workloads", If: keepsWorkloads, Gate: afterEarlier, Plan: planUnjoin},
+}
+
+func blocked(in input) bool { return in.m.blockers(in.Observed) != nil }
+
+// pathCounts is true in a refresh, which names a broken hop beside other drift. An apply first repairs that drift.
+func pathCounts(in input) bool {
+	return in.pathObserved && (in.m.scope.Intent == access.Refresh ||
+		app.Settled(planAccounts(in), planRegistration(in), planCredentials(in), planCertificate(in), planAgents(in)))
+}
+
+func reportBlockers(in input) converge.Plan { return app.Report(in.m.blockers(in.Observed)...) }
+
+func planAccounts(in input) converge.Plan { return in.accounts.Plan() }
+
+func planCredentials(in input) converge.Plan { return in.credentials.Plan() }
+
+func planAgents(in input) converge.Plan { return in.agents.Plan() }
+
+// finishDeletion keeps the workloads, since the agent has lost its rights. The next join takes them on again.
+func finishDeletion(in input) converge.Plan {
+	plan := app.Report(in.m.subject.Drift(FindingTerminating, "its Cluster is being deleted"))
+	plan.Then(in.m.subject.Step(app.StepDeleteCluster, "let the deletion end", func(ctx context.Context) error {
+		return in.m.unjoin(ctx, in.Observed, true)
+	}))
+	return plan
+}
+
+// planRegistration also writes the Cluster when an edit has taken a label away, which is no drift.
+func planRegistration(in input) converge.Plan {
+	plan := in.registration.Plan()
+	for _, d := range in.registration.Differences {
+		edited := in.m.scope.Intent == access.Edit && d.Wanted.GroupVersionKind() == kube.KarmadaCluster
+		if edited && plan.Idle() && apply.DropsMetadata(d.Wanted, d.Live) {
+			plan.Then(in.m.subject.Step(apply.StepWrite, "write its Cluster", func(ctx context.Context) error {
+				return in.registration.Write(ctx, d.Wanted)
+			}))
+		}
+	}
+	return plan
+}
+
+func planPath(in input) (plan converge.Plan) {
+	if in.broken == nil {
+		return plan
+	}
+	m := in.m
+	step := m.ladder(in.Observed).Step(m.subject, m.scope.Intent, "reach it through the proxy", in.broken)
+	step.Next = in.broken.next
+	plan.Report(m.subject.Finding(converge.Repairable, FindingBrokenPath, in.broken.text, in.broken.next))
+	plan.Then(step)
+	return plan
+}
