@@ -145,12 +145,12 @@ func (d *diff) newMember(state inventory.HostState, status Status) *member {
 	return m
 }
 
-// health is unknown for a silent member whose certificates or etcdctl need repair, since it could not be asked.
+// health is unknown for a member that could not be asked: for want of a tunnel, of certificates or of etcdctl.
 func (m *member) health() converge.Health {
 	switch {
 	case m.Peers != nil:
 		return converge.Healthy
-	case m.Usable && m.canBeChecked():
+	case m.Usable && m.canBeChecked() && !isUnread(m):
 		return converge.Unhealthy
 	}
 	return converge.HealthUnknown

@@ -35,6 +35,8 @@ const (
 // The kinds of findings.
 const (
 	UnfitHost          converge.FindingKind = "unfit host"
+	NoForwarding       converge.FindingKind = "no forwarding"
+	UnreadMember       converge.FindingKind = "unread member"
 	IgnoredVariable    converge.FindingKind = "ignored variable"
 	MissingData        converge.FindingKind = "missing data"
 	OtherCluster       converge.FindingKind = "other cluster"

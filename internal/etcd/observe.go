@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
@@ -67,17 +69,33 @@ func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
 	var probes host.ProbeSet
 	probes.Add(c.inventory.AllHosts(), c.probe())
 	hosts, err := c.connector.Observe(ctx, probes)
-	observed := Observed{At: time.Now(), Hosts: hosts, Members: map[string]Status{}}
+	observed := Observed{At: time.Now(), Hosts: hosts}
 	if err != nil {
 		return observed, err
 	}
-	for route, seen := range hosts {
-		observed.Members[route] = parseStatus(seen.Answers)
-	}
+	observed.Members = c.observeMembers(ctx, hosts)
 	if c.spec.Restore != nil && c.diff(observed).restoring {
 		observed.Snapshot = c.observeSnapshot(ctx, hosts)
 	}
-	return observed, nil
+	return observed, context.Cause(ctx)
+}
+
+// observeMembers asks etcd itself on each host that has answered, and adds that to what the host has told.
+func (c *Cluster) observeMembers(ctx context.Context, hosts host.Snapshots) map[string]Status {
+	var mutex sync.Mutex
+	members := map[string]Status{}
+	converge.ForEach(c.connector.Parallel, c.inventory.AllHosts(), func(_ int, spec host.Spec) {
+		seen := hosts.Of(spec)
+		if seen.Down != nil {
+			return
+		}
+		status := parseStatus(seen.Answers)
+		status.MemberStatus = store.NewClient(c.connector.Host(spec), c.spec.ClientPort).Status(ctx, seen)
+		mutex.Lock()
+		defer mutex.Unlock()
+		members[spec.Route()] = status
+	})
+	return members
 }
 
 // ID is the cluster's, which differs from the inventory's when a create resumes or adopts.
@@ -87,8 +105,7 @@ func (c *Cluster) probe() host.Probe {
 	markers := host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), leftPath)
 	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() +
 		backup.Probe() + markers + host.ProbeFiles(store.CAPath, store.CAKeyPath) +
-		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir))) +
-		store.StatusProbe(c.spec.ClientPort)
+		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir)))
 	for _, leaf := range leaves(host.Spec{}) {
 		probe += leaf.Probe()
 	}
@@ -103,7 +120,6 @@ func (c *Cluster) probe() host.Probe {
 
 func parseStatus(answers map[string]host.Answer) Status {
 	status := Status{
-		MemberStatus:     store.ParseStatus(answers),
 		IgnoredVariables: strings.Fields(answers["ignored variables"].Output),
 		Backup:           backup.ParseStatus(answers),
 	}

@@ -12,6 +12,7 @@ import (
 // a quorum, so it waits until the earlier ones have no work, and is then decided on a fresh observation.
 var phases = []converge.Phase[*diff]{
 	{Name: "check ownership", Plan: checkOwnership, StopIf: isNotOurs},
+	{Name: "check that members can be read", Plan: checkReadable, StopIf: hasUnreadMember},
 	{Name: "undo an interrupted restore", If: hasInterruptedRestore, Plan: undoRestore, StopIf: always},
 	{Name: "refuse former members", If: seesOnlyFormerMembers, Plan: refuseFormerMembers, StopIf: always},
 	{Name: "check new hosts", Plan: checkNewHosts},
@@ -33,6 +34,7 @@ var phases = []converge.Phase[*diff]{
 // destroyPhases is the procedure for a destroy.
 var destroyPhases = []converge.Phase[*diff]{
 	{Name: "check ownership", Plan: checkOwnership, StopIf: isNotOurs},
+	{Name: "check that members can be read", Plan: checkReadable, StopIf: hasUnreadMember},
 	{Name: "check that no control plane uses it", Plan: checkUnused},
 	{Name: "remove every member", Plan: destroyMembers},
 }
@@ -58,5 +60,6 @@ func always(*diff) bool                  { return true }
 func isNotOurs(d *diff) bool             { return d.Disowned || d.Outdated }
 func isRestoring(d *diff) bool           { return d.restoring }
 func isBootstrapped(d *diff) bool        { return !d.bootstrapping }
+func hasUnreadMember(d *diff) bool       { return d.has(isUnread) }
 func hasInterruptedRestore(d *diff) bool { return d.interruptedRestore != nil }
 func seesOnlyFormerMembers(d *diff) bool { return !d.restoring && len(d.formerMembers()) > 0 }

@@ -12,6 +12,29 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
+// isUnread reports whether the member runs and could not be asked. No decision is safe without its answer.
+func isUnread(m *member) bool { return m.ReadError != "" }
+
+// checkReadable refuses hosts on which etcd cannot be reached through the SSH connection.
+func checkReadable(d *diff) (plan converge.Plan) {
+	address := fmt.Sprint("127.0.0.1:", d.spec.ClientPort)
+	for _, m := range d.members {
+		switch {
+		// A destroy has nothing to ask of a member that does not run.
+		case m.NoForwarding && (m.running() || !d.Deleting()):
+			plan.Report(refusal(NoForwarding, m.Name, "sshd forbids TCP forwarding, through which Slipway reaches etcd",
+				"set AllowTcpForwarding yes and DisableForwarding no for this user in sshd_config. "+
+					"A PermitOpen, or an option in authorized_keys, must allow "+address))
+		case isUnread(m):
+			finding := refusal(UnreadMember, m.Name, "etcd cannot be read through SSH: "+m.ReadError,
+				"check the connection, and that sshd may connect to "+address)
+			finding.Transient = true
+			plan.Report(finding)
+		}
+	}
+	return plan
+}
+
 // checkNewHosts finds every reason why a host that is not yet ours cannot become a member.
 func checkNewHosts(d *diff) (plan converge.Plan) {
 	plan.Report(inventory.CheckDuplicatesAndClocks(d.HostStates)...)

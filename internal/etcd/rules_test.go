@@ -358,6 +358,49 @@ func TestRule7RestoreIsOneShot(t *testing.T) {
 	})
 }
 
+func TestRule12AMemberThatCannotBeAskedIsNotDead(t *testing.T) {
+	const forbidden = "REFUSAL %s: sshd forbids TCP forwarding, through which Slipway reaches etcd"
+	forbid := func(s *scene, names ...string) {
+		for _, name := range names {
+			status := store.MemberStatus{NoForwarding: true}
+			if s.on(name).Units[store.Unit].Up() {
+				status.ReadError = "forbidden"
+			}
+			s.status(name, func(st *Status) { st.MemberStatus = status })
+		}
+	}
+	check(t, []outcome{
+		{"without forwarding, apply refuses", func(s *scene) { forbid(s, trio...) }, each(forbidden, trio...), nil},
+		{
+			"a create refuses too, together with its other causes",
+			creating(func(s *scene) { forbid(s, "h1"); s.facts("h2", func(f *host.Facts) { f.Systemd = false }) }),
+			append(each(forbidden, "h1"), "REFUSAL h2: does not run systemd"),
+			nil,
+		},
+		{
+			"a destroy does not take an unread record for none",
+			func(s *scene) { s.release(); forbid(s, trio...); s.declare() },
+			each(forbidden, trio...),
+			nil,
+		},
+		{
+			"but needs no tunnel to a stopped member",
+			func(s *scene) { s.release(); s.stop("h2"); forbid(s, "h2"); s.declare() },
+			nil,
+			lines(together("remove etcd and move its data aside", trio...)),
+		},
+	})
+	t.Run("after a failed read, apply looks again and restarts nothing", func(t *testing.T) {
+		s := recorded()
+		s.status("h2", func(st *Status) { st.MemberStatus = store.MemberStatus{ReadError: "timeout"} })
+		plan := s.compare()
+		assert.Equal(t, len(plan.Findings), 1)
+		assert.Equal(t, plan.Findings[0].Kind, UnreadMember)
+		assert.Assert(t, plan.Findings[0].Transient)
+		assert.Assert(t, plan.Idle())
+	})
+}
+
 func TestRule8APIServersAreNeverStranded(t *testing.T) {
 	knowsOnlyH1 := func(s *scene) {
 		s.everyStatus(func(st *Status) { st.Record.Endpoints = peerOf("h1", 1).ClientURLs })

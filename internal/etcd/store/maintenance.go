@@ -2,48 +2,64 @@ package store
 
 import (
 	"context"
-	"fmt"
-	"strings"
+	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 )
+
+func (c Client) put(ctx context.Context, key, value string) error {
+	return c.call(ctx, requestLimit, func(ctx context.Context, etcd api) error {
+		_, err := etcd.Put(ctx, key, value)
+		return err
+	})
+}
 
 // WriteProof writes a value to a key that has no other use than to show that etcd takes writes.
 func (c Client) WriteProof(ctx context.Context, value string) error {
-	_, err := c.run(ctx, "put", proofKey, value)
-	return err
+	return c.put(ctx, proofKey, value)
 }
 
 // ReadProof returns the value that WriteProof last wrote.
-func (c Client) ReadProof(ctx context.Context) (string, error) {
-	out, err := c.run(ctx, "get", "--print-value-only", proofKey)
-	return strings.TrimSpace(out), err
+func (c Client) ReadProof(ctx context.Context) (value string, err error) {
+	err = c.call(ctx, requestLimit, func(ctx context.Context, etcd api) error {
+		answer, err := etcd.Get(ctx, proofKey)
+		if err == nil && len(answer.Kvs) > 0 {
+			value = string(answer.Kvs[0].Value)
+		}
+		return err
+	})
+	return value, err
 }
 
 // Compact drops the history before the present revision.
 func (c Client) Compact(ctx context.Context) error {
-	out, err := c.run(ctx, "-w", "json", "get", proofKey)
-	if err != nil {
-		return err
-	}
-	answer, _ := decode[struct{ Header struct{ Revision int64 } }](host.Answer{Output: out, OK: true})
-	_, err = c.run(ctx, "--command-timeout=10m", "compact", "--physical", fmt.Sprint(answer.Header.Revision))
-	if err != nil && strings.HasSuffix(err.Error(), "has been compacted") {
-		return nil
-	}
-	return err
+	return c.call(ctx, 10*time.Minute, func(ctx context.Context, etcd api) error {
+		answer, err := etcd.Get(ctx, proofKey)
+		if err != nil {
+			return err
+		}
+		_, err = etcd.Compact(ctx, answer.Header.Revision, clientv3.WithCompactPhysical())
+		return ignore(err, rpctypes.ErrCompacted)
+	})
 }
 
 // Defragment gives the database's free space back. The member does not serve meanwhile.
 func (c Client) Defragment(ctx context.Context) error {
-	_, err := c.run(ctx, "--command-timeout=30m", "defrag")
-	return err
+	return c.call(ctx, 30*time.Minute, func(ctx context.Context, etcd api) error {
+		_, err := etcd.Defragment(ctx, c.address())
+		return err
+	})
 }
 
 // DisarmAlarms clears every alarm, and checks that etcd takes a write again.
 func (c Client) DisarmAlarms(ctx context.Context) error {
-	if _, err := c.run(ctx, "alarm", "disarm"); err != nil {
+	return c.call(ctx, requestLimit, func(ctx context.Context, etcd api) error {
+		// An empty AlarmMember stands for every alarm of every member.
+		if _, err := etcd.AlarmDisarm(ctx, &clientv3.AlarmMember{}); err != nil {
+			return err
+		}
+		_, err := etcd.Put(ctx, proofKey, "room")
 		return err
-	}
-	return c.WriteProof(ctx, "room")
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -57,7 +59,7 @@ func ParseRecord(stored []byte) *Record {
 }
 
 // findRecord returns the record among the entries, or nil.
-func findRecord(entries []entry) *Record {
+func findRecord(entries []*mvccpb.KeyValue) *Record {
 	for _, entry := range entries {
 		if string(entry.Key) == RecordKey {
 			record := ParseRecord(entry.Value)

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -91,7 +93,7 @@ func (r Ref) isMember(snapshot host.Snapshot) bool {
 }
 
 // findSecrets returns the control plane's secrets among the entries, or nil.
-func findSecrets(entries []entry) map[string]host.ObservedFile {
+func findSecrets(entries []*mvccpb.KeyValue) map[string]host.ObservedFile {
 	for _, entry := range entries {
 		var contents map[string]string
 		if string(entry.Key) != secretsKey || json.Unmarshal(entry.Value, &contents) != nil {

@@ -3,12 +3,14 @@ package store
 import (
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
 var (
@@ -18,7 +20,10 @@ var (
 )
 
 // EtcdctlCommand is the start of a command line that runs etcdctl on a member, against that member.
-func EtcdctlCommand(port int) string { return strings.TrimSpace(string(etcdctl(port))) }
+func EtcdctlCommand(port int) string {
+	return strings.TrimSpace(string(host.Call(EtcdctlPath, "--endpoints="+LoopbackURL(port),
+		"--cacert="+CAPath, "--cert="+ClientPath, "--key="+ClientKeyPath)))
+}
 
 // SnapshotFunction defines the shell function "snapshot FILE", which saves and verifies a snapshot on a member.
 // It writes to a file called draft first. Callers that may run at the same time need different drafts.
@@ -28,9 +33,16 @@ func SnapshotFunction(port int, draft string) host.Script {
 }
 
 // Snapshot saves a verified snapshot on the member, in DefaultBackupDir. The file's name starts with the purpose.
+// It runs the timer's own function on the host, so the data does not cross the SSH connection.
 func (c Client) Snapshot(ctx context.Context, purpose string) error {
 	path := fmt.Sprintf("%s/%s-%s.db", DefaultBackupDir, purpose, time.Now().UTC().Format("20060102T150405Z"))
-	_, err := c.script(ctx, SnapshotFunction(c.port, ".slipway-draft-once.db")+host.Call("snapshot", path))
+	_, err := c.host.Run(ctx, SnapshotFunction(c.port, ".slipway-draft-once.db")+host.Call("snapshot", path))
+	// Of etcdctl's output, keep the cause, and drop the log of its retries.
+	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
+		if _, cause, found := strings.Cut("\n"+exit.Stderr, "\nError: "); found {
+			return errors.New("etcdctl: " + host.FirstLine(cause))
+		}
+	}
 	return err
 }
 

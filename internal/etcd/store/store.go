@@ -4,8 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -33,7 +34,7 @@ func (s Store) Snapshot(ctx context.Context, purpose string) error {
 }
 
 // Update replaces the record.
-func (s Store) Update(ctx context.Context, record Record) error { return s.swap(ctx, record, "") }
+func (s Store) Update(ctx context.Context, record Record) error { return s.swap(ctx, record) }
 
 // Init writes a new control plane's record and secrets.
 // In the same transaction it deletes the Kubernetes objects that a destroyed control plane has left.
@@ -42,22 +43,24 @@ func (s Store) Init(ctx context.Context, record Record, secrets map[string]strin
 	if err != nil {
 		return err
 	}
-	return s.swap(ctx, record, fmt.Sprintf("put %s %q\ndel /registry/ --prefix\n", secretsKey, encoded))
+	putSecrets := clientv3.OpPut(secretsKey, string(encoded))
+	return s.swap(ctx, record, putSecrets, clientv3.OpDelete("/registry/", clientv3.WithPrefix()))
 }
 
 // swap writes the record by compare-and-swap, and makes more changes in the same transaction.
-func (s Store) swap(ctx context.Context, record Record, more string) error {
+func (s Store) swap(ctx context.Context, record Record, more ...clientv3.Op) error {
 	record.Format, record.Revision = RecordFormat, 0
 	encoded, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
-	transaction := fmt.Sprintf("mod(%q) = \"%d\"\n\nput %s %q\n%s\n\n", RecordKey, s.revision, RecordKey, encoded, more)
-	// printf is a builtin, which keeps the secrets off every command line.
-	feed := strings.TrimSuffix(string(host.Call("printf", "%s", transaction)), "\n")
-	out, err := s.client.script(ctx, host.Script(feed)+" | "+etcdctl(s.client.port, "--command-timeout=1m", "txn"))
-	if err == nil && !strings.HasPrefix(out, "SUCCESS") {
-		return errConflict
-	}
-	return err
+	unchanged := clientv3.Compare(clientv3.ModRevision(RecordKey), "=", s.revision)
+	changes := append([]clientv3.Op{clientv3.OpPut(RecordKey, string(encoded))}, more...)
+	return s.client.call(ctx, time.Minute, func(ctx context.Context, etcd api) error {
+		answer, err := etcd.Txn(ctx).If(unchanged).Then(changes...).Commit()
+		if err == nil && !answer.Succeeded {
+			return errConflict
+		}
+		return err
+	})
 }
