@@ -69,7 +69,8 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{"a missing certificate is issued again", func(s *scene) { delete(s.on("h2").Files, memberPath) },
 			lines("h2: /etc/ssl/etcd/ssl/member.pem is missing"), configure},
 		{"another member's certificate is issued again", func(s *scene) {
-			s.on("h2").Files[memberPath], s.on("h2").Files[memberKeyPath] = s.on("h1").Files[memberPath], s.on("h1").Files[memberKeyPath]
+			s.on("h2").Files[memberPath] = s.on("h1").Files[memberPath]
+			s.on("h2").Files[memberKeyPath] = s.on("h1").Files[memberKeyPath]
 		}, lines("h2: /etc/ssl/etcd/ssl/member.pem is for CN=h1, want CN=h2"), configure},
 		{"a missing CA key comes from another member", func(s *scene) { delete(s.on("h2").Files, store.CAKeyPath) },
 			lines("h2: /etc/ssl/etcd/ssl/ca-key.pem is missing"), configure},
@@ -105,9 +106,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{
 			"a member that was removed by hand joins again",
 			func(s *scene) { s.removePeer("h2") },
-			lines(
-				"h2: is not a voter in etcd's member list; want it to join again",
-			),
+			lines("h2: is not a voter in etcd's member list; want it to join again"),
 			lines("h2: join etcd as a learner"),
 		},
 	})
@@ -178,7 +177,8 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			s.removePeer("h2")
 			s.mark(func(m *inventory.Marker) { m.CA = "the former one" }, "h2")
 			delete(s.on("h2").Files, store.CAPath)
-		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, which hold the keys and Secrets of "prod"`),
+		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, ` +
+			`which hold the keys and Secrets of "prod"`),
 			lines("h2: remove etcd and move its data aside")},
 		{
 			"of two that leave, the stopped one goes first",
@@ -193,7 +193,10 @@ func TestCertificatesAreRenewed(t *testing.T) {
 	for name, c := range map[string]struct {
 		fromEnd time.Duration
 		verb    string
-	}{"shortly before they expire": {-240 * time.Hour, "expires"}, "once they have expired": {240 * time.Hour, "expired"}} {
+	}{
+		"shortly before they expire": {-240 * time.Hour, "expires"},
+		"once they have expired":     {240 * time.Hour, "expired"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := recorded()
 			end := func(name, path string) time.Time {

@@ -20,7 +20,8 @@ type simulation struct {
 	*model
 	cluster *Cluster
 	like    host.Snapshot
-	// pending is the last plan. It runs before the next look, on the test's goroutine, so that a seed always gives the same run.
+	// pending is the last plan.
+	// It runs before the next observation, on the test's goroutine, so that a seed always gives the same run.
 	pending [][]converge.Step
 }
 
@@ -200,7 +201,8 @@ func (s *simulation) writeIdentity(h *machine) {
 	h.ca = s.clusterMarker.Token
 }
 
-// bootstrap gives a member of the initial cluster its first log. Any other start without one would begin a second cluster.
+// bootstrap gives a member of the initial cluster its first WAL.
+// Any other start without one would begin a second cluster.
 func (s *simulation) bootstrap(h *machine) {
 	if h.log != nil {
 		return

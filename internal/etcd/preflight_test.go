@@ -87,7 +87,8 @@ func TestPreflight(t *testing.T) {
 				"h2",
 				host.File{Path: host.UnitPath(store.Unit), Content: "[Service]\nExecStart=/usr/local/bin/etcd\n"},
 			)
-		}), lines("WARNING h2: Slipway replaces /usr/local/bin/etcd, /etc/systemd/system/etcd.service, and keeps a copy under /var/lib/slipway/replaced"), bootstrap},
+		}), lines("WARNING h2: Slipway replaces /usr/local/bin/etcd, /etc/systemd/system/etcd.service, " +
+			"and keeps a copy under /var/lib/slipway/replaced"), bootstrap},
 		{"one machine under two addresses is refused", creating(func(s *scene) {
 			s.facts("h1", func(f *host.Facts) { f.Addresses = append(f.Addresses, s.on("h2").Facts.Addresses...) })
 			s.Hosts[address("h2")] = s.on("h1")
@@ -101,7 +102,9 @@ func TestPreflight(t *testing.T) {
 		{"all causes come at once", creating(func(s *scene) {
 			s.facts("h1", func(f *host.Facts) { f.Systemd, f.Machine = false, "s390x" })
 			s.cut("h3")
-		}), lines("REFUSAL h1: does not run systemd", "REFUSAL h1: has the architecture s390x", "REFUSAL h3: is unreachable"), nil},
+		}), lines(
+			"REFUSAL h1: does not run systemd", "REFUSAL h1: has the architecture s390x", "REFUSAL h3: is unreachable",
+		), nil},
 		{
 			"a member that is installed is not judged again",
 			func(s *scene) { s.facts("h2", func(f *host.Facts) { f.Memory, f.ClockOffset = host.MiB, time.Minute }) },
@@ -114,7 +117,8 @@ func TestPreflight(t *testing.T) {
 				s.write("h2", host.File{Path: host.RoleEtcd.MarkerPath(), Content: `{"format": 99, "id": {}}`})
 			},
 			refused(
-				"/var/lib/slipway/etcd.json has format 99, and this version of Slipway reads up to 1: upgrade the provider",
+				"/var/lib/slipway/etcd.json has format 99, " +
+					"and this version of Slipway reads up to 1: upgrade the provider",
 			),
 			nil,
 		},

@@ -62,14 +62,15 @@ func (o *operator) edit() {
 		return slices.Contains(o.members, name) || o.machines[name].marker != nil
 	})
 	o.abandon = rapid.Bool().Draw(o.t, "abandon")
-	for _, kind := range rapid.SliceOfN(rapid.SampledFrom([]string{"remove", "add", "replace", "settings", "version", "restore"}), 1, 2).Draw(o.t, "edits") {
+	edits := rapid.SampledFrom([]string{"remove", "add", "replace", "settings", "version", "restore"})
+	for _, kind := range rapid.SliceOfN(edits, 1, 2).Draw(o.t, "edits") {
 		if (kind == "add" || kind == "replace") && len(spare) > 0 {
 			o.members, spare = append(o.members, spare[0]), spare[1:]
 		}
 		switch kind {
 		case "remove", "replace":
 			if len(o.members) > 1 {
-				i := rapid.IntRange(0, len(o.members)-1).Draw(o.t, "leaver")
+				i := rapid.IntRange(0, len(o.members)-1).Draw(o.t, "leaving")
 				o.members = slices.Delete(o.members, i, i+1)
 			}
 		case "settings":

@@ -64,7 +64,8 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 			"one of another cluster",
 			restoring(func(s *scene) { s.Snapshot.Record.ID = "other" }),
 			refused(
-				`is of another cluster: it holds "prod" with the ID other, and "prod" with the ID ` + id + ` runs on this etcd`,
+				`is of another cluster: it holds "prod" with the ID other, and "prod" with the ID ` +
+					id + ` runs on this etcd`,
 			),
 			nil,
 		},
@@ -85,9 +86,7 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 		{
 			"but not one from before the last upgrade",
 			at("1.33.4"),
-			lines(
-				`WARNING prod: the snapshot snapshot.db holds the control plane "prod", at Kubernetes 1.33.4`,
-			),
+			lines(`WARNING prod: the snapshot snapshot.db holds the control plane "prod", at Kubernetes 1.33.4`),
 			restoreSteps(true, trio...),
 		},
 		{
@@ -101,7 +100,9 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 		{
 			"a data disk without room",
 			restoring(
-				func(s *scene) { s.on("h2").Dirs[s.spec.DataDir] = host.Dir{Size: 100 * host.MiB, Free: 21 * host.MiB} },
+				func(s *scene) {
+					s.on("h2").Dirs[s.spec.DataDir] = host.Dir{Size: 100 * host.MiB, Free: 21 * host.MiB}
+				},
 			),
 			append(
 				lines(
@@ -141,7 +142,8 @@ func TestACreateRestoresOnlyWhereTheUserMeansIt(t *testing.T) {
 			onNewHosts,
 			append(
 				lines(
-					`REFUSAL prod: is a new resource with a restore block, and these hosts know nothing of the restore "first"`,
+					`REFUSAL prod: is a new resource with a restore block, `+
+						`and these hosts know nothing of the restore "first"`,
 				),
 				holdsProd...),
 			nil,
@@ -169,7 +171,8 @@ func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 			"without it, it is undone while no data is replaced",
 			stopped,
 			lines(
-				`prod: the restore "first" stopped before it replaced any data; apply finishes it if its block is there, and undoes it if not`,
+				`prod: the restore "first" stopped before it replaced any data; ` +
+					`apply finishes it if its block is there, and undoes it if not`,
 			),
 			lines(together("undo the restore", trio...)),
 		},

@@ -45,11 +45,7 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 		{
 			"and in a create that finds a finished cluster",
 			func(s *scene) { s.wipe(trio...); s.inventory.Stored = nil },
-			slices.Concat(
-				each("%s: etcd is not running; want it running", trio...),
-				noQuorum("REFUSAL", "0"),
-				allLost,
-			),
+			slices.Concat(each("%s: etcd is not running; want it running", trio...), noQuorum("REFUSAL", "0"), allLost),
 			nil,
 		},
 		{"a member whose disk is not mounted is left alone", func(s *scene) {
@@ -106,7 +102,8 @@ func TestRule2Ownership(t *testing.T) {
 			s.release()
 			s.mark(func(m *inventory.Marker) { m.ID, m.Name = "other", "test" }, "h2")
 			s.declare()
-		}, lines(`WARNING h2: now belongs to slipway_etcd_cluster "test", and is left as it is`), lines(together("remove etcd and move its data aside", "h1", "h3"))},
+		}, lines(`WARNING h2: now belongs to slipway_etcd_cluster "test", and is left as it is`),
+			lines(together("remove etcd and move its data aside", "h1", "h3"))},
 		{"a control plane on other hosts stops a delete", func(s *scene) {
 			for _, name := range trio {
 				delete(s.on(name).Files, host.RoleKubelet.MarkerPath())
@@ -134,7 +131,8 @@ func TestRule3GraveRepairsNeedConsent(t *testing.T) {
 		want  []string
 	}{
 		{"removing a member does", func(s *scene) { s.wipe("h2") }, lines("h2: has no etcd data in /var/lib/etcd")},
-		{"moving data aside does", func(s *scene) { s.removePeer("h2") }, lines("h2: is not a voter in etcd's member list")},
+		{"moving data aside does", func(s *scene) { s.removePeer("h2") },
+			lines("h2: is not a voter in etcd's member list")},
 		{"lowering a version does", func(s *scene) { s.install("h2", "3.6.18") }, lines("h2: etcd is v3.6.18")},
 		{"raising one does not", func(s *scene) { s.install("h2", "3.6.5") }, nil},
 		{"starting a member does not", func(s *scene) { s.stop("h2") }, nil},
@@ -160,10 +158,11 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 		{"a minor version is never lowered", func(s *scene) { s.install("h2", "3.7.0") },
 			lines("LASTING h2: etcd is v3.7.0; want v3.6.17, but a minor version is never lowered"), nil},
 		{
-			"a stranger is only reported",
+			"an undeclared member is only reported",
 			func(s *scene) { s.list(peerOf("h9", 9)) },
 			lines(
-				"LASTING prod: the member list holds a stranger, h9 https://10.77.0.19:2380; want only the declared members",
+				"LASTING prod: the member list holds a stranger, h9 https://10.77.0.19:2380; " +
+					"want only the declared members",
 			),
 			nil,
 		},
@@ -171,7 +170,8 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 			"so is someone else's learner",
 			func(s *scene) { s.list(store.Peer{ID: 9, PeerURLs: peerOf("h9", 9).PeerURLs, IsLearner: true}) },
 			lines(
-				"LASTING prod: the member list holds a stranger, https://10.77.0.19:2380; want only the declared members",
+				"LASTING prod: the member list holds a stranger, https://10.77.0.19:2380; " +
+					"want only the declared members",
 			),
 			nil,
 		},
@@ -215,9 +215,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 		{
 			"unless it is abandoned",
 			func(s *scene) { s.cut("h2"); s.declare("h1", "h3"); s.inventory.Abandoned = lines(address("h2")) },
-			lines(
-				"WARNING h2: is abandoned, and keeps its data and keys",
-			),
+			lines("WARNING h2: is abandoned, and keeps its data and keys"),
 			lines("h2: remove from etcd's member list"),
 		},
 	})
@@ -257,10 +255,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{
 			"a stopped member is started before another restarts",
 			func(s *scene) { s.stop("h2"); s.outdate("h1") },
-			append(
-				each(stale, "h1"),
-				"h2: etcd is not running; want it running",
-			),
+			append(each(stale, "h1"), "h2: etcd is not running; want it running"),
 			lines("h2: start etcd", "h2: wait for etcd"),
 		},
 		{"members that are down start together", func(s *scene) { s.stop(trio...) },
@@ -288,7 +283,8 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			func(s *scene) { s.cut("h2"); s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
 			lines(
 				"LASTING h2: is unreachable",
-				"REFUSAL prod: h4 cannot join while another member is down: 2 of 3 members would be up, and quorum is 2",
+				"REFUSAL prod: h4 cannot join while another member is down: "+
+					"2 of 3 members would be up, and quorum is 2",
 			),
 			nil,
 		},
@@ -297,7 +293,8 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			s.list(learner)
 			s.everyStatus(func(st *Status) { st.PendingLearners = learner.PeerURLs })
 			s.cut("h2")
-		}, lines("LASTING h2: is unreachable", "prod: the learner https://10.77.0.19:2380 is left from an interrupted apply; want it removed"),
+		}, lines("LASTING h2: is unreachable",
+			"prod: the learner https://10.77.0.19:2380 is left from an interrupted apply; want it removed"),
 			lines("prod: remove the learner https://10.77.0.19:2380")},
 	})
 }

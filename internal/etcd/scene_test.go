@@ -278,7 +278,8 @@ func check(t *testing.T, outcomes []outcome) {
 			want.given(s)
 			plan := s.compare()
 			var findings []string
-			for _, f := range plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning) {
+			all := plan.WithSeverity(converge.Repairable, converge.Unrepairable, converge.Refusal, converge.Warning)
+			for _, f := range all {
 				findings = append(findings, labels[f.Severity]+f.Line())
 			}
 			assert.DeepEqual(t, findings, want.findings, cmpopts.EquateEmpty())
@@ -303,7 +304,8 @@ func each(format string, names ...string) []string {
 // leavingWarnings are those about hosts that leave a cluster which a control plane uses.
 func leavingWarnings(names ...string) []string {
 	return each(
-		`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", and are deleted once the others are proved to have them`,
+		`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", `+
+			`and are deleted once the others are proved to have them`,
 		names...)
 }
 

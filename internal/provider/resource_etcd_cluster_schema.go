@@ -92,7 +92,8 @@ func etcdSchema() schema.Schema {
 		},
 		Blocks: map[string]schema.Block{
 			"backup": schema.SingleNestedBlock{
-				MarkdownDescription: "Has every member save and verify snapshots on a timer. A failing or overdue backup is drift.",
+				MarkdownDescription: "Has every member save and verify snapshots on a timer. " +
+					"A failing or overdue backup is drift.",
 				Attributes: map[string]schema.Attribute{
 					"interval": setting(
 						"The time between snapshots. Default: `24h`.",
@@ -106,12 +107,14 @@ func etcdSchema() schema.Schema {
 					"keep": number("How many each member keeps. Default: 7.", 1, 10000),
 					"after_command": setting(
 						"A script for `sh -e`, run as root after each snapshot, whose path is in `$SNAPSHOT`. " +
-							"Use it to ship the file. It is stored in state, so have it read credentials from the host.",
+							"Use it to ship the file. " +
+							"It is stored in state, so have it read credentials from the host.",
 					),
 				},
 			},
 			"restore": schema.SingleNestedBlock{
-				MarkdownDescription: "Takes the cluster back to a snapshot, once, in the apply whose plan shows `id` changing.",
+				MarkdownDescription: "Takes the cluster back to a snapshot, once, " +
+					"in the apply whose plan shows `id` changing.",
 				Attributes: map[string]schema.Attribute{
 					"id": setting(
 						"Any word that has not been used for a restore of this cluster. Required.",

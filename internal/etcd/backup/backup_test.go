@@ -28,7 +28,7 @@ func TestALeavingMemberHandsOverTheHistoryThatOnlyItHas(t *testing.T) {
 		return snapshots
 	}
 	const aside, otherAside = "aside-0101Z/member/snap/db", "aside-0102Z/member/snap/db"
-	leaver := files(
+	offered := files(
 		aside,
 		"etcd-0101Z.db",
 		"etcd-0104Z.db",
@@ -36,6 +36,6 @@ func TestALeavingMemberHandsOverTheHistoryThatOnlyItHas(t *testing.T) {
 		"before-etcd-3.6-0102Z.db",
 		"before-restore-0103Z.db",
 	)
-	got := missingHistory(leaver, files(otherAside, "etcd-0103Z.db", "etcd-0105Z.db", "before-restore-0103Z.db"))
+	got := missingHistory(offered, files(otherAside, "etcd-0103Z.db", "etcd-0105Z.db", "before-restore-0103Z.db"))
 	assert.DeepEqual(t, got, files(aside, "etcd-0101Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db"))
 }

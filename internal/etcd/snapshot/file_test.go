@@ -20,7 +20,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 )
 
-// database is a stand-in for a member's own, with a revision for each pair of key and value. The lab's tests restore real ones.
+// database is a stand-in for a member's own, with a revision for each pair of key and value.
+// The lab's tests restore real ones.
 func database(t *testing.T, writes ...[2]string) []byte {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "db")
@@ -96,6 +97,7 @@ func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
 	snapshot := withChecksum(data)
 	flipped := slices.Clone(snapshot)
 	flipped[len(flipped)/2]++
+	failing := io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errors.New("lost")))
 	const notOne = "is not a snapshot of etcd; unpack it first if it is an archive, or encrypted"
 	for name, c := range map[string]struct {
 		source io.Reader
@@ -108,7 +110,7 @@ func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
 		"cut at the end of a page": {bytes.NewReader(data), errCutShort.Error()},
 		"gzipped and cut short":    {bytes.NewReader(gzipped(snapshot)[:200]), errCutShort.Error()},
 		"one byte wrong":           {bytes.NewReader(flipped), errCutShort.Error()},
-		"a read that fails":        {io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errors.New("lost"))), "cannot be read: lost"},
+		"a read that fails":        {failing, "cannot be read: lost"},
 		"cut short/member/snap/db": {bytes.NewReader(data[:3*os.Getpagesize()]), errCutShort.Error()},
 	} {
 		if _, err := open(t.Context(), name, c.source); fmt.Sprint(err) != c.want {
