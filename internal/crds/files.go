@@ -44,7 +44,7 @@ func (c *contents) add(name string, reader io.Reader) error {
 	return err
 }
 
-// isHidden is true of .git, and of the "._" twins that macOS puts in archives.
+// isHidden reports whether a part of the path starts with a dot, as .git does, and the "._" files of macOS.
 func isHidden(name string) bool {
 	parts := strings.Split(path.Clean(name), "/")
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.HasPrefix(part, ".") })

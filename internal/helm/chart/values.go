@@ -67,7 +67,7 @@ func Merge(base, top Values) Values {
 	return merged
 }
 
-// Subtract returns those of all values that the known ones lack, or have otherwise.
+// Subtract returns the values that the known ones lack, or have otherwise.
 func Subtract(all, known Values) Values {
 	rest := Values{}
 	for key, value := range all {

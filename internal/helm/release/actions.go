@@ -74,12 +74,11 @@ func (r *Release) install(ctx context.Context, o Observed) error {
 	install.Wait = r.Wait
 	install.Timeout = r.WaitLimit
 	install.DisableHooks = !r.Hooks
-	// check has judged who owns what.
+	// Release.check has already refused the objects that belong to others.
 	install.Replace = true
 	install.TakeOwnership = true
 	// Helm passes over the CRDs that it finds, and makes whatever else a crds folder has.
-	install.SkipCRDs = r.SkipCRDs ||
-		len(crds.Among(o.Candidate.Bundled)) == len(o.Candidate.Bundled)
+	install.SkipCRDs = r.SkipCRDs || len(crds.Among(o.Candidate.Bundled)) == len(o.Candidate.Bundled)
 	install.PostRenderer = r.postRenderer(o.Candidate)
 	_, err = install.Run(opened, runtime.DeepCopyJSON(o.Candidate.values))
 	return err

@@ -116,8 +116,8 @@ func (w *Waiter) observe(
 	if state.Unbound && !w.steady(fmt.Sprint(live.GetUID(), live.GetGeneration())) {
 		state.Reason = "a policy may yet select it"
 	}
-	running := kube.As[workload](live.Object).Status.Phase != corev1.PodSucceeded
-	if toEnd && state.Reason == "" && kube.Is(live, "", "Pod") && running {
+	mustEnd := toEnd && kube.Is(live, "", "Pod")
+	if mustEnd && state.Reason == "" && kube.As[workload](live.Object).Status.Phase != corev1.PodSucceeded {
 		state.Reason = "it has not ended"
 	}
 	var current []corev1.Pod
@@ -133,6 +133,7 @@ func (w *Waiter) observe(
 	return state, nil
 }
 
+// checkContainers adds to the state what a pod's containers show: a recent start, a missing image or a crash loop.
 func (w *Waiter) checkContainers(state *objectState, pod corev1.Pod, first bool) {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := container.State.Waiting
@@ -170,6 +171,7 @@ func hasReadinessProbe(pod corev1.Pod, name string) bool {
 	})
 }
 
+// steady reports whether something was first seen at least steadyFor ago.
 func (w *Waiter) steady(container string) bool {
 	if w.upSince[container].IsZero() {
 		w.upSince[container] = time.Now()

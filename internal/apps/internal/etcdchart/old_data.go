@@ -97,7 +97,7 @@ const listFolder host.Script = `list_folder() {
 }
 `
 
-// readOverSSH knows only about the control-plane hosts of a ref, and only while they answer.
+// readOverSSH reports whether a folder holds data. That is known only for a ref's control-plane hosts that answer.
 func (c OldDataCheck) readOverSSH(ctx context.Context, volume Volume) (used, known bool) {
 	if c.Scope.Ref == nil {
 		return false, false

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"io/fs"
+	"slices"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -10,6 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 )
+
 
 // The origin and the values make a release's settings digest. Another digest upgrades every hub.
 func TestTheHubKeepsItsStoredForms(t *testing.T) {
@@ -28,7 +30,7 @@ func TestTheHubKeepsItsStoredForms(t *testing.T) {
 func TestAChangeToTheChartRaisesTheRevisionOfItsStages(t *testing.T) {
 	const shared = "chart/templates/_pods.tpl"
 	check := func(st stage, digests []string, more ...string) {
-		patterns := append(more, shared, "chart/templates/"+st.name+".yaml")
+		patterns := slices.Concat(more, []string{shared, "chart/templates/" + st.name + ".yaml"})
 		apptest.CheckRevision(t, st.revision, digests, chartFiles, patterns...)
 	}
 	check(etcd, []string{"4eacfd176514de87"})

@@ -146,9 +146,9 @@ func (h *Hub) observeInner(ctx context.Context, o *Observed) error {
 		return nil
 	}
 	spec, err := h.baseRelease(ctx, o.inner, o.secrets)
-	o.baseErr = err
-	if o.baseErr != nil {
-		return nil
+	if err != nil {
+		o.baseErr = err
+		return context.Cause(ctx)
 	}
 	o.releases[base.name], err = h.releases.Observe(ctx, scope, o.inner, spec)
 	return err

@@ -108,7 +108,7 @@ func (s Spec) storage() etcdchart.Spec {
 	return storage
 }
 
-// values hold only what the stage uses, so that a change restarts nothing else.
+// values are those of a stage's release. They hold only what it uses, so that a change restarts nothing else.
 func (s Spec) values(st stage, keys secrets) chart.Values {
 	images := map[string]string{}
 	for _, program := range st.programs {

@@ -85,7 +85,7 @@ type TunnelServer struct {
 	Client            pki.Pair `json:"-"`
 }
 
-// digest is stored, to tell whether another state that declares this member has the same settings.
+// digest is a checksum of the settings. It is stored, to tell whether another state declares the same member alike.
 func (s Spec) digest() string {
 	encoded, _ := json.Marshal(s) // Plain data.
 	return chart.Digest(string(encoded))
@@ -179,8 +179,8 @@ func (m *Member) render(
 	return embedded.Objects(chart.ValuesOf(values))
 }
 
-// agentValues are compared by digest with those of the deployed revision,
-// so a change to their shape would restart every agent.
+// agentValues are those of the agents' release.
+// They are part of its settings digest, so a change to their shape would restart every agent.
 func (m *Member) agentValues(o Observed, kubeconfig, certificate string) chart.Values {
 	wanted := m.clusterSpec(o)
 	agent := func(program, credentials string) chart.Values {
