@@ -1,36 +1,20 @@
 package cluster
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/golden"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-var update = flag.Bool("update", false, "write the golden files")
-
-func golden(t *testing.T, name, got string) {
+// assertGolden compares with a file in testdata, which -update writes.
+func assertGolden(t *testing.T, name, got string) {
 	t.Helper()
-	path := "testdata/" + name + ".golden"
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got != string(want) {
-		t.Errorf(
-			"%s differs; run with -update, and read git diff. A changed file restarts its service on every existing node.",
-			path,
-		)
-	}
+	golden.Assert(t, got, name+".golden", "a changed file restarts its service on every existing node")
 }
 
 func TestGoldenFiles(t *testing.T) {
@@ -49,10 +33,10 @@ func TestGoldenFiles(t *testing.T) {
 					fmt.Fprintf(&text, "==> %s (%04o)\n%s\n", file.Path, uint32(file.Mode), file.Content)
 				}
 			}
-			golden(t, "node-"+version, text.String())
+			assertGolden(t, "node-"+version, text.String())
 		})
 		t.Run("kubeadm "+version+" is given these configurations", func(t *testing.T) {
-			golden(
+			assertGolden(
 				t,
 				"kubeadm-"+version,
 				"==> local\n"+plane.localConfig(server)+"\n==> shared\n"+plane.sharedConfig(server, false),

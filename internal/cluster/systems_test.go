@@ -103,7 +103,7 @@ func TestGoldenFilesOfOtherSystems(t *testing.T) {
 				fmt.Fprintf(&text, "==> %s (%04o)\n%s\n", file.Path, uint32(file.Mode), file.Content)
 			}
 		}
-		golden(t, c.name, text.String())
+		assertGolden(t, c.name, text.String())
 	}
 }
 
