@@ -1,19 +1,28 @@
-package cluster
+package cluster_test
 
 import (
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 func (s *scene) editAPIServer(name string) {
-	s.editFile(name, APIServer.manifestPath(), "--authorization-mode=Node,RBAC", "--authorization-mode=AlwaysAllow")
+	s.editFile(
+		name,
+		kubeadm.APIServer.ManifestPath(),
+		"--authorization-mode=Node,RBAC",
+		"--authorization-mode=AlwaysAllow",
+	)
 }
 
 func editedAPIServer(name string) string {
@@ -26,14 +35,14 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		{
 			name: "a manifest in another layout is no drift",
 			change: func(s *scene) {
-				s.editFile("h2", Scheduler.manifestPath(), "kind: Pod", "# Looked at.\nkind:   \"Pod\"")
+				s.editFile("h2", kubeadm.Scheduler.ManifestPath(), "kind: Pod", "# Looked at.\nkind:   \"Pod\"")
 			},
 		},
 		{
 			name: "a missing manifest is one line, though its pod is gone too",
 			change: func(s *scene) {
-				delete(s.host("h2").Files, Scheduler.manifestPath())
-				s.Processes[route("h2")][Scheduler] = Process{}
+				delete(s.host("h2").Files, kubeadm.Scheduler.ManifestPath())
+				s.Processes[route("h2")][kubeadm.Scheduler] = staticpod.Process{}
 			},
 			drift: lines{
 				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is missing",
@@ -46,7 +55,7 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		},
 		{
 			name:   "a manifest that is no pod is named",
-			change: func(s *scene) { put(s.host("h2"), host.File{Path: Scheduler.manifestPath(), Content: "{"}) },
+			change: func(s *scene) { put(s.host("h2"), host.File{Path: kubeadm.Scheduler.ManifestPath(), Content: "{"}) },
 			drift: lines{
 				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is not a pod",
 			},
@@ -55,7 +64,10 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		{
 			name: "a crash loop gives its cause",
 			change: func(s *scene) {
-				s.Processes[route("h2")][ControllerManager] = Process{Exits: 5, LastWords: "address already in use"}
+				s.Processes[route("h2")][kubeadm.ControllerManager] = staticpod.Process{
+					Exits:              5,
+					TerminationMessage: "address already in use",
+				}
 			},
 			drift: lines{"h2: kube-controller-manager is crash-looping (address already in use); want it running"},
 			steps: lines{"h2: restart kube-controller-manager"},
@@ -63,7 +75,10 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		{
 			name: "an API server that is not ready gives its failing checks",
 			change: func(s *scene) {
-				s.Processes[route("h2")][APIServer] = Process{Running: true, Unhealthy: "these checks fail: etcd"}
+				s.Processes[route("h2")][kubeadm.APIServer] = staticpod.Process{
+					Running:   true,
+					Unhealthy: "these checks fail: etcd",
+				}
 			},
 			drift: lines{
 				"h2: kube-apiserver is not ready (these checks fail: etcd); want it ready",
@@ -71,21 +86,28 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 			steps: lines{"h2: restart kube-apiserver"},
 		},
 		{
-			name:   "a dead API server explains its host's other components",
-			change: func(s *scene) { s.crashAPIServer("h2"); s.Processes[route("h2")][Scheduler] = Process{} },
+			name: "a dead API server explains its host's other components",
+			change: func(s *scene) {
+				s.crashAPIServer("h2")
+				s.Processes[route("h2")][kubeadm.Scheduler] = staticpod.Process{}
+			},
 			drift: lines{
 				"h2: kube-apiserver is not running; want it running",
 			},
 			steps: lines{"h2: restart kube-apiserver, kube-scheduler"},
 		},
 		{
-			name:   "a stopped kubelet explains all of its components",
-			change: func(s *scene) { s.stop("h2", kubeletUnit); s.crashAPIServer("h2"); setReady(s.node("h2"), false) },
-			drift:  lines{"h2: kubelet is not running; want it running"}, steps: lines{"h2: start the kubelet"},
+			name: "a stopped kubelet explains all of its components",
+			change: func(s *scene) {
+				s.stop("h2", cluster.KubeletUnit)
+				s.crashAPIServer("h2")
+				setReady(s.node("h2"), false)
+			},
+			drift: lines{"h2: kubelet is not running; want it running"}, steps: lines{"h2: start the kubelet"},
 		},
 		{
 			name:   "a scheduler ahead of the API servers is one line with both versions",
-			change: func(s *scene) { s.editFile("h2", Scheduler.manifestPath(), ":v1.34.3", ":v1.35.0") },
+			change: func(s *scene) { s.editFile("h2", kubeadm.Scheduler.ManifestPath(), ":v1.34.3", ":v1.35.0") },
 			drift: lines{
 				"h2: kube-scheduler is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3",
 			},
@@ -93,7 +115,7 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 		},
 		{
 			name:   "lost copies of the manifests are made again, with no restart",
-			change: func(s *scene) { delete(s.host("h2").Files, Scheduler.referencePath()) },
+			change: func(s *scene) { delete(s.host("h2").Files, kubeadm.Scheduler.ReferencePath()) },
 			drift: lines{
 				"h2: Slipway's copies of the manifests in * are missing",
 			},
@@ -115,14 +137,14 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 	checkPlane(t, []example{
 		{
 			name:   "a missing certificate is issued",
-			change: func(s *scene) { delete(s.host("h2").Files, servingLeaf.CertPath) },
+			change: func(s *scene) { delete(s.host("h2").Files, kubeadm.ServingCert.CertPath) },
 			drift:  lines{"h2: /etc/kubernetes/pki/apiserver.crt is missing"},
 			steps:  lines{"h2: issue certificates"},
 		},
 		{
 			name: "another host's certificate lacks this one's name",
 			change: func(s *scene) {
-				for _, path := range []string{servingLeaf.CertPath, servingLeaf.KeyPath} {
+				for _, path := range []string{kubeadm.ServingCert.CertPath, kubeadm.ServingCert.KeyPath} {
 					s.host("h2").Files[path] = s.host("h1").Files[path]
 				}
 			},
@@ -133,13 +155,13 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 		},
 		{
 			name:   "a missing admin.conf is issued",
-			change: func(s *scene) { delete(s.host("h2").Files, adminKubeconfigPath) },
+			change: func(s *scene) { delete(s.host("h2").Files, kubeadm.AdminKubeconfigPath) },
 			drift:  lines{"h2: /etc/kubernetes/admin.conf is missing"},
 			steps:  lines{"h2: issue certificates"},
 		},
 		{
 			name:   "a missing CA key comes back from etcd",
-			change: func(s *scene) { delete(s.host("h2").Files, caKeyPath) },
+			change: func(s *scene) { delete(s.host("h2").Files, cluster.CAKeyPath) },
 			drift: lines{
 				"h2: /etc/kubernetes/pki/ca.key is missing",
 			},
@@ -151,8 +173,8 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 				put(
 					s.host("h2"),
 					host.File{
-						Path:    servingLeaf.KeyPath,
-						Content: s.host("h2").Files[servingLeaf.KeyPath].Content,
+						Path:    kubeadm.ServingCert.KeyPath,
+						Content: s.host("h2").Files[kubeadm.ServingCert.KeyPath].Content,
 						Mode:    host.Public,
 					},
 				)
@@ -164,7 +186,7 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 		},
 		{
 			name:   "a kill between a renewal and its restart is noticed",
-			change: func(s *scene) { s.editFile("h2", kubeconfigPath("scheduler"), "kind: Config", "kind:  Config") },
+			change: func(s *scene) { s.editFile("h2", kubeadm.KubeconfigPath("scheduler"), "kind: Config", "kind:  Config") },
 			drift: lines{
 				"h2: kube-scheduler was started with other certificates; want it restarted",
 			},
@@ -174,24 +196,24 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 
 	t.Run("every leaf near its end is named with the day, and renewed", func(t *testing.T) {
 		s := recorded(t)
-		cert, err := pki.ParseCert(s.host("h1").Files[servingLeaf.CertPath].Content)
+		cert, err := pki.ParseCert(s.host("h1").Files[kubeadm.ServingCert.CertPath].Content)
 		if err != nil {
 			t.Fatal(err)
 		}
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore / 2)
 		plan := s.comparePlane()
 		const leaves = 7
-		expect(
+		assertMatch(
 			t,
 			"drift",
 			plan.Lines(),
 			slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)),
 		)
-		expect(t, "steps", plan.StepNames(), lines{everyone})
+		assertMatch(t, "steps", plan.StepNames(), lines{everyone})
 
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore - 48*time.Hour)
 		plan = s.comparePlane()
-		expect(t, "drift before renew_before", plan.Lines(), nil)
+		assertMatch(t, "drift before renew_before", plan.Lines(), nil)
 	})
 }
 
@@ -205,7 +227,7 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 		},
 		{
 			name:   "an edited Corefile is named",
-			change: func(s *scene) { s.editAddon(dnsAddon, "ConfigMap coredns", "/etc/resolv.conf", "192.0.2.1") },
+			change: func(s *scene) { s.editAddon(addon.CoreDNS, "ConfigMap coredns", "/etc/resolv.conf", "192.0.2.1") },
 			drift: lines{
 				"prod: ConfigMap coredns: data.Corefile has another value than the one wanted",
 			},
@@ -214,7 +236,7 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 		{
 			name: "an edited flag of the CNI is named",
 			change: func(s *scene) {
-				s.editAddon(KubeRouter, "DaemonSet kube-router", "--run-firewall=true", "--run-firewall=false")
+				s.editAddon(addon.KubeRouter, "DaemonSet kube-router", "--run-firewall=true", "--run-firewall=false")
 			},
 			drift: lines{
 				"prod: DaemonSet kube-router: --run-firewall is false, want true",
@@ -223,13 +245,13 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 		},
 		{
 			name:   "CoreDNS scaled to nothing is drift",
-			change: func(s *scene) { s.editAddon(dnsAddon, "Deployment coredns", `"replicas":2`, `"replicas":0`) },
+			change: func(s *scene) { s.editAddon(addon.CoreDNS, "Deployment coredns", `"replicas":2`, `"replicas":0`) },
 			drift:  lines{"prod: Deployment coredns: spec.replicas is 0, want 2"},
 			steps:  lines{"prod: install CoreDNS"},
 		},
 		{
 			name:   "CoreDNS scaled up is not",
-			change: func(s *scene) { s.editAddon(dnsAddon, "Deployment coredns", `"replicas":2`, `"replicas":5`) },
+			change: func(s *scene) { s.editAddon(addon.CoreDNS, "Deployment coredns", `"replicas":2`, `"replicas":5`) },
 		},
 		{
 			name:   "a new proxy mode touches only kube-proxy",
@@ -246,17 +268,17 @@ func TestControlPlaneRefusesWhatItCannotRead(t *testing.T) {
 	checkPlane(t, []example{
 		{
 			name:     "a record in a newer format",
-			change:   func(s *scene) { s.Store.Record.Format = etcd.RecordFormat + 1 },
+			change:   func(s *scene) { s.Store.Record.Format = store.RecordFormat + 1 },
 			refusals: lines{"prod: the record * has format *: upgrade the provider"},
 		},
 		{
 			name:     "a record in a newer format, in a destroy too",
-			change:   func(s *scene) { s.Store.Record.Format, s.servers.Hosts = etcd.RecordFormat+1, nil },
+			change:   func(s *scene) { s.Store.Record.Format, s.servers.Hosts = store.RecordFormat+1, nil },
 			refusals: lines{"prod: the record * has format *: upgrade the provider"},
 		},
 		{
 			name:     "an add-on's copy in a newer format",
-			change:   func(s *scene) { s.Addons[dnsAddon] = AddonState{Format: addonFormat + 1} },
+			change:   func(s *scene) { s.Addons[addon.CoreDNS] = addon.State{Format: addon.Format + 1} },
 			refusals: lines{"prod: ConfigMap slipway-addon-coredns has format *"},
 		},
 		{
@@ -266,12 +288,12 @@ func TestControlPlaneRefusesWhatItCannotRead(t *testing.T) {
 		},
 		{
 			name:    "an etcd without a quorum, which fails no apply that has no change",
-			change:  func(s *scene) { s.Store = etcd.View{Problem: "etcd has no quorum"}; s.editAPIServer("h2") },
+			change:  func(s *scene) { s.Store = store.View{Problem: "etcd has no quorum"}; s.editAPIServer("h2") },
 			lasting: lines{"prod: etcd has no quorum"},
 		},
 		{
 			name:     "a host that forbids forwarding",
-			change:   func(s *scene) { s.API.Servers["h2"] = Server{NoForwarding: true} },
+			change:   func(s *scene) { s.API.Servers["h2"] = cluster.Server{NoForwarding: true} },
 			refusals: lines{"h2: sshd forbids TCP forwarding*"},
 		},
 	})
@@ -311,16 +333,16 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		func(t *testing.T) {
 			s := recorded(t)
 			s.upgradePlane("1.35.0")
-			s.Dropped = slices.Repeat(lines{"batch/v1beta1 cronjobs"}, len(exampleServers))
+			s.DroppedAPIs = slices.Repeat(lines{"batch/v1beta1 cronjobs"}, len(exampleServers))
 			plan := s.comparePlane()
-			expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
-			expect(
+			assertMatch(t, "refusals", linesOf(plan, converge.Refusal), nil)
+			assertMatch(
 				t,
 				"warnings",
 				linesOf(plan, converge.Warning),
 				lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"},
 			)
-			expect(t, "steps", plan.StepNames(), lines{
+			assertMatch(t, "steps", plan.StepNames(), lines{
 				"h1: install programs and settings; *",
 				"h1: have kubeadm write the manifests; *",
 				"h1: pull the images; *",

@@ -1,11 +1,16 @@
-package cluster
+package cluster_test
 
 import (
 	"net/netip"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
@@ -21,24 +26,24 @@ var (
 	)
 )
 
-func examplePlane(etcdID, id string) ControlPlaneSpec {
+func examplePlane(etcdID, id string) controlplane.Spec {
 	version := compat.MustParse("1.34.3")
-	return ControlPlaneSpec{
-		Cluster: Ref{
+	return controlplane.Spec{
+		Cluster: cluster.Ref{
 			ID:                   id,
 			Name:                 "prod",
 			Version:              version,
 			Servers:              exampleServers,
 			DNSDomain:            "cluster.local",
-			CNI:                  KubeRouter,
+			CNI:                  addon.KubeRouter,
 			PodCIDR:              netip.MustParsePrefix("10.244.0.0/16"),
 			ServiceCIDR:          netip.MustParsePrefix("10.96.0.0/16"),
-			ImageRepository:      DefaultImageRepository,
+			ImageRepository:      cluster.DefaultImageRepository,
 			KubeRouterRepository: "docker.io/cloudnativelabs",
 			AdminGroup:           "slipway:admins",
 			Components:           compat.DefaultComponents(version),
 		},
-		Etcd: etcd.Ref{
+		Etcd: store.Ref{
 			ID:         etcdID,
 			Name:       "prod",
 			Version:    compat.MustParse("3.6.17"),
@@ -47,21 +52,26 @@ func examplePlane(etcdID, id string) ControlPlaneSpec {
 		},
 		ProxyMode:   "iptables",
 		RenewBefore: 720 * time.Hour,
-		Drain:       Drain{Timeout: 5 * time.Minute, MaxUnavailable: 1},
-		ExtraArgs:   map[Component]map[string]string{APIServer: nil, ControllerManager: nil, Scheduler: nil},
+		Drain:       node.Drain{Timeout: 5 * time.Minute, MaxUnavailable: 1},
+		ExtraArgs: map[kubeadm.Component]map[string]string{
+			kubeadm.APIServer:         nil,
+			kubeadm.ControllerManager: nil,
+			kubeadm.Scheduler:         nil,
+		},
 	}
 }
 
-func exampleNodes(cluster Ref) NodeSpec {
-	return NodeSpec{
-		Version:    cluster.Version,
-		Components: cluster.Components,
-		Drain:      Drain{Timeout: 5 * time.Minute, MaxUnavailable: 1},
+func exampleNodes(ref cluster.Ref) node.Spec {
+	return node.Spec{
+		Cluster:    ref,
+		Version:    ref.Version,
+		Components: ref.Components,
+		Drain:      node.Drain{Timeout: 5 * time.Minute, MaxUnavailable: 1},
 	}
 }
 
-// rosterOf is that of a plan with no change, for the resource that the marker names.
-func rosterOf(marker *inventory.Marker, hosts []host.Spec) inventory.Inventory {
+// inventoryOf is that of a plan with no change, for the resource that the marker names.
+func inventoryOf(marker *inventory.Marker, hosts []host.Spec) inventory.Inventory {
 	return inventory.Inventory{
 		Name: marker.Name, ID: marker.ID, Owner: marker.Owner, Hosts: hosts, Stored: hosts,
 		Declared: func(string) inventory.Declaration { return marker.Declared },

@@ -1,10 +1,12 @@
-package cluster
+package cluster_test
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
@@ -38,14 +40,15 @@ func check(t *testing.T, compare func(*scene) converge.Plan, examples []example)
 			s := recorded(t)
 			e.change(s)
 			plan := compare(s)
-			expect(t, "refusals", linesOf(plan, converge.Refusal), e.refusals)
+			assertKinds(t, plan)
+			assertMatch(t, "refusals", linesOf(plan, converge.Refusal), e.refusals)
 			if len(e.refusals) > 0 {
 				return
 			}
-			expect(t, "drift", linesOf(plan, converge.Repairable), e.drift)
-			expect(t, "lasting findings", linesOf(plan, converge.Unrepairable), e.lasting)
-			expect(t, "warnings", linesOf(plan, converge.Warning), e.warnings)
-			expect(t, "steps", plan.StepNames(), e.steps)
+			assertMatch(t, "drift", linesOf(plan, converge.Repairable), e.drift)
+			assertMatch(t, "lasting findings", linesOf(plan, converge.Unrepairable), e.lasting)
+			assertMatch(t, "warnings", linesOf(plan, converge.Warning), e.warnings)
+			assertMatch(t, "steps", plan.StepNames(), e.steps)
 		})
 	}
 }
@@ -58,13 +61,22 @@ func linesOf(plan converge.Plan, kind converge.Severity) lines {
 	return found
 }
 
-func expect(t *testing.T, what string, got, want lines) {
+// assertMatch requires each line to match its pattern, in which * stands for any text.
+func assertMatch(t *testing.T, what string, got, want lines) {
 	t.Helper()
 	matches := func(line, pattern string) bool {
 		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").
 			MatchString(line)
 	}
-	if !slices.EqualFunc(got, want, matches) {
-		t.Errorf("%s:\n got %q\nwant %q", what, got, want)
+	assert.Check(t, slices.EqualFunc(got, want, matches), "%s:\n got %q\nwant %q", what, got, want)
+}
+
+func assertKinds(t *testing.T, plan converge.Plan) {
+	t.Helper()
+	for _, finding := range plan.Findings {
+		assert.Check(t, finding.Kind != "", "this finding has no kind: %s", finding.Line())
+	}
+	for _, step := range slices.Concat(plan.Stages...) {
+		assert.Check(t, step.Kind != "", "this step has no kind: %s", step.Name)
 	}
 }

@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"crypto/sha256"
@@ -12,35 +12,45 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
-// noFleet can reach no host. Compare is pure, and these tests never run a step.
-var noFleet = host.NewConnector(nil, nil)
+// noConnector can reach no host. Compare is pure, and these tests never run a step.
+var noConnector = host.NewConnector(nil, nil)
+
+const networkPath = "/etc/cni/net.d/10-kuberouter.conflist"
+
+func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
 
 // scene is the recorded cluster and what is wanted of it, for a test to change.
 type scene struct {
 	t *testing.T
-	Observed
-	plane            ControlPlaneSpec
-	pool             NodeSpec
+	controlplane.Observation
+	plane            controlplane.Spec
+	pool             node.Spec
 	servers, workers inventory.Inventory
 }
 
 func recorded(t *testing.T) *scene {
 	t.Helper()
-	s := &scene{t: t, Observed: readJSON[Observed](t, "testdata/healthy-control-plane.json")}
-	pool := readJSON[Sighting](t, "testdata/healthy-pool.json")
+	s := &scene{t: t, Observation: readJSON[controlplane.Observation](t, "testdata/healthy-control-plane.json")}
+	pool := readJSON[node.Observation](t, "testdata/healthy-pool.json")
 	for _, worker := range exampleWorkers {
 		s.Hosts[worker.Route()] = pool.Hosts.Of(worker)
 	}
 	server := s.marker("h1")
 	s.plane = examplePlane(server.Parent, server.ID)
 	s.pool = exampleNodes(s.plane.Cluster)
-	s.servers, s.workers = rosterOf(server, exampleServers), rosterOf(s.marker("h4"), exampleWorkers)
+	s.servers, s.workers = inventoryOf(server, exampleServers), inventoryOf(s.marker("h4"), exampleWorkers)
 	// Each worker's marker declares only its own host.
 	declared := map[string]inventory.Declaration{"h4": s.marker("h4").Declared, "h5": s.marker("h5").Declared}
 	s.workers.Declared = func(name string) inventory.Declaration { return declared[name] }
@@ -60,11 +70,12 @@ func readJSON[T any](t *testing.T, path string) (value T) {
 }
 
 func (s *scene) comparePlane() converge.Plan {
-	return NewControlPlane(noFleet, s.servers, s.plane).Compare(s.Observed)
+	return controlplane.New(noConnector, s.servers, s.plane).Compare(s.Observation)
 }
 
 func (s *scene) comparePool() converge.Plan {
-	return NewPool(noFleet, s.workers, s.plane.Cluster, s.pool).Compare(s.Sighting)
+	s.pool.Cluster = s.plane.Cluster
+	return nodepool.New(noConnector, s.workers, s.pool).Compare(s.Observation.Observation)
 }
 
 // route follows the example, in which hN is at 10.77.0.1N.
@@ -151,18 +162,19 @@ func (s *scene) setProgram(name, program, version string) {
 }
 
 func (s *scene) setKubelet(name, version string) {
-	s.setProgram(name, kubeletUnit, version)
+	s.setProgram(name, cluster.KubeletUnit, version)
 	s.node(name).Status.NodeInfo.KubeletVersion = "v" + version
 }
 
 func (s *scene) setAPIServers(version string) {
 	for name := range s.API.Servers {
-		s.API.Servers[name] = Server{Version: compat.MustParse(version)}
+		s.API.Servers[name] = cluster.Server{Version: compat.MustParse(version)}
 	}
 }
 
 func (s *scene) crashAPIServer(name string) {
-	s.Processes[route(name)][APIServer], s.API.Servers[name] = Process{}, Server{Unready: "connection refused"}
+	s.Processes[route(name)][kubeadm.APIServer] = staticpod.Process{}
+	s.API.Servers[name] = cluster.Server{Unready: "connection refused"}
 }
 
 func (s *scene) switchOff(name string) {
@@ -174,10 +186,10 @@ func (s *scene) switchOff(name string) {
 
 // maintain also takes away what was seen, since such a host is not asked.
 func (s *scene) maintain(name string) {
-	for _, roster := range []*inventory.Inventory{&s.servers, &s.workers} {
-		roster.Hosts = slices.Clone(roster.Hosts)
-		if i := slices.IndexFunc(roster.Hosts, func(spec host.Spec) bool { return spec.Name == name }); i >= 0 {
-			roster.Hosts[i].Maintenance = true
+	for _, declared := range []*inventory.Inventory{&s.servers, &s.workers} {
+		declared.Hosts = slices.Clone(declared.Hosts)
+		if i := slices.IndexFunc(declared.Hosts, func(spec host.Spec) bool { return spec.Name == name }); i >= 0 {
+			declared.Hosts[i].Maintenance = true
 		}
 	}
 	delete(s.Hosts, route(name))
@@ -194,7 +206,8 @@ func (s *scene) addWorker() {
 }
 
 func (s *scene) upgradePlane(version string) {
-	s.plane.Cluster.Version, s.plane.Upgrading, s.servers.HostConfigChanged = compat.MustParse(version), true, true
+	s.plane.Cluster.Version = compat.MustParse(version)
+	s.plane.Upgrading, s.servers.HostConfigChanged = true, true
 	s.plane.Kubelet.ExtraConfig = map[string]json.RawMessage{
 		"failCgroupV1": json.RawMessage("false"),
 	} // The recorded hosts may have cgroup v1.
@@ -222,12 +235,13 @@ func stopUnit(snapshot host.Snapshot, unit string) {
 func setReady(object *corev1.Node, ready bool) {
 	object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	if !ready {
-		object.Status.Conditions[0].Status, object.Status.Conditions[0].Message = corev1.ConditionUnknown, "Kubelet stopped posting node status."
+		object.Status.Conditions[0].Status = corev1.ConditionUnknown
+		object.Status.Conditions[0].Message = "Kubelet stopped posting node status."
 	}
 }
 
 func cordonAsSlipway(object *corev1.Node) {
-	object.Spec.Unschedulable, object.Annotations[cordonNote] = true, "true"
+	object.Spec.Unschedulable, object.Annotations[node.CordonAnnotation] = true, "true"
 }
 
 func bareHost(facts host.Facts, address string) host.Snapshot {
@@ -239,6 +253,6 @@ func bareHost(facts host.Facts, address string) host.Snapshot {
 		Files:    map[string]host.ObservedFile{},
 		Programs: map[string]compat.Version{},
 		Units:    map[string]host.Unit{},
-		Dirs:     map[string]host.Dir{kubeletDir: disk, containerdDir: disk},
+		Dirs:     map[string]host.Dir{cluster.KubeletDir: disk, cluster.ContainerdDir: disk},
 	}
 }

@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"gotest.tools/v3/golden"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -22,13 +23,14 @@ func TestGoldenFiles(t *testing.T) {
 		plane := examplePlane("etcd", "plane")
 		plane.Cluster.Version = compat.MustParse(version)
 		plane.Cluster.Components = compat.DefaultComponents(plane.Cluster.Version)
-		plane.ExtraNames, plane.ExtraArgs[Scheduler] = lines{"api.example.com"}, map[string]string{"v": "2"}
+		plane.ExtraNames, plane.ExtraArgs[kubeadm.Scheduler] = lines{"api.example.com"}, map[string]string{"v": "2"}
 		// Two networks, so that the files show which address goes where.
 		server := host.NewSpec("h1", host.Entry{"address": "192.0.2.11", "internal_address": route("h1")})
 
 		t.Run("a node of "+version+" has these files", func(t *testing.T) {
 			var text strings.Builder
-			for _, service := range plane.nodes().services(plane.Cluster, server, host.Snapshot{Facts: host.Facts{MayLowerOOMScore: true}}) {
+			snapshot := host.Snapshot{Facts: host.Facts{MayLowerOOMScore: true}}
+			for _, service := range plane.Nodes().Services(server, snapshot) {
 				for _, file := range service.Files {
 					fmt.Fprintf(&text, "==> %s (%04o)\n%s\n", file.Path, uint32(file.Mode), file.Content)
 				}
@@ -39,7 +41,7 @@ func TestGoldenFiles(t *testing.T) {
 			assertGolden(
 				t,
 				"kubeadm-"+version,
-				"==> local\n"+plane.localConfig(server)+"\n==> shared\n"+plane.sharedConfig(server, false),
+				"==> local\n"+plane.Kubeadm().Local(server)+"\n==> shared\n"+plane.Kubeadm().Shared(server, false),
 			)
 		})
 	}

@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"context"
@@ -6,6 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -24,23 +30,24 @@ const (
 type faults struct {
 	step func(converge.Step) fate
 	// read returns the read that fails in a look, or "".
-	read func() Read
+	read func() node.Read
 }
 
-var undisturbed = faults{step: func(converge.Step) fate { return completed }, read: func() Read { return "" }}
+var undisturbed = faults{step: func(converge.Step) fate { return completed }, read: func() node.Read { return "" }}
 
 // apply does as Terraform does: the control plane and then the pool, each stored only when it succeeds.
 // It returns the last plan, and whether both succeeded.
 func (m *model) apply(faults faults) (converge.Plan, bool) {
 	m.plane.Cluster.Servers = m.servers.Hosts
+	m.pool.Cluster = m.plane.Cluster
 	if !m.servers.Creating() {
-		change := ClassifyControlPlane(m.storedPlane, m.plane)
-		m.servers.HostConfigChanged, m.plane.Upgrading = change.Reconfiguring, change.Upgrading
+		change := controlplane.Classify(m.storedPlane, m.plane)
+		m.servers.HostConfigChanged, m.plane.Upgrading = change.HostConfigChanged, change.Upgrading
 	}
-	plane := NewControlPlane(noFleet, m.servers, m.plane)
+	plane := controlplane.New(noConnector, m.servers, m.plane)
 	left, ok := m.run(
 		faults,
-		func(o Observed) (*review, converge.Plan) { return plane.review(o).review, plane.Compare(o) },
+		func(o controlplane.Observation) (*node.Group, converge.Plan) { return plane.Group(o), plane.Compare(o) },
 	)
 	if !ok {
 		return left, false
@@ -48,12 +55,12 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 	m.storedPlane, m.servers.Stored = m.plane, m.servers.Hosts
 
 	if !m.workers.Creating() {
-		change := ClassifyPool(m.storedPool, m.pool)
-		m.workers.HostConfigChanged, m.pool.Upgrading = change.Reconfiguring, change.Upgrading
+		change := nodepool.Classify(m.storedPool, m.pool)
+		m.workers.HostConfigChanged, m.pool.Upgrading = change.HostConfigChanged, change.Upgrading
 	}
-	pool := NewPool(noFleet, m.workers, m.plane.Cluster, m.pool)
-	last, ok := m.run(faults, func(o Observed) (*review, converge.Plan) {
-		return newReview(noFleet, pool.roster, pool.cluster, pool.spec, o.Sighting), pool.Compare(o.Sighting)
+	pool := nodepool.New(noConnector, m.workers, m.pool)
+	last, ok := m.run(faults, func(o controlplane.Observation) (*node.Group, converge.Plan) {
+		return pool.Group(o.Observation), pool.Compare(o.Observation)
 	})
 	if ok {
 		m.storedPool, m.workers.Stored = m.pool, m.workers.Hosts
@@ -62,7 +69,10 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 	return last, ok
 }
 
-func (m *model) run(faults faults, compare func(Observed) (*review, converge.Plan)) (converge.Plan, bool) {
+func (m *model) run(
+	faults faults,
+	compare func(controlplane.Observation) (*node.Group, converge.Plan),
+) (converge.Plan, bool) {
 	system := &simulation{model: m, faults: faults, compare: compare}
 	// Consent has tests of its own; here the operator agrees to everything.
 	options := converge.Options{Edited: namesOf(slices.Concat(m.servers.Hosts, m.workers.Hosts))}
@@ -82,37 +92,44 @@ func (m *model) run(faults faults, compare func(Observed) (*review, converge.Pla
 type simulation struct {
 	*model
 	faults  faults
-	compare func(Observed) (*review, converge.Plan)
-	last    *review
+	compare func(controlplane.Observation) (*node.Group, converge.Plan)
+	last    *node.Group
 	// started holds the steps that the loop has run, by stage.
 	// They take effect before the next look, on the test's goroutine, so that a seed always gives the same run.
 	started [][]converge.Step
 	ran     []*bool
 }
 
-func (s *simulation) Observe(context.Context) (Observed, error) {
+func (s *simulation) Observe(context.Context) (controlplane.Observation, error) {
 	for i, stage := range s.started {
 		if !*s.ran[i] {
 			break
 		}
 		if err := s.performStage(stage); err != nil {
-			return Observed{}, err
+			return controlplane.Observation{}, err
 		}
 	}
 	o := s.observe()
 	if read := s.faults.read(); read != "" && o.API.Problem == "" {
 		s.t.Logf("the %s cannot be read", read)
-		o.recordFailure(read, errors.New("the request timed out"))
-		if read == ReadNodes {
+		o.RecordFailure(read, errors.New("the request timed out"))
+		if read == node.ReadNodes {
 			o.Nodes = nil
 		}
 	}
 	return o, nil
 }
 
-func (s *simulation) Compare(o Observed) converge.Plan {
+func (s *simulation) Compare(o controlplane.Observation) converge.Plan {
 	var plan converge.Plan
 	s.last, plan = s.compare(o)
+	for _, n := range s.last.Active() {
+		h := s.machines[n.Route()]
+		h.nextKubelet = s.rightKubelet(s.last, h)
+		if n.Diff.KubeletVersion != h.nextKubelet {
+			s.t.Fatalf("%s would be given the kubelet %s, want %s", n.Name, n.Diff.KubeletVersion, h.nextKubelet)
+		}
+	}
 	s.started, s.ran = plan.Stages, nil
 	for _, stage := range plan.Stages {
 		ran := new(false)
@@ -129,8 +146,8 @@ func (s *simulation) Compare(o Observed) converge.Plan {
 	return plan
 }
 
-func (s *simulation) Prove(context.Context, Observed, []string) error {
-	nodes := s.last.where((*node).stays)
+func (s *simulation) Prove(context.Context, controlplane.Observation, []string) error {
+	nodes := s.last.Staying()
 	for _, n := range nodes {
 		if s.machines[n.Route()].hasBadSetting() {
 			return errors.New("a pod on " + n.Name + " fails")
@@ -145,10 +162,10 @@ func (s *simulation) Prove(context.Context, Observed, []string) error {
 }
 
 func (s *simulation) performStage(stage []converge.Step) error {
-	r := s.last
-	s.checkAPIStaysUp(r, stage)
-	s.checkDrained(r, stage)
-	s.checkRestarts(r, stage)
+	g := s.last
+	s.checkAPIStaysUp(g, stage)
+	s.checkDrained(g, stage)
+	s.checkRestarts(g, stage)
 	var failure error
 	for _, step := range stage {
 		outcome := s.faults.step(step)
@@ -157,7 +174,7 @@ func (s *simulation) performStage(stage []converge.Step) error {
 			failure = errors.New("interrupted")
 		}
 		if outcome != notStarted {
-			failure = errors.Join(failure, s.perform(r, step.Subject, step.Name, outcome == cutShort))
+			failure = errors.Join(failure, s.perform(g, step, outcome == cutShort))
 			s.checkKubelets()
 			s.checkBadSetting()
 			s.checkForeignNode()
@@ -167,17 +184,18 @@ func (s *simulation) performStage(stage []converge.Step) error {
 }
 
 // checkRestarts holds a stage to the disruption budget. It goes by what really runs, whatever the look has shown.
-func (m *model) checkRestarts(r *review, stage []converge.Step) {
+func (m *model) checkRestarts(g *node.Group, stage []converge.Step) {
 	var working []string
 	for _, step := range stage {
 		for _, h := range m.where(func(h *machine) bool { return h.Name == step.Subject && h.works() }) {
-			if step.Disruptive && strings.Contains(step.Name, "restart "+kubeletUnit) && m.objects[h.Name] != nil {
+			restarts := step.Kind == node.StepRestart || step.Kind == node.StepDrainAndRestart
+			if restarts && strings.Contains(step.Name, cluster.KubeletUnit) && m.objects[h.Name] != nil {
 				working = append(working, h.Name)
 			}
 		}
 	}
-	if len(working) > r.spec.Drain.MaxUnavailable {
-		m.t.Fatalf("%v work, and are restarted at once; at most %d may be", working, r.spec.Drain.MaxUnavailable)
+	if len(working) > g.Spec.Drain.MaxUnavailable {
+		m.t.Fatalf("%v work, and are restarted at once; at most %d may be", working, g.Spec.Drain.MaxUnavailable)
 	}
 }
 
@@ -211,14 +229,14 @@ func (m *model) checkKubelets() {
 		names[h.Name] = true
 	}
 	for _, server := range m.where((*machine).serves) {
-		version := server.pods[APIServer]
+		version := server.pods[kubeadm.APIServer]
 		for _, h := range m.where((*machine).kubeletRuns) {
 			if err := compat.CheckKubelet(h.kubeletVersion(), version); err != nil {
 				m.t.Fatalf("%s against %s: %v", h.Name, server.Name, err)
 			}
 		}
 		for _, other := range m.where((*machine).serves) {
-			if other.pods[APIServer].Minor > version.Minor+1 {
+			if other.pods[kubeadm.APIServer].Minor > version.Minor+1 {
 				m.t.Fatalf("the API servers of %s and %s are more than a minor apart", other.Name, server.Name)
 			}
 		}
@@ -232,13 +250,15 @@ func (m *model) checkKubelets() {
 }
 
 // checkAPIStaysUp takes the steps of a stage as running at once.
-func (m *model) checkAPIStaysUp(r *review, stage []converge.Step) {
+func (m *model) checkAPIStaysUp(g *node.Group, stage []converge.Step) {
 	ready := m.where((*machine).serves)
 	spared := slices.DeleteFunc(slices.Clone(ready), func(h *machine) bool {
-		leaving := len(host.Without([]host.Spec{h.Spec}, r.Leaving())) == 0
+		leaving := len(host.Without([]host.Spec{h.Spec}, g.Leaving())) == 0
 		return slices.ContainsFunc(stage, func(step converge.Step) bool {
-			restarted := !leaving && strings.Contains(step.Name, string(APIServer)) && len(m.servers.Hosts) > 1
-			return step.Subject == h.Name && (restarted || leaving && strings.HasPrefix(step.Name, "remove the node"))
+			restartsServer := step.Kind == staticpod.StepRestart &&
+				strings.Contains(step.Name, string(kubeadm.APIServer))
+			restarted := !leaving && restartsServer && len(m.servers.Hosts) > 1
+			return step.Subject == h.Name && (restarted || leaving && step.Kind == node.StepRemove)
 		})
 	})
 	if len(ready) > 0 && len(spared) == 0 {
@@ -247,21 +267,21 @@ func (m *model) checkAPIStaysUp(r *review, stage []converge.Step) {
 }
 
 // checkDrained counts the nodes that could run pods but for our cordon.
-func (m *model) checkDrained(r *review, stage []converge.Step) {
+func (m *model) checkDrained(g *node.Group, stage []converge.Step) {
 	drained := map[string]bool{}
 	for name, object := range m.objects {
-		if object.Annotations[resourceNote] == r.ID && object.Annotations[cordonNote] != "" &&
+		if object.Annotations[node.ResourceAnnotation] == g.ID && object.Annotations[node.CordonAnnotation] != "" &&
 			m.machines[object.Status.Addresses[0].Address].kubeletRuns() {
 			drained[name] = true
 		}
 	}
 	before := len(drained)
 	for _, step := range stage {
-		if strings.HasPrefix(step.Name, "drain") {
+		if step.Kind == node.StepDrain || step.Kind == node.StepDrainAndRestart {
 			drained[step.Subject] = true
 		}
 	}
-	if len(drained) > max(before, r.spec.Drain.MaxUnavailable) {
-		m.t.Fatalf("%v are drained at once, and at most %d may be", drained, r.spec.Drain.MaxUnavailable)
+	if len(drained) > max(before, g.Spec.Drain.MaxUnavailable) {
+		m.t.Fatalf("%v are drained at once, and at most %d may be", drained, g.Spec.Drain.MaxUnavailable)
 	}
 }

@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"errors"
@@ -12,8 +12,15 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -31,14 +38,14 @@ type model struct {
 	ca pki.Pair
 
 	// What is declared, and what the last good apply stored.
-	plane, storedPlane ControlPlaneSpec
-	pool, storedPool   NodeSpec
+	plane, storedPlane controlplane.Spec
+	pool, storedPool   node.Spec
 	servers, workers   inventory.Inventory
 
 	machines map[string]*machine // by route
 	objects  map[string]*corev1.Node
-	record   *etcd.Record
-	addons   map[string]AddonState
+	record   *store.Record
+	addons   map[string]addon.State
 }
 
 type machine struct {
@@ -48,19 +55,21 @@ type machine struct {
 	// brokenByUs is set when it worked until a restart gave it the bad setting.
 	brokenByUs bool
 	// pods holds the version of each static pod that runs.
-	pods map[Component]compat.Version
+	pods map[kubeadm.Component]compat.Version
+	// manifestVersion is that of its API server's manifest, and nextKubelet the one that a step is to install.
+	manifestVersion, nextKubelet compat.Version
 }
 
-func (h *machine) kubeletRuns() bool { return !h.off && h.Units[kubeletUnit].Up() }
-func (h *machine) serves() bool      { return !h.off && !h.pods[APIServer].IsZero() }
+func (h *machine) kubeletRuns() bool { return !h.off && h.Units[cluster.KubeletUnit].Up() }
+func (h *machine) serves() bool      { return !h.off && !h.pods[kubeadm.APIServer].IsZero() }
 
-func (h *machine) works() bool { return h.kubeletRuns() && h.Units[containerdUnit].Up() }
+func (h *machine) works() bool { return h.kubeletRuns() && h.Units[cluster.ContainerdUnit].Up() }
 
 // badDNS is a setting with which a node is Ready, and fails its proof.
 const badDNS = "10.96.0.99"
 
 func (h *machine) hasBadSetting() bool {
-	return strings.Contains(h.Files[kubeletConfigPath].Content, badDNS)
+	return strings.Contains(h.Files[cluster.KubeletConfigPath].Content, badDNS)
 }
 
 // foreignNode is a Node that someone else has joined.
@@ -78,7 +87,7 @@ func newModel(t failer, version string, servers, workers int) *model {
 		t: t, ca: ca, plane: examplePlane("etcd", "plane"),
 		servers:  inventory.Inventory{Name: "prod", ID: "plane", Owner: "us", Declared: undeclared},
 		workers:  inventory.Inventory{Name: "workers", ID: "pool", Owner: "us", Declared: undeclared},
-		machines: map[string]*machine{}, objects: map[string]*corev1.Node{}, addons: map[string]AddonState{},
+		machines: map[string]*machine{}, objects: map[string]*corev1.Node{}, addons: map[string]addon.State{},
 	}
 	m.objects[foreignNode] = &corev1.Node{}
 	m.objects[foreignNode].Name = foreignNode
@@ -95,7 +104,7 @@ func newModel(t failer, version string, servers, workers int) *model {
 }
 
 // add declares a bare machine, in the place of the named host if there is a name.
-func (m *model) add(roster *inventory.Inventory, name string) {
+func (m *model) add(declared *inventory.Inventory, name string) {
 	number := len(m.machines) + 1
 	if name == "" {
 		name = fmt.Sprint("h", number)
@@ -108,15 +117,15 @@ func (m *model) add(roster *inventory.Inventory, name string) {
 	m.machines[spec.Route()] = &machine{
 		Spec:     spec,
 		Snapshot: bareHost(facts, spec.Address),
-		pods:     map[Component]compat.Version{},
+		pods:     map[kubeadm.Component]compat.Version{},
 	}
-	m.drop(roster, name)
-	roster.Hosts = append(roster.Hosts, spec)
-	slices.SortFunc(roster.Hosts, func(a, b host.Spec) int { return strings.Compare(a.Name, b.Name) })
+	m.drop(declared, name)
+	declared.Hosts = append(declared.Hosts, spec)
+	slices.SortFunc(declared.Hosts, func(a, b host.Spec) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (m *model) drop(roster *inventory.Inventory, name string) {
-	roster.Hosts = slices.DeleteFunc(slices.Clone(roster.Hosts), func(s host.Spec) bool { return s.Name == name })
+func (m *model) drop(declared *inventory.Inventory, name string) {
+	declared.Hosts = slices.DeleteFunc(slices.Clone(declared.Hosts), func(s host.Spec) bool { return s.Name == name })
 }
 
 func (m *model) where(test func(*machine) bool) []*machine {
@@ -129,20 +138,20 @@ func (m *model) where(test func(*machine) bool) []*machine {
 	return found
 }
 
-func (m *model) observe() Observed {
-	o := Observed{
-		Sighting: Sighting{
+func (m *model) observe() controlplane.Observation {
+	o := controlplane.Observation{
+		Observation: node.Observation{
 			At:    time.Now(),
 			Hosts: host.Snapshots{},
-			API:   Connection{Problem: "no API server is ready", Servers: map[string]Server{}},
+			API:   cluster.Connection{Problem: "no API server is ready", Servers: map[string]cluster.Server{}},
 		},
-		Store:     etcd.View{CA: m.ca.Cert, Record: m.record, Secrets: map[string]host.ObservedFile{}},
-		Processes: map[string]map[Component]Process{},
+		Store:     store.View{CA: m.ca.Cert, Record: m.record, Secrets: map[string]host.ObservedFile{}},
+		Processes: map[string]staticpod.Processes{},
 		Addons:    m.addons,
 	}
 	if m.record != nil {
 		o.API.CA = m.ca.Cert
-		for _, name := range secretNames {
+		for _, name := range kubeadm.SharedKeyNames {
 			o.Store.Secrets[name] = host.NewObservedFile(m.ca.Cert)
 		}
 	}
@@ -151,12 +160,12 @@ func (m *model) observe() Observed {
 			o.Hosts[route] = host.Snapshot{Down: &host.Outage{Text: "is unreachable", Next: "switch it on"}}
 			continue
 		}
-		o.Hosts[route], o.Processes[route] = h.Snapshot, map[Component]Process{}
+		o.Hosts[route], o.Processes[route] = h.Snapshot, staticpod.Processes{}
 		for c := range h.pods {
-			o.Processes[route][c] = Process{Running: true}
+			o.Processes[route][c] = staticpod.Process{Running: true}
 		}
 		if h.serves() {
-			o.API.Problem, o.API.Servers[h.Name] = "", Server{Version: h.pods[APIServer]}
+			o.API.Problem, o.API.Servers[h.Name] = "", cluster.Server{Version: h.pods[kubeadm.APIServer]}
 		}
 	}
 	if o.API.Problem != "" {
@@ -175,106 +184,137 @@ func (m *model) observe() Observed {
 	return o
 }
 
-// perform does to the model what the named step does to a cluster. Cut stops a step of several parts after its first.
-func (m *model) perform(r *review, subject, name string, cut bool) error {
-	leaving := name == "drain" || strings.HasPrefix(name, "remove the node")
-	named := r.where(func(n *node) bool { return n.Name == subject && n.Leaving == leaving })
+// perform does to the model what the step does to a cluster. Cut stops a step of several parts after its first.
+// The kind says what a step does. Only its name says to which units, components or add-on.
+func (m *model) perform(g *node.Group, step converge.Step, cut bool) error {
+	leaving := step.Kind == node.StepDrain || step.Kind == node.StepRemove
+	named := g.Where(func(n *node.Node) bool { return n.Name == step.Subject && n.Leaving == leaving })
 	if len(named) == 0 {
-		m.performShared(name)
+		m.performShared(step)
 		return nil
 	}
 	n := named[0]
 	h := m.machines[n.Route()]
-	if h.off && name != "set labels and taints" && !slices.Contains(r.Abandoned, h.Address) {
-		m.t.Fatalf("%s: %s: the host is off", subject, name)
+	if h.off && step.Kind != node.StepLabel && !slices.Contains(g.Abandoned, h.Address) {
+		m.t.Fatalf("%s: %s: the host is off", step.Subject, step.Name)
 	}
-	services := r.spec.services(r.cluster, h.Spec, h.Snapshot)
-	// A step installs the kubelet that the comparison chose, which need not be the declared one yet.
-	r.compareKubelet(n, services[len(services)-1].Running(h.Snapshot))
-	services[len(services)-1].Releases[0].Version = n.version
-	restarted, restarts := strings.CutPrefix(strings.TrimPrefix(name, "drain, and "), "restart ")
-	switch {
-	case name == "claim the host":
-		put(h.Snapshot, r.MarkerFor(n.HostState).File(host.RoleKubelet))
-	case name == "install programs and settings":
-		m.installBasics(r, h)
+	services := g.Spec.Services(h.Spec, h.Snapshot)
+	kubelet := services[len(services)-1]
+	kubelet.Releases[0].Version = h.nextKubelet
+	switch step.Kind {
+	case node.StepClaim:
+		put(h.Snapshot, g.MarkerFor(n.HostState).File(host.RoleKubelet))
+	case node.StepConfigure:
+		m.installBasics(g, h)
 		for _, service := range services {
 			repair := service.Compare(h.Snapshot)
 			if repair.Start && repair.Configures() {
-				h.markUnproved(r, n)
+				h.markUnproved(g, n)
 			}
-			if !repair.Restart || !n.proven() && n.object == nil {
+			if !repair.Restart || !n.Verified() && n.Object == nil {
 				h.configure(service)
 			}
 		}
-	case name == "start the node's services":
+	case node.StepStartServices:
 		for _, service := range services[1 : len(services)-1] {
-			if !h.Units[service.Unit].Up() || !n.proven() && n.object == nil {
+			if !h.Units[service.Unit].Up() || !n.Verified() && n.Object == nil {
 				h.start(service)
 			}
 		}
-	case name == "pull the images":
-	case name == "issue certificates":
+	case controlplane.StepPullImages:
+	case controlplane.StepIssueCertificates:
 		m.issue(h)
-	case name == "have kubeadm write the manifests":
+	case staticpod.StepRender:
 		m.render(h)
-	case name == "start the control plane", name == "start the kubelet", name == "make the node Ready":
-		if name == "start the control plane" {
-			h.runPods(Components...)
+	case staticpod.StepStart, node.StepStartKubelet, node.StepMakeReady:
+		if step.Kind == staticpod.StepStart {
+			h.runPods(kubeadm.Components...)
 		}
-		put(h.Snapshot, host.File{Path: kubeletCertPath, Content: m.bundle(kubeletRequest(n))})
+		request := pki.Request{CommonName: "system:node:" + n.Name, Groups: lines{"system:nodes"}, Client: true}
+		put(h.Snapshot, host.File{Path: cluster.KubeletCertPath, Content: m.bundle(request)})
 		put(h.Snapshot, host.File{Path: networkPath, Content: "{}"})
-		h.start(services[len(services)-1])
-		m.register(r, n)
-	case name == "set labels and taints":
-		m.register(r, n)
-	case name == "drain":
-		cordonAsSlipway(m.objects[subject])
-	case name == "prove the node's new settings":
+		h.start(kubelet)
+		m.register(n)
+	case node.StepLabel:
+		m.register(n)
+	case node.StepDrain:
+		cordonAsSlipway(m.objects[n.Name])
+	case node.StepProve:
 		return m.prove(h)
-	case name == "uncordon":
-		m.uncordon(subject)
-	case leaving:
+	case node.StepUncordon:
+		m.uncordon(n.Name)
+	case node.StepRemove:
 		if n.Usable {
-			h.Snapshot, h.pods = bareHost(h.Facts, h.Address), map[Component]compat.Version{}
+			h.Snapshot, h.pods = bareHost(h.Facts, h.Address), map[kubeadm.Component]compat.Version{}
 		}
-		if !cut && r.registered(n) {
-			delete(m.objects, subject)
+		if !cut && n.Registered() {
+			delete(m.objects, n.Name)
 		}
-	case restarts && strings.HasPrefix(restarted, "kube-"):
-		for c := range strings.SplitSeq(restarted, ", ") {
-			if h.runPods(Component(c)); cut {
-				break
-			}
+	case staticpod.StepRestart:
+		restarted := slices.DeleteFunc(slices.Clone(kubeadm.Components), func(c kubeadm.Component) bool {
+			return !strings.Contains(step.Name, string(c))
+		})
+		if cut {
+			restarted = restarted[:1]
 		}
-	case restarts:
-		if strings.HasPrefix(name, "drain") {
-			cordonAsSlipway(m.objects[subject])
+		h.runPods(restarted...)
+	case node.StepRestart, node.StepDrainAndRestart:
+		if step.Kind == node.StepDrainAndRestart {
+			cordonAsSlipway(m.objects[n.Name])
 			if cut {
 				return nil
 			}
 		}
 		h.brokenByUs = h.brokenByUs || h.works() && !h.hasBadSetting()
-		h.markUnproved(r, n)
+		h.markUnproved(g, n)
 		for _, service := range services[1:] {
-			if slices.Contains(strings.Split(restarted, " and "), service.Unit) {
+			if strings.Contains(step.Name, service.Unit) {
 				h.configure(service)
 				h.start(service)
 			}
 		}
 		h.brokenByUs = h.brokenByUs && h.hasBadSetting()
-		if !cut && r.apiWorks() && (r.HostConfigChanged || n.awaitsProof()) {
+		if !cut && g.API.Up() && (g.HostConfigChanged || n.AwaitsProof()) {
 			return m.prove(h)
 		}
 	default:
-		m.t.Fatalf("the model does not know the step %q", name)
+		m.t.Fatalf("the model does not know the step %q", step.Name)
 	}
 	return nil
 }
 
-func (h *machine) markUnproved(r *review, n *node) {
-	if r.HostConfigChanged && n.proven() {
-		put(h.Snapshot, host.File{Path: unprovedPath})
+// rightKubelet is the model's own answer to which kubelet a machine must be given now.
+// It restates Kubernetes' skew policy, and uses none of the product's code.
+func (m *model) rightKubelet(g *node.Group, h *machine) compat.Version {
+	var servers []compat.Version
+	for _, server := range m.where((*machine).serves) {
+		servers = append(servers, server.pods[kubeadm.APIServer])
+	}
+	if servers == nil {
+		// With none running, the ones that will start count.
+		for _, spec := range g.Inventory.Hosts {
+			if server := m.machines[spec.Route()]; !server.off && !server.manifestVersion.IsZero() {
+				servers = append(servers, server.manifestVersion)
+			}
+		}
+	}
+	fits := func(kubelet compat.Version) bool {
+		return !kubelet.IsZero() && !slices.ContainsFunc(servers, func(server compat.Version) bool {
+			return kubelet.Minor > server.Minor || kubelet.Minor < server.Minor-3
+		})
+	}
+	switch {
+	case fits(g.Spec.Version):
+		return g.Spec.Version
+	case fits(h.kubeletVersion()):
+		return h.kubeletVersion()
+	}
+	return slices.MinFunc(servers, compat.Version.Compare)
+}
+
+func (h *machine) markUnproved(g *node.Group, n *node.Node) {
+	if g.HostConfigChanged && n.Verified() {
+		put(h.Snapshot, host.File{Path: node.UnprovedPath})
 	}
 }
 
@@ -282,14 +322,14 @@ func (m *model) prove(h *machine) error {
 	if h.hasBadSetting() {
 		return errors.New("a pod on " + h.Name + " fails")
 	}
-	delete(h.Files, unprovedPath)
+	delete(h.Files, node.UnprovedPath)
 	m.uncordon(h.Name)
 	return nil
 }
 
-func (m *model) performShared(name string) {
-	record := etcd.Record{
-		Format:    etcd.RecordFormat,
+func (m *model) performShared(step converge.Step) {
+	record := store.Record{
+		Format:    store.RecordFormat,
 		Name:      m.servers.Name,
 		ID:        m.servers.ID,
 		Owner:     m.servers.Owner,
@@ -301,20 +341,21 @@ func (m *model) performShared(name string) {
 	for _, spec := range m.servers.Hosts {
 		record.Hosts[spec.Name] = spec.Entry
 	}
-	addons := m.plane.addons()
-	switch i := slices.IndexFunc(addons, func(a addon) bool { return name == "install "+a.name }); {
-	case name == "make the cluster's keys", name == "update the record in etcd":
+	addons := addon.All(m.plane.Kubeadm())
+	switch step.Kind {
+	case controlplane.StepMakeKeys, controlplane.StepUpdateRecord:
 		m.record = &record
-	case name == "save a snapshot":
+	case controlplane.StepBeginUpgrade:
 		m.record.Version = record.Version
-	case i >= 0:
-		m.addons[addons[i].name] = AddonState{Inputs: shortDigest(addons[i].inputs)}
+	case controlplane.StepInstallAddon:
+		i := slices.IndexFunc(addons, func(a addon.Addon) bool { return strings.HasSuffix(step.Name, " "+a.Name) })
+		m.addons[addons[i].Name] = addon.State{Inputs: addons[i].Digest()}
 	default:
-		m.t.Fatalf("the model does not know the step %q", name)
+		m.t.Fatalf("the model does not know the step %q", step.Name)
 	}
 }
 
-func (m *model) register(r *review, n *node) {
+func (m *model) register(n *node.Node) {
 	if m.objects[n.Name] == nil {
 		m.objects[n.Name] = &corev1.Node{}
 	}
@@ -322,23 +363,22 @@ func (m *model) register(r *review, n *node) {
 	object.Name, object.Status.Addresses = n.Name, []corev1.NodeAddress{
 		{Type: corev1.NodeInternalIP, Address: n.InternalAddress},
 	}
-	r.decorate(object, n)
+	n.SetMetadata(object)
 }
 
 func (m *model) uncordon(name string) {
 	m.objects[name].Spec.Unschedulable = false
-	delete(m.objects[name].Annotations, cordonNote)
+	delete(m.objects[name].Annotations, node.CordonAnnotation)
 }
 
-func (m *model) installBasics(r *review, h *machine) {
-	for _, name := range sysctls {
+func (m *model) installBasics(g *node.Group, h *machine) {
+	for _, name := range (lines{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"}) {
 		put(h.Snapshot, host.File{Path: sysctlPath(name), Content: "1\n"})
 	}
-	put(h.Snapshot, host.File{Path: caPath, Content: m.ca.Cert, Mode: host.Public})
-	if r.Kind == ControlPlaneKind {
-		h.configure(
-			host.Service{Releases: m.plane.tools(), Files: (&planeReview{store: m.observe().Store}).sharedFiles()},
-		)
+	put(h.Snapshot, host.File{Path: cluster.CAPath, Content: m.ca.Cert, Mode: host.Public})
+	if g.Kind == controlplane.Kind {
+		h.configure(m.plane.Tools())
+		h.configure(host.Service{Files: controlplane.SharedFiles(m.observe().Store)})
 	}
 }
 
@@ -356,17 +396,20 @@ func (m *model) bundle(request pki.Request) string {
 }
 
 func (m *model) issue(h *machine) {
-	for _, leaf := range []host.LeafCertificate{etcdLeaf, servingLeaf, kubeletClientLeaf, frontProxyLeaf} {
-		leaf.Request.Names = m.plane.servingNames(h.Spec)
+	leaves := []host.LeafCertificate{
+		kubeadm.EtcdClientCert, kubeadm.ServingCert, kubeadm.KubeletClientCert, kubeadm.FrontProxyCert,
+	}
+	for _, leaf := range leaves {
+		leaf.Request.Names = m.plane.Kubeadm().ServingNames(h.Spec)
 		pair := m.sign(leaf.Request)
 		put(h.Snapshot, host.File{Path: leaf.CertPath, Content: pair.Cert, Mode: host.Public})
 		put(h.Snapshot, host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private})
 	}
-	for _, kubeconfig := range kubeconfigs {
-		pair := m.sign(pki.Request{CommonName: kubeconfig.user, Client: true})
+	for _, kubeconfig := range kubeadm.Kubeconfigs {
+		pair := m.sign(pki.Request{CommonName: kubeconfig.User, Client: true})
 		text, err := clientcmd.Write(api.Config{
 			Clusters: map[string]*api.Cluster{
-				"c": {Server: "https://" + h.At(apiPort), CertificateAuthorityData: []byte(m.ca.Cert)},
+				"c": {Server: "https://" + h.At(cluster.APIPort), CertificateAuthorityData: []byte(m.ca.Cert)},
 			},
 			AuthInfos: map[string]*api.AuthInfo{
 				"u": {ClientCertificateData: []byte(pair.Cert), ClientKeyData: []byte(pair.Key)},
@@ -377,33 +420,39 @@ func (m *model) issue(h *machine) {
 		if err != nil {
 			m.t.Fatalf("%v", err)
 		}
-		put(h.Snapshot, host.File{Path: kubeconfigPath(kubeconfig.name), Content: string(text), Mode: host.Private})
+		put(
+			h.Snapshot,
+			host.File{Path: kubeadm.KubeconfigPath(kubeconfig.Name), Content: string(text), Mode: host.Private},
+		)
 	}
 }
 
 func (m *model) render(h *machine) {
-	put(h.Snapshot, host.File{Path: renderedPath, Content: m.plane.localConfig(h.Spec)})
-	for _, c := range Components {
+	put(h.Snapshot, host.File{Path: kubeadm.RenderedPath, Content: m.plane.Kubeadm().Local(h.Spec)})
+	for _, c := range kubeadm.Components {
 		container := corev1.Container{
-			Image:   m.plane.Cluster.image(string(c)),
+			Image:   m.plane.Cluster.Image(string(c)),
 			Command: lines{fmt.Sprint(m.plane.ExtraArgs[c])},
 		}
 		put(
 			h.Snapshot,
 			host.File{
-				Path:    c.referencePath(),
-				Content: toYAML(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}),
+				Path:    c.ReferencePath(),
+				Content: cluster.ToYAML(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}),
 			},
 		)
 	}
 }
 
-func (h *machine) runPods(components ...Component) {
+func (h *machine) runPods(components ...kubeadm.Component) {
 	for _, c := range components {
-		pod, _ := parsePod(h.Files[c.referencePath()].Content)
-		pod.Labels = map[string]string{credentialsLabel: c.credentials(h.Snapshot, "")}
-		put(h.Snapshot, host.File{Path: c.manifestPath(), Content: toYAML(pod)})
-		h.pods[c] = c.version(h.Snapshot)
+		pod, _ := kubeadm.ParsePod(h.Files[c.ReferencePath()].Content)
+		pod.Labels = map[string]string{staticpod.CredentialsLabel: staticpod.CredentialsDigest(c, h.Snapshot, "")}
+		put(h.Snapshot, host.File{Path: c.ManifestPath(), Content: cluster.ToYAML(pod)})
+		h.pods[c] = c.Version(h.Snapshot)
+		if c == kubeadm.APIServer {
+			h.manifestVersion = h.pods[c]
+		}
 	}
 }
 

@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"slices"
@@ -6,6 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -21,12 +24,12 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 	checkPool(t, []example{
 		{
 			name:   "a stopped kubelet is one line, though its node is NotReady too",
-			change: func(s *scene) { s.stop("h4", kubeletUnit); setReady(s.node("h4"), false) },
+			change: func(s *scene) { s.stop("h4", cluster.KubeletUnit); setReady(s.node("h4"), false) },
 			drift:  lines{"h4: kubelet is not running; want it running"}, steps: lines{"h4: start the kubelet"},
 		},
 		{
 			name:   "a stopped containerd is started, and the kubelet is left running",
-			change: func(s *scene) { s.stop("h4", containerdUnit); setReady(s.node("h4"), false) },
+			change: func(s *scene) { s.stop("h4", cluster.ContainerdUnit); setReady(s.node("h4"), false) },
 			drift: lines{
 				"h4: containerd is not running; want it running",
 			},
@@ -34,7 +37,7 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		},
 		{
 			name:   "a stopped HAProxy is started",
-			change: func(s *scene) { s.stop("h4", balancerUnit) },
+			change: func(s *scene) { s.stop("h4", cluster.BalancerUnit) },
 			drift: lines{
 				"h4: slipway-haproxy is not running; want it running",
 			},
@@ -42,18 +45,21 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		},
 		{
 			name:   "a disabled kubelet is enabled without a restart",
-			change: func(s *scene) { s.editUnit("h4", kubeletUnit, func(u *host.Unit) { u.FileState = "disabled" }) },
-			drift:  lines{"h4: kubelet is disabled; want it enabled"}, steps: lines{configureH4},
-		},
-		{
-			name:   "a disabled containerd is enabled without a restart",
-			change: func(s *scene) { s.editUnit("h4", containerdUnit, func(u *host.Unit) { u.FileState = "disabled" }) },
-			drift:  lines{"h4: containerd is disabled; want it enabled"},
+			change: func(s *scene) { s.editUnit("h4", cluster.KubeletUnit, func(u *host.Unit) { u.FileState = "disabled" }) },
+			drift:  lines{"h4: kubelet is disabled; want it enabled"},
 			steps:  lines{configureH4},
 		},
 		{
+			name: "a disabled containerd is enabled without a restart",
+			change: func(s *scene) {
+				s.editUnit("h4", cluster.ContainerdUnit, func(u *host.Unit) { u.FileState = "disabled" })
+			},
+			drift: lines{"h4: containerd is disabled; want it enabled"},
+			steps: lines{configureH4},
+		},
+		{
 			name:   "an edit that the kubelet has not loaded costs no restart",
-			change: func(s *scene) { s.editFile("h4", kubeletConfigPath, "systemd", "cgroupfs") },
+			change: func(s *scene) { s.editFile("h4", cluster.KubeletConfigPath, "systemd", "cgroupfs") },
 			drift: lines{
 				"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd",
 			},
@@ -62,8 +68,8 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name: "an edit that the kubelet has loaded restarts it",
 			change: func(s *scene) {
-				s.editFile("h4", kubeletConfigPath, "systemd", "cgroupfs")
-				s.reload("h4", kubeletUnit)
+				s.editFile("h4", cluster.KubeletConfigPath, "systemd", "cgroupfs")
+				s.reload("h4", cluster.KubeletUnit)
 			},
 			drift: lines{
 				"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd",
@@ -71,8 +77,10 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 			steps: lines{"h4: restart kubelet"},
 		},
 		{
-			name:   "a kill between the write and the restart is noticed",
-			change: func(s *scene) { s.host("h4").Units[kubeletUnit].Loaded[kubeletConfigPath] = checksum("older") },
+			name: "a kill between the write and the restart is noticed",
+			change: func(s *scene) {
+				s.host("h4").Units[cluster.KubeletUnit].Loaded[cluster.KubeletConfigPath] = checksum("older")
+			},
 			drift: lines{
 				"h4: kubelet runs with other settings than those on disk; want it restarted",
 			},
@@ -95,7 +103,7 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 			name: "a reconfigured containerd alone is restarted",
 			change: func(s *scene) {
 				s.editFile("h4", containerdConfigPath, "SystemdCgroup = true", "SystemdCgroup = false")
-				s.reload("h4", containerdUnit)
+				s.reload("h4", cluster.ContainerdUnit)
 			},
 			drift: lines{
 				"h4: /etc/containerd/config.toml: SystemdCgroup is false, want true",
@@ -104,14 +112,14 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		},
 		{
 			name:   "a containerd of another version is replaced",
-			change: func(s *scene) { s.setProgram("h4", containerdUnit, "1.7.0") },
+			change: func(s *scene) { s.setProgram("h4", cluster.ContainerdUnit, "1.7.0") },
 			drift:  lines{"h4: containerd is v1.7.0; want v2.*"}, steps: lines{"h4: restart containerd"},
 		},
 		{
 			name: "a stale HAProxy alone is restarted",
 			change: func(s *scene) {
 				s.editFile("h4", balancerConfigPath, route("h3"), route("h9"))
-				s.reload("h4", balancerUnit)
+				s.reload("h4", cluster.BalancerUnit)
 			},
 			drift: lines{"h4: /etc/slipway/haproxy.cfg: server is *h3 10.77.0.19:6443, want *h3 10.77.0.13:6443"},
 			steps: lines{"h4: restart slipway-haproxy"},
@@ -123,12 +131,14 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		},
 		{
 			name:   "a missing CA is put back without a restart",
-			change: func(s *scene) { delete(s.host("h4").Files, caPath) },
+			change: func(s *scene) { delete(s.host("h4").Files, cluster.CAPath) },
 			drift:  lines{"h4: /etc/kubernetes/pki/ca.crt is missing"}, steps: lines{configureH4},
 		},
 		{
-			name:   "another node's certificate is replaced",
-			change: func(s *scene) { s.host("h4").Files[kubeletCertPath] = s.host("h5").Files[kubeletCertPath] },
+			name: "another node's certificate is replaced",
+			change: func(s *scene) {
+				s.host("h4").Files[cluster.KubeletCertPath] = s.host("h5").Files[cluster.KubeletCertPath]
+			},
 			drift: lines{
 				"h4: *.pem is for CN=system:node:h5, want CN=system:node:h4",
 			},
@@ -175,7 +185,7 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 		},
 		{
 			name:   "a changed label is set back",
-			change: func(s *scene) { s.node("h4").Labels[PoolLabel] = "mine" },
+			change: func(s *scene) { s.node("h4").Labels[node.PoolLabel] = "mine" },
 			drift: lines{
 				`h4: label slipway/pool is "mine", want "workers"`,
 			},
@@ -184,7 +194,8 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 		{
 			name: "a label that we no longer declare goes",
 			change: func(s *scene) {
-				s.node("h4").Labels["tier"], s.node("h4").Annotations[labelsNote] = "web", PoolLabel+" tier"
+				s.node("h4").Labels["tier"] = "web"
+				s.node("h4").Annotations[node.LabelsAnnotation] = node.PoolLabel + " tier"
 			},
 			drift: lines{"h4: label tier is set, want it unset"}, steps: lines{"h4: set labels and taints"},
 		},
@@ -202,7 +213,7 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 		},
 		{
 			name:   "our note on a node that the operator has uncordoned goes without a word",
-			change: func(s *scene) { s.node("h4").Annotations[cordonNote] = "true" },
+			change: func(s *scene) { s.node("h4").Annotations[node.CordonAnnotation] = "true" },
 			steps:  lines{"h4: set labels and taints"},
 		},
 		{
@@ -227,7 +238,7 @@ func TestPoolFindsNoDrift(t *testing.T) {
 		}},
 		{name: "after a reboot", change: func(s *scene) {
 			s.editFacts("h4", func(f *host.Facts) { f.BootID = "another" })
-			s.editUnit("h4", kubeletUnit, func(u *host.Unit) { u.PID++ })
+			s.editUnit("h4", cluster.KubeletUnit, func(u *host.Unit) { u.PID++ })
 		}},
 		{name: "in a drop-in that sets only a proxy", change: func(s *scene) {
 			file := host.File{
@@ -235,11 +246,11 @@ func TestPoolFindsNoDrift(t *testing.T) {
 				Content: "[Service]\nEnvironment=HTTPS_PROXY=http://proxy:3128\n",
 			}
 			put(s.host("h4"), file)
-			s.host("h4").Units[containerdUnit].Loaded[file.Path] = checksum(file.Content)
+			s.host("h4").Units[cluster.ContainerdUnit].Loaded[file.Path] = checksum(file.Content)
 		}},
 		{name: "in a control-plane host that is off", change: func(s *scene) { s.switchOff("h1") }},
 		{name: "in a node without a network, when the CNI is the user's", change: func(s *scene) {
-			s.plane.Cluster.CNI = NoCNI
+			s.plane.Cluster.CNI = addon.NoCNI
 			delete(s.host("h4").Files, networkPath)
 			s.node("h4").Status.Conditions = []corev1.NodeCondition{
 				{Type: corev1.NodeReady, Message: "reason:NetworkPluginNotReady"},
@@ -251,8 +262,11 @@ func TestPoolFindsNoDrift(t *testing.T) {
 func TestPoolReportsWhatItCannotRepair(t *testing.T) {
 	checkPool(t, []example{
 		{
-			name:   "an API that is down holds every step back",
-			change: func(s *scene) { s.API.Problem, s.Nodes = "no API server is ready", nil; s.stop("h4", kubeletUnit) },
+			name: "an API that is down holds every step back",
+			change: func(s *scene) {
+				s.API.Problem, s.Nodes = "no API server is ready", nil
+				s.stop("h4", cluster.KubeletUnit)
+			},
 			lasting: lines{
 				"workers: no API server is ready",
 			},
@@ -292,7 +306,11 @@ func TestPoolJudgesSkewByTheLiveAPIServers(t *testing.T) {
 		{
 			name: "the running kubelet counts, whatever is on disk",
 			change: func(s *scene) {
-				s.editUnit("h4", kubeletUnit, func(u *host.Unit) { u.Running = new(s.pool.Version); u.Running.Minor++ })
+				s.editUnit(
+					"h4",
+					cluster.KubeletUnit,
+					func(u *host.Unit) { u.Running = new(s.pool.Version); u.Running.Minor++ },
+				)
 			},
 			drift: lines{
 				"h4: kubelet is v1.35.3, newer than kube-apiserver v1.34.3; want v1.34.3",

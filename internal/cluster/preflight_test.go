@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"encoding/json"
@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -58,12 +59,15 @@ func TestPreflightRefuses(t *testing.T) {
 			name: "another cluster's files, all in one line",
 			change: func(s *scene) {
 				s.addWorker()
-				put(s.host("h6"), host.File{Path: kubeletKubeconfigPath})
-				s.host("h6").Dirs[manifestDir] = host.Dir{Entries: lines{"etcd.yaml"}}
-				s.host("h6").Dirs[networksDir] = host.Dir{Entries: lines{"05-cilium.conflist", "87-podman.conflist"}}
+				put(s.host("h6"), host.File{Path: cluster.KubeletKubeconfigPath})
+				s.host("h6").Dirs[cluster.ManifestDir] = host.Dir{Entries: lines{"etcd.yaml"}}
+				s.host("h6").Dirs[cluster.CNIConfigDir] = host.Dir{
+					Entries: lines{"05-cilium.conflist", "87-podman.conflist"},
+				}
 			},
 			refusals: lines{
-				"h6: holds another cluster's files: /etc/kubernetes/kubelet.conf, /etc/kubernetes/manifests, /etc/cni/net.d/05-cilium.conflist",
+				"h6: holds another cluster's files: /etc/kubernetes/kubelet.conf, /etc/kubernetes/manifests, " +
+					"/etc/cni/net.d/05-cilium.conflist",
 			},
 		},
 		{
@@ -103,9 +107,9 @@ func TestPreflightRefuses(t *testing.T) {
 			name: "the name of someone else's node",
 			change: func(s *scene) {
 				s.addWorker()
-				stranger := s.node("h4").DeepCopy()
-				stranger.Name, stranger.Annotations = "h6", nil
-				s.Nodes = append(s.Nodes, *stranger)
+				foreign := s.node("h4").DeepCopy()
+				foreign.Name, foreign.Annotations = "h6", nil
+				s.Nodes = append(s.Nodes, *foreign)
 			},
 			refusals: lines{"h6: the cluster already has another node of this name"},
 		},
@@ -161,7 +165,7 @@ func TestPreflightAccepts(t *testing.T) {
 			change: func(s *scene) {
 				s.addWorker()
 				put(s.host("h6"), host.File{Path: containerdConfigPath, Content: `disabled_plugins = ["cri"]`})
-				s.host("h6").Units[containerdUnit] = host.Unit{Active: "active", PID: 9}
+				s.host("h6").Units[cluster.ContainerdUnit] = host.Unit{Active: "active", PID: 9}
 			},
 			warnings: lines{"h6: Slipway replaces /etc/containerd/config.toml, and keeps a copy *"},
 		},
@@ -170,7 +174,9 @@ func TestPreflightAccepts(t *testing.T) {
 
 func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 	for manager, want := range map[string]string{
-		"apt-get": "iptables, conntrack, haproxy", "dnf": "iptables, conntrack-tools, haproxy", "yum": "iptables, conntrack-tools, haproxy",
+		"apt-get": "iptables, conntrack, haproxy",
+		"dnf":     "iptables, conntrack-tools, haproxy",
+		"yum":     "iptables, conntrack-tools, haproxy",
 	} {
 		t.Run("a host with "+manager+" gets "+strings.ReplaceAll(want, ",", ""), func(t *testing.T) {
 			s := recorded(t)
@@ -180,8 +186,8 @@ func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 			if manager == "yum" { // Its HAProxy is too old for the recorded file.
 				drift = append(lines{"h4: /etc/slipway/haproxy.cfg: *nbthread is set, want it unset*"}, drift...)
 			}
-			expect(t, "drift", plan.Lines(), drift)
-			expect(t, "steps", plan.StepNames(), lines{"h4: install packages"})
+			assertMatch(t, "drift", plan.Lines(), drift)
+			assertMatch(t, "steps", plan.StepNames(), lines{"h4: install packages"})
 		})
 	}
 }

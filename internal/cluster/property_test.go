@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"encoding/json"
@@ -9,6 +9,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -66,11 +70,13 @@ func playHistory(t *rapid.T) {
 }
 
 // failingReads makes a read fail in a few of an apply's looks.
-func failingReads(t *rapid.T) func() Read {
-	read := rapid.SampledFrom([]Read{ReadNodes, ReadAddons, ReadVolumes, ReadPods}).Draw(t, "failing read")
+func failingReads(t *rapid.T) func() node.Read {
+	reads := []node.Read{node.ReadNodes, node.ReadAddons, node.ReadVolumes, node.ReadPods}
+	read := rapid.SampledFrom(reads).Draw(t, "failing read")
 	failing, look := rapid.SliceOfN(rapid.IntRange(1, 8), 0, 3).Draw(t, "in the looks"), 0
-	return func() Read {
-		if look++; slices.Contains(failing, look) {
+	return func() node.Read {
+		look++
+		if slices.Contains(failing, look) {
 			return read
 		}
 		return ""
@@ -79,12 +85,11 @@ func failingReads(t *rapid.T) func() Read {
 
 // interruption makes one of an apply's first steps fail, or lets it finish.
 func interruption(t *rapid.T) func(converge.Step) fate {
-	left, how := rapid.IntRange(0, 12).
-		Draw(t, "interrupted at"),
-		rapid.SampledFrom([]fate{cutShort, notStarted}).
-			Draw(t, "how")
+	left := rapid.IntRange(0, 12).Draw(t, "interrupted at")
+	how := rapid.SampledFrom([]fate{cutShort, notStarted}).Draw(t, "how")
 	return func(converge.Step) fate {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return how
 		}
 		return completed
@@ -93,13 +98,14 @@ func interruption(t *rapid.T) func(converge.Step) fate {
 
 // edit makes only changes that the provider's plan lets through.
 func (m *model) edit(t *rapid.T) {
-	roster := &m.workers
+	declared := &m.workers
 	if rapid.Bool().Draw(t, "control plane") {
-		roster = &m.servers
+		declared = &m.servers
 	}
 	upgrading := m.plane.Cluster.Version != m.storedPlane.Cluster.Version
-	kept := host.Without(roster.Hosts, roster.Joining())
-	switch edit := rapid.SampledFrom(lines{"bad setting", "upgrade", "replace", "remove", "add", "kubelet", "flag"}).Draw(t, "edit"); {
+	kept := host.Without(declared.Hosts, declared.Joining())
+	edits := lines{"bad setting", "upgrade", "replace", "remove", "add", "kubelet", "flag"}
+	switch edit := rapid.SampledFrom(edits).Draw(t, "edit"); {
 	case edit == "bad setting":
 		m.pool.Kubelet.ExtraConfig = badKubeletConfig
 	case edit == "upgrade":
@@ -107,22 +113,22 @@ func (m *model) edit(t *rapid.T) {
 			m.pool.Version.Minor++
 			m.plane.Cluster.Version = m.pool.Version
 		}
-	case edit == "kubelet" && roster == &m.servers:
+	case edit == "kubelet" && declared == &m.servers:
 		m.plane.Kubelet.MaxPods += 10
 	case edit == "kubelet":
 		m.pool.Kubelet.MaxPods += 10
 	case edit == "flag":
-		m.plane.ExtraArgs = map[Component]map[string]string{
-			APIServer: {"v": fmt.Sprint(rapid.IntRange(0, 9).Draw(t, "v"))},
+		m.plane.ExtraArgs = map[kubeadm.Component]map[string]string{
+			kubeadm.APIServer: {"v": fmt.Sprint(rapid.IntRange(0, 9).Draw(t, "v"))},
 		}
-	case upgrading && roster == &m.servers:
+	case upgrading && declared == &m.servers:
 	case edit == "add":
-		m.add(roster, "")
+		m.add(declared, "")
 	case len(kept) < 2:
 	case edit == "remove":
-		m.drop(roster, rapid.SampledFrom(namesOf(kept)).Draw(t, "host"))
+		m.drop(declared, rapid.SampledFrom(namesOf(kept)).Draw(t, "host"))
 	default:
-		m.add(roster, rapid.SampledFrom(namesOf(kept)).Draw(t, "host"))
+		m.add(declared, rapid.SampledFrom(namesOf(kept)).Draw(t, "host"))
 	}
 }
 
@@ -134,19 +140,19 @@ func namesOf(hosts []host.Spec) (names lines) {
 }
 
 func (m *model) fail(t *rapid.T) {
-	installed := m.where(func(h *machine) bool { return h.Units[kubeletUnit].Up() })
+	installed := m.where(func(h *machine) bool { return h.Units[cluster.KubeletUnit].Up() })
 	if len(installed) == 0 {
 		return
 	}
 	h := installed[rapid.IntRange(0, len(installed)-1).Draw(t, "machine")]
-	failure := rapid.SampledFrom(lines{"kube-apiserver", kubeletUnit, "power", "kube-scheduler", containerdUnit}).
-		Draw(t, "failure")
+	failures := lines{"kube-apiserver", cluster.KubeletUnit, "power", "kube-scheduler", cluster.ContainerdUnit}
+	failure := rapid.SampledFrom(failures).Draw(t, "failure")
 	t.Logf("%s at %s: %s", h.Name, h.Address, failure)
 	switch {
 	case failure == "power":
 		h.off = !h.off
-	case slices.Contains(Components, Component(failure)):
-		delete(h.pods, Component(failure))
+	case slices.Contains(kubeadm.Components, kubeadm.Component(failure)):
+		delete(h.pods, kubeadm.Component(failure))
 	default:
 		stopUnit(h.Snapshot, failure)
 	}
@@ -158,9 +164,11 @@ func TestANewerKubeletUnderAnOlderAPIServerIsNamedAndPutRight(t *testing.T) {
 	worker := m.machines[route("h2")]
 	worker.Programs[host.BinDir+"/kubelet"] = compat.MustParse("1.23.6")
 
-	plan := NewPool(noFleet, m.workers, m.plane.Cluster, m.pool).Compare(m.observe().Sighting)
-	expect(t, "drift", plan.Lines(), lines{"h2: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want v1.22.4"})
-	if m.settle(); worker.kubeletVersion() != m.pool.Version {
+	plan := nodepool.New(noConnector, m.workers, m.pool).Compare(m.observe().Observation)
+	assertMatch(t, "drift", plan.Lines(), lines{"h2: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want " +
+		"v1.22.4"})
+	m.settle()
+	if worker.kubeletVersion() != m.pool.Version {
 		t.Errorf("the kubelet is %s", worker.kubeletVersion())
 	}
 }

@@ -1,15 +1,16 @@
-package cluster
+package cluster_test
 
 import (
 	"errors"
 	"testing"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
-func (s *scene) failRead(read Read) {
-	s.recordFailure(read, errors.New("etcdserver: leader changed"))
-	if read == ReadNodes {
+func (s *scene) failRead(read node.Read) {
+	s.RecordFailure(read, errors.New("etcdserver: leader changed"))
+	if read == node.ReadNodes {
 		s.Nodes = nil
 	}
 }
@@ -25,13 +26,13 @@ func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
 		"a removal":  func(s *scene) { s.servers.Hosts, s.workers.Hosts = specs("h1", "h2"), specs("h4") },
 	}
 	for name, change := range changes {
-		for _, read := range []Read{ReadNodes, ReadVolumes, ReadAddons} {
+		for _, read := range []node.Read{node.ReadNodes, node.ReadVolumes, node.ReadAddons} {
 			t.Run(name+" without the "+string(read), func(t *testing.T) {
 				s := recorded(t)
 				change(s)
 				s.failRead(read)
 				for _, plan := range []converge.Plan{s.comparePlane(), s.comparePool()} {
-					expect(t, "steps", plan.StepNames(), nil)
+					assertMatch(t, "steps", plan.StepNames(), nil)
 					expectWait(t, plan, "*: the API does not give the "+string(read)+": etcdserver: leader changed")
 				}
 			})
@@ -41,7 +42,7 @@ func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
 
 func expectWait(t *testing.T, plan converge.Plan, line string) {
 	t.Helper()
-	expect(t, "refusals", linesOf(plan, converge.Refusal), lines{line})
+	assertMatch(t, "refusals", linesOf(plan, converge.Refusal), lines{line})
 	for _, refusal := range plan.WithSeverity(converge.Refusal) {
 		if !refusal.Transient {
 			t.Errorf("the apply would not wait for this: %s", refusal.Line())
@@ -54,14 +55,14 @@ func TestRule12NoKubeletRestartsWithoutTheAPI(t *testing.T) {
 	s.plane.Kubelet.MaxPods, s.servers.HostConfigChanged = 50, true
 	s.API.Problem, s.Nodes = "no API server is ready", nil
 	plan := s.comparePlane()
-	expect(t, "steps", plan.StepNames(), nil)
+	assertMatch(t, "steps", plan.StepNames(), nil)
 	expectWait(t, plan, "prod: no node is restarted while no API server is ready")
 }
 
 func TestAFailedReadDoesNotKeepAnAPIServerFromItsRepair(t *testing.T) {
 	checkPlane(t, []example{{
 		name:    "whose settings may be the cause",
-		change:  func(s *scene) { s.failRead(ReadNodes); s.editAPIServer("h1"); s.editAPIServer("h2") },
+		change:  func(s *scene) { s.failRead(node.ReadNodes); s.editAPIServer("h1"); s.editAPIServer("h2") },
 		drift:   lines{editedAPIServer("h1"), editedAPIServer("h2")},
 		lasting: lines{"prod: the API does not give the Nodes: *"},
 		steps:   lines{"h1: restart kube-apiserver"},

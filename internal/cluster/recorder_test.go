@@ -1,12 +1,14 @@
 //go:build record
 
-package cluster
+package cluster_test
 
 import (
 	"encoding/json"
 	"os"
 	"testing"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -35,9 +37,9 @@ func TestRecord(t *testing.T) {
 		}
 		return found
 	}
-	store, server := marker(exampleServers[0], host.RoleEtcd), marker(exampleServers[0], host.RoleKubelet)
-	plane := examplePlane(store.ID, server.ID)
-	members, err := etcd.New(connector, rosterOf(store, exampleServers), etcd.Spec{
+	member, server := marker(exampleServers[0], host.RoleEtcd), marker(exampleServers[0], host.RoleKubelet)
+	plane := examplePlane(member.ID, server.ID)
+	members, err := etcd.New(connector, inventoryOf(member, exampleServers), etcd.Spec{
 		Version:     plane.Etcd.Version,
 		DataDir:     "/var/lib/etcd",
 		ClientPort:  2379,
@@ -50,17 +52,13 @@ func TestRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	save(t, "../etcd/testdata/healthy.json", members)
-	save(t, "testdata/healthy-control-plane.json", NewControlPlane(connector, rosterOf(server, exampleServers), plane))
 	save(
 		t,
-		"testdata/healthy-pool.json",
-		NewPool(
-			connector,
-			rosterOf(marker(exampleWorkers[0], host.RoleKubelet), exampleWorkers),
-			plane.Cluster,
-			exampleNodes(plane.Cluster),
-		),
+		"testdata/healthy-control-plane.json",
+		controlplane.New(connector, inventoryOf(server, exampleServers), plane),
 	)
+	workers := inventoryOf(marker(exampleWorkers[0], host.RoleKubelet), exampleWorkers)
+	save(t, "testdata/healthy-pool.json", nodepool.New(connector, workers, exampleNodes(plane.Cluster)))
 }
 
 func save[O any](t *testing.T, path string, system converge.System[O]) {

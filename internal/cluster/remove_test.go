@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"testing"
@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -43,7 +45,7 @@ func TestPoolRemovesNodes(t *testing.T) {
 		},
 		{
 			name:   "a stopped kubelet is not waited for",
-			change: withoutH5(func(s *scene) { s.stop("h5", kubeletUnit) }),
+			change: withoutH5(func(s *scene) { s.stop("h5", cluster.KubeletUnit) }),
 			steps:  lines{cleanup("h5")},
 		},
 		{
@@ -93,7 +95,7 @@ func TestControlPlaneRemovesNodes(t *testing.T) {
 		},
 		{
 			name:   "a destroy drains nothing, and lets etcd go last",
-			change: func(s *scene) { s.servers.Hosts, s.Nodes, s.API = nil, nil, Connection{Problem: "unasked"} },
+			change: func(s *scene) { s.servers.Hosts, s.Nodes, s.API = nil, nil, cluster.Connection{Problem: "unasked"} },
 			steps:  lines{cleanup("h1") + "; " + cleanup("h2") + "; " + cleanup("h3"), "prod: release etcd"},
 		},
 	})
@@ -116,10 +118,10 @@ func TestANameIsGivenUpBeforeItsNewHostStarts(t *testing.T) {
 	removed := map[string]bool{}
 	for _, stage := range plan.Stages {
 		for _, step := range stage {
-			if step.Name == "start the kubelet" && !removed[step.Subject] {
+			if step.Kind == node.StepStartKubelet && !removed[step.Subject] {
 				t.Errorf("two kubelets would run as %s: %q", step.Subject, plan.StepNames())
 			}
-			removed[step.Subject] = removed[step.Subject] || step.Subject+": "+step.Name == cleanup(step.Subject)
+			removed[step.Subject] = removed[step.Subject] || step.Kind == node.StepRemove
 		}
 	}
 	if !removed["h4"] || removed["h5"] {

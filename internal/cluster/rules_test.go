@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"context"
@@ -8,6 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -22,7 +27,7 @@ func TestRule2OnlyTheOwnerTouchesAHost(t *testing.T) {
 	checkPool(t, []example{
 		{
 			name:    "a former owner repairs nothing",
-			change:  func(s *scene) { adoptedAway("h4")(s); s.stop("h5", kubeletUnit) },
+			change:  func(s *scene) { adoptedAway("h4")(s); s.stop("h5", cluster.KubeletUnit) },
 			lasting: lines{"h4: has been adopted by another Terraform state*"},
 		},
 		{
@@ -60,7 +65,7 @@ func TestRule2OnlyTheOwnerTouchesAHost(t *testing.T) {
 			change: func(s *scene) {
 				s.workers.Hosts = specs("h4")
 				s.editMarker("h5", func(m *inventory.Marker) { m.ID, m.Name = "other", "edge" })
-				s.node("h5").Annotations[resourceNote] = "other"
+				s.node("h5").Annotations[node.ResourceAnnotation] = "other"
 			},
 			warnings: lines{`h5: now belongs to slipway_node_pool "edge"*`},
 		},
@@ -92,7 +97,7 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 	for name, look := range map[string]func(*scene) converge.Plan{
 		"a kubelet": func(s *scene) converge.Plan { s.setKubelet("h4", "1.35.0"); return s.comparePool() },
 		"a scheduler": func(s *scene) converge.Plan {
-			s.editFile("h2", Scheduler.manifestPath(), ":v1.34.3", ":v1.34.4")
+			s.editFile("h2", kubeadm.Scheduler.ManifestPath(), ":v1.34.3", ":v1.34.4")
 			return s.comparePlane()
 		},
 	} {
@@ -140,15 +145,15 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 		{
 			name: "an API server upgraded by hand is not lowered",
 			change: func(s *scene) {
-				s.editFile("h2", APIServer.manifestPath(), ":v1.34.3", ":v1.35.0")
-				s.API.Servers["h2"] = Server{Version: compat.MustParse("1.35.0")}
+				s.editFile("h2", kubeadm.APIServer.ManifestPath(), ":v1.34.3", ":v1.35.0")
+				s.API.Servers["h2"] = cluster.Server{Version: compat.MustParse("1.35.0")}
 			},
 			lasting: lines{neverLowered},
 		},
 		{
 			name: "an API server upgraded by hand is not lowered while it is down either",
 			change: func(s *scene) {
-				s.editFile("h2", APIServer.manifestPath(), ":v1.34.3", ":v1.35.0")
+				s.editFile("h2", kubeadm.APIServer.ManifestPath(), ":v1.34.3", ":v1.35.0")
 				s.crashAPIServer("h2")
 			},
 			lasting: lines{neverLowered},
@@ -166,7 +171,7 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 			change: func(s *scene) {
 				s.maintain("h4")
 				setReady(s.node("h4"), false)
-				delete(s.node("h4").Labels, PoolLabel)
+				delete(s.node("h4").Labels, node.PoolLabel)
 			},
 			warnings: lines{"h4: is in maintenance*"},
 		},
@@ -181,7 +186,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 	checkPool(t, []example{
 		{
 			name:   "it is one lasting line, and the others are still repaired",
-			change: func(s *scene) { s.switchOff("h4"); s.stop("h5", kubeletUnit) },
+			change: func(s *scene) { s.switchOff("h4"); s.stop("h5", cluster.KubeletUnit) },
 			lasting: lines{
 				"h4: is unreachable",
 			},
@@ -364,8 +369,8 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		s.unpack(route("h6"))
 		s.servers.Hosts, s.plane.Cluster.Restore, s.plane.Etcd.Restore = specs("h6"), "friday", "friday"
 		plan := s.comparePlane()
-		expect(t, "refusals", linesOf(plan, converge.Refusal), nil)
-		expect(t, "first step", plan.StepNames()[:1], lines{"h6: claim the host"})
+		assertMatch(t, "refusals", linesOf(plan, converge.Refusal), nil)
+		assertMatch(t, "first step", plan.StepNames()[:1], lines{"h6: claim the host"})
 	})
 
 	t.Run("the only ready server is not replaced before the others are back", func(t *testing.T) {
@@ -386,7 +391,7 @@ func TestRule10ANewProviderRestartsNothing(t *testing.T) {
 		older := compat.MustParse("2.0.1")
 		s.pool.Components.Containerd, s.plane.Cluster.Components.Containerd = older, older
 		for _, object := range s.Nodes {
-			s.setProgram(object.Name, containerdUnit, older.String())
+			s.setProgram(object.Name, cluster.ContainerdUnit, older.String())
 		}
 	}
 	checkPool(t, []example{{name: "a pool keeps a containerd that is no longer the default", change: pinOlder}})
@@ -394,8 +399,8 @@ func TestRule10ANewProviderRestartsNothing(t *testing.T) {
 		{name: "so does a control plane", change: pinOlder},
 		{name: "an add-on from an older manifest stays as it is", change: func(s *scene) {
 			const object = "DaemonSet kube-router"
-			s.editAddon(KubeRouter, object, "--run-firewall=true", "--run-firewall=false")
-			s.Addons[KubeRouter].Installed[object] = s.Addons[KubeRouter].Live[object]
+			s.editAddon(addon.KubeRouter, object, "--run-firewall=true", "--run-firewall=false")
+			s.Addons[addon.KubeRouter].Installed[object] = s.Addons[addon.KubeRouter].Live[object]
 		}},
 	})
 }
@@ -408,7 +413,7 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 			change: func(s *scene) {
 				s.editFile(
 					"h2",
-					APIServer.manifestPath(),
+					kubeadm.APIServer.ManifestPath(),
 					"--service-account-issuer=",
 					"--service-account-issuer=hunter2",
 				)
@@ -419,8 +424,10 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 			steps: lines{"h2: restart kube-apiserver"},
 		},
 		{
-			name:   "a wrong key is named without its content",
-			change: func(s *scene) { s.host("h2").Files[caKeyPath] = s.host("h2").Files[servingLeaf.KeyPath] },
+			name: "a wrong key is named without its content",
+			change: func(s *scene) {
+				s.host("h2").Files[cluster.CAKeyPath] = s.host("h2").Files[kubeadm.ServingCert.KeyPath]
+			},
 			drift: lines{
 				"h2: /etc/kubernetes/pki/ca.key is not the cluster's copy",
 			},
@@ -430,7 +437,7 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 	checkPool(t, []example{
 		{
 			name:   "so is a setting in the kubelet's kubeconfig",
-			change: func(s *scene) { s.editFile("h4", kubeletKubeconfigPath, "client-key: ", "client-key: hunter2") },
+			change: func(s *scene) { s.editFile("h4", cluster.KubeletKubeconfigPath, "client-key: ", "client-key: hunter2") },
 			drift: lines{
 				"h4: /etc/kubernetes/kubelet.conf: users[kubelet].user.client-key" + hidden,
 			},
@@ -448,20 +455,20 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 
 	t.Run("a removed host keeps none of the cluster's keys", func(t *testing.T) {
 		s := recorded(t)
-		r := NewControlPlane(noFleet, s.servers, s.plane).review(s.Observed)
+		g := controlplane.New(noConnector, s.servers, s.plane).Group(s.Observation)
 		var deleted lines
-		for line := range strings.Lines(string(r.cleanScript(r.nodes[0]))) {
+		for line := range strings.Lines(string(g.Members[0].CleanScript())) {
 			if strings.HasPrefix(line, "rm ") {
 				deleted = append(deleted, strings.Fields(line)...)
 			}
 		}
-		keys := lines{caKeyPath, adminKubeconfigPath}
+		keys := lines{cluster.CAKeyPath, kubeadm.AdminKubeconfigPath}
 		for path := range s.host("h1").Files {
-			if strings.HasPrefix(path, pkiDir) && strings.HasSuffix(path, ".key") {
+			if strings.HasPrefix(path, cluster.PKIDir) && strings.HasSuffix(path, ".key") {
 				keys = append(keys, path)
 			}
 		}
-		expect(
+		assertMatch(
 			t,
 			"keys that are only moved aside",
 			slices.DeleteFunc(keys, func(path string) bool { return slices.Contains(deleted, path) }),

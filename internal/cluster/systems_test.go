@@ -1,4 +1,4 @@
-package cluster
+package cluster_test
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -30,8 +32,10 @@ func TestOtherSystems(t *testing.T) {
 		"h6: start the kubelet",
 	}
 	for name, facts := range map[string]func(*host.Facts){
-		"Ubuntu 20.04": asSystem("5.4.0-200-generic", "apt-get"), "Ubuntu 22.04": asSystem("5.15.0-125-generic", "apt-get"), "Ubuntu 24.04": asSystem("6.8.0-48-generic", "apt-get"),
-		"RHEL 8": asSystem("4.18.0-553.el8_10.x86_64", "dnf"), "RHEL 9": asSystem("5.14.0-503.el9_5.aarch64", "dnf"),
+		"Ubuntu 20.04": asSystem("5.4.0-200-generic", "apt-get"),
+		"Ubuntu 22.04": asSystem("5.15.0-125-generic", "apt-get"),
+		"Ubuntu 24.04": asSystem("6.8.0-48-generic", "apt-get"),
+		"RHEL 8":       asSystem("4.18.0-553.el8_10.x86_64", "dnf"), "RHEL 9": asSystem("5.14.0-503.el9_5.aarch64", "dnf"),
 	} {
 		examples = append(examples, example{name: name + " is installed", change: newWorker(facts), steps: steps})
 	}
@@ -59,7 +63,7 @@ func TestOtherSystems(t *testing.T) {
 			},
 			change: func(s *scene) {
 				s.addWorker()
-				s.pool.Reach.Images = []artifact.Image{
+				s.pool.Sources.Images = []artifact.Image{
 					{Name: "registry.k8s.io/kube-proxy:v1.34.3", Arch: artifact.ARM64},
 				}
 			},
@@ -72,11 +76,11 @@ func TestOtherSystems(t *testing.T) {
 }
 
 func TestGoldenFilesOfOtherSystems(t *testing.T) {
-	site := Reach{
+	site := node.ImageSources{
 		Proxy:   "http://proxy.example.com:3128",
 		NoProxy: lines{".example.com"},
 		Images:  []artifact.Image{{}},
-		Registries: []Registry{
+		Registries: []node.Registry{
 			{
 				Host:     "docker.io",
 				Mirrors:  lines{"https://harbor.example.com/v2/hub"},
@@ -92,13 +96,13 @@ func TestGoldenFilesOfOtherSystems(t *testing.T) {
 		{"ubuntu-24.04", "6.8.0-48-generic", "apt-get", "1.34.3", "127.0.0.53"},
 	} {
 		plane := examplePlane("etcd", "plane")
-		plane.Cluster.Version, plane.Reach = compat.MustParse(c.kubernetes), site
+		plane.Cluster.Version, plane.Sources = compat.MustParse(c.kubernetes), site
 		plane.Cluster.Components = compat.DefaultComponents(plane.Cluster.Version)
 		facts := host.Facts{MayLowerOOMScore: true, Nameservers: lines{c.nameserver}, Resolved: c.manager == "apt-get"}
 		asSystem(c.kernel, c.manager)(&facts)
 		network("eth0", route("h1")+"/24")(&facts)
 		var text strings.Builder
-		for _, service := range plane.nodes().services(plane.Cluster, specs("h1")[0], host.Snapshot{Facts: facts}) {
+		for _, service := range plane.Nodes().Services(specs("h1")[0], host.Snapshot{Facts: facts}) {
 			for _, file := range service.Files {
 				fmt.Fprintf(&text, "==> %s (%04o)\n%s\n", file.Path, uint32(file.Mode), file.Content)
 			}
@@ -109,14 +113,15 @@ func TestGoldenFilesOfOtherSystems(t *testing.T) {
 
 func TestNoServerMissesAChangeOfFiles(t *testing.T) {
 	var examples []example
-	for name, absent := range map[string]func(*scene, string){"is off": (*scene).switchOff, "is in maintenance": (*scene).maintain} {
+	absences := map[string]func(*scene, string){"is off": (*scene).switchOff, "is in maintenance": (*scene).maintain}
+	for name, absent := range absences {
 		examples = append(
 			examples,
 			example{
 				name:     "one " + name,
 				refusals: lines{"h2: would miss a change of the API servers' files"},
 				change: func(s *scene) {
-					s.plane.Files = []File{{Name: "encryption.yaml", Content: "a new key"}}
+					s.plane.Files = []staticpod.File{{Name: "encryption.yaml", Content: "a new key"}}
 					absent(s, "h2")
 				},
 			},

@@ -1,13 +1,17 @@
-package cluster
+package cluster_test
 
 import (
 	"encoding/json"
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -16,40 +20,25 @@ var awkward = rapid.StringMatching(`([ -~]|张|😀|\$\(|%i|: |- |#|\\n)+`)
 func TestFlagsReachKubeadmIntact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		plane, text := examplePlane("etcd", "plane"), awkward.Draw(t, "text")
-		plane.ExtraArgs[Scheduler] = map[string]string{"flag": text}
+		plane.ExtraArgs[kubeadm.Scheduler] = map[string]string{"flag": text}
 		var config struct {
 			Scheduler struct{ ExtraArgs []struct{ Value string } }
 		}
-		if err := yaml.Unmarshal(
-			[]byte(plane.clusterConfiguration("", nil)),
-			&config,
-		); err != nil ||
-			config.Scheduler.ExtraArgs[0].Value != text {
-			t.Fatalf("got %v, %v", config, err)
-		}
+		// The first document is the ClusterConfiguration.
+		assert.NilError(t, yaml.Unmarshal([]byte(plane.Kubeadm().Local(exampleServers[0])), &config))
+		assert.Equal(t, config.Scheduler.ExtraArgs[0].Value, text)
 	})
 }
 
 func TestSettingsReachTheKubeletIntact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		plane, text := examplePlane(
-			"etcd",
-			"plane",
-		), awkward.Draw(
-			t,
-			"text",
-		)+rapid.SampledFrom(lines{"", "\n", "\n---\n"}).
-			Draw(t, "end")
+		plane := examplePlane("etcd", "plane")
+		text := awkward.Draw(t, "text") + rapid.SampledFrom(lines{"", "\n", "\n---\n"}).Draw(t, "end")
 		encoded, _ := json.Marshal(text)
 		plane.Kubelet.ExtraConfig = map[string]json.RawMessage{"providerID": encoded}
 		var config struct{ ProviderID string }
-		if err := yaml.Unmarshal(
-			[]byte(plane.nodes().kubeletConfig(plane.Cluster, host.Snapshot{})),
-			&config,
-		); err != nil ||
-			config.ProviderID != text {
-			t.Fatalf("got %q, %v", config.ProviderID, err)
-		}
+		assert.NilError(t, yaml.Unmarshal([]byte(nodeFile(plane, cluster.KubeletConfigPath)), &config))
+		assert.Equal(t, config.ProviderID, text)
 	})
 }
 
@@ -57,22 +46,28 @@ func TestSettingsReachTheKubeletIntact(t *testing.T) {
 func TestFlagsReachTheUnitIntact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := awkward.Draw(t, "text")
-		_, word, _ := strings.Cut(host.Render(templates, "kubelet.service", lines{text}), "\\\n  ")
-		word, _, _ = strings.Cut(word, "\n")
+		plane := examplePlane("etcd", "plane")
+		plane.Kubelet.ExtraArgs = map[string]string{"flag": text}
+		_, rest, _ := strings.Cut(nodeFile(plane, host.UnitPath(cluster.KubeletUnit)), `"--flag=`)
+		word, _, _ := strings.Cut(`"`+rest, "\n")
 		var read string
 		err := json.Unmarshal([]byte(word), &read)
 		bare := strings.ContainsAny(strings.NewReplacer("%%", "", "$$", "").Replace(read), "%$")
-		if read = strings.NewReplacer("%%", "%", "$$", "$").Replace(read); err != nil || bare || read != text {
+		read = strings.NewReplacer("%%", "%", "$$", "$").Replace(read)
+		if err != nil || bare || read != text {
 			t.Fatalf("%s is read as %q: %v", word, read, err)
 		}
 	})
 }
 
-func FuzzParseKubeletConfig(f *testing.F) {
-	f.Add("\ufeffkind: KubeletConfiguration\r\nmaxPods: 5\n---\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		if fields, err := ParseKubeletConfig(text); err == nil && fields["staticPodPath"] != nil {
-			t.Error("a managed field has passed")
+// nodeFile is what a node of the control plane is given at the path.
+func nodeFile(plane controlplane.Spec, path string) string {
+	for _, service := range plane.Nodes().Services(exampleServers[0], host.Snapshot{}) {
+		for _, file := range service.Files {
+			if file.Path == path {
+				return file.Content
+			}
 		}
-	})
+	}
+	return ""
 }

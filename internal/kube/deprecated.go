@@ -22,10 +22,8 @@ func DroppedAPIs(metrics string, target compat.Version) []string {
 		for _, match := range metricLabel.FindAllStringSubmatch(line, -1) {
 			labels[match[1]] = match[2]
 		}
-		if removed, err := compat.Parse(
-			labels["removed_release"] + ".0",
-		); err == nil &&
-			target.AtLeast(removed.Major, removed.Minor) {
+		removed, err := compat.Parse(labels["removed_release"] + ".0")
+		if err == nil && target.AtLeast(removed.Major, removed.Minor) {
 			dropped = append(dropped, path.Join(labels["group"], labels["version"])+" "+labels["resource"])
 		}
 	}

@@ -50,7 +50,7 @@ func (c *Client) Drain(ctx context.Context, node string, limit time.Duration, ma
 	}
 	var blockers []string
 	for _, pod := range left.Pods() {
-		blockers = append(blockers, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, c.blocker(ctx, pod)))
+		blockers = append(blockers, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, c.whyNotEvicted(ctx, pod)))
 	}
 	return fmt.Errorf("not drained within %s: %s", limit, strings.Join(blockers, "; "))
 }
@@ -65,7 +65,7 @@ func hasEnded(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-func (c *Client) blocker(ctx context.Context, pod corev1.Pod) string {
+func (c *Client) whyNotEvicted(ctx context.Context, pod corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is still terminating"
 	}
@@ -78,10 +78,8 @@ func (c *Client) blocker(ctx context.Context, pod corev1.Pod) string {
 		return "is not evicted"
 	}
 	for _, budget := range budgets {
-		if selector, err := metav1.LabelSelectorAsSelector(
-			budget.Spec.Selector,
-		); err == nil &&
-			selector.Matches(labels.Set(pod.Labels)) {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
 			return fmt.Sprintf(
 				"is held by the PodDisruptionBudget %s, which allows %d disruptions",
 				budget.Name,

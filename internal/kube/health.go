@@ -30,7 +30,8 @@ func (h *Health) add(format string, args ...any) {
 	h.Problems = append(h.Problems, fmt.Sprintf(format, args...))
 }
 
-// Health changes nothing and cannot fail: what it cannot read is a problem. So is a certificate that ends before horizon.
+// Health checks the cluster. It changes nothing and cannot fail: what it cannot read is a problem.
+// So is a certificate that ends before horizon.
 func (c *Client) Health(ctx context.Context, horizon time.Time) Health {
 	var health Health
 	var err error
@@ -65,11 +66,8 @@ func Cause(err error) string {
 		err = failed.Err
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return "its certificate is valid only from " + invalid.Cert.NotBefore.Format(
-			time.DateOnly,
-		) + " to " + invalid.Cert.NotAfter.Format(
-			time.DateOnly,
-		)
+		from, to := invalid.Cert.NotBefore.Format(time.DateOnly), invalid.Cert.NotAfter.Format(time.DateOnly)
+		return "its certificate is valid only from " + from + " to " + to
 	}
 	return err.Error()
 }
@@ -119,10 +117,8 @@ func Judge(answering compat.Version, nodes []corev1.Node, pods []corev1.Pod) []s
 	}
 	for _, pod := range pods {
 		// A pod on its way out, or one that has ended for good, has a successor to judge.
-		if problem := PodProblem(
-			pod,
-		); problem != "" && pod.DeletionTimestamp == nil &&
-			pod.Status.Phase != corev1.PodFailed {
+		replaced := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed
+		if problem := PodProblem(pod); problem != "" && !replaced {
 			health.add("pod %s/%s: %s", pod.Namespace, pod.Name, problem)
 		}
 		switch name, version := component(pod); name {
@@ -141,11 +137,9 @@ func Judge(answering compat.Version, nodes []corev1.Node, pods []corev1.Pod) []s
 }
 
 func component(pod corev1.Pod) (string, compat.Version) {
+	names := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
 	for _, container := range pod.Spec.Containers {
-		if slices.Contains(
-			[]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"},
-			container.Name,
-		) {
+		if slices.Contains(names, container.Name) {
 			if version, ok := ImageVersion(container.Image); ok {
 				return container.Name, version
 			}
@@ -215,12 +209,8 @@ func (c *Client) servingCertificate(ctx context.Context) (*x509.Certificate, err
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(
-		ctx,
-		http.MethodGet,
-		c.CoreV1().RESTClient().Get().AbsPath("/version").URL().String(),
-		nil,
-	)
+	address := c.CoreV1().RESTClient().Get().AbsPath("/version").URL().String()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,8 @@ func (c *Client) EditNode(ctx context.Context, name string, edit func(*corev1.No
 			return err
 		}
 		before := node.DeepCopy()
-		if edit(node); equality.Semantic.DeepEqual(before, node) {
+		edit(node)
+		if equality.Semantic.DeepEqual(before, node) {
 			return nil
 		}
 		// A patch, since an update would drop fields that a newer cluster has and this client does not know.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,8 +38,8 @@ func (c *Client) resource(kind string) dynamic.ResourceInterface {
 	return c.Dynamic.Resource(plural).Namespace(System)
 }
 
-// Essence returns the object as JSON, without what the cluster keeps about it. It is empty when there is no object.
-func (c *Client) Essence(ctx context.Context, object Object) (string, error) {
+// NormalizedJSON returns the object without its status and the metadata that the cluster keeps, or "" if it is missing.
+func (c *Client) NormalizedJSON(ctx context.Context, object Object) (string, error) {
 	live, err := c.resource(object.Kind).Get(ctx, object.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", nil
@@ -90,39 +91,25 @@ func (c *Client) Put(ctx context.Context, document string) error {
 	})
 }
 
+// PutConfigMap is Put for a ConfigMap in kube-system.
+func (c *Client) PutConfigMap(ctx context.Context, name string, data map[string]string) error {
+	encoded, err := json.Marshal(corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Data:       data,
+	})
+	if err != nil {
+		return err
+	}
+	return c.Put(ctx, string(encoded))
+}
+
 // Roll replaces a workload's pods one by one, unless it has been rolled for that reason already.
 func (c *Client) Roll(ctx context.Context, workload Object, reason string) error {
 	patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{"slipway/rolled":%q}}}}}`, reason)
 	_, err := c.resource(workload.Kind).
 		Patch(ctx, workload.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	return err
-}
-
-// RolledOut returns an error until every pod of a DaemonSet or Deployment is up to date and available.
-func (c *Client) RolledOut(ctx context.Context, workload Object) error {
-	var current bool
-	var wanted, total, updated, available int32
-	if workload.Kind == "DaemonSet" {
-		set, err := c.AppsV1().DaemonSets(System).Get(ctx, workload.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		s := set.Status
-		current, wanted, total = s.ObservedGeneration >= set.Generation, s.DesiredNumberScheduled, s.CurrentNumberScheduled
-		updated, available = s.UpdatedNumberScheduled, s.NumberAvailable
-	} else {
-		deployment, err := c.AppsV1().Deployments(System).Get(ctx, workload.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		s := deployment.Status
-		current, wanted, total = s.ObservedGeneration >= deployment.Generation, *deployment.Spec.Replicas, s.Replicas
-		updated, available = s.UpdatedReplicas, s.AvailableReplicas
-	}
-	if !current || updated < wanted || total > updated || available < wanted {
-		return fmt.Errorf("%s has %d of %d pods up to date, and %d available", workload, updated, wanted, available)
-	}
-	return nil
 }
 
 // Named is an object with nothing but its identity.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,10 +18,24 @@ type revision struct {
 	label, value string
 }
 
-// RollOutOnReadyNodes moves a rollout in kube-system on while some nodes are down, and returns nil once it is done on the others.
+// CheckRollout returns an error until every pod of a DaemonSet or Deployment in kube-system is up to date and ready.
+func (c *Client) CheckRollout(ctx context.Context, workload Object) error {
+	live, err := c.resource(workload.Kind).Get(ctx, workload.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	result, err := status.Compute(live)
+	if err != nil || result.Status == status.CurrentStatus {
+		return err
+	}
+	return fmt.Errorf("%s has not rolled out: %s", workload, result.Message)
+}
+
+// RollOutOnReadyNodes moves a rollout in kube-system on while some nodes are down.
+// It returns nil once the rollout is done on the other nodes.
 //
-// Such a rollout never finishes by its status, and a DaemonSet's stalls: its pod on a dead node counts as the one that may be unavailable.
-// So while all its pods on the other nodes are ready, each call deletes one that is outdated.
+// Such a rollout never finishes by its status. A DaemonSet's also stalls, since its pod on a dead node counts as
+// the one that may be unavailable. So while all its other pods are ready, each call deletes one that is outdated.
 func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes []corev1.Node) error {
 	current, err := c.currentRevision(ctx, workload)
 	if err != nil {
@@ -30,19 +45,19 @@ func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes
 	if err != nil {
 		return err
 	}
-	outdated, err := judgeRollout(workload, current, pods, nodes)
+	outdated, err := checkPods(workload, current, pods, nodes)
 	if outdated != nil && workload.Kind == "DaemonSet" {
-		if err := c.CoreV1().
-			Pods(System).
-			Delete(ctx, outdated.Name, *metav1.NewPreconditionDeleteOptions(string(outdated.UID))); err != nil {
+		samePod := metav1.NewPreconditionDeleteOptions(string(outdated.UID))
+		if err := c.CoreV1().Pods(System).Delete(ctx, outdated.Name, *samePod); err != nil {
 			return err
 		}
 	}
 	return err
 }
 
-// judgeRollout says what a rollout still lacks on the nodes that are up. If that is only the replacing of pods, it returns the next one.
-func judgeRollout(
+// checkPods says what a rollout still lacks on the nodes that are up.
+// If that is only the replacing of pods, it returns the next one.
+func checkPods(
 	workload Object,
 	current revision,
 	pods []corev1.Pod,

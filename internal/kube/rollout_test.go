@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -35,25 +36,31 @@ func TestARolloutIsJudgedOnTheNodesThatAreUp(t *testing.T) {
 		next, want string
 	}{
 		"new pods that crash": {
-			"Deployment", []corev1.Pod{pod("h1", "new", no), pod("h2", "new", no)}, "", "Deployment x has 0 of 2 pods ready on the nodes that are up",
+			"Deployment", []corev1.Pod{pod("h1", "new", no), pod("h2", "new", no)}, "",
+			"Deployment x has 0 of 2 pods ready on the nodes that are up",
 		},
 		"no pod but on the dead node": {
-			"Deployment", []corev1.Pod{pod("dead", "new", yes)}, "", "Deployment x has 0 of 1 pods ready on the nodes that are up",
+			"Deployment", []corev1.Pod{pod("dead", "new", yes)}, "",
+			"Deployment x has 0 of 1 pods ready on the nodes that are up",
 		},
-		"an old pod on the dead node": {"Deployment", []corev1.Pod{pod("h1", "new", yes), pod("dead", "old", no)}, "", "<nil>"},
+		"an old pod on the dead node": {
+			"Deployment", []corev1.Pod{pod("h1", "new", yes), pod("dead", "old", no)}, "", "<nil>",
+		},
 		"a node without its pod": {
-			"DaemonSet", []corev1.Pod{pod("h1", "old", yes)}, "", "DaemonSet x has 1 of 2 pods ready on the nodes that are up",
+			"DaemonSet", []corev1.Pod{pod("h1", "old", yes)}, "",
+			"DaemonSet x has 1 of 2 pods ready on the nodes that are up",
 		},
 		"a stalled rollout": {
 			"DaemonSet", []corev1.Pod{pod("h1", "new", yes), pod("h2", "old", yes), pod("dead", "old", no)},
 			"old-on-h2", "DaemonSet x still has the old pod old-on-h2",
 		},
 		"a bad first pod, which must stay the only one": {
-			"DaemonSet", []corev1.Pod{pod("h1", "new", no), pod("h2", "old", yes)}, "", "DaemonSet x has 1 of 2 pods ready on the nodes that are up",
+			"DaemonSet", []corev1.Pod{pod("h1", "new", no), pod("h2", "old", yes)}, "",
+			"DaemonSet x has 1 of 2 pods ready on the nodes that are up",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			outdated, err := judgeRollout(
+			outdated, err := checkPods(
 				Object{Kind: c.kind, Name: "x"},
 				revision{label: "template", value: "new"},
 				c.pods,
@@ -63,9 +70,8 @@ func TestARolloutIsJudgedOnTheNodesThatAreUp(t *testing.T) {
 			if outdated != nil {
 				next = outdated.Name
 			}
-			if next != c.next || fmt.Sprint(err) != c.want {
-				t.Errorf("got %q and %v, want %q and %s", next, err, c.next, c.want)
-			}
+			assert.Equal(t, next, c.next)
+			assert.Equal(t, fmt.Sprint(err), c.want)
 		})
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
@@ -112,8 +112,8 @@ func (m listingModel) needs() (releases []artifact.Spec, files, images []string)
 	}
 	for _, text := range m.Kubernetes {
 		pinned := components(componentMap(compat.DefaultComponents(check.ParsedVersion(text))), m.Components)
-		images = append(images, cluster.Images(check.ParsedVersion(text), pinned)...)
-		for component, v := range cluster.Downloads(check.ParsedVersion(text), pinned) {
+		images = append(images, controlplane.Images(check.ParsedVersion(text), pinned)...)
+		for component, v := range controlplane.Downloads(check.ParsedVersion(text), pinned) {
 			releases = append(releases, artifact.Spec{Component: component, Version: v})
 		}
 	}

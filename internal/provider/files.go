@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
@@ -27,8 +28,9 @@ type fileModel struct {
 
 func filesBlock() schema.Block {
 	return schema.ListNestedBlock{
-		MarkdownDescription: "A text file of up to 512 KiB for the API servers, which see it in `" + cluster.FilesDir + "`. With any file, they may also write to `" +
-			cluster.LogsDir + "`. A change restarts them, one at a time.",
+		MarkdownDescription: "A text file of up to 512 KiB for the API servers, which see it in `" +
+			cluster.FilesDir + "`. With any file, they may also write to `" + cluster.LogsDir +
+			"`. A change restarts them, one at a time.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"name": schema.StringAttribute{
 				Required:            true,
@@ -41,7 +43,8 @@ func filesBlock() schema.Block {
 				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source")),
 			),
 			"source": setting(
-				"A local file with its text, which is not stored in state. Every plan reads it, so an edit shows as drift.",
+				"A local file with its text, which is not stored in state. "+
+					"Every plan reads it, so an edit shows as drift.",
 				check.String(check.Filled),
 			),
 		}},
@@ -56,7 +59,7 @@ func checkInline(text string) error {
 }
 
 // readFiles gives the same result whatever line ends a checkout has, and whatever the order of the blocks.
-func readFiles(blocks []fileModel) (files []cluster.File, err error) {
+func readFiles(blocks []fileModel) (files []staticpod.File, err error) {
 	for _, block := range blocks {
 		var failure error
 		if block.Source != "" {
@@ -64,9 +67,9 @@ func readFiles(blocks []fileModel) (files []cluster.File, err error) {
 			err = errors.Join(err, failure)
 		}
 		content := strings.ReplaceAll(strings.TrimPrefix(block.Content, "\ufeff"), "\r\n", "\n")
-		files = append(files, cluster.File{Name: block.Name, Content: content, Unread: failure != nil})
+		files = append(files, staticpod.File{Name: block.Name, Content: content, Unread: failure != nil})
 	}
-	slices.SortFunc(files, func(a, b cluster.File) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
 	return files, err
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
@@ -23,9 +23,9 @@ type kubeletModel struct {
 	ExtraConfig    string            `tfsdk:"extra_config"`
 }
 
-func (m kubeletModel) spec() cluster.Kubelet {
-	extra, _ := cluster.ParseKubeletConfig(m.ExtraConfig) // Its validator has seen any error.
-	return cluster.Kubelet{
+func (m kubeletModel) spec() node.Kubelet {
+	extra, _ := node.ParseKubeletConfig(m.ExtraConfig) // Its validator has seen any error.
+	return node.Kubelet{
 		MaxPods: m.MaxPods, SystemReserved: m.SystemReserved, KubeReserved: m.KubeReserved,
 		EvictionHard: m.EvictionHard, ExtraArgs: m.ExtraArgs, ExtraConfig: extra,
 	}
@@ -64,7 +64,8 @@ func kubeletBlock() schema.SingleNestedBlock {
 	)
 	percentage := check.Matching(`^\d{1,2}(\.\d+)?%$`, "a percentage")
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "Settings of these nodes' kubelets. A change restarts them in turn, and leaves pods running.",
+		MarkdownDescription: "Settings of these nodes' kubelets. " +
+			"A change restarts them in turn, and leaves pods running.",
 		Attributes: map[string]schema.Attribute{
 			"max_pods": number("The most pods on a node. Default: 110. A node has addresses for 250.", 8, 250),
 			"system_reserved": stringMap(
@@ -74,7 +75,8 @@ func kubeletBlock() schema.SingleNestedBlock {
 			),
 			"kube_reserved": stringMap("Resources kept for the kubelet and containerd.", reservable, checkQuantity),
 			"eviction_hard": stringMap(
-				"Eviction thresholds, by signal. The others keep the kubelet's defaults, but on a disk above 80 GiB free space is held to 4 GiB.",
+				"Eviction thresholds, by signal. The others keep the kubelet's defaults, "+
+					"but on a disk above 80 GiB free space is held to 4 GiB.",
 				signal,
 				func(text string) error {
 					if percentage(text) == nil {
@@ -85,13 +87,13 @@ func kubeletBlock() schema.SingleNestedBlock {
 			),
 			"extra_args": stringMap(
 				"More flags, without their dashes.",
-				check.FlagNameExcept(cluster.ManagedKubeletFlags),
+				check.FlagNameExcept(node.ManagedKubeletFlags),
 				check.Line,
 			),
 			"extra_config": setting(
 				"More fields of `KubeletConfiguration`, as YAML or JSON. Each replaces Slipway's field of that name.",
 				check.String(func(text string) error {
-					_, err := cluster.ParseKubeletConfig(text)
+					_, err := node.ParseKubeletConfig(text)
 					return err
 				}),
 			),
@@ -106,8 +108,8 @@ type drainModel struct {
 	DeleteUnmanagedPods bool   `tfsdk:"delete_unmanaged_pods"`
 }
 
-func (m drainModel) spec(maxUnavailable int64) cluster.Drain {
-	return cluster.Drain{
+func (m drainModel) spec(maxUnavailable int64) node.Drain {
+	return node.Drain{
 		Skip:                m.Skip,
 		Timeout:             cmp.Or(check.ParsedDuration(m.Timeout), 5*time.Minute),
 		AbandonLocalVolumes: m.AbandonLocalVolumes,
@@ -118,7 +120,8 @@ func (m drainModel) spec(maxUnavailable int64) cluster.Drain {
 
 func drainBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "How a node is emptied before it is removed, or upgraded to a new minor version. PodDisruptionBudgets are respected.",
+		MarkdownDescription: "How a node is emptied before it is removed, or upgraded to a new minor version. " +
+			"PodDisruptionBudgets are respected.",
 		Attributes: map[string]schema.Attribute{
 			"timeout": setting(
 				"How long to wait for one node's pods. Default: `5m`.",

@@ -11,7 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
@@ -52,26 +53,18 @@ type extraArgsModel struct {
 
 func (m controlPlaneModel) Describe() adapter.Description {
 	fixed := []string{endpointKey, podsKey, servicesKey, domainKey, cniKey}
+	refInputs := []string{
+		"name", "kubernetes_version", "nodes", "etcd", "component_versions", imagesKey, routerKey, adminsKey,
+	}
 	return adapter.Description{
-		Kind:             cluster.ControlPlaneKind,
+		Kind:             controlplane.Kind,
 		Role:             host.RoleKubelet,
 		Schema:           controlPlaneSchema(),
 		HostsAttribute:   "nodes",
 		VersionAttribute: "kubernetes_version",
 		ParentAttribute:  "etcd",
 		FixedAttributes:  fixed,
-		RefInputs: append(
-			[]string{
-				"name",
-				"kubernetes_version",
-				"nodes",
-				"etcd",
-				"component_versions",
-				imagesKey,
-				routerKey,
-				adminsKey,
-			},
-			fixed...),
+		RefInputs:        append(refInputs, fixed...),
 	}
 }
 
@@ -79,11 +72,8 @@ func (m controlPlaneModel) Hosts() adapter.HostMap { return m.Nodes }
 
 func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
 	if config.Known(podsKey, servicesKey) {
-		pods, services := check.ParsedPrefix(
-			cmp.Or(m.PodCIDR, defaultPodCIDR),
-		), check.ParsedPrefix(
-			cmp.Or(m.ServiceCIDR, defaultServiceCIDR),
-		)
+		pods := check.ParsedPrefix(cmp.Or(m.PodCIDR, defaultPodCIDR))
+		services := check.ParsedPrefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
 		if pods.Overlaps(services) {
 			diags.AddAttributeError(
 				path.Root(podsKey),
@@ -152,25 +142,11 @@ func (m controlPlaneModel) Plan(
 func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter.Attributes, diags *diag.Diagnostics) {
 	from, to := check.ParsedVersion(before.KubernetesVersion), check.ParsedVersion(m.KubernetesVersion)
 	checkUpgrade("kubernetes_version", from, to, compat.CheckKubernetesUpgrade, diags)
-	if !planned.Known("nodes", "etcd") ||
-		m.Etcd.Settings[adapter.RestoreKey] != before.Etcd.Settings[adapter.RestoreKey] {
+	if !planned.Known("nodes", "etcd") {
 		return
 	}
-	stored, wanted := before.Nodes.Specs(), m.Nodes.Specs()
-	joining, leaving := host.Without(wanted, stored), host.Without(stored, wanted)
-	if len(leaving) == len(stored) {
-		diags.AddAttributeError(
-			path.Root("nodes"),
-			"This replaces every API server at once",
-			"The nodes would know none of the new ones. Use two applies: add the new hosts in the first, and remove the old ones in the second.",
-		)
-	}
-	if !to.IsZero() && from.Minor != to.Minor && len(joining)+len(leaving) > 0 {
-		diags.AddAttributeError(
-			path.Root("nodes"),
-			"An upgrade and a change of hosts at once",
-			"A new node would run ahead of the API servers. Use two applies: change the hosts in the first, and the version in the second.",
-		)
+	for _, refusal := range controlplane.Classify(before.spec(), m.spec()).Refusals {
+		diags.AddAttributeError(path.Root("nodes"), refusal.Summary, refusal.Detail)
 	}
 }
 
@@ -197,8 +173,8 @@ func (m controlPlaneModel) ref() adapter.Ref {
 	}
 }
 
-func (m controlPlaneModel) spec() cluster.ControlPlaneSpec {
-	return cluster.ControlPlaneSpec{
+func (m controlPlaneModel) spec() controlplane.Spec {
+	return controlplane.Spec{
 		Cluster:        clusterRef(m.ref()),
 		Etcd:           etcdRef(m.Etcd),
 		Kubelet:        m.Kubelet.spec(),
@@ -207,29 +183,30 @@ func (m controlPlaneModel) spec() cluster.ControlPlaneSpec {
 		ProxyMode:      m.ProxyMode,
 		ExtraNames:     m.CertificateNames,
 		RenewBefore:    check.ParsedDuration(m.RenewBefore),
-		ExtraArgs: map[cluster.Component]map[string]string{
-			cluster.APIServer:         m.ExtraArgs.APIServer,
-			cluster.ControllerManager: m.ExtraArgs.ControllerManager,
-			cluster.Scheduler:         m.ExtraArgs.Scheduler,
+		ExtraArgs: map[kubeadm.Component]map[string]string{
+			kubeadm.APIServer:         m.ExtraArgs.APIServer,
+			kubeadm.ControllerManager: m.ExtraArgs.ControllerManager,
+			kubeadm.Scheduler:         m.ExtraArgs.Scheduler,
 		},
 	}
 }
 
 func (m controlPlaneModel) Job(_ context.Context, b adapter.JobRequest[controlPlaneModel]) (adapter.Job, error) {
-	connector, roster, before := b.Connector, b.Inventory, b.Before
-	spec := m.spec()
-	if before != nil {
-		change := cluster.ClassifyControlPlane(before.spec(), spec)
-		roster.HostConfigChanged = change.Reconfiguring || !slices.Equal(before.Files, m.Files)
-		roster.ClusterConfigChanged, spec.Upgrading = change.Editing, change.Upgrading
+	spec, declared := m.spec(), b.Inventory
+	if b.Before != nil {
+		change := controlplane.Classify(b.Before.spec(), spec)
+		// The state has the files' blocks, and not their text, so they are compared here.
+		declared.HostConfigChanged = change.HostConfigChanged || !slices.Equal(b.Before.Files, m.Files)
+		declared.ClusterConfigChanged = change.ClusterConfigChanged
+		spec.Upgrading = change.Upgrading
 	}
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error
 	if spec.Files, err = readFiles(m.Files); err != nil && b.Config != nil {
 		return adapter.Job{}, err
 	}
-	spec.Reach = b.Session.ImageSources
-	system := cluster.NewControlPlane(connector, roster, spec)
+	spec.Sources = b.Session.ImageSources
+	system := controlplane.New(b.Connector, declared, spec)
 	work := adapter.NewJob(system, system.ID)
 	work.OtherHosts = spec.Etcd.Members
 	return work, nil

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
@@ -33,26 +35,29 @@ func checkAdminGroup(group string) error {
 }
 
 func controlPlaneSchema() schema.Schema {
-	flags := func(component cluster.Component) schema.MapAttribute {
-		return stringMap("Flags of "+string(component)+".", check.FlagNameExcept(cluster.ManagedFlags), check.Line)
+	flags := func(component kubeadm.Component) schema.MapAttribute {
+		return stringMap("Flags of "+string(component)+".", check.FlagNameExcept(kubeadm.ManagedFlags), check.Line)
 	}
 	return schema.Schema{
-		MarkdownDescription: "The control plane of a Kubernetes cluster, made with kubeadm on containerd, over an etcd cluster on the same hosts or on others.",
+		MarkdownDescription: "The control plane of a Kubernetes cluster, made with kubeadm on containerd, " +
+			"over an etcd cluster on the same hosts or on others.",
 		Attributes: map[string]schema.Attribute{
 			"kubernetes_version": schema.StringAttribute{
-				Required:            true,
-				MarkdownDescription: "The version of Kubernetes, 1.22 or later. Raise it by at most one minor at a time.",
-				Validators:          []validator.String{check.Version(compat.CheckKubernetes)},
+				Required: true,
+				MarkdownDescription: "The version of Kubernetes, 1.22 or later. " +
+					"Raise it by at most one minor at a time.",
+				Validators: []validator.String{check.Version(compat.CheckKubernetes)},
 			},
 			"etcd":                adapter.RefAttribute(adapter.EtcdKind, "The `ref` of a `slipway_etcd_cluster`."),
 			"nodes":               adapter.HostsAttribute("The control-plane hosts", 15),
 			"deletion_protection": protectionAttribute(),
 			"renew_before":        renewBeforeAttribute(),
 			"allow_workloads": schema.BoolAttribute{
-				Optional:            true,
-				Computed:            true,
-				Default:             booldefault.StaticBool(false),
-				MarkdownDescription: "Let ordinary pods run on these hosts, as a cluster without workers needs. Default: `false`.",
+				Optional: true,
+				Computed: true,
+				Default:  booldefault.StaticBool(false),
+				MarkdownDescription: "Let ordinary pods run on these hosts, as a cluster without workers needs. " +
+					"Default: `false`.",
 			},
 			endpointKey: setting("`HOST:PORT` of your own load balancer in front of port 6443 of these hosts. "+
 				"Without it, every node runs an HAProxy for itself. It cannot change.", check.String(check.Endpoint)),
@@ -72,9 +77,9 @@ func controlPlaneSchema() schema.Schema {
 				check.String(check.KubernetesRule(validation.IsDNS1123Subdomain)),
 			),
 			cniKey: defaulted(
-				cluster.KubeRouter,
+				addon.KubeRouter,
 				"`kube-router`, or `none` to install a CNI yourself. It cannot change.",
-				stringvalidator.OneOf(cluster.KubeRouter, cluster.NoCNI),
+				stringvalidator.OneOf(addon.KubeRouter, addon.NoCNI),
 			),
 			imagesKey: defaulted(
 				cluster.DefaultImageRepository,
@@ -82,7 +87,7 @@ func controlPlaneSchema() schema.Schema {
 				check.String(check.ImageRepository),
 			),
 			routerKey: defaulted(
-				cluster.DefaultKubeRouterRepository,
+				addon.DefaultKubeRouterRepository,
 				"Where the image `kube-router` comes from.",
 				check.String(check.ImageRepository),
 			),
@@ -118,13 +123,14 @@ func controlPlaneSchema() schema.Schema {
 			"drain":   drainBlock(),
 			"files":   filesBlock(),
 			"extra_args": schema.SingleNestedBlock{
-				MarkdownDescription: "More flags, without their dashes. A change restarts that component, one host at a time.",
+				MarkdownDescription: "More flags, without their dashes. " +
+					"A change restarts that component, one host at a time.",
 				Attributes: map[string]schema.Attribute{
 					"api_server": flags(
-						cluster.APIServer,
+						kubeadm.APIServer,
 					),
-					"controller_manager": flags(cluster.ControllerManager),
-					"scheduler":          flags(cluster.Scheduler),
+					"controller_manager": flags(kubeadm.ControllerManager),
+					"scheduler":          flags(kubeadm.Scheduler),
 				},
 			},
 		},

@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -16,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
@@ -38,7 +38,7 @@ type poolModel struct {
 
 func (m poolModel) Describe() adapter.Description {
 	return adapter.Description{
-		Kind: cluster.PoolKind, Role: host.RoleKubelet, HostsAttribute: "nodes", VersionAttribute: "kubernetes_version",
+		Kind: nodepool.Kind, Role: host.RoleKubelet, HostsAttribute: "nodes", VersionAttribute: "kubernetes_version",
 		ParentAttribute: "cluster", RefInputs: []string{"cluster"}, FindHosts: findPoolHosts,
 		DestroyWarning: "Every node of this pool is drained and removed, all at once",
 		Schema: schema.Schema{
@@ -51,18 +51,19 @@ func (m poolModel) Describe() adapter.Description {
 					check.Version(compat.CheckKubernetes),
 				),
 				"labels": stringMap(
-					"Labels of every node, besides `"+cluster.PoolLabel+"`. Other people's labels are left alone.",
-					cluster.CheckLabelKey,
+					"Labels of every node, besides `"+node.PoolLabel+"`. Other people's labels are left alone.",
+					node.CheckLabelKey,
 					check.KubernetesRule(validation.IsValidLabelValue),
 				),
 				"taints": schema.ListAttribute{
-					Optional:            true,
-					ElementType:         types.StringType,
-					MarkdownDescription: "Taints of every node, each as `key=value:Effect` or `key:Effect`. Other people's taints are left alone.",
+					Optional:    true,
+					ElementType: types.StringType,
+					MarkdownDescription: "Taints of every node, each as `key=value:Effect` or `key:Effect`. " +
+						"Other people's taints are left alone.",
 					Validators: []validator.List{
 						listvalidator.NoNullValues(),
 						listvalidator.ValueStringsAre(check.String(func(text string) error {
-							_, err := cluster.ParseTaint(text)
+							_, err := node.ParseTaint(text)
 							return err
 						})),
 					},
@@ -82,18 +83,17 @@ func (m poolModel) Describe() adapter.Description {
 
 func (m poolModel) Hosts() adapter.HostMap { return m.Nodes }
 
-func (m poolModel) spec() cluster.NodeSpec {
-	spec := cluster.NodeSpec{
-		Version: check.ParsedVersion(
-			cmp.Or(m.KubernetesVersion, m.Cluster.Version),
-		),
+func (m poolModel) spec() node.Spec {
+	spec := node.Spec{
+		Cluster:    clusterRef(m.Cluster),
+		Version:    check.ParsedVersion(cmp.Or(m.KubernetesVersion, m.Cluster.Version)),
 		Components: components(m.Cluster.Settings, m.ComponentVersions),
 		Kubelet:    m.Kubelet.spec(),
 		Labels:     m.Labels,
 		Drain:      m.Drain.spec(m.MaxUnavailable),
 	}
 	for _, text := range m.Taints {
-		if taint, err := cluster.ParseTaint(text); err == nil {
+		if taint, err := node.ParseTaint(text); err == nil {
 			spec.Taints = append(spec.Taints, taint)
 		}
 	}
@@ -103,7 +103,8 @@ func (m poolModel) spec() cluster.NodeSpec {
 func (m poolModel) Validate(_ adapter.Attributes, diags *diag.Diagnostics) {
 	seen := map[corev1.Taint]bool{}
 	for _, taint := range m.spec().Taints {
-		if taint.Value = ""; seen[taint] {
+		taint.Value = ""
+		if seen[taint] {
 			diags.AddAttributeError(
 				path.Root("taints"),
 				"The same taint twice",
@@ -115,42 +116,19 @@ func (m poolModel) Validate(_ adapter.Attributes, diags *diag.Diagnostics) {
 }
 
 func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
-	spec, parent := m.spec(), clusterRef(m.Cluster)
+	spec := m.spec()
+	parent := spec.Cluster
 	checkOutsideRanges(path.Root("nodes"), m.Nodes, parent.PodCIDR, parent.ServiceCIDR, diags)
-	for _, node := range m.Nodes.Specs() {
-		for _, server := range parent.Servers {
-			if node.Name == server.Name ||
-				node.InternalAddress == server.InternalAddress && node.InternalAddress != "" {
-				diags.AddAttributeError(
-					path.Root("nodes").AtMapKey(node.Name),
-					"This host is in the control plane",
-					fmt.Sprintf(
-						"%s has the name or address of the control plane's %s. To run pods there, set allow_workloads on the control plane.",
-						node.Name,
-						server.Name,
-					),
-				)
-			}
-		}
+	for _, refusal := range nodepool.CheckHosts(parent, m.Nodes.Specs()) {
+		diags.AddAttributeError(path.Root("nodes").AtMapKey(refusal.Host), refusal.Summary, refusal.Detail)
 	}
 	if planned.Known("kubernetes_version") && !parent.Version.IsZero() {
-		err := compat.CheckKubelet(spec.Version, parent.Version)
-		if err == nil && spec.Version.Compare(parent.Version) > 0 {
-			err = errors.New(
-				"the pool's " + spec.Version.Tag() + " is newer than its control plane's " + parent.Version.Tag() + "; upgrade the control plane first",
-			)
-		}
-		if err != nil {
+		if err := nodepool.CheckVersion(spec); err != nil {
 			diags.AddAttributeError(path.Root("kubernetes_version"), "Version skew", err.Error())
 		}
 		if before != nil {
-			checkUpgrade(
-				"kubernetes_version",
-				before.spec().Version,
-				spec.Version,
-				compat.CheckKubernetesUpgrade,
-				diags,
-			)
+			from := before.spec().Version
+			checkUpgrade("kubernetes_version", from, spec.Version, compat.CheckKubernetesUpgrade, diags)
 		}
 		checkContainerd(spec.Components, spec.Version, diags)
 	}
@@ -158,18 +136,19 @@ func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *di
 }
 
 func (m poolModel) Job(_ context.Context, b adapter.JobRequest[poolModel]) (adapter.Job, error) {
-	connector, roster, before := b.Connector, b.Inventory, b.Before
-	spec, parent := m.spec(), clusterRef(m.Cluster)
-	if before != nil {
-		change := cluster.ClassifyPool(before.spec(), spec)
-		roster.HostConfigChanged, roster.ClusterConfigChanged, spec.Upgrading = change.Reconfiguring, change.Editing, change.Upgrading
+	spec, declared := m.spec(), b.Inventory
+	if b.Before != nil {
+		change := nodepool.Classify(b.Before.spec(), spec)
+		declared.HostConfigChanged = change.HostConfigChanged
+		declared.ClusterConfigChanged = change.ClusterConfigChanged
+		spec.Upgrading = change.Upgrading
 	}
-	spec.Reach = b.Session.ImageSources
-	system := cluster.NewPool(connector, roster, parent, spec)
+	spec.Sources = b.Session.ImageSources
+	system := nodepool.New(b.Connector, declared, spec)
 	work := adapter.NewJob(system, system.ID)
-	work.OtherHosts = parent.Servers
-	if roster.HostConfigChanged {
-		work.RolloutCluster = parent.ID
+	work.OtherHosts = spec.Cluster.Servers
+	if declared.HostConfigChanged {
+		work.RolloutCluster = spec.Cluster.ID
 	}
 	return work, nil
 }
@@ -185,5 +164,5 @@ func findPoolHosts(
 		return nil, fmt.Errorf("ask the cluster for the pool's other hosts: %w", err)
 	}
 	nodes, err := client.Nodes(ctx)
-	return cluster.PoolHosts(nodes, id), err
+	return node.HostsOf(nodes, id), err
 }

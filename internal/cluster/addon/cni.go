@@ -1,0 +1,55 @@
+package addon
+
+import (
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+)
+
+// Values of cluster.Ref.CNI.
+const (
+	KubeRouter = "kube-router"
+	NoCNI      = "none"
+)
+
+// cnis holds each CNI that Slipway can install.
+var cnis = map[string]func(cluster.Ref) CNI{KubeRouter: kubeRouter}
+
+// CNI is all that control planes and nodes know of a pod network.
+type CNI struct {
+	// Name is empty when the user installs the network.
+	Name string
+	// Images are pulled on each node before its kubelet starts.
+	Images []string
+	// Ports must be free on each node.
+	Ports []int
+	// PodSelector finds its pod on a node. That pod writes Footprint.ConfigPath when it starts.
+	PodSelector string
+	// ProofImage is one of Images that has sh, timeout, grep, nslookup and nc. It runs the pod that proves a node.
+	ProofImage string
+	Footprint  Footprint
+	addons     []Addon
+}
+
+// Footprint is what a CNI puts on a node, and what is cleaned up when the node leaves.
+type Footprint struct {
+	ConfigPath string
+	// Container names the container that is restarted after a restore.
+	Container string
+	// Interfaces are patterns of names that NetworkManager must leave alone.
+	Interfaces []string
+	// Links, the routes of RouteProtocol, and the iptables rules that hold any of RuleWords are deleted.
+	Links         []string
+	RouteProtocol int
+	RuleWords     []string
+}
+
+// CNIOf returns the cluster's CNI.
+func CNIOf(ref cluster.Ref) CNI {
+	if build, managed := cnis[ref.CNI]; managed {
+		return build(ref)
+	}
+	// The footprint of the user's own CNI is unknown, so the default one's stands in for it.
+	return CNI{Footprint: kubeRouterFootprint}
+}
+
+// Managed reports whether Slipway installs the network.
+func (c CNI) Managed() bool { return c.Name != "" }

@@ -1,0 +1,114 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Installer puts add-ons into one cluster.
+type Installer struct {
+	Client *kube.Client
+	// Leader is a host with a healthy API server, on which kubeadm runs with KubeadmConfig.
+	Leader        host.Host
+	KubeadmConfig string
+	// Nodes counts the cluster's nodes, since a rollout takes longer with more.
+	Nodes int
+}
+
+// Sync removes the add-on's difference from the state that was observed before.
+func (i Installer) Sync(ctx context.Context, a Addon, before State, diff Difference) error {
+	// Edits are undone first: kubeadm would keep an edited Corefile, which would then get into the new copy.
+	for _, object := range diff.Edited {
+		if err := i.Client.Put(ctx, before.Installed[object.String()]); err != nil {
+			return fmt.Errorf("put back %s: %w", object, err)
+		}
+	}
+	if diff.Outdated {
+		if err := i.install(ctx, a); err != nil {
+			return err
+		}
+	}
+	if workload, ok := a.workload(); ok && before.Inputs != "" {
+		if err := i.roll(ctx, a, before, workload); err != nil {
+			return err
+		}
+	}
+	if diff.Outdated {
+		return a.saveCopy(ctx, i.Client)
+	}
+	return nil
+}
+
+func (i Installer) install(ctx context.Context, a Addon) error {
+	if a.phases != nil {
+		_, err := i.Leader.Change(ctx, kubeadm.RunScript(a.Name, i.KubeadmConfig, a.phases...))
+		return err
+	}
+	documents, err := kube.Documents([]byte(a.manifest))
+	if err != nil {
+		return err
+	}
+	for _, document := range documents {
+		if err := i.Client.Put(ctx, string(document)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// roll restarts pods whose configuration or account has changed under them, and waits for the new ones.
+func (i Installer) roll(ctx context.Context, a Addon, before State, workload kube.Object) error {
+	after, err := a.Read(ctx, i.Client)
+	if err != nil {
+		return err
+	}
+	changed := func(object kube.Object) bool { return before.Live[object.String()] != after.Live[object.String()] }
+	needsRestart := func(object kube.Object) bool {
+		return (object.Kind == "ConfigMap" || object.Kind == "ServiceAccount") && changed(object)
+	}
+	if !changed(workload) && slices.ContainsFunc(a.objects, needsRestart) {
+		if err := i.Client.Roll(ctx, workload, rand.Text()); err != nil {
+			return err
+		}
+	}
+	if err := i.awaitRollout(ctx, workload); err != nil {
+		return fmt.Errorf("%w%s", err, i.Client.ExplainSystemPods(ctx, ""))
+	}
+	return nil
+}
+
+// awaitRollout does not wait for nodes that are down. They may be a pool's to repair, which comes after this.
+func (i Installer) awaitRollout(ctx context.Context, workload kube.Object) error {
+	const perNode, listingPause = 30 * time.Second, 3 * time.Second
+	notReady := func(object corev1.Node) bool { return kube.NotReady(object) != "" }
+	var listed time.Time
+	var onReadyNodes error
+	return converge.Await(ctx, cluster.NodeTimeout+time.Duration(i.Nodes)*perNode, func(ctx context.Context) error {
+		unfinished := i.Client.CheckRollout(ctx, workload)
+		if unfinished == nil {
+			return nil
+		}
+		if time.Since(listed) < listingPause {
+			return cmp.Or(onReadyNodes, unfinished)
+		}
+		nodes, err := i.Client.Nodes(ctx)
+		listed, onReadyNodes = time.Now(), nil
+		if err != nil || !slices.ContainsFunc(nodes, notReady) {
+			return unfinished
+		}
+		onReadyNodes = i.Client.RollOutOnReadyNodes(ctx, workload, nodes)
+		return onReadyNodes
+	})
+}

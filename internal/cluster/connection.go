@@ -1,0 +1,235 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/remote"
+)
+
+const (
+	// HealthTimeout bounds one request to a health endpoint.
+	HealthTimeout = 10 * time.Second
+	// NodeTimeout bounds the wait for a node, or for a pod on it.
+	NodeTimeout = 4 * time.Minute
+)
+
+// Server is what an API server says of itself.
+type Server struct {
+	// Unready is empty for a server that is ready.
+	Unready      string
+	Version      compat.Version
+	NoForwarding bool
+}
+
+// Health says whether the server is ready.
+func (s Server) Health() converge.Health {
+	if s.Unready == "" {
+		return converge.Healthy
+	}
+	return converge.Unhealthy
+}
+
+// Connection is Slipway's own way into a cluster: through SSH, with a certificate that exists only in memory.
+// So it works when the API is not reachable directly, and whatever has become of admin.conf.
+type Connection struct {
+	// Problem says why there is no client.
+	Problem string
+	// Servers are filed by name, and hold only those whose host answered.
+	Servers map[string]Server
+	CA      string
+	CAKey   host.ObservedFile
+
+	client *kube.Client
+	direct map[string]*kube.Client
+}
+
+// Up reports whether any API server is ready. A read may fail all the same.
+func (c Connection) Up() bool { return c.Problem == "" }
+
+// Client talks to any API server that was ready.
+func (c Connection) Client() *kube.Client { return c.client }
+
+// ClientOf talks to the named API server alone. It is nil for one that is not in Servers.
+func (c Connection) ClientOf(name string) *kube.Client { return c.direct[name] }
+
+// Authority is the cluster's CA, with its key.
+func (c Connection) Authority() pki.Pair { return pki.Pair{Cert: c.CA, Key: c.CAKey.Reveal()} }
+
+// Versions returns the oldest and newest among the API servers that answer, or zeros.
+func (c Connection) Versions() (oldest, newest compat.Version) {
+	for _, server := range c.Servers {
+		if !server.Version.IsZero() && (oldest.IsZero() || server.Version.Compare(oldest) < 0) {
+			oldest = server.Version
+		}
+		if server.Version.Compare(newest) > 0 {
+			newest = server.Version
+		}
+	}
+	return oldest, newest
+}
+
+// ServerProbe reads what ConnectThrough needs of a control-plane host.
+func ServerProbe() host.Probe {
+	return host.ProbeFiles(host.RoleKubelet.MarkerPath(), CAPath, CAKeyPath)
+}
+
+// Connect reaches the cluster through whichever of its control-plane hosts answer. It fails only when ctx ends.
+func (r Ref) Connect(ctx context.Context, connector *host.Connector) (Connection, error) {
+	var probes host.ProbeSet
+	probes.Add(r.Servers, ServerProbe())
+	snapshots, err := connector.Observe(ctx, probes)
+	if err != nil {
+		return Connection{}, err
+	}
+	return r.ConnectThrough(ctx, connector, snapshots), nil
+}
+
+// ConnectThrough is Connect for a caller that has run ServerProbe already.
+// It trusts only hosts whose marker has the ref's ID, since an address may have passed to another cluster.
+func (r Ref) ConnectThrough(ctx context.Context, connector *host.Connector, snapshots host.Snapshots) Connection {
+	var ours []host.Spec
+	var reasons []string
+	var connection Connection
+	for _, server := range r.Servers {
+		snapshot := snapshots.Of(server)
+		marker, err := inventory.ReadMarker(snapshot, host.RoleKubelet)
+		switch {
+		case snapshot.Down != nil:
+			reasons = append(reasons, server.Name+": "+snapshot.Down.Text)
+		case err != nil:
+			reasons = append(reasons, server.Name+": "+err.Error())
+		case marker == nil || marker.ID != r.ID:
+			reasons = append(reasons, server.Name+": is not in this cluster")
+		default:
+			ours = append(ours, server)
+			ca, key := snapshot.Files[CAPath].Content, snapshot.Files[CAKeyPath]
+			if connection.CA == "" && pki.KeyMatches(ca, key.Content) {
+				connection.CA, connection.CAKey = ca, key
+			}
+		}
+	}
+	if connection.CA == "" {
+		for _, server := range ours {
+			reasons = append(reasons, server.Name+": lacks the cluster's CA")
+		}
+		why := strings.Join(reasons, "; ")
+		return Connection{Problem: fmt.Sprintf("no control-plane host of %q can be used (%s)", r.Name, why)}
+	}
+	connection.Open(ctx, connector, ours)
+	return connection
+}
+
+// Open asks each API server how it is, and makes a client of those that are ready. It needs CA and CAKey.
+func (c *Connection) Open(ctx context.Context, connector *host.Connector, servers []host.Spec) {
+	c.Servers, c.direct = map[string]Server{}, map[string]*kube.Client{}
+	for _, server := range servers {
+		client, err := c.NewClient(connector, server)
+		if err != nil {
+			c.Problem = err.Error()
+			return
+		}
+		c.direct[server.Name] = client
+	}
+	states := make([]Server, len(servers))
+	converge.ForEach(
+		connector.Parallel,
+		servers,
+		func(i int, server host.Spec) { states[i] = ProbeServer(ctx, c.direct[server.Name]) },
+	)
+	for i, server := range servers {
+		c.Servers[server.Name] = states[i]
+	}
+	ready := slices.DeleteFunc(slices.Clone(servers), func(s host.Spec) bool { return c.Servers[s.Name].Unready != "" })
+	if len(ready) == 0 {
+		c.Problem = "no API server is ready"
+		return
+	}
+	var err error
+	if c.client, err = c.NewClient(connector, ready...); err != nil {
+		c.Problem = err.Error()
+	}
+}
+
+// ProbeServer asks an API server for its version and readiness.
+func ProbeServer(ctx context.Context, client *kube.Client) Server {
+	ctx, cancel := context.WithTimeout(ctx, HealthTimeout)
+	defer cancel()
+	version, err := client.Version(ctx)
+	if err != nil {
+		return Server{Unready: kube.Cause(err), NoForwarding: errors.Is(err, remote.ErrForwardingDisabled)}
+	}
+	return Server{Unready: client.Unready(ctx), Version: version}
+}
+
+// NewClient makes a client that dials the servers in turn, each through its own host.
+func (c Connection) NewClient(connector *host.Connector, servers ...host.Spec) (*kube.Client, error) {
+	const lifetime = 24 * time.Hour
+	pair, err := c.Authority().Issue(pki.Request{
+		CommonName: "slipway", Groups: []string{"system:masters"}, Client: true,
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime),
+	})
+	if err != nil {
+		return nil, err
+	}
+	identity, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(c.CA))
+	return kube.New(&rest.Config{Host: "https://kubernetes", Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{
+			RootCAs:      roots,
+			Certificates: []tls.Certificate{identity},
+			MinVersion:   tls.VersionTLS12,
+		},
+		ForceAttemptHTTP2:   true,
+		IdleConnTimeout:     30 * time.Second,
+		TLSHandshakeTimeout: HealthTimeout,
+		DialContext: func(ctx context.Context, network, _ string) (conn net.Conn, err error) {
+			for _, server := range servers {
+				if conn, err = connector.Host(server).Dial(ctx, network, server.At(APIPort)); err == nil {
+					break
+				}
+			}
+			return conn, err
+		},
+	}})
+}
+
+// ProbeLoopback gets a health endpoint on the host's loopback.
+func ProbeLoopback(ctx context.Context, h host.Host, url string) error {
+	// The endpoint is self-signed. It is reached through SSH, and is sent nothing.
+	unverified := &tls.Config{InsecureSkipVerify: true}
+	transport := &http.Transport{DialContext: h.Dial, DisableKeepAlives: true, TLSClientConfig: unverified}
+	client := http.Client{Timeout: HealthTimeout, Transport: transport}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return errors.New(kube.Cause(err))
+	}
+	if err := response.Body.Close(); err != nil || response.StatusCode == http.StatusOK {
+		return err
+	}
+	return fmt.Errorf("%s answers %s", url, response.Status)
+}

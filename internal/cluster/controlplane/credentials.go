@@ -1,0 +1,178 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// newSecrets makes the cluster's shared keys.
+// The cluster's CA uses RSA, whose signatures are the same each time, which a stable kubeconfig needs.
+func newSecrets(now time.Time) (map[string]string, error) {
+	ca, err := pki.NewCA("kubernetes", pki.RSA, now)
+	if err != nil {
+		return nil, err
+	}
+	proxy, err := pki.NewCA("front-proxy-ca", pki.ECDSA, now)
+	if err != nil {
+		return nil, err
+	}
+	key, public, err := pki.NewSigningKey()
+	return map[string]string{
+		"ca.crt":             ca.Cert,
+		"ca.key":             ca.Key,
+		"front-proxy-ca.crt": proxy.Cert,
+		"front-proxy-ca.key": proxy.Key,
+		"sa.pub":             public,
+		"sa.key":             key,
+	}, err
+}
+
+// SharedFiles are the keys and CAs that a control-plane node gets from etcd. ca.crt, which every node has, is left out.
+func SharedFiles(view store.View) []host.File {
+	files := []host.File{{Path: kubeadm.EtcdCAPath, Content: view.CA, Mode: host.Public}}
+	for _, name := range kubeadm.SharedKeyNames[1:] {
+		content := view.Secrets[name].Reveal()
+		file := host.File{Path: path.Join(cluster.PKIDir, name), Content: content, Mode: host.Public}
+		if strings.HasSuffix(name, ".key") {
+			file.Mode = host.Private
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+// renewal is what one node's certificates and kubeconfigs need.
+type renewal struct {
+	problems []string
+	// faulty files are taken away, since kubeadm makes only what is missing.
+	faulty []string
+	phases []kubeadm.Phase
+	// etcdClient is set for the one certificate that Slipway issues itself, since kubeadm lacks etcd's CA.
+	etcdClient bool
+}
+
+// compareCredentials adds wrong modes to the repair, and returns what must be issued again.
+func (in *input) compareCredentials(n *node.Node, repair *host.Repair) renewal {
+	var due renewal
+	serving := kubeadm.ServingCert
+	serving.Request.Names = in.spec.Kubeadm().ServingNames(n.Spec)
+	serving.Request.OnlyNames = true
+	certificates := []struct {
+		host.LeafCertificate
+		ca string
+	}{
+		{serving, in.API.CA},
+		{kubeadm.KubeletClientCert, in.API.CA},
+		{kubeadm.FrontProxyCert, in.store.Secrets["front-proxy-ca.crt"].Content},
+		{kubeadm.EtcdClientCert, in.store.CA},
+	}
+	for _, cert := range certificates {
+		problem := cert.Problem(n.Snapshot, cert.ca, in.At, in.spec.RenewBefore)
+		switch {
+		case problem == "":
+			repair.Restrict(n.Snapshot, cert.KeyPath)
+			continue
+		case cert.CertPath == kubeadm.EtcdClientCert.CertPath:
+			due.etcdClient = true
+		default:
+			due.faulty = append(due.faulty, cert.CertPath, cert.KeyPath)
+			name := strings.TrimSuffix(path.Base(cert.CertPath), ".crt")
+			due.phases = append(due.phases, kubeadm.Phase{"certs", name})
+		}
+		due.problems = append(due.problems, problem)
+	}
+	for _, kubeconfig := range kubeadm.Kubeconfigs {
+		file, server := kubeadm.KubeconfigPath(kubeconfig.Name), n.At(cluster.APIPort)
+		if file == kubeadm.AdminKubeconfigPath {
+			server = cmp.Or(in.spec.Cluster.Endpoint, server)
+		}
+		problem := in.kubeconfigProblem(n, file, kubeconfig.User, "https://"+server)
+		if problem == "" {
+			repair.Restrict(n.Snapshot, file)
+			continue
+		}
+		due.problems = append(due.problems, problem)
+		due.faulty = append(due.faulty, file)
+		due.phases = append(due.phases, kubeadm.Phase{"kubeconfig", kubeconfig.Name})
+	}
+	return due
+}
+
+func (in *input) kubeconfigProblem(n *node.Node, file, user, server string) string {
+	observed, exists := n.Files[file]
+	if !exists {
+		return file + " is missing"
+	}
+	config, err := clientcmd.Load([]byte(observed.Content))
+	if err != nil || config.Contexts[config.CurrentContext] == nil {
+		return file + " is not a kubeconfig"
+	}
+	current := config.Contexts[config.CurrentContext]
+	target, identity := config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo]
+	switch {
+	case target == nil || identity == nil:
+		return file + " is not a kubeconfig"
+	case target.Server != server:
+		return file + " names another server; want " + server
+	case pki.Fingerprint(string(target.CertificateAuthorityData)) != pki.Fingerprint(in.API.CA):
+		return file + " trusts another CA; want the cluster's"
+	}
+	want := pki.Request{CommonName: user, Client: true}
+	want.NotAfter = host.RenewalLine(in.API.CA, in.At, in.spec.RenewBefore)
+	cert, key := string(identity.ClientCertificateData), string(identity.ClientKeyData)
+	if problem := pki.Check(cert, key, in.API.CA, want, in.At); problem != "" {
+		return file + ": its certificate " + problem
+	}
+	return ""
+}
+
+func (in *input) renewStep(n *node.Node, due renewal) converge.Step {
+	return n.Step(StepIssueCertificates, "issue certificates", func(ctx context.Context) error {
+		script := host.Call(append([]string{"rm", "-f"}, due.faulty...)...)
+		if due.etcdClient {
+			put, err := kubeadm.EtcdClientCert.Issue(in.store.Authority())
+			if err != nil {
+				return err
+			}
+			script += put
+		}
+		if err := n.Change(ctx, script); err != nil {
+			return err
+		}
+		return n.Change(ctx, kubeadm.RunScript("certs", in.spec.Kubeadm().Local(n.Spec), due.phases...))
+	})
+}
+
+// expiredCertificates names what can be told of the certificates without the CAs in etcd.
+func expiredCertificates(in *input) converge.Plan {
+	var plan converge.Plan
+	for _, n := range in.Where(func(n *node.Node) bool { return n.Stays() && n.Owned }) {
+		for _, file := range kubeadm.CredentialPaths() {
+			if cert, err := pki.ParseCert(n.Files[file].Content); err == nil && cert.NotAfter.Before(in.At) {
+				plan.Drift(n.Name, "%s expired on %s", file, cert.NotAfter.UTC().Format(time.DateOnly))
+			}
+		}
+	}
+	return cluster.WithKind(FindingCertificates, plan)
+}
+
+func warnOfCAExpiry(in *input) converge.Plan {
+	var plan converge.Plan
+	if warning := host.CAWarning(in.API.CA, in.At); warning != "" {
+		plan.Note(in.Name, converge.Warning, "plan the move to a new cluster", "%s", warning)
+	}
+	return cluster.WithKind(FindingCertificates, plan)
+}

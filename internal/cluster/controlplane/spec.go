@@ -1,0 +1,81 @@
+package controlplane
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Spec is what is wanted of a control plane.
+type Spec struct {
+	Cluster cluster.Ref
+	Etcd    store.Ref
+	Kubelet node.Kubelet
+	Drain   node.Drain
+	Sources node.ImageSources
+	// Upgrading is set when the plan showed a new minor version.
+	Upgrading      bool
+	AllowWorkloads bool
+	ProxyMode      string
+	// ExtraNames are the user's names for the API servers' certificates.
+	ExtraNames []string
+	// ExtraArgs holds flags, without their dashes, by component.
+	ExtraArgs   map[kubeadm.Component]map[string]string
+	RenewBefore time.Duration
+	Files       staticpod.Files
+}
+
+// Nodes is what is wanted of the control plane's hosts as nodes.
+func (s Spec) Nodes() node.Spec {
+	const role = "node-role.kubernetes.io/control-plane"
+	spec := node.Spec{
+		Cluster:        s.Cluster,
+		Version:        s.Cluster.Version,
+		Components:     s.Cluster.Components,
+		Kubelet:        s.Kubelet,
+		Drain:          s.Drain,
+		Upgrading:      s.Upgrading,
+		Sources:        s.Sources,
+		Labels:         map[string]string{role: ""},
+		StaticPods:     staticpod.UnderKubelet{},
+		SelfSufficient: true,
+	}
+	spec.Drain.MaxUnavailable = 1
+	taint := role
+	if !s.Cluster.Version.AtLeast(1, 24) {
+		taint = "node-role.kubernetes.io/master"
+		spec.Labels[taint] = ""
+	}
+	if !s.AllowWorkloads {
+		spec.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		spec.Taints = []corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	return spec
+}
+
+// Kubeadm is what kubeadm is told.
+func (s Spec) Kubeadm() kubeadm.Config {
+	return kubeadm.Config{
+		Cluster: s.Cluster, EtcdEndpoints: s.Etcd.Endpoints(), ProxyMode: s.ProxyMode,
+		ExtraNames: s.ExtraNames, ExtraArgs: s.ExtraArgs, MountFiles: len(s.Files) > 0,
+	}
+}
+
+// StaticPods is what is wanted of the components.
+func (s Spec) StaticPods() staticpod.Spec { return staticpod.Spec{Config: s.Kubeadm(), Files: s.Files} }
+
+// Tools are the programs that only a control plane's hosts have.
+func (s Spec) Tools() host.Service {
+	return host.Service{Releases: []host.Release{
+		node.Program(artifact.Kubeadm, s.Cluster.Version, "version", "-o", "short"),
+		node.Program(artifact.Kubectl, s.Cluster.Version, "version", "--client"),
+	}}
+}

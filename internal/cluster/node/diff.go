@@ -1,0 +1,179 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+)
+
+// Observed is what is known of one node.
+type Observed struct {
+	inventory.HostState
+	// Object is nil when there is no such Node, or when the Nodes are unknown.
+	Object *corev1.Node
+	Time   time.Time
+	// CA is the cluster's certificate, or empty when it is unknown.
+	CA      string
+	Servers VersionRange
+	// Reconfiguring is set when the plan changes a setting that every host must take.
+	Reconfiguring bool
+}
+
+// Verified reports whether the node has ever passed a proof.
+func (o Observed) Verified() bool { return o.Marker != nil && o.Marker.Verified }
+
+// Difference is how one node differs from its spec.
+type Difference struct {
+	// Basics covers the kernel's settings, and the CA that the kubelet trusts.
+	Basics host.Repair
+	// Leftovers covers the files of registries and of a proxy that are not declared.
+	Leftovers host.Repair
+	// These cover the services. Balancer is zero in a cluster with a load balancer of its own.
+	Base, Containerd, Balancer, Kubelet host.Repair
+	// KubeletVersion is the one to run. In an upgrade it is the old one until every API server has the new.
+	KubeletVersion compat.Version
+	// RunningKubelet is the version that runs, or zero.
+	RunningKubelet compat.Version
+	// NeedsKubeletCert is set when the kubelet's certificate must be issued again.
+	NeedsKubeletCert bool
+	MissingPackages  []string
+	MissingImages    []artifact.Image
+}
+
+// Diff compares a node with its spec.
+func Diff(spec Spec, o Observed) Difference {
+	d := Difference{
+		Basics:          compareBasics(o),
+		Leftovers:       spec.Sources.compareLeftovers(o.Snapshot),
+		Base:            compareBase(spec, o),
+		Containerd:      o.startIfForeign(spec.containerd(o.Spec, o.Facts).Compare(o.Snapshot)),
+		RunningKubelet:  spec.runningKubelet(o),
+		MissingPackages: spec.missingPackages(o.Facts),
+		MissingImages:   spec.Sources.MissingImages(o.Snapshot),
+	}
+	if spec.Cluster.Endpoint == "" {
+		d.Balancer = o.startIfForeign(spec.balancer(o.Facts).Compare(o.Snapshot))
+	}
+	certProblem := o.kubeletCertProblem()
+	d.NeedsKubeletCert = certProblem != ""
+	d.KubeletVersion = o.Servers.chooseKubelet(spec.Version, d.RunningKubelet)
+	d.Kubelet = o.startIfForeign(compareKubelet(spec, o, d.KubeletVersion, certProblem))
+	return d
+}
+
+// services lists the repairs of the services, in the order in which they start.
+func (d Difference) services() []host.Repair {
+	return []host.Repair{d.Base, d.Containerd, d.Balancer, d.Kubelet}
+}
+
+// restarts lists the repairs that must wait for the node's turn in a roll.
+func (d Difference) restarts() []host.Repair {
+	return slices.DeleteFunc(d.services(), func(repair host.Repair) bool { return !repair.Restart })
+}
+
+// NeedsRestart reports whether a service runs with other files or programs than wanted.
+func (d Difference) NeedsRestart() bool { return len(d.restarts()) > 0 }
+
+// startIfForeign turns a restart into a start on a host that is not a node yet.
+// A unit that runs there is another installer's, and no pod depends on it.
+func (o Observed) startIfForeign(repair host.Repair) host.Repair {
+	if repair.Restart && !o.Verified() && o.Object == nil {
+		repair.Start, repair.Restart = true, false
+	}
+	return repair
+}
+
+func compareBasics(o Observed) host.Repair {
+	var repair host.Repair
+	for _, name := range sysctls {
+		if value := strings.TrimSpace(o.Files[sysctlPath(name)].Content); value != "1" {
+			script := fmt.Sprintf("[ -e %[1]s ] || quietly modprobe br_netfilter\necho 1 >%[1]s\n", sysctlPath(name))
+			repair.Add(fmt.Sprintf("sysctl %s is %s, want 1", name, cmp.Or(value, "missing")), host.Script(script))
+		}
+	}
+	if o.CA != "" {
+		CompareKeyFile(o.Snapshot, host.File{Path: cluster.CAPath, Content: o.CA, Mode: host.Public}, &repair)
+	}
+	return repair
+}
+
+// compareBase counts a planned version of runc or the CNI plugins as a restart, so that it goes node by node.
+// It restarts nothing, but can break every new pod.
+func compareBase(spec Spec, o Observed) host.Repair {
+	repair := spec.base(o.Snapshot).Compare(o.Snapshot)
+	if o.Reconfiguring && o.Verified() {
+		otherVersion := func(p host.Problem) bool { return !p.InstalledVersion.IsZero() }
+		repair.Restart = slices.ContainsFunc(repair.Problems, otherVersion)
+	}
+	return repair
+}
+
+// compareKubelet compares the service at the given version, and names a version that breaks the skew policy as such.
+func compareKubelet(spec Spec, o Observed, version compat.Version, certProblem string) host.Repair {
+	spec.Version = version
+	repair := spec.kubelet(o.Spec, o.Snapshot).Compare(o.Snapshot)
+	for i, problem := range repair.Problems {
+		if violation := o.Servers.Skew(problem.InstalledVersion); violation != nil {
+			repair.Problems[i].Text = violation.Rule + "; want " + version.Tag()
+		}
+	}
+	if certProblem != "" {
+		repair.Add(certProblem, "")
+		repair.Restart = !repair.Start
+	}
+	return repair
+}
+
+func (s Spec) runningKubelet(o Observed) compat.Version {
+	return s.kubelet(o.Spec, o.Snapshot).Running(o.Snapshot)
+}
+
+func (o Observed) kubeletCertRequest() pki.Request {
+	return pki.Request{CommonName: "system:node:" + o.Name, Groups: []string{"system:nodes"}, Client: true}
+}
+
+// kubeletCertProblem accepts a certificate until its last day: the kubelet renews it while it runs.
+func (o Observed) kubeletCertProblem() string {
+	if o.CA == "" {
+		return ""
+	}
+	const file = cluster.KubeletCertPath
+	cert := host.LeafCertificate{CertPath: file, KeyPath: file, Request: o.kubeletCertRequest()}
+	return cert.Problem(o.Snapshot, o.CA, o.Time, 0)
+}
+
+// VersionRange spans the versions of a cluster's API servers. It is zero when none is known.
+type VersionRange struct{ Oldest, Newest compat.Version }
+
+// Skew returns the rule that a kubelet would break under these API servers, or nil.
+func (r VersionRange) Skew(kubelet compat.Version) *compat.Violation {
+	if kubelet.IsZero() || r.Oldest.IsZero() {
+		return nil
+	}
+	err := errors.Join(compat.CheckKubelet(kubelet, r.Oldest), compat.CheckKubelet(kubelet, r.Newest))
+	violation, _ := errors.AsType[*compat.Violation](err)
+	return violation
+}
+
+// chooseKubelet returns the first that the API servers allow: the declared version, the running one, or their oldest.
+func (r VersionRange) chooseKubelet(declared, running compat.Version) compat.Version {
+	switch {
+	case r.Skew(declared) == nil:
+		return declared
+	case !running.IsZero() && r.Skew(running) == nil:
+		return running
+	}
+	return r.Oldest
+}

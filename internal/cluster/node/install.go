@@ -1,0 +1,159 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Claim marks the hosts before anything else is put on them, so that a second attempt knows its own work.
+func Claim(g *Group) converge.Plan {
+	var plan converge.Plan
+	var steps []converge.Step
+	for _, n := range g.Active() {
+		if !g.Unclaimed(n.HostState) {
+			continue
+		}
+		if n.Marker == nil && n.Owned {
+			plan.Drift(n.Name, "%s is missing", host.RoleKubelet.MarkerPath())
+		}
+		marker := g.MarkerFor(n.HostState).File(host.RoleKubelet)
+		steps = append(steps, n.ScriptStep(StepClaim, "claim the host", host.Put(marker)))
+	}
+	plan.Then(steps...)
+	return cluster.WithKind(FindingHostDrift, plan)
+}
+
+// Extra is what a resource installs on a node, besides what every node has.
+type Extra struct {
+	// Repair is made together with the node's own files.
+	Repair host.Repair
+	// Steps run once the files are in place.
+	Steps []converge.Step
+}
+
+// Install reports each host's drift, and makes the repairs that disturb nothing that runs.
+// A service that needs a restart keeps its files until its turn in Roll, so a bad setting reaches only one disk.
+func Install(g *Group, extras map[*Node]Extra) converge.Plan {
+	var plan converge.Plan
+	var configure, start, load []converge.Step
+	for _, n := range g.Active() {
+		extra := extras[n]
+		repairs := append([]host.Repair{n.Diff.Basics, n.Diff.Leftovers, extra.Repair}, n.Diff.services()...)
+		if n.Owned {
+			n.reportDrift(&plan, repairs)
+		}
+		configure = append(configure, n.configureSteps(repairs)...)
+		start = append(start, extra.Steps...)
+		if units := n.Diff.stoppedUnits(); units != nil {
+			startUnits := func(ctx context.Context) error { return n.startServices(ctx, units, "") }
+			start = append(start, n.Step(StepStartServices, "start the node's services", startUnits))
+		}
+		if len(n.Diff.MissingImages) > 0 {
+			load = append(load, n.Step(StepLoadImages, "load images", n.loadImages))
+		}
+	}
+	plan.Then(configure...)
+	plan.Then(start...)
+	plan.Then(load...)
+	return cluster.WithKind(FindingHostDrift, plan)
+}
+
+func (n *Node) reportDrift(plan *converge.Plan, repairs []host.Repair) {
+	for _, repair := range repairs {
+		plan.Report(repair.Findings(n.Name)...)
+	}
+	if missing := n.Diff.MissingPackages; len(missing) > 0 {
+		plan.Drift(n.Name, "lacks the packages %s; want them installed", strings.Join(missing, ", "))
+	}
+	if n.ImagesKnown() {
+		for _, image := range n.Diff.MissingImages {
+			plan.Drift(n.Name, "lacks the image %s; want it loaded", image.Name)
+		}
+	}
+}
+
+// configureSteps install the node's packages, and make those of the repairs that need no restart.
+func (n *Node) configureSteps(all []host.Repair) []converge.Step {
+	var steps []converge.Step
+	if len(n.Diff.MissingPackages) > 0 {
+		steps = append(steps, n.packagesStep())
+	}
+	repairs := slices.DeleteFunc(slices.Clone(all), func(repair host.Repair) bool { return repair.Restart })
+	if !slices.ContainsFunc(repairs, host.Repair.Configures) {
+		return steps
+	}
+	// A service that is down takes new settings at once, and starts with them.
+	startsChanged := func(repair host.Repair) bool { return repair.Start && repair.Configures() }
+	return append(steps, n.Step(StepConfigure, "install programs and settings", func(ctx context.Context) error {
+		if slices.ContainsFunc(repairs, startsChanged) {
+			if err := n.markUnproved(ctx); err != nil {
+				return err
+			}
+		}
+		return n.Host.Configure(ctx, repairs...)
+	}))
+}
+
+func (n *Node) packagesStep() converge.Step {
+	names := n.Diff.MissingPackages
+	var script host.Script
+	for _, variable := range n.group.Spec.proxyVariables(n.Spec, n.Facts) {
+		script += host.Call("export", variable)
+	}
+	script += host.Call(append([]string{"install_packages", n.Facts.PackageManager()}, names...)...)
+	if slices.Contains(names, "haproxy") {
+		// Debian starts the package's own unit, which has nothing to serve.
+		script += "systemctl disable -q --no-reload haproxy 2>/dev/null || true\n" + host.Call("stop_unit", "haproxy")
+	}
+	step := n.ScriptStep(StepInstallPackages, "install packages", script)
+	step.Next = "check the host's package sources, or install " + strings.Join(names, ", ") + " yourself"
+	return step
+}
+
+// stoppedUnits lists the units that must be started before the kubelet.
+func (d Difference) stoppedUnits() []string {
+	var units []string
+	for _, repair := range d.services() {
+		if repair.Start && repair.Unit != cluster.KubeletUnit {
+			units = append(units, repair.Unit)
+		}
+	}
+	return units
+}
+
+// startServices starts or restarts units, and then runs a script. It leaves the kubelet to RestartKubelet.
+func (n *Node) startServices(ctx context.Context, units []string, then host.Script) error {
+	var script host.Script
+	for _, unit := range units {
+		if unit == cluster.BalancerUnit {
+			// SELinux confines HAProxy to a few web ports.
+			script += "if selinuxenabled 2>/dev/null; then setsebool -P haproxy_connect_any 1; fi\n"
+		}
+		if unit != cluster.KubeletUnit {
+			script += host.StartUnit(unit)
+		}
+	}
+	if err := n.Change(ctx, script+then); err != nil || !slices.Contains(units, cluster.BalancerUnit) {
+		return err
+	}
+	// Unlike containerd, HAProxy does not tell systemd when it is up.
+	return n.Host.AwaitUnit(ctx, cluster.BalancerUnit, time.Minute, func(ctx context.Context) error {
+		listeners, err := n.Host.Run(ctx, host.Call("ss", "-lntp", "sport", "=", fmt.Sprint(":", cluster.BalancerPort)))
+		if err == nil && !strings.Contains(listeners, `"haproxy"`) {
+			return fmt.Errorf("HAProxy does not listen on port %d", cluster.BalancerPort)
+		}
+		return err
+	})
+}
+
+// Pull fetches those of the images that the node lacks.
+func (n *Node) Pull(ctx context.Context, images ...string) error {
+	return n.Change(ctx, host.Script(host.Render(templates, "pull.sh", images)))
+}

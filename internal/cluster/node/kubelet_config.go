@@ -1,0 +1,179 @@
+package node
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Kubelet holds the user's kubelet settings.
+type Kubelet struct {
+	MaxPods                                    int64
+	SystemReserved, KubeReserved, EvictionHard map[string]string
+	// ExtraArgs holds flags without their dashes.
+	ExtraArgs map[string]string
+	// ExtraConfig holds top-level fields of KubeletConfiguration, which replace Slipway's.
+	ExtraConfig map[string]json.RawMessage
+}
+
+var (
+	managedKubeletFields = []string{
+		"apiVersion", "kind", "cgroupDriver", "clusterDomain", "staticPodPath",
+		"healthzPort", "healthzBindAddress", "containerRuntimeEndpoint",
+	}
+	// ManagedKubeletFlags are those that extra_args cannot set.
+	ManagedKubeletFlags = []string{
+		"config", "kubeconfig", "bootstrap-kubeconfig", "hostname-override", "node-ip", "container-runtime-endpoint",
+		"root-dir", "cert-dir", "cgroup-driver", "pod-manifest-path", "healthz-port",
+	}
+)
+
+// ParseKubeletConfig reads extra_config.
+func ParseKubeletConfig(text string) (map[string]json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	documents := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(text, "\uFEFF"))))
+	for {
+		var parsed map[string]json.RawMessage
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = yaml.UnmarshalStrict(document, &parsed)
+		}
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("it is not a YAML or JSON object: %w", err)
+		case len(parsed) > 0 && fields != nil:
+			return nil, errors.New("it holds more than one YAML document")
+		case len(parsed) > 0:
+			fields = parsed
+		}
+	}
+	// A whole KubeletConfiguration file is as good as its fields.
+	if string(fields["kind"]) == `"KubeletConfiguration"` {
+		delete(fields, "kind")
+		delete(fields, "apiVersion")
+	}
+	for _, name := range managedKubeletFields {
+		if _, set := fields[name]; set {
+			return nil, fmt.Errorf("%s is managed by Slipway", name)
+		}
+	}
+	return fields, nil
+}
+
+// turnsOff reports whether extra_config sets the field to false.
+func (k Kubelet) turnsOff(field string) bool { return string(k.ExtraConfig[field]) == "false" }
+
+type kubeletConfig struct {
+	APIVersion     string `json:"apiVersion"`
+	Kind           string `json:"kind"`
+	Authentication struct {
+		X509 struct {
+			ClientCAFile string `json:"clientCAFile"`
+		} `json:"x509"`
+	} `json:"authentication"`
+	CgroupDriver       string            `json:"cgroupDriver"`
+	ClusterDNS         []string          `json:"clusterDNS"`
+	ClusterDomain      string            `json:"clusterDomain"`
+	StaticPodPath      string            `json:"staticPodPath"`
+	RotateCertificates bool              `json:"rotateCertificates"`
+	SerializePulls     bool              `json:"serializeImagePulls"`
+	ResolvConf         string            `json:"resolvConf,omitempty"`
+	MaxPods            int64             `json:"maxPods,omitempty"`
+	SystemReserved     map[string]string `json:"systemReserved,omitempty"`
+	KubeReserved       map[string]string `json:"kubeReserved,omitempty"`
+	EvictionHard       map[string]string `json:"evictionHard"`
+	ImageGCHigh        int64             `json:"imageGCHighThresholdPercent,omitempty"`
+	ImageGCLow         int64             `json:"imageGCLowThresholdPercent,omitempty"`
+}
+
+func (s Spec) kubeletConfig(snapshot host.Snapshot) string {
+	config := kubeletConfig{
+		APIVersion:         "kubelet.config.k8s.io/v1beta1",
+		Kind:               "KubeletConfiguration",
+		CgroupDriver:       "systemd",
+		ClusterDNS:         []string{s.Cluster.DNSServiceAddress()},
+		ClusterDomain:      s.Cluster.DNSDomain,
+		StaticPodPath:      cluster.ManifestDir,
+		RotateCertificates: true,
+		MaxPods:            s.Kubelet.MaxPods,
+		SystemReserved:     s.Kubelet.SystemReserved,
+		KubeReserved:       s.Kubelet.KubeReserved,
+		EvictionHard: map[string]string{
+			"memory.available":  "100Mi",
+			"nodefs.available":  "10%",
+			"imagefs.available": "15%",
+			"nodefs.inodesFree": "5%",
+		},
+	}
+	config.Authentication.X509.ClientCAFile = cluster.CAPath
+	// A stub on the host's loopback means nothing in a pod, and makes CoreDNS forward to itself.
+	if snapshot.Facts.Resolved && slices.ContainsFunc(snapshot.Facts.Nameservers, isLoopback) {
+		config.ResolvConf = "/run/systemd/resolve/resolv.conf"
+	}
+	// The kubelet's percentages would evict pods from a 1 TB disk that has 100 GB free.
+	const (
+		largeDisk = 80 * host.GiB
+		reserve   = "4Gi"
+		collectAt = 8 * host.GiB
+	)
+	if snapshot.Dirs[cluster.KubeletDir].Size > largeDisk {
+		config.EvictionHard["nodefs.available"] = reserve
+	}
+	if size := snapshot.Dirs[cluster.ContainerdDir].Size; size > largeDisk {
+		config.EvictionHard["imagefs.available"] = reserve
+		config.ImageGCHigh = 99 - collectAt*100/size
+		config.ImageGCLow = config.ImageGCHigh - 5
+	}
+	if len(s.Sources.Images) > 0 && !compat.SparesPinnedImages(s.Version) {
+		config.ImageGCHigh = 100 // This turns the collection off.
+	}
+	maps.Copy(config.EvictionHard, s.Kubelet.EvictionHard)
+
+	var fields map[string]json.RawMessage
+	_ = yaml.Unmarshal([]byte(cluster.ToYAML(config)), &fields) // Our own output.
+	maps.Copy(fields, s.Kubelet.ExtraConfig)
+	return cluster.Banner + s.restoreLine() + cluster.ToYAML(fields)
+}
+
+// restoreLine is a comment that names etcd's last restore, so that each restore restarts the kubelets.
+func (s Spec) restoreLine() string {
+	if s.Cluster.Restore == "" {
+		return ""
+	}
+	return "# Started after the restore " + s.Cluster.Restore + ".\n"
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddr(address)
+	return err == nil && parsed.IsLoopback()
+}
+
+func (s Spec) kubeletFlags(h host.Spec) []string {
+	flags := []string{
+		"--config=" + cluster.KubeletConfigPath,
+		"--kubeconfig=" + cluster.KubeletKubeconfigPath,
+		"--container-runtime-endpoint=" + cluster.CRISocket,
+		"--hostname-override=" + h.Name,
+		"--node-ip=" + h.InternalAddress,
+	}
+	if !s.Version.AtLeast(1, 24) {
+		flags = append(flags, "--container-runtime=remote")
+	}
+	return append(flags, cluster.Flags(s.Kubelet.ExtraArgs)...)
+}

@@ -1,0 +1,150 @@
+package node
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// Registered reports whether a leaving host's Node is still there. A successor of the same name has another address.
+func (n *Node) Registered() bool { return n.ownsObject() && hasAddress(n.Object, n.InternalAddress) }
+
+// awaitsRemoval reports whether the node leaves, and anything is left of it.
+func (n *Node) awaitsRemoval() bool { return n.Leaving && (n.Usable || n.Registered()) }
+
+// drainsToLeave reports whether a leaving node is drained. A kubelet that is down evicts nothing.
+func (n *Node) drainsToLeave() bool {
+	running := n.Units[cluster.KubeletUnit].Up() && n.Units[cluster.ContainerdUnit].Up()
+	return n.Registered() && !n.group.Spec.Drain.Skip && !n.IsDown() && running
+}
+
+// CheckDataLoss refuses to drain a pod that nothing would make again, and to remove the only copy of a volume.
+func CheckDataLoss(g *Group) converge.Plan {
+	const keepVolumes = "move the data, " +
+		"or set abandon_local_volumes = true in the drain block (for a destroy, apply that first)"
+	unmanaged := map[string][]string{}
+	for _, pod := range g.Unmanaged {
+		unmanaged[pod.Spec.NodeName] = append(unmanaged[pod.Spec.NodeName], pod.Namespace+"/"+pod.Name)
+	}
+	var plan converge.Plan
+	for _, n := range g.Members {
+		if pods := unmanaged[n.Name]; len(pods) > 0 && n.willBeDrained() {
+			plan.Report(n.Refuse(keepUnmanagedPods,
+				"has pods with no controller, which its drain would delete for good: %s", strings.Join(pods, ", ")))
+		}
+		if !n.Leaving || !n.Registered() || g.Spec.Drain.AbandonLocalVolumes {
+			continue
+		}
+		if volumes := kube.LocalVolumes(g.Volumes, *n.Object); len(volumes) > 0 {
+			plan.Report(n.Refuse(keepVolumes, "holds the data of the local volumes %s", strings.Join(volumes, ", ")))
+		}
+	}
+	return cluster.WithKind(FindingDataLoss, plan)
+}
+
+// willBeDrained reports whether this apply drains the node at some point, to remove or to upgrade it.
+func (n *Node) willBeDrained() bool {
+	if n.Leaving {
+		return n.drainsToLeave()
+	}
+	return n.Active() && n.Verified() && n.drainsToReach(n.group.Spec.Version)
+}
+
+// RemoveReplaced is RemoveLeaving for the nodes whose name a new host takes over, and which must give it up first.
+func RemoveReplaced(g *Group) converge.Plan {
+	return removeInTurn(g, func(n *Node) bool {
+		successor := func(s host.Spec) bool { return s.Name == n.Name }
+		return n.awaitsRemoval() && slices.ContainsFunc(g.Inventory.Hosts, successor)
+	})
+}
+
+// RemoveLeaving drains, cleans and deletes the nodes that are not declared, max_unavailable at a time.
+func RemoveLeaving(g *Group) converge.Plan { return removeInTurn(g, (*Node).awaitsRemoval) }
+
+// RemoveAll is for a destroy. It takes all nodes at once, and needs no API.
+func RemoveAll(g *Group) converge.Plan { return removalStages(g.cordonedFirst((*Node).awaitsRemoval)) }
+
+func removeInTurn(g *Group, test func(*Node) bool) converge.Plan {
+	leaving := g.cordonedFirst(test)
+	if len(leaving) > 0 && !g.API.Up() {
+		return ReportAPIDown(g)
+	}
+	budget := g.drainBudget(func(n *Node) bool { return n.cordonedByUs() && (n.Active() || n.awaitsRemoval()) })
+	// Those that are cordoned come first, and the budget has counted them already.
+	cordoned := len(g.Where(func(n *Node) bool { return test(n) && n.cordonedByUs() }))
+	return removalStages(leaving[:min(len(leaving), cordoned+budget.Room())])
+}
+
+func removalStages(leaving []*Node) converge.Plan {
+	var drains, removals []converge.Step
+	for _, n := range leaving {
+		if n.drainsToLeave() {
+			drain := n.Step(StepDrain, "drain", n.drain)
+			drain.Next = "give those pods somewhere to go, or raise the drain block's timeout, or set its skip"
+			drains = append(drains, drain)
+		}
+		removal := n.Step(StepRemove, "remove the node and move its data aside", n.remove)
+		removal.Disruptive = true
+		removals = append(removals, removal)
+	}
+	var plan converge.Plan
+	plan.Then(drains...)
+	plan.Then(removals...)
+	return plan
+}
+
+// remove cleans the host, and deletes its Node.
+func (n *Node) remove(ctx context.Context) error {
+	if n.Usable {
+		if err := n.Change(ctx, n.CleanScript()); err != nil {
+			return err
+		}
+	}
+	if !n.Registered() {
+		return nil
+	}
+	// It tries again for a while, because the API server that it talked to may be the one that just went.
+	return converge.Await(ctx, cluster.NodeTimeout, func(ctx context.Context) error {
+		err := n.client().CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// CleanScript stops the node, deletes the cluster's keys from its host, and moves its data aside.
+func (n *Node) CleanScript() host.Script {
+	g := n.group
+	data := struct {
+		Files, Secrets []string
+		PodCIDR        netip.Prefix
+		CNI            addon.Footprint
+		// Grace is the seconds that an API server gets to hand its clients to the others.
+		Grace int
+	}{Secrets: kubeadm.CredentialPaths(), PodCIDR: g.Spec.Cluster.PodCIDR, CNI: g.CNI.Footprint}
+	if !g.Deleting() {
+		data.Grace = 15
+	}
+	data.Files = []string{data.CNI.ConfigPath}
+	for _, service := range g.Spec.Services(n.Spec, n.Snapshot) {
+		for _, file := range service.Files {
+			data.Files = append(data.Files, file.Path)
+		}
+	}
+	for _, component := range kubeadm.Components {
+		data.Files = append(data.Files, component.ManifestPath())
+	}
+	return host.Script(host.Render(templates, "clean.sh", data))
+}

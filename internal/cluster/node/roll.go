@@ -1,0 +1,160 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Roll restarts the services that run with old files or programs. It plans the first of these stages that has a step:
+//
+//  1. Nodes that are down, together.
+//  2. Nodes that have new settings and have not passed a proof with them. No other node is changed until they have.
+//  3. The uncordoning of nodes that an interrupted apply has drained.
+//  4. The other nodes, max_unavailable at a time.
+//
+// A node of unknown health is not restarted.
+func Roll(g *Group) converge.Plan {
+	var plan converge.Plan
+	var down, unproved, uncordon, healthy []converge.Step
+	// A restart leaves pods running, so only other restarts count against it. A drain counts absent nodes too.
+	restarts := converge.Budget{MaxUnavailable: g.Spec.Drain.MaxUnavailable}
+	drains := g.drainBudget(func(n *Node) bool { return n.isAbsent() || n.Leaving && n.cordonedByUs() })
+	absent := g.drainBudget((*Node).isAbsent)
+	for _, n := range g.cordonedFirst((*Node).Active) {
+		held, reasons := n.restartIsHeld()
+		switch stale := n.Diff.NeedsRestart(); {
+		case !stale && n.AwaitsProof():
+			plan.Drift(n.Name, "has settings that have not passed a proof; want it to run a pod")
+			if g.NodesKnown() {
+				unproved = append(unproved, n.proofStep())
+			}
+		case !stale && n.cordonedByUs():
+			plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
+			uncordon = append(uncordon, n.Step(StepUncordon, "uncordon", n.uncordon))
+		case !stale:
+		case held:
+			plan.Report(reasons...)
+		case n.Health() == converge.HealthUnknown:
+		case n.IsDown():
+			down = append(down, n.restartStep())
+		case n.AwaitsProof():
+			unproved = append(unproved, n.restartStep())
+		case n.mustDrain() && absent.Room() == 0:
+			plan.Note(n.Name, g.BlockingSeverity(), "bring the others back first, or in a pool raise max_unavailable",
+				"cannot be drained: %d of the nodes are down, and at most %d may be",
+				len(absent.Members), absent.MaxUnavailable)
+		case n.mustDrain() && drains.Allows(n.availability(), len(healthy)):
+			healthy = append(healthy, n.restartStep())
+		case !n.mustDrain() && restarts.Allows(n.Health(), len(healthy)):
+			healthy = append(healthy, n.restartStep())
+		}
+	}
+	plan.Then(converge.FirstStage(down, restarts.Limit(unproved), uncordon, healthy)...)
+	return cluster.WithKind(FindingRollUnfinished, plan)
+}
+
+// WaitToRoll holds the plan back while a node needs a restart. It is for when the API is down, and health unknown.
+func WaitToRoll(g *Group) converge.Plan {
+	var plan converge.Plan
+	for _, n := range g.Active() {
+		if held, _ := n.restartIsHeld(); n.Diff.NeedsRestart() && !held {
+			plan.Wait(g.Name, checkAPI, "no node is restarted while %s", g.API.Problem)
+		}
+	}
+	return cluster.WithKind(FindingAPIDown, plan)
+}
+
+// isAbsent reports whether the host is a node that stays, and is unreachable or in maintenance.
+func (n *Node) isAbsent() bool { return !n.Leaving && !n.Joining && !n.Usable }
+
+// restartIsHeld reports whether a restart would take down static pods that must keep running.
+func (n *Node) restartIsHeld() (bool, []converge.Finding) {
+	if !n.recreatesStaticPods() {
+		return false, nil
+	}
+	return n.group.Spec.StaticPods.HoldRestart(n)
+}
+
+// mustDrain reports whether the node's next restart comes with a drain. Only a planned new minor does.
+func (n *Node) mustDrain() bool {
+	return !n.group.Spec.Drain.Skip && n.drainsToReach(n.Diff.KubeletVersion)
+}
+
+// drainsToReach reports whether moving the kubelet to the version is a planned upgrade with pods to move.
+// The only node of a cluster has nowhere to send them.
+func (n *Node) drainsToReach(version compat.Version) bool {
+	g := n.group
+	return g.Spec.Upgrading && len(g.Nodes) > 1 && !n.IsDown() && n.Diff.RunningKubelet.Minor < version.Minor
+}
+
+func (n *Node) restartStep() converge.Step {
+	var units []string
+	for _, repair := range n.Diff.restarts() {
+		if repair.Unit != "" {
+			units = append(units, repair.Unit)
+		}
+	}
+	kind, name := StepRestart, "restart "+strings.Join(units, " and ")
+	if units == nil {
+		name = "replace programs"
+	}
+	if n.mustDrain() {
+		kind, name = StepDrainAndRestart, "drain, and "+name
+	}
+	step := n.Step(kind, name, func(ctx context.Context) error { return n.restart(ctx, units) })
+	step.Disruptive = true
+	step.Next = undoOrRepair
+	return step
+}
+
+// restart takes one node through its turn: drain, install, restart, prove, uncordon.
+// Only the installation and the restart are seen through after Ctrl-C.
+func (n *Node) restart(ctx context.Context, units []string) error {
+	interruptible := converge.Interruptible(ctx)
+	if n.mustDrain() {
+		if err := n.drain(interruptible); err != nil {
+			return err
+		}
+	}
+	if err := n.markUnproved(ctx); err != nil {
+		return err
+	}
+	if err := n.Host.Configure(ctx, n.Diff.restarts()...); err != nil {
+		return err
+	}
+	if err := n.startServices(ctx, units, n.afterRestoreScript()); err != nil {
+		return err
+	}
+	apiUp := n.group.API.Up()
+	var err error
+	if slices.Contains(units, cluster.KubeletUnit) || apiUp && n.IsDown() {
+		err = n.RestartKubelet(ctx)
+	} else {
+		err = n.awaitKubelet(interruptible, time.Time{})
+	}
+	if !apiUp {
+		return err
+	}
+	if err == nil && (n.Reconfiguring || n.AwaitsProof()) {
+		err = n.proveChange(interruptible)
+	}
+	if !n.mustDrain() && !n.cordonedByUs() {
+		return err
+	}
+	return n.uncordonUnlessFailed(interruptible, err)
+}
+
+// afterRestoreScript restarts the add-ons' containers if the node has not been restarted since etcd's last restore.
+func (n *Node) afterRestoreScript() host.Script {
+	if strings.Contains(n.Files[cluster.KubeletConfigPath].Content, n.group.Spec.restoreLine()) {
+		return ""
+	}
+	return host.Script(host.Render(templates, "restart-addons.sh", n.group.CNI.Footprint))
+}

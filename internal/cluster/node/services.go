@@ -1,0 +1,193 @@
+package node
+
+import (
+	"embed"
+	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+const networkManagerPath = "/etc/NetworkManager/conf.d/99-slipway.conf"
+
+var (
+	//go:embed templates
+	templateFiles embed.FS
+	templates     = host.NewTemplates(templateFiles)
+
+	// sysctls must all be 1.
+	sysctls = []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"}
+)
+
+func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
+
+// Program is a release whose one program has the component's name, and is in host.BinDir.
+func Program(component artifact.Component, version compat.Version, versionArgs ...string) host.Release {
+	return host.Release{
+		Component:   component,
+		Version:     version,
+		Dir:         host.BinDir,
+		Main:        string(component),
+		VersionArgs: versionArgs,
+	}
+}
+
+func (s Spec) cni() addon.CNI { return addon.CNIOf(s.Cluster) }
+
+// Services are the programs, files and units of a node, in the order in which they start.
+func (s Spec) Services(h host.Spec, snapshot host.Snapshot) []host.Service {
+	services := []host.Service{s.base(snapshot), s.containerd(h, snapshot.Facts)}
+	if s.Cluster.Endpoint == "" {
+		services = append(services, s.balancer(snapshot.Facts))
+	}
+	return append(services, s.kubelet(h, snapshot))
+}
+
+// base is the programs and files that no unit holds open, so that their repair restarts nothing.
+func (s Spec) base(snapshot host.Snapshot) host.Service {
+	runc := Program(artifact.Runc, s.Components.Runc, "--version")
+	runc.Dir = "/usr/local/sbin"
+	plugins := host.Release{
+		Component: artifact.CNIPlugins, Version: s.Components.CNIPlugins, Dir: "/opt/cni/bin",
+		Main: "bridge", VersionArgs: []string{"--version"}, Others: []string{"host-local", "loopback", "portmap"},
+	}
+	releases := []host.Release{runc, Program(artifact.Crictl, s.Components.Crictl, "--version")}
+	// The user's own CNI may bring its own copies of the plugins.
+	if _, present := snapshot.Programs[plugins.Path()]; !present || s.Cluster.CNI != addon.NoCNI {
+		releases = append(releases, plugins)
+	}
+	return host.Service{Releases: releases, Files: s.baseFiles(snapshot.Facts)}
+}
+
+func (s Spec) baseFiles(facts host.Facts) []host.File {
+	files := s.Sources.registryFiles()
+	if facts.NetworkManager {
+		// NetworkManager would otherwise take the bridge's address and routes away.
+		devices := "interface-name:" + strings.Join(s.cni().Footprint.Interfaces, ";interface-name:")
+		files = append(files, host.File{
+			Path: networkManagerPath, Mode: host.Public, Parse: configdiff.Lines,
+			Content: cluster.Banner + "[device-slipway]\nmatch-device=" + devices + "\nmanaged=0\n",
+			After:   "systemctl reload NetworkManager 2>/dev/null || true\n",
+		})
+	}
+	return append(files,
+		host.File{
+			Path: "/etc/crictl.yaml", Mode: host.Public, Parse: configdiff.YAML,
+			Content: cluster.Banner + "runtime-endpoint: " + cluster.CRISocket + "\n",
+		},
+		host.File{
+			Path: "/etc/modules-load.d/slipway.conf", Mode: host.Public, Parse: configdiff.Lines,
+			Content: cluster.Banner + "overlay\nbr_netfilter\n",
+		},
+		host.File{
+			// The name sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
+			Path: "/etc/sysctl.d/99-zz-slipway.conf", Mode: host.Public, Parse: configdiff.Lines,
+			Content: cluster.Banner + strings.Join(sysctls, " = 1\n") + " = 1\n",
+			Shown:   configdiff.Named(sysctls...),
+		},
+	)
+}
+
+// PauseImage is the image of every pod's sandbox.
+func (s Spec) PauseImage() string {
+	return s.Cluster.ImageRepository + "/pause:" + compat.PauseTag(s.Version)
+}
+
+// Images are pulled before a new node's kubelet starts, so that a registry's refusal is that step's error.
+func (s Spec) Images() []string {
+	return append([]string{s.PauseImage(), s.Cluster.Image("kube-proxy")}, s.cni().Images...)
+}
+
+type containerdValues struct {
+	Pause string
+	// Split is set from containerd 2, which has one plugin for images and one for the runtime.
+	Split, RestrictOOMScore bool
+	// Sync keeps a power cut from truncating a fresh image.
+	// In a container it would flush the whole machine's disk for each layer.
+	Sync   bool
+	Logins map[string]string
+}
+
+func (s Spec) containerd(h host.Spec, facts host.Facts) host.Service {
+	programs := Program(artifact.Containerd, s.Components.Containerd, "--version")
+	programs.Others = []string{"containerd-shim-runc-v2", "ctr"}
+	values := containerdValues{
+		Pause:            s.PauseImage(),
+		Split:            s.Components.Containerd.Major >= 2,
+		RestrictOOMScore: !facts.MayLowerOOMScore,
+		Sync:             !facts.Container,
+		Logins:           s.Sources.logins(),
+	}
+	config := host.File{
+		Path: "/etc/containerd/config.toml", Mode: host.Public, Parse: configdiff.Lines,
+		Content: host.Render(templates, "containerd.toml", values),
+		Shown: configdiff.Named("version", "SystemdCgroup", "sandbox", "sandbox_image",
+			"restrict_oom_score_adj", "runtime_type", "config_path"),
+	}
+	if len(values.Logins) > 0 {
+		config.Mode = host.Private
+	}
+	proxy := s.proxyFiles(h, facts)
+	unit := host.Render(templates, "containerd.service", proxy)
+	return host.NewService(cluster.ContainerdUnit, unit, []host.Release{programs}, append(proxy, config)...)
+}
+
+func (s Spec) balancer(facts host.Facts) host.Service {
+	// Release 7 of the Red Hat family has HAProxy 1.5.
+	manager := facts.PackageManager()
+	old := manager == "yum" || manager == "dnf" && strings.HasPrefix(facts.OSVersion, "7")
+	config := host.Render(templates, "haproxy.cfg", struct {
+		Listen  string
+		Servers []host.Spec
+		Old     bool
+	}{s.Cluster.NodeEndpoint(), s.Cluster.Servers, old})
+	return host.NewService(cluster.BalancerUnit, host.Render(templates, "haproxy.service", ""), nil, host.File{
+		Path: "/etc/slipway/haproxy.cfg", Mode: host.Public, Parse: configdiff.Lines,
+		Content: config,
+		Shown:   configdiff.Named("server", "bind"),
+	})
+}
+
+func (s Spec) kubelet(h host.Spec, snapshot host.Snapshot) host.Service {
+	config := host.File{
+		Path: cluster.KubeletConfigPath, Mode: host.Private, Parse: configdiff.YAML,
+		Content: s.kubeletConfig(snapshot),
+		Shown: configdiff.Named("maxPods", "cgroupDriver", "clusterDomain", "clusterDNS[0]",
+			"staticPodPath", "rotateCertificates", "resolvConf"),
+	}
+	kubeconfig := host.File{
+		Path: cluster.KubeletKubeconfigPath, Mode: host.Private, Parse: configdiff.YAML,
+		Content: host.Render(templates, "kubelet.conf", s.Cluster.NodeEndpoint()),
+		Shown:   configdiff.Named("clusters[cluster].cluster.server"),
+	}
+	unit := host.Render(templates, "kubelet.service", s.kubeletFlags(h))
+	programs := []host.Release{Program(artifact.Kubelet, s.Version, "--version")}
+	return host.NewService(cluster.KubeletUnit, unit, programs, config, kubeconfig)
+}
+
+// packagedCommands are those that a node gets from the system's packages.
+func (s Spec) packagedCommands() []string {
+	if s.Cluster.Endpoint == "" {
+		return []string{"iptables", "conntrack", "haproxy"}
+	}
+	return []string{"iptables", "conntrack"}
+}
+
+// missingPackages names, for the host's package manager, those whose commands it lacks.
+func (s Spec) missingPackages(facts host.Facts) []string {
+	var missing []string
+	for _, command := range s.packagedCommands() {
+		switch {
+		case facts.Has(command):
+		case command == "conntrack" && facts.PackageManager() != "apt-get":
+			missing = append(missing, "conntrack-tools")
+		default:
+			missing = append(missing, command)
+		}
+	}
+	return missing
+}

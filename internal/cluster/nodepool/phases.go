@@ -1,0 +1,97 @@
+package nodepool
+
+import (
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+type phase = converge.Phase[*node.Group]
+
+// phases is how a pool is created, changed and repaired.
+var phases = []phase{
+	{Name: "check the hosts' owner", Plan: node.CheckInventory, StopIf: (*node.Group).Untouchable},
+	{Name: "wait for failed reads", Plan: node.WaitForReads, StopIf: (*node.Group).ReadFailed},
+	{Name: "refuse to lose pods or volumes", Plan: node.CheckDataLoss},
+	{Name: "check new hosts", Plan: preflight, StopIf: clusterIsNotCreated},
+	{Name: "check the nodes' names", Plan: node.CheckNames},
+	{Name: "check new settings", Plan: checkSettings},
+	{Name: "check the control plane", Plan: checkControlPlane},
+
+	{Name: "remove replaced nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveReplaced},
+	{Name: "claim the hosts", Plan: node.Claim},
+	{Name: "install programs and files", Plan: install},
+	{Name: "start stopped kubelets", Plan: startKubelets},
+
+	{Name: "set labels and taints", Gate: converge.AfterEarlierWork, Plan: node.Label},
+	{Name: "recover NotReady nodes", Gate: converge.AfterEarlierWork, Plan: node.RecoverNotReady},
+	{Name: "wait for the API", If: onlyTheAPIIsAwaited, Plan: node.WaitToRoll},
+	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
+	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
+}
+
+// destroyPhases is how a pool is destroyed.
+var destroyPhases = []phase{
+	{Name: "check the hosts' owner", Plan: node.CheckInventory, StopIf: (*node.Group).Untouchable},
+	{Name: "wait for failed reads", Plan: node.WaitForReads, StopIf: (*node.Group).ReadFailed},
+	{Name: "refuse to lose pods or volumes", Plan: node.CheckDataLoss},
+	{Name: "warn that the API is down", Plan: warnOfNoDrain},
+	{Name: "refuse to leave nodes behind", Plan: node.CheckUnknownNodes},
+	{Name: "remove all nodes", Plan: node.RemoveAll},
+}
+
+// Compare implements converge.System.
+func (p *Pool) Compare(o node.Observation) converge.Plan {
+	g := p.Group(o)
+	if g.Deleting() {
+		return converge.PlanPhases(destroyPhases, g)
+	}
+	plan := converge.PlanPhases(phases, g)
+	// While the control plane is not fit for these nodes, every phase still reports, and no step runs.
+	if len(checkControlPlane(g).Findings) > 0 {
+		plan.Stages = nil
+	}
+	return plan
+}
+
+// FindingSkew is the kind of the finding that the declared version does not fit the live API servers.
+const FindingSkew converge.FindingKind = "version skew"
+
+func clusterIsNotCreated(g *node.Group) bool { return g.Spec.Cluster.ID == "" }
+
+// onlyTheAPIIsAwaited reports whether the API is down, and the hosts need nothing installed or started.
+func onlyTheAPIIsAwaited(g *node.Group) bool {
+	return !g.API.Up() && len(node.Claim(g).Stages)+len(install(g).Stages)+len(startKubelets(g).Stages) == 0
+}
+
+func preflight(g *node.Group) converge.Plan {
+	return node.Preflight(g, node.Needs{Memory: 450 * host.MiB, Peers: g.Spec.Cluster.Servers})
+}
+
+func checkSettings(g *node.Group) converge.Plan { return node.CheckSettings(g) }
+
+func install(g *node.Group) converge.Plan { return node.Install(g, nil) }
+
+func startKubelets(g *node.Group) converge.Plan { return node.StartKubelets(g, node.StartKubeletStep) }
+
+// checkControlPlane requires an API that is up, and servers that allow the declared kubelet.
+func checkControlPlane(g *node.Group) converge.Plan {
+	if !g.API.Up() {
+		return node.ReportAPIDown(g)
+	}
+	var plan converge.Plan
+	if violation := g.Servers.Skew(g.Spec.Version); violation != nil {
+		plan.Note(g.Name, g.BlockingSeverity(), violation.Remedy, "as declared, %s", violation.Rule)
+	}
+	return cluster.WithKind(FindingSkew, plan)
+}
+
+func warnOfNoDrain(g *node.Group) converge.Plan {
+	var plan converge.Plan
+	if !g.API.Up() {
+		const text = "%s, so the nodes are not drained, and their Node objects stay"
+		plan.Note(g.Name, converge.Warning, "", text, g.API.Problem)
+	}
+	return cluster.WithKind(node.FindingAPIDown, plan)
+}

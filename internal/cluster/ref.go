@@ -1,0 +1,91 @@
+// Package cluster holds what everything that builds or uses a Kubernetes cluster shares:
+// its Ref, the Connection to its API, and its paths and ports.
+//
+// The procedures are in phases.go of the subpackages controlplane and nodepool.
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// DefaultImageRepository is upstream's.
+const DefaultImageRepository = "registry.k8s.io"
+
+// Ref is a cluster as those who use or join it know it.
+type Ref struct {
+	ID, Name string
+	Version  compat.Version
+	Servers  []host.Spec
+	// Endpoint is the user's own load balancer, as host:port, or empty.
+	Endpoint                              string
+	PodCIDR, ServiceCIDR                  netip.Prefix
+	DNSDomain, CNI                        string
+	ImageRepository, KubeRouterRepository string
+	AdminGroup                            string
+	Components                            compat.Components
+	// Restore is the ID of etcd's last restore. A new one restarts all that has cached the cluster's state.
+	Restore string
+}
+
+// NodeEndpoint is where a node's own programs find the API.
+func (r Ref) NodeEndpoint() string { return cmp.Or(r.Endpoint, fmt.Sprint("127.0.0.1:", BalancerPort)) }
+
+// EndpointHost is the load balancer's name or address, as a list that is empty without one.
+func (r Ref) EndpointHost() []string {
+	name, _, err := net.SplitHostPort(r.Endpoint)
+	if err != nil {
+		return nil
+	}
+	return []string{name}
+}
+
+// APIServiceAddress is the address of the Service "kubernetes": the first of the service range.
+func (r Ref) APIServiceAddress() string { return r.serviceAddress(1) }
+
+// DNSServiceAddress is the address that kubeadm gives to the DNS Service: the tenth of the service range.
+func (r Ref) DNSServiceAddress() string { return r.serviceAddress(10) }
+
+func (r Ref) serviceAddress(n int) string {
+	address := r.ServiceCIDR.Masked().Addr()
+	for range n {
+		address = address.Next()
+	}
+	return address.String()
+}
+
+// Image names one of Kubernetes' own images, at the cluster's version.
+func (r Ref) Image(name string) string { return r.ImageRepository + "/" + name + ":" + r.Version.Tag() }
+
+// PublicURL is where users reach the API: the load balancer, or else the first API server that is ready.
+func (r Ref) PublicURL(connection Connection) string {
+	if r.Endpoint != "" {
+		return "https://" + r.Endpoint
+	}
+	first := slices.IndexFunc(r.Servers, func(s host.Spec) bool {
+		server, answered := connection.Servers[s.Name]
+		return answered && server.Unready == ""
+	})
+	return "https://" + net.JoinHostPort(PublicAddress(r.Servers[max(0, first)]), strconv.Itoa(APIPort))
+}
+
+// InternalURL is the load balancer, or else the first API server on the cluster's own network.
+func (r Ref) InternalURL() string { return "https://" + cmp.Or(r.Endpoint, r.Servers[0].At(APIPort)) }
+
+// PublicAddress is where users reach a host: at its SSH address, unless a certificate cannot hold that name.
+func PublicAddress(spec host.Spec) string {
+	_, err := netip.ParseAddr(spec.Address)
+	if err == nil || len(validation.IsDNS1123Subdomain(spec.Address)) == 0 {
+		return spec.Address
+	}
+	return spec.InternalAddress
+}
