@@ -145,6 +145,19 @@ func TestAHealthyMemberIsReadWithoutAScript(t *testing.T) {
 	assert.Equal(t, m.scripts.Load(), int32(0))
 }
 
+func TestAViewHasTheRecordAndTheSecrets(t *testing.T) {
+	m, client := newFakeMember(t)
+	view, err := client.view(t.Context(), m.snapshot)
+	assert.NilError(t, err)
+	assert.DeepEqual(t, *view.Record, exampleRecord())
+	assert.Equal(t, view.Secrets["ca.crt"].Reveal(), "certificate")
+	assert.Equal(t, m.scripts.Load(), int32(0))
+
+	delete(m.snapshot.Files, CAKeyPath)
+	_, err = client.view(t.Context(), m.snapshot)
+	assert.ErrorIs(t, err, errNoAnswer)
+}
+
 func TestAFailedReadIsUnknownUnlessTheHostConfirmsIt(t *testing.T) {
 	broken := errors.New("broken")
 	for name, c := range map[string]struct {
@@ -155,7 +168,9 @@ func TestAFailedReadIsUnknownUnlessTheHostConfirmsIt(t *testing.T) {
 			given:     func(m *fakeMember) { m.listError, m.silentOnHost = rpctypes.ErrGRPCNoLeader, true },
 			hasRecord: true,
 		},
-		"a closed port is the member's fault": {given: func(m *fakeMember) { m.dialError, m.silentOnHost = broken, true }},
+		"a closed port is the member's fault": {
+			given: func(m *fakeMember) { m.dialError, m.silentOnHost = broken, true },
+		},
 		"so is a missing client certificate": {
 			given: func(m *fakeMember) { delete(m.snapshot.Files, ClientPath); m.silentOnHost = true },
 		},

@@ -6,10 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -57,34 +60,53 @@ func (v View) Authority() pki.Pair { return pki.Pair{Cert: v.CA, Key: v.CAKey.Re
 
 // Probe reads, on a member, all that Read and BackUpNow need.
 func (r Ref) Probe() host.Probe {
-	return host.ProbeFiles(host.RoleEtcd.MarkerPath(), CAPath, CAKeyPath) +
-		query("etcd store", r.ClientPort, "get", "--prefix", KeyPrefix) +
-		query("etcd registry", r.ClientPort, "get", "--keys-only", namespaceKey)
+	return host.ProbeFiles(host.RoleEtcd.MarkerPath(), CAPath, CAKeyPath, ClientPath, ClientKeyPath)
 }
 
 // Read returns the view of the first member that belongs to this cluster and has quorum.
 // The snapshots must hold the members' answers to Probe.
-func (r Ref) Read(_ context.Context, _ *host.Connector, snapshots host.Snapshots) View {
-	for _, member := range r.Members {
-		snapshot := snapshots.Of(member)
-		own, answered := decode[entries](snapshot.Answers["etcd store"])
-		namespace, complete := decode[entries](snapshot.Answers["etcd registry"])
-		ca, key := snapshot.Files[CAPath].Content, snapshot.Files[CAKeyPath]
-		if !r.isMember(snapshot) || !answered || !complete || !pki.KeyMatches(ca, key.Content) {
-			continue
+func (r Ref) Read(ctx context.Context, connector *host.Connector, snapshots host.Snapshots) View {
+	views, errs := make([]View, len(r.Members)), make([]error, len(r.Members))
+	// All are asked at once, so that the waits for hung members do not add up.
+	converge.ForEach(connector.Parallel, r.Members, func(i int, member host.Spec) {
+		errs[i] = errNoAnswer
+		if snapshot := snapshots.Of(member); r.isMember(snapshot) {
+			views[i], errs[i] = NewClient(connector.Host(member), r.ClientPort).view(ctx, snapshot)
+			views[i].Via = member
 		}
-		return View{
-			Via: member, CA: ca, CAKey: key,
-			Record: findRecord(own.Kvs), Secrets: findSecrets(own.Kvs), HasKubernetes: len(namespace.Kvs) > 0,
-		}
+	})
+	if i := slices.Index(errs, nil); i >= 0 {
+		return views[i]
+	}
+	if err := unknownCause(errs...); err != nil {
+		return View{Problem: fmt.Sprintf("the etcd cluster %q cannot be read: %s", r.Name, host.FirstLine(err.Error()))}
 	}
 	return View{Problem: fmt.Sprintf("no member of the etcd cluster %q answers with a quorum", r.Name)}
 }
 
-// View is Read for a caller that has no connector at hand.
-//
-// Deprecated: call Read. This method goes when etcd is read through its own client, which needs the connector.
-func (r Ref) View(snapshots host.Snapshots) View { return r.Read(context.Background(), nil, snapshots) }
+// view reads through this member. One without the CA's key is passed over, since a View must have that.
+func (c Client) view(ctx context.Context, snapshot host.Snapshot) (View, error) {
+	view := View{CA: snapshot.Files[CAPath].Content, CAKey: snapshot.Files[CAKeyPath]}
+	if !pki.KeyMatches(view.CA, view.CAKey.Content) {
+		return View{}, errNoAnswer
+	}
+	c.observed = &snapshot
+	err := c.read(ctx, []string{"get", RecordKey}, func(ctx context.Context, etcd api) error {
+		own, err := etcd.Get(ctx, KeyPrefix, clientv3.WithPrefix())
+		if err != nil {
+			return err
+		}
+		namespace, err := etcd.Get(ctx, namespaceKey, clientv3.WithKeysOnly())
+		if err != nil {
+			return err
+		}
+		view.Record = findRecord(own.Kvs)
+		view.Secrets = findSecrets(own.Kvs)
+		view.HasKubernetes = len(namespace.Kvs) > 0
+		return nil
+	})
+	return view, err
+}
 
 // isMember reports whether the host's marker names this cluster.
 func (r Ref) isMember(snapshot host.Snapshot) bool {
