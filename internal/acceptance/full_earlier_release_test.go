@@ -87,13 +87,10 @@ grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)'`
 	running := func() string { return on(t, "h1", pods) + on(t, "h2", pods) + on(t, "h3", pods) }
 	before := running()
 	w.env = nil
-	drift := w.drift(t)
-	t.Log(drift)
-	for _, line := range drift {
-		if !strings.HasPrefix(line, "karmada-system/karmada: ") {
-			t.Errorf("drift outside the hub: %s", line)
-		}
-	}
+	w.expectDrift(t,
+		"Secret karmada-system/karmada-tunnel-revoked: …",
+		"certificate karmada-proxy-server: …",
+		"karmada-system/karmada-aggregated-apiserver: …")
 	w.repair(t)
 	// An empty plan runs nothing, so this makes each resource converge.
 	w.change(t, config(`timeouts { update = "1h" }`))

@@ -137,14 +137,37 @@ func (o Options) perform(ctx context.Context, step Step) error {
 		ctx, cancel = context.WithTimeout(detached, disruptionLimit)
 		defer cancel()
 	}
+	ctx = context.WithValue(ctx, substepKey{}, substepReporter{o, step.Subject})
+	if err := o.runAndReport(ctx, step); err != nil {
+		return &StepError{Step: step, Err: err}
+	}
+	return nil
+}
+
+func (o Options) runAndReport(ctx context.Context, step Step) error {
 	o.report(step, "started")
 	began := time.Now()
 	if err := step.Do(ctx); err != nil {
 		o.report(step, "failed")
-		return &StepError{Step: step, Err: err}
+		return err
 	}
 	o.report(step, fmt.Sprintf("done in %.1fs", time.Since(began).Seconds()))
 	return nil
+}
+
+// substepKey is the key under which a step's context holds its substepReporter.
+type substepKey struct{}
+
+type substepReporter struct {
+	options Options
+	subject string
+}
+
+// Substep runs a part of the current step, and gives it lines of its own in the progress log.
+// It is for a change that a step decides on only as it runs, such as a restart after a wait has not helped.
+func Substep(ctx context.Context, name string, do func(context.Context) error) error {
+	reporter, _ := ctx.Value(substepKey{}).(substepReporter) // Outside a step, nothing is reported.
+	return reporter.options.runAndReport(ctx, Step{Subject: reporter.subject, Name: name, Do: do})
 }
 
 // callerKey is the key under which a disruptive step's context holds the apply's own.

@@ -65,9 +65,9 @@ func TestAMemberIsInstalledUpgradedAndRemovedInOrder(t *testing.T) {
 	})
 }
 
-func TestASilentWardenIsRestarted(t *testing.T) {
+func TestASilentWardenIsDriftWithOneStep(t *testing.T) {
 	system := New(access.Scope{Intent: access.Repair}, nil, Spec{Name: "edge"})
 	plan := planHeartbeat(input{system, Observed{noHeartbeat: errors.New("silent")}})
 	assert.DeepEqual(t, kubetest.FindingKinds(plan), []converge.FindingKind{FindingNoHeartbeat})
-	assert.DeepEqual(t, plan.StepNames(), []string{"edge: restart warden"})
+	assert.DeepEqual(t, plan.StepNames(), []string{"edge: wait for a heartbeat"})
 }

@@ -17,7 +17,7 @@ const StepRemedy converge.StepKind = "try-remedies"
 // shortWait is how long a repair waits before its first remedy. Its earlier steps may just have removed the cause.
 const shortWait = 20 * time.Second
 
-// Remedy is one thing to try. Its name is that of a step.
+// Remedy is one thing to try. Its name is shown in the progress log.
 type Remedy struct {
 	Name string
 	Do   func(context.Context) error
@@ -38,14 +38,12 @@ type Ladder struct {
 }
 
 // Step is the one step that climbs the ladder, for a cause that has been observed.
-// After a create or an edit it first waits in full, and has the name given.
-// In a repair it is named for its first remedy.
+// After a create or an edit it waits in full before the first remedy, and in a repair only briefly.
 func (l Ladder) Step(subject access.Subject, intent access.Intent, name string, cause error) converge.Step {
-	remedies := l.Remedies(cause)
-	if intent.IsChange() || len(remedies) == 0 {
+	if intent.IsChange() || len(l.Remedies(cause)) == 0 {
 		return subject.Step(StepRemedy, name, l.Climb)
 	}
-	return subject.Step(StepRemedy, remedies[0].Name, func(ctx context.Context) error {
+	return subject.Step(StepRemedy, name, func(ctx context.Context) error {
 		return l.climbFrom(ctx, converge.Await(ctx, min(shortWait, l.Limit), l.Check))
 	})
 }
@@ -67,7 +65,7 @@ func (l Ladder) climbFrom(ctx context.Context, cause error) error {
 			return fmt.Errorf("%w%s", cause, l.Explain(ctx))
 		}
 		tried[remedies[i].Name] = true
-		if err := remedies[i].Do(ctx); err != nil {
+		if err := converge.Substep(ctx, remedies[i].Name, remedies[i].Do); err != nil {
 			return fmt.Errorf("%s: %w", remedies[i].Name, err)
 		}
 		if err := l.awaitPods(ctx); err != nil {

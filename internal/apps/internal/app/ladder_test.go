@@ -35,10 +35,10 @@ func TestALadderStopsAtTheRemedyThatHelps(t *testing.T) {
 			Explain: func(context.Context) string { return ", and why" },
 			Limit:   time.Millisecond,
 		}
-		for intent, name := range map[access.Intent]string{access.Create: "wait", access.Repair: "a"} {
+		for _, intent := range []access.Intent{access.Create, access.Repair} {
 			tried = nil
 			step := ladder.Step(access.Subject{}, intent, "wait", errors.New("broken"))
-			assert.Equal(t, step.Name, name)
+			assert.Equal(t, step.Name, "wait")
 			if err := step.Do(t.Context()); cure == "none" {
 				assert.ErrorContains(t, err, "broken, and why")
 			} else {

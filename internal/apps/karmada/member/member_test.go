@@ -103,8 +103,9 @@ func TestABrokenPathIsOneStep(t *testing.T) {
 		findings []converge.FindingKind
 		step     string
 	}{
-		"a repair names its first remedy": {
-			access.Repair, apply.ObservedGroup{}, []converge.FindingKind{FindingBrokenPath}, "restart karmada-agent",
+		"a repair tries the remedies": {
+			access.Repair, apply.ObservedGroup{}, []converge.FindingKind{FindingBrokenPath},
+			"reach it through the proxy",
 		},
 		"a create waits first": {
 			access.Create, apply.ObservedGroup{}, []converge.FindingKind{FindingBrokenPath},
@@ -121,7 +122,9 @@ func TestABrokenPathIsOneStep(t *testing.T) {
 			// A member in pull mode has no proxy-agent.
 			broken := &hop{text: "broken", remedies: []remedy{restartProxyAgent, restartAgent, newToken}}
 			seen := Observed{member: session, hub: session, accounts: c.accounts, pathObserved: true, broken: broken}
-			plan := New(access.Scope{Intent: c.intent}, access.Scope{}, Spec{Mode: Pull}).Compare(seen)
+			member := New(access.Scope{Intent: c.intent}, access.Scope{}, Spec{Mode: Pull})
+			assert.Equal(t, member.ladder(seen).Remedies(broken)[0].Name, "restart karmada-agent")
+			plan := member.Compare(seen)
 			assert.DeepEqual(t, kubetest.FindingKinds(plan), c.findings)
 			assert.DeepEqual(t, plan.StepNames(), []string{": " + c.step})
 		})
