@@ -54,8 +54,10 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 			drift: lines{editedAPIServer("h2")}, steps: lines{"h2: restart kube-apiserver"},
 		},
 		{
-			name:   "a manifest that is no pod is named",
-			change: func(s *scene) { put(s.host("h2"), host.File{Path: kubeadm.Scheduler.ManifestPath(), Content: "{"}) },
+			name: "a manifest that is no pod is named",
+			change: func(s *scene) {
+				put(s.host("h2"), host.File{Path: kubeadm.Scheduler.ManifestPath(), Content: "{"})
+			},
 			drift: lines{
 				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is not a pod",
 			},
@@ -185,8 +187,10 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 			steps: lines{"h2: install programs and settings"},
 		},
 		{
-			name:   "a kill between a renewal and its restart is noticed",
-			change: func(s *scene) { s.editFile("h2", kubeadm.KubeconfigPath("scheduler"), "kind: Config", "kind:  Config") },
+			name: "a kill between a renewal and its restart is noticed",
+			change: func(s *scene) {
+				s.editFile("h2", kubeadm.KubeconfigPath("scheduler"), "kind: Config", "kind:  Config")
+			},
 			drift: lines{
 				"h2: kube-scheduler was started with other certificates; want it restarted",
 			},

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -44,10 +45,12 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 			steps: lines{"h4: start the node's services"},
 		},
 		{
-			name:   "a disabled kubelet is enabled without a restart",
-			change: func(s *scene) { s.editUnit("h4", cluster.KubeletUnit, func(u *host.Unit) { u.FileState = "disabled" }) },
-			drift:  lines{"h4: kubelet is disabled; want it enabled"},
-			steps:  lines{configureH4},
+			name: "a disabled kubelet is enabled without a restart",
+			change: func(s *scene) {
+				s.editUnit("h4", cluster.KubeletUnit, func(u *host.Unit) { u.FileState = "disabled" })
+			},
+			drift: lines{"h4: kubelet is disabled; want it enabled"},
+			steps: lines{configureH4},
 		},
 		{
 			name: "a disabled containerd is enabled without a restart",
@@ -185,7 +188,7 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 		},
 		{
 			name:   "a changed label is set back",
-			change: func(s *scene) { s.node("h4").Labels[node.PoolLabel] = "mine" },
+			change: func(s *scene) { s.node("h4").Labels[nodepool.PoolLabel] = "mine" },
 			drift: lines{
 				`h4: label slipway/pool is "mine", want "workers"`,
 			},
@@ -195,7 +198,7 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 			name: "a label that we no longer declare goes",
 			change: func(s *scene) {
 				s.node("h4").Labels["tier"] = "web"
-				s.node("h4").Annotations[node.LabelsAnnotation] = node.PoolLabel + " tier"
+				s.node("h4").Annotations[node.LabelsAnnotation] = nodepool.PoolLabel + " tier"
 			},
 			drift: lines{"h4: label tier is set, want it unset"}, steps: lines{"h4: set labels and taints"},
 		},

@@ -94,9 +94,11 @@ func TestControlPlaneRemovesNodes(t *testing.T) {
 			refusals: lines{"h3: holds the data of the local volumes data"},
 		},
 		{
-			name:   "a destroy drains nothing, and lets etcd go last",
-			change: func(s *scene) { s.servers.Hosts, s.Nodes, s.API = nil, nil, cluster.Connection{Problem: "unasked"} },
-			steps:  lines{cleanup("h1") + "; " + cleanup("h2") + "; " + cleanup("h3"), "prod: release etcd"},
+			name: "a destroy drains nothing, and lets etcd go last",
+			change: func(s *scene) {
+				s.servers.Hosts, s.Nodes, s.API = nil, nil, cluster.Connection{Problem: "unasked"}
+			},
+			steps: lines{cleanup("h1") + "; " + cleanup("h2") + "; " + cleanup("h3"), "prod: release etcd"},
 		},
 	})
 

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -171,7 +172,7 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 			change: func(s *scene) {
 				s.maintain("h4")
 				setReady(s.node("h4"), false)
-				delete(s.node("h4").Labels, node.PoolLabel)
+				delete(s.node("h4").Labels, nodepool.PoolLabel)
 			},
 			warnings: lines{"h4: is in maintenance*"},
 		},
@@ -436,8 +437,10 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 	})
 	checkPool(t, []example{
 		{
-			name:   "so is a setting in the kubelet's kubeconfig",
-			change: func(s *scene) { s.editFile("h4", cluster.KubeletKubeconfigPath, "client-key: ", "client-key: hunter2") },
+			name: "so is a setting in the kubelet's kubeconfig",
+			change: func(s *scene) {
+				s.editFile("h4", cluster.KubeletKubeconfigPath, "client-key: ", "client-key: hunter2")
+			},
 			drift: lines{
 				"h4: /etc/kubernetes/kubelet.conf: users[kubelet].user.client-key" + hidden,
 			},

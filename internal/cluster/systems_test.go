@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -35,7 +35,8 @@ func TestOtherSystems(t *testing.T) {
 		"Ubuntu 20.04": asSystem("5.4.0-200-generic", "apt-get"),
 		"Ubuntu 22.04": asSystem("5.15.0-125-generic", "apt-get"),
 		"Ubuntu 24.04": asSystem("6.8.0-48-generic", "apt-get"),
-		"RHEL 8":       asSystem("4.18.0-553.el8_10.x86_64", "dnf"), "RHEL 9": asSystem("5.14.0-503.el9_5.aarch64", "dnf"),
+		"RHEL 8":       asSystem("4.18.0-553.el8_10.x86_64", "dnf"),
+		"RHEL 9":       asSystem("5.14.0-503.el9_5.aarch64", "dnf"),
 	} {
 		examples = append(examples, example{name: name + " is installed", change: newWorker(facts), steps: steps})
 	}
@@ -76,11 +77,11 @@ func TestOtherSystems(t *testing.T) {
 }
 
 func TestGoldenFilesOfOtherSystems(t *testing.T) {
-	site := node.ImageSources{
+	site := imagesource.Sources{
 		Proxy:   "http://proxy.example.com:3128",
 		NoProxy: lines{".example.com"},
 		Images:  []artifact.Image{{}},
-		Registries: []node.Registry{
+		Registries: []imagesource.Registry{
 			{
 				Host:     "docker.io",
 				Mirrors:  lines{"https://harbor.example.com/v2/hub"},

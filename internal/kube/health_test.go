@@ -44,7 +44,9 @@ func TestJudge(t *testing.T) {
 		{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}},
 	}
 	terminating, evicted, finished := crashing, crashing, crashing
-	terminating.DeletionTimestamp, evicted.Status.Phase, finished.Status.Phase = &metav1.Time{}, corev1.PodFailed, corev1.PodSucceeded
+	terminating.DeletionTimestamp = &metav1.Time{}
+	evicted.Status.Phase = corev1.PodFailed
+	finished.Status.Phase = corev1.PodSucceeded
 
 	type nodes = []corev1.Node
 	type pods = []corev1.Pod
@@ -54,14 +56,21 @@ func TestJudge(t *testing.T) {
 		pods            pods
 		want            []string
 	}{
-		{"a healthy cluster has no problem", "1.22.4", nodes{readyNode("h4", "v1.22.4")}, pods{readyPod("kube-apiserver", "h1", "v1.22.4")}, nil},
-		{"a vendor's suffix and a newer patch are no skew", "1.22.4", nodes{readyNode("h4", "v1.22.9-eks-1a2b")}, nil, nil},
+		{
+			"a healthy cluster has no problem",
+			"1.22.4", nodes{readyNode("h4", "v1.22.4")}, pods{readyPod("kube-apiserver", "h1", "v1.22.4")}, nil,
+		},
+		{
+			"a vendor's suffix and a newer patch are no skew",
+			"1.22.4", nodes{readyNode("h4", "v1.22.9-eks-1a2b")}, nil, nil,
+		},
 		{
 			"a newer kubelet is a problem though it is Ready", "1.22.4", nodes{readyNode("h4", "v1.23.6")}, nil,
 			[]string{"h4: kubelet is v1.23.6, newer than kube-apiserver v1.22.4"},
 		},
 		{
-			"the oldest API server counts, whichever answers", "1.23.6", nodes{readyNode("h4", "v1.23.6")}, pods{readyPod("kube-apiserver", "h2", "v1.22.4")},
+			"the oldest API server counts, whichever answers", "1.23.6",
+			nodes{readyNode("h4", "v1.23.6")}, pods{readyPod("kube-apiserver", "h2", "v1.22.4")},
 			[]string{"h4: kubelet is v1.23.6, newer than kube-apiserver v1.22.4"},
 		},
 		{
@@ -69,10 +78,14 @@ func TestJudge(t *testing.T) {
 			[]string{"h4: kube-proxy is v1.23.6, newer than kube-apiserver v1.22.4"},
 		},
 		{
-			"a reason holds no running time, which would differ on each read", "1.22.4", nodes{notReadyNode("PLEG is not healthy: pleg was last seen active 3m2s ago")}, nil,
+			"a reason holds no running time, which would differ on each read", "1.22.4",
+			nodes{notReadyNode("PLEG is not healthy: pleg was last seen active 3m2s ago")}, nil,
 			[]string{"h4: is NotReady: PLEG is not healthy"},
 		},
-		{"a crashing pod is named", "1.22.4", nil, pods{crashing}, []string{"pod kube-system/coredns-h4: CrashLoopBackOff"}},
+		{
+			"a crashing pod is named",
+			"1.22.4", nil, pods{crashing}, []string{"pod kube-system/coredns-h4: CrashLoopBackOff"},
+		},
 		{"pods that have ended or are leaving are not", "1.22.4", nil, pods{terminating, evicted, finished}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -51,9 +51,15 @@ func TestLocalVolumes(t *testing.T) {
 	}{
 		{"a local volume on the node is held", pinnedVolume(local, corev1.LabelHostname, in, "h4"), true},
 		{"so is one pinned by another of its labels", pinnedVolume(local, "disk", in, "a7"), true},
-		{"so is a CSI volume pinned by the driver's own key", pinnedVolume(csi, "topology.topolvm.io/node", in, "h4"), true},
+		{
+			"so is a CSI volume pinned by the driver's own key",
+			pinnedVolume(csi, "topology.topolvm.io/node", in, "h4"), true,
+		},
 		{"a volume on another node is not", pinnedVolume(local, corev1.LabelHostname, in, "h5"), false},
-		{"nor one that avoids the node", pinnedVolume(local, corev1.LabelHostname, corev1.NodeSelectorOpNotIn, "h4"), false},
+		{
+			"nor one that avoids the node",
+			pinnedVolume(local, corev1.LabelHostname, corev1.NodeSelectorOpNotIn, "h4"), false,
+		},
 		{"nor a network disk in its zone", pinnedVolume(csi, corev1.LabelTopologyZone, in, "east"), false},
 		{"nor one that nobody has claimed", unclaimed, false},
 		{"nor one with no affinity", anywhere, false},

@@ -123,8 +123,8 @@ func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.U
 
 // Amend lays a JSON merge patch over an object. One that is missing is no error.
 func (c *Client) Amend(ctx context.Context, catalog Catalog, object *unstructured.Unstructured, patch string) error {
-	_, err := c.Collection(catalog, object).
-		Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: FieldManager})
+	options := metav1.PatchOptions{FieldManager: FieldManager}
+	_, err := c.Collection(catalog, object).Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), options)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -129,12 +129,14 @@ func drainBlock() schema.SingleNestedBlock {
 			),
 			"skip": schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
 			"delete_unmanaged_pods": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. Default: `false`, which refuses it.",
+				Optional: true,
+				MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. " +
+					"Default: `false`, which refuses it.",
 			},
 			"abandon_local_volumes": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Let a node go that holds a local volume. The data stays on its disk, out of the cluster's reach.",
+				Optional: true,
+				MarkdownDescription: "Let a node go that holds a local volume. " +
+					"The data stays on its disk, out of the cluster's reach.",
 			},
 		},
 	}

@@ -51,8 +51,8 @@ func (m poolModel) Describe() adapter.Description {
 					check.Version(compat.CheckKubernetes),
 				),
 				"labels": stringMap(
-					"Labels of every node, besides `"+node.PoolLabel+"`. Other people's labels are left alone.",
-					node.CheckLabelKey,
+					"Labels of every node, besides `"+nodepool.PoolLabel+"`. Other people's labels are left alone.",
+					nodepool.CheckLabelKey,
 					check.KubernetesRule(validation.IsValidLabelValue),
 				),
 				"taints": schema.ListAttribute{
@@ -63,7 +63,7 @@ func (m poolModel) Describe() adapter.Description {
 					Validators: []validator.List{
 						listvalidator.NoNullValues(),
 						listvalidator.ValueStringsAre(check.String(func(text string) error {
-							_, err := node.ParseTaint(text)
+							_, err := nodepool.ParseTaint(text)
 							return err
 						})),
 					},
@@ -93,7 +93,7 @@ func (m poolModel) spec() node.Spec {
 		Drain:      m.Drain.spec(m.MaxUnavailable),
 	}
 	for _, text := range m.Taints {
-		if taint, err := node.ParseTaint(text); err == nil {
+		if taint, err := nodepool.ParseTaint(text); err == nil {
 			spec.Taints = append(spec.Taints, taint)
 		}
 	}

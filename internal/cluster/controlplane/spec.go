@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
@@ -20,7 +21,7 @@ type Spec struct {
 	Etcd    store.Ref
 	Kubelet node.Kubelet
 	Drain   node.Drain
-	Sources node.ImageSources
+	Sources imagesource.Sources
 	// Upgrading is set when the plan showed a new minor version.
 	Upgrading      bool
 	AllowWorkloads bool

@@ -56,7 +56,7 @@ type Difference struct {
 func Diff(spec Spec, o Observed) Difference {
 	d := Difference{
 		Basics:          compareBasics(o),
-		Leftovers:       spec.Sources.compareLeftovers(o.Snapshot),
+		Leftovers:       spec.Sources.CompareLeftovers(o.Snapshot),
 		Base:            compareBase(spec, o),
 		Containerd:      o.startIfForeign(spec.containerd(o.Spec, o.Facts).Compare(o.Snapshot)),
 		RunningKubelet:  spec.runningKubelet(o),

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/settingscheck"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -63,7 +64,7 @@ func (s Spec) probe() host.Probe {
 		host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath, s.cni().Footprint.ConfigPath,
 		kubeadm.AdminKubeconfigPath, networkManagerPath, UnprovedPath,
 	)
-	probe += sourcesProbe + s.offlineProbe()
+	probe += imagesource.Probe + s.offlineProbe()
 	dirs := []string{
 		cluster.KubeletDir, cluster.ContainerdDir, cluster.ManifestDir, cluster.PKIDir, cluster.CNIConfigDir,
 	}

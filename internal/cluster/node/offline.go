@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -26,23 +27,12 @@ func (s Spec) offlineProbe() host.Probe {
 		return ""
 	}
 	packages := host.Script(host.Render(templates, "packages.sh", s.packagedCommands()))
-	return host.ProbeScript("images", listPinnedImages) + host.ProbeScript("packages", packages)
+	images := host.ProbeScript(imagesource.ImagesAnswer, listPinnedImages)
+	return images + host.ProbeScript("packages", packages)
 }
 
 // ImagesKnown reports whether the node's containerd has listed the images that it was given.
-func (o Observed) ImagesKnown() bool { return o.Answers["images"].OK }
-
-// MissingImages lists the folder's images that the host has not been given.
-func (r ImageSources) MissingImages(snapshot host.Snapshot) []artifact.Image {
-	return r.imagesBut(snapshot.Facts.Arch(), snapshot.Answers["images"].Output)
-}
-
-// imagesBut lists the folder's images for an architecture, but for those that the text names.
-func (r ImageSources) imagesBut(arch artifact.Arch, loaded string) []artifact.Image {
-	return slices.DeleteFunc(slices.Clone(r.Images), func(image artifact.Image) bool {
-		return image.Arch != arch || slices.Contains(strings.Fields(loaded), image.Name)
-	})
-}
+func (o Observed) ImagesKnown() bool { return o.Answers[imagesource.ImagesAnswer].OK }
 
 // checkOffline names the packages and images that a new host needs and cannot get from the folder.
 func (n *Node) checkOffline(plan *converge.Plan) {
@@ -56,7 +46,7 @@ func (n *Node) checkOffline(plan *converge.Plan) {
 	if len(spec.Sources.Images) == 0 {
 		return
 	}
-	held := spec.Sources.imagesBut(n.Facts.Arch(), "")
+	held := spec.Sources.ImagesBut(n.Facts.Arch(), "")
 	for _, name := range spec.Images() {
 		// This is only a warning, since the node may have a registry as well.
 		if !slices.ContainsFunc(held, func(image artifact.Image) bool { return image.Name == name }) {
@@ -72,7 +62,7 @@ func (n *Node) loadImages(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, image := range n.group.Spec.Sources.imagesBut(n.Facts.Arch(), loaded) {
+	for _, image := range n.group.Spec.Sources.ImagesBut(n.Facts.Arch(), loaded) {
 		if err := n.loadImage(ctx, image); err != nil {
 			return err
 		}

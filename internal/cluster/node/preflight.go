@@ -69,7 +69,7 @@ func (n *Node) checkNewHost(plan *converge.Plan, requirements inventory.Requirem
 		plan.Drift(n.Name, "has no Kubernetes on it; want it installed")
 	}
 	spec := n.group.Spec
-	registries := host.Service{Files: spec.Sources.registryFiles()}
+	registries := host.Service{Files: spec.Sources.RegistryFiles()}
 	services := []host.Service{registries, spec.containerd(n.Spec, n.Facts), spec.kubelet(n.Spec, n.Snapshot)}
 	for _, service := range services {
 		plan.Report(n.WarnOfReplacedFiles(service.Foreign(n.Snapshot))...)

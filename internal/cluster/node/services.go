@@ -2,11 +2,13 @@ package node
 
 import (
 	"embed"
+	"slices"
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -64,7 +66,7 @@ func (s Spec) base(snapshot host.Snapshot) host.Service {
 }
 
 func (s Spec) baseFiles(facts host.Facts) []host.File {
-	files := s.Sources.registryFiles()
+	files := s.Sources.RegistryFiles()
 	if facts.NetworkManager {
 		// NetworkManager would otherwise take the bridge's address and routes away.
 		devices := "interface-name:" + strings.Join(s.cni().Footprint.Interfaces, ";interface-name:")
@@ -120,7 +122,7 @@ func (s Spec) containerd(h host.Spec, facts host.Facts) host.Service {
 		Split:            s.Components.Containerd.Major >= 2,
 		RestrictOOMScore: !facts.MayLowerOOMScore,
 		Sync:             !facts.Container,
-		Logins:           s.Sources.logins(),
+		Logins:           s.Sources.Logins(),
 	}
 	config := host.File{
 		Path: "/etc/containerd/config.toml", Mode: host.Public, Parse: configdiff.Lines,
@@ -190,4 +192,38 @@ func (s Spec) missingPackages(facts host.Facts) []string {
 		}
 	}
 	return missing
+}
+
+// proxyVariables keep the cluster's own traffic off the proxy.
+// They name no other node, so that adding one changes nothing here.
+func (s Spec) proxyVariables(h host.Spec, facts host.Facts) []string {
+	if s.Sources.Proxy == "" {
+		return nil
+	}
+	direct := []string{
+		"localhost", "127.0.0.1", facts.Network(h.InternalAddress),
+		s.Cluster.PodCIDR.String(), s.Cluster.ServiceCIDR.String(), ".svc", "." + s.Cluster.DNSDomain,
+	}
+	return []string{
+		"http_proxy=" + s.Sources.Proxy,
+		"https_proxy=" + s.Sources.Proxy,
+		"no_proxy=" + strings.Join(slices.Concat(direct, s.Cluster.EndpointHost(), s.Sources.NoProxy), ","),
+	}
+}
+
+// proxyFiles holds containerd's environment file, if there is a proxy.
+func (s Spec) proxyFiles(h host.Spec, facts host.Facts) []host.File {
+	if s.Sources.Proxy == "" {
+		return nil
+	}
+	text := cluster.Banner
+	for _, variable := range s.proxyVariables(h, facts) {
+		name, value, _ := strings.Cut(variable, "=")
+		// Go prefers the upper-case names, so lower-case ones would lose to those of an older drop-in.
+		text += host.Assignment(strings.ToUpper(name), value)
+	}
+	shown := configdiff.Named("NO_PROXY")
+	return []host.File{{
+		Path: imagesource.ProxyPath, Content: text, Mode: host.Private, Parse: configdiff.Lines, Shown: shown,
+	}}
 }

@@ -28,7 +28,7 @@ func New(connector *host.Connector, declared inventory.Inventory, spec node.Spec
 	declared.Role = host.RoleKubelet
 	declared.Kind = Kind
 	declared.Parent = spec.Cluster.ID
-	labels := map[string]string{node.PoolLabel: declared.Name}
+	labels := map[string]string{PoolLabel: declared.Name}
 	maps.Copy(labels, spec.Labels)
 	spec.Labels = labels
 	return &Pool{connector: connector, declared: declared, spec: spec}

@@ -38,7 +38,8 @@ func TestAChangeIsTakenBack(t *testing.T) {
 		restored, script := Spec{}.lastGoodScript(snapshot, kubeadm.Components, "again")
 		assert.DeepEqual(t, restored, []kubeadm.Component{kubeadm.APIServer, kubeadm.Scheduler})
 		const dir = cluster.FilesDir
-		for _, want := range []string{"Node,RBAC", "put " + dir + "/audit.yaml 600 good", "rm -f " + dir + "/new.yaml"} {
+		wanted := []string{"Node,RBAC", "put " + dir + "/audit.yaml 600 good", "rm -f " + dir + "/new.yaml"}
+		for _, want := range wanted {
 			assert.Check(t, strings.Contains(string(script), want), "the script lacks %q:\n%s", want, script)
 		}
 	})

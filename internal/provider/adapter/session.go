@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -24,7 +24,7 @@ type Session struct {
 	Artifacts                        *artifact.Store
 	Charts                           *chart.Library
 	AbandonedHosts, AbandonedMembers []string
-	ImageSources                     node.ImageSources
+	ImageSources                     imagesource.Sources
 	ProgressLog                      string
 
 	// rollouts holds a *rollout for each cluster ID.

@@ -17,7 +17,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
-	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -97,8 +97,8 @@ func checkProxy(text string) error {
 }
 
 // reach checks its settings here, since they may come from the environment.
-func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Store) node.ImageSources {
-	reach := node.ImageSources{
+func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Store) imagesource.Sources {
+	reach := imagesource.Sources{
 		Proxy:   e.text(config.Proxy.URL, "HTTP_PROXY_URL"),
 		NoProxy: e.list(config.Proxy.NoProxy, "HTTP_PROXY_NO_PROXY"),
 	}
@@ -113,7 +113,7 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 	for _, entry := range reach.NoProxy {
 		refuseIf(path.Root("http_proxy").AtName("no_proxy"), checkNoProxy(entry))
 	}
-	registries := map[string]node.Registry{}
+	registries := map[string]imagesource.Registry{}
 	blocks := config.Registries
 	if len(blocks) == 0 && e.text("", "REGISTRY_HOST") != "" {
 		blocks = []registryModel{{}}
@@ -141,7 +141,7 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 	}
 	for upstream, mirror := range zone.Registries {
 		if _, declared := registries[upstream]; !declared {
-			registries[upstream] = node.Registry{Host: upstream, Mirrors: []string{"https://" + mirror}}
+			registries[upstream] = imagesource.Registry{Host: upstream, Mirrors: []string{"https://" + mirror}}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(registries)) {
@@ -153,8 +153,8 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 	return reach
 }
 
-func (e environment) registry(m registryModel) (node.Registry, error) {
-	registry := node.Registry{
+func (e environment) registry(m registryModel) (imagesource.Registry, error) {
+	registry := imagesource.Registry{
 		Host:     e.text(m.Host, "HOST"),
 		Mirrors:  e.list(m.Mirrors, "MIRRORS"),
 		Username: e.text(m.Username, "USERNAME"),

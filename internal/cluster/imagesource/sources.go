@@ -1,4 +1,5 @@
-package node
+// Package imagesource says where nodes get images and packages: registries, a proxy, or an offline folder.
+package imagesource
 
 import (
 	"encoding/base64"
@@ -17,13 +18,17 @@ import (
 
 const (
 	registriesDir = "/etc/containerd/certs.d"
-	proxyPath     = "/etc/slipway/proxy.env"
+	// ProxyPath is containerd's environment file, where there is a proxy.
+	ProxyPath = "/etc/slipway/proxy.env"
 
-	sourcesProbe host.Probe = "files " + proxyPath + " " + registriesDir + "/*/hosts.toml\n"
+	// ImagesAnswer names the answer in which a host lists the images that it was given.
+	ImagesAnswer = "images"
+	// Probe reads what CompareLeftovers needs.
+	Probe host.Probe = "files " + ProxyPath + " " + registriesDir + "/*/hosts.toml\n"
 )
 
-// ImageSources say how nodes get images and packages. They come from the provider's settings, and hold credentials.
-type ImageSources struct {
+// Sources say how nodes get images and packages. They come from the provider's settings, and hold credentials.
+type Sources struct {
 	Registries []Registry
 	// Proxy is a URL, or empty.
 	Proxy   string
@@ -84,8 +89,8 @@ func (r Registry) FirstHost() string {
 	return first.Host
 }
 
-// logins are filed by the host that is asked, so that a mirror's password never goes to the registry behind it.
-func (r ImageSources) logins() map[string]string {
+// Logins are filed by the host that is asked, so that a mirror's password never goes to the registry behind it.
+func (r Sources) Logins() map[string]string {
 	logins := map[string]string{}
 	for _, registry := range r.Registries {
 		if registry.Username != "" {
@@ -96,49 +101,18 @@ func (r ImageSources) logins() map[string]string {
 	return logins
 }
 
-func (r ImageSources) registryFiles() (files []host.File) {
+// RegistryFiles are containerd's settings for each registry.
+func (r Sources) RegistryFiles() (files []host.File) {
 	for _, registry := range r.Registries {
 		files = append(files, registry.files()...)
 	}
 	return files
 }
 
-// proxyVariables keep the cluster's own traffic off the proxy.
-// They name no other node, so that adding one changes nothing here.
-func (s Spec) proxyVariables(h host.Spec, facts host.Facts) []string {
-	if s.Sources.Proxy == "" {
-		return nil
-	}
-	direct := []string{
-		"localhost", "127.0.0.1", facts.Network(h.InternalAddress),
-		s.Cluster.PodCIDR.String(), s.Cluster.ServiceCIDR.String(), ".svc", "." + s.Cluster.DNSDomain,
-	}
-	return []string{
-		"http_proxy=" + s.Sources.Proxy,
-		"https_proxy=" + s.Sources.Proxy,
-		"no_proxy=" + strings.Join(slices.Concat(direct, s.Cluster.EndpointHost(), s.Sources.NoProxy), ","),
-	}
-}
-
-// proxyFiles holds containerd's environment file, if there is a proxy.
-func (s Spec) proxyFiles(h host.Spec, facts host.Facts) []host.File {
-	if s.Sources.Proxy == "" {
-		return nil
-	}
-	text := cluster.Banner
-	for _, variable := range s.proxyVariables(h, facts) {
-		name, value, _ := strings.Cut(variable, "=")
-		// Go prefers the upper-case names, so lower-case ones would lose to those of an older drop-in.
-		text += host.Assignment(strings.ToUpper(name), value)
-	}
-	shown := configdiff.Named("NO_PROXY")
-	return []host.File{{Path: proxyPath, Content: text, Mode: host.Private, Parse: configdiff.Lines, Shown: shown}}
-}
-
-// compareLeftovers finds our files for a registry or a proxy that is not declared. People's own are left alone.
-func (r ImageSources) compareLeftovers(snapshot host.Snapshot) host.Repair {
+// CompareLeftovers finds our files for a registry or a proxy that is not declared. People's own are left alone.
+func (r Sources) CompareLeftovers(snapshot host.Snapshot) host.Repair {
 	var repair host.Repair
-	wanted := r.registryFiles()
+	wanted := r.RegistryFiles()
 	for _, name := range slices.Sorted(maps.Keys(snapshot.Files)) {
 		ours := strings.HasPrefix(snapshot.Files[name].Content, cluster.Banner)
 		declared := slices.ContainsFunc(wanted, func(file host.File) bool { return file.Path == name })
@@ -148,10 +122,22 @@ func (r ImageSources) compareLeftovers(snapshot host.Snapshot) host.Repair {
 		}
 	}
 	// containerd does not start while its unit names a missing file, so the file stays until the unit has changed.
-	_, present := snapshot.Files[proxyPath]
-	inUse := strings.Contains(snapshot.Files[host.UnitPath(cluster.ContainerdUnit)].Content, proxyPath)
+	_, present := snapshot.Files[ProxyPath]
+	inUse := strings.Contains(snapshot.Files[host.UnitPath(cluster.ContainerdUnit)].Content, ProxyPath)
 	if present && r.Proxy == "" && !inUse {
-		repair.Add(proxyPath+" is for a proxy that is not declared; want it removed", host.Call("rm", "-f", proxyPath))
+		repair.Add(ProxyPath+" is for a proxy that is not declared; want it removed", host.Call("rm", "-f", ProxyPath))
 	}
 	return repair
+}
+
+// MissingImages lists the folder's images that the host has not been given.
+func (r Sources) MissingImages(snapshot host.Snapshot) []artifact.Image {
+	return r.ImagesBut(snapshot.Facts.Arch(), snapshot.Answers[ImagesAnswer].Output)
+}
+
+// ImagesBut lists the folder's images for an architecture, but for those that the text names.
+func (r Sources) ImagesBut(arch artifact.Arch, loaded string) []artifact.Image {
+	return slices.DeleteFunc(slices.Clone(r.Images), func(image artifact.Image) bool {
+		return image.Arch != arch || slices.Contains(strings.Fields(loaded), image.Name)
+	})
 }
