@@ -13,6 +13,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - makezero
     - misspell
     - nilerr
@@ -34,54 +35,113 @@ linters:
           list-mode: lax
           files: ["!**/internal/lab/**"]
           deny: [{pkg: github.com/slipway/terraform-provider-slipway/internal/lab, desc: the lab is never linked into the provider}]
+        helm:
+          list-mode: lax
+          files: ["**/internal/**", "!**/internal/helm/**", "!**/internal/lab/**", "!$test"]
+          deny: [{pkg: helm.sh/helm, desc: Helm's types stay inside internal/helm}]
         below-provider:
           list-mode: lax
-          files: ["**/internal/{karmada,kubecube,kuboard,backing,objects,release,chart,crds,access,cluster,etcd,host,kube,artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{apps,helm,crds,access,cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/provider$
-        below-karmada:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/provider
+        below-resources:
           list-mode: lax
-          files: ["**/internal/{backing,objects,release,chart,crds,access,cluster,etcd,host,kube,artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/provider/{adapter,check,config}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/karmada$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/kubecube$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/kuboard$
-        below-backing:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/apps
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/helm/release
+        below-apps:
           list-mode: lax
-          files: ["**/internal/{chart,crds,access,cluster,etcd,host,kube,artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{helm,crds,access,cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/backing$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/objects$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/release$
-        below-chart:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/apps
+        below-release:
           list-mode: lax
-          files: ["**/internal/{access,cluster,etcd,host,kube,artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{helm/chart,crds}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/chart$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/crds$
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/helm/release
+        below-helm:
+          list-mode: lax
+          files:
+            - "**/internal/{access,cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/helm
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/crds
+        no-installer-in-a-cluster:
+          list-mode: lax
+          files:
+            - "**/internal/{apps,helm,crds,access}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd
         below-access:
           list-mode: lax
-          files: ["**/internal/{cluster,etcd,host,kube,artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/access$
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/access
+        below-control-plane-and-pool:
+          list-mode: lax
+          files:
+            - "**/internal/cluster/{staticpod,node,addon,kubeadm,settingscheck}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool
+        below-static-pods:
+          list-mode: lax
+          files:
+            - "**/internal/cluster/{node,addon,kubeadm,settingscheck}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod
+        below-node:
+          list-mode: lax
+          files:
+            - "**/internal/cluster/{addon,kubeadm,settingscheck}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/node
+        only-the-store-of-etcd:
+          list-mode: lax
+          files:
+            - "**/internal/cluster/**"
+            - "**/internal/etcd/{store,backup,snapshot}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd$
         below-cluster:
           list-mode: lax
-          files: ["**/internal/{host,kube,artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd$
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster
+        below-etcd:
+          list-mode: lax
+          files:
+            - "**/internal/{host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd
         below-host:
           list-mode: lax
-          files: ["**/internal/{artifact,remote,compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/host$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/kube$
-        below-artifact:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/host
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/kube
+        below-remote:
           list-mode: lax
-          files: ["**/internal/{compat,converge,pki,settings}/*.go"]
+          files:
+            - "**/internal/{compat,configdiff,converge,pki,textfile}/**"
           deny:
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/artifact$
-            - pkg: github.com/slipway/terraform-provider-slipway/internal/remote$
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/artifact
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/remote
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

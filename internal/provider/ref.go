@@ -6,7 +6,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
@@ -33,9 +33,9 @@ const (
 	pivotEndpointKey    = "kubecube_api_endpoint"
 )
 
-func etcdRef(r adapter.Ref) etcd.Ref {
+func etcdRef(r adapter.Ref) store.Ref {
 	port, _ := strconv.Atoi(r.Settings[clientPortKey])
-	return etcd.Ref{
+	return store.Ref{
 		ID:         r.ID,
 		Name:       r.Name,
 		Version:    check.ParsedVersion(r.Version),

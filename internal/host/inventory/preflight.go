@@ -70,12 +70,12 @@ func (s HostState) Preflight(required Requirements) []converge.Finding {
 			s.InternalAddress)
 	}
 	if facts.Memory < required.Memory {
-		refuse("give the host more memory", "has %d host.MiB of memory, and needs %d", facts.Memory/host.MiB,
+		refuse("give the host more memory", "has %d MiB of memory, and needs %d", facts.Memory/host.MiB,
 			required.Memory/host.MiB)
 	}
 	for _, dir := range slices.Sorted(maps.Keys(required.Disk)) {
 		if s.Dirs[dir].Free < required.Disk[dir] {
-			refuse("free some space, or mount a larger disk there", "has less than %d host.MiB free for %s",
+			refuse("free some space, or mount a larger disk there", "has less than %d MiB free for %s",
 				required.Disk[dir]/host.MiB, dir)
 		}
 	}
