@@ -90,20 +90,20 @@ linters:
         below-control-plane-and-pool:
           list-mode: lax
           files:
-            - "**/internal/cluster/{staticpod,node,addon,kubeadm,settingscheck}/**"
+            - "**/internal/cluster/{staticpod,node,addon,imagesource,kubeadm,settingscheck}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool
         below-static-pods:
           list-mode: lax
           files:
-            - "**/internal/cluster/{node,addon,kubeadm,settingscheck}/**"
+            - "**/internal/cluster/{node,addon,imagesource,kubeadm,settingscheck}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod
         below-node:
           list-mode: lax
           files:
-            - "**/internal/cluster/{addon,kubeadm,settingscheck}/**"
+            - "**/internal/cluster/{addon,imagesource,kubeadm,settingscheck}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/node
         only-the-store-of-etcd:
@@ -111,6 +111,7 @@ linters:
           files:
             - "**/internal/cluster/**"
             - "**/internal/etcd/{store,backup,snapshot}/**"
+            - "!$test"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd$
         below-cluster:

@@ -104,25 +104,11 @@ func (p *Plan) Then(steps ...Step) {
 	}
 }
 
-// First adds a stage in front of the others.
-func (p *Plan) First(step Step) { p.Stages = slices.Insert(p.Stages, 0, []Step{step}) }
 
-// Otherwise adds a stage only to a plan that has none. Steps that depend on health use it,
-// so that they are decided on a fresh observation, after all earlier work.
-func (p *Plan) Otherwise(steps ...Step) {
-	if p.Idle() {
-		p.Then(steps...)
-	}
-}
 
 // Idle reports whether the plan has no step.
 func (p *Plan) Idle() bool { return len(p.Stages) == 0 }
 
-// Mentions reports whether the subject already has drift, which then explains its later symptoms.
-func (p *Plan) Mentions(subject string) bool {
-	return slices.ContainsFunc(p.Findings,
-		func(f Finding) bool { return f.Subject == subject && f.Severity != Warning })
-}
 
 // WithSeverity returns the findings of the given severities, sorted and without repeats.
 func (p *Plan) WithSeverity(severities ...Severity) []Finding {

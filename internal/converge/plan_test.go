@@ -9,15 +9,11 @@ func TestLinesAreSortedWithoutRepeatsOrWarnings(t *testing.T) {
 		Finding{Subject: "h1", Text: "is unreachable", Severity: Unrepairable})
 	plan.Drift("h2", "is stopped")
 	same(t, plan.Lines(), "h1: is unreachable", "h2: is stopped")
-	if !plan.Mentions("h1") || plan.Mentions("h3") {
-		t.Error("drift should count as a mention, and a warning should not")
-	}
 }
 
-func TestOtherwiseAddsOnlyToAPlanWithoutSteps(t *testing.T) {
+func TestAnEmptyStageIsNotAdded(t *testing.T) {
 	var plan Plan
 	plan.Then()
-	plan.Otherwise(Step{Subject: "h1", Name: "restart"})
-	plan.Otherwise(Step{Subject: "h2", Name: "restart"})
+	plan.Then(Step{Subject: "h1", Name: "restart"})
 	same(t, plan.StepNames(), "h1: restart")
 }
