@@ -40,7 +40,6 @@ func (g ground) expectDataOutlivesPods(t *testing.T, namespace, url string) {
 	same(t, "the starts in /data", fetch(t, http.MethodGet, url+"/stand-in/starts", nil), "started\nstarted\n")
 }
 
-
 // awaitNodePort waits for kube-proxy and kube-router to follow the pods that the test has replaced.
 // Each node does so in its own time, and each request goes to a random etcd member, so it takes a run of answers.
 func (g ground) awaitNodePort(t *testing.T, url string) {

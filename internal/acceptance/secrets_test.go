@@ -18,7 +18,7 @@ const (
 	// encryptionConfigJSON lacks kind and apiVersion, so the API server quotes it whole.
 	encryptionConfigJSON = `{"resources":[{"providers":[{"aescbc":{"keys":[{"secret":"` + encryptionKey +
 		`","name":"k"}]}}],"resources":["secrets"]}]}`
-	ephemeralUser        = `
+	ephemeralUser = `
 ephemeral "slipway_kubeconfig" "admin" {
   cluster = slipway_control_plane.main.ref
   lifecycle {

@@ -148,11 +148,8 @@ func (c *Connection) Open(ctx context.Context, connector *host.Connector, server
 		c.direct[server.Name] = client
 	}
 	states := make([]Server, len(servers))
-	converge.ForEach(
-		connector.Parallel,
-		servers,
-		func(i int, server host.Spec) { states[i] = ProbeServer(ctx, c.direct[server.Name]) },
-	)
+	converge.ForEach(connector.Parallel, servers,
+		func(i int, server host.Spec) { states[i] = ProbeServer(ctx, c.direct[server.Name]) })
 	for i, server := range servers {
 		c.Servers[server.Name] = states[i]
 	}

@@ -17,12 +17,8 @@ import (
 )
 
 func (s *scene) editAPIServer(name string) {
-	s.editFile(
-		name,
-		kubeadm.APIServer.ManifestPath(),
-		"--authorization-mode=Node,RBAC",
-		"--authorization-mode=AlwaysAllow",
-	)
+	s.editFile(name, kubeadm.APIServer.ManifestPath(), "--authorization-mode=Node,RBAC",
+		"--authorization-mode=AlwaysAllow")
 }
 
 func editedAPIServer(name string) string {
@@ -207,12 +203,8 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore / 2)
 		plan := s.comparePlane()
 		const leaves = 7
-		assertMatch(
-			t,
-			"drift",
-			plan.Lines(),
-			slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)),
-		)
+		assertMatch(t, "drift", plan.Lines(),
+			slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)))
 		assertMatch(t, "steps", plan.StepNames(), lines{everyone})
 
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore - 48*time.Hour)
@@ -340,12 +332,8 @@ func TestControlPlaneUpgrade(t *testing.T) {
 			s.DroppedAPIs = slices.Repeat(lines{"batch/v1beta1 cronjobs"}, len(exampleServers))
 			plan := s.comparePlane()
 			assertMatch(t, "refusals", linesOf(plan, converge.Refusal), nil)
-			assertMatch(
-				t,
-				"warnings",
-				linesOf(plan, converge.Warning),
-				lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"},
-			)
+			assertMatch(t, "warnings", linesOf(plan, converge.Warning),
+				lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"})
 			assertMatch(t, "steps", plan.StepNames(), lines{
 				"h1: install programs and settings; *",
 				"h1: have kubeadm write the manifests; *",

@@ -38,11 +38,8 @@ func TestGoldenFiles(t *testing.T) {
 			assertGolden(t, "node-"+version, text.String())
 		})
 		t.Run("kubeadm "+version+" is given these configurations", func(t *testing.T) {
-			assertGolden(
-				t,
-				"kubeadm-"+version,
-				"==> local\n"+plane.Kubeadm().Local(server)+"\n==> shared\n"+plane.Kubeadm().Shared(server, false),
-			)
+			assertGolden(t, "kubeadm-"+version,
+				"==> local\n"+plane.Kubeadm().Local(server)+"\n==> shared\n"+plane.Kubeadm().Shared(server, false))
 		})
 	}
 }

@@ -45,10 +45,8 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 		m.servers.HostConfigChanged, m.plane.Upgrading = change.HostConfigChanged, change.Upgrading
 	}
 	plane := controlplane.New(noConnector, m.servers, m.plane)
-	left, ok := m.run(
-		faults,
-		func(o controlplane.Observation) (*node.Group, converge.Plan) { return plane.Group(o), plane.Compare(o) },
-	)
+	left, ok := m.run(faults,
+		func(o controlplane.Observation) (*node.Group, converge.Plan) { return plane.Group(o), plane.Compare(o) })
 	if !ok {
 		return left, false
 	}
@@ -70,8 +68,7 @@ func (m *model) apply(faults faults) (converge.Plan, bool) {
 }
 
 func (m *model) run(
-	faults faults,
-	compare func(controlplane.Observation) (*node.Group, converge.Plan),
+	faults faults, compare func(controlplane.Observation) (*node.Group, converge.Plan),
 ) (converge.Plan, bool) {
 	system := &simulation{model: m, faults: faults, compare: compare}
 	// Consent has tests of its own; here the operator agrees to everything.
@@ -205,11 +202,8 @@ func (m *model) checkBadSetting() {
 		return h.brokenByUs && h.hasBadSetting() && slices.Contains(namesOf(m.workers.Hosts), h.Name)
 	})
 	if len(broken) > m.pool.Drain.MaxUnavailable {
-		m.t.Fatalf(
-			"the bad setting has broken %d nodes, and max_unavailable is %d",
-			len(broken),
-			m.pool.Drain.MaxUnavailable,
-		)
+		m.t.Fatalf("the bad setting has broken %d nodes, and max_unavailable is %d", len(broken),
+			m.pool.Drain.MaxUnavailable)
 	}
 }
 

@@ -420,10 +420,8 @@ func (m *model) issue(h *machine) {
 		if err != nil {
 			m.t.Fatalf("%v", err)
 		}
-		put(
-			h.Snapshot,
-			host.File{Path: kubeadm.KubeconfigPath(kubeconfig.Name), Content: string(text), Mode: host.Private},
-		)
+		put(h.Snapshot,
+			host.File{Path: kubeadm.KubeconfigPath(kubeconfig.Name), Content: string(text), Mode: host.Private})
 	}
 }
 

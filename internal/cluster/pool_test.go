@@ -309,11 +309,8 @@ func TestPoolJudgesSkewByTheLiveAPIServers(t *testing.T) {
 		{
 			name: "the running kubelet counts, whatever is on disk",
 			change: func(s *scene) {
-				s.editUnit(
-					"h4",
-					cluster.KubeletUnit,
-					func(u *host.Unit) { u.Running = new(s.pool.Version); u.Running.Minor++ },
-				)
+				s.editUnit("h4", cluster.KubeletUnit,
+					func(u *host.Unit) { u.Running = new(s.pool.Version); u.Running.Minor++ })
 			},
 			drift: lines{
 				"h4: kubelet is v1.35.3, newer than kube-apiserver v1.34.3; want v1.34.3",

@@ -52,11 +52,8 @@ func TestRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	save(t, "../etcd/testdata/healthy.json", members)
-	save(
-		t,
-		"testdata/healthy-control-plane.json",
-		controlplane.New(connector, inventoryOf(server, exampleServers), plane),
-	)
+	save(t, "testdata/healthy-control-plane.json",
+		controlplane.New(connector, inventoryOf(server, exampleServers), plane))
 	workers := inventoryOf(marker(exampleWorkers[0], host.RoleKubelet), exampleWorkers)
 	save(t, "testdata/healthy-pool.json", nodepool.New(connector, workers, exampleNodes(plane.Cluster)))
 }

@@ -58,11 +58,9 @@ func TestPoolRemovesNodes(t *testing.T) {
 			refusals: lines{"h5: holds the data of the local volumes data"},
 		},
 		{
-			name: "a local volume can be given up",
-			change: withoutH5(
-				func(s *scene) { s.addLocalVolume("h5"); s.pool.Drain.AbandonLocalVolumes = true },
-			),
-			steps: lines{"h5: drain", cleanup("h5")},
+			name:   "a local volume can be given up",
+			change: withoutH5(func(s *scene) { s.addLocalVolume("h5"); s.pool.Drain.AbandonLocalVolumes = true }),
+			steps:  lines{"h5: drain", cleanup("h5")},
 		},
 		{
 			name:   "another node's volume does not count",

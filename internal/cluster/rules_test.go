@@ -105,9 +105,7 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 		t.Run(name+" is lowered only when the plan showed it", func(t *testing.T) {
 			plan := look(recorded(t))
 			_, _, err := converge.Run(t.Context(), unexecuted{plan}, converge.Options{})
-			if _, refused := errors.AsType[*converge.RefusedError](
-				err,
-			); !refused ||
+			if _, refused := errors.AsType[*converge.RefusedError](err); !refused ||
 				!strings.Contains(err.Error(), "plan again") {
 				t.Errorf("unshown: got %v, want a refusal that says to plan again", err)
 			}
@@ -115,10 +113,7 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 				t.Context(),
 				unexecuted{plan},
 				converge.Options{Shown: plan.Lines()},
-			); !errors.Is(
-				err,
-				errReached,
-			) {
+			); !errors.Is(err, errReached) {
 				t.Errorf("shown: got %v, want the repair to start", err)
 			}
 		})
@@ -412,12 +407,8 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 		{
 			name: "a flag that may be secret is named without its value",
 			change: func(s *scene) {
-				s.editFile(
-					"h2",
-					kubeadm.APIServer.ManifestPath(),
-					"--service-account-issuer=",
-					"--service-account-issuer=hunter2",
-				)
+				s.editFile("h2", kubeadm.APIServer.ManifestPath(), "--service-account-issuer=",
+					"--service-account-issuer=hunter2")
 			},
 			drift: lines{
 				"h2: /etc/kubernetes/manifests/kube-apiserver.yaml: --service-account-issuer" + hidden,
@@ -471,11 +462,7 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 				keys = append(keys, path)
 			}
 		}
-		assertMatch(
-			t,
-			"keys that are only moved aside",
-			slices.DeleteFunc(keys, func(path string) bool { return slices.Contains(deleted, path) }),
-			nil,
-		)
+		assertMatch(t, "keys that are only moved aside",
+			slices.DeleteFunc(keys, func(path string) bool { return slices.Contains(deleted, path) }), nil)
 	})
 }

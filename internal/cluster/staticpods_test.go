@@ -49,10 +49,8 @@ func TestStaticPodsRestartTogetherOnlyWhenStoppedAndUnchanged(t *testing.T) {
 		{
 			name: "a change that a kill left unproved is proved before the next host gets it",
 			change: func(s *scene) {
-				put(
-					s.host("h3"),
-					host.File{Path: staticpod.LastGoodManifestPath(kubeadm.APIServer), Content: "kind: Pod"},
-				)
+				put(s.host("h3"),
+					host.File{Path: staticpod.LastGoodManifestPath(kubeadm.APIServer), Content: "kind: Pod"})
 				s.editAPIServer("h1")
 			},
 			drift: lines{

@@ -16,8 +16,10 @@ func TestAwait(t *testing.T) {
 		failure string
 	}{
 		"polls until the check passes": {func(context.Context, func()) error { return down }, ""},
-		"gives up on a final cause":    {func(context.Context, func()) error { return Final(errors.New("is " +
-			"gone")) }, "is gone"},
+		"gives up on a final cause": {func(context.Context, func()) error {
+			return Final(errors.New("is " +
+				"gone"))
+		}, "is gone"},
 		"keeps the complaint from before the deadline": {func(ctx context.Context, _ func()) error {
 			<-ctx.Done()
 			return ctx.Err()

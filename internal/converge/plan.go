@@ -104,11 +104,8 @@ func (p *Plan) Then(steps ...Step) {
 	}
 }
 
-
-
 // Idle reports whether the plan has no step.
 func (p *Plan) Idle() bool { return len(p.Stages) == 0 }
-
 
 // WithSeverity returns the findings of the given severities, sorted and without repeats.
 func (p *Plan) WithSeverity(severities ...Severity) []Finding {

@@ -140,15 +140,15 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 		allowed bool
 	}{
 		"a grave repair that was not shown is refused": {Options{}, false},
-		"one that was shown runs":                      {Options{Shown: []string{"h1: has no data; " +
+		"one that was shown runs": {Options{Shown: []string{"h1: has no data; " +
 			"want it back"}}, true},
-		"also when what is wanted has changed since":   {Options{Shown: []string{"h1: has no data; " +
+		"also when what is wanted has changed since": {Options{Shown: []string{"h1: has no data; " +
 			"want another"}}, true},
-		"the same line about another host is not it":   {Options{Shown: []string{"h10: has no data; " +
+		"the same line about another host is not it": {Options{Shown: []string{"h10: has no data; " +
 			"want it back"}}, false},
-		"nor is another line about the host":           {Options{Shown: []string{"h1: is unreachable"}}, false},
-		"an edit of the host counts as approval":       {Options{Edited: []string{"h1"}}, true},
-		"an edit of another does not":                  {Options{Edited: []string{"h2"}}, false},
+		"nor is another line about the host":     {Options{Shown: []string{"h1: is unreachable"}}, false},
+		"an edit of the host counts as approval": {Options{Edited: []string{"h1"}}, true},
+		"an edit of another does not":            {Options{Edited: []string{"h2"}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scripted{}

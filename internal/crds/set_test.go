@@ -148,10 +148,8 @@ func TestWhatADestroyDeletesAndGivesUp(t *testing.T) {
 
 func TestLostFields(t *testing.T) {
 	withSchema := func(schema string) *unstructured.Unstructured {
-		return kubetest.Parse(
-			t,
-			"{kind: CustomResourceDefinition, spec: {versions: [{name: v1, schema: {openAPIV3Schema: "+schema+"}}]}}",
-		)
+		return kubetest.Parse(t,
+			"{kind: CustomResourceDefinition, spec: {versions: [{name: v1, schema: {openAPIV3Schema: "+schema+"}}]}}")
 	}
 	const open = "{x-kubernetes-preserve-unknown-fields: true}"
 	for _, c := range []struct{ live, wanted, want string }{

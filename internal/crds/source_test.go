@@ -165,11 +165,9 @@ func TestAPatchIsNamedAndPassedOver(t *testing.T) {
 
 func TestLinkedFoldersAreFollowed(t *testing.T) {
 	dir := t.TempDir()
-	err := errors.Join(
-		os.CopyFS(dir, tree(map[string]string{"s/cats.yaml": cats, "shared/dogs.yaml": dogs})),
+	err := errors.Join(os.CopyFS(dir, tree(map[string]string{"s/cats.yaml": cats, "shared/dogs.yaml": dogs})),
 		os.Symlink("../shared", filepath.Join(dir, "s", "linked")),
-		os.Symlink(".", filepath.Join(dir, "shared", "loop")),
-	)
+		os.Symlink(".", filepath.Join(dir, "shared", "loop")))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -88,19 +88,14 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 			"a NOSPACE alarm is cleared, defragmenting one member at a time",
 			func(s *scene) { s.alarm("NOSPACE") },
 			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none"),
-			slices.Concat(
-				lines("h1: compact etcd's history"),
-				each("%s: defragment etcd", trio...),
-				lines("h1: disarm the alarm"),
-			),
+			slices.Concat(lines("h1: compact etcd's history"), each("%s: defragment etcd", trio...),
+				lines("h1: disarm the alarm")),
 		},
 		{
 			"the alarm is cleared before a join, which needs a write",
 			func(s *scene) { s.removePeer("h2"); s.alarm("NOSPACE") },
-			lines(
-				"h1: etcd has a NOSPACE alarm, and takes no writes; want none",
-				"h2: is not a voter in etcd's member list; want it to join again",
-			),
+			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none",
+				"h2: is not a voter in etcd's member list; want it to join again"),
 			lines("h1: compact etcd's history", "h1: defragment etcd", "h3: defragment etcd", "h1: disarm the alarm"),
 		},
 		{

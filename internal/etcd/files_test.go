@@ -26,10 +26,8 @@ func TestFilesMatchTheirGoldenCopies(t *testing.T) {
 func TestAShellReadsAnyValueFromTheEnvFile(t *testing.T) {
 	seedRapid(t)
 	dir := t.TempDir()
-	values := rapid.OneOf(
-		rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%:- q"))),
-		rapid.StringMatching(`\PC*`),
-	)
+	values := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("'\"\\$`!*?~#&;|<>(){}[]=%:- q"))),
+		rapid.StringMatching(`\PC*`))
 	rapid.Check(t, func(t *rapid.T) {
 		spec, value := exampleSpec(), values.Draw(t, "value")
 		spec.ExtraEnv = map[string]string{"ETCD_EXTRA": value}

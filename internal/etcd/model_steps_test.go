@@ -79,7 +79,8 @@ func (s *simulation) perform(stage []converge.Step) error {
 	for turn := range longest {
 		for i, step := range stage {
 			if turn < len(queues[i]) {
-				if s.actionsLeft--; s.actionsLeft == -1 {
+				s.actionsLeft--
+				if s.actionsLeft == -1 {
 					return errKilled
 				}
 				s.keepQuorum(step, queues[i][turn])

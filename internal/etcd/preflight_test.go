@@ -8,11 +8,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-var bootstrap = lines(
-	together("configure etcd", trio...),
-	together("start etcd", trio...),
-	together("wait for etcd", trio...),
-)
+var bootstrap = lines(together("configure etcd", trio...), together("start etcd", trio...),
+	together("wait for etcd", trio...))
 
 // creating starts from three bare hosts.
 func creating(change func(*scene)) func(*scene) {
@@ -83,10 +80,8 @@ func TestPreflight(t *testing.T) {
 		}), refused("the unit etcd already runs another cluster"), nil},
 		{"a unit and a binary with no data behind them are named and replaced", creating(func(s *scene) {
 			s.install("h2", "3.4.13")
-			s.write(
-				"h2",
-				host.File{Path: host.UnitPath(store.Unit), Content: "[Service]\nExecStart=/usr/local/bin/etcd\n"},
-			)
+			s.write("h2",
+				host.File{Path: host.UnitPath(store.Unit), Content: "[Service]\nExecStart=/usr/local/bin/etcd\n"})
 		}), lines("WARNING h2: Slipway replaces /usr/local/bin/etcd, /etc/systemd/system/etcd.service, " +
 			"and keeps a copy under /var/lib/slipway/replaced"), bootstrap},
 		{"one machine under two addresses is refused", creating(func(s *scene) {

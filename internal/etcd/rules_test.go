@@ -185,11 +185,8 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 		{
 			"a host in maintenance counts as down",
 			func(s *scene) { s.maintain("h2"); s.outdate("h1") },
-			lines(
-				"LASTING h1: etcd needs a restart, which is held back: 1 of 3 members would be up, and quorum is 2",
-				each(stale, "h1")[0],
-				maintained,
-			),
+			lines("LASTING h1: etcd needs a restart, which is held back: 1 of 3 members would be up, and quorum is 2",
+				each(stale, "h1")[0], maintained),
 			nil,
 		},
 	})
@@ -271,11 +268,8 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{
 			"a removal that would lose quorum is refused, with the numbers",
 			func(s *scene) { s.cut("h2"); s.declare("h1", "h2") },
-			lines(
-				"LASTING h2: is unreachable",
-				leavingWarnings("h3")[0],
-				"REFUSAL prod: without h3, 1 of 2 members would be up, and quorum is 2",
-			),
+			lines("LASTING h2: is unreachable", leavingWarnings("h3")[0],
+				"REFUSAL prod: without h3, 1 of 2 members would be up, and quorum is 2"),
 			nil,
 		},
 		{
@@ -422,13 +416,8 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 			"a restore is exempt",
 			func(s *scene) { s.bare("h4"); s.declare("h4"); s.askRestore("first") },
 			holdsProd,
-			lines(
-				"h4: unpack the snapshot",
-				"h3: save a snapshot of the present data",
-				"prod: stop the API servers",
-				together("stop etcd", "h4", "h1", "h2", "h3"),
-				"h4: move the data aside and put the snapshot in place",
-			),
+			lines("h4: unpack the snapshot", "h3: save a snapshot of the present data", "prod: stop the API servers",
+				together("stop etcd", "h4", "h1", "h2", "h3"), "h4: move the data aside and put the snapshot in place"),
 		},
 	})
 }

@@ -69,22 +69,16 @@ func (c *Client) whyNotEvicted(ctx context.Context, pod corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is still terminating"
 	}
-	budgets, err := list[policyv1.PodDisruptionBudget](
-		ctx,
-		c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List,
-		metav1.ListOptions{},
-	)
+	budgets, err := list[policyv1.PodDisruptionBudget](ctx, c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List,
+		metav1.ListOptions{})
 	if err != nil {
 		return "is not evicted"
 	}
 	for _, budget := range budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			return fmt.Sprintf(
-				"is held by the PodDisruptionBudget %s, which allows %d disruptions",
-				budget.Name,
-				budget.Status.DisruptionsAllowed,
-			)
+			return fmt.Sprintf("is held by the PodDisruptionBudget %s, which allows %d disruptions", budget.Name,
+				budget.Status.DisruptionsAllowed)
 		}
 	}
 	return "is not evicted"

@@ -126,11 +126,8 @@ func Judge(answering compat.Version, nodes []corev1.Node, pods []corev1.Pod) []s
 		case "kube-apiserver":
 			skew(pod.Spec.NodeName, compat.CheckComponent(name, version, newest))
 		default:
-			skew(
-				pod.Spec.NodeName,
-				compat.CheckComponent(name, version, oldest),
-				compat.CheckComponent(name, version, newest),
-			)
+			skew(pod.Spec.NodeName, compat.CheckComponent(name, version, oldest),
+				compat.CheckComponent(name, version, newest))
 		}
 	}
 	return health.Problems
@@ -180,12 +177,8 @@ func (c *Client) checkAPIServices(ctx context.Context, health *Health) {
 func (c *Client) checkCertificates(ctx context.Context, horizon time.Time, health *Health) {
 	check := func(whose string, cert *x509.Certificate) {
 		if cert.NotAfter.Before(horizon) {
-			health.add(
-				"certificates: %s (%s) expires on %s",
-				whose,
-				cert.Subject.CommonName,
-				cert.NotAfter.UTC().Format(time.DateOnly),
-			)
+			health.add("certificates: %s (%s) expires on %s", whose, cert.Subject.CommonName,
+				cert.NotAfter.UTC().Format(time.DateOnly))
 		}
 	}
 	config := rest.CopyConfig(c.Config)

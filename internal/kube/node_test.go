@@ -8,10 +8,7 @@ import (
 )
 
 func pinnedVolume(
-	source corev1.PersistentVolumeSource,
-	key string,
-	operator corev1.NodeSelectorOperator,
-	value string,
+	source corev1.PersistentVolumeSource, key string, operator corev1.NodeSelectorOperator, value string,
 ) corev1.PersistentVolume {
 	return corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{
 		PersistentVolumeSource: source,

@@ -58,10 +58,7 @@ func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes
 // checkPods says what a rollout still lacks on the nodes that are up.
 // If that is only the replacing of pods, it returns the next one.
 func checkPods(
-	workload Object,
-	current revision,
-	pods []corev1.Pod,
-	nodes []corev1.Node,
+	workload Object, current revision, pods []corev1.Pod, nodes []corev1.Node,
 ) (outdated *corev1.Pod, err error) {
 	down := map[string]bool{}
 	for _, node := range nodes {
@@ -70,10 +67,8 @@ func checkPods(
 			down[node.Name] = true
 		}
 	}
-	pods = slices.DeleteFunc(
-		slices.Clone(pods),
-		func(pod corev1.Pod) bool { return down[pod.Spec.NodeName] || hasEnded(pod) },
-	)
+	pods = slices.DeleteFunc(slices.Clone(pods),
+		func(pod corev1.Pod) bool { return down[pod.Spec.NodeName] || hasEnded(pod) })
 	wanted := max(1, len(pods))
 	if workload.Kind == "DaemonSet" {
 		wanted = max(len(pods), len(nodes)-len(down))

@@ -60,12 +60,8 @@ func TestARolloutIsJudgedOnTheNodesThatAreUp(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			outdated, err := checkPods(
-				Object{Kind: c.kind, Name: "x"},
-				revision{label: "template", value: "new"},
-				c.pods,
-				nodes,
-			)
+			outdated, err := checkPods(Object{Kind: c.kind, Name: "x"}, revision{label: "template", value: "new"},
+				c.pods, nodes)
 			next := ""
 			if outdated != nil {
 				next = outdated.Name

@@ -33,11 +33,8 @@ func protectionAttribute() schema.BoolAttribute {
 }
 
 func renewBeforeAttribute() schema.StringAttribute {
-	return defaulted(
-		"720h",
-		"Certificates last a year. One that ends within this time is drift, and apply renews it.",
-		check.DurationBetween("1s", "8000h"),
-	)
+	return defaulted("720h", "Certificates last a year. One that ends within this time is drift, and apply renews it.",
+		check.DurationBetween("1s", "8000h"))
 }
 
 func output(description string) sourceschema.StringAttribute {
@@ -54,7 +51,8 @@ func memberNameAttribute(system string) schema.Attribute {
 
 func apiEndpointAttribute(who string) schema.Attribute {
 	return setting("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
-		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.", check.String(check.ServerURL))
+		"Default: `control_plane_endpoint`, or else the first control-plane host; "+
+		"or the kubeconfig's server.", check.String(check.ServerURL))
 }
 
 // setting is an optional string.

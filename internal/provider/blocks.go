@@ -21,7 +21,8 @@ func writeOnly(description string, checks ...validator.String) schema.StringAttr
 	}
 }
 
-// required starts the description of an attribute that its block needs. The framework would also ask for it where the block is left out.
+// required starts the description of an attribute that its block needs.
+// The framework would also ask for it where the block is left out.
 const required = "Required. "
 
 // requireIn asks for a block's required attributes, if the block is there.
@@ -32,11 +33,8 @@ func requireIn(name string, block schema.SingleNestedBlock, config adapter.Attri
 	for field, attribute := range block.Attributes {
 		if strings.HasPrefix(attribute.GetMarkdownDescription(), required) &&
 			adapter.AttributesOf(config[name])[field].IsNull() {
-			diags.AddAttributeError(
-				path.Root(name).AtName(field),
-				"Missing required argument",
-				name+" needs "+field+".",
-			)
+			diags.AddAttributeError(path.Root(name).AtName(field), "Missing required argument",
+				name+" needs "+field+".")
 		}
 	}
 }

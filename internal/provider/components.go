@@ -48,10 +48,8 @@ func componentMap(c compat.Components) map[string]string {
 
 // componentsAttribute leaves out the named components.
 func componentsAttribute(description string, without ...string) schema.MapAttribute {
-	names := slices.DeleteFunc(
-		slices.Sorted(maps.Keys(componentMap(compat.Components{}))),
-		func(name string) bool { return slices.Contains(without, name) },
-	)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(componentMap(compat.Components{}))),
+		func(name string) bool { return slices.Contains(without, name) })
 	return schema.MapAttribute{
 		Optional: true, ElementType: types.StringType,
 		MarkdownDescription: "Versions of `" + strings.Join(names, "`, `") + "`. " + description,
@@ -72,20 +70,14 @@ func checkContainerd(c compat.Components, kubernetes compat.Version, diags *diag
 		return
 	}
 	if err := compat.CheckContainerd(c.Containerd, kubernetes); err != nil {
-		diags.AddAttributeError(
-			path.Root("component_versions"),
-			"This containerd does not run this Kubernetes",
-			err.Error(),
-		)
+		diags.AddAttributeError(path.Root("component_versions"), "This containerd does not run this Kubernetes",
+			err.Error())
 	}
 }
 
 // checkUpgrade does nothing while either version is unknown.
 func checkUpgrade(
-	attribute string,
-	from, to compat.Version,
-	allowed func(from, to compat.Version) error,
-	diags *diag.Diagnostics,
+	attribute string, from, to compat.Version, allowed func(from, to compat.Version) error, diags *diag.Diagnostics,
 ) {
 	if from.IsZero() || to.IsZero() || from == to {
 		return

@@ -41,9 +41,7 @@ type listingModel struct {
 type artifactsSource struct{}
 
 func (*artifactsSource) Metadata(
-	_ context.Context,
-	_ datasource.MetadataRequest,
-	response *datasource.MetadataResponse,
+	_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse,
 ) {
 	response.TypeName = "slipway_artifacts"
 }
@@ -62,32 +60,23 @@ func (*artifactsSource) Schema(_ context.Context, _ datasource.SchemaRequest, re
 		})
 	}
 	response.Schema = schema.Schema{
-		MarkdownDescription: "Every file and image that an offline site needs. It touches no host, and downloads nothing.",
+		MarkdownDescription: "Every file and image that an offline site needs. " +
+			"It touches no host, and downloads nothing.",
 		Attributes: map[string]schema.Attribute{
-			"kubernetes_versions": input(
-				"The versions that you run, and those that you will upgrade to.",
-				check.Version(compat.CheckKubernetes),
-			),
+			"kubernetes_versions": input("The versions that you run, and those that you will upgrade to.",
+				check.Version(compat.CheckKubernetes)),
 			"etcd_versions": input("The same, of etcd.", check.Version(compat.CheckEtcd)),
 			"component_versions": componentsAttribute(
-				"For a cluster that exists, give its `pinned_versions`. Default: what a new cluster of each version gets.",
+				"For a cluster that exists, give its `pinned_versions`. Default: " +
+					"what a new cluster of each version gets.",
 			),
-			"architectures": input(
-				"`amd64`, `arm64` or both. Default: `amd64`.",
-				stringvalidator.OneOf(string(artifact.AMD64), string(artifact.ARM64)),
-			),
-			"addons": input(
-				"Any of `kuboard`, `karmada` and `kubecube`, with their default images.",
-				stringvalidator.OneOf("kuboard", "karmada", "kubecube"),
-			),
-			"karmada_version": setting(
-				"That add-on's version. Default: `1.18.2`.",
-				check.Version(compat.CheckKarmada),
-			),
-			"extra_files": input(
-				"More `https://` URLs, such as those of CRDs and of charts' archives.",
-				parses(artifact.Place),
-			),
+			"architectures": input("`amd64`, `arm64` or both. Default: `amd64`.",
+				stringvalidator.OneOf(string(artifact.AMD64), string(artifact.ARM64))),
+			"addons": input("Any of `kuboard`, `karmada` and `kubecube`, with their default images.",
+				stringvalidator.OneOf("kuboard", "karmada", "kubecube")),
+			"karmada_version": setting("That add-on's version. Default: `1.18.2`.", check.Version(compat.CheckKarmada)),
+			"extra_files": input("More `https://` URLs, such as those of CRDs and of charts' archives.",
+				parses(artifact.Place)),
 			"extra_images": input("More images, each with a tag.", parses(artifact.ImageName)),
 			"files": schema.ListAttribute{
 				Computed:            true,
@@ -122,10 +111,7 @@ func (m listingModel) needs() (releases []artifact.Spec, files, images []string)
 		case "kuboard":
 			images = append(images, kuboard.DefaultImage, apps.DefaultEtcdImage)
 		case "karmada":
-			files, images = append(
-				files,
-				hub.CRDsURL(v),
-			), append(
+			files, images = append(files, hub.CRDsURL(v)), append(
 				images,
 				hub.Images(v, check.ParsedVersion(hub.DefaultKubernetes))...)
 		case "kubecube":
@@ -145,7 +131,8 @@ func (*artifactsSource) Read(ctx context.Context, request datasource.ReadRequest
 		if compat.CoreDNSTags(check.ParsedVersion(text)) == nil {
 			diags.AddWarning(
 				"CoreDNS is not listed",
-				"Slipway does not know which one kubeadm "+text+" asks for. See kubeadm config images list, and add it to extra_images.",
+				"Slipway does not know which one kubeadm "+text+" asks for. "+
+					"See kubeadm config images list, and add it to extra_images.",
 			)
 		}
 	}
@@ -160,14 +147,8 @@ func (*artifactsSource) Read(ctx context.Context, request datasource.ReadRequest
 	for _, arch := range m.Architectures {
 		for _, spec := range releases {
 			spec.Arch = artifact.Arch(arch)
-			files, list.Files = append(
-				files,
-				spec.URL(),
-				spec.ChecksumURL(),
-			), append(
-				list.Files,
-				artifact.Download{URL: spec.URL(), Checksums: spec.ChecksumURL()},
-			)
+			files, list.Files = append(files, spec.URL(), spec.ChecksumURL()), append(list.Files,
+				artifact.Download{URL: spec.URL(), Checksums: spec.ChecksumURL()})
 		}
 		for _, image := range images {
 			list.Images = append(list.Images, artifact.Image{Name: image, Arch: artifact.Arch(arch)})

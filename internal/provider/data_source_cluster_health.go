@@ -33,12 +33,14 @@ func (*healthSource) Metadata(_ context.Context, _ datasource.MetadataRequest, r
 
 func (*healthSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The health of any cluster, as its API shows it: the API itself, nodes, version skew, the pods of `kube-system`, " +
+		MarkdownDescription: "The health of any cluster, as its API shows it: " +
+			"the API itself, nodes, version skew, the pods of `kube-system`, " +
 			"APIServices and certificates. An API that does not answer is a problem, not an error.",
 		Attributes: map[string]schema.Attribute{
 			"cluster": adapter.ForDataSource(adapter.ClusterAttribute(false)),
 			"certificates_expire_within": setting(
-				"The API server's certificate, or one in the kubeconfig, is a problem when it ends within this time. Default: `168h`.",
+				"The API server's certificate, or one in the kubeconfig, is a problem when it ends within this time. "+
+					"Default: `168h`.",
 				check.DurationBetween("0s", "876000h"),
 			),
 			"healthy": schema.BoolAttribute{

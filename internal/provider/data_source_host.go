@@ -63,10 +63,11 @@ func (*hostSource) Schema(_ context.Context, _ datasource.SchemaRequest, respons
 			"port":        number("The SSH port. Default: the profile's.", 1, 65535),
 			"ssh_profile": setting("The name of one of the provider's `ssh` blocks."),
 			"host_key": schema.StringAttribute{
-				Optional:            true,
-				Computed:            true,
-				Validators:          []validator.String{check.String(remote.CheckHostKey)},
-				MarkdownDescription: "The public key or `SHA256:` fingerprint that the host must show. If unset, the key that it showed.",
+				Optional:   true,
+				Computed:   true,
+				Validators: []validator.String{check.String(remote.CheckHostKey)},
+				MarkdownDescription: "The public key or `SHA256:` fingerprint that the host must show. " +
+					"If unset, the key that it showed.",
 			},
 			"hostname":        output("The kernel's host name."),
 			"os":              output("`ID` in `/etc/os-release`, such as `debian`."),
@@ -106,15 +107,14 @@ func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, r
 	connector := s.Session.Connector.WithStoredKeys(nil)
 	snapshot := connector.Host(spec).Observe(ctx, host.ProbeFacts())
 	if down := snapshot.Down; down != nil {
-		diags.AddError(
-			"Cannot read the host",
-			converge.Finding{Subject: m.Address, Text: down.Text, Next: down.Next}.Advice(),
-		)
+		diags.AddError("Cannot read the host",
+			converge.Finding{Subject: m.Address, Text: down.Text, Next: down.Next}.Advice())
 		return
 	}
 	facts := snapshot.Facts
 	m.HostKey = cmp.Or(m.HostKey, connector.Keys([]host.Spec{spec})[spec.Route()])
-	m.Hostname, m.OS, m.OSVersion, m.Kernel, m.MachineID = facts.Hostname, facts.OS, facts.OSVersion, facts.Kernel, facts.MachineID
+	m.Hostname, m.OS, m.OSVersion, m.Kernel, m.MachineID = facts.Hostname, facts.OS, facts.OSVersion, facts.Kernel,
+		facts.MachineID
 	m.Architecture, m.PackageManager = cmp.Or(string(facts.Arch()), facts.Machine), facts.PackageManager()
 	m.CPUs, m.MemoryBytes, m.CgroupVersion = facts.CPUs, facts.Memory, 1
 	if facts.CgroupV2 {

@@ -43,10 +43,8 @@ const (
 func kubeconfigAttributes(lifetime string) map[string]sourceschema.Attribute {
 	return map[string]sourceschema.Attribute{
 		"cluster": adapter.ForDataSource(
-			adapter.TargetAttribute(
-				"The `ref` of a control plane, a node pool or a Karmada.",
-				adapter.RefCheck{Kinds: []string{adapter.KubernetesKind, adapter.KarmadaKind, adapter.KubeCubeKind}},
-			),
+			adapter.TargetAttribute("The `ref` of a control plane, a node pool or a Karmada.",
+				adapter.RefCheck{Kinds: []string{adapter.KubernetesKind, adapter.KarmadaKind, adapter.KubeCubeKind}}),
 		),
 		"user": setting(
 			"The user's name. It needs `groups`. Default: `admin`.", check.String(check.Filled), groupsCheck{},

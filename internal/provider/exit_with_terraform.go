@@ -7,7 +7,8 @@ import (
 )
 
 // exitWithTerraform ends the provider when the process that started it is gone, as after a CI job's timeout.
-// Nobody could store what it went on to do, and it would hold the hosts' locks against the next apply, which resumes the work.
+// Nobody could store what it went on to do, and it would hold the hosts' locks against the next apply,
+// which resumes the work.
 func exitWithTerraform() {
 	parent := os.Getppid()
 	if runtime.GOOS == "windows" {

@@ -37,11 +37,9 @@ func filesBlock() schema.Block {
 				MarkdownDescription: "Its name in that folder.",
 				Validators:          []validator.String{check.String(check.Word)},
 			},
-			"content": setting(
-				"Its text, which is stored in state. All blocks together may have 64 KiB of it.",
+			"content": setting("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
 				check.String(checkInline),
-				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source")),
-			),
+				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source"))),
 			"source": setting(
 				"A local file with its text, which is not stored in state. "+
 					"Every plan reads it, so an edit shows as drift.",
@@ -86,10 +84,8 @@ func checkFiles(blocks []fileModel, diags *diag.Diagnostics) {
 		diags.AddAttributeError(
 			path.Root("files"),
 			"Too much content",
-			fmt.Sprintf(
-				"Together it is larger than the limit of %d KiB. Give a large file as a source.",
-				mostInline>>10,
-			),
+			fmt.Sprintf("Together it is larger than the limit of %d KiB. Give a large file as a source.",
+				mostInline>>10),
 		)
 	}
 	for i := 1; i < len(files); i++ {

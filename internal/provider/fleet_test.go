@@ -14,13 +14,20 @@ func TestValidateChecksFleets(t *testing.T) {
 		t.Fatal(err, otherErr)
 	}
 	for _, c := range []edit{
-		{name: "a CA with no key", kind: hubResource, to: object{"ca": object{"certificate": ca.Cert}}, at: "ca", text: "key is missing: Slipway signs"},
-		{name: "a CA with another's key", kind: hubResource, to: object{"ca": object{"certificate": ca.Cert, "key_wo": other.Key}}, at: "ca", text: "does not match its key"},
+		{name: "a CA with no key", kind: hubResource, to: object{"ca": object{"certificate": ca.Cert}}, at: "ca",
+			text: "key is missing: Slipway signs"},
+		{name: "a CA with another's key", kind: hubResource, to: object{"ca": object{"certificate": ca.Cert,
+			"key_wo": other.Key}}, at: "ca", text: "does not match its key"},
 		{name: "an old Karmada", kind: hubResource, to: object{"version": "1.10.0"}, at: "version", text: "1.18"},
-		{name: "a loopback address", kind: hubResource, to: object{"address": "127.0.0.1"}, at: "address", text: "members cannot reach"},
-		{name: "a cluster's ref for Karmada", kind: memberResource, to: object{"karmada": newTerraform(t).ref(planeResource, nil)}, at: "karmada", text: `"karmada" is needed`},
-		{name: "Karmada's ref for a dashboard", kind: kuboardResource, to: object{"cluster": anyCluster.with(object{"kind": "karmada"})}, at: "cluster", text: `"kubernetes" is needed`},
-		{name: "KubeCube's published password", kind: pivotResource, to: object{"admin_password_wo": "admin123"}, at: "admin_password_wo", text: "published default"},
+		{name: "a loopback address", kind: hubResource, to: object{"address": "127.0.0.1"}, at: "address",
+			text: "members cannot reach"},
+		{name: "a cluster's ref for Karmada", kind: memberResource,
+			to: object{"karmada": newTerraform(t).ref(planeResource, nil)}, at: "karmada", text: `"karmada" is needed`},
+		{name: "Karmada's ref for a dashboard", kind: kuboardResource,
+			to: object{"cluster": anyCluster.with(object{"kind": "karmada"})}, at: "cluster",
+			text: `"kubernetes" is needed`},
+		{name: "KubeCube's published password", kind: pivotResource, to: object{"admin_password_wo": "admin123"},
+			at: "admin_password_wo", text: "published default"},
 	} {
 		t.Run(c.name+" is an error", func(t *testing.T) {
 			tf := newTerraform(t)

@@ -54,25 +54,18 @@ func checkQuantity(text string) error {
 }
 
 func kubeletBlock() schema.SingleNestedBlock {
-	reservable := check.Matching(
-		`^(cpu|memory|ephemeral-storage|pid)$`,
-		"one of cpu, memory, ephemeral-storage and pid",
-	)
-	signal := check.Matching(
-		`^(memory\.available|pid\.available|(node|image|container)fs\.(available|inodesFree))$`,
-		"an eviction signal, such as memory.available",
-	)
+	reservable := check.Matching(`^(cpu|memory|ephemeral-storage|pid)$`,
+		"one of cpu, memory, ephemeral-storage and pid")
+	signal := check.Matching(`^(memory\.available|pid\.available|(node|image|container)fs\.(available|inodesFree))$`,
+		"an eviction signal, such as memory.available")
 	percentage := check.Matching(`^\d{1,2}(\.\d+)?%$`, "a percentage")
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Settings of these nodes' kubelets. " +
 			"A change restarts them in turn, and leaves pods running.",
 		Attributes: map[string]schema.Attribute{
 			"max_pods": number("The most pods on a node. Default: 110. A node has addresses for 250.", 8, 250),
-			"system_reserved": stringMap(
-				"Resources kept for the system, such as `{ memory = \"1Gi\" }`.",
-				reservable,
-				checkQuantity,
-			),
+			"system_reserved": stringMap("Resources kept for the system, such as `{ memory = \"1Gi\" }`.", reservable,
+				checkQuantity),
 			"kube_reserved": stringMap("Resources kept for the kubelet and containerd.", reservable, checkQuantity),
 			"eviction_hard": stringMap(
 				"Eviction thresholds, by signal. The others keep the kubelet's defaults, "+
@@ -85,11 +78,8 @@ func kubeletBlock() schema.SingleNestedBlock {
 					return checkQuantity(text)
 				},
 			),
-			"extra_args": stringMap(
-				"More flags, without their dashes.",
-				check.FlagNameExcept(node.ManagedKubeletFlags),
-				check.Line,
-			),
+			"extra_args": stringMap("More flags, without their dashes.", check.FlagNameExcept(node.ManagedKubeletFlags),
+				check.Line),
 			"extra_config": setting(
 				"More fields of `KubeletConfiguration`, as YAML or JSON. Each replaces Slipway's field of that name.",
 				check.String(func(text string) error {
@@ -123,10 +113,8 @@ func drainBlock() schema.SingleNestedBlock {
 		MarkdownDescription: "How a node is emptied before it is removed, or upgraded to a new minor version. " +
 			"PodDisruptionBudgets are respected.",
 		Attributes: map[string]schema.Attribute{
-			"timeout": setting(
-				"How long to wait for one node's pods. Default: `5m`.",
-				check.DurationBetween("1s", "45m"),
-			),
+			"timeout": setting("How long to wait for one node's pods. Default: `5m`.",
+				check.DurationBetween("1s", "45m")),
 			"skip": schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
 			"delete_unmanaged_pods": schema.BoolAttribute{
 				Optional: true,

@@ -96,11 +96,8 @@ func TestPlanRefusesDeclaredSkewBeforeAnythingExists(t *testing.T) {
 			tf := newTerraform(t)
 			plane, diags := tf.plan(planeResource, nil, tf.example(planeResource).with(kubernetesAt(c.plane)))
 			expectNoError(t, diags)
-			_, diags = tf.plan(
-				poolResource,
-				nil,
-				tf.example(poolResource).with(object{"cluster": plane["ref"], "kubernetes_version": c.pool}),
-			)
+			_, diags = tf.plan(poolResource, nil,
+				tf.example(poolResource).with(object{"cluster": plane["ref"], "kubernetes_version": c.pool}))
 			expectError(t, diags, "kubernetes_version", c.text)
 		})
 	}
@@ -111,7 +108,8 @@ func TestPlanRefusesWhatCannotChange(t *testing.T) {
 	for kind, fixed := range map[string]object{
 		etcdResource: {"name": "other", "data_dir": "/data", "client_port": 12379, "peer_port": 12380},
 		planeResource: {
-			"name": "other", "pod_cidr": "10.32.0.0/16", "service_cidr": "10.33.0.0/16", "dns_domain": "example.com", "cni": "none",
+			"name": "other", "pod_cidr": "10.32.0.0/16", "service_cidr": "10.33.0.0/16", "dns_domain": "example.com",
+			"cni":                    "none",
 			"control_plane_endpoint": "api.example.com:6443",
 		},
 		poolResource:    {"name": "other"},
@@ -119,10 +117,8 @@ func TestPlanRefusesWhatCannotChange(t *testing.T) {
 		kuboardResource: {"name": "other", "namespace": "other", "storage": object{"local_nodes": []any{"h5"}}},
 	} {
 		for name, value := range fixed {
-			edits = append(
-				edits,
-				edit{name + " of " + kind + " is fixed", kind, nil, object{name: value}, name, "cannot change"},
-			)
+			edits = append(edits,
+				edit{name + " of " + kind + " is fixed", kind, nil, object{name: value}, name, "cannot change"})
 		}
 	}
 	expectRefused(t, append(
@@ -226,11 +222,8 @@ func TestRule8ThePlanKeepsAnAPIServer(t *testing.T) {
 		tf := newTerraform(t)
 		config := tf.example(planeResource)
 		restored := tf.ref(etcdResource, object{"restore": object{"id": "friday", "snapshot": "etcd.db"}})
-		_, diags := tf.plan(
-			planeResource,
-			tf.create(planeResource, config),
-			config.with(object{"nodes": hostsNamed("h6"), "etcd": restored}),
-		)
+		_, diags := tf.plan(planeResource, tf.create(planeResource, config),
+			config.with(object{"nodes": hostsNamed("h6"), "etcd": restored}))
 		expectNone(t, diags)
 	})
 }
@@ -247,10 +240,12 @@ func TestRule10PinnedVersionsMoveOnlyWithTheConfiguration(t *testing.T) {
 	if changed := tf.changes(planeResource, state, planned); changed != nil {
 		t.Errorf("with no edit, the plan changes %v", changed)
 	}
-	for want, change := range map[string]object{"1.1.0": kubernetesAt("1.34.3"), "1.2.0": {"component_versions": object{"runc": "v1.2.0"}}} {
+	for want, change := range map[string]object{"1.1.0": kubernetesAt("1.34.3"),
+		"1.2.0": {"component_versions": object{"runc": "v1.2.0"}}} {
 		planned, diags = tf.plan(planeResource, state, config.with(change))
 		expectNone(t, diags)
-		for _, got := range []tftypes.Value{planned.value("pinned_versions", "runc"), planned.value("ref", "settings", "runc")} {
+		for _, got := range []tftypes.Value{planned.value("pinned_versions", "runc"),
+			planned.value("ref", "settings", "runc")} {
 			if !got.Equal(tftypes.NewValue(tftypes.String, want)) {
 				t.Errorf("after %v, runc is %v, want %s", change, got, want)
 			}
@@ -271,12 +266,14 @@ func TestPlanChangesOnlyWhatItMust(t *testing.T) {
 		{name: "an unchanged dashboard is no diff", kind: kuboardResource},
 		{name: "a v before etcd's version is no diff", kind: etcdResource, to: object{"version": "v3.6.17"}},
 		{name: "a v before the control plane's version is no diff", kind: planeResource, to: kubernetesAt("v1.34.3")},
-		{name: "a v taken off the pool's version is no diff", kind: poolResource, from: kubernetesAt("v1.34.3"), to: kubernetesAt("1.34.3")},
+		{name: "a v taken off the pool's version is no diff", kind: poolResource, from: kubernetesAt("v1.34.3"),
+			to: kubernetesAt("1.34.3")},
 		{
 			name: "drift is an update that leaves the ref alone", kind: planeResource,
 			refreshed: object{"drift": []any{"h2: kubelet is not running"}}, want: []string{"drift"},
 		},
-		{name: "a new worker leaves the ref alone", kind: poolResource, to: object{"nodes": hostsNamed("h4", "h5", "h6")}, want: []string{"drift", "host_keys", "nodes"}},
+		{name: "a new worker leaves the ref alone", kind: poolResource,
+			to: object{"nodes": hostsNamed("h4", "h5", "h6")}, want: []string{"drift", "host_keys", "nodes"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tf := newTerraform(t)
@@ -341,10 +338,8 @@ func TestRule5ReadKeepsTheStateWhenItCannotLook(t *testing.T) {
 	tf := newTerraform(t)
 	schema := tf.schemas.ResourceSchemas[poolResource]
 	state := tf.create(poolResource, tf.example(poolResource))
-	response, err := tf.server.ReadResource(
-		t.Context(),
-		&tfprotov6.ReadResourceRequest{TypeName: poolResource, CurrentState: tf.encode(schema, state)},
-	)
+	response, err := tf.server.ReadResource(t.Context(),
+		&tfprotov6.ReadResourceRequest{TypeName: poolResource, CurrentState: tf.encode(schema, state)})
 	tf.must(err)
 	expectOne(t, response.Diagnostics, tfprotov6.DiagnosticSeverityWarning, "", "Drift was not checked")
 	read, err := response.NewState.Unmarshal(schema.ValueType())

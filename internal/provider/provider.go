@@ -40,18 +40,12 @@ func (p *slipway) Schema(_ context.Context, _ provider.SchemaRequest, response *
 
 // Configure connects to nothing. Settings may still be unknown here, even for a Read.
 func (p *slipway) Configure(
-	ctx context.Context,
-	request provider.ConfigureRequest,
-	response *provider.ConfigureResponse,
+	ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse,
 ) {
 	s := &adapter.Session{}
 	if request.Config.Raw.IsFullyKnown() {
-		block := adapter.Decode[config.Model](
-			ctx,
-			request.Config.Schema.Type(),
-			request.Config.Raw,
-			&response.Diagnostics,
-		)
+		block := adapter.Decode[config.Model](ctx, request.Config.Schema.Type(), request.Config.Raw,
+			&response.Diagnostics)
 		s = config.NewSession(block, &response.Diagnostics)
 	}
 	response.ResourceData, response.DataSourceData, response.EphemeralResourceData = s, s, s

@@ -48,14 +48,12 @@ func etcdRef(r adapter.Ref) store.Ref {
 func clusterRef(r adapter.Ref) cluster.Ref {
 	s := r.Settings
 	return cluster.Ref{
-		ID:       r.ID,
-		Name:     r.Name,
-		Version:  check.ParsedVersion(r.Version),
-		Servers:  r.Hosts.Specs(),
-		Endpoint: s[endpointKey],
-		PodCIDR: check.ParsedPrefix(
-			s[podsKey],
-		),
+		ID:                   r.ID,
+		Name:                 r.Name,
+		Version:              check.ParsedVersion(r.Version),
+		Servers:              r.Hosts.Specs(),
+		Endpoint:             s[endpointKey],
+		PodCIDR:              check.ParsedPrefix(s[podsKey]),
 		ServiceCIDR:          check.ParsedPrefix(s[servicesKey]),
 		DNSDomain:            s[domainKey],
 		CNI:                  s[cniKey],

@@ -75,11 +75,8 @@ func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagn
 		pods := check.ParsedPrefix(cmp.Or(m.PodCIDR, defaultPodCIDR))
 		services := check.ParsedPrefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
 		if pods.Overlaps(services) {
-			diags.AddAttributeError(
-				path.Root(podsKey),
-				"Overlapping ranges",
-				fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services),
-			)
+			diags.AddAttributeError(path.Root(podsKey), "Overlapping ranges",
+				fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services))
 		}
 		checkOutsideRanges(path.Root("nodes"), m.Nodes, pods, services, diags)
 		checkOutsideRanges(path.Root("etcd"), m.Etcd.Hosts, pods, services, diags)
@@ -112,9 +109,7 @@ func checkOutsideRanges(at path.Path, hosts adapter.HostMap, pods, services neti
 }
 
 func (m controlPlaneModel) Plan(
-	before *controlPlaneModel,
-	planned adapter.Attributes,
-	diags *diag.Diagnostics,
+	before *controlPlaneModel, planned adapter.Attributes, diags *diag.Diagnostics,
 ) adapter.Outputs {
 	kubernetes := check.ParsedVersion(m.KubernetesVersion)
 	if planned.Known("files") {

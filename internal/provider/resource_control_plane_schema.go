@@ -61,41 +61,20 @@ func controlPlaneSchema() schema.Schema {
 			},
 			endpointKey: setting("`HOST:PORT` of your own load balancer in front of port 6443 of these hosts. "+
 				"Without it, every node runs an HAProxy for itself. It cannot change.", check.String(check.Endpoint)),
-			podsKey: defaulted(
-				defaultPodCIDR,
-				"The pods' range, of which each node gets a /24. It cannot change.",
-				check.String(check.IPv4Range(8, 24)),
-			),
-			servicesKey: defaulted(
-				defaultServiceCIDR,
-				"The Services' range. It cannot change.",
-				check.String(check.IPv4Range(12, 28)),
-			),
-			domainKey: defaulted(
-				"cluster.local",
-				"The cluster's DNS domain. It cannot change.",
-				check.String(check.KubernetesRule(validation.IsDNS1123Subdomain)),
-			),
-			cniKey: defaulted(
-				addon.KubeRouter,
-				"`kube-router`, or `none` to install a CNI yourself. It cannot change.",
-				stringvalidator.OneOf(addon.KubeRouter, addon.NoCNI),
-			),
-			imagesKey: defaulted(
-				cluster.DefaultImageRepository,
-				"Where Kubernetes' own images come from.",
-				check.String(check.ImageRepository),
-			),
-			routerKey: defaulted(
-				addon.DefaultKubeRouterRepository,
-				"Where the image `kube-router` comes from.",
-				check.String(check.ImageRepository),
-			),
-			"kube_proxy_mode": defaulted(
-				"iptables",
-				"`iptables`, `ipvs` or `nftables`.",
-				stringvalidator.OneOf("iptables", "ipvs", "nftables"),
-			),
+			podsKey: defaulted(defaultPodCIDR, "The pods' range, of which each node gets a /24. It cannot change.",
+				check.String(check.IPv4Range(8, 24))),
+			servicesKey: defaulted(defaultServiceCIDR, "The Services' range. It cannot change.",
+				check.String(check.IPv4Range(12, 28))),
+			domainKey: defaulted("cluster.local", "The cluster's DNS domain. It cannot change.",
+				check.String(check.KubernetesRule(validation.IsDNS1123Subdomain))),
+			cniKey: defaulted(addon.KubeRouter, "`kube-router`, or `none` to install a CNI yourself. It cannot change.",
+				stringvalidator.OneOf(addon.KubeRouter, addon.NoCNI)),
+			imagesKey: defaulted(cluster.DefaultImageRepository, "Where Kubernetes' own images come from.",
+				check.String(check.ImageRepository)),
+			routerKey: defaulted(addon.DefaultKubeRouterRepository, "Where the image `kube-router` comes from.",
+				check.String(check.ImageRepository)),
+			"kube_proxy_mode": defaulted("iptables", "`iptables`, `ipvs` or `nftables`.",
+				stringvalidator.OneOf("iptables", "ipvs", "nftables")),
 			adminsKey: defaulted(
 				"slipway:admins",
 				"The group that is bound to `cluster-admin`, and that `slipway_kubeconfig` uses by default. "+
@@ -126,9 +105,7 @@ func controlPlaneSchema() schema.Schema {
 				MarkdownDescription: "More flags, without their dashes. " +
 					"A change restarts that component, one host at a time.",
 				Attributes: map[string]schema.Attribute{
-					"api_server": flags(
-						kubeadm.APIServer,
-					),
+					"api_server":         flags(kubeadm.APIServer),
 					"controller_manager": flags(kubeadm.ControllerManager),
 					"scheduler":          flags(kubeadm.Scheduler),
 				},

@@ -53,10 +53,8 @@ func (crdsModel) Describe() adapter.Description {
 			"repository": repositoryAttribute(),
 			"version":    chartVersionAttribute(),
 			"values":     valuesAttribute("YAML values for a chart that has CRDs among its templates."),
-			"namespace": setting(
-				"The namespace that a chart's templates are told of. Default: `default`.",
-				check.String(check.KubernetesRule(validation.IsDNS1123Label)),
-			),
+			"namespace": setting("The namespace that a chart's templates are told of. Default: `default`.",
+				check.String(check.KubernetesRule(validation.IsDNS1123Label))),
 			"delete_with_objects": defaultedFlag(
 				false,
 				"Delete a CRD that is destroyed, or leaves the source, even if it has objects, **and those with it**. "+
@@ -114,11 +112,8 @@ func (m crdsModel) Derive(
 		return nil
 	}
 	if bundle.Patches != nil && bundle.Digest() != m.Digest {
-		diags.AddAttributeWarning(
-			path.Root("source"),
-			"Patches are not applied",
-			"These files have only a part of a CRD, and are passed over: "+strings.Join(bundle.Patches, ", "),
-		)
+		diags.AddAttributeWarning(path.Root("source"), "Patches are not applied",
+			"These files have only a part of a CRD, and are passed over: "+strings.Join(bundle.Patches, ", "))
 	}
 	names, failures := types.ListValueFrom(ctx, types.StringType, bundle.Names())
 	diags.Append(failures...)

@@ -120,18 +120,12 @@ func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) 
 	}
 	ports := map[int]bool{spec.ClientPort: true, spec.PeerPort: true, spec.MetricsPort: true, spec.HTTPPort: true}
 	if len(ports) < 4 && config.Known("client_port", "peer_port", "metrics_port", "http_port") {
-		diags.AddAttributeError(
-			path.Root("client_port"),
-			"The same port twice",
-			"client_port, peer_port, metrics_port and http_port must differ.",
-		)
+		diags.AddAttributeError(path.Root("client_port"), "The same port twice",
+			"client_port, peer_port, metrics_port and http_port must differ.")
 	}
 	if spec.Backup != nil && check.Within(spec.Backup.Directory, spec.DataDir) && config.Known("data_dir", "backup") {
-		diags.AddAttributeError(
-			path.Root("backup").AtName("directory"),
-			"Backups inside the data",
-			"They would be lost with it. Choose a folder outside data_dir.",
-		)
+		diags.AddAttributeError(path.Root("backup").AtName("directory"), "Backups inside the data",
+			"They would be lost with it. Choose a folder outside data_dir.")
 	}
 	if !config["restore"].IsNull() && config.Known("restore") && (m.Restore.ID == "" || m.Restore.Snapshot == "") {
 		diags.AddAttributeError(path.Root("restore"), "Incomplete restore block", "It needs both id and snapshot.")

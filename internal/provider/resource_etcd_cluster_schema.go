@@ -60,18 +60,11 @@ func etcdSchema() schema.Schema {
 				1,
 				65535,
 			),
-			"metrics_port": defaultedNumber(
-				defaultMetricsPort,
-				"The port for `/metrics` and `/health`, over plain HTTP on the loopback.",
-				1,
-				65535,
-			),
-			"http_port": defaultedNumber(
-				defaultHTTPPort,
+			"metrics_port": defaultedNumber(defaultMetricsPort,
+				"The port for `/metrics` and `/health`, over plain HTTP on the loopback.", 1, 65535),
+			"http_port": defaultedNumber(defaultHTTPPort,
 				"The port for `/metrics`, `/health` and the JSON API, with mutual TLS. `client_port` serves only gRPC.",
-				1,
-				65535,
-			),
+				1, 65535),
 			"election_timeout":   number("Milliseconds without a heartbeat before an election.", 50, 50000),
 			"heartbeat_interval": number("Milliseconds between heartbeats.", 10, 10000),
 			"compaction_retention": setting("How much history to keep: a number of hours, or a duration such as `30m`.",
@@ -84,26 +77,18 @@ func etcdSchema() schema.Schema {
 			"max_wals":            number("How many log files to keep; 0 keeps all.", 0, math.MaxInt32),
 			"log_level": setting("`debug`, `info`, `warn`, `error`, `panic` or `fatal`.",
 				stringvalidator.OneOf("debug", "info", "warn", "error", "panic", "fatal")),
-			"extra_env": stringMap(
-				"More variables for `/etc/etcd.env`, such as `ETCD_TLS_MIN_VERSION`.",
-				etcd.CheckExtraEnv,
-				check.Line,
-			),
+			"extra_env": stringMap("More variables for `/etc/etcd.env`, such as `ETCD_TLS_MIN_VERSION`.",
+				etcd.CheckExtraEnv, check.Line),
 		},
 		Blocks: map[string]schema.Block{
 			"backup": schema.SingleNestedBlock{
 				MarkdownDescription: "Has every member save and verify snapshots on a timer. " +
 					"A failing or overdue backup is drift.",
 				Attributes: map[string]schema.Attribute{
-					"interval": setting(
-						"The time between snapshots. Default: `24h`.",
-						check.DurationBetween("10s", "744h"),
-					),
-					"directory": setting(
-						"Where they go. Default: `"+store.DefaultBackupDir+"`.",
-						check.String(check.NotTemporary),
-						check.String(check.Folder),
-					),
+					"interval": setting("The time between snapshots. Default: `24h`.",
+						check.DurationBetween("10s", "744h")),
+					"directory": setting("Where they go. Default: `"+store.DefaultBackupDir+"`.",
+						check.String(check.NotTemporary), check.String(check.Folder)),
 					"keep": number("How many each member keeps. Default: 7.", 1, 10000),
 					"after_command": setting(
 						"A script for `sh -e`, run as root after each snapshot, whose path is in `$SNAPSHOT`. " +
@@ -116,10 +101,8 @@ func etcdSchema() schema.Schema {
 				MarkdownDescription: "Takes the cluster back to a snapshot, once, " +
 					"in the apply whose plan shows `id` changing.",
 				Attributes: map[string]schema.Attribute{
-					"id": setting(
-						"Any word that has not been used for a restore of this cluster. Required.",
-						check.String(check.Word),
-					),
+					"id": setting("Any word that has not been used for a restore of this cluster. Required.",
+						check.String(check.Word)),
 					"snapshot": setting("The snapshot's file. Required.", check.String(check.Filled)),
 					"host":     setting("The member that has the file. Default: the machine that runs Terraform."),
 				},

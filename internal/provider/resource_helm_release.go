@@ -74,11 +74,8 @@ func (releaseModel) Describe() adapter.Description {
 					MarkdownDescription: "The release's name. It cannot change.",
 					Validators:          []validator.String{check.String(release.CheckName)},
 				},
-				"namespace": defaulted(
-					"default",
-					"The release's namespace. It cannot change.",
-					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
-				),
+				"namespace": defaulted("default", "The release's namespace. It cannot change.",
+					check.String(check.KubernetesRule(validation.IsDNS1123Label))),
 				"chart": schema.StringAttribute{
 					Required:   true,
 					Validators: []validator.String{check.String(check.Filled)},
@@ -109,10 +106,8 @@ func (releaseModel) Describe() adapter.Description {
 				MarkdownDescription: "Fields or whole objects that are not drift, and that a repair leaves alone. " +
 					"An upgrade still writes them.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-					"kind": setting(
-						"Only objects of this kind, such as `Deployment`.",
-						check.String(check.Matching(`^[A-Z][A-Za-z0-9]*$`, "a kind such as Deployment")),
-					),
+					"kind": setting("Only objects of this kind, such as `Deployment`.",
+						check.String(check.Matching(`^[A-Z][A-Za-z0-9]*$`, "a kind such as Deployment"))),
 					"namespace": setting("Only objects in this namespace.", check.String(check.Filled)),
 					"name":      setting("Only objects of this name.", check.String(check.Filled)),
 					"fields": schema.ListAttribute{

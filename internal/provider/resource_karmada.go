@@ -109,16 +109,11 @@ func (karmadaModel) Describe() adapter.Description {
 					Required: true, Validators: []validator.String{check.Version(compat.CheckKarmada)},
 					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
 				},
-				"kubernetes_version": defaulted(
-					hub.DefaultKubernetes,
+				"kubernetes_version": defaulted(hub.DefaultKubernetes,
 					"The version of its kube-apiserver and kube-controller-manager.",
-					check.Version(compat.CheckKubernetes),
-				),
-				"namespace": defaulted(
-					"karmada-system",
-					"It is made if it is missing, and cannot change.",
-					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
-				),
+					check.Version(compat.CheckKubernetes)),
+				"namespace": defaulted("karmada-system", "It is made if it is missing, and cannot change.",
+					check.String(check.KubernetesRule(validation.IsDNS1123Label))),
 				"address": schema.StringAttribute{
 					Required:   true,
 					Validators: []validator.String{check.String(checkAddress)},
@@ -147,10 +142,8 @@ func (karmadaModel) Describe() adapter.Description {
 				),
 				"etcd_members":     etcdMembersAttribute(),
 				"image_repository": mirrorAttribute("all of its images"),
-				"crds_source": setting(
-					"The path or URL of the release's `crds.tar.gz`. Default: upstream's release.",
-					check.String(check.Filled),
-				),
+				"crds_source": setting("The path or URL of the release's `crds.tar.gz`. Default: upstream's release.",
+					check.String(check.Filled)),
 				"crds_sha256": checksumAttribute(
 					"The checksum of that file. Default: the CRDs must be those of the release, " +
 						"where Slipway knows the version; otherwise the source is trusted.",

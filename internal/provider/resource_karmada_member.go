@@ -61,10 +61,8 @@ func tunnelBlock() schema.SingleNestedBlock {
 		MarkdownDescription: "The proxy-server of a Karmada that Slipway did not install.",
 		Attributes: map[string]schema.Attribute{
 			"server": setting(required+"Its port for agents, as `HOST:PORT`.", check.String(check.Endpoint)),
-			"proxy_url": setting(
-				required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.",
-				check.String(artifact.CheckURL),
-			),
+			"proxy_url": setting(required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.",
+				check.String(artifact.CheckURL)),
 			"ca_path":          file("its CA"),
 			"certificate_path": file("proxy-agent's certificate"),
 			"key_path":         file("proxy-agent's key"),
@@ -108,10 +106,8 @@ func (karmadaMemberModel) Describe() adapter.Description {
 					Optional:            true,
 					ElementType:         types.StringType,
 					MarkdownDescription: "Labels of its Cluster, for policies to select.",
-					Validators: check.Entries(
-						check.KubernetesRule(validation.IsQualifiedName),
-						check.KubernetesRule(validation.IsValidLabelValue),
-					),
+					Validators: check.Entries(check.KubernetesRule(validation.IsQualifiedName),
+						check.KubernetesRule(validation.IsValidLabelValue)),
 				},
 				"cloud_provider": setting("The Cluster's `provider`, a name that Terraform reserves.", labelValue),
 				"region":         setting("The Cluster's region.", labelValue),

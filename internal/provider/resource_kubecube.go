@@ -73,24 +73,16 @@ func certificatesBlock() schema.SingleNestedBlock {
 func kubecubeSchema(description string, own map[string]schema.Attribute) schema.Schema {
 	dependencies := slices.Sorted(maps.Keys(kubecube.Dependencies))
 	maps.Copy(own, map[string]schema.Attribute{
-		"chart": defaulted(
-			kubecube.DefaultChart,
-			"Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.",
-			check.String(check.Filled),
-		),
+		"chart": defaulted(kubecube.DefaultChart,
+			"Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.", check.String(check.Filled)),
 		"values": valuesAttribute(
 			"More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win.",
 		),
-		"zone": defaulted(
-			"others",
-			"`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.",
-			stringvalidator.OneOf("cn", "others"),
-		),
-		"image_repository": setting(
-			"A registry and path that has the images, in place of `zone`.",
+		"zone": defaulted("others", "`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.",
+			stringvalidator.OneOf("cn", "others")),
+		"image_repository": setting("A registry and path that has the images, in place of `zone`.",
 			check.String(check.ImageRepository),
-			check.String(check.Matching(`/`, "a registry with a path, such as registry.example.com/kubecube")),
-		),
+			check.String(check.Matching(`/`, "a registry with a path, such as registry.example.com/kubecube"))),
 		"dependencies": schema.ListAttribute{
 			Optional:    true,
 			ElementType: types.StringType,

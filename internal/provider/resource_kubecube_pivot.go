@@ -33,21 +33,15 @@ func (pivotModel) Describe() adapter.Description {
 		Schema: kubecubeSchema(
 			"KubeCube's control plane, on its pivot cluster, from upstream's chart.",
 			map[string]schema.Attribute{
-				"name": defaulted(
-					"pivot-cluster",
-					"The cluster's name in KubeCube. It cannot change.",
-					check.String(check.MemberName),
-				),
+				"name": defaulted("pivot-cluster", "The cluster's name in KubeCube. It cannot change.",
+					check.String(check.MemberName)),
 				"address": schema.StringAttribute{
 					Required:            true,
 					Validators:          []validator.String{check.String(checkAddress)},
 					MarkdownDescription: "A node's address, at which members and people reach its NodePorts.",
 				},
-				"admin_password_wo": writeOnly(
-					"The first password of `admin`. Default: generated.",
-					check.String(check.Filled),
-					check.String(kubecube.CheckPassword),
-				),
+				"admin_password_wo": writeOnly("The first password of `admin`. Default: generated.",
+					check.String(check.Filled), check.String(kubecube.CheckPassword)),
 				"url":              output("Where to open the console."),
 				"password_command": output("A command that prints the first password of the user `admin`."),
 			},

@@ -61,17 +61,12 @@ func (kuboardModel) Describe() adapter.Description {
 					"kuboard",
 					"The name of its Helm release, with which its objects' names begin. It cannot change.",
 					check.String(
-						check.Matching(
-							`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`,
-							"a name of up to 40 lower-case letters, digits and dashes that begins with a letter",
-						),
+						check.Matching(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`,
+							"a name of up to 40 lower-case letters, digits and dashes that begins with a letter"),
 					),
 				),
-				"namespace": defaulted(
-					"kuboard",
-					"It is made if it is missing, and cannot change.",
-					check.String(check.KubernetesRule(validation.IsDNS1123Label)),
-				),
+				"namespace": defaulted("kuboard", "It is made if it is missing, and cannot change.",
+					check.String(check.KubernetesRule(validation.IsDNS1123Label))),
 				"endpoint": schema.StringAttribute{
 					Required:   true,
 					Validators: []validator.String{check.String(checkDashboardURL)},
@@ -87,11 +82,8 @@ func (kuboardModel) Describe() adapter.Description {
 					checkImage,
 				),
 				"etcd_members": etcdMembersAttribute(),
-				"log_level": defaulted(
-					"info",
-					"`error`, `warn`, `info`, `debug` or `trace`.",
-					stringvalidator.OneOf("error", "warn", "info", "debug", "trace"),
-				),
+				"log_level": defaulted("info", "`error`, `warn`, `info`, `debug` or `trace`.",
+					stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),
 				"agent_key_wo": writeOnly(
 					"32 letters and digits, with which agents log in. After a change, they must be imported again. "+
 						"Default: generated.",

@@ -179,11 +179,9 @@ func validateLogins(config adapter.Attributes, diags *diag.Diagnostics) {
 		given = append(given, name)
 		requireIn(name, block.(schema.SingleNestedBlock), config, diags)
 	}
-	if slices.Sort(given); len(given) > 1 {
-		diags.AddAttributeError(
-			path.Root(given[1]),
-			"More than one login",
-			"Kuboard has one way to log in. Keep one of "+strings.Join(given, ", ")+".",
-		)
+	slices.Sort(given)
+	if len(given) > 1 {
+		diags.AddAttributeError(path.Root(given[1]), "More than one login",
+			"Kuboard has one way to log in. Keep one of "+strings.Join(given, ", ")+".")
 	}
 }

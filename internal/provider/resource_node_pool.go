@@ -68,12 +68,8 @@ func (m poolModel) Describe() adapter.Description {
 						})),
 					},
 				},
-				"max_unavailable": defaultedNumber(
-					1,
-					"How many nodes may be restarted, upgraded or removed at once.",
-					1,
-					5000,
-				),
+				"max_unavailable": defaultedNumber(1, "How many nodes may be restarted, upgraded or removed at once.",
+					1, 5000),
 				"component_versions": componentsAttribute("Those left out follow the control plane's.", "kube_router"),
 			},
 			Blocks: map[string]schema.Block{"kubelet": kubeletBlock(), "drain": drainBlock()},
@@ -105,11 +101,8 @@ func (m poolModel) Validate(_ adapter.Attributes, diags *diag.Diagnostics) {
 	for _, taint := range m.spec().Taints {
 		taint.Value = ""
 		if seen[taint] {
-			diags.AddAttributeError(
-				path.Root("taints"),
-				"The same taint twice",
-				"A node can have only one taint "+taint.ToString()+".",
-			)
+			diags.AddAttributeError(path.Root("taints"), "The same taint twice",
+				"A node can have only one taint "+taint.ToString()+".")
 		}
 		seen[taint] = true
 	}
@@ -154,10 +147,7 @@ func (m poolModel) Job(_ context.Context, b adapter.JobRequest[poolModel]) (adap
 }
 
 func findPoolHosts(
-	ctx context.Context,
-	connector *host.Connector,
-	id string,
-	parent adapter.Ref,
+	ctx context.Context, connector *host.Connector, id string, parent adapter.Ref,
 ) (adapter.HostMap, error) {
 	client, err := access.Target{Ref: new(clusterRef(parent))}.Connect(ctx, connector)
 	if err != nil {

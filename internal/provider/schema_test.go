@@ -10,9 +10,7 @@ import (
 
 // attributesIn gives every attribute of a block, however deep, by its dotted path.
 func attributesIn(
-	prefix string,
-	block *tfprotov6.SchemaBlock,
-	visit func(path string, attribute *tfprotov6.SchemaAttribute),
+	prefix string, block *tfprotov6.SchemaBlock, visit func(path string, attribute *tfprotov6.SchemaAttribute),
 ) {
 	for _, attribute := range block.Attributes {
 		visit(prefix+attribute.Name, attribute)
@@ -27,7 +25,8 @@ func attributesIn(
 
 func TestEveryAttributeHasADescription(t *testing.T) {
 	all := newTerraform(t).schemas
-	for _, schemas := range []map[string]*tfprotov6.Schema{{"provider": all.Provider}, all.ResourceSchemas, all.DataSourceSchemas, all.EphemeralResourceSchemas} {
+	for _, schemas := range []map[string]*tfprotov6.Schema{{"provider": all.Provider}, all.ResourceSchemas,
+		all.DataSourceSchemas, all.EphemeralResourceSchemas} {
 		for name, schema := range schemas {
 			if schema.Block.Description == "" {
 				t.Errorf("%s has no description", name)
@@ -47,7 +46,8 @@ func TestCredentialsAreSensitiveAndInNoResource(t *testing.T) {
 		return strings.HasSuffix(name, "password") ||
 			slices.Contains([]string{"private_key", "passphrase", "client_key", "kubeconfig"}, name)
 	}
-	for _, schema := range []*tfprotov6.Schema{all.Provider, all.DataSourceSchemas["slipway_kubeconfig"], all.EphemeralResourceSchemas["slipway_kubeconfig"]} {
+	for _, schema := range []*tfprotov6.Schema{all.Provider, all.DataSourceSchemas["slipway_kubeconfig"],
+		all.EphemeralResourceSchemas["slipway_kubeconfig"]} {
 		attributesIn("", schema.Block, func(path string, attribute *tfprotov6.SchemaAttribute) {
 			if secret(attribute.Name) && !attribute.Sensitive {
 				t.Errorf("%s is not sensitive", path)

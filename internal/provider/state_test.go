@@ -41,9 +41,7 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 				t.Errorf("%s has lost %s", kind, name)
 				continue
 			}
-			if wanted, err := (&tfprotov6.RawState{JSON: want}).Unmarshal(
-				value.Type(),
-			); err != nil ||
+			if wanted, err := (&tfprotov6.RawState{JSON: want}).Unmarshal(value.Type()); err != nil ||
 				!wanted.Equal(value) {
 				t.Errorf("%s.%s is %s, want %s (%v)", kind, name, adapter.ToJSON(value), want, err)
 			}

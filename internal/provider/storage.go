@@ -64,11 +64,9 @@ func storageBlock() schema.SingleNestedBlock {
 					listvalidator.ValueStringsAre(check.String(check.Word)),
 				},
 			},
-			"local_path": setting(
-				"The folder on those nodes. Default: `"+defaultVolumePath+"`.",
+			"local_path": setting("The folder on those nodes. Default: `"+defaultVolumePath+"`.",
 				check.String(check.Folder),
-				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes")),
-			),
+				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes"))),
 			"reuse_data": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, " +

@@ -73,36 +73,24 @@ func All(config kubeadm.Config) []Addon {
 			inputs: fmt.Sprintf("%s%s%v %v %v",
 				ref.Version, ref.ImageRepository, config.EtcdEndpoints, config.ExtraArgs, config.ExtraNames),
 			phases: []kubeadm.Phase{{"upload-config", "kubeadm"}, {"bootstrap-token", "--skip-token-print"}},
-			objects: objects(
-				"ClusterRoleBinding kubeadm:node-autoapprove-certificate-rotation",
-				"ConfigMap kubeadm-config",
-			),
+			objects: objects("ClusterRoleBinding kubeadm:node-autoapprove-certificate-rotation",
+				"ConfigMap kubeadm-config"),
 		},
 		{
 			Name:   "kube-proxy",
 			Stage:  NetworkStage,
 			inputs: ref.Image("kube-proxy") + " " + config.ProxyMode,
 			phases: []kubeadm.Phase{{"addon", "kube-proxy"}},
-			objects: objects(
-				"ServiceAccount kube-proxy",
-				"ClusterRoleBinding kubeadm:node-proxier",
-				"ConfigMap kube-proxy",
-				"DaemonSet kube-proxy",
-			),
+			objects: objects("ServiceAccount kube-proxy", "ClusterRoleBinding kubeadm:node-proxier",
+				"ConfigMap kube-proxy", "DaemonSet kube-proxy"),
 		},
 		{
 			Name:   CoreDNS,
 			Stage:  DNSStage,
 			inputs: ref.Version.String() + " " + ref.ImageRepository,
 			phases: []kubeadm.Phase{{"addon", "coredns"}},
-			objects: objects(
-				"ServiceAccount coredns",
-				"ClusterRole system:coredns",
-				"ClusterRoleBinding system:coredns",
-				"ConfigMap coredns",
-				"Service kube-dns",
-				"Deployment coredns",
-			),
+			objects: objects("ServiceAccount coredns", "ClusterRole system:coredns",
+				"ClusterRoleBinding system:coredns", "ConfigMap coredns", "Service kube-dns", "Deployment coredns"),
 		},
 	}
 	return append(addons, CNIOf(ref).addons...)

@@ -40,12 +40,8 @@ func kubeRouter(ref cluster.Ref) CNI {
 			// The cluster's version is an input because a newer API server fills in more defaults.
 			inputs:   ref.Version.String() + " " + image,
 			manifest: host.Render(templates, "kube-router.yaml", values),
-			objects: objects(
-				"ServiceAccount kube-router",
-				"ClusterRole slipway:kube-router",
-				"ClusterRoleBinding slipway:kube-router",
-				"DaemonSet kube-router",
-			),
+			objects: objects("ServiceAccount kube-router", "ClusterRole slipway:kube-router",
+				"ClusterRoleBinding slipway:kube-router", "DaemonSet kube-router"),
 		}},
 	}
 }

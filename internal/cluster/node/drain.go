@@ -45,10 +45,8 @@ func (g *Group) drainBudget(counts func(*Node) bool) converge.Budget {
 // cordonedFirst lists the members that pass the test, starting with those that an interrupted apply has drained.
 // Finishing those first keeps another node from being out beside them.
 func (g *Group) cordonedFirst(test func(*Node) bool) []*Node {
-	return slices.Concat(
-		g.Where(func(n *Node) bool { return test(n) && n.cordonedByUs() }),
-		g.Where(func(n *Node) bool { return test(n) && !n.cordonedByUs() }),
-	)
+	return slices.Concat(g.Where(func(n *Node) bool { return test(n) && n.cordonedByUs() }),
+		g.Where(func(n *Node) bool { return test(n) && !n.cordonedByUs() }))
 }
 
 // cordon does not mark a cordon of the operator's as ours, so uncordon leaves it.

@@ -70,12 +70,8 @@ func TestTheCauseOfAnExitComesFromTheContainerThatExited(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
 			for i, log := range c.logs {
-				writeLog(
-					t,
-					filepath.Join(dir, "kube-system_kube-apiserver-h1_"+log.pod, "kube-apiserver", log.name),
-					log.text,
-					i,
-				)
+				writeLog(t, filepath.Join(dir, "kube-system_kube-apiserver-h1_"+log.pod, "kube-apiserver", log.name),
+					log.text, i)
 			}
 			// No API server runs in these cases, whatever runs on this machine.
 			script := "pidof() { false; }\n" + string(terminationScript(kubeadm.APIServer, dir))
@@ -95,11 +91,8 @@ func TestTheCauseOfAnExitComesFromTheContainerThatExited(t *testing.T) {
 func writeLog(t *testing.T, path, text string, second int) {
 	t.Helper()
 	written := time.Unix(int64(second), 0)
-	err := errors.Join(
-		os.MkdirAll(filepath.Dir(path), 0o700),
-		os.WriteFile(path, []byte(text), 0o600),
-		os.Chtimes(path, written, written),
-	)
+	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600),
+		os.Chtimes(path, written, written))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -112,9 +112,7 @@ func (s Spec) takeBack(ctx context.Context, n *node.Node, components []kubeadm.C
 // lastGoodScript puts back those of the components that have a last good manifest, and returns which they are.
 // An API server of a new minor stays: it may have written to etcd what the old one cannot read.
 func (s Spec) lastGoodScript(
-	snapshot host.Snapshot,
-	components []kubeadm.Component,
-	start string,
+	snapshot host.Snapshot, components []kubeadm.Component, start string,
 ) ([]kubeadm.Component, host.Script) {
 	var restored []kubeadm.Component
 	var script host.Script

@@ -28,14 +28,8 @@ func TestALeavingMemberHandsOverTheHistoryThatOnlyItHas(t *testing.T) {
 		return snapshots
 	}
 	const aside, otherAside = "aside-0101Z/member/snap/db", "aside-0102Z/member/snap/db"
-	offered := files(
-		aside,
-		"etcd-0101Z.db",
-		"etcd-0104Z.db",
-		"etcd-0106Z.db",
-		"before-etcd-3.6-0102Z.db",
-		"before-restore-0103Z.db",
-	)
+	offered := files(aside, "etcd-0101Z.db", "etcd-0104Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db",
+		"before-restore-0103Z.db")
 	got := missingHistory(offered, files(otherAside, "etcd-0103Z.db", "etcd-0105Z.db", "before-restore-0103Z.db"))
 	assert.DeepEqual(t, got, files(aside, "etcd-0101Z.db", "etcd-0106Z.db", "before-etcd-3.6-0102Z.db"))
 }

@@ -55,12 +55,8 @@ func gzipped(content []byte) []byte {
 }
 
 func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
-	data := database(
-		t,
-		[2]string{store.RecordKey, `{"name":"old"}`},
-		[2]string{"/registry/x", "y"},
-		[2]string{store.RecordKey, `{"name":"prod"}`},
-	)
+	data := database(t, [2]string{store.RecordKey, `{"name":"old"}`}, [2]string{"/registry/x", "y"},
+		[2]string{store.RecordKey, `{"name":"prod"}`})
 	snapshot := withChecksum(data)
 	for name, content := range map[string][]byte{
 		"etcd.db": snapshot, "etcd.db.gz": gzipped(snapshot), "/var/lib/etcd.slipway-aside-1/member/snap/db": data,

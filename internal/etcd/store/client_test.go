@@ -97,10 +97,7 @@ func (m *fakeMember) Run(_ context.Context, script host.Script) (string, error) 
 func (m *fakeMember) Change(context.Context, host.Script) (string, error) { return "", m.lockError }
 
 func (m *fakeMember) AwaitUnit(
-	ctx context.Context,
-	_ string,
-	_ time.Duration,
-	check func(context.Context) error,
+	ctx context.Context, _ string, _ time.Duration, check func(context.Context) error,
 ) error {
 	return check(ctx)
 }

@@ -42,10 +42,8 @@ func packaged(t *testing.T) string {
 	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	return must(
-		chartutil.Save(
-			&helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v2", Name: "web", Version: "1.2.3"}},
-			t.TempDir(),
-		),
+		chartutil.Save(&helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v2", Name: "web", Version: "1.2.3"}},
+			t.TempDir()),
 	)
 }
 
@@ -150,11 +148,8 @@ func TestLocalCharts(t *testing.T) {
 	if plain := digest("a: 1\n"); plain != digest("\ufeffa: 1\r\n") || plain == digest("a: 2\n") {
 		t.Error("the digest must follow an edit, and not the line ends")
 	}
-	write(
-		t,
-		filepath.Join(dir, "Chart.yaml"),
-		"apiVersion: v2\nname: web\nversion: 1.2.3\ndependencies: [{name: db, version: 1.0.0}]\n",
-	)
+	write(t, filepath.Join(dir, "Chart.yaml"),
+		"apiVersion: v2\nname: web\nversion: 1.2.3\ndependencies: [{name: db, version: 1.0.0}]\n")
 	expectLoad(t, nil, Source{Name: dir}, "run helm dependency build")
 }
 

@@ -40,11 +40,8 @@ func TestChecks(t *testing.T) {
 		Volumes: typed[corev1.PersistentVolume](
 			t, "spec: {storageClassName: manual}", "spec: {storageClassName: used, claimRef: {name: other}}",
 		),
-		Services: typed[corev1.Service](
-			t,
-			"metadata: {namespace: app, name: s}, spec: {ports: [{nodePort: 30001}]}",
-			"metadata: {namespace: x, name: z}, spec: {healthCheckNodePort: 30002}",
-		),
+		Services: typed[corev1.Service](t, "metadata: {namespace: app, name: s}, spec: {ports: [{nodePort: 30001}]}",
+			"metadata: {namespace: x, name: z}, spec: {healthCheckNodePort: 30002}"),
 		Nodes: typed[corev1.Node](t, "metadata: {name: server}, spec: {taints: [{key: server, effect: NoSchedule}]}",
 			"metadata: {name: a, labels: {zone: a}}", "metadata: {name: b}"),
 		Pods: typed[corev1.Pod](
@@ -103,10 +100,8 @@ func TestChecks(t *testing.T) {
 
 func TestOnlyItsOwnBundledCRDsAreUpdated(t *testing.T) {
 	crd := func(metadata string) []*unstructured.Unstructured {
-		return objects(
-			t,
-			"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c, "+metadata+"}}",
-		)
+		return objects(t,
+			"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c, "+metadata+"}}")
 	}
 	for live, want := range map[string]int{
 		"annotations: {slipway/bundled-by: app/web}": 1, "annotations: {slipway/bundled-by: app/other}": 0,

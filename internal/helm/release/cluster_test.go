@@ -192,14 +192,8 @@ func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 		}
 		repairs := c.status == 0 && c.want != ""
 		if err != nil || !strings.HasPrefix(got, c.want) || c.want == "" && got != "" || plan.Idle() == repairs {
-			t.Errorf(
-				"%s with the status %d: got %q and the steps %q, %v",
-				c.autoscaler,
-				c.status,
-				got,
-				plan.StepNames(),
-				err,
-			)
+			t.Errorf("%s with the status %d: got %q and the steps %q, %v", c.autoscaler, c.status, got,
+				plan.StepNames(), err)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func SetMetadata(ctx context.Context, api kube.API, object *unstructured.Unstruc
 
 // Merge lays a JSON merge patch over a live object. An object that is missing is no error.
 func Merge(ctx context.Context, api kube.API, object *unstructured.Unstructured, patch string) error {
-	return api.Client.Amend(ctx, api.Catalog, object, patch)
+	return api.Client.MergePatch(ctx, api.Catalog, object, patch)
 }
 
 // Namespace makes a namespace, unless it exists.

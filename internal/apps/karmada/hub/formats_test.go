@@ -12,7 +12,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 )
 
-
 // The origin and the values make a release's settings digest. Another digest upgrades every hub.
 func TestTheHubKeepsItsStoredForms(t *testing.T) {
 	var digests []string

@@ -45,10 +45,8 @@ func TestWhichAccountsAnUnjoinDeletes(t *testing.T) {
 		if _, _, err := converge.Run(t.Context(), New(scope, hub, spec), converge.Options{}); err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}
-		left := slices.DeleteFunc(
-			[]string{impersonator, "karmada-edge"},
-			func(name string) bool { return member.Get(account(name, "")) == nil },
-		)
+		left := slices.DeleteFunc([]string{impersonator, "karmada-edge"},
+			func(name string) bool { return member.Get(account(name, "")) == nil })
 		if !slices.Equal(left, c.want) || hubServer.Get(edgeCluster) != nil {
 			t.Errorf("%s: %v are left, want %v; the Cluster is %v", c.name, left, c.want, hubServer.Get(edgeCluster))
 		}

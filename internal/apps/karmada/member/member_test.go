@@ -79,11 +79,8 @@ func TestBlockers(t *testing.T) {
 }
 
 func TestNamesAndLabelsThatLookLikeOtherTypesStayText(t *testing.T) {
-	member := New(
-		access.Scope{},
-		access.Scope{},
-		Spec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}},
-	)
+	member := New(access.Scope{}, access.Scope{},
+		Spec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}})
 	objects, err := member.render(t.Context(), "registration", Observed{}, tokens{})
 	if err != nil {
 		t.Fatal(err)
