@@ -1,4 +1,5 @@
-// Command terraform-provider-slipway is started by Terraform or OpenTofu. With "fetch", it fills a folder for an offline site.
+// Command terraform-provider-slipway is started by Terraform or OpenTofu.
+// With "fetch", it fills a folder for an offline site.
 package main
 
 import (

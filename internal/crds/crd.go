@@ -52,6 +52,11 @@ func Kinds(definitions []*unstructured.Unstructured) map[schema.GroupVersionKind
 	kinds := map[schema.GroupVersionKind]kube.Resource{}
 	for _, definition := range definitions {
 		spec := typed(definition).Spec
+		// A v1beta1 CRD is refused by itself. It can name its version here, and its objects must not be refused too.
+		if name, _, _ := unstructured.NestedString(definition.Object, "spec", "version"); name != "" {
+			version := apiextensionsv1.CustomResourceDefinitionVersion{Name: name, Served: true}
+			spec.Versions = append(spec.Versions, version)
+		}
 		for _, version := range spec.Versions {
 			if version.Served {
 				kinds[schema.GroupVersionKind{Group: spec.Group, Version: version.Name, Kind: spec.Names.Kind}] =

@@ -122,7 +122,12 @@ func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.U
 }
 
 // MergePatch lays a JSON merge patch over an object. One that is missing is no error.
-func (c *Client) MergePatch(ctx context.Context, catalog Catalog, object *unstructured.Unstructured, patch string) error {
+func (c *Client) MergePatch(
+	ctx context.Context,
+	catalog Catalog,
+	object *unstructured.Unstructured,
+	patch string,
+) error {
 	options := metav1.PatchOptions{FieldManager: FieldManager}
 	_, err := c.Collection(catalog, object).Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), options)
 	if apierrors.IsNotFound(err) {

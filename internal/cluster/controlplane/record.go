@@ -124,6 +124,8 @@ func updateRecord(in *input) converge.Plan {
 func releaseEtcd(in *input) converge.Plan {
 	var plan converge.Plan
 	switch record := in.store.Record; {
+	case in.store.Unknown:
+		plan.Wait(in.Name, "check that SSH can forward to etcd's members", "%s", in.store.Problem)
 	case in.store.Problem != "":
 		plan.Note(in.Name, converge.Warning, "", "%s, so it still records this control plane", in.store.Problem)
 	case !inUse(record):

@@ -27,8 +27,8 @@ type Observed struct {
 	// CA is the cluster's certificate, or empty when it is unknown.
 	CA      string
 	Servers VersionRange
-	// Reconfiguring is set when the plan changes a setting that every host must take.
-	Reconfiguring bool
+	// HostConfigChanged is set when the plan changes a setting that every host must take.
+	HostConfigChanged bool
 }
 
 // Verified reports whether the node has ever passed a proof.
@@ -113,7 +113,7 @@ func compareBasics(o Observed) host.Repair {
 // It restarts nothing, but can break every new pod.
 func compareBase(spec Spec, o Observed) host.Repair {
 	repair := spec.base(o.Snapshot).Compare(o.Snapshot)
-	if o.Reconfiguring && o.Verified() {
+	if o.HostConfigChanged && o.Verified() {
 		otherVersion := func(p host.Problem) bool { return !p.InstalledVersion.IsZero() }
 		repair.Restart = slices.ContainsFunc(repair.Problems, otherVersion)
 	}

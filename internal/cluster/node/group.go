@@ -56,7 +56,7 @@ func NewGroup(connector *host.Connector, declared inventory.Inventory, spec Spec
 		n := &Node{Host: connector.Host(state.Spec), Owned: isOwned(state, o.API.CA), group: g}
 		n.Observed = Observed{HostState: state, Object: objects[state.Name], Time: o.At, CA: o.API.CA}
 		n.Usable = state.Usable || state.Unmarked && n.Owned
-		n.Reconfiguring = declared.HostConfigChanged
+		n.HostConfigChanged = declared.HostConfigChanged
 		g.Members = append(g.Members, n)
 	}
 	for _, n := range g.Members {

@@ -50,6 +50,7 @@ func Roll(g *Group) converge.Plan {
 			plan.Note(n.Name, g.BlockingSeverity(), "bring the others back first, or in a pool raise max_unavailable",
 				"cannot be drained: %d of the nodes are down, and at most %d may be",
 				len(absent.Members), absent.MaxUnavailable)
+		// A node that an interrupted apply has cordoned is out of service already, so the budget lets it through.
 		case n.mustDrain() && drains.Allows(n.availability(), len(healthy)):
 			healthy = append(healthy, n.restartStep())
 		case !n.mustDrain() && restarts.Allows(n.Health(), len(healthy)):
@@ -83,6 +84,7 @@ func (n *Node) restartIsHeld() (bool, []converge.Finding) {
 }
 
 // mustDrain reports whether the node's next restart comes with a drain. Only a planned new minor does.
+// The resource's Classify decides that, and sets Spec.Upgrading.
 func (n *Node) mustDrain() bool {
 	return !n.group.Spec.Drain.Skip && n.drainsToReach(n.Diff.KubeletVersion)
 }
@@ -142,7 +144,7 @@ func (n *Node) restart(ctx context.Context, units []string) error {
 	if !apiUp {
 		return err
 	}
-	if err == nil && (n.Reconfiguring || n.AwaitsProof()) {
+	if err == nil && (n.HostConfigChanged || n.AwaitsProof()) {
 		err = n.proveChange(interruptible)
 	}
 	if !n.mustDrain() && !n.cordonedByUs() {

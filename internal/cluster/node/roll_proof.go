@@ -23,7 +23,7 @@ func (o Observed) AwaitsProof() bool {
 
 // markUnproved notes that the node is about to get this apply's new settings. A repair has none.
 func (n *Node) markUnproved(ctx context.Context) error {
-	if !n.Reconfiguring || !n.Verified() {
+	if !n.HostConfigChanged || !n.Verified() {
 		return nil
 	}
 	return n.Change(ctx, host.Put(host.File{Path: UnprovedPath, Content: cluster.Banner, Mode: host.Private}))

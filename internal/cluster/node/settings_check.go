@@ -43,7 +43,7 @@ func CheckSettings(g *Group, checks ...settingscheck.Check) converge.Plan {
 // RunChecks asks programs on the node about their settings, before they are started with them.
 // A repair asks nothing: it starts what has run before, and must not be held up.
 func (n *Node) RunChecks(ctx context.Context, checks []settingscheck.Check) error {
-	if !n.Reconfiguring && n.Verified() {
+	if !n.HostConfigChanged && n.Verified() {
 		return nil
 	}
 	for _, check := range checks {

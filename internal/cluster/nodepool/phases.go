@@ -17,10 +17,12 @@ var phases = []phase{
 	{Name: "check new hosts", Plan: preflight, StopIf: clusterIsNotCreated},
 	{Name: "check the nodes' names", Plan: node.CheckNames},
 	{Name: "check new settings", Plan: checkSettings},
+	// If this finds anything, Compare drops the steps of all phases.
 	{Name: "check the control plane", Plan: checkControlPlane},
 
 	{Name: "remove replaced nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveReplaced},
 	{Name: "claim the hosts", Plan: node.Claim},
+	// A running node gets its new programs later, with its restart.
 	{Name: "install programs and files", Plan: install},
 	{Name: "start stopped kubelets", Plan: startKubelets},
 

@@ -53,7 +53,7 @@ func parseFlagsAnswer(output string) answer {
 }
 
 // parseKubeletAnswer reads the output of check-kubelet.sh.
-// A kubelet of another version than wanted cannot result for it.
+// A kubelet of another version than wanted cannot answer for it.
 func parseKubeletAnswer(output string, wanted compat.Version) answer {
 	var result answer
 	versionLine, output, _ := strings.Cut(output, "\n")

@@ -13,11 +13,13 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/grpclog"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
@@ -28,6 +30,8 @@ const (
 	requestLimit = 30 * time.Second
 	// firstReadLimit bounds the first attempt at a read for an observation, so that a hung member delays a plan little.
 	firstReadLimit = 2 * time.Second
+	// hostCheckLimit bounds the check of a member on its own host, where sudo alone may take a minute.
+	hostCheckLimit = 2 * time.Minute
 )
 
 // errNoAnswer says that a member does not answer a read, not even on its own host.
@@ -73,7 +77,12 @@ type api struct {
 type request func(context.Context, api) error
 
 // call opens a connection, makes the request, and closes the connection, all within the limit.
+// Reading the certificates is outside the limit, since sudo can be slow on a host that is fine.
 func (c Client) call(ctx context.Context, limit time.Duration, do request) error {
+	config, err := c.tlsConfig(ctx)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	tunnel, err := c.dial(ctx)
@@ -81,10 +90,6 @@ func (c Client) call(ctx context.Context, limit time.Duration, do request) error
 		return err
 	}
 	defer tunnel.Close()
-	config, err := c.tlsConfig(ctx)
-	if err != nil {
-		return err
-	}
 	conn, err := grpc.NewClient("passthrough:///"+c.address(),
 		grpc.WithContextDialer(dialOnce(tunnel)),
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
@@ -98,6 +103,17 @@ func (c Client) call(ctx context.Context, limit time.Duration, do request) error
 		KV:          clientv3.NewKVFromKVClient(etcdserverpb.NewKVClient(conn), nil),
 		Cluster:     clientv3.NewClusterFromClusterClient(etcdserverpb.NewClusterClient(conn), nil),
 		Maintenance: clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(conn), nil),
+	})
+}
+
+// callThroughElection is call for a read in a step. It repeats a read that fails because the leader has changed.
+func (c Client) callThroughElection(ctx context.Context, read request) error {
+	return converge.Await(ctx, hostCheckLimit, func(ctx context.Context) error {
+		err := c.call(ctx, requestLimit, read)
+		if err == nil || errors.Is(err, rpctypes.ErrLeaderChanged) {
+			return err
+		}
+		return converge.Final(err)
 	})
 }
 
@@ -163,7 +179,7 @@ func (c Client) read(ctx context.Context, etcdctlArgs []string, do request) erro
 	if err == nil || errors.Is(err, remote.ErrForwardingDisabled) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := context.WithTimeout(ctx, hostCheckLimit)
 	defer cancel()
 	// This outlasts an election, which is no fault.
 	ask := EtcdctlCommand(c.port) + " --command-timeout=4s " + strings.Join(etcdctlArgs, " ") + " >/dev/null 2>&1"

@@ -22,7 +22,7 @@ func (c Client) WriteProof(ctx context.Context, value string) error {
 
 // ReadProof returns the value that WriteProof last wrote.
 func (c Client) ReadProof(ctx context.Context) (value string, err error) {
-	err = c.call(ctx, requestLimit, func(ctx context.Context, etcd api) error {
+	err = c.callThroughElection(ctx, func(ctx context.Context, etcd api) error {
 		answer, err := etcd.Get(ctx, proofKey)
 		if err == nil && len(answer.Kvs) > 0 {
 			value = string(answer.Kvs[0].Value)

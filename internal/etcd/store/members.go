@@ -42,7 +42,7 @@ func (p Peer) HasStarted() bool { return len(p.ClientURLs) > 0 }
 
 // Members returns the member list. The read is linearizable, so an answer shows that this member is part of a quorum.
 func (c Client) Members(ctx context.Context) (peers []Peer, err error) {
-	err = c.call(ctx, requestLimit, func(ctx context.Context, etcd api) (err error) {
+	err = c.callThroughElection(ctx, func(ctx context.Context, etcd api) (err error) {
 		peers, err = listPeers(ctx, etcd)
 		return err
 	})

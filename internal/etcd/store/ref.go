@@ -44,6 +44,8 @@ func (r Ref) Endpoints() []string {
 type View struct {
 	// Problem says why no member could be read. The rest is empty then.
 	Problem string
+	// Unknown is set when the problem is a failed read, so that etcd itself may be fine.
+	Unknown bool
 	// Via is the member that was read.
 	Via    host.Spec
 	CA     string
@@ -79,7 +81,8 @@ func (r Ref) Read(ctx context.Context, connector *host.Connector, snapshots host
 		return views[i]
 	}
 	if err := unknownCause(errs...); err != nil {
-		return View{Problem: fmt.Sprintf("the etcd cluster %q cannot be read: %s", r.Name, host.FirstLine(err.Error()))}
+		problem := fmt.Sprintf("the etcd cluster %q cannot be read: %s", r.Name, host.FirstLine(err.Error()))
+		return View{Problem: problem, Unknown: true}
 	}
 	return View{Problem: fmt.Sprintf("no member of the etcd cluster %q answers with a quorum", r.Name)}
 }

@@ -48,9 +48,11 @@ type input struct {
 
 // phases is the procedure of a release. An observation has either a candidate for a new revision, or live objects.
 var phases = []converge.Phase[input]{
+	// These are what an upgrade or an uninstall of this apply has left in the cluster. No step depends on them.
 	{Name: "report the objects that were kept", Plan: reportKept},
 	{Name: "check that the release may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
-	// Helm's uninstall deletes through helmKubeClient, which keeps what holds data: see delete.go.
+	// Helm's uninstall deletes through helmKubeClient, which keeps what holds data.
+	// See DeleteWithPropagationPolicy in delete.go.
 	{Name: "uninstall the release", If: destroying, Plan: planUninstall, StopIf: destroying},
 
 	{Name: "say why a new revision is due", Plan: reportOutdated},

@@ -150,8 +150,15 @@ func cleanMember(in input) converge.Plan {
 	return apply.PlanRemovals(in.leftovers.inMember...)
 }
 
-// planUnjoin revokes the member's tunnel, and deletes its Cluster and then the rest of its registration.
-// A revocation leaves no sign that it is done, so it is planned for as long as any of those is left.
+// mustRevokeTunnel reports whether a destroy ends with the revocation of the member's tunnel certificate.
+// That is not a phase, because it leaves no sign that it is done. It is due even if Karmada has forgotten the member.
+func mustRevokeTunnel(in input) bool {
+	m := in.m
+	destroysTunnel := m.scope.Intent == access.Delete && m.spec.Mode == Tunnel
+	return destroysTunnel && m.hubRef != nil && m.cleansKarmada(in.Observed) && !adopted(in)
+}
+
+// planUnjoin deletes the member's Cluster, and then the rest of its registration.
 func planUnjoin(in input) (plan converge.Plan) {
 	m := in.m
 	if !m.cleansKarmada(in.Observed) {
@@ -159,9 +166,6 @@ func planUnjoin(in input) (plan converge.Plan) {
 	}
 	removal := in.leftovers.registration.Plan()
 	plan.Report(removal.Findings...)
-	if m.spec.Mode == Tunnel && m.hubRef != nil && (in.own != nil || !removal.Idle()) {
-		plan.Then(m.revokeStep())
-	}
 	if in.own != nil {
 		text := "unjoining deletes from the member what Karmada has put there: "
 		if keepsWorkloads(in) {

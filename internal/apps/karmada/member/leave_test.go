@@ -77,7 +77,7 @@ func TestKarmadaLosesItsRightsFirstUnlessWorkloadsAreToGo(t *testing.T) {
 	}
 }
 
-func TestATunnelIsRevokedWhileKarmadaKnowsTheMember(t *testing.T) {
+func TestATunnelIsRevokedWhateverIsLeftOfTheMember(t *testing.T) {
 	const binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, " +
 		"metadata: {name: 'slipway:probe:edge'}}"
 	for _, c := range []struct {
@@ -86,9 +86,9 @@ func TestATunnelIsRevokedWhileKarmadaKnowsTheMember(t *testing.T) {
 	}{
 		{
 			[]string{edgeCluster, binding},
-			[]converge.StepKind{StepRevokeTunnel, app.StepDeleteCluster, apply.StepDelete},
+			[]converge.StepKind{app.StepDeleteCluster, apply.StepDelete},
 		},
-		{[]string{binding}, []converge.StepKind{StepRevokeTunnel, apply.StepDelete}},
+		{[]string{binding}, []converge.StepKind{apply.StepDelete}},
 		{nil, nil},
 	} {
 		_, scope := apptest.Start(t, "member")
@@ -96,8 +96,9 @@ func TestATunnelIsRevokedWhileKarmadaKnowsTheMember(t *testing.T) {
 		server.Serve(edgeCluster)
 		member := New(scope, hub, Spec{Name: "edge", Mode: Tunnel})
 		member.hubRef = &karmada.Ref{}
-		_, plan, err := converge.ObserveAndCompare(t.Context(), member)
+		seen, plan, err := converge.ObserveAndCompare(t.Context(), member)
 		assert.NilError(t, err)
 		assert.DeepEqual(t, kubetest.StepKinds(plan), c.want)
+		assert.Equal(t, mustRevokeTunnel(input{member, seen}), true)
 	}
 }

@@ -3,6 +3,7 @@ package member
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -139,6 +140,12 @@ func (m *Member) Compare(o Observed) converge.Plan {
 func (m *Member) Prove(ctx context.Context, last Observed, touched []string) error {
 	if err := app.CheckNoDriftLeft(m.Compare(last), touched); err != nil {
 		return err
+	}
+	if mustRevokeTunnel(input{m, last}) {
+		step := m.revokeStep()
+		if err := converge.Substep(ctx, step.Name, step.Do); err != nil {
+			return fmt.Errorf("%s: %w", step.Name, err)
+		}
 	}
 	works := pathCounts(input{m, last})
 	if works && m.spec.Mode != Push && (len(touched) > 0 || m.scope.Intent.IsChange()) {

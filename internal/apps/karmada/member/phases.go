@@ -40,6 +40,7 @@ var phases = []converge.Phase[input]{
 
 // destroyPhases first takes away Karmada's rights in the member, so that nothing there is deleted with the Cluster.
 // With DeleteWorkloads the Cluster goes first, while Karmada can still remove what it has propagated.
+// Prove then revokes its tunnel: see mustRevokeTunnel.
 var destroyPhases = []converge.Phase[input]{
 	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, StopIf: adopted},
 	{Name: "reach both sides, or abandon one", Plan: reportUncleaned},
