@@ -3,12 +3,14 @@ package cluster_test
 import (
 	"testing"
 
+	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -100,6 +102,15 @@ func TestControlPlaneRemovesNodes(t *testing.T) {
 		},
 	})
 
+	t.Run("a destroy waits for a failed read of etcd, and goes on without an etcd that is down", func(t *testing.T) {
+		for unknown, refusals := range map[bool]int{true: 1, false: 0} {
+			s := recorded(t)
+			s.servers.Hosts = nil
+			s.Store = store.View{Problem: "no answer", Unknown: unknown}
+			plan := s.comparePlane()
+			assert.Equal(t, len(plan.WithSeverity(converge.Refusal)), refusals)
+		}
+	})
 	t.Run("no node goes while its pods and volumes cannot be seen", func(t *testing.T) {
 		s := recorded(t)
 		s.servers.Hosts, s.Nodes, s.API.Problem = specs("h1", "h2"), nil, "the API does not list nodes and volumes"
