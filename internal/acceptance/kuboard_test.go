@@ -35,11 +35,13 @@ func (g ground) expectDataOutlivesPods(t *testing.T, namespace, url string) {
 	same(t, "the starts in /data", fetch(t, http.MethodGet, url+"/stand-in/starts", nil), "started\nstarted\n")
 }
 
-// awaitNodePort waits for kube-proxy to follow a pod that the test has replaced.
+// awaitNodePort waits for kube-proxy and kube-router to follow the pods that the test has replaced.
+// Each node does so in its own time, and each request goes to a random etcd member, so it takes a run of answers.
 func (g ground) awaitNodePort(t *testing.T, url string) {
 	t.Helper()
-	until(t, g.server, `timeout 3 bash -c 'exec 3<>/dev/tcp/`+strings.Replace(strings.TrimPrefix(url, "http://"), ":", "/", 1)+
-		`; printf "GET /kuboard-resources/version.json HTTP/1.0\r\n\r\n" >&3; grep -q stand-in <&3'`)
+	ask := `timeout 3 bash -c 'exec 3<>/dev/tcp/` + strings.Replace(strings.TrimPrefix(url, "http://"), ":", "/", 1) +
+		`; printf "GET /kuboard-resources/version.json HTTP/1.0\r\n\r\n" >&3; grep -q stand-in <&3'`
+	until(t, g.server, "(for _ in $(seq 40); do "+ask+" || exit; done)")
 }
 
 func (g ground) testKuboardReport(t *testing.T) {
