@@ -9,7 +9,6 @@ import (
 	"regexp"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -74,8 +73,7 @@ func findRelease(ctx context.Context, site access.Site, namespace, name string) 
 func refAt(ctx context.Context, s *session, route string, diags *diag.Diagnostics) json.RawMessage {
 	plane := &managed[controlPlaneModel]{configured{s}, controlPlaneModel{}.Describe()}
 	shape := plane.describeAll(ctx)
-	response := resource.ImportStateResponse{State: tfsdk.State{Schema: shape, Raw: tftypes.NewValue(shape.Type().TerraformType(ctx), nil)}}
-	plane.ImportState(ctx, resource.ImportStateRequest{ID: route}, &response)
-	diags.Append(response.Diagnostics...)
-	return toJSON(attributesOf(response.State.Raw)["ref"])
+	state := tfsdk.State{Schema: shape, Raw: tftypes.NewValue(shape.Type().TerraformType(ctx), nil)}
+	plane.importFromHost(ctx, route, &state, diags)
+	return toJSON(attributesOf(state.Raw)["ref"])
 }

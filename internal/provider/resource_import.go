@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
@@ -28,7 +29,13 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 		r.restate(ctx, r.session, request.ID, state, diags)
 		return
 	}
-	marker, err := r.readMarker(ctx, request.ID)
+	serial := r.importFromHost(ctx, request.ID, state, diags)
+	storeSerial(ctx, response.Private, serial, diags)
+}
+
+// importFromHost fills the state from a host's marker, and returns the marker's serial.
+func (r *managed[M]) importFromHost(ctx context.Context, route string, state *tfsdk.State, diags *diag.Diagnostics) int64 {
+	marker, err := r.readMarker(ctx, route)
 	if err == nil {
 		err = restate(state, marker.Declared)
 	}
@@ -44,12 +51,11 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 	}
 	if err != nil {
 		diags.AddError("Cannot import "+r.kind, err.Error())
-		return
+		return 0
 	}
 	// Its own past: what was pinned stays pinned, and the last restore stays done.
 	before := decode[M](ctx, state.Schema.Type(), state.Raw, diags)
 	r.identify(ctx, state, &before, marker.ID, marker.Owner, diags)
-	storeSerial(ctx, response.Private, marker.Serial, diags)
 	if restores := marker.Restores; len(restores) > 0 {
 		at := path.Root("ref").AtName("settings").AtMapKey(restoreKey)
 		var declared string
@@ -57,6 +63,7 @@ func (r *managed[M]) ImportState(ctx context.Context, request resource.ImportSta
 			diags.Append(state.SetAttribute(ctx, at, restores[len(restores)-1])...)
 		}
 	}
+	return marker.Serial
 }
 
 func (r *managed[M]) readMarker(ctx context.Context, route string) (*host.Marker, error) {
