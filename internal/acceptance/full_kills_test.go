@@ -77,8 +77,14 @@ func TestFullKills(t *testing.T) {
 
 func TestFullKillsRule9ALockNamesItsHolderAndLapses(t *testing.T) {
 	config := threeMembers(t)
+	first := newWorkspace(t, config)
+	first.change(t, config)
+	// An empty etcd gets no backup, and the backup is the step that this test keeps waiting.
+	on(t, "h6", "etcdctl put kept precious")
 	config.etcd = "backup { after_command = \"while [ -e /tmp/wait ]; do sleep 1; done\" }"
-	first, second := newWorkspace(t, config), newWorkspace(t, config)
+	first.write(t, config)
+	second := newWorkspace(t, config)
+	second.put(t, "terraform.tfstate", first.read(t, "terraform.tfstate"))
 	on(t, "h7", "touch /tmp/wait")
 	struck, _, _ := first.interruptAt(t, "apply -auto-approve", time.Second, func(_, _, step string) bool { return step == "back etcd up" }, func(process *exec.Cmd) {
 		defer kill(process)
