@@ -80,23 +80,20 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
 		config.pool = `kubelet { extra_args = { no-such-flag = "1" } }`
 		before := started(t, "kubelet", "h3")
 		w.write(t, config)
-		w.expectFailure(t, "apply -auto-approve", "h2: restart kubelet", "unknown flag: --no-such-flag")
+		w.expectRefusal(t, "unknown flag: --no-such-flag")
+		// The kubelet accepts this flag, and fails only when it starts.
+		config.pool = `kubelet { extra_args = { client-ca-file = "/no/such/ca.crt" } }`
+		w.write(t, config)
+		w.expectFailure(t, "apply -auto-approve", "h2: restart kubelet", "unable to load client CA file")
 		same(t, "h3's start time", started(t, "kubelet", "h3"), before)
 		config.pool = ""
 		w.change(t, config)
 	})
-	step(
-		t,
-		"rule 10: containerd stays at its pin through an upgrade, and moves with component_versions",
-		func(t *testing.T) {
-			runtimes := func() string {
-				return on(t, "h2", "containerd --version") + on(t, "h4", "containerd "+
-					"--version")
-			}
-			same(t, "hosts on containerd 1.7.32", fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2")
-			config.pool = `component_versions = { containerd = "2.2.10" }`
-			contains(t, w.change(t, config), "h2: restart containerd: done", "h3: restart containerd: done")
-			contains(t, runtimes(), "2.2.10", "1.7.32")
-		},
-	)
+	step(t, "rule 10: containerd keeps its pin in an upgrade, and moves with component_versions", func(t *testing.T) {
+		runtimes := func() string { return on(t, "h2", "containerd --version") + on(t, "h4", "containerd --version") }
+		same(t, "hosts on containerd 1.7.32", fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2")
+		config.pool = `component_versions = { containerd = "2.2.10" }`
+		contains(t, w.change(t, config), "h2: restart containerd: done", "h3: restart containerd: done")
+		contains(t, runtimes(), "2.2.10", "1.7.32")
+	})
 }
