@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -15,11 +14,14 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
 // leftovers is what a destroy finds, besides the agents' release.
 type leftovers struct {
 	inMember []apply.Removal
+	// workloads are in the member too. They are read only if they are to be deleted.
+	workloads []ownership.Deletion
 	// These are in Karmada. They are not read if the name has passed to another cluster.
 	works        []unstructured.Unstructured
 	registration apply.Removal
@@ -39,6 +41,11 @@ func (m *Member) observeLeftovers(ctx context.Context, o *Observed) (err error) 
 	}
 	if o.own != nil {
 		if o.leftovers.works, err = o.hub.List(ctx, workKind, m.executionSpace()); err != nil {
+			return err
+		}
+	}
+	if deletesWorkloads(input{m, *o}) {
+		if o.leftovers.workloads, err = observeWorkloads(ctx, o.member.API, o.leftovers.works); err != nil {
 			return err
 		}
 	}
@@ -111,16 +118,10 @@ func adopted(in input) bool {
 	return in.own != nil && !slices.Contains([]string{"", in.m.scope.Owner}, in.own.Annotations[ownerAnnotation])
 }
 
-// deletesWorkloads is true only if the user has asked for it, and the member is still this Karmada's to change.
+// deletesWorkloads is true only if the user has asked for it, and the member answers and is still this Karmada's.
 func deletesWorkloads(in input) bool {
-	if !in.m.spec.DeleteWorkloads || in.own == nil || in.m.joinedElsewhere(in.Observed) {
-		return false
-	}
-	working := in.member.Problem == "" && meta.IsStatusConditionTrue(in.own.Status.Conditions, "Ready")
-	return working || !in.m.spec.Abandoned
+	return in.m.spec.DeleteWorkloads && in.own != nil && in.member.Problem == "" && !in.m.joinedElsewhere(in.Observed)
 }
-
-func keepsWorkloads(in input) bool { return !deletesWorkloads(in) }
 
 func reportAdopted(in input) converge.Plan {
 	const text = "is left alone, since another resource has adopted it"
@@ -168,14 +169,14 @@ func planUnjoin(in input) (plan converge.Plan) {
 	plan.Report(removal.Findings...)
 	if in.own != nil {
 		text := "unjoining deletes from the member what Karmada has put there: "
-		if keepsWorkloads(in) {
+		if !deletesWorkloads(in) {
 			text = "what Karmada has put there stays in the member, and is no longer managed: "
 		}
 		if going := deletable(in.leftovers.works); going != nil {
-			plan.Report(m.subject.Warning(FindingWorkloads, text+converge.ListNames(going), ""))
+			plan.Report(m.subject.Warning(FindingWorkloads, text+converge.ListNames(sortedTitles(going)), ""))
 		}
 		step := m.subject.Step(app.StepDeleteCluster, "delete its Cluster", func(ctx context.Context) error {
-			return m.unjoin(ctx, in.Observed, keepsWorkloads(in))
+			return m.unjoin(ctx, in.Observed)
 		})
 		step.Next = app.AbandonAdvice(m.spec.Name)
 		plan.Then(step)

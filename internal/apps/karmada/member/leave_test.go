@@ -1,6 +1,7 @@
 package member
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -53,16 +54,16 @@ func TestWhichAccountsAnUnjoinDeletes(t *testing.T) {
 	}
 }
 
-func TestKarmadaLosesItsRightsFirstUnlessWorkloadsAreToGo(t *testing.T) {
+func TestKarmadaLosesItsRightsFirst(t *testing.T) {
 	work := func(kind string) string {
 		return "{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: " +
 			"karmada-es-edge, name: " + strings.ToLower(kind) +
-			"}, spec: {workload: {manifests: [{kind: " + kind + ", metadata: {name: x}}]}}}"
+			"}, spec: {workload: {manifests: [{apiVersion: v1, kind: " + kind + ", metadata: {name: x}}]}}}"
 	}
 	for deleteWorkloads, want := range map[bool]string{
 		false: "edge: delete its accounts; edge: what Karmada has put there stays in the member, " +
 			"and is no longer managed: Deployment x",
-		true: "edge: delete its Cluster; edge: delete its registration; edge: " +
+		true: "edge: delete its accounts; edge: " +
 			"unjoining deletes from the member what Karmada has put there: Deployment x",
 	} {
 		_, scope := apptest.Start(t, "member", account(impersonator, "edge in hub"))
@@ -100,5 +101,33 @@ func TestATunnelIsRevokedWhateverIsLeftOfTheMember(t *testing.T) {
 		assert.NilError(t, err)
 		assert.DeepEqual(t, kubetest.StepKinds(plan), c.want)
 		assert.Equal(t, mustRevokeTunnel(input{member, seen}), true)
+	}
+}
+
+func TestDeleteWorkloadsDeletesOnlyKarmadasObjectsWithoutData(t *testing.T) {
+	object := func(kind, name, managed string) string {
+		return "{apiVersion: v1, kind: " + kind + ", metadata: {namespace: app, name: " + name +
+			", labels: {karmada.io/managed: '" + managed + "'}}}"
+	}
+	kept := map[string]bool{
+		object("ConfigMap", "propagated", "true"):       false,
+		object("ConfigMap", "theirs", ""):               true,
+		object("PersistentVolumeClaim", "data", "true"): true,
+	}
+	member, scope := apptest.Start(t, "member", account(impersonator, "edge in hub"))
+	hubServer, hub := apptest.Start(t, "hub", edgeCluster)
+	works := 0
+	for manifest := range kept {
+		member.Put(manifest)
+		works++
+		hubServer.Put(fmt.Sprintf("{apiVersion: work.karmada.io/v1alpha1, kind: Work, "+
+			"metadata: {namespace: karmada-es-edge, name: w%d}, spec: {workload: {manifests: [%s]}}}", works, manifest))
+	}
+	system := New(scope, hub, Spec{Name: "edge", Mode: Push, DeleteWorkloads: true})
+	seen, err := system.Observe(t.Context())
+	assert.NilError(t, err)
+	assert.NilError(t, planWorkloads(input{system, seen}).Stages[0][0].Do(t.Context()))
+	for manifest, stays := range kept {
+		assert.Equal(t, member.Get(manifest) != nil, stays, manifest)
 	}
 }

@@ -39,15 +39,14 @@ var phases = []converge.Phase[input]{
 }
 
 // destroyPhases first takes away Karmada's rights in the member, so that nothing there is deleted with the Cluster.
-// With DeleteWorkloads the Cluster goes first, while Karmada can still remove what it has propagated.
 // Prove then revokes its tunnel: see mustRevokeTunnel.
 var destroyPhases = []converge.Phase[input]{
 	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, StopIf: adopted},
 	{Name: "reach both sides, or abandon one", Plan: reportUncleaned},
-	{Name: "unjoin, and delete the workloads", If: deletesWorkloads, Plan: planUnjoin},
 	{Name: "uninstall the agents", Gate: afterEarlier, Plan: planAgents},
 	{Name: "delete the credentials and accounts in the member", Gate: afterEarlier, Plan: cleanMember},
-	{Name: "unjoin, and keep the workloads", If: keepsWorkloads, Gate: afterEarlier, Plan: planUnjoin},
+	{Name: "delete the workloads", If: deletesWorkloads, Gate: afterEarlier, Plan: planWorkloads},
+	{Name: "unjoin", Gate: afterEarlier, Plan: planUnjoin},
 }
 
 func blocked(in input) bool { return in.m.blockers(in.Observed) != nil }
@@ -70,7 +69,7 @@ func planAgents(in input) converge.Plan { return in.agents.Plan() }
 func finishDeletion(in input) converge.Plan {
 	plan := app.Report(in.m.subject.Drift(FindingTerminating, "its Cluster is being deleted"))
 	plan.Then(in.m.subject.Step(app.StepDeleteCluster, "let the deletion end", func(ctx context.Context) error {
-		return in.m.unjoin(ctx, in.Observed, true)
+		return in.m.unjoin(ctx, in.Observed)
 	}))
 	return plan
 }

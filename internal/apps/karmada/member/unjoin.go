@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -30,42 +28,15 @@ type work struct {
 
 func (m *Member) executionSpace() string { return "karmada-es-" + m.spec.Name }
 
-// mustStay reports whether a work's object stays in the member even when the workloads are deleted.
-func mustStay(object unstructured.Unstructured) bool {
-	manifests := kube.As[work](object.Object).Spec.Workload.Manifests
-	return slices.ContainsFunc(manifests, func(manifest metav1.PartialObjectMetadata) bool {
-		return ownership.Deletion{Live: identity(manifest), Claim: ownership.Made, InKarmada: true}.ReasonToKeep() != ""
-	})
-}
-
-func identity(manifest metav1.PartialObjectMetadata) *unstructured.Unstructured {
-	return kube.Named(manifest.GroupVersionKind(), manifest.Namespace, manifest.Name)
-}
-
-// deletable lists the objects that the works would take along, sorted.
-func deletable(works []unstructured.Unstructured) []string {
-	var all []string
-	for _, object := range works {
-		spec := kube.As[work](object.Object).Spec
-		for _, manifest := range spec.Workload.Manifests {
-			if !spec.Preserved && !mustStay(object) && manifest.Name != impersonator {
-				all = append(all, kube.Title(identity(manifest)))
-			}
-		}
-	}
-	slices.Sort(all)
-	return all
-}
-
 // unjoin deletes the Cluster, and waits until it has gone.
-// With keepAll it leaves the member's workloads where they are.
+// It leaves the member's objects where they are.
 //
-// It takes the finalizers off the works to keep, and does not use Karmada's preserveResourcesOnDeletion.
+// It takes the finalizers off the works, and does not use Karmada's preserveResourcesOnDeletion.
 // That would strip Karmada's labels from the objects, which a later join could then not take on again.
-func (m *Member) unjoin(ctx context.Context, o Observed, keepAll bool) error {
+func (m *Member) unjoin(ctx context.Context, o Observed) error {
 	api := o.hub.API
 	if o.own.DeletionTimestamp == nil {
-		_, err := m.detachWorks(ctx, api, keepAll)
+		_, err := m.detachWorks(ctx, api)
 		// The agent's role is in the namespace that goes first, and it needs that role to let the works go.
 		holdErr := m.patchAgentRole(ctx, api, `{"metadata":{"finalizers":["slipway/unjoin"]}}`)
 		if err := errors.Join(err, holdErr); err != nil {
@@ -78,7 +49,7 @@ func (m *Member) unjoin(ctx context.Context, o Observed, keepAll bool) error {
 		}
 	}
 	return converge.Await(ctx, m.spec.WaitLimit, func(ctx context.Context) error {
-		if left, err := m.detachWorks(ctx, api, keepAll); err != nil || left > 0 {
+		if left, err := m.detachWorks(ctx, api); err != nil || left > 0 {
 			waiting := fmt.Errorf("%d works in %s have not been removed from the member", left, m.executionSpace())
 			return errors.Join(err, waiting)
 		}
@@ -92,12 +63,12 @@ func (m *Member) unjoin(ctx context.Context, o Observed, keepAll bool) error {
 	})
 }
 
-// detachWorks takes the finalizers off the works whose objects stay, and returns how many works there are.
+// detachWorks takes the finalizers off the works, and returns how many there are.
 // Karmada deletes from the member only what still has its finalizer.
-func (m *Member) detachWorks(ctx context.Context, api kube.API, keepAll bool) (int, error) {
+func (m *Member) detachWorks(ctx context.Context, api kube.API) (int, error) {
 	works, err := api.List(ctx, workKind, m.executionSpace())
 	for _, work := range works {
-		if work.GetFinalizers() != nil && (keepAll || mustStay(work)) {
+		if work.GetFinalizers() != nil {
 			err = errors.Join(err, apply.Merge(ctx, api, &work, kube.NoFinalizers))
 		}
 	}
