@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -52,14 +51,6 @@ func (k *KubeCube) readRegistration(ctx context.Context, o Observed) (*cluster, 
 		return nil, err
 	}
 	return new(kube.As[cluster](live.Object)), nil
-}
-
-// restartPivot restarts KubeCube's server, if it is installed.
-func restartPivot(ctx context.Context, o Observed) error {
-	if err := o.pivot.Client.Restart(ctx, Namespace, "kubecube"); !apierrors.IsNotFound(err) {
-		return err
-	}
-	return nil
 }
 
 // readNameHolder returns the UID of the cluster that has this name on the pivot.
