@@ -101,6 +101,9 @@ func planCredentials(in input) (plan converge.Plan) {
 	return plan
 }
 
+// isFresh reports whether a heartbeat is recent by this machine's clock.
+func isFresh(heartbeat time.Time) bool { return time.Since(heartbeat).Abs() < freshFor }
+
 // heartbeatCheck returns a check for polling. It wants a heartbeat that is fresh by this machine's clock,
 // or else one that has moved since the first poll, since the clocks may differ.
 func (k *KubeCube) heartbeatCheck(o Observed) func(context.Context) error {
@@ -114,7 +117,7 @@ func (k *KubeCube) heartbeatCheck(o Observed) func(context.Context) error {
 			return errors.New("warden has not registered it with the pivot")
 		case c.Status.State != "normal":
 			return fmt.Errorf("its state on the pivot is %q", c.Status.State)
-		case time.Since(c.Status.Heartbeat.Time).Abs() < freshFor, first != nil && c.Status.Heartbeat.After(*first):
+		case isFresh(c.Status.Heartbeat.Time), first != nil && c.Status.Heartbeat.After(*first):
 			return nil
 		case first == nil:
 			first = &c.Status.Heartbeat.Time

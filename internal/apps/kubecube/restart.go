@@ -18,10 +18,7 @@ func restartPivot(ctx context.Context, o Observed) error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(
-		working,
-		func(_ string, heartbeat time.Time) bool { return time.Since(heartbeat).Abs() >= freshFor },
-	)
+	maps.DeleteFunc(working, func(_ string, heartbeat time.Time) bool { return !isFresh(heartbeat) })
 	err = o.pivot.Client.Restart(ctx, Namespace, "kubecube")
 	if apierrors.IsNotFound(err) {
 		return nil

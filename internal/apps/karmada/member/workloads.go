@@ -18,11 +18,13 @@ import (
 const managedLabel = "karmada.io/managed"
 
 // mustStay reports whether a work's object stays in the member even when the workloads are deleted.
-func mustStay(object unstructured.Unstructured) bool {
-	manifests := kube.As[work](object.Object).Spec.Workload.Manifests
-	return slices.ContainsFunc(manifests, func(manifest metav1.PartialObjectMetadata) bool {
-		return ownership.Deletion{Live: identity(manifest), Claim: ownership.Made, InKarmada: true}.ReasonToKeep() != ""
-	})
+func mustStay(manifest metav1.PartialObjectMetadata) bool {
+	return workloadDeletion(identity(manifest)).ReasonToKeep() != ""
+}
+
+// workloadDeletion is the deletion of an object that Karmada has propagated.
+func workloadDeletion(object *unstructured.Unstructured) ownership.Deletion {
+	return ownership.Deletion{Live: object, Claim: ownership.Made, InKarmada: true}
 }
 
 func identity(manifest metav1.PartialObjectMetadata) *unstructured.Unstructured {
@@ -34,8 +36,11 @@ func deletable(works []unstructured.Unstructured) []*unstructured.Unstructured {
 	var all []*unstructured.Unstructured
 	for _, object := range works {
 		spec := kube.As[work](object.Object).Spec
+		if spec.Preserved || slices.ContainsFunc(spec.Workload.Manifests, mustStay) {
+			continue
+		}
 		for _, manifest := range spec.Workload.Manifests {
-			if !spec.Preserved && !mustStay(object) && manifest.Name != impersonator {
+			if manifest.Name != impersonator {
 				all = append(all, identity(manifest))
 			}
 		}
@@ -65,7 +70,7 @@ func observeWorkloads(
 		if live == nil || live.GetDeletionTimestamp() != nil || live.GetLabels()[managedLabel] != "true" {
 			continue
 		}
-		deletion := ownership.Deletion{Live: live, Claim: ownership.Made, InKarmada: true}
+		deletion := workloadDeletion(live)
 		if deletion.ReasonToKeep() == "" {
 			deletions = append(deletions, deletion)
 		}
