@@ -24,20 +24,18 @@ type input struct {
 	Observed
 }
 
-const afterEarlier = converge.AfterEarlierWork
-
 // phases is the procedure of a pivot and of a member.
 var phases = []converge.Phase[input]{
 	{Name: "reach both clusters", If: unreachable, Plan: reportUnreachable, StopIf: unreachable},
 	{Name: "check the version of Kubernetes", Plan: checkVersion},
 	{Name: "check that it may be registered", If: blocked, Plan: reportBlockers, StopIf: blocked},
 	{Name: "make the pivot's account in this cluster", Plan: planOwnAccount},
-	{Name: "make warden's account in the pivot", Gate: afterEarlier, Plan: planWardenAccount},
+	{Name: "make warden's account in the pivot", Gate: converge.AfterEarlierWork, Plan: planWardenAccount},
 	// KubeCube does not start while one of its Clusters has credentials that fail.
 	{Name: "update the credentials in its Cluster", If: accountsSettled, Plan: planCredentials},
 	// During an upgrade their servers are down, and may come back with another CA.
-	{Name: "remove the webhooks for an upgrade", Gate: afterEarlier, Plan: removeWebhooks},
-	{Name: "install or repair the release", Gate: afterEarlier, Plan: planRelease},
+	{Name: "remove the webhooks for an upgrade", Gate: converge.AfterEarlierWork, Plan: removeWebhooks},
+	{Name: "install or repair the release", Gate: converge.AfterEarlierWork, Plan: planRelease},
 	{Name: "write the webhooks", If: releaseSettled, Plan: planWebhooks},
 	{Name: "check the certificate's end", If: releaseSettled, Plan: warnOfExpiry},
 	{Name: "get a heartbeat", If: webhooksSettled, Plan: planHeartbeat},
@@ -49,9 +47,9 @@ var destroyPhases = []converge.Phase[input]{
 	{Name: "reach both clusters, or abandon one", Plan: reportUncleaned},
 	{Name: "leave an adopted release alone", If: adopted, Plan: planRelease, StopIf: adopted},
 	{Name: "delete its Cluster", Plan: planDeregistration},
-	{Name: "remove the webhooks", Gate: afterEarlier, Plan: removeWebhooks},
-	{Name: "uninstall the release", Gate: afterEarlier, Plan: planRelease},
-	{Name: "delete the accounts", Gate: afterEarlier, Plan: removeAccounts},
+	{Name: "remove the webhooks", Gate: converge.AfterEarlierWork, Plan: removeWebhooks},
+	{Name: "uninstall the release", Gate: converge.AfterEarlierWork, Plan: planRelease},
+	{Name: "delete the accounts", Gate: converge.AfterEarlierWork, Plan: removeAccounts},
 }
 
 func unreachable(in input) bool { return in.local.Problem != "" || in.pivot.Problem != "" }

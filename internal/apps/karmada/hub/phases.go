@@ -27,20 +27,18 @@ type input struct {
 	Observed
 }
 
-const afterEarlier = converge.AfterEarlierWork
-
 // phases is the procedure of slipway_karmada.
 var phases = []converge.Phase[input]{
 	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
 	{Name: "check the CRDs, the version and the storage", Plan: checkPreflight},
 	{Name: "make the CAs", Plan: planAuthorities, StopIf: authoritiesLost},
-	{Name: "issue the certificates", If: authoritiesSettled, Gate: afterEarlier, Plan: planCertificates},
-	{Name: "make the list of revoked certificates", Gate: afterEarlier, Plan: planRevocationList},
-	{Name: "install etcd", Gate: afterEarlier, Plan: etcd.plan},
-	{Name: "install the API server", Gate: afterEarlier, Plan: apiServer.plan},
-	{Name: "install the aggregated API server", Gate: afterEarlier, Plan: aggregated.plan},
+	{Name: "issue the certificates", If: authoritiesSettled, Gate: converge.AfterEarlierWork, Plan: planCertificates},
+	{Name: "make the list of revoked certificates", Gate: converge.AfterEarlierWork, Plan: planRevocationList},
+	{Name: "install etcd", Gate: converge.AfterEarlierWork, Plan: etcd.plan},
+	{Name: "install the API server", Gate: converge.AfterEarlierWork, Plan: apiServer.plan},
+	{Name: "install the aggregated API server", Gate: converge.AfterEarlierWork, Plan: aggregated.plan},
 	{Name: "install the CRDs and webhooks in Karmada", If: serversSettled, Plan: planBase},
-	{Name: "install the controllers", Gate: afterEarlier, Plan: controllers.plan},
+	{Name: "install the controllers", Gate: converge.AfterEarlierWork, Plan: controllers.plan},
 	{Name: "use Karmada", If: allSettled, Plan: planAnswer},
 }
 
@@ -49,10 +47,10 @@ var destroyPhases = []converge.Phase[input]{
 	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
 	{Name: "check that it has no members", Plan: checkNoMembers},
 	{Name: "uninstall the controllers", Plan: controllers.plan},
-	{Name: "uninstall the aggregated API server", Gate: afterEarlier, Plan: aggregated.plan},
-	{Name: "uninstall the API server", Gate: afterEarlier, Plan: apiServer.plan},
-	{Name: "uninstall etcd", Gate: afterEarlier, Plan: etcd.plan},
-	{Name: "delete the certificates", Gate: afterEarlier, Plan: removeCertificates},
+	{Name: "uninstall the aggregated API server", Gate: converge.AfterEarlierWork, Plan: aggregated.plan},
+	{Name: "uninstall the API server", Gate: converge.AfterEarlierWork, Plan: apiServer.plan},
+	{Name: "uninstall etcd", Gate: converge.AfterEarlierWork, Plan: etcd.plan},
+	{Name: "delete the certificates", Gate: converge.AfterEarlierWork, Plan: removeCertificates},
 }
 
 func blocked(in input) bool { return in.Problem != "" || in.adopted.AdoptedByAnother() }

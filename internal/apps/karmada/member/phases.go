@@ -24,18 +24,16 @@ type input struct {
 	Observed
 }
 
-const afterEarlier = converge.AfterEarlierWork
-
 // phases is the procedure of slipway_karmada_member.
 var phases = []converge.Phase[input]{
 	{Name: "check that it may be joined", If: blocked, Plan: reportBlockers, StopIf: blocked},
 	{Name: "let a deletion of its Cluster end", If: input.terminating, Plan: finishDeletion, StopIf: input.terminating},
 	{Name: "make Karmada's accounts in the member", Plan: planAccounts},
-	{Name: "register the member in Karmada", Gate: afterEarlier, Plan: planRegistration},
-	{Name: "give karmada-agent its kubeconfig", Gate: afterEarlier, Plan: planCredentials},
-	{Name: "give proxy-agent its certificate", Gate: afterEarlier, Plan: planCertificate},
-	{Name: "install the agents", Gate: afterEarlier, Plan: planAgents},
-	{Name: "reach the member through the proxy", If: pathCounts, Gate: afterEarlier, Plan: planPath},
+	{Name: "register the member in Karmada", Gate: converge.AfterEarlierWork, Plan: planRegistration},
+	{Name: "give karmada-agent its kubeconfig", Gate: converge.AfterEarlierWork, Plan: planCredentials},
+	{Name: "give proxy-agent its certificate", Gate: converge.AfterEarlierWork, Plan: planCertificate},
+	{Name: "install the agents", Gate: converge.AfterEarlierWork, Plan: planAgents},
+	{Name: "reach the member through the proxy", If: pathCounts, Gate: converge.AfterEarlierWork, Plan: planPath},
 }
 
 // destroyPhases first takes away Karmada's rights in the member, so that nothing there is deleted with the Cluster.
@@ -43,10 +41,10 @@ var phases = []converge.Phase[input]{
 var destroyPhases = []converge.Phase[input]{
 	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, StopIf: adopted},
 	{Name: "reach both sides, or abandon one", Plan: reportUncleaned},
-	{Name: "uninstall the agents", Gate: afterEarlier, Plan: planAgents},
-	{Name: "delete the credentials and accounts in the member", Gate: afterEarlier, Plan: cleanMember},
-	{Name: "delete the workloads", If: deletesWorkloads, Gate: afterEarlier, Plan: planWorkloads},
-	{Name: "unjoin", Gate: afterEarlier, Plan: planUnjoin},
+	{Name: "uninstall the agents", Gate: converge.AfterEarlierWork, Plan: planAgents},
+	{Name: "delete the credentials and accounts in the member", Gate: converge.AfterEarlierWork, Plan: cleanMember},
+	{Name: "delete the workloads", If: deletesWorkloads, Gate: converge.AfterEarlierWork, Plan: planWorkloads},
+	{Name: "unjoin", Gate: converge.AfterEarlierWork, Plan: planUnjoin},
 }
 
 func blocked(in input) bool { return in.m.blockers(in.Observed) != nil }
