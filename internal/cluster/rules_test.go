@@ -112,7 +112,7 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 			if _, _, err = converge.Run(
 				t.Context(),
 				unexecuted{plan},
-				converge.Options{Shown: plan.Lines()},
+				converge.Options{Approved: plan.Approvals()},
 			); !errors.Is(err, errReached) {
 				t.Errorf("shown: got %v, want the repair to start", err)
 			}

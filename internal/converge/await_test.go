@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"gotest.tools/v3/assert"
 )
 
 func TestAwait(t *testing.T) {
@@ -44,7 +46,7 @@ func TestAwait(t *testing.T) {
 					return nil
 				})
 				if c.failure != "" {
-					failsWith(t, err, c.failure)
+					assert.ErrorContains(t, err, c.failure)
 				} else if err != nil || checks != 3 {
 					t.Errorf("got %v after %d checks, want success after 3", err, checks)
 				}

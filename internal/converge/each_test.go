@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+
+	"gotest.tools/v3/assert"
 )
 
 func TestEachKeepsToItsLimitAndFinishesAll(t *testing.T) {
@@ -23,6 +25,6 @@ func TestEachKeepsToItsLimitAndFinishesAll(t *testing.T) {
 			t.Errorf("%d run at once, want 2", begun.Load())
 		}
 		close(release)
-		failsWith(t, <-done, "a\nb\nc")
+		assert.ErrorContains(t, <-done, "a\nb\nc")
 	})
 }

@@ -17,6 +17,8 @@ type Phase[Input any] struct {
 	Plan func(Input) Plan
 	// StopIf, when set, is the condition under which no later phase is planned.
 	StopIf func(Input) bool
+	// Stop means that no later phase is planned once this one is.
+	Stop bool
 }
 
 // Gate says when a phase's steps may run. The phase's findings are reported in any case.
@@ -46,7 +48,7 @@ func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 		if phase.Gate == Always || whole.Idle() {
 			whole.Stages = append(whole.Stages, part.Stages...)
 		}
-		if phase.StopIf != nil && phase.StopIf(input) {
+		if phase.Stop || phase.StopIf != nil && phase.StopIf(input) {
 			break
 		}
 	}

@@ -2,6 +2,7 @@
 package converge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,9 +38,8 @@ type Finding struct {
 	Kind                FindingKind
 	Subject, Text, Next string
 	Severity            Severity
-	// RequiresApproval is set when the repair removes a member, moves data or lowers a version.
-	// It is the start of Text, and the plan that the user approved must have shown it.
-	RequiresApproval string
+	// RequiresApproval is set when the repair may only run if the plan that the user approved has shown it.
+	RequiresApproval Risk
 	// Transient marks a refusal that a later look may not find, such as a failed read. See Plan.Wait.
 	Transient bool
 	// Symptom marks a finding that is left out when an earlier phase has reported drift on its subject.
@@ -75,6 +75,18 @@ type Step struct {
 type Plan struct {
 	Findings []Finding
 	Stages   [][]Step
+}
+
+// Report returns a plan that has only findings.
+func Report(findings ...Finding) Plan { return Plan{Findings: findings} }
+
+// WithKind returns the plan, with the kind given to those of its findings that have none.
+func WithKind(kind FindingKind, plan Plan) Plan {
+	plan.Findings = slices.Clone(plan.Findings)
+	for i, finding := range plan.Findings {
+		plan.Findings[i].Kind = cmp.Or(finding.Kind, kind)
+	}
+	return plan
 }
 
 // Report adds findings.

@@ -20,8 +20,8 @@ const (
 type Options struct {
 	// Name stands for the system as a whole in progress lines and errors.
 	Name string
-	// Shown holds the drift lines of the plan that the user approved.
-	Shown []string
+	// Approved holds the risky repairs that were shown in the plan that the user approved.
+	Approved []Approval
 	// Edited holds the subjects whose own settings that plan changed.
 	Edited []string
 	// Parallel bounds the steps that run at once. Zero is no bound.
@@ -102,19 +102,6 @@ func observeUntilKnown[O any](ctx context.Context, system System[O], options Opt
 func onlyTransientRefusals(plan Plan) bool {
 	refusals := plan.WithSeverity(Refusal)
 	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(f Finding) bool { return !f.Transient })
-}
-
-// unapproved returns a refusal for each repair that requires approval, and that the approved plan did not show.
-func (o Options) unapproved(plan Plan) []Finding {
-	var refusals []Finding
-	for _, f := range plan.WithSeverity(Repairable) {
-		shown := func(line string) bool { return strings.HasPrefix(line, f.Subject+": "+f.RequiresApproval) }
-		if f.RequiresApproval != "" && !slices.Contains(o.Edited, f.Subject) && !slices.ContainsFunc(o.Shown, shown) {
-			f.Severity, f.Next = Refusal, "the plan did not show this, and its repair needs your approval: plan again"
-			refusals = append(refusals, f)
-		}
-	}
-	return refusals
 }
 
 // execute runs the steps of a stage in parallel.

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -9,6 +10,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 // scripted gives its plans in turn, and then an empty one. It notes what runs.
@@ -54,22 +58,6 @@ func (s *scripted) then(findings []Finding, stages ...[]Step) {
 	s.plans = append(s.plans, Plan{Findings: findings, Stages: stages})
 }
 
-func same(t *testing.T, got []string, want ...string) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func failsWith(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("the error lacks %q: %v", part, err)
-		}
-	}
-}
-
 func TestRunRepeatsUntilNoStepIsLeftAndThenProves(t *testing.T) {
 	s := &scripted{}
 	s.then(nil, []Step{s.step("h1", nil)}, []Step{s.step("h2", nil)})
@@ -79,16 +67,16 @@ func TestRunRepeatsUntilNoStepIsLeftAndThenProves(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	same(t, s.log, "h1", "h2", "h3", "prove h1,h2,h3")
-	same(t, last.Lines(), "h4: is unreachable")
+	assert.DeepEqual(t, s.log, []string{"h1", "h2", "h3", "prove h1,h2,h3"})
+	assert.DeepEqual(t, last.Lines(), []string{"h4: is unreachable"})
 }
 
 func TestAFailedProofFailsTheApply(t *testing.T) {
 	var progress []string
 	_, _, err := Run(t.Context(), &scripted{proof: errors.New("no write")},
 		Options{Name: "prod", Progress: func(line string) { progress = append(progress, line) }})
-	failsWith(t, err, "prod: prove that it works: no write")
-	same(t, progress, "prod: prove that it works: started", "prod: prove that it works: failed")
+	assert.ErrorContains(t, err, "prod: prove that it works: no write")
+	assert.DeepEqual(t, progress, []string{"prod: prove that it works: started", "prod: prove that it works: failed"})
 }
 
 func TestLookRunsNothing(t *testing.T) {
@@ -98,8 +86,8 @@ func TestLookRunsNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	same(t, plan.StepNames(), "h1: mend; h2: mend")
-	same(t, s.log)
+	assert.DeepEqual(t, plan.StepNames(), []string{"h1: mend; h2: mend"})
+	assert.Check(t, is.Len(s.log, 0))
 }
 
 func TestTheSamePlanTwiceIsAnErrorEvenWithAnotherBetween(t *testing.T) {
@@ -108,8 +96,10 @@ func TestTheSamePlanTwiceIsAnErrorEvenWithAnotherBetween(t *testing.T) {
 		s.then([]Finding{{Subject: "h1", Text: text}}, []Step{s.step("h1", nil)})
 	}
 	_, _, err := Run(t.Context(), s, Options{})
-	failsWith(t, err, "ran without effect", "h1: mend", "h1: is stopped")
-	same(t, s.log, "h1", "h1")
+	assert.ErrorContains(t, err, "ran without effect")
+	assert.ErrorContains(t, err, "h1: mend")
+	assert.ErrorContains(t, err, "h1: is stopped")
+	assert.DeepEqual(t, s.log, []string{"h1", "h1"})
 }
 
 func TestRefusals(t *testing.T) {
@@ -121,51 +111,54 @@ func TestRefusals(t *testing.T) {
 		s := &scripted{}
 		s.then(refusals, []Step{s.step("h1", nil)})
 		_, _, err := Run(t.Context(), s, Options{})
-		failsWith(t, err, "Refused before changing anything:\n\nh1: is old\nh2: is full\n  Next: free space")
-		same(t, s.log)
+		assert.ErrorContains(t, err, "Refused before changing anything:\n\nh1: is old\nh2: is full\n  Next: free space")
+		assert.Check(t, is.Len(s.log, 0))
 	})
 	t.Run("a later one does not claim that nothing changed", func(t *testing.T) {
 		s := &scripted{}
 		s.then(nil, []Step{s.step("h1", nil)})
 		s.then(refusals, []Step{s.step("h2", nil)})
 		_, _, err := Run(t.Context(), s, Options{})
-		failsWith(t, err, "Stopped before the next step")
-		same(t, s.log, "h1")
+		assert.ErrorContains(t, err, "Stopped before the next step")
+		assert.DeepEqual(t, s.log, []string{"h1"})
 	})
 }
 
 func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
+	risk := Risk{Kind: RemovesMember, Object: "/var/lib/etcd"}
+	shown := func(subject, text string, risk Risk) Options {
+		plan := Report(Finding{Subject: subject, Text: text, RequiresApproval: risk})
+		return Options{Approved: plan.Approvals()}
+	}
 	for name, c := range map[string]struct {
 		options Options
 		allowed bool
 	}{
-		"a grave repair that was not shown is refused": {Options{}, false},
-		"one that was shown runs": {Options{Shown: []string{"h1: has no data; " +
-			"want it back"}}, true},
-		"also when what is wanted has changed since": {Options{Shown: []string{"h1: has no data; " +
-			"want another"}}, true},
-		"the same line about another host is not it": {Options{Shown: []string{"h10: has no data; " +
-			"want it back"}}, false},
-		"nor is another line about the host":     {Options{Shown: []string{"h1: is unreachable"}}, false},
-		"an edit of the host counts as approval": {Options{Edited: []string{"h1"}}, true},
-		"an edit of another does not":            {Options{Edited: []string{"h2"}}, false},
+		"a risky repair that was not shown is refused": {Options{}, false},
+		"one that was shown runs":                      {shown("h1", "has no data; want it back", risk), true},
+		"also if it was worded otherwise":              {shown("h1", "is empty; want another", risk), true},
+		"the same repair of another host is not it":    {shown("h10", "has no data", risk), false},
+		"nor is the same text without the risk":        {shown("h1", "has no data; want it back", Risk{}), false},
+		"nor is another kind of risk":                  {shown("h1", "", Risk{MovesData, risk.Object}), false},
+		"nor is the same risk to another object":       {shown("h1", "", Risk{risk.Kind, "/srv/etcd"}), false},
+		"an edit of the host counts as approval":       {Options{Edited: []string{"h1"}}, true},
+		"an edit of another does not":                  {Options{Edited: []string{"h2"}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scripted{}
-			s.then(
-				[]Finding{
-					{Subject: "h1", Text: "has no data; want it back", RequiresApproval: "has no data"},
-					{Subject: "h2", Text: "is stopped"},
-				},
-				[]Step{s.step("h1", nil)},
-			)
+			findings := []Finding{
+				{Subject: "h1", Text: "has no data; want it back", RequiresApproval: risk},
+				{Subject: "h2", Text: "is stopped"},
+			}
+			s.then(findings, []Step{s.step("h1", nil)})
 			_, _, err := Run(t.Context(), s, c.options)
 			if c.allowed {
-				same(t, s.log, "h1", "prove h1")
+				assert.DeepEqual(t, s.log, []string{"h1", "prove h1"})
 				return
 			}
-			failsWith(t, err, "h1: has no data", "plan again")
-			same(t, s.log)
+			assert.ErrorContains(t, err, "h1: has no data")
+			assert.ErrorContains(t, err, "plan again")
+			assert.Check(t, is.Len(s.log, 0))
 		})
 	}
 }
@@ -176,12 +169,12 @@ func TestEveryFailureOfAStageIsReportedAndNoLaterStageRuns(t *testing.T) {
 	advised.Next = "check the network"
 	s.then(nil, []Step{s.step("h1", cause), s.step("h2", nil), advised}, []Step{s.step("h4", nil)})
 	_, _, err := Run(t.Context(), s, Options{})
-	failsWith(t, err, "h1: mend: disk full",
-		"h3: mend: no route\n  Next: check the network, then run the same command again")
+	assert.ErrorContains(t, err, "h1: mend: disk full")
+	assert.ErrorContains(t, err, "h3: mend: no route\n  Next: check the network, then run the same command again")
 	if !errors.Is(err, cause) {
 		t.Errorf("the cause is not wrapped: %v", err)
 	}
-	same(t, slices.Sorted(slices.Values(s.log)), "h1", "h2", "h3")
+	assert.DeepEqual(t, slices.Sorted(slices.Values(s.log)), []string{"h1", "h2", "h3"})
 }
 
 func TestCtrlC(t *testing.T) {
@@ -211,8 +204,8 @@ func TestCtrlC(t *testing.T) {
 				[]Step{next},
 			)
 			_, _, err := Run(ctx, s, Options{})
-			failsWith(t, err, c.failure)
-			same(t, s.log, c.ran...)
+			assert.ErrorContains(t, err, c.failure)
+			assert.DeepEqual(t, s.log, c.ran)
 		})
 	}
 }
@@ -255,29 +248,31 @@ func TestATransientRefusal(t *testing.T) {
 		if _, _, err := Run(t.Context(), s, Options{}); err != nil {
 			t.Fatal(err)
 		}
-		same(t, s.log, "h1", "h2", "prove h1,h2")
+		assert.DeepEqual(t, s.log, []string{"h1", "h2", "prove h1,h2"})
 	})
 	run("that lasts stops the apply with its cause", func(t *testing.T, s *scripted) {
 		s.plans = slices.Repeat([]Plan{s.unread()}, 1000)
 		var progress []string
 		_, _, err := Run(t.Context(), s, Options{Progress: func(line string) { progress = append(progress, line) }})
-		failsWith(t, err, "Refused before changing anything",
-			"prod: the Nodes cannot be read: 500\n  Next: check the API")
-		same(t, s.log)
-		same(t, progress, "prod: the Nodes cannot be read: 500: waiting")
+		assert.ErrorContains(t, err, "Refused before changing anything")
+		assert.ErrorContains(t, err, "prod: the Nodes cannot be read: 500\n  Next: check the API")
+		assert.Check(t, is.Len(s.log, 0))
+		assert.DeepEqual(t, progress, []string{"prod: the Nodes cannot be read: 500: waiting"})
 	})
 	run("is not waited for beside one that stays", func(t *testing.T, s *scripted) {
 		s.plans = []Plan{s.unread()}
 		s.plans[0].Note("h1", Refusal, "", "is full")
 		_, _, err := Run(t.Context(), s, Options{})
-		failsWith(t, err, "h1: is full", "prod: the Nodes cannot be read")
+		assert.ErrorContains(t, err, "h1: is full")
+		assert.ErrorContains(t, err, "prod: the Nodes cannot be read")
 	})
 	run("is not waited for after a timeout", func(t *testing.T, s *scripted) {
 		s.plans = slices.Repeat([]Plan{s.unread()}, 1000)
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		_, _, err := Run(ctx, s, Options{})
-		failsWith(t, err, "deadline exceeded while waiting", "prod: the Nodes cannot be read")
+		assert.ErrorContains(t, err, "deadline exceeded while waiting")
+		assert.ErrorContains(t, err, "prod: the Nodes cannot be read")
 	})
 }
 
@@ -293,5 +288,17 @@ func TestCtrlCEndsOnlyTheInterruptiblePartOfADisruptiveStep(t *testing.T) {
 		return Interruptible(ctx).Err()
 	}}})
 	_, _, err := Run(ctx, &s, Options{})
-	failsWith(t, err, "h1: mend: context canceled")
+	assert.ErrorContains(t, err, "h1: mend: context canceled")
+}
+
+func TestTheStoredFormatOfApprovals(t *testing.T) {
+	var plan Plan
+	for _, kind := range []RiskKind{LowersVersion, MovesData, RemovesMember, UpgradesChart} {
+		plan.Report(Finding{Subject: "h1", Text: string(kind), RequiresApproval: Risk{kind, "x"}})
+	}
+	stored, err := json.Marshal(plan.Approvals())
+	assert.NilError(t, err)
+	assert.Equal(t, string(stored), `[{"subject":"h1","kind":"lowers-version","object":"x"},`+
+		`{"subject":"h1","kind":"moves-data","object":"x"},{"subject":"h1","kind":"removes-member","object":"x"},`+
+		`{"subject":"h1","kind":"upgrades-chart","object":"x"}]`)
 }

@@ -109,9 +109,11 @@ func (d *diff) rejoinFinding(m *member) converge.Finding {
 		cause = "is not a voter in etcd's member list"
 	}
 	finding := drift(MustRejoin, m.Name, cause+"; want it to join again")
-	// The repair removes a member in the first case, and moves data aside in the second.
-	if hasLostData(m) || m.HasWAL && m.peer == nil {
-		finding.RequiresApproval = cause
+	switch {
+	case m.HasWAL && m.peer == nil:
+		finding.RequiresApproval = converge.Risk{Kind: converge.MovesData, Object: d.spec.DataDir}
+	case hasLostData(m):
+		finding.RequiresApproval = converge.Risk{Kind: converge.RemovesMember, Object: d.spec.DataDir}
 	}
 	return finding
 }

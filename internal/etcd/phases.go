@@ -13,13 +13,13 @@ import (
 var phases = []converge.Phase[*diff]{
 	{Name: "check ownership", Plan: checkOwnership, StopIf: isNotOurs},
 	{Name: "check that members can be read", Plan: checkReadable, StopIf: hasUnreadMember},
-	{Name: "undo an interrupted restore", If: hasInterruptedRestore, Plan: undoRestore, StopIf: always},
-	{Name: "refuse former members", If: seesOnlyFormerMembers, Plan: refuseFormerMembers, StopIf: always},
+	{Name: "undo an interrupted restore", If: hasInterruptedRestore, Plan: undoRestore, Stop: true},
+	{Name: "refuse former members", If: seesOnlyFormerMembers, Plan: refuseFormerMembers, Stop: true},
 	{Name: "check new hosts", Plan: checkNewHosts},
 	{Name: "check extra_env", Plan: checkIgnoredVariables},
 	{Name: "check the restore", If: isRestoring, Plan: checkRestore},
 	// The next observation finds the restored members stopped, and the phases below start them.
-	{Name: "restore", If: isRestoring, Plan: restore, StopIf: always},
+	{Name: "restore", If: isRestoring, Plan: restore, Stop: true},
 	{Name: "check the data", Plan: checkData},
 	{Name: "configure members", Plan: configureMembers},
 	{Name: "start stopped members", Plan: startMembers},
@@ -56,7 +56,6 @@ func (c *Cluster) Compare(o Observed) converge.Plan {
 
 func checkOwnership(d *diff) converge.Plan { return converge.Plan{Findings: d.Findings} }
 
-func always(*diff) bool                  { return true }
 func isNotOurs(d *diff) bool             { return d.Disowned || d.Outdated }
 func isRestoring(d *diff) bool           { return d.restoring }
 func isBootstrapped(d *diff) bool        { return !d.bootstrapping }

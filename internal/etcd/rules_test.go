@@ -124,16 +124,22 @@ func TestRule2Ownership(t *testing.T) {
 	})
 }
 
-func TestRule3GraveRepairsNeedConsent(t *testing.T) {
+func TestRule3RiskyRepairsNeedApproval(t *testing.T) {
+	ofH2 := func(kind converge.RiskKind, object string) []converge.Approval {
+		return []converge.Approval{{Subject: "h2", Risk: converge.Risk{Kind: kind, Object: object}}}
+	}
 	for _, c := range []struct {
 		name  string
 		given func(*scene)
-		want  []string
+		want  []converge.Approval
 	}{
-		{"removing a member does", func(s *scene) { s.wipe("h2") }, lines("h2: has no etcd data in /var/lib/etcd")},
-		{"moving data aside does", func(s *scene) { s.removePeer("h2") },
-			lines("h2: is not a voter in etcd's member list")},
-		{"lowering a version does", func(s *scene) { s.install("h2", "3.6.18") }, lines("h2: etcd is v3.6.18")},
+		{"removing a member does", func(s *scene) { s.wipe("h2") }, ofH2(converge.RemovesMember, "/var/lib/etcd")},
+		{"moving data aside does", func(s *scene) { s.removePeer("h2") }, ofH2(converge.MovesData, "/var/lib/etcd")},
+		{
+			"lowering a version does",
+			func(s *scene) { s.install("h2", "3.6.18") },
+			ofH2(converge.LowersVersion, "etcd v3.6.18"),
+		},
 		{"raising one does not", func(s *scene) { s.install("h2", "3.6.5") }, nil},
 		{"starting a member does not", func(s *scene) { s.stop("h2") }, nil},
 	} {
@@ -141,13 +147,7 @@ func TestRule3GraveRepairsNeedConsent(t *testing.T) {
 			s := recorded()
 			c.given(s)
 			plan := s.compare()
-			var asked []string
-			for _, f := range plan.WithSeverity(converge.Repairable) {
-				if f.RequiresApproval != "" {
-					asked = append(asked, f.Subject+": "+f.RequiresApproval)
-				}
-			}
-			assert.DeepEqual(t, asked, c.want)
+			assert.DeepEqual(t, plan.Approvals(), c.want)
 		})
 	}
 }

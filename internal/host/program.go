@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // BinDir is where programs go, unless their users look elsewhere.
@@ -58,12 +59,17 @@ func (r Release) Problem(snapshot Snapshot) Problem {
 }
 
 func (r Release) otherVersion(found compat.Version) Problem {
-	is := fmt.Sprintf("%s is %s", r.Component, found.Tag())
-	problem := Problem{Text: is + "; want " + r.Version.Tag(), InstalledVersion: found}
+	text := fmt.Sprintf("%s is %s; want %s", r.Component, found.Tag(), r.Version.Tag())
+	problem := Problem{Text: text, InstalledVersion: found}
 	if found.Compare(r.Version) > 0 {
-		problem.RequiresApproval = is
+		problem.RequiresApproval = LowersVersion(string(r.Component), found)
 	}
 	return problem
+}
+
+// LowersVersion is the risk of replacing a program's installed version with an older one.
+func LowersVersion(program string, installed compat.Version) converge.Risk {
+	return converge.Risk{Kind: converge.LowersVersion, Object: program + " " + installed.Tag()}
 }
 
 // Install sends the release's programs, skipping those that the host has.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // Service is a set of programs and files, and the systemd unit that loads them, if there is one.
@@ -72,7 +73,7 @@ func (s Service) Probe() Probe {
 type Problem struct {
 	Text string
 	// RequiresApproval is as in converge.Finding.
-	RequiresApproval string
+	RequiresApproval converge.Risk
 	// InstalledVersion is set when the problem is a program of another version.
 	InstalledVersion compat.Version
 }

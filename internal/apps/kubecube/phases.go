@@ -102,9 +102,9 @@ func reportBlockers(in input) converge.Plan {
 		return planRelease(in)
 	case in.pivotLacksKeys():
 		text := "the pivot has no Secret " + Namespace + "/" + keysSecret
-		return app.Report(in.k.subject.Blocking(FindingNoPivotKeys, text, "apply its "+Kind+" first"))
+		return converge.Report(in.k.subject.Blocking(FindingNoPivotKeys, text, "apply its "+Kind+" first"))
 	}
-	return app.Report(in.k.conflicts(in.Observed)...)
+	return converge.Report(in.k.conflicts(in.Observed)...)
 }
 
 // conflicts are what keeps this cluster from being registered under its name.

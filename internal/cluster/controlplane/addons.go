@@ -3,7 +3,6 @@ package controlplane
 import (
 	"context"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -47,7 +46,7 @@ func syncAddons(stage addon.Stage) planFunc {
 			}
 		}
 		plan.Then(steps...)
-		return cluster.WithKind(FindingAddon, plan)
+		return converge.WithKind(FindingAddon, plan)
 	}
 }
 

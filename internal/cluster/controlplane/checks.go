@@ -26,7 +26,7 @@ func checkForwarding(in *input) converge.Plan {
 				"sshd forbids TCP forwarding, through which Slipway reaches the API"))
 		}
 	}
-	return cluster.WithKind(node.FindingPreflight, plan)
+	return converge.WithKind(node.FindingPreflight, plan)
 }
 
 // checksLackReads reports whether a read has failed in an apply that adds, removes or upgrades a node.
@@ -50,7 +50,7 @@ func checkKnownServerStays(in *input) converge.Plan {
 		const next = "use two applies: add the new hosts in the first, and remove the old ones in the second"
 		plan.Note(in.Name, converge.Refusal, next, "this would remove every working API server that the nodes know")
 	}
-	return cluster.WithKind(FindingStranded, plan)
+	return converge.WithKind(FindingStranded, plan)
 }
 
 // checkWorkersHaveImages refuses an offline upgrade whose DaemonSets would roll onto workers that lack their images.
@@ -67,7 +67,7 @@ func checkWorkersHaveImages(in *input) converge.Plan {
 		for _, image := range in.spec.Sources.MissingImages(n.Snapshot) {
 			if slices.Contains(addon.DaemonSetImages(in.spec.Cluster), image.Name) {
 				plan.Note(in.Name, converge.Refusal, next, "the workers have not been given %s", image.Name)
-				return cluster.WithKind(FindingMissingImages, plan)
+				return converge.WithKind(FindingMissingImages, plan)
 			}
 		}
 	}

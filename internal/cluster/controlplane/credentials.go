@@ -166,7 +166,7 @@ func expiredCertificates(in *input) converge.Plan {
 			}
 		}
 	}
-	return cluster.WithKind(FindingCertificates, plan)
+	return converge.WithKind(FindingCertificates, plan)
 }
 
 func warnOfCAExpiry(in *input) converge.Plan {
@@ -174,5 +174,5 @@ func warnOfCAExpiry(in *input) converge.Plan {
 	if warning := host.CAWarning(in.API.CA, in.At); warning != "" {
 		plan.Note(in.Name, converge.Warning, "plan the move to a new cluster", "%s", warning)
 	}
-	return cluster.WithKind(FindingCertificates, plan)
+	return converge.WithKind(FindingCertificates, plan)
 }

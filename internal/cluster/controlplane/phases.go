@@ -16,7 +16,7 @@ var phases = []converge.Phase[*input]{
 	{Name: "check the record in etcd", Plan: checkRecord, StopIf: reports(checkRecord)},
 	{Name: "check the version", If: hasRecord, Plan: checkVersion, StopIf: reports(checkVersion)},
 	{Name: "check the upgrade", If: beginsOrResumesUpgrade, Plan: checkUpgrade},
-	{Name: "wait for reads that checks need", If: checksLackReads, Plan: onNodes(node.WaitForReads), StopIf: always},
+	{Name: "wait for reads that checks need", If: checksLackReads, Plan: onNodes(node.WaitForReads), Stop: true},
 	{Name: "check the nodes' names", Plan: onNodes(node.CheckNames)},
 	{Name: "refuse to lose pods or volumes", Plan: onNodes(node.CheckDataLoss)},
 	{Name: "keep a server that the nodes know", Plan: checkKnownServerStays},
@@ -27,7 +27,7 @@ var phases = []converge.Phase[*input]{
 	// These can run with the API down. repairsHosts lists them too.
 	{Name: "remove replaced nodes", If: keepsAServer, Gate: afterEarlierWork, Plan: onNodes(node.RemoveReplaced)},
 	{Name: "claim the hosts", Plan: onNodes(node.Claim)},
-	{Name: "make the cluster's keys", If: hasNoRecord, Plan: bootstrap, StopIf: always},
+	{Name: "make the cluster's keys", If: hasNoRecord, Plan: bootstrap, Stop: true},
 	{Name: "warn of the CA's end", Plan: warnOfCAExpiry},
 	{Name: "install programs, files and certificates", Plan: install},
 	{Name: "save a snapshot and record the new version", If: hasNewVersion, Plan: beginUpgrade},
@@ -36,7 +36,7 @@ var phases = []converge.Phase[*input]{
 	{Name: "restart static pods in turn", Gate: afterEarlierWork, Plan: rollStaticPods},
 
 	// These need the API. A failed read ends the list, and the steps above still run: they may repair its cause.
-	{Name: "report failed reads", If: (*input).ReadFailed, Plan: reportFailedReads, StopIf: always},
+	{Name: "report failed reads", If: (*input).ReadFailed, Plan: reportFailedReads, Stop: true},
 	{Name: "install a new cluster's add-ons", If: isNewCluster, Gate: afterEarlierWork, Plan: installFirstAddons},
 	{Name: "sync the access rules", Gate: afterEarlierWork, Plan: syncAddons(addon.AccessStage)},
 	{Name: "sync kube-proxy and the CNI", Gate: afterEarlierWork, Plan: syncAddons(addon.NetworkStage)},
@@ -79,8 +79,6 @@ func onNodes(plan func(*node.Group) converge.Plan) planFunc {
 func reports(check planFunc) func(*input) bool {
 	return func(in *input) bool { return len(check(in).Findings) > 0 }
 }
-
-func always(*input) bool { return true }
 
 func etcdIsNotCreated(in *input) bool { return in.spec.Etcd.ID == "" }
 

@@ -49,7 +49,7 @@ func checkRecord(in *input) converge.Plan {
 	case len(secrets) < len(kubeadm.SharedKeyNames) || record.CA != pki.Fingerprint(secrets["ca.crt"].Content):
 		refuse(restore, "the keys in etcd are not those of this control plane's CA")
 	}
-	return cluster.WithKind(FindingRecord, plan)
+	return converge.WithKind(FindingRecord, plan)
 }
 
 // networkText is Record.Network. Existing records are compared with it, so its words must stay as they are.
@@ -105,7 +105,7 @@ func bootstrap(in *input) converge.Plan {
 		record.CA = pki.Fingerprint(secrets["ca.crt"])
 		return db.Init(ctx, record, secrets)
 	}))
-	return cluster.WithKind(FindingRecord, plan)
+	return converge.WithKind(FindingRecord, plan)
 }
 
 func updateRecord(in *input) converge.Plan {
@@ -139,5 +139,5 @@ func releaseEtcd(in *input) converge.Plan {
 		released.Released = true
 		plan.Then(in.writeRecordStep(StepReleaseEtcd, "release etcd", released))
 	}
-	return cluster.WithKind(FindingRecord, plan)
+	return converge.WithKind(FindingRecord, plan)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -41,7 +40,7 @@ func checkVersion(in *input) converge.Plan {
 			plan.Note(in.Name, in.BlockingSeverity(), "", "%v", err)
 		}
 	}
-	return cluster.WithKind(FindingVersion, plan)
+	return converge.WithKind(FindingVersion, plan)
 }
 
 func beginsOrResumesUpgrade(in *input) bool {
@@ -66,7 +65,7 @@ func checkUpgrade(in *input) converge.Plan {
 		plan.Note(n.Name, in.BlockingSeverity(), "end its maintenance, or remove it first",
 			"is in maintenance, and its API server would be left behind by the upgrade")
 	}
-	return cluster.WithKind(FindingVersion, plan)
+	return converge.WithKind(FindingVersion, plan)
 }
 
 // checkUpgradeDuringOutage refuses a new minor as the repair of an API that is down: there is no way back from one.
@@ -80,7 +79,7 @@ func checkUpgradeDuringOutage(in *input) converge.Plan {
 		plan.Note(in.Name, converge.Refusal, next,
 			"no %s is ready, so the upgrade to %s cannot begin", kubeadm.APIServer, wanted.Tag())
 	}
-	return cluster.WithKind(FindingVersion, plan)
+	return converge.WithKind(FindingVersion, plan)
 }
 
 // hasNewVersion reports whether the record must take the declared version.

@@ -120,7 +120,7 @@ func (g *Group) Untouchable() bool { return g.Disowned || g.Outdated }
 
 // CheckInventory reports hosts that are unreachable, in maintenance, or someone else's.
 func CheckInventory(g *Group) converge.Plan {
-	return cluster.WithKind(FindingInventory, converge.Plan{Findings: g.Findings})
+	return converge.WithKind(FindingInventory, converge.Plan{Findings: g.Findings})
 }
 
 // Group is the group that the node is a member of.

@@ -27,7 +27,7 @@ func Claim(g *Group) converge.Plan {
 		steps = append(steps, n.ScriptStep(StepClaim, "claim the host", host.Put(marker)))
 	}
 	plan.Then(steps...)
-	return cluster.WithKind(FindingHostDrift, plan)
+	return converge.WithKind(FindingHostDrift, plan)
 }
 
 // Extra is what a resource installs on a node, besides what every node has.
@@ -62,7 +62,7 @@ func Install(g *Group, extras map[*Node]Extra) converge.Plan {
 	plan.Then(configure...)
 	plan.Then(start...)
 	plan.Then(load...)
-	return cluster.WithKind(FindingHostDrift, plan)
+	return converge.WithKind(FindingHostDrift, plan)
 }
 
 func (n *Node) reportDrift(plan *converge.Plan, repairs []host.Repair) {

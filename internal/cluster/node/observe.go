@@ -139,7 +139,7 @@ func WaitForReads(g *Group) converge.Plan {
 	for _, read := range slices.Sorted(maps.Keys(g.Failed)) {
 		plan.Wait(g.Name, checkAPI, "the API does not give the %s: %s", read, g.Failed[read])
 	}
-	return cluster.WithKind(FindingReadFailed, plan)
+	return converge.WithKind(FindingReadFailed, plan)
 }
 
 // ReportFailedReads names the same reads as WaitForReads, and lets the plan's steps run.
@@ -156,5 +156,5 @@ func ReportFailedReads(g *Group) converge.Plan {
 func ReportAPIDown(g *Group) converge.Plan {
 	var plan converge.Plan
 	plan.Note(g.Name, g.BlockingSeverity(), "repair the control plane first", "%s", g.API.Problem)
-	return cluster.WithKind(FindingAPIDown, plan)
+	return converge.WithKind(FindingAPIDown, plan)
 }

@@ -39,7 +39,7 @@ func Preflight(g *Group, needs Needs) converge.Plan {
 			n.checkNewHost(&plan, g.requirements(needs))
 		}
 	}
-	return cluster.WithKind(FindingPreflight, plan)
+	return converge.WithKind(FindingPreflight, plan)
 }
 
 func (g *Group) requirements(needs Needs) inventory.Requirements {

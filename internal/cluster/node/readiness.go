@@ -43,7 +43,7 @@ func RecoverNotReady(g *Group) converge.Plan {
 		}
 	}
 	plan.Then(steps...)
-	return cluster.WithKind(FindingNotReady, plan)
+	return converge.WithKind(FindingNotReady, plan)
 }
 
 // RegisterStep makes the Node of a new cluster's host, and waits until it is Ready.

@@ -53,7 +53,7 @@ func Label(g *Group) converge.Plan {
 		}
 	}
 	plan.Then(steps...)
-	return cluster.WithKind(FindingLabels, plan)
+	return converge.WithKind(FindingLabels, plan)
 }
 
 // SetMetadata gives a Node our labels, taints and annotations, and returns what was wrong with the first two.
@@ -197,7 +197,7 @@ func CheckNames(g *Group) converge.Plan {
 			plan.Note(object.Name, severity, next, "is a node of %q that is not declared", g.Name)
 		}
 	}
-	return cluster.WithKind(FindingNodeName, plan)
+	return converge.WithKind(FindingNodeName, plan)
 }
 
 // CheckUnknownNodes refuses a destroy that would leave working nodes behind, of which this state knows nothing.
@@ -211,7 +211,7 @@ func CheckUnknownNodes(g *Group) converge.Plan {
 				"is a node of %q that this state does not know, so the state is older than the hosts", g.Name)
 		}
 	}
-	return cluster.WithKind(FindingNodeName, plan)
+	return converge.WithKind(FindingNodeName, plan)
 }
 
 // HostsOf finds the hosts of the resource with the given ID.

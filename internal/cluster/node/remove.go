@@ -50,7 +50,7 @@ func CheckDataLoss(g *Group) converge.Plan {
 			plan.Report(n.Refuse(keepVolumes, "holds the data of the local volumes %s", strings.Join(volumes, ", ")))
 		}
 	}
-	return cluster.WithKind(FindingDataLoss, plan)
+	return converge.WithKind(FindingDataLoss, plan)
 }
 
 // willBeDrained reports whether this apply drains the node at some point, to remove or to upgrade it.

@@ -58,7 +58,7 @@ func Roll(g *Group) converge.Plan {
 		}
 	}
 	plan.Then(converge.FirstStage(down, restarts.Limit(unproved), uncordon, healthy)...)
-	return cluster.WithKind(FindingRollUnfinished, plan)
+	return converge.WithKind(FindingRollUnfinished, plan)
 }
 
 // WaitToRoll holds the plan back while a node needs a restart. It is for when the API is down, and health unknown.
@@ -69,7 +69,7 @@ func WaitToRoll(g *Group) converge.Plan {
 			plan.Wait(g.Name, checkAPI, "no node is restarted while %s", g.API.Problem)
 		}
 	}
-	return cluster.WithKind(FindingAPIDown, plan)
+	return converge.WithKind(FindingAPIDown, plan)
 }
 
 // isAbsent reports whether the host is a node that stays, and is unreachable or in maintenance.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/settingscheck"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -37,7 +36,7 @@ func CheckSettings(g *Group, checks ...settingscheck.Check) converge.Plan {
 	for _, check := range append(g.Spec.kubeletChecks(host.Spec{}), checks...) {
 		plan.Report(check.Refusals(g.Name, g.askedHost())...)
 	}
-	return cluster.WithKind(FindingBadSettings, plan)
+	return converge.WithKind(FindingBadSettings, plan)
 }
 
 // RunChecks asks programs on the node about their settings, before they are started with them.

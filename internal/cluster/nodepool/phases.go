@@ -1,7 +1,6 @@
 package nodepool
 
 import (
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -86,7 +85,7 @@ func checkControlPlane(g *node.Group) converge.Plan {
 	if violation := g.Servers.Skew(g.Spec.Version); violation != nil {
 		plan.Note(g.Name, g.BlockingSeverity(), violation.Remedy, "as declared, %s", violation.Rule)
 	}
-	return cluster.WithKind(FindingSkew, plan)
+	return converge.WithKind(FindingSkew, plan)
 }
 
 func warnOfNoDrain(g *node.Group) converge.Plan {
@@ -95,5 +94,5 @@ func warnOfNoDrain(g *node.Group) converge.Plan {
 		const text = "%s, so the nodes are not drained, and their Node objects stay"
 		plan.Note(g.Name, converge.Warning, "", text, g.API.Problem)
 	}
-	return cluster.WithKind(node.FindingAPIDown, plan)
+	return converge.WithKind(node.FindingAPIDown, plan)
 }

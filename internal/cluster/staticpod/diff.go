@@ -77,19 +77,18 @@ func (s Spec) staleness(n *node.Node, c kubeadm.Component, repairsKeys bool) (pr
 // versionProblem names a component of another version than wanted, with any rule of the skew policy that it breaks.
 func (s Spec) versionProblem(c kubeadm.Component, live compat.Version, connection cluster.Connection) host.Problem {
 	wanted := s.Config.Cluster.Version
-	is := fmt.Sprintf("%s is %s", c, live.Tag())
 	server, newest := connection.Versions()
 	if c == kubeadm.APIServer {
 		server = newest
 	}
-	problem := host.Problem{Text: is}
+	problem := host.Problem{Text: fmt.Sprintf("%s is %s", c, live.Tag())}
 	violation, broken := errors.AsType[*compat.Violation](compat.CheckComponent(string(c), live, server))
 	if broken && !server.IsZero() {
 		problem.Text = violation.Rule
 	}
 	problem.Text += "; want " + wanted.Tag()
 	if live.Compare(wanted) > 0 {
-		problem.RequiresApproval = is
+		problem.RequiresApproval = host.LowersVersion(string(c), live)
 	}
 	return problem
 }

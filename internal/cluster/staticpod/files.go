@@ -111,5 +111,5 @@ func CheckFiles(g *node.Group, files Files) converge.Plan {
 		plan.Report(n.Refuse("bring it back or remove it, and then change the files",
 			"would miss a change of the API servers' files"))
 	}
-	return cluster.WithKind(FindingMissedFiles, plan)
+	return converge.WithKind(FindingMissedFiles, plan)
 }

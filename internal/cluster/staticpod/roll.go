@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -52,7 +51,7 @@ func Roll(spec Spec, g *node.Group, diffs []Difference, servers []converge.Healt
 	oneHost := converge.Budget{MaxUnavailable: 1}
 	onOneHost := oneHost.Limit(converge.FirstStage(unhealthy, unproved, healthy))
 	plan.Then(converge.FirstStage(stopped, onOneHost)...)
-	return cluster.WithKind(FindingDrift, plan)
+	return converge.WithKind(FindingDrift, plan)
 }
 
 // reportHeld says why the last ready API server is not restarted, when only the user can bring another one back.
@@ -62,7 +61,7 @@ func reportHeld(n *node.Node, format string) []converge.Finding {
 	if g := n.Group(); len(g.Active()) == 1 {
 		plan.Note(n.Name, g.BlockingSeverity(), bringAHostBack, format, kubeadm.APIServer)
 	}
-	return cluster.WithKind(FindingLastServer, plan).Findings
+	return converge.WithKind(FindingLastServer, plan).Findings
 }
 
 // UnderKubelet is the node.StaticPods of a control plane: what a restart of its kubelets must take care of.

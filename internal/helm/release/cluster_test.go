@@ -277,7 +277,8 @@ func TestANewChartRevisionIsAnUpgradeThatThePlanMustShow(t *testing.T) {
 	_, _, err = converge.Run(t.Context(), embedded(access.Edit, 2), converge.Options{})
 	assert.ErrorContains(t, err, "plan again")
 
-	last, _, err := converge.Run(t.Context(), embedded(access.Repair, 2), converge.Options{Shown: shown.Lines()})
+	approved := converge.Options{Approved: shown.Approvals()}
+	last, _, err := converge.Run(t.Context(), embedded(access.Repair, 2), approved)
 	assert.NilError(t, err)
 	assert.Equal(t, string(last.History.ChartFile("notes")), "2")
 	assert.Equal(t, last.History.last().Labels["slipway/chart-revision"], "2")

@@ -115,7 +115,8 @@ func reportOutdated(in input) (plan converge.Plan) {
 		finding := r.subject().Drift(FindingOldChart, fmt.Sprintf(text, in.History.chartRevision(), r.ChartRevision))
 		// An upgrade for no other reason than a new provider must have been shown in the plan.
 		if why == "" && r.Intent != access.Create {
-			finding.RequiresApproval = finding.Text
+			revisions := fmt.Sprintf("%d to %d", in.History.chartRevision(), r.ChartRevision)
+			finding.RequiresApproval = converge.Risk{Kind: converge.UpgradesChart, Object: revisions}
 		}
 		plan.Report(finding)
 	}

@@ -34,7 +34,7 @@ func (r *managedResource[M]) apply(
 	var left converge.Plan
 	op, err := r.newOperation(running, t, diags)
 	if err == nil {
-		id, left, err = r.run(running, op)
+		id, left, err = r.run(running, op, getPrivate[[]converge.Approval](ctx, private, approvalsKey))
 	}
 	serial := op.inventory.Serial
 	// Turning the protection off must succeed even if the repair fails, or a broken cluster could never be destroyed.
@@ -67,11 +67,13 @@ func (r *managedResource[M]) apply(
 	r.setIdentity(ctx, state, before, id, op.inventory.Owner, diags)
 	storeSerial(ctx, private, serial, diags)
 	storeHostKeys(ctx, state, t.to, op.hostKeys(), diags)
-	diags.Append(state.SetAttribute(ctx, path.Root("drift"), left.Lines())...)
+	storeDrift(ctx, state, private, left, diags)
 }
 
 // run takes the job's locks and runs the loop. It returns the resource's ID, and what could not be repaired.
-func (r *managedResource[M]) run(ctx context.Context, op operation) (id string, left converge.Plan, err error) {
+func (r *managedResource[M]) run(
+	ctx context.Context, op operation, approved []converge.Approval,
+) (id string, left converge.Plan, err error) {
 	report, closeLog, err := r.Session.openProgressLog(ctx, r.Kind+" "+op.inventory.Name)
 	if err != nil {
 		return "", left, err
@@ -79,7 +81,7 @@ func (r *managedResource[M]) run(ctx context.Context, op operation) (id string, 
 	defer closeLog()
 	options := converge.Options{
 		Name:     op.inventory.Name,
-		Shown:    op.shownDrift,
+		Approved: approved,
 		Edited:   op.inventory.Edited(),
 		Parallel: op.connector.Parallel,
 		Progress: report,

@@ -103,7 +103,7 @@ func (r *managedResource[M]) Read(ctx context.Context, request resource.ReadRequ
 	}
 	op.warn(diags, "Apply will not repair this", plan.WithSeverity(converge.Unrepairable, converge.Refusal))
 	op.warn(diags, NoteTitle, plan.WithSeverity(converge.Warning))
-	diags.Append(response.State.SetAttribute(ctx, path.Root("drift"), plan.Lines())...)
+	storeDrift(ctx, &response.State, response.Private, plan, diags)
 	diags.Append(response.State.SetAttribute(ctx, path.Root("host_keys"), op.hostKeys())...)
 	// Only a ref without keys gets them here. Any other change of a ref would show in the plan of an output.
 	if refKeys(request.State.Raw) == nil {

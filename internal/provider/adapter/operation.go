@@ -56,8 +56,6 @@ type operation struct {
 	kind      string
 	connector *host.Connector
 	inventory inventory.Inventory
-	// shownDrift holds the drift lines of the plan that the user approved.
-	shownDrift []string
 }
 
 // NewID returns a random ID for a resource or its owner.
@@ -88,7 +86,6 @@ func (r *managedResource[M]) newOperation(
 	}
 	op.connector = r.Session.Connector.WithStoredKeys(stored.HostKeys)
 	op.inventory = r.newInventory(t, before, after)
-	op.shownDrift = stored.Drift
 
 	var err error
 	op.Job, err = (*cmp.Or(after, before)).Job(ctx, JobRequest[M]{

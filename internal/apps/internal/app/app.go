@@ -31,9 +31,6 @@ type Refusal struct {
 	Summary, Detail string
 }
 
-// Report is a plan that has only findings.
-func Report(findings ...converge.Finding) converge.Plan { return converge.Plan{Findings: findings} }
-
 // Settled reports whether the plans have neither drift nor a step.
 func Settled(plans ...converge.Plan) bool {
 	return !slices.ContainsFunc(plans, func(plan converge.Plan) bool { return !plan.Idle() || len(plan.Lines()) > 0 })

@@ -79,10 +79,10 @@ func (p HTTPProbe) get(ctx context.Context, transport *http.Transport) error {
 // Plan reports a URL that does not answer, and waits for it: a NodePort opens a moment after its pod is ready.
 func (r ProbeResult) Plan(subject access.Subject, url, next string, await func(context.Context) error) converge.Plan {
 	if r.Err == nil {
-		return Report(r.Warnings(subject, url)...)
+		return converge.Report(r.Warnings(subject, url)...)
 	}
 	text := "does not answer at " + url + ": " + r.Err.Error()
-	plan := Report(subject.Finding(converge.Repairable, FindingNoAnswer, text, next))
+	plan := converge.Report(subject.Finding(converge.Repairable, FindingNoAnswer, text, next))
 	step := subject.Step(StepAwaitAnswer, "wait for "+url, await)
 	step.Next = next
 	plan.Then(step)

@@ -51,7 +51,7 @@ func TestALadderStopsAtTheRemedyThatHelps(t *testing.T) {
 
 func TestOnlyDriftOrAStepUnsettles(t *testing.T) {
 	var subject access.Subject
-	assert.Check(t, Settled(Report(subject.Warning("", "is old", ""))))
-	assert.Check(t, !Settled(Report(), Report(subject.Drift("", "is missing"))))
+	assert.Check(t, Settled(converge.Report(subject.Warning("", "is old", ""))))
+	assert.Check(t, !Settled(converge.Report(), converge.Report(subject.Drift("", "is missing"))))
 	assert.Check(t, !Settled(converge.Plan{Stages: [][]converge.Step{{{}}}}))
 }

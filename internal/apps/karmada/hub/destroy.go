@@ -73,10 +73,10 @@ func checkNoMembers(in input) converge.Plan {
 	}
 	subject := in.hub.subject
 	if in.hub.spec.Abandoned {
-		return app.Report(subject.Warning(app.FindingHasMembers, text, ""))
+		return converge.Report(subject.Warning(app.FindingHasMembers, text, ""))
 	}
 	next += fmt.Sprintf("; or, to leave them without it, add %q to the provider's abandon_members", subject.Name)
-	return app.Report(subject.Refusal(app.FindingHasMembers, text, next))
+	return converge.Report(subject.Refusal(app.FindingHasMembers, text, next))
 }
 
 func removeCertificates(in input) converge.Plan {

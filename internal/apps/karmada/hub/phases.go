@@ -76,7 +76,7 @@ func (st stage) plan(in input) converge.Plan { return in.releases[st.name].Plan(
 
 func reportBlocker(in input) converge.Plan {
 	if in.Problem != "" {
-		return app.Report(in.hub.subject.Blocking(access.FindingUnreachable, in.Problem, in.Next))
+		return converge.Report(in.hub.subject.Blocking(access.FindingUnreachable, in.Problem, in.Next))
 	}
 	return in.adopted.Plan()
 }
@@ -109,10 +109,10 @@ func planBase(in input) converge.Plan {
 		return h.planWait("its API does not answer: "+in.inner.Problem, "wait for its API", h.checkInnerAPI)
 	case in.baseErr != nil:
 		text := karmada.StableCause(in.baseErr)
-		return app.Report(h.subject.Blocking(access.FindingUnreachable, text, "check Karmada's API, and crds_source"))
+		return converge.Report(h.subject.Blocking(access.FindingUnreachable, text, "check Karmada's API, and crds_source"))
 	case component.Problem == "" && !component.History.Installed() && h.scope.Intent != access.Create:
 		const next = "restore its volumes; or, to start empty, apply with -replace"
-		return app.Report(h.subject.Blocking(FindingDataLost, "its etcd has lost its data", next))
+		return converge.Report(h.subject.Blocking(FindingDataLost, "its etcd has lost its data", next))
 	}
 	return component.Plan()
 }
@@ -127,7 +127,7 @@ func (h *Hub) checkInnerAPI(ctx context.Context) error {
 func planAnswer(in input) converge.Plan {
 	h := in.hub
 	if in.answer.Err == nil {
-		return app.Report(in.answer.Warnings(h.subject, h.spec.URL())...)
+		return converge.Report(in.answer.Warnings(h.subject, h.spec.URL())...)
 	}
 	return h.planWait(in.answer.Err.Error(), "wait until it works", func(ctx context.Context) error {
 		return h.probe(ctx, in.Observed).Err
@@ -137,7 +137,7 @@ func planAnswer(in input) converge.Plan {
 // planWait reports what does not answer yet, and waits until the check passes.
 func (h *Hub) planWait(text, name string, check func(context.Context) error) converge.Plan {
 	const answerLimit = 2 * time.Minute
-	plan := app.Report(h.subject.Drift(app.FindingNoAnswer, text))
+	plan := converge.Report(h.subject.Drift(app.FindingNoAnswer, text))
 	step := h.subject.Step(app.StepAwaitAnswer, name, func(ctx context.Context) error {
 		return converge.Await(ctx, min(answerLimit, h.spec.WaitLimit), check)
 	})

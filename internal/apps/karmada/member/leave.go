@@ -125,7 +125,7 @@ func deletesWorkloads(in input) bool {
 
 func reportAdopted(in input) converge.Plan {
 	const text = "is left alone, since another resource has adopted it"
-	return app.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
+	return converge.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
 }
 
 func reportUncleaned(in input) (plan converge.Plan) {
@@ -146,7 +146,7 @@ func reportUncleaned(in input) (plan converge.Plan) {
 func cleanMember(in input) converge.Plan {
 	if in.m.joinedElsewhere(in.Observed) {
 		text := "is in another Karmada by now (" + in.membership + "), so nothing in it is changed"
-		return app.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
+		return converge.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
 	}
 	return apply.PlanRemovals(in.leftovers.inMember...)
 }

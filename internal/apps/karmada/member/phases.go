@@ -55,7 +55,7 @@ func pathCounts(in input) bool {
 		app.Settled(planAccounts(in), planRegistration(in), planCredentials(in), planCertificate(in), planAgents(in)))
 }
 
-func reportBlockers(in input) converge.Plan { return app.Report(in.m.blockers(in.Observed)...) }
+func reportBlockers(in input) converge.Plan { return converge.Report(in.m.blockers(in.Observed)...) }
 
 func planAccounts(in input) converge.Plan { return in.accounts.Plan() }
 
@@ -65,7 +65,7 @@ func planAgents(in input) converge.Plan { return in.agents.Plan() }
 
 // finishDeletion keeps the workloads, since the agent has lost its rights. The next join takes them on again.
 func finishDeletion(in input) converge.Plan {
-	plan := app.Report(in.m.subject.Drift(FindingTerminating, "its Cluster is being deleted"))
+	plan := converge.Report(in.m.subject.Drift(FindingTerminating, "its Cluster is being deleted"))
 	plan.Then(in.m.subject.Step(app.StepDeleteCluster, "let the deletion end", func(ctx context.Context) error {
 		return in.m.unjoin(ctx, in.Observed)
 	}))
