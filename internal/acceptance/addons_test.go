@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // ground is a running cluster, on which each test of an add-on keeps a state and a namespace of its own.
@@ -75,9 +77,7 @@ func (g ground) helm(t *testing.T, arguments ...string) string {
 
 func (w *workspace) copyCharts(t *testing.T) {
 	t.Helper()
-	if err := os.CopyFS(w.dir, os.DirFS("testdata/charts")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.CopyFS(w.dir, os.DirFS("testdata/charts")))
 }
 
 // helmRelease is named after its chart.
@@ -97,13 +97,6 @@ func (g ground) release(chart, namespace, more string) hcl {
 }
 
 func values(fields string) string { return "values = [yamlencode({" + fields + "})]\n" }
-
-func lacks(t *testing.T, what, text, secret string) {
-	t.Helper()
-	if strings.Contains(text, secret) {
-		t.Errorf("%s shows %q", what, secret)
-	}
-}
 
 // cniFromAChart is for a control plane of one node with cni = "none".
 const cniFromAChart = `

@@ -58,17 +58,8 @@ func (f *figures) addWithLoad(b *testing.B, name string, do func()) float64 {
 
 func processorTicks(b *testing.B) (busy, idle float64) {
 	var user, nice, system, waiting, irq, softIRQ float64
-	if _, err := fmt.Sscanf(
-		readFile(b, "/proc/stat"),
-		"cpu %f %f %f %f %f %f %f",
-		&user,
-		&nice,
-		&system,
-		&idle,
-		&waiting,
-		&irq,
-		&softIRQ,
-	); err != nil {
+	if _, err := fmt.Sscanf(readFile(b, "/proc/stat"), "cpu %f %f %f %f %f %f %f", &user, &nice, &system, &idle,
+		&waiting, &irq, &softIRQ); err != nil {
 		b.Fatal(err)
 	}
 	return user + nice + system + irq + softIRQ, idle + waiting

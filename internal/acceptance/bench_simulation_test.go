@@ -74,31 +74,19 @@ func (s *simulation) grow(b *testing.B, w *workspace, config layout, size int) {
 		names := []string{address("h4"), at, `"h4"`, `"` + name + `"`, "=h4", "=" + name}
 		sum := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 		disguise := strings.NewReplacer(
-			append(
-				names,
-				s.identity,
-				pair.Cert+pair.Key,
-				sum(s.unit),
-				sum(strings.NewReplacer(names...).Replace(s.unit)),
-			)...)
+			append(names, s.identity, pair.Cert+pair.Key, sum(s.unit),
+				sum(strings.NewReplacer(names...).Replace(s.unit)))...)
 		if _, made := s.disguises.LoadOrStore(at, disguise); !made {
-			nodes = append(
-				nodes,
-				disguise.Replace(
-					regexp.MustCompile(`"(resourceVersion|uid)": ".*"`).ReplaceAllString(s.node, `"$1": ""`),
-				),
-			)
+			nodes = append(nodes, disguise.Replace(
+				regexp.MustCompile(`"(resourceVersion|uid)": ".*"`).ReplaceAllString(s.node, `"$1": ""`),
+			))
 		}
 	}
 	feed(b, "h1", "kubectl delete node h4 --ignore-not-found; kubectl create --validate=false -f -",
 		strings.Join(nodes, "\n"))
 
 	encoded, _ := json.Marshal(pool) // Strings always encode.
-	w.put(
-		b,
-		"terraform.tfstate",
-		regexp.MustCompile(`(?s)"nodes": \{\s*"h4": \{.*?\}\s*\}`).
-			ReplaceAllString(s.state, `"nodes": `+string(encoded)),
-	)
+	w.put(b, "terraform.tfstate", regexp.MustCompile(`(?s)"nodes": \{\s*"h4": \{.*?\}\s*\}`).
+		ReplaceAllString(s.state, `"nodes": `+string(encoded)))
 	w.write(b, hcl(strings.Replace(config.String(), config.hostMap(config.workers), string(encoded), 1)))
 }

@@ -17,11 +17,8 @@ type byHand string
 
 func newByHand(b *testing.B) byHand {
 	hand := byHand(b.TempDir())
-	if err := os.WriteFile(
-		filepath.Join(string(hand), "kube-router.yaml"),
-		[]byte(routerManifest(b, "127.0.0.1", "6444")),
-		0o600,
-	); err != nil {
+	if err := os.WriteFile(filepath.Join(string(hand), "kube-router.yaml"),
+		[]byte(routerManifest(b, "127.0.0.1", "6444")), 0o600); err != nil {
 		b.Fatal(err)
 	}
 	hand.run(b, "download")
@@ -61,29 +58,14 @@ const routerImage = "docker.io/cloudnativelabs/kube-router:v2.11.1"
 // and a pod on the last node resolves a name and reaches a Service.
 func works(b *testing.B, nodes int) {
 	pod := fmt.Sprint("check-", nodes)
-	until(
-		b,
-		"h1",
-		fmt.Sprintf(
-			`kubectl run %s --image=%s --restart=Never --overrides='{"spec": {"nodeName": "h%d"}}' --command -- sh -c '
-until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local. && timeout 1 nc 10.96.0.1 443; do sleep 0.2; `+
-				`done'`,
-			pod,
-			routerImage,
-			nodes,
-		),
-	)
-	on(
-		b,
-		"h1",
-		fmt.Sprintf(
-			`kubectl wait --timeout=4m --for=jsonpath='{.status.containerStatuses[0].state.terminated.exitCode}'=0 `+
-				`pod/%s
-kubectl wait --timeout=4m --for=condition=Ready $(seq -f node/h%%g %d)`,
-			pod,
-			nodes,
-		),
-	)
+	until(b, "h1", fmt.Sprintf(
+		`kubectl run %s --image=%s --restart=Never --overrides='{"spec": {"nodeName": "h%d"}}' --command -- sh -c '
+until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local. && timeout 1 nc 10.96.0.1 443; do sleep 0.2
+done'`, pod, routerImage, nodes))
+	on(b, "h1", fmt.Sprintf(
+		`kubectl wait --timeout=4m --for=jsonpath='{.status.containerStatuses[0].state.terminated.exitCode}'=0 \
+pod/%s
+kubectl wait --timeout=4m --for=condition=Ready $(seq -f node/h%%g %d)`, pod, nodes))
 	until(b, "h1", "for n in 1 2 3; do kubectl --server https://10.77.0.1$n:6443 get --raw /readyz || exit; done")
 }
 
@@ -128,22 +110,17 @@ func BenchmarkSpeed(b *testing.B) {
 		f.add("create from bare", timed(func() { w.apply(b); works(b, 5) }))
 		keepProgress(b, w, "create-from-bare")
 	}
-	f.print(
-		[2]string{"create", "create, by hand"},
-		[2]string{"create from bare", "create from bare, by hand"},
+	f.print([2]string{"create", "create, by hand"}, [2]string{"create from bare", "create from bare, by hand"},
 		[2]string{
 			"plan",
 			"create, by hand",
 		},
-		[2]string{"add a worker", "create, by hand"},
-		[2]string{"add a worker", "add a worker, by hand"},
+		[2]string{"add a worker", "create, by hand"}, [2]string{"add a worker", "add a worker, by hand"},
 		[2]string{
 			"create",
 			"create, KubeKey",
 		},
-		[2]string{"plan", "nothing to change, KubeKey"},
-		[2]string{"add a worker", "add a worker, KubeKey"},
-	)
+		[2]string{"plan", "nothing to change, KubeKey"}, [2]string{"add a worker", "add a worker, KubeKey"})
 }
 
 // BenchmarkUpgrade takes five hosts from 1.33.4 to 1.34.3.

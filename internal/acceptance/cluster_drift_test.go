@@ -29,18 +29,10 @@ func controlPlaneTamperings() []tampering {
 		{
 			name: "component crash-looping", host: "h3", undo: "systemctl stop squatter",
 			do: func(t *testing.T) {
-				on(
-					t,
-					"h3",
-					"pkill -x kube-scheduler; systemd-run -q -u squatter -p Restart=always -p "+
-						"StartLimitIntervalSec=0 /usr/sbin/sshd -D -o ListenAddress=127.0.0.1:10259",
-				)
-				until(
-					t,
-					"h3",
-					"if ss -lntp | grep -q ':10259.*kube-scheduler'; then pkill -x kube-scheduler; fi; "+
-						"! pidof kube-scheduler && grep -q 'already in use' /var/log/pods/*scheduler*/*/*.log",
-				)
+				on(t, "h3", "pkill -x kube-scheduler; systemd-run -q -u squatter -p Restart=always -p "+
+					"StartLimitIntervalSec=0 /usr/sbin/sshd -D -o ListenAddress=127.0.0.1:10259")
+				until(t, "h3", "if ss -lntp | grep -q ':10259.*kube-scheduler'; then pkill -x kube-scheduler; fi; "+
+					"! pidof kube-scheduler && grep -q 'already in use' /var/log/pods/*scheduler*/*/*.log")
 			},
 			line: "h3: kube-scheduler is crash-looping (…address already in use…); want it running",
 		},
@@ -91,14 +83,10 @@ func controlPlaneTamperings() []tampering {
 
 func nodeTamperings() []tampering {
 	oldContainerd := func(t *testing.T) {
-		sendProgram(
-			t,
-			"h5",
+		sendProgram(t, "h5",
 			"https://github.com/containerd/containerd/releases/download/v1.7.32/"+
 				"containerd-static-1.7.32-linux-"+runtime.GOARCH+".tar.gz",
-			"tar -xzO bin/containerd",
-			"/usr/local/bin/containerd",
-		)
+			"tar -xzO bin/containerd", "/usr/local/bin/containerd")
 	}
 	return []tampering{
 		{

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+
+	"gotest.tools/v3/assert"
 )
 
 const poolSettings = "labels = { tier = \"web\" }\ntaints = [\"dedicated=web:PreferNoSchedule\"]\n"
@@ -22,10 +24,8 @@ func TestHighlyAvailableCluster(t *testing.T) {
 	config.pool = poolSettings
 	w := newWorkspace(t, config)
 	if !t.Run("bare hosts become a cluster that outlives h1, and is destroyed", testLifecycle) ||
-		!t.Run(
-			"the same hosts take a new cluster, and no secret shows anywhere",
-			func(t *testing.T) { applyAndLookForSecrets(t, w, config) },
-		) {
+		!t.Run("the same hosts take a new cluster, and no secret shows anywhere",
+			func(t *testing.T) { applyAndLookForSecrets(t, w, config) }) {
 		return
 	}
 	w.write(t, config)
@@ -34,12 +34,8 @@ func TestHighlyAvailableCluster(t *testing.T) {
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
 	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
 	t.Run("an HAProxy that cannot start says why", func(t *testing.T) {
-		on(
-			t,
-			"h5",
-			"systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; "+
-				"until ss -lnt | grep -q :6444; do sleep 0.1; done",
-		)
+		on(t, "h5", "systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; "+
+			"until ss -lnt | grep -q :6444; do sleep 0.1; done")
 		w.expectFailure(t, "apply -auto-approve", "h5: start the node's services", "slipway-haproxy keeps exiting",
 			"Address already in use")
 		on(t, "h5", "systemctl stop squatter slipway-haproxy")
@@ -47,30 +43,19 @@ func TestHighlyAvailableCluster(t *testing.T) {
 	})
 	t.Run("ten at once are repaired by one apply", func(t *testing.T) { testTenAtOnce(t, w) })
 	t.Run("rule 4: other people's labels, taints, annotations and cordons are not drift, and stay", func(t *testing.T) {
-		on(
-			t,
-			"h1",
-			"kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; "+
-				"kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4",
-		)
+		on(t, "h1", "kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; "+
+			"kubectl taint node h4 theirs=1:NoSchedule; kubectl cordon h4")
 		w.expectEmptyPlan(t)
 		config.pool = `labels = { zone = "a" }` + "\nkubelet { max_pods = 60 }"
 		contains(t, w.change(t, config), "h4: restart kubelet: done", "h5: restart kubelet: done")
-		same(
-			t,
-			"h4",
-			on(
-				t,
-				"h1",
-				`kubectl get node h4 -o `+
-					`jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} `+
-					`{.spec.unschedulable} {.status.capacity.pods}'`,
-			),
-			"1a true 60",
-		)
-		same(t, "h4's taints",
+		assert.Equal(t,
+			on(t, "h1", `kubectl get node h4 -o `+
+				`jsonpath='{.metadata.labels.theirs}{.metadata.labels.tier}{.metadata.labels.zone} `+
+				`{.spec.unschedulable} {.status.capacity.pods}'`),
+			"1a true 60", "h4")
+		assert.Equal(t,
 			on(t, "h1", `kubectl get node h4 -o jsonpath='{.spec.taints[*].key}' | tr ' ' '\n' | sort | xargs`),
-			"node.kubernetes.io/unschedulable theirs")
+			"node.kubernetes.io/unschedulable theirs", "h4's taints")
 		on(t, "h1", "kubectl uncordon h4")
 	})
 	t.Run("ten plans are empty after a reboot of every host", func(t *testing.T) {
@@ -94,8 +79,8 @@ func TestHighlyAvailableCluster(t *testing.T) {
 			contains(t, lines, fmt.Sprintf("%s: unreachable at %s:22", name, address(name)))
 		}
 		w.expectFailure(t, "destroy -auto-approve", "abandon_hosts")
-		same(t, "the state", strings.Join(strings.Fields(w.must(t, "state", "list")), " "),
-			"slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers")
+		assert.Equal(t, strings.Join(strings.Fields(w.must(t, "state", "list")), " "),
+			"slipway_control_plane.main slipway_etcd_cluster.main slipway_node_pool.workers", "the state")
 	})
 }
 
@@ -107,9 +92,7 @@ func testLifecycle(t *testing.T) {
 locals { cluster = slipway_node_pool.workers.ref }
 data "slipway_cluster_health" "main" { cluster = local.cluster }`
 	hello, err := os.ReadFile("../../examples/ha-cluster/hello.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	resource.Test(t, resource.TestCase{ExternalProviders: builtProvider, Steps: []resource.TestStep{
 		{Config: config.String(), ConfigPlanChecks: emptyAfterwards(), Check: resource.ComposeAggregateTestCheckFunc(
 			resource.TestCheckResourceAttr("slipway_control_plane.main", "pinned_versions.containerd", "2.2.10"),
@@ -118,24 +101,22 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 		)},
 		{
 			PreConfig: func() {
-				feed(
-					t,
-					"h2",
-					"kubectl apply -f -; kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded "+
-						"pod/client",
-					string(hello),
-				)
-				same(t, "the answer through the Service", on(t, "h2", "kubectl logs client"), "hello from a pod on h4")
+				feed(t, "h2",
+					"kubectl apply -f -; "+
+						"kubectl wait --timeout=3m --for=jsonpath='{.status.phase}'=Succeeded pod/client",
+					string(hello))
+				assert.Equal(t, on(t, "h2", "kubectl logs client"), "hello from a pod on h4",
+					"the answer through the Service")
 				lab(t, "stop", "h1")
 				// By the time that h1's silence is noticed, a worker's would have been too.
 				until(t, "h2", "kubectl --request-timeout=3s get node h1 | grep -q NotReady")
-				same(t, "the Ready nodes", on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"),
-					"h2 h3 h4 h5")
+				assert.Equal(t, on(t, "h2", "kubectl get nodes | grep ' Ready ' | cut -d ' ' -f 1 | xargs"),
+					"h2 h3 h4 h5", "the Ready nodes")
 				// The call is hello.yaml's own. A first write would not do:
 				// Kubernetes may send it down an idle connection to the dead etcd member.
-				const call = "timeout 180 kubectl exec server -- sh -c 'until timeout 2 wget -qO- http://hello " +
-					"2>/dev/null; do sleep 0.5; done'"
-				same(t, "the answer with h1 off", on(t, "h2", call), "hello from a pod on h4")
+				const call = "timeout 180 kubectl exec server -- sh -c " +
+					"'until timeout 2 wget -qO- http://hello 2>/dev/null; do sleep 0.5; done'"
+				assert.Equal(t, on(t, "h2", call), "hello from a pod on h4", "the answer with h1 off")
 			},
 			RefreshState: true, ExpectNonEmptyPlan: true,
 			Check: resource.ComposeAggregateTestCheckFunc(
@@ -148,26 +129,25 @@ data "slipway_cluster_health" "main" { cluster = local.cluster }`
 		{PreConfig: func() { lab(t, "start", "h1") }, Config: config.String(), Destroy: true},
 	}})
 	for _, name := range hosts("h1 h2 h3 h4 h5") {
-		same(t, "what destroy left on "+name, on(
-			t,
-			name,
-			"pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; "+
-				"grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true",
-		), "")
+		assert.Equal(t,
+			on(t, name, "pidof etcd kubelet containerd kube-apiserver kube-proxy haproxy || true; "+
+				"grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"),
+			"", "what destroy left on "+name)
 	}
 	on(t, "h1", "grep -rqa /registry/pods/default/server /var/lib/etcd.slipway-aside-*/member")
 }
 
 func testPlanIsHarmless(t *testing.T, w *workspace, all []string) {
 	// What a running cluster writes by itself is left out.
-	const files = `find /etc /usr /opt /root /home /srv /tmp /var /run/slipway \( -path /var/log -o -path ` +
-		`/var/lib/etcd -o -path /var/lib/containerd \
--o -path /var/lib/kubelet/pods -o -path /var/lib/cni -o -path /var/lib/systemd \) -prune -o -type f -printf '%p ` +
-		`%C@\n' | sort`
-	const keys = `etcdctl get --prefix / --keys-only -w fields | grep -E '^"(Key|ModRevision)"' | paste - - | grep ` +
-		`-vE '/registry/(leases|masterleases|events|minions|pods|peerserverleases)/'`
-	const nodes = `kubectl get nodes -o jsonpath='{range ` +
-		`.items[*]}{.metadata.labels}{.metadata.annotations}{.spec}{end}'; kubectl get pods -A -o name`
+	const files = `find /etc /usr /opt /root /home /srv /tmp /var /run/slipway \( -path /var/log \
+-o -path /var/lib/etcd -o -path /var/lib/containerd \
+-o -path /var/lib/kubelet/pods -o -path /var/lib/cni -o -path /var/lib/systemd \) \
+-prune -o -type f -printf '%p %C@\n' | sort`
+	const keys = `etcdctl get --prefix / --keys-only -w fields | grep -E '^"(Key|ModRevision)"' | paste - - |
+grep -vE '/registry/(leases|masterleases|events|minions|pods|peerserverleases)/'`
+	const nodes = `kubectl get nodes -o \
+jsonpath='{range .items[*]}{.metadata.labels}{.metadata.annotations}{.spec}{end}'
+kubectl get pods -A -o name`
 	everything := func() string {
 		text := on(t, "h1", keys) + on(t, "h1", nodes) + started(t, "etcd kubelet containerd slipway-haproxy", all...)
 		for _, name := range all {
@@ -204,7 +184,7 @@ func testPlanIsHarmless(t *testing.T, w *workspace, all []string) {
 		t.Errorf("the plan downloaded something: %v, and %d requests from hosts", cached, pulls()-pulled)
 	}
 	// h1 is asked by etcd, by the control plane, and by the pool on its way to the API.
-	same(t, "the commands on h1 and h4", fmt.Sprint(commands("h1")-server, commands("h4")-worker), "3 1")
+	assert.Equal(t, fmt.Sprint(commands("h1")-server, commands("h4")-worker), "3 1", "the commands on h1 and h4")
 	w.repair(t)
 }
 
@@ -229,6 +209,6 @@ func testImport(t *testing.T, config layout) {
 	// Terraform allows provider in an import block only until the configuration exists.
 	generated.write(t, layout{more: strings.ReplaceAll(blocks, "provider = slipway\n", "")})
 	generated.apply(t)
-	same(t, "the steps of an import", generated.progress(), "")
+	assert.Equal(t, generated.progress(), "", "the steps of an import")
 	generated.expectEmptyPlan(t)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 const karmadaCRDs = "https://github.com/karmada-io/karmada/releases/download/v1.18.2/crds.tar.gz"
@@ -22,12 +24,12 @@ func (g ground) testKarmadaCRDs(t *testing.T) {
 	w := g.workspace(t, source("something else"))
 	w.expectFailure(t, "plan", "wrong checksum")
 	w.change(t, source(fetch(t, http.MethodGet, karmadaCRDs, nil)))
-	same(t, "the kinds served",
-		on(t, g.server, "kubectl api-resources --no-headers | grep -cE 'karmada.io|multicluster.x-k8s.io'"), "19")
+	assert.Equal(t, on(t, g.server, "kubectl api-resources --no-headers | grep -cE 'karmada.io|multicluster.x-k8s.io'"),
+		"19", "the kinds served")
 
 	on(t, g.server, `kubectl delete crd works.work.karmada.io
-kubectl patch crd resourcebindings.work.karmada.io --type=json -p '[{"op": "replace", `+
-		`"path": "/spec/versions/0/served", "value": false}]'`)
+kubectl patch crd resourcebindings.work.karmada.io --type=json \
+-p '[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]'`)
 	w.expectDrift(t, "CustomResourceDefinition works.work.karmada.io: is missing",
 		"CustomResourceDefinition resourcebindings.work.karmada.io: spec.versions[v1alpha1].served is false, want true")
 	w.repair(t)
@@ -36,7 +38,7 @@ kubectl patch crd resourcebindings.work.karmada.io --type=json -p '[{"op": "repl
 		`{"apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "ServiceExport", "metadata": {"name": "mine"}}`)
 	contains(t, w.must(t, "destroy", "-auto-approve"),
 		"serviceexports.multicluster.x-k8s.io: is kept, since it still has objects")
-	same(t, "what is left",
+	assert.Equal(t,
 		on(t, g.server, "kubectl get serviceexports -o name; kubectl get crds -o name | grep -c karmada.io || true"),
-		"serviceexport.multicluster.x-k8s.io/mine\n0")
+		"serviceexport.multicluster.x-k8s.io/mine\n0", "what is left")
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+
+	"gotest.tools/v3/assert"
 )
 
 const etcdSSL = "/etc/ssl/etcd/ssl/"
@@ -33,9 +35,7 @@ func reissue(t *testing.T, name string, ca pki.Pair, cert, key string, edit func
 func resign(t *testing.T, ca pki.Pair, certPEM string, edit func(*pki.Request)) pki.Pair {
 	t.Helper()
 	old, err := pki.ParseCert(certPEM)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	request := pki.Request{
 		CommonName: old.Subject.CommonName, Groups: old.Subject.Organization, Names: old.DNSNames,
 		Server: true, Client: true, NotBefore: old.NotBefore, NotAfter: old.NotAfter,
@@ -45,9 +45,7 @@ func resign(t *testing.T, ca pki.Pair, certPEM string, edit func(*pki.Request)) 
 	}
 	edit(&request)
 	pair, err := ca.Issue(request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return pair
 }
 
@@ -60,9 +58,7 @@ func alarm(t *testing.T, name, kind string) {
 	t.Helper()
 	pair := readPair(t, name, etcdSSL+"client.pem", etcdSSL+"client-key.pem")
 	identity, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(etcdCA(t, name).Cert))
 	client := http.Client{
@@ -73,11 +69,9 @@ func alarm(t *testing.T, name, kind string) {
 	member := on(t, name, `etcdctl endpoint status -w fields | sed -n 's/"MemberID" : //p'`)
 	response, err := client.Post("https://"+address(name)+":2382/v3/maintenance/alarm", "application/json",
 		strings.NewReader(fmt.Sprintf(`{"action": "ACTIVATE", "alarm": %q, "memberID": %q}`, kind, member)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	defer response.Body.Close()
-	same(t, "etcd's answer", response.Status, "200 OK")
+	assert.Equal(t, response.Status, "200 OK", "etcd's answer")
 }
 
 // follower keeps a test from causing an election, during which other members are rightly reported too.
@@ -125,8 +119,8 @@ func testEtcdDrift(t *testing.T) {
 		{
 			name: "unit overridden and restarted",
 			host: "h7",
-			script: `mkdir /etc/systemd/system/etcd.service.d; printf '[Service]\nNice=5\n' ` +
-				`>/etc/systemd/system/etcd.service.d/x.conf
+			script: `mkdir /etc/systemd/system/etcd.service.d
+printf '[Service]\nNice=5\n' >/etc/systemd/system/etcd.service.d/x.conf
 systemctl daemon-reload; systemctl restart etcd` + serving,
 			line: "h7: /etc/systemd/system/etcd.service.d/x.conf overrides the etcd unit; want no drop-in",
 		},
@@ -232,7 +226,7 @@ systemctl daemon-reload; systemctl restart etcd` + serving,
 			line: "h7: is not a voter in etcd's member list; want it to join again",
 		},
 	})
-	same(t, "the value written at the start", on(t, "h7", "etcdctl get --print-value-only kept"), "yes")
+	assert.Equal(t, on(t, "h7", "etcdctl get --print-value-only kept"), "yes", "the value written at the start")
 }
 
 func testEtcdLastingFindings(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
+
+	"gotest.tools/v3/assert"
 )
 
 // threeMembers has hosts that no test of a whole cluster uses.
@@ -48,15 +50,12 @@ var builtProvider = map[string]resource.ExternalProvider{"slipway": {Source: "sl
 
 func testKubeKeyReport(t *testing.T) {
 	config := threeMembers(t)
-	feed(
-		t,
-		"h7",
+	feed(t, "h7",
 		`cat >/etc/systemd/system/etcd.service
 printf '#!/bin/sh\necho "etcd Version: 3.4.13"\n' >/usr/local/bin/etcd; chmod 755 /usr/local/bin/etcd
 systemctl enable -q etcd; systemctl start --no-block etcd`,
 		"[Service]\nType=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd\nRestart=always\n"+
-			"RestartSec=1\n[Install]\nWantedBy=multi-user.target\n",
-	)
+			"RestartSec=1\n[Install]\nWantedBy=multi-user.target\n")
 	resource.Test(t, resource.TestCase{ExternalProviders: builtProvider, Steps: []resource.TestStep{
 		{
 			Config:           config.String(),
@@ -66,18 +65,11 @@ systemctl enable -q etcd; systemctl start --no-block etcd`,
 		{
 			PreConfig: func() {
 				on(t, "h6", "etcdctl put greeting hello")
-				same(t, "the value on h7", on(t, "h7", "etcdctl get --print-value-only greeting"), "hello")
-				contains(
-					t,
-					on(
-						t,
-						"h7",
-						"cat /var/lib/slipway/replaced/usr/local/bin/etcd.* "+
-							"/var/lib/slipway/replaced/etc/systemd/system/etcd.service.*",
-					),
-					"3.4.13",
-					"Type=notify",
-				)
+				assert.Equal(t, on(t, "h7", "etcdctl get --print-value-only greeting"), "hello", "the value on h7")
+				contains(t,
+					on(t, "h7", "cat /var/lib/slipway/replaced/usr/local/bin/etcd.* "+
+						"/var/lib/slipway/replaced/etc/systemd/system/etcd.service.*"),
+					"3.4.13", "Type=notify")
 				on(t, "h7", "rm /etc/etcd.env")
 			},
 			RefreshState:       true,
@@ -89,7 +81,7 @@ systemctl enable -q etcd; systemctl start --no-block etcd`,
 	}})
 	contains(t, on(t, "h7", "ls -d /var/lib/etcd*/member; stat -c %a /var/lib/etcd*"), "/var/lib/etcd.slipway-aside-",
 		"700")
-	same(t, "the keys left by destroy", on(t, "h7", "ls /etc/ssl/etcd/ssl"), "")
+	assert.Equal(t, on(t, "h7", "ls /etc/ssl/etcd/ssl"), "", "the keys left by destroy")
 }
 
 func testEtcdSettings(t *testing.T) {
@@ -109,7 +101,7 @@ extra_env = { NOTE = "it's \"$(touch /tmp/ran)\" 100% ` + "`id`" + ` \\ 好" }`
 	w := newWorkspace(t, config)
 	w.change(t, config)
 	const note = "it's \"$(touch /tmp/ran)\" 100% `id` \\ 好"
-	same(t, "NOTE in a shell", on(t, "h6", `printf %s "$NOTE"; test ! -e /tmp/ran`), note)
+	assert.Equal(t, on(t, "h6", `printf %s "$NOTE"; test ! -e /tmp/ran`), note, "NOTE in a shell")
 	contains(t, on(t, "h6", `tr '\0' '\n' </proc/$(pidof etcd)/environ; ls /srv/数据/etcd`),
 		"NOTE="+note, "ETCD_ELECTION_TIMEOUT=2500", "ETCD_QUOTA_BACKEND_BYTES=4294967296", "ETCD_MAX_WALS=4", "member")
 	if _, err := try("h6", "unset ETCDCTL_CERT ETCDCTL_KEY; etcdctl --command-timeout=1s get x", ""); err == nil {
@@ -152,8 +144,8 @@ exec /bin/rm.real "$@"`
 	t.Run("changed settings roll out one member at a time", func(t *testing.T) {
 		config.etcd = fixed + `log_level = "info"`
 		steps := regexp.MustCompile(`restart etcd: (started|done)`).FindAllString(w.change(t, config), -1)
-		same(t, "the order of restarts", strings.Join(steps, ","),
-			strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:])
+		assert.Equal(t, strings.Join(steps, ","), strings.Repeat(",restart etcd: started,restart etcd: done", 3)[1:],
+			"the order of restarts")
 	})
 }
 
@@ -171,7 +163,7 @@ func testPreflight(t *testing.T) {
 	}
 	contains(t, w.must(t, "plan"), append(causes, "Apply will refuse", "An even number of members")...)
 	w.expectRefusal(t, causes...)
-	same(t, "what h6 holds", on(t, "h6", "cat /var/lib/etcd/member/db"), "theirs")
+	assert.Equal(t, on(t, "h6", "cat /var/lib/etcd/member/db"), "theirs", "what h6 holds")
 	on(t, "h8", "test ! -e /var/lib/slipway; test ! -e /usr/local/bin/etcd")
 }
 
@@ -182,9 +174,7 @@ func testWrongChecksum(t *testing.T) {
 	err := errors.Join(os.MkdirAll(release, 0o700),
 		os.WriteFile(filepath.Join(release, archive), []byte("tampered"), 0o600),
 		os.WriteFile(filepath.Join(release, "SHA256SUMS"), []byte(strings.Repeat("0", 64)+"  "+archive+"\n"), 0o600))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	config := layout{members: useHosts(t, "h6"), provider: fmt.Sprintf("artifacts { source = %q }", mirror)}
 	w := newWorkspace(t, config)
 	w.expectFailure(t, "apply -auto-approve", "h6: configure etcd", strings.Repeat("0", 64))
@@ -192,5 +182,5 @@ func testWrongChecksum(t *testing.T) {
 	ca := on(t, "h6", "cat /etc/ssl/etcd/ssl/ca.pem")
 	config.provider = ""
 	w.change(t, config)
-	same(t, "the CA after the second attempt", on(t, "h6", "cat /etc/ssl/etcd/ssl/ca.pem"), ca)
+	assert.Equal(t, on(t, "h6", "cat /etc/ssl/etcd/ssl/ca.pem"), ca, "the CA after the second attempt")
 }

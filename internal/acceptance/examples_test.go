@@ -11,6 +11,8 @@ import (
 
 	hcl2 "github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"gotest.tools/v3/assert"
 )
 
 func testExamples(t *testing.T) {
@@ -30,9 +32,7 @@ func testExamples(t *testing.T) {
 			var text string
 			for _, file := range files {
 				content, err := os.ReadFile(file)
-				if err != nil {
-					t.Fatal(err)
-				}
+				assert.NilError(t, err)
 				text += string(content)
 			}
 			// The lab has no other provider.

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // designExample is a cluster and what runs on it, in one apply.
@@ -21,8 +23,8 @@ resource "slipway_helm_release" "app" {
   name = "app"
   namespace = "app"
   chart = "./web"
-  values = [yamlencode({ replicas = 2, more = [{ apiVersion = "test.slipway.example/v1", kind = "Gadget", ` +
-	`metadata = { name = "app" } }] })]
+  values = [yamlencode({ replicas = 2, more = [{ apiVersion = "test.slipway.example/v1", kind = "Gadget",
+    metadata = { name = "app" } }] })]
 }
 resource "slipway_kuboard" "ui" {
   cluster = slipway_node_pool.workers.ref
@@ -49,9 +51,9 @@ func TestFullAddons(t *testing.T) {
 	t.Log(finished(w.change(t, config)))
 	g := groundOf(t, w, "h8")
 	t.Run("Kuboard report: the data of three members outlives their pods", func(t *testing.T) {
-		same(t, "the members' nodes",
+		assert.Equal(t,
 			g.kubectl(t, "three", "get pods -l app.kubernetes.io/name=kuboard-etcd -o jsonpath='{..nodeName}'"),
-			"h8 h9 h10")
+			"h8 h9 h10", "the members' nodes")
 		g.expectDataOutlivesPods(t, "three", g.endpoint(31080))
 	})
 	t.Run("an API that is down is never a deleted release", func(t *testing.T) {
@@ -80,7 +82,8 @@ func TestFullAddons(t *testing.T) {
 		again.expectFailure(t, "apply -auto-approve",
 			"the folder /var/lib/slipway-volumes/three/data-kuboard-etcd-1 on h9 holds the data")
 		again.change(t, g.kuboard(30080, fmt.Sprintf(storage, "reuse_data = true")))
-		same(t, "the note in etcd", fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/note", nil), "precious")
+		assert.Equal(t, fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/note", nil), "precious",
+			"the note in etcd")
 		again.must(t, "destroy", "-auto-approve")
 	})
 	g.runLongTests(t)
@@ -110,9 +113,9 @@ func (g ground) testStoredVersions(t *testing.T) {
 	w.edit(t, "widgets/crds/gadgets.yaml", "name: v2", "name: v1")
 	w.change(t, g.crds(`source = "./widgets/crds/gadgets.yaml"`+"\ndelete_with_objects = true"))
 	const left = "kubectl get crds -o name | grep -o '[a-z]*dgets' || true"
-	same(t, "the CRDs, after one has left the source", on(t, g.server, left), "gadgets")
+	assert.Equal(t, on(t, g.server, left), "gadgets", "the CRDs, after one has left the source")
 	w.must(t, "destroy", "-auto-approve")
-	same(t, "the CRDs", on(t, g.server, left), "")
+	assert.Equal(t, on(t, g.server, left), "", "the CRDs")
 }
 
 func (g ground) testForeignCRD(t *testing.T) {
@@ -145,25 +148,17 @@ func (g ground) testReleaseFailures(t *testing.T) {
 	w.change(t, config(`hook = "true"`))
 	g.kubectl(t, "failures", "get job hook")
 
-	w.write(
-		t,
-		config(
-			`script = "echo cannot log in with $PASSWORD; `+
-				`exit 1", more = [{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "extra" } }]`,
-		),
-	)
+	w.write(t, config(`script = "echo cannot log in with $PASSWORD; exit 1",
+more = [{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "extra" } }]`))
 	w.expectFailure(t, "apply -auto-approve", "web is crash-looping", "web last exited with status 1",
 		"log: cannot log in with (secret)")
 	w.write(t, config(`hook = "true"`))
 	w.expectDrift(t, "failures/web: revision 4 has failed")
 	w.repair(t)
-	same(
-		t,
-		"what the failed revision has left",
+	assert.Equal(t,
 		g.kubectl(t, "failures",
 			"get deployment/web configmap/extra --ignore-not-found -o jsonpath='{..workingDir}{.items[1:].kind}'"),
-		"",
-	)
+		"", "what the failed revision has left")
 
 	w.change(t, g.release("web", "failures", values(`image = "docker.io/library/missing:1"`)+"wait = false"))
 	w.must(t, "destroy", "-auto-approve")
@@ -179,21 +174,17 @@ func (g ground) testOperator(t *testing.T) {
 	w.put(t, "widgets/templates/gadget.yaml",
 		"apiVersion: test.slipway.example/v1\nkind: Gadget\nmetadata: {name: red}\ncolour: red\n")
 	w.change(t, config)
-	same(t, "a field that only the new CRD has", on(t, g.server, "kubectl get gadget red -o jsonpath='{.colour}'"),
-		"red")
+	assert.Equal(t, on(t, g.server, "kubectl get gadget red -o jsonpath='{.colour}'"), "red",
+		"a field that only the new CRD has")
 
-	on(
-		t,
-		g.server,
-		"kubectl delete crd gadgets.test.slipway.example; "+
-			"kubectl -n operator patch widget first --type=merge -p '{\"spec\": {\"size\": 2}}'",
-	)
+	on(t, g.server, "kubectl delete crd gadgets.test.slipway.example; "+
+		"kubectl -n operator patch widget first --type=merge -p '{\"spec\": {\"size\": 2}}'")
 	w.expectDrift(t, "CustomResourceDefinition gadgets.test.slipway.example: is missing", "Gadget red: is missing",
 		"Widget operator/first: spec.size has been changed")
 	w.repair(t)
 	g.kubectl(t, "operator", "delete widget admitted")
 	w.must(t, "destroy", "-auto-approve")
-	same(t, "the CRDs", on(t, g.server, "kubectl get crds -o name | grep -o '[a-z]*dgets'"), "gadgets")
+	assert.Equal(t, on(t, g.server, "kubectl get crds -o name | grep -o '[a-z]*dgets'"), "gadgets", "the CRDs")
 }
 
 func (g ground) testHelmItself(t *testing.T) {
@@ -213,27 +204,22 @@ func (g ground) testHelmItself(t *testing.T) {
 	w.change(t, config("two"))
 	contains(t, g.helm(t, "history", "web", "-n", "helm"), "superseded", "deployed")
 	g.helm(t, "rollback", "web", "1", "-n", "helm")
-	same(t, "the greeting after a rollback", greeting(), "one")
+	assert.Equal(t, greeting(), "one", "the greeting after a rollback")
 	w.expectDrift(t, "helm/web: revision 3 was made outside Terraform")
 	w.repair(t)
-	same(t, "the greeting", greeting(), "two")
+	assert.Equal(t, greeting(), "two", "the greeting")
 
 	w.change(t, hcl(strings.Replace(config("two").String(), `"main"`, `"renamed"`, 1)))
-	same(t, "the greeting after a rename", greeting(), "two")
+	assert.Equal(t, greeting(), "two", "the greeting after a rename")
 	w.must(t, "destroy", "-auto-approve")
 
 	for _, step := range []string{"install", "upgrade"} {
 		w.write(t, g.release("web", "helm", values(fmt.Sprintf(`greeting = %q, hook = "sleep 3"`, step))))
-		struck, out, _ := w.interruptAt(
-			t,
-			"apply -auto-approve",
-			0,
-			func(_, _, name string) bool { return name == step },
-			func(process *exec.Cmd) {
+		struck, out, _ := w.interruptAt(t, "apply -auto-approve", 0,
+			func(_, _, name string) bool { return name == step }, func(process *exec.Cmd) {
 				until(t, g.server, "kubectl -n helm get secrets -l status=pending-"+step+" -o name | grep -q .")
 				kill(process)
-			},
-		)
+			})
 		if !struck {
 			t.Fatalf("there was no %s to kill:\n%s", step, out)
 		}
@@ -241,7 +227,7 @@ func (g ground) testHelmItself(t *testing.T) {
 		w.apply(t)
 		contains(t, w.progress(), "close the interrupted revision: done", step+": done")
 		w.expectEmptyPlan(t)
-		same(t, "the greeting after a kill", greeting(), step)
+		assert.Equal(t, greeting(), step, "the greeting after a kill")
 	}
 	g.helm(t, "uninstall", "web", "-n", "helm")
 	w.expectDrift(t, "helm/web: is not installed")
@@ -251,28 +237,21 @@ func (g ground) testHelmItself(t *testing.T) {
 
 // testExecPlugin logs in as someone who has rights in one namespace only.
 func (g ground) testExecPlugin(t *testing.T) {
-	token := on(
-		t,
-		g.server,
+	token := on(t, g.server,
 		`kubectl create namespace team >/dev/null; kubectl -n team create serviceaccount ci >/dev/null
-kubectl -n team create rolebinding ci --clusterrole=admin --serviceaccount=team:ci >/dev/null; `+
-			`kubectl -n team create token ci`,
-	)
+kubectl -n team create rolebinding ci --clusterrole=admin --serviceaccount=team:ci >/dev/null
+kubectl -n team create token ci`)
 	w := g.workspace(t, g.config(""))
-	w.put(
-		t,
-		"credential.json",
-		fmt.Sprintf(
-			`{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": %q}}`,
-			token,
-		),
-	)
+	w.put(t, "credential.json", fmt.Sprintf(
+		`{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": %q}}`,
+		token,
+	))
 	w.put(t, "ca.crt", on(t, g.server, "cat /etc/kubernetes/pki/ca.crt"))
 	w.put(t, "kubeconfig", fmt.Sprintf(`clusters:
 - {name: lab, cluster: {server: "https://%s:6443", certificate-authority: ca.crt}}
 users:
-- {name: ci, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: cat, args: [credential.json], `+
-		`interactiveMode: Never}}}
+- {name: ci, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: cat, args: [credential.json],
+    interactiveMode: Never}}}
 contexts:
 - {name: team, context: {cluster: lab, user: ci}}
 - {name: nobody, context: {cluster: lab}}
@@ -293,45 +272,33 @@ func (g ground) testKuboardSettings(t *testing.T) {
 	w.expectFailure(t, "apply -auto-approve", "wait for "+g.endpoint(30099),
 		"check that endpoint leads to the web NodePort")
 
-	w.change(
-		t,
-		g.kuboard(
-			30080,
-			base+fmt.Sprintf(
-				"ldap_login {\nroot_user = \"ann\"\nhost = \"ldap.example.com:636\"\nbase_dn = "+
-					"\"dc=example\"\nbind_dn = %q\nbind_password_wo = %q\n}",
-				awkward,
-				awkward+"!",
-			),
-		),
-	)
-	same(t, "the bind DN", variable("LDAP_BIND_DN"), awkward)
-	same(t, "the bind password", variable("LDAP_BIND_PASSWORD"), awkward+"!")
+	w.change(t, g.kuboard(30080, base+fmt.Sprintf(`ldap_login {
+  root_user = "ann"
+  host = "ldap.example.com:636"
+  base_dn = "dc=example"
+  bind_dn = %q
+  bind_password_wo = %q
+}`, awkward, awkward+"!")))
+	assert.Equal(t, variable("LDAP_BIND_DN"), awkward, "the bind DN")
+	assert.Equal(t, variable("LDAP_BIND_PASSWORD"), awkward+"!", "the bind password")
 	lacks(t, "the state", w.read(t, "terraform.tfstate"), "}}!")
 	generated := variable("KUBOARD_AGENT_KEY")
 
 	g.kubectl(t, "logins", "delete secret kuboard")
-	w.change(
-		t,
-		g.kuboard(30080,
-			base+"gitlab_login {\nroot_user = \"ann\"\napplication_id = \"id\"\nclient_secret_wo = \"first\"\n}"),
-	)
-	same(t, "the agent key", variable("KUBOARD_AGENT_KEY"), generated)
-	same(t, "an old login's secret", variable("LDAP_BIND_PASSWORD"), "")
+	w.change(t, g.kuboard(30080,
+		base+"gitlab_login {\nroot_user = \"ann\"\napplication_id = \"id\"\nclient_secret_wo = \"first\"\n}"))
+	assert.Equal(t, variable("KUBOARD_AGENT_KEY"), generated, "the agent key")
+	assert.Equal(t, variable("LDAP_BIND_PASSWORD"), "", "an old login's secret")
 
 	given := strings.Repeat("k3", 16)
-	w.change(
-		t,
-		g.kuboard(
-			30080,
-			base+fmt.Sprintf(
-				"agent_key_wo = %q\nsecrets_wo_version = 2\ngithub_login {\nroot_user = \"ann\"\nclient_id = "+
-					"\"id\"\nclient_secret_wo = \"second\"\n}",
-				given,
-			),
-		),
-	)
-	same(t, "the secrets", variable("KUBOARD_AGENT_KEY")+" "+variable("GITHUB_CLIENT_SECRET"), given+" second")
+	w.change(t, g.kuboard(30080, base+fmt.Sprintf(`agent_key_wo = %q
+secrets_wo_version = 2
+github_login {
+  root_user = "ann"
+  client_id = "id"
+  client_secret_wo = "second"
+}`, given)))
+	assert.Equal(t, variable("KUBOARD_AGENT_KEY")+" "+variable("GITHUB_CLIENT_SECRET"), given+" second", "the secrets")
 
 	w.must(t, "destroy", "-auto-approve")
 	w.write(t, g.kuboard(30080, base+"etcd_members = 3"))

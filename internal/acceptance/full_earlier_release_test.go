@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // These tests install with the first release's provider, and then go on with this one.
@@ -17,14 +19,8 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config)
 	running := func() string {
-		return started(
-			t,
-			"etcd containerd kubelet slipway-haproxy",
-			all...) + on(
-			t,
-			"h3",
-			"crictl ps -q",
-		) + on(t, "h4", "crictl ps -q")
+		return started(t, "etcd containerd kubelet slipway-haproxy", all...) + on(t, "h3",
+			"crictl ps -q") + on(t, "h4", "crictl ps -q")
 	}
 	before := running()
 	w.env = nil
@@ -33,7 +29,7 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	const patient = "\ntimeouts { update = \"1h\" }"
 	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient
 	w.change(t, config)
-	same(t, "what runs", running(), before)
+	assert.Equal(t, running(), before, "what runs")
 }
 
 // earlierApps has one of each resource that lives in a cluster, but for KubeCube's. MORE stands for further settings.
@@ -75,9 +71,7 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	}
 	w := newWorkspace(t, config(""))
 	w.copyCharts(t)
-	if err := os.CopyFS(w.path("hello"), os.DirFS("../../examples/fleet/hello")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.CopyFS(w.path("hello"), os.DirFS("../../examples/fleet/hello")))
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config(""))
 
@@ -94,5 +88,5 @@ grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)'`
 	w.repair(t)
 	// An empty plan runs nothing, so this makes each resource converge.
 	w.change(t, config(`timeouts { update = "1h" }`))
-	same(t, "what runs", running(), before)
+	assert.Equal(t, running(), before, "what runs")
 }

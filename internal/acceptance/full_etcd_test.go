@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
 )
 
 func TestFullMembershipOfEtcd(t *testing.T) {
@@ -20,8 +22,8 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 		t.Helper()
 		config.members = hosts(names)
 		w.change(t, config)
-		same(t, "the member list", memberNames(t, config.members[0]), names)
-		same(t, "the first value", on(t, config.members[0], "etcdctl get --print-value-only kept"), "yes")
+		assert.Equal(t, memberNames(t, config.members[0]), names, "the member list")
+		assert.Equal(t, on(t, config.members[0], "etcdctl get --print-value-only kept"), "yes", "the first value")
 	}
 	t.Run("one grows to three", func(t *testing.T) { become(t, "h6 h7 h8") })
 	t.Run("an upgrade saves a snapshot first, also when it finds every member down", func(t *testing.T) {
@@ -31,9 +33,9 @@ func TestFullMembershipOfEtcd(t *testing.T) {
 		config.etcdVersion = "3.6.17"
 		before, after, _ := strings.Cut(w.change(t, config), "save a snapshot: done")
 		contains(t, before, "h8: wait for etcd: done")
-		same(t, "the restarts after the snapshot", fmt.Sprint(strings.Count(after, "restart etcd: done")), "3")
-		same(t, "the versions", on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"),
-			"3.6.17 3.6.17 3.6.17")
+		assert.Equal(t, fmt.Sprint(strings.Count(after, "restart etcd: done")), "3", "the restarts after the snapshot")
+		assert.Equal(t, on(t, "h6", "etcdctl endpoint status --cluster | cut -d , -f 3 | xargs"),
+			"3.6.17 3.6.17 3.6.17", "the versions")
 	})
 	t.Run("the first host is replaced", func(t *testing.T) {
 		become(t, "h7 h8 h9")
@@ -67,9 +69,7 @@ func download(t *testing.T, name, path, target string) string {
 	if err == nil {
 		err = os.WriteFile(target, content, 0o600)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return target
 }
 
@@ -81,13 +81,9 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 	w := newWorkspace(t, config)
 	w.change(t, config)
 	on(t, "h6", "test ! -e /srv/shipped.db; test ! -e /var/backups/etcd; etcdctl snapshot save /srv/empty.db")
-	on(
-		t,
-		"h6",
-		"etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; "+
-			"cp /srv/shipped.db /srv/good.db",
-	)
-	same(t, "the snapshots' modes", on(t, "h6", "stat -c %a /var/backups/etcd/* | xargs"), "600 600")
+	on(t, "h6", "etcdctl put value saved; for i in 1 2; do sleep 1; systemctl start slipway-etcd-backup; done; "+
+		"cp /srv/shipped.db /srv/good.db")
+	assert.Equal(t, on(t, "h6", "stat -c %a /var/backups/etcd/* | xargs"), "600 600", "the snapshots' modes")
 	w.expectRepairs(t, []tampering{
 		{
 			name:   "timer stopped",
@@ -134,8 +130,8 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		w.write(t, config)
 		w.expectDrift(t, `prod: the restore "killed" stopped before it replaced any data;…`)
 		w.repair(t)
-		same(t, "the value", value(t), "later")
-		same(t, "what lies beside the data", on(t, "h7", "ls -d /var/lib/etcd*"), "/var/lib/etcd")
+		assert.Equal(t, value(t), "later", "the value")
+		assert.Equal(t, on(t, "h7", "ls -d /var/lib/etcd*"), "/var/lib/etcd", "what lies beside the data")
 	})
 	t.Run("rule 7: a restore makes a new CA, and runs once", func(t *testing.T) {
 		ca := etcdCA(t, "h6").Cert
@@ -146,7 +142,7 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		w.write(t, layout{members: config.members, etcd: backup})
 		w.expectRefusal(t, `the restore "first" has begun to replace the data, so it can only be finished`)
 		w.change(t, config)
-		same(t, "the value after the restore", value(t), "saved")
+		assert.Equal(t, value(t), "saved", "the value after the restore")
 		if etcdCA(t, "h6").Cert == ca {
 			t.Error("the CA is the old one")
 		}
@@ -156,7 +152,7 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		without.etcd = ""
 		w.change(t, without)
 		w.change(t, config)
-		same(t, "the value after more applies", value(t), "newest")
+		assert.Equal(t, value(t), "newest", "the value after more applies")
 	})
 	for id, saved := range map[string]string{
 		"by the snapshot that it has saved": "/var/backups/etcd/before-restore-first-*.db",
@@ -170,7 +166,7 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 				}
 			}
 			w.change(t, config)
-			same(t, "the value", value(t), "later")
+			assert.Equal(t, value(t), "later", "the value")
 		})
 	}
 	t.Run("a restore from a local file brings back a cluster that has lost quorum", func(t *testing.T) {
@@ -179,7 +175,7 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		contains(t, strings.Join(w.drift(t), "\n"), "etcd has no quorum")
 		config.etcd = backup + restoreBlock("second", download(t, "h6", "/srv/good.db", w.path("good.db")), "")
 		w.change(t, config)
-		same(t, "the value after the restore", value(t), "saved")
+		assert.Equal(t, value(t), "saved", "the value after the restore")
 	})
 	t.Run("on new hosts, a block that was left in restores only when it is confirmed", func(t *testing.T) {
 		lab(t, append([]string{"wipe"}, config.members...)...)
@@ -187,7 +183,7 @@ func TestFullRecoveryOfEtcd(t *testing.T) {
 		fresh.expectRefusal(t, "is a new resource with a restore block", "SLIPWAY_CONFIRM_RESTORE=second")
 		fresh.env = []string{"SLIPWAY_CONFIRM_RESTORE=second"}
 		fresh.change(t, config)
-		same(t, "the value after the restore", value(t), "saved")
+		assert.Equal(t, value(t), "saved", "the value after the restore")
 	})
 }
 
@@ -199,21 +195,18 @@ func TestFullRecoveryOnASmallDataDisk(t *testing.T) {
 	on(t, "h6", "umount /srv/etcd; mount --bind /srv/disk /srv/etcd")
 	w.change(t, config)
 	// The lab has no small disks, so a tmpfs stands in for one from here on.
-	on(
-		t,
-		"h6",
-		`etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd; `+
-			`umount /srv/etcd
-mount -t tmpfs -o size=160m tmpfs /srv/etcd; cp -a /srv/disk/. /srv/etcd; systemctl start etcd`,
-	)
+	on(t, "h6",
+		`etcdctl put value saved; etcdctl snapshot save /srv/good.db; etcdctl put value later; systemctl stop etcd
+umount /srv/etcd
+mount -t tmpfs -o size=160m tmpfs /srv/etcd; cp -a /srv/disk/. /srv/etcd; systemctl start etcd`)
 	until(t, "h6", "etcdctl endpoint health")
 	config.etcd += restoreBlock("first", "/srv/good.db", "h6")
 	w.write(t, config)
 	w.expectRefusal(t, "h6: needs 129 MiB free for /srv/etcd")
-	same(t, "the value after the refusal", on(t, "h6", "etcdctl get --print-value-only value"), "later")
+	assert.Equal(t, on(t, "h6", "etcdctl get --print-value-only value"), "later", "the value after the refusal")
 
 	on(t, "h6", "mount -o remount,size=600m /srv/etcd")
 	w.change(t, config)
-	same(t, "the value after the restore", on(t, "h6", "etcdctl get --print-value-only value"), "saved")
-	same(t, "the disk", on(t, "h6", "ls /srv/etcd | cut -d - -f 1,2 | xargs"), "member slipway-aside")
+	assert.Equal(t, on(t, "h6", "etcdctl get --print-value-only value"), "saved", "the value after the restore")
+	assert.Equal(t, on(t, "h6", "ls /srv/etcd | cut -d - -f 1,2 | xargs"), "member slipway-aside", "the disk")
 }

@@ -63,15 +63,14 @@ output "ref" { value = local.karmada }
 }
 
 func karmadaMember(resource, host, name, mode, more string) string {
-	return fmt.Sprintf(
-		"resource \"slipway_karmada_member\" %q {\nkarmada = local.karmada\ncluster = local.%s\nname = %q\nmode = "+
-			"%q\n%s\n}\n",
-		resource,
-		host,
-		name,
-		mode,
-		more,
-	)
+	return fmt.Sprintf(`resource "slipway_karmada_member" %q {
+  karmada = local.karmada
+  cluster = local.%s
+  name = %q
+  mode = %q
+%s
+}
+`, resource, host, name, mode, more)
 }
 
 // karmadaAPI is the path of a kubeconfig, which is used from where Terraform runs, as a person would.

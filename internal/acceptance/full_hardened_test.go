@@ -14,35 +14,29 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
 )
 
 // oidcIssuer is the least that an API server needs of one. It returns a token for ann.
 func oidcIssuer(t *testing.T) (url, ca, token string) {
 	t.Helper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	encode := base64.RawURLEncoding.EncodeToString
 	url, ca = serveTLS(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(
-			w,
+		fmt.Fprintf(w,
 			`{"issuer": "https://%[1]s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "alg": `+
 				`"RS256", "e": "AQAB", "n": %q}]}`,
-			r.Host,
-			encode(key.N.Bytes()),
-		)
+			r.Host, encode(key.N.Bytes()))
 	}))
-	token = encode([]byte(`{"alg": "RS256"}`)) + "." + encode(
-		fmt.Appendf(nil, `{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`, url,
-			time.Now().Add(time.Hour).Unix()),
-	)
+	expiry := time.Now().Add(time.Hour).Unix()
+	claims := fmt.Appendf(nil, `{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`, url, expiry)
+	token = encode([]byte(`{"alg": "RS256"}`)) + "." + encode(claims)
 	sum := sha256.Sum256([]byte(token))
 	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, sum[:])
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return url, ca, token + "." + encode(signature)
 }
 
@@ -50,9 +44,7 @@ func oidcIssuer(t *testing.T) (url, ca, token string) {
 func TestFullSitesThatAreHardened(t *testing.T) {
 	useHosts(t, "h3", "h4")
 	w := &workspace{dir: t.TempDir(), program: "terraform"}
-	if err := os.CopyFS(w.dir, os.DirFS("../../examples/guides/hardened")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.CopyFS(w.dir, os.DirFS("../../examples/guides/hardened")))
 	issuer, ca, token := oidcIssuer(t)
 	key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
 	w.env = []string{"TF_VAR_issuer=" + issuer}
@@ -63,16 +55,12 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 	w.apply(t)
 	w.expectEmptyPlan(t)
 	stored := func(name string) string {
-		return on(
-			t,
-			"h3",
-			"kubectl create secret generic "+name+" --from-literal=a=b >/dev/null; "+
-				"etcdctl get --print-value-only /registry/secrets/default/"+name+" | head -c 40 | cut -d : "+
-				"-f 1-5 | head -n 1",
-		)
+		return on(t, "h3", "kubectl create secret generic "+name+" --from-literal=a=b >/dev/null; "+
+			"etcdctl get --print-value-only /registry/secrets/default/"+name+" | "+
+			"head -c 40 | cut -d : -f 1-5 | head -n 1")
 	}
 	t.Run("encryption at rest, with no key in state", func(t *testing.T) {
-		same(t, "how a Secret is stored", stored("one"), "k8s:enc:secretbox:v1:first")
+		assert.Equal(t, stored("one"), "k8s:enc:secretbox:v1:first", "how a Secret is stored")
 		lacks(t, "the state", w.read(t, "terraform.tfstate"), key)
 		lacks(t, "the markers", on(t, "h3", "cat /var/lib/slipway/*.json"), key)
 	})
@@ -106,7 +94,7 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 			"      - {name: second, secret: "+key+"}\n      - {name: first")
 		lacks(t, "the plan", strings.Join(w.drift(t), "\n"), key)
 		contains(t, w.repair(t), "h3: restart kube-apiserver", "h4: restart kube-apiserver: done")
-		same(t, "how a Secret is stored", stored("two"), "k8s:enc:secretbox:v1:second")
+		assert.Equal(t, stored("two"), "k8s:enc:secretbox:v1:second", "how a Secret is stored")
 		on(t, "h4", "grep -q 'name: first' /var/lib/slipway/replaced/etc/kubernetes/files/encryption.yaml.*")
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+
+	"gotest.tools/v3/assert"
 )
 
 const (
@@ -48,29 +50,17 @@ func TestFullHostsOfAllSorts(t *testing.T) {
 	all := useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7")...)[:6]
 	lab(t, "wipe", "--system", "debian-11", "h2")
 	lab(t, "wipe", "--system", "debian-13", "h3")
-	on(
-		t,
-		"h2",
-		install+`containerd fish; chsh -s /usr/bin/fish ops; `+
-			`echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml; systemctl restart containerd`,
-	)
-	on(
-		t,
-		"h3",
-		install+`ufw systemd-resolved; printf '[Resolve]\nDNS=10.77.0.1\n' >/etc/systemd/resolved.conf; `+
-			`systemctl restart systemd-resolved
-ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; sed -i s/^IPV6=yes/IPV6=no/ /etc/default/ufw; `+
-			`sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
-ufw logging off; ufw allow 22/tcp; ufw --force enable; hostname WORKER; echo 127.0.1.1 WORKER >>/etc/hosts`,
-	)
+	on(t, "h2", install+`containerd fish; chsh -s /usr/bin/fish ops
+echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml; systemctl restart containerd`)
+	on(t, "h3", install+`ufw systemd-resolved; printf '[Resolve]\nDNS=10.77.0.1\n' >/etc/systemd/resolved.conf
+systemctl restart systemd-resolved
+ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; sed -i s/^IPV6=yes/IPV6=no/ /etc/default/ufw
+sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
+ufw logging off; ufw allow 22/tcp; ufw --force enable; hostname WORKER; echo 127.0.1.1 WORKER >>/etc/hosts`)
 	needSudoPassword(t, "h4", `secure_path="/usr/bin:/bin", umask=0077, env_keep+="LANG LC_ALL"`)
-	on(
-		t,
-		"h4",
-		`hostname WORKER; sed -i '1i echo Welcome; echo "motd" >&2; `+
-			`export LANG=zh_CN.UTF-8 LC_ALL=zh_CN.UTF-8' /home/ops/.bashrc
-sed -i /^Subsystem/d /etc/ssh/sshd_config; mount -t tmpfs -o noexec tmpfs /tmp`,
-	)
+	on(t, "h4", `hostname WORKER
+sed -i '1i echo Welcome; echo "motd" >&2; export LANG=zh_CN.UTF-8 LC_ALL=zh_CN.UTF-8' /home/ops/.bashrc
+sed -i /^Subsystem/d /etc/ssh/sshd_config; mount -t tmpfs -o noexec tmpfs /tmp`)
 	on(t, "h6", "echo '127.0.0.1 registry.k8s.io' >>/etc/hosts")
 	config := layout{
 		members: hosts("h1"),
@@ -104,15 +94,13 @@ ssh {
   name = "aliased"
   passphrase = "open sesame"
 }`, oddPassword, os.Getenv("SLIPWAY_SSH_PRIVATE_KEY_PATH"))
-	text := hcl(
-		strings.NewReplacer(`address = "10.77.0.15"`, `address = "five"`, `address = "10.77.0.16"`, `address = `+
-			`terraform_data.h6.output`).
-			Replace(config.String()),
+	otherAddresses := strings.NewReplacer(
+		`address = "10.77.0.15"`, `address = "five"`,
+		`address = "10.77.0.16"`, `address = terraform_data.h6.output`,
 	)
+	text := hcl(otherAddresses.Replace(config.String()))
 	w := newWorkspace(t, hcl(strings.Replace(text.String(), "terraform_data.h6.output", `"10.77.0.16"`, 1)))
-	if err := os.Mkdir(w.path(".ssh"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.Mkdir(w.path(".ssh"), 0o700))
 	w.env = []string{"HOME=" + w.dir}
 	w.put(t, ".ssh/config", "Include hosts\nHost *\n  User ops\n  IdentityFile ~/.ssh/locked\n")
 	w.put(t, ".ssh/hosts", "Host five\n  HostName 10.77.0.15\n  ProxyJump 10.77.0.17\n")
@@ -130,40 +118,28 @@ ssh {
 		ca := on(t, "h1", "cat /etc/kubernetes/pki/ca.crt")
 		on(t, "h6", "sed -i /registry.k8s.io/d /etc/hosts")
 		t.Log(finished(w.change(t, text)))
-		same(t, "the CA", on(t, "h1", "cat /etc/kubernetes/pki/ca.crt"), ca)
+		assert.Equal(t, on(t, "h1", "cat /etc/kubernetes/pki/ca.crt"), ca, "the CA")
 	})
 	t.Run("the map's key names each node, whatever its hostname", func(t *testing.T) {
-		same(t, "the nodes", readyNodes(t, "h1"), "h1 h2 h3 h4 h5 h6")
+		assert.Equal(t, readyNodes(t, "h1"), "h1 h2 h3 h4 h5 h6", "the nodes")
 		contains(t, on(t, "h1", "kubectl get nodes -o wide"), "(bullseye)", "(bookworm)", "(trixie)")
 	})
 	t.Run("internal_address is used everywhere", func(t *testing.T) {
-		same(
-			t,
-			"what has an SSH address",
-			on(
-				t,
-				"h1",
-				`{ kubectl get nodes,endpoints,pods -A -o wide; etcdctl member list; ss -Htn '! sport = :22'; `+
-					`} 2>/dev/null | grep -E '10\.77\.0\.1[1-6]' || true`,
-			),
-			"",
-		)
+		assert.Equal(t,
+			on(t, "h1", `{ kubectl get nodes,endpoints,pods -A -o wide; etcdctl member list; ss -Htn '! sport = :22'; `+
+				`} 2>/dev/null | grep -E '10\.77\.0\.1[1-6]' || true`),
+			"", "what has an SSH address")
 	})
 	t.Run("the old containerd's config is kept", func(t *testing.T) {
 		contains(t, on(t, "h2", "cat /var/lib/slipway/replaced/etc/containerd/config.toml.*; crictl version"),
 			`disabled_plugins = ["cri"]`, "2.2.10")
 	})
 	t.Run("behind a DNS stub, pods get the real upstream", func(t *testing.T) {
-		on(
-			t,
-			"h1",
-			`kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": `+
-				`{"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`,
-		)
+		on(t, "h1", `kubectl run dns --image=docker.io/library/busybox:1.37 --restart=Never --overrides='{"spec": `+
+			`{"nodeName": "h3", "dnsPolicy": "Default"}}' -- grep ^nameserver /etc/resolv.conf`)
 		until(t, "h1", "kubectl get pod dns | grep -q Completed")
-		same(t, "the name servers of the host and of the pod",
-			on(t, "h3", "grep ^nameserver /etc/resolv.conf")+", "+on(t, "h1", "kubectl logs dns"),
-			"nameserver 127.0.0.53, nameserver 10.77.0.1")
+		assert.Equal(t, on(t, "h3", "grep ^nameserver /etc/resolv.conf")+", "+on(t, "h1", "kubectl logs dns"),
+			"nameserver 127.0.0.53, nameserver 10.77.0.1", "the name servers of the host and of the pod")
 	})
 }
 

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
 )
 
 // propagateClaim gives each member a claim through Karmada.
@@ -31,8 +33,8 @@ kind: PropagationPolicy
 metadata: {namespace: hello, name: data}
 spec:
   resourceSelectors: [{apiVersion: v1, kind: PersistentVolumeClaim, name: data}]
-  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]}, clusterTolerations: [{key: theirs, `+
-		`operator: Exists}]}
+  placement: {clusterAffinity: {clusterNames: [push, pull, tunnel]},
+    clusterTolerations: [{key: theirs, operator: Exists}]}
 `)
 	s.api.kubectl(t, "create -f "+s.hub.path("claim.yaml"))
 	for _, host := range modes {
@@ -49,11 +51,9 @@ func (s karmadaScene) testDependentClaim(t *testing.T) {
   wait = false
 }`)
 	w := newWorkspace(t, config)
-	if err := os.MkdirAll(w.path("db/templates"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	const policy = "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: " +
-		"hello, name: %s}, " +
+	assert.NilError(t, os.MkdirAll(w.path("db/templates"), 0o700))
+	const policy = "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, " +
+		"metadata: {namespace: hello, name: %s}, " +
 		"spec: {propagateDeps: true, resourceSelectors: [%s], placement: {clusterAffinity: {clusterNames: [push]}}}}"
 	w.put(t, "db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0")
 	w.put(t, "db/templates/policy.yaml", fmt.Sprintf(policy, "db", "{apiVersion: apps/v1, kind: Deployment, name: db}"))
@@ -86,16 +86,14 @@ spec:
 	s.api.kubectl(t, "-n hello wait resourcebinding/db-persistentvolumeclaim --for=condition=Scheduled --timeout=2m")
 	contains(t, w.must(t, "destroy", "-auto-approve"), "PersistentVolumeClaim hello/db: is kept")
 	until(t, "h2", "! kubectl -n hello get deployment db")
-	same(t, "the claim in the member", on(t, "h2", claim), before)
+	assert.Equal(t, on(t, "h2", claim), before, "the claim in the member")
 }
 
 func tunnelLogin(t *testing.T, host string) tls.Certificate {
 	t.Helper()
 	login, err := tls.X509KeyPair([]byte(karmadaSecret(t, host, "proxy-agent", "tls.crt")),
 		[]byte(karmadaSecret(t, host, "proxy-agent", "tls.key")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return login
 }
 
@@ -111,13 +109,9 @@ func tunnelAdmits(t *testing.T, login tls.Certificate) bool {
 		MinVersion:   tls.VersionTLS13,
 	}}
 	conn, err := dialer.DialContext(t.Context(), "tcp", net.JoinHostPort(address("h1"), "32091"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	if _, err := io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"); err != nil {
 		return false
 	}

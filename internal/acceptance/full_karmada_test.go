@@ -13,6 +13,8 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+
+	"gotest.tools/v3/assert"
 )
 
 // karmadaScene has a hub on h1, and a member of each mode on h2 to h4, named after it.
@@ -47,9 +49,9 @@ func (s karmadaScene) joinedWith(settings string, names ...string) hcl {
 func (s karmadaScene) expectHello(t *testing.T, members ...string) {
 	t.Helper()
 	for _, member := range members {
-		same(t, "the Deployment in "+member,
+		assert.Equal(t,
 			s.api.kubectl(t, through(member)+"-n hello get deployment hello -o jsonpath='{.status.readyReplicas}'"),
-			"1")
+			"1", "the Deployment in "+member)
 	}
 }
 
@@ -60,18 +62,16 @@ func TestFullKarmada(t *testing.T) {
 	s.hub = newWorkspace(t, s.config())
 	step(t, "the hub comes up in order", func(t *testing.T) {
 		t.Log(finished(s.hub.change(t, s.config(hubOn("local.h1", "")))))
-		same(t, "the restarts",
-			on(t, "h1", "kubectl -n karmada-system get pods -o jsonpath='{..restartCount}' | tr -d '0 '"), "")
-		same(t, "what is exposed", on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"),
-			"32443 32091")
+		assert.Equal(t, on(t, "h1", "kubectl -n karmada-system get pods -o jsonpath='{..restartCount}' | tr -d '0 '"),
+			"", "the restarts")
+		assert.Equal(t, on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"), "32443 32091",
+			"what is exposed")
 		lacks(t, "the state", s.hub.must(t, "state", "show", "slipway_karmada.hub"), "PRIVATE KEY")
 	})
 	s.takeHub(t)
 	s.members = newWorkspace(t, s.config())
 	app := newWorkspace(t, s.config(s.karmada, helloRelease))
-	if err := os.CopyFS(app.path("hello"), os.DirFS("../../examples/fleet/hello")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.CopyFS(app.path("hello"), os.DirFS("../../examples/fleet/hello")))
 	step(t, "each mode joins, and gets a workload", func(t *testing.T) {
 		t.Log(finished(s.members.change(t, s.joined("push", "pull", "tunnel"))))
 		app.change(t, s.config(s.karmada, helloRelease))
@@ -90,7 +90,7 @@ func TestFullKarmada(t *testing.T) {
 	step(t, "an unjoin deletes nothing that was propagated, and revokes the tunnel", func(t *testing.T) {
 		s.propagateClaim(t)
 		former := tunnelLogin(t, "h4")
-		same(t, "whether the tunnel admits the member", fmt.Sprint(tunnelAdmits(t, former)), "true")
+		assert.Equal(t, fmt.Sprint(tunnelAdmits(t, former)), "true", "whether the tunnel admits the member")
 		const workload = "kubectl -n hello get deployment/hello persistentvolumeclaim/data -o " +
 			"jsonpath='{.items[*].metadata.uid}{..deletionTimestamp}'"
 		before := map[string]string{}
@@ -100,23 +100,19 @@ func TestFullKarmada(t *testing.T) {
 		s.members.write(t, s.joined())
 		contains(t, s.members.must(t, "plan"), "tunnel: what Karmada has put there stays in the member")
 		t.Log(finished(s.members.change(t, s.joined())))
-		same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
+		assert.Equal(t, s.api.kubectl(t, "get clusters -o name"), "", "the clusters")
 		for _, host := range modes {
-			until(
-				t,
-				host,
-				"! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E "+
-					"'karmada|proxy-agent'",
-			)
+			until(t, host, "! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E "+
+				"'karmada|proxy-agent'")
 		}
 		s.members.change(t, s.joinedWith("delete_workloads = true", "push", "pull", "tunnel"))
 		app.apply(t)
 		s.expectHello(t, "push", "pull", "tunnel")
 		for _, host := range modes {
-			same(t, "the Deployment and the claim in "+host, on(t, host, workload), before[host])
+			assert.Equal(t, on(t, host, workload), before[host], "the Deployment and the claim in "+host)
 		}
-		same(t, "whether it admits the former and the new certificate",
-			fmt.Sprint(tunnelAdmits(t, former), tunnelAdmits(t, tunnelLogin(t, "h4"))), "false true")
+		assert.Equal(t, fmt.Sprint(tunnelAdmits(t, former), tunnelAdmits(t, tunnelLogin(t, "h4"))), "false true",
+			"whether it admits the former and the new certificate")
 	})
 	step(t, "with delete_workloads, an unjoin keeps only what holds data", func(t *testing.T) {
 		for _, host := range modes {
@@ -127,23 +123,12 @@ func TestFullKarmada(t *testing.T) {
 			"tunnel: unjoining deletes from the member what Karmada has put there: Deployment hello/hello")
 		t.Log(finished(s.members.change(t, s.joined())))
 		for _, host := range modes {
-			until(
-				t,
-				host,
-				"! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E "+
-					"'hello|karmada|proxy-agent'",
-			)
-			same(
-				t,
-				"what is being deleted",
-				on(
-					t,
-					host,
-					"kubectl -n hello get namespace/hello configmap/theirs pvc/data -o "+
-						"jsonpath='{..deletionTimestamp}'",
-				),
-				"",
-			)
+			until(t, host, "! kubectl get deployments,serviceaccounts,secrets,clusterroles -A -o name | grep -E "+
+				"'hello|karmada|proxy-agent'")
+			assert.Equal(t,
+				on(t, host, "kubectl -n hello get namespace/hello configmap/theirs pvc/data -o "+
+					"jsonpath='{..deletionTimestamp}'"),
+				"", "what is being deleted")
 		}
 		s.members.change(t, s.joined("push", "pull", "tunnel"))
 		app.apply(t)
@@ -157,8 +142,8 @@ func TestFullKarmada(t *testing.T) {
 		contains(t, s.hub.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")
 		s.hub.change(t, s.config(hubOn("local.h1", "tunnel = false")))
 		s.api.kubectl(t, "-n hello get deployment hello")
-		same(t, "what is exposed", on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"),
-			"32443")
+		assert.Equal(t, on(t, "h1", "kubectl -n karmada-system get services -o jsonpath='{..nodePort}'"), "32443",
+			"what is exposed")
 		s.takeHub(t)
 		s.members.write(t, s.joined("tunnel"))
 		s.members.expectRefusal(t, "This Karmada has no tunnel server")
@@ -170,29 +155,21 @@ func TestFullKarmada(t *testing.T) {
 func (s *karmadaScene) takeHub(t *testing.T) {
 	t.Helper()
 	s.hub.put(t, "karmada.kubeconfig", s.hub.must(t, "output", "-raw", "kubeconfig"))
-	s.api, s.karmada = karmadaAPI(s.hub.path("karmada.kubeconfig")), "locals {\nkarmada = "+s.hub.must(
-		t,
-		"output",
-		"-json",
-		"ref",
-	)+"\n}\n"
+	s.api, s.karmada = karmadaAPI(s.hub.path("karmada.kubeconfig")), "locals {\nkarmada = "+s.hub.must(t, "output",
+		"-json", "ref")+"\n}\n"
 }
 
 func (s karmadaScene) testAgentRights(t *testing.T) {
-	s.hub.put(
-		t,
-		"agent.kubeconfig",
-		on(t, "h3",
-			"kubectl -n karmada-system get secret karmada-agent -o go-template='{{.data.kubeconfig | base64decode}}'"),
-	)
+	s.hub.put(t, "agent.kubeconfig", on(t, "h3",
+		"kubectl -n karmada-system get secret karmada-agent -o go-template='{{.data.kubeconfig | base64decode}}'"))
 	for action, want := range map[string]string{
-		"list works -n karmada-es-pull": "yes", "list works -n karmada-es-push": "no", "get secret/push -n " +
-			"karmada-cluster": "no",
-		"update clusters/pull": "no", "delete clusters/push": "no", "create deployments": "no",
+		"list works -n karmada-es-pull": "yes", "list works -n karmada-es-push": "no",
+		"get secret/push -n karmada-cluster": "no",
+		"update clusters/pull":               "no", "delete clusters/push": "no", "create deployments": "no",
 	} {
 		out, _ := karmadaAPI(s.hub.path("agent.kubeconfig")).try("auth can-i " + action + " 2>/dev/null")
 		// No is status 1.
-		same(t, "whether it may "+action, out, want)
+		assert.Equal(t, out, want, "whether it may "+action)
 	}
 }
 
@@ -206,27 +183,27 @@ func (s karmadaScene) testHops(t *testing.T) {
 		name, line string
 		do         func(*testing.T)
 	}{
-		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089", patch(`{"proxyURL": ` +
-			`"http://127.0.0.1:8089"}`)},
-		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14", run("h4", agents+"scale deployment "+
-			"proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
+		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089",
+			patch(`{"proxyURL": "http://127.0.0.1:8089"}`)},
+		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14",
+			run("h4", agents+"scale deployment proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
 		{"a wrong identifier", "no proxy-agent is connected for the host 10.77.0.14",
 			run("h4", agents+`patch deployment proxy-agent --type=json -p '[
-{"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'; `+
-				``+agents+"rollout status deployment proxy-agent")},
+{"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'
+`+agents+"rollout status deployment proxy-agent")},
 		{"proxy-agent cannot dial apiEndpoint", "proxy-agent cannot dial https://10.77.0.14:6",
 			patch(`{"apiEndpoint": "https://10.77.0.14:6"}`)},
 		{"an empty apiEndpoint", "the Cluster has no apiEndpoint", patch(`{"apiEndpoint": null}`)},
 		{"no secretRef", "Karmada lacks the member's CA (secretRef)", patch(`{"secretRef": null}`)},
 		{"the caller is not bound", "the caller is not bound to clusters/proxy",
 			func(t *testing.T) { s.api.kubectl(t, "delete clusterrolebinding slipway:probe:tunnel") }},
-		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer", run("h4", "pkill "+
-			"-STOP -x proxy-agent")},
+		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer",
+			run("h4", "pkill -STOP -x proxy-agent")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.do(t)
 			contains(t, strings.Join(s.members.drift(t), "\n"), "tunnel: the proxy fails: "+c.line)
-			same(t, "what Karmada says", s.api.ready(t, "tunnel"), "True")
+			assert.Equal(t, s.api.ready(t, "tunnel"), "True", "what Karmada says")
 			t.Log(finished(s.members.repair(t)))
 			s.expectHello(t, "tunnel")
 		})
@@ -263,20 +240,18 @@ func (s karmadaScene) testMemberSettings(t *testing.T) {
 	edited := karmadaMember("pull", "h3", "pull", "tunnel",
 		"labels = { tier = \"edge\" }\ncloud_provider = \"metal\"\nregion = \"eu\"\nzones = [\"a\"]")
 	s.members.change(t, hcl(s.joined("push", "tunnel").String()+edited))
-	same(t, "the Cluster", s.api.kubectl(t, fields), `{"tier":"edge"} metal eu ["a"] http://127.0.0.1:8088 theirs`)
+	assert.Equal(t, s.api.kubectl(t, fields), `{"tier":"edge"} metal eu ["a"] http://127.0.0.1:8088 theirs`,
+		"the Cluster")
 	s.members.change(t, s.joined("push", "pull", "tunnel"))
-	same(t, "the Cluster", s.api.kubectl(t, fields), "theirs")
-	same(t, "what is left of the tunnel",
-		on(t, "h3", "kubectl -n karmada-system get deployments,secrets -o name | grep proxy || true"), "")
+	assert.Equal(t, s.api.kubectl(t, fields), "theirs", "the Cluster")
+	assert.Equal(t, on(t, "h3", "kubectl -n karmada-system get deployments,secrets -o name | grep proxy || true"), "",
+		"what is left of the tunnel")
 }
 
 func karmadaSecret(t *testing.T, host, secret, key string) string {
 	t.Helper()
-	return on(
-		t,
-		host,
-		"kubectl -n karmada-system get secret "+secret+` -o go-template='{{index .data "`+key+`" | base64decode}}'`,
-	) + "\n"
+	const get = `kubectl -n karmada-system get secret %s -o go-template='{{index .data %q | base64decode}}'`
+	return on(t, host, fmt.Sprintf(get, secret, key)) + "\n"
 }
 
 func karmadaCA(t *testing.T, name string) pki.Pair {
@@ -319,9 +294,7 @@ func (s karmadaScene) testExistingKarmada(t *testing.T) {
 
 	ca := karmadaCA(t, "tunnel-ca")
 	client, err := ca.Issue(pki.Request{CommonName: "edge", Client: true})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	w.put(t, "ca.crt", strings.TrimSpace(ca.Cert))
 	w.put(t, "edge.pem", strings.ReplaceAll(client.Cert+client.Key, "\n", "\r\n"))
 	w.change(t, s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"
@@ -332,7 +305,7 @@ tunnel {
   certificate_path = "edge.pem"
   key_path = "edge.pem"
 }`)))
-	same(t, "what Karmada says", s.api.ready(t, "tunnel"), "True")
+	assert.Equal(t, s.api.ready(t, "tunnel"), "True", "what Karmada says")
 	w.must(t, "destroy", "-auto-approve")
 }
 
@@ -340,10 +313,10 @@ func (s karmadaScene) testDeadMember(t *testing.T) {
 	lab(t, "stop", "h2", "h3")
 	s.members.expectFailure(t, "destroy -auto-approve", `add "pull" to the provider's abandon_members`,
 		`add "push" to the provider's abandon_members`)
-	same(t, "the clusters", s.api.kubectl(t, "get clusters -o name | wc -l"), "2")
+	assert.Equal(t, s.api.kubectl(t, "get clusters -o name | wc -l"), "2", "the clusters")
 	s.members.env = []string{"SLIPWAY_ABANDON_MEMBERS=push,pull"}
 	contains(t, s.members.must(t, "destroy", "-auto-approve"), "pull: the member is not cleaned")
-	same(t, "the clusters", s.api.kubectl(t, "get clusters -o name"), "")
+	assert.Equal(t, s.api.kubectl(t, "get clusters -o name"), "", "the clusters")
 }
 
 func (s karmadaScene) testOwnCA(t *testing.T) {
@@ -353,13 +326,9 @@ func (s karmadaScene) testOwnCA(t *testing.T) {
 		t.Fatal(err, otherErr)
 	}
 	config := func(key string) hcl {
-		return s.config(
-			hubOn(
-				s.fleet["h1"].byKubeconfig().ref,
-				fmt.Sprintf("namespace = \"own\"\netcd_members = 3\nca {\ncertificate = %q\nkey_wo = %q\n}", ca.Cert,
-					key),
-			),
-		)
+		return s.config(hubOn(s.fleet["h1"].byKubeconfig().ref,
+			fmt.Sprintf("namespace = \"own\"\netcd_members = 3\nca {\ncertificate = %q\nkey_wo = %q\n}", ca.Cert,
+				key)))
 	}
 	s.hub.write(t, config(other.Key))
 	s.hub.expectRefusal(t, "does not match its key", "kube-controller-manager signs")
@@ -367,12 +336,8 @@ func (s karmadaScene) testOwnCA(t *testing.T) {
 	s.takeHub(t)
 	s.hub.put(t, "ca.crt", ca.Cert)
 	s.api.kubectl(t, "--certificate-authority "+s.hub.path("ca.crt")+" create configmap precious")
-	on(
-		t,
-		"h1",
-		"kubectl -n own delete pod karmada-etcd-0 karmada-etcd-1; "+
-			"kubectl -n own rollout status statefulset karmada-etcd",
-	)
+	on(t, "h1", "kubectl -n own delete pod karmada-etcd-0 karmada-etcd-1; "+
+		"kubectl -n own rollout status statefulset karmada-etcd")
 	s.hub.apply(t)
 	s.api.kubectl(t, "get configmap precious")
 }

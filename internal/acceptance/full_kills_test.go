@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
 )
 
 func TestFullKills(t *testing.T) {
@@ -20,7 +22,7 @@ func TestFullKills(t *testing.T) {
 	expectWhole := func(t *testing.T) {
 		t.Helper()
 		w.expectEmptyPlan(t)
-		same(t, "the CA", on(t, "h2", "cat /etc/kubernetes/pki/ca.crt"), ca)
+		assert.Equal(t, on(t, "h2", "cat /etc/kubernetes/pki/ca.crt"), ca, "the CA")
 		on(t, "h2", "kubectl get configmap precious")
 	}
 	operation := func(name string, least int, edit func(t *testing.T)) {
@@ -64,26 +66,18 @@ func TestFullKills(t *testing.T) {
 	}
 	mishap("SSH is cut while programs are sent", "h6", "install programs", func() { config.workers = hosts("h4 h6") },
 		func(t *testing.T) { on(t, "h6", "pkill -KILL -u ops sshd") }, func(*testing.T) {})
-	mishap(
-		"a host loses power while packages are installed",
-		"h7",
-		"install packages",
+	mishap("a host loses power while packages are installed", "h7", "install packages",
 		func() { config.workers = hosts("h4 h6 h7") },
 		func(t *testing.T) { until(t, "h7", "pidof dpkg || command -v haproxy"); lab(t, "stop", "h7") },
-		func(t *testing.T) { lab(t, "start", "h7") },
-	)
+		func(t *testing.T) { lab(t, "start", "h7") })
 	mishap("a host loses power while it joins etcd", "h1", "join etcd", func() { config.members = hosts("h1 h2 h5") },
 		func(t *testing.T) { lab(t, "stop", "h1") }, func(t *testing.T) { lab(t, "start", "h1") })
 
 	step(t, "destroy", func(t *testing.T) {
 		kills += w.killAtEveryStep(t, "destroy -auto-approve", func() {})
-		same(t, "the state", w.must(t, "state", "list"), "")
-		on(
-			t,
-			"h2",
-			"grep -rqa /registry/configmaps/default/precious /var/lib/etcd.slipway-aside-*/member; "+
-				"! pidof etcd kubelet kube-apiserver",
-		)
+		assert.Equal(t, w.must(t, "state", "list"), "", "the state")
+		on(t, "h2", "grep -rqa /registry/configmaps/default/precious /var/lib/etcd.slipway-aside-*/member; "+
+			"! pidof etcd kubelet kube-apiserver")
 	})
 	t.Logf("%d kills in all", kills)
 	atLeast(t, kills, 30)
@@ -111,12 +105,9 @@ func TestFullKillsRule9ALockNamesItsHolderAndLapses(t *testing.T) {
 			// A laptop goes to sleep: its connections stay open, and its heartbeat stops.
 			_ = syscall.Kill(-process.Process.Pid, syscall.SIGSTOP)
 			until(t, "h7", "flock -n /run/slipway/lock true")
-			on(
-				t,
-				"h7",
-				"if flock -n /run/slipway/step true; then echo 'the running step does not hold the lock'; exit 1; "+
-					"fi; rm /tmp/wait",
-			)
+			on(t, "h7",
+				"if flock -n /run/slipway/step true; then echo 'the running step does not hold the lock'; "+
+					"exit 1; fi; rm /tmp/wait")
 			second.change(t, config)
 		},
 	)

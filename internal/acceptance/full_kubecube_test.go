@@ -9,28 +9,26 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+
+	"gotest.tools/v3/assert"
 )
 
 func kubecubeMember(host, name, more string) string {
-	return fmt.Sprintf(
-		"resource \"slipway_kubecube_member\" %[1]q {\npivot = slipway_kubecube.pivot.ref\ncluster = "+
-			"local.%[1]s\nname = %q\n%s\n}\n",
-		host,
-		name,
-		more,
-	)
+	return fmt.Sprintf(`resource "slipway_kubecube_member" %[1]q {
+  pivot = slipway_kubecube.pivot.ref
+  cluster = local.%[1]s
+  name = %q
+%s
+}
+`, host, name, more)
 }
 
 // silenceWarden returns once the last heartbeat is stale. The pod stays ready, and the state normal.
 func silenceWarden(t *testing.T, member, pivot, name string) {
 	t.Helper()
 	on(t, member, "pkill -HUP -f '^/kubecube warden'")
-	until(
-		t,
-		pivot,
-		`beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); `+
-			`[ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`,
-	)
+	until(t, pivot, `beat=$(kubectl get clusters.cluster.kubecube.io `+name+` -o jsonpath='{.status.lastHeartbeat}'); `+
+		`[ $(($(date +%s) - $(date -d "$beat" +%s))) -gt 10 ]`)
 }
 
 // The control planes keep their taint, which upstream's chart does not tolerate.
@@ -47,8 +45,8 @@ func TestFullKubeCube(t *testing.T) {
 	step(t, "a pivot and a member come up in one apply", func(t *testing.T) {
 		contains(t, w.must(t, "plan"), "KubeCube 1.8 lists Kubernetes only from 1.18 to 1.26")
 		t.Log(finished(w.change(t, both)))
-		same(t, "the member's JWT secret", jwt("h6"), jwt("h5"))
-		same(t, "the login", f["h5"].logsIn(t, "s3cret $(x)"), "true")
+		assert.Equal(t, jwt("h6"), jwt("h5"), "the member's JWT secret")
+		assert.Equal(t, f["h5"].logsIn(t, "s3cret $(x)"), "true", "the login")
 	})
 	t.Run("a member is healthy only with a fresh heartbeat", func(t *testing.T) {
 		silenceWarden(t, "h6", "h5", "edge")
@@ -68,12 +66,9 @@ func TestFullKubeCube(t *testing.T) {
 		},
 	})
 	t.Run("a new token reaches the pivot's Cluster", func(t *testing.T) {
-		on(
-			t,
-			"h6",
+		on(t, "h6",
 			"kubectl -n kubecube-system delete $(kubectl -n kubecube-system get serviceaccounts -o name | grep "+
-				"kubecube-access)",
-		)
+				"kubecube-access)")
 		w.drift(t)
 		contains(t, w.repair(t), "edge: update its Cluster: done")
 	})
@@ -90,36 +85,27 @@ func TestFullKubeCube(t *testing.T) {
 		certificates := fmt.Sprintf("certificates {\nca = %q\ncertificate = %q\nkey_wo = %q\n}", ca.Cert, pair.Cert,
 			pair.Key)
 		w.change(t, f.config(pivot, kubecubeMember("h6", "edge", ""), kubecubeMember("h7", "second", certificates)))
-		same(
-			t,
-			"the certificate",
-			f["h7"].kubectl(
-				t,
-				"kubecube-system",
-				`get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`,
-			)+"\n",
-			pair.Cert,
-		)
+		assert.Equal(t,
+			f["h7"].kubectl(t, "kubecube-system",
+				`get secret cube-tls-secret -o go-template='{{index .data "tls.crt" | base64decode}}'`)+"\n",
+			pair.Cert, "the certificate")
 		f["h7"].kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
 		w.change(t, both)
-		same(t, "the clusters", on(t, "h5", registered), "edge pivot-cluster")
+		assert.Equal(t, on(t, "h5", registered), "edge pivot-cluster", "the clusters")
 		f["h7"].kubectl(t, "default", "create quota without-the-webhook --dry-run=server")
-		same(t, "the keys left on it", f["h7"].kubectl(t, "kubecube-system", "get secrets -o name"), "")
+		assert.Equal(t, f["h7"].kubectl(t, "kubecube-system", "get secrets -o name"), "", "the keys left on it")
 	})
 	t.Run("a former pivot's certificate has no rights under the next pivot", func(t *testing.T) {
-		on(
-			t,
-			"h5",
+		on(t, "h5",
 			`kubectl get clusters.cluster.kubecube.io edge -o go-template='{{.spec.kubeconfig | base64decode}}' | `+
-				`grep -v ' token: ' >/root/edge.kubeconfig`,
-		)
+				`grep -v ' token: ' >/root/edge.kubeconfig`)
 		const rights = "kubectl --kubeconfig /root/edge.kubeconfig auth can-i '*' '*' || true"
-		same(t, "whether the pivot's certificate may do everything", on(t, "h5", rights), "yes")
+		assert.Equal(t, on(t, "h5", rights), "yes", "whether the pivot's certificate may do everything")
 		w.change(t, f.config(pivot))
 		// The cluster becomes a pivot itself, which makes the same account as joining another.
 		own := newWorkspace(t, f.config())
 		own.change(t, f.config("locals { cluster = local.h6 }\n"+f["h6"].pivot("")))
-		same(t, "whether it still may", on(t, "h5", rights), "no")
+		assert.Equal(t, on(t, "h5", rights), "no", "whether it still may")
 		own.must(t, "destroy", "-auto-approve")
 		w.change(t, both)
 	})
@@ -129,7 +115,7 @@ func TestFullKubeCube(t *testing.T) {
 		w.expectRefusal(t, `add "edge" to the provider's abandon_members`)
 		w.env = []string{"SLIPWAY_ABANDON_MEMBERS=edge"}
 		w.apply(t)
-		same(t, "the clusters", on(t, "h5", registered), "pivot-cluster")
+		assert.Equal(t, on(t, "h5", registered), "pivot-cluster", "the clusters")
 		w.must(t, "destroy", "-auto-approve")
 	})
 }

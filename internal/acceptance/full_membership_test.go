@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"gotest.tools/v3/assert"
 )
 
 func allHosts(t *testing.T) { useHosts(t, hosts("h1 h2 h3 h4 h5 h6 h7 h8")...) }
@@ -36,16 +38,13 @@ func (w *workspace) become(t *testing.T, config *layout, servers string) {
 	*config = config.withServers(servers)
 	t.Log(finished(w.change(t, *config)))
 	first := config.servers[0]
-	same(t, "the member list", memberNames(t, first), servers)
-	same(t, "the servers in a worker's HAProxy",
-		on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers)
-	same(
-		t,
-		"the control-plane nodes",
+	assert.Equal(t, memberNames(t, first), servers, "the member list")
+	assert.Equal(t, on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers,
+		"the servers in a worker's HAProxy")
+	assert.Equal(t,
 		on(t, first,
 			"kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"),
-		servers,
-	)
+		servers, "the control-plane nodes")
 	for _, name := range config.servers {
 		contains(t, on(t, first, "pgrep -af 'kube-apiserve[r] '"), address(name)+":2379")
 	}
@@ -71,8 +70,8 @@ func TestFullMembershipGrowthAndReplacement(t *testing.T) {
 				w.become(t, &config, servers)
 			}
 		})
-		same(t, "the keys on a removed host",
-			on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"), "")
+		assert.Equal(t, on(t, "h1", "grep -rls 'PRIVATE KEY' /etc/kubernetes* /etc/ssl/etcd /var/lib/slipway || true"),
+			"", "the keys on a removed host")
 	})
 }
 
@@ -92,7 +91,7 @@ func TestFullMembershipRemovals(t *testing.T) {
 		w.expectRefusal(t, "abandon_hosts")
 		config.provider = `abandon_hosts = ["10.77.0.16"]`
 		w.become(t, &config, "h8")
-		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h5 h8")
+		assert.Equal(t, readyNodes(t, "h8"), "h1 h4 h5 h8", "the nodes")
 	})
 	holder := on(t, "h8", "kubectl get pods -l app=web -o jsonpath='{.items[*].spec.nodeName}'")
 	step(t, "a blocked drain names its budget, and gives the node back", func(t *testing.T) {
@@ -101,26 +100,22 @@ func TestFullMembershipRemovals(t *testing.T) {
 		config.workers, config.pool = hosts("h1 h4"), `drain { timeout = "3s" }`
 		w.write(t, config)
 		w.expectFailure(t, "apply -auto-approve", "h5: drain", "is held by the PodDisruptionBudget web")
-		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h5 h8")
+		assert.Equal(t, readyNodes(t, "h8"), "h1 h4 h5 h8", "the nodes")
 		on(t, "h8", `kubectl patch pdb web -p '{"spec": {"minAvailable": 1}}'`)
 	})
 	step(t, "a node with a local volume goes only when that is allowed", func(t *testing.T) {
 		on(t, "h5", "mkdir -p /srv/volume; echo precious >/srv/volume/data")
-		feed(
-			t,
-			"h8",
-			"kubectl apply -f -",
+		feed(t, "h8", "kubectl apply -f -",
 			`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": {
-"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv/volume"}, `+
-				`"claimRef": {"namespace": "default", "name": "data"},
-"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", `+
-				`"operator": "In", "values": ["h5"]}]}]}}}}`,
-		)
+"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv/volume"},
+"claimRef": {"namespace": "default", "name": "data"},
+"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [
+{"key": "kubernetes.io/hostname", "operator": "In", "values": ["h5"]}]}]}}}}`)
 		w.expectRefusal(t, "h5: holds the data of the local volumes disk")
 		config.pool = "drain { abandon_local_volumes = true }"
 		w.change(t, config)
-		same(t, "the nodes", readyNodes(t, "h8"), "h1 h4 h8")
-		same(t, "the volume", on(t, "h5", "cat /srv/volume/data"), "precious")
+		assert.Equal(t, readyNodes(t, "h8"), "h1 h4 h8", "the nodes")
+		assert.Equal(t, on(t, "h5", "cat /srv/volume/data"), "precious", "the volume")
 	})
 	step(t, "a worker is replaced under its old name", func(t *testing.T) {
 		w.change(t, hcl(strings.Replace(config.String(), address("h1"), address("h5"), 1)))
@@ -133,13 +128,10 @@ func testWorkerJoinsAlone(t *testing.T, w *workspace, config layout) {
 	picture := func() string {
 		all := started(t, "etcd containerd kubelet slipway-haproxy", others...)
 		for _, name := range others {
-			all += on(
-				t,
-				name,
-				`find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' `+
-					`| sort
-crictl ps -q | sort`,
-			)
+			all += on(t, name,
+				`find /etc /opt /usr/local /var/lib/slipway /var/lib/kubelet/config.yaml -type f -printf '%p %C@\n' |
+sort
+crictl ps -q | sort`)
 		}
 		return all
 	}

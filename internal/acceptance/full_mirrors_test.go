@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // forwardProxy wants a login, and notes the hosts that it is asked for.
@@ -60,10 +62,7 @@ func privateRegistry(w http.ResponseWriter, r *http.Request) {
 	(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(&url.URL{Scheme: "https",
 			Host: "registry-1.docker.io"})
-	}}).ServeHTTP(
-		w,
-		r,
-	)
+	}}).ServeHTTP(w, r)
 }
 
 func TestFullSitesBehindAProxyAndMirrors(t *testing.T) {
@@ -109,8 +108,8 @@ registry {
 		}
 		proxy.mutex.Lock()
 		defer proxy.mutex.Unlock()
-		same(t, "what the proxy was asked for", strings.Join(slices.Sorted(maps.Keys(proxy.asked)), " "),
-			"deb.debian.org docker.m.daocloud.io k8s.m.daocloud.io")
+		assert.Equal(t, strings.Join(slices.Sorted(maps.Keys(proxy.asked)), " "),
+			"deb.debian.org docker.m.daocloud.io k8s.m.daocloud.io", "what the proxy was asked for")
 	})
 	t.Run("settings that go are drift, and leave no credentials behind", func(t *testing.T) {
 		config.provider, w.env = "", nil
@@ -121,12 +120,9 @@ registry {
 			"h2: /etc/containerd/config.toml")
 		lacks(t, "the plan", lines, base64.StdEncoding.EncodeToString([]byte("robot$ci:"))[:8])
 		w.repair(t)
-		same(
-			t,
-			"what is left",
+		assert.Equal(t,
 			on(t, "h2",
 				"grep -rlE 'auth = |HTTP_PROXY|daocloud' /etc/containerd /etc/slipway /var/lib/slipway || true"),
-			"",
-		)
+			"", "what is left")
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // fill does what the guide says to do on a connected machine.
@@ -81,16 +83,16 @@ func TestFullSitesWithNoInternet(t *testing.T) {
 		config.kubernetes, config.more = "1.34.3", strings.Replace(config.more, "storage {",
 			"log_level = \"debug\"\nstorage {", 1)
 		t.Log(finished(w.change(t, config)))
-		same(t, "the kubelets", kubeletVersions(t, "h1"), "v1.34.3 v1.34.3")
-		same(t, "Kuboard's log level",
+		assert.Equal(t, kubeletVersions(t, "h1"), "v1.34.3 v1.34.3", "the kubelets")
+		assert.Equal(t,
 			fetch(t, http.MethodGet, "http://10.77.0.11:30080/stand-in/variables/KUBOARD_SERVER_LOGRUS_LEVEL", nil),
-			"debug")
+			"debug", "Kuboard's log level")
 	})
 	step(t, "side-loaded images survive the kubelet's garbage collection", func(t *testing.T) {
 		// The one that loses its pin shows that a collection has run.
 		const busybox = "docker.io/library/busybox:1.37"
-		const unpin = "ctr -n k8s.io images ls | grep -F \"$(ctr -n k8s.io images ls name==" + busybox + " | awk 'NR " +
-			"== 2 { print $3 }')\" | while read -r name _; do " +
+		const unpin = "ctr -n k8s.io images ls | grep -F \"$(ctr -n k8s.io images ls name==" + busybox + " | " +
+			"awk 'NR == 2 { print $3 }')\" | while read -r name _; do " +
 			"ctr -n k8s.io images label \"$name\" io.cri-containerd.pinned=; done"
 		on(t, "h1", unpin)
 		config.plane += `kubelet { extra_config = yamlencode({ imageGCHighThresholdPercent = 1, ` +

@@ -10,6 +10,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+
+	"gotest.tools/v3/assert"
 )
 
 // shorten gives every leaf on a server a new end, as if it had been issued almost a year ago.
@@ -30,17 +32,13 @@ func shorten(t *testing.T, name string, end time.Time) {
 	for _, file := range []string{"admin", "controller-manager", "scheduler"} {
 		path := "/etc/kubernetes/" + file + ".conf"
 		config, err := clientcmd.Load([]byte(on(t, name, "cat "+path)))
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 		for _, user := range config.AuthInfos {
 			pair := resign(t, ca, string(user.ClientCertificateData), edit)
 			user.ClientCertificateData, user.ClientKeyData = []byte(pair.Cert), []byte(pair.Key)
 		}
 		content, err := clientcmd.Write(*config)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 		feed(t, name, "cat >"+path, string(content))
 	}
 }
@@ -58,8 +56,8 @@ func TestFullRecovery(t *testing.T) {
 	config.etcd = "backup {}\n"
 	w := newWorkspace(t, config)
 	w.change(t, config)
-	same(t, "the first backups that hold the cluster", on(t, "h1", "grep -la /registry/namespaces /var/backups/etcd/*"),
-		on(t, "h1", "ls /var/backups/etcd/*"))
+	assert.Equal(t, on(t, "h1", "grep -la /registry/namespaces /var/backups/etcd/*"),
+		on(t, "h1", "ls /var/backups/etcd/*"), "the first backups that hold the cluster")
 	deployWeb(t, "h1")
 	ca := readPair(t, "h1", "/etc/kubernetes/pki/ca.crt", "/etc/kubernetes/pki/ca.key")
 
@@ -87,28 +85,20 @@ func TestFullRecovery(t *testing.T) {
 		contains(t, strings.Join(w.drift(t), "\n"), "h1: "+etcdSSL+"member.pem expired on",
 			"h3: /etc/kubernetes/pki/apiserver.crt expired on")
 		t.Log(finished(w.repair(t)))
-		same(t, "the nodes", readyNodes(t, "h1"), "h1 h2 h3 h4 h5")
+		assert.Equal(t, readyNodes(t, "h1"), "h1 h2 h3 h4 h5", "the nodes")
 	})
 
-	snapshot := on(
-		t,
-		"h1",
-		"kubectl create configmap saved >/dev/null; systemctl start slipway-etcd-backup; "+
-			"cat /var/lib/slipway/etcd-backup.last",
-	)
+	snapshot := on(t, "h1", "kubectl create configmap saved >/dev/null; systemctl start slipway-etcd-backup; "+
+		"cat /var/lib/slipway/etcd-backup.last")
 	local := download(t, "h1", snapshot, w.path("snapshot.db"))
 	expectRestored := func(t *testing.T, through, nodes string) {
 		t.Helper()
-		same(t, "the ConfigMaps", on(t, through, "kubectl get configmaps -o name | grep -v kube-root | xargs"),
-			"configmap/saved")
-		same(t, "the CA", on(t, through, "cat /etc/kubernetes/pki/ca.crt")+"\n", ca.Cert)
-		same(t, "the nodes", readyNodes(t, through), nodes)
-		on(
-			t,
-			through,
-			"kubectl rollout restart deployment/web; kubectl rollout status --timeout=3m deployment/web; "+
-				"kubectl create configmap later",
-		)
+		assert.Equal(t, on(t, through, "kubectl get configmaps -o name | grep -v kube-root | xargs"), "configmap/saved",
+			"the ConfigMaps")
+		assert.Equal(t, on(t, through, "cat /etc/kubernetes/pki/ca.crt")+"\n", ca.Cert, "the CA")
+		assert.Equal(t, readyNodes(t, through), nodes, "the nodes")
+		on(t, through, "kubectl rollout restart deployment/web; kubectl rollout status --timeout=3m deployment/web; "+
+			"kubectl create configmap later")
 	}
 	step(t, "rule 7: a restore onto the same hosts restarts the API servers and the kubelets", func(t *testing.T) {
 		on(t, "h1", "kubectl create configmap later")
@@ -122,11 +112,8 @@ func TestFullRecovery(t *testing.T) {
 	step(t, "a restore after quorum is lost, with two hosts dead", func(t *testing.T) {
 		lab(t, "stop", "h1", "h2")
 		config = config.withServers("h3")
-		config.provider, config.etcd = `abandon_hosts = ["10.77.0.11", "10.77.0.12", "10.77.0.13"]`, restoreBlock(
-			"no-quorum",
-			local,
-			"",
-		)
+		config.provider = `abandon_hosts = ["10.77.0.11", "10.77.0.12", "10.77.0.13"]`
+		config.etcd = restoreBlock("no-quorum", local, "")
 		t.Log(finished(w.change(t, config)))
 		expectRestored(t, "h3", "h3 h4 h5")
 	})

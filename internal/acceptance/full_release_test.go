@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // built is what testdata/build-releases.sh has left under that name.
@@ -26,26 +28,17 @@ func asLaptop(t *testing.T, program, installed string) *workspace {
 	t.Helper()
 	w := &workspace{dir: t.TempDir()}
 	path, err := exec.LookPath(program)
-	if err != nil {
-		t.Fatal(err)
-	}
-	w.put(
-		t,
-		"run",
-		fmt.Sprintf(
-			"#!/bin/sh\nexec setpriv --reuid 65534 --regid 65534 --clear-groups env -i HOME=\"$PWD\" PATH=/none "+
-				"SSL_CERT_FILE=\"$PWD/ca.crt\" CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color %s \"$@\"\n",
-			path,
-		),
-	)
+	assert.NilError(t, err)
+	w.put(t, "run", fmt.Sprintf(
+		"#!/bin/sh\nexec setpriv --reuid 65534 --regid 65534 --clear-groups env -i HOME=\"$PWD\" PATH=/none "+
+			"SSL_CERT_FILE=\"$PWD/ca.crt\" CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color %s \"$@\"\n",
+		path,
+	))
 	w.program = w.path("run")
-	setUp := exec.Command(
-		"sh",
-		"-ec",
+	setUp := exec.Command("sh", "-ec",
 		`cp -r "$0/." .; mkdir .ssh; cp "$SLIPWAY_SSH_PRIVATE_KEY_PATH" .ssh/id_ed25519; cp "$SSL_CERT_FILE" ca.crt
 echo "User $SLIPWAY_SSH_USER" >.ssh/config; chmod 755 run ..; chown -R 65534 .`,
-		installed,
-	)
+		installed)
 	setUp.Dir = w.dir
 	if out, err := setUp.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -59,13 +52,11 @@ func TestFullReleaseInstalls(t *testing.T) {
 			one := useHosts(t, c.host)
 			w := asLaptop(t, c.program, built(t, c.from))
 			w.write(t, layout{members: one, servers: one})
-			if err := os.Chmod(w.path("main.tf"), 0o644); err != nil {
-				t.Fatal(err)
-			}
+			assert.NilError(t, os.Chmod(w.path("main.tf"), 0o644))
 			w.must(t, "init")
 			w.apply(t)
 			w.expectEmptyPlan(t)
-			same(t, "the nodes", readyNodes(t, c.host), c.host)
+			assert.Equal(t, readyNodes(t, c.host), c.host, "the nodes")
 		})
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 const barePod = `kubectl run bare --image=registry.k8s.io/pause:3.10 --overrides='{"spec":{"nodeName":"h3"}}'`
@@ -41,13 +43,10 @@ func TestFullUpgradesThatGoWrong(t *testing.T) {
 		config.kubernetes = "1.34.3"
 		w.write(t, config)
 		w.must(t, "apply", "-auto-approve", "-target=slipway_control_plane.main")
-		same(
-			t,
-			"kube-proxy on h1 and h2",
+		assert.Equal(t,
 			on(t, "h1", `for node in h1 h2; do kubectl -n kube-system get pods -l k8s-app=kube-proxy \
 --field-selector spec.nodeName=$node -o jsonpath='{..spec.containers[0].image} {..containerStatuses[0].ready} '; done`),
-			strings.TrimSpace(strings.Repeat("registry.k8s.io/kube-proxy:v1.34.3 true ", 2)),
-		)
+			strings.TrimSpace(strings.Repeat("registry.k8s.io/kube-proxy:v1.34.3 true ", 2)), "kube-proxy on h1 and h2")
 		lab(t, "start", "h3")
 		until(t, "h1", "kubectl get node h3 | grep -qw Ready")
 		w.change(t, config)
@@ -72,12 +71,12 @@ func TestFullUpgradesThatGoWrong(t *testing.T) {
 			return strings.HasPrefix(step, "drain") && cordoned() != ""
 		}, ctrlC)
 		contains(t, out, "the drain was interrupted")
-		same(t, "the cordoned nodes", cordoned(), "")
+		assert.Equal(t, cordoned(), "", "the cordoned nodes")
 	})
 	step(t, "with the user's leave, such pods are deleted", func(t *testing.T) {
 		on(t, "h1", "kubectl delete pdb held")
 		w.change(t, config)
-		same(t, "the pods", on(t, "h1", "kubectl get pods -o name"), "")
+		assert.Equal(t, on(t, "h1", "kubectl get pods -o name"), "", "the pods")
 	})
 	step(t, "a pool that is renamed without moved is neither drained nor wiped", func(t *testing.T) {
 		w.write(t, hcl(strings.Replace(config.String(), `_pool" "workers"`, `_pool" "renamed"`, 1)))
@@ -103,7 +102,7 @@ func TestFullMembershipLeavesNoKey(t *testing.T) {
 		config.members = hosts(members)
 		w.change(t, config)
 	}
-	same(t, "the files of the former member that hold the cluster's CA key", holders("h1"), "")
+	assert.Equal(t, holders("h1"), "", "the files of the former member that hold the cluster's CA key")
 	contains(t, on(t, "h2", "cd /var/backups/etcd; etcdutl snapshot status "+history+" >/dev/null; ls"), history)
 	contains(t, holders("h2"), aside+"/db")
 	on(t, "h2", "rm -r /var/lib/etcd.slipway-aside-*")

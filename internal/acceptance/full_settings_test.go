@@ -5,6 +5,8 @@ package acceptance
 import (
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 const encryptionConfigYAML = `resources:
@@ -24,7 +26,7 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 	}
 	w := newWorkspace(t, with(`extra_args { scheduler = { bind-addr = "127.0.0.1" } }`))
 	w.expectFailure(t, "apply -auto-approve", "kube-scheduler v1.34.3 rejects its settings: unknown flag: --bind-addr")
-	same(t, "the manifests after a refused create", on(t, "h1", "ls "+manifests), "")
+	assert.Equal(t, on(t, "h1", "ls "+manifests), "", "the manifests after a refused create")
 	w.change(t, good)
 
 	processes := func(name string) string {
@@ -44,7 +46,7 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 			w.write(t, with(lines))
 			contains(t, w.must(t, "plan"), "Apply will refuse", objection)
 			w.expectRefusal(t, objection)
-			same(t, "the processes", processes("h1")+processes("h2"), before)
+			assert.Equal(t, processes("h1")+processes("h2"), before, "the processes")
 		})
 	}
 	t.Run("a new worker's kubelet is not started with a field that it would ignore", func(t *testing.T) {
@@ -56,7 +58,7 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		good.workers = config.workers
 		good.pool = `kubelet { extra_config = "maxPods: 30" }`
 		w.change(t, good)
-		same(t, "h3's pods", on(t, "h1", "kubectl get node h3 -o jsonpath={.status.capacity.pods}"), "30")
+		assert.Equal(t, on(t, "h1", "kubectl get node h3 -o jsonpath={.status.capacity.pods}"), "30", "h3's pods")
 	})
 	t.Run("a change that fails on its first host is taken back there, however often it is applied", func(t *testing.T) {
 		before := processes("h2")
@@ -66,7 +68,7 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 				"The change was taken back")
 			on(t, "h1", "kubectl get --raw /readyz; ! grep -q nowhere "+manifests+"kube-apiserver.yaml")
 		}
-		same(t, "h2's processes", processes("h2"), before)
+		assert.Equal(t, processes("h2"), before, "h2's processes")
 		lacks(t, "the apply without the change", w.change(t, good), "restart")
 	})
 	t.Run("a file of several lines gives its cause, and not its key", func(t *testing.T) {
@@ -89,12 +91,8 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 			`/etc/kubernetes/pki/ca.crt --token "$(cat)" auth whoami`
 		token := on(t, "h1", "kubectl create token default")
 		other := processes("h1")
-		on(
-			t,
-			"h2",
-			`cd /etc/kubernetes/pki; cp front-proxy-client.key sa.key; cp front-proxy-client.crt sa.pub; `+
-				`pkill -KILL -x kube-apiserver`,
-		)
+		on(t, "h2", `cd /etc/kubernetes/pki; cp front-proxy-client.key sa.key; cp front-proxy-client.crt sa.pub; `+
+			`pkill -KILL -x kube-apiserver`)
 		until(t, "h2", "kubectl get --raw /readyz")
 		if _, err := try("h2", useToken, token); err == nil {
 			t.Fatal("h2 takes the token, though it has the wrong key")
@@ -102,6 +100,6 @@ func TestFullSitesWithBadSettings(t *testing.T) {
 		w.drift(t)
 		contains(t, w.repair(t), "h2: restart kube-apiserver")
 		contains(t, feed(t, "h2", useToken, token), "system:serviceaccount:default:default")
-		same(t, "h1's processes", processes("h1"), other)
+		assert.Equal(t, processes("h1"), other, "h1's processes")
 	})
 }

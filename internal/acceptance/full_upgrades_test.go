@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func kubeletVersions(t *testing.T, through string) string {
@@ -25,15 +27,12 @@ func TestFullUpgradesUnderTraffic(t *testing.T) {
 			config.kubernetes, config.etcdVersion = "1.34.3", "3.6.17"
 			t.Log(finished(w.change(t, config)))
 		})
-		same(t, "the kubelets", kubeletVersions(t, "h1"), strings.TrimSpace(strings.Repeat("v1.34.3 ", 5)))
-		same(t, "the nodes", readyNodes(t, "h1"), "h1 h2 h3 h4 h5")
-		same(
-			t,
-			"old images in use",
+		assert.Equal(t, kubeletVersions(t, "h1"), strings.TrimSpace(strings.Repeat("v1.34.3 ", 5)), "the kubelets")
+		assert.Equal(t, readyNodes(t, "h1"), "h1 h2 h3 h4 h5", "the nodes")
+		assert.Equal(t,
 			on(t, "h1",
 				"kubectl get pods -A -o jsonpath='{..spec.containers[*].image}' | grep -o '[^ ]*v1.33.4' || true"),
-			"",
-		)
+			"", "old images in use")
 		contains(t, on(t, "h1", "ls /var/backups/etcd"), "before-kubernetes-1.34.3-", "before-etcd-3.6.17-")
 	})
 	step(t, "rule 4: the old version is not put back", func(t *testing.T) {
@@ -65,10 +64,10 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
 	step(t, "1.22.4 to 1.23.6, one pool at a time", func(t *testing.T) {
 		config.kubernetes, config.pool = "1.23.6", "max_unavailable = 2"
 		progress := w.change(t, config)
-		same(t, "the kubelets", kubeletVersions(t, "h1"), "v1.23.6 v1.23.6 v1.23.6 v1.23.6")
+		assert.Equal(t, kubeletVersions(t, "h1"), "v1.23.6 v1.23.6 v1.23.6 v1.23.6", "the kubelets")
 		var order []string
-		for _, match := range regexp.MustCompile(`slipway_node_pool (\w+): \w+: drain, .*: `+
-			`(started|done)`).FindAllStringSubmatch(progress, -1) {
+		drainLine := regexp.MustCompile(`slipway_node_pool (\w+): \w+: drain, .*: (started|done)`)
+		for _, match := range drainLine.FindAllStringSubmatch(progress, -1) {
 			order = append(order, match[1]+" "+match[2])
 		}
 		workers, second := "workers started,workers started,workers done,workers done", "second started,second done"
@@ -85,13 +84,13 @@ func TestFullUpgradesOfOldVersions(t *testing.T) {
 		config.pool = `kubelet { extra_args = { client-ca-file = "/no/such/ca.crt" } }`
 		w.write(t, config)
 		w.expectFailure(t, "apply -auto-approve", "h2: restart kubelet", "unable to load client CA file")
-		same(t, "h3's start time", started(t, "kubelet", "h3"), before)
+		assert.Equal(t, started(t, "kubelet", "h3"), before, "h3's start time")
 		config.pool = ""
 		w.change(t, config)
 	})
 	step(t, "rule 10: containerd keeps its pin in an upgrade, and moves with component_versions", func(t *testing.T) {
 		runtimes := func() string { return on(t, "h2", "containerd --version") + on(t, "h4", "containerd --version") }
-		same(t, "hosts on containerd 1.7.32", fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2")
+		assert.Equal(t, fmt.Sprint(strings.Count(runtimes(), "1.7.32")), "2", "hosts on containerd 1.7.32")
 		config.pool = `component_versions = { containerd = "2.2.10" }`
 		contains(t, w.change(t, config), "h2: restart containerd: done", "h3: restart containerd: done")
 		contains(t, runtimes(), "2.2.10", "1.7.32")

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+
+	"gotest.tools/v3/assert"
 )
 
 // stepStarted takes a line of the progress log apart: resource type, subject and step.
@@ -33,9 +35,7 @@ func (w *workspace) interruptAt(
 	process := w.command(strings.Fields(command)...)
 	var output strings.Builder
 	process.Stdout, process.Stderr, process.SysProcAttr = &output, &output, &syscall.SysProcAttr{Setpgid: true}
-	if err := process.Start(); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, process.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- process.Wait() }()
 	for {
@@ -64,10 +64,7 @@ func (w *workspace) killAtEveryStep(t *testing.T, command string, check func()) 
 	random := rand.New(rand.NewPCG(1, 2))
 	killed := map[string]bool{}
 	for {
-		struck, out, err := w.interruptAt(
-			t,
-			command,
-			time.Duration(random.IntN(150))*time.Millisecond,
+		struck, out, err := w.interruptAt(t, command, time.Duration(random.IntN(150))*time.Millisecond,
 			func(resource, subject, step string) bool {
 				if killed[resource+step] {
 					return false
@@ -76,8 +73,7 @@ func (w *workspace) killAtEveryStep(t *testing.T, command string, check func()) 
 				t.Logf("kill %d: %s, %s: %s", len(killed), resource, subject, step)
 				return true
 			},
-			kill,
-		)
+			kill)
 		if err != nil && (!struck || strings.Contains(out, "Error: ")) {
 			t.Fatalf("after %d kills, %s failed:\n%s\n%s", len(killed), command, verdict(out), w.progress())
 		}
@@ -96,7 +92,7 @@ func unchanging(t *testing.T, name, script string) func() {
 		if now, _ := try(name, script, ""); first == "" {
 			first = now
 		} else {
-			same(t, script, now, first)
+			assert.Equal(t, now, first, script)
 		}
 	}
 }
@@ -112,12 +108,10 @@ func testEtcdKills(t *testing.T) {
 	config := threeMembers(t)
 	w := newWorkspace(t, config)
 	// A CA counts from the first member's start: before that, nothing has used it.
-	atLeast(
-		t,
+	atLeast(t,
 		w.killAtEveryStep(t, "apply -auto-approve",
 			unchanging(t, "h6", "test -d /var/lib/etcd/member; cat "+etcdSSL+"ca.pem")),
-		3,
-	)
+		3)
 	w.expectEmptyPlan(t)
 	on(t, "h6", "etcdctl put kept precious")
 
@@ -139,21 +133,14 @@ func testEtcdKills(t *testing.T) {
 		config.etcd = `log_level = "error"`
 		w.write(t, config)
 		var group int
-		_, _, _ = w.interruptAt(
-			t,
-			"apply -auto-approve",
-			0,
-			func(_, _, step string) bool { return step == "restart etcd" },
-			func(process *exec.Cmd) {
+		_, _, _ = w.interruptAt(t, "apply -auto-approve", 0,
+			func(_, _, step string) bool { return step == "restart etcd" }, func(process *exec.Cmd) {
 				group = process.Process.Pid
 				_ = process.Process.Kill()
-			},
-		)
+			})
 		err := converge.Await(t.Context(), time.Minute, func(context.Context) error {
 			if out, _ := exec.Command("pgrep", "--runstates", "D,R,S", "-g", strconv.Itoa(group)).
-				Output(); len(
-				out,
-			) > 0 {
+				Output(); len(out) > 0 {
 				return errors.New("the provider still runs")
 			}
 			return nil

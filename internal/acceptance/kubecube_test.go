@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func (g ground) pivot(more string) string {
@@ -34,24 +36,19 @@ func (g ground) testKubeCubePivot(t *testing.T) {
 
 	w.change(t, g.config("%s", g.pivot("")))
 	password := on(t, g.server, w.must(t, "output", "-raw", "command"))
-	same(t, "the logins with the generated and the public password", g.logsIn(t, password)+" "+g.logsIn(t, "admin123"),
-		"true false")
+	assert.Equal(t, g.logsIn(t, password)+" "+g.logsIn(t, "admin123"), "true false",
+		"the logins with the generated and the public password")
 	jwt := fetch(t, http.MethodGet, g.endpoint(30080)+"/stand-in/jwt", nil)
-	same(t, "the audit service's JWT secret", fetch(t, http.MethodGet, g.endpoint(30008)+"/stand-in/jwt", nil), jwt)
+	assert.Equal(t, fetch(t, http.MethodGet, g.endpoint(30008)+"/stand-in/jwt", nil), jwt,
+		"the audit service's JWT secret")
 	lacks(t, "the state", w.read(t, "terraform.tfstate"), jwt)
-	same(t, "HNC's restarts", g.kubectl(t, "hnc-system", "get pods -o jsonpath='{..restartCount}'"), "0")
+	assert.Equal(t, g.kubectl(t, "hnc-system", "get pods -o jsonpath='{..restartCount}'"), "0", "HNC's restarts")
 	g.kubectl(t, "default", "create quota through-the-webhook --dry-run=server")
 
 	w.must(t, "destroy", "-auto-approve")
-	same(
-		t,
-		"what is left",
-		on(
-			t,
-			g.server,
+	assert.Equal(t,
+		on(t, g.server,
 			"kubectl get validatingwebhookconfigurations,clusterrolebindings,clusters.cluster.kubecube.io -o name | "+
-				"grep -E 'warden|cube' || true",
-		),
-		"",
-	)
+				"grep -E 'warden|cube' || true"),
+		"", "what is left")
 }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func (g ground) endpoint(port int) string {
@@ -29,15 +31,12 @@ func (g ground) expectDataOutlivesPods(t *testing.T, namespace, url string) {
 	t.Helper()
 	fetch(t, http.MethodPut, url+"/stand-in/note", strings.NewReader("precious"))
 	g.kubectl(t, namespace, "delete pods --all")
-	until(
-		t,
-		g.server,
+	until(t, g.server,
 		"kubectl -n "+namespace+" wait --for=condition=Ready pods --all && kubectl -n "+namespace+" rollout status "+
-			"statefulset/kuboard-etcd",
-	)
+			"statefulset/kuboard-etcd")
 	g.awaitNodePort(t, url)
-	same(t, "the note in etcd", fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious")
-	same(t, "the starts in /data", fetch(t, http.MethodGet, url+"/stand-in/starts", nil), "started\nstarted\n")
+	assert.Equal(t, fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious", "the note in etcd")
+	assert.Equal(t, fetch(t, http.MethodGet, url+"/stand-in/starts", nil), "started\nstarted\n", "the starts in /data")
 }
 
 // awaitNodePort waits for kube-proxy and kube-router to follow the pods that the test has replaced.
@@ -50,9 +49,8 @@ func (g ground) awaitNodePort(t *testing.T, url string) {
 }
 
 func (g ground) testKuboardReport(t *testing.T) {
-	same(t, "the ports that the node's own etcd holds",
-		on(t, g.server, "ss -lntp | grep '\"etcd\"' | grep -oE ':23(79|80|81) ' | sort -u | xargs"),
-		":2379 :2380 :2381")
+	assert.Equal(t, on(t, g.server, "ss -lntp | grep '\"etcd\"' | grep -oE ':23(79|80|81) ' | sort -u | xargs"),
+		":2379 :2380 :2381", "the ports that the node's own etcd holds")
 	w := g.workspace(t, g.kuboard(30080, `storage { class_name = "openebs-hostpath" }`))
 	w.expectRefusal(t,
 		`StatefulSet kuboard/kuboard-etcd: needs the StorageClass "openebs-hostpath", which does not exist`)
@@ -60,12 +58,12 @@ func (g ground) testKuboardReport(t *testing.T) {
 	local := g.kuboard(30080, fmt.Sprintf("storage { local_nodes = [%q] }", g.server))
 	w.change(t, local)
 	url := w.must(t, "output", "-raw", "url")
-	same(t, "the URL", url, g.endpoint(30080))
-	same(t, "the host ports and networks in use",
-		g.kubectl(t, "kuboard", "get pods -o jsonpath='{..hostPort}{..hostNetwork}'"), "")
+	assert.Equal(t, url, g.endpoint(30080), "the URL")
+	assert.Equal(t, g.kubectl(t, "kuboard", "get pods -o jsonpath='{..hostPort}{..hostNetwork}'"), "",
+		"the host ports and networks in use")
 	password := on(t, g.server, w.must(t, "output", "-raw", "command"))
-	same(t, "the password that Kuboard has",
-		fetch(t, http.MethodGet, url+"/stand-in/variables/KUBOARD_ADMIN_DERAULT_PASSWORD", nil), password)
+	assert.Equal(t, fetch(t, http.MethodGet, url+"/stand-in/variables/KUBOARD_ADMIN_DERAULT_PASSWORD", nil), password,
+		"the password that Kuboard has")
 	lacks(t, "the state", w.read(t, "terraform.tfstate"), password)
 
 	// The dashboard itself shows that the stranger's network works.
@@ -74,16 +72,16 @@ func (g ground) testKuboardReport(t *testing.T) {
 until wget -qT 2 -O /dev/null kuboard/kuboard-resources/version.json; do sleep 0.2; done 2>/dev/null; echo dashboard
 ! wget -qT 2 -O /dev/null `+etcd+`:2379/version 2>/dev/null || echo etcd'`)
 	until(t, g.server, "kubectl -n kuboard get pod stranger | grep -q Completed")
-	same(t, "what another pod reaches", g.kubectl(t, "kuboard", "logs stranger; k delete pod stranger >/dev/null"),
-		"dashboard")
+	assert.Equal(t, g.kubectl(t, "kuboard", "logs stranger; k delete pod stranger >/dev/null"), "dashboard",
+		"what another pod reaches")
 	g.expectDataOutlivesPods(t, "kuboard", url)
 
 	contains(t, w.must(t, "destroy", "-auto-approve"), "its volumes and its Secret are kept")
 	g.kubectl(t, "kuboard", "delete persistentvolumeclaim data-kuboard-etcd-0")
 	until(t, g.server, "kubectl get persistentvolumes | grep -q Released")
 	w.change(t, local)
-	same(t, "the note after a destroy, and the loss of its claim", fetch(t, http.MethodGet, url+"/stand-in/note", nil),
-		"precious")
-	same(t, "the password after a destroy", on(t, g.server, w.must(t, "output", "-raw", "command")), password)
+	assert.Equal(t, fetch(t, http.MethodGet, url+"/stand-in/note", nil), "precious",
+		"the note after a destroy, and the loss of its claim")
+	assert.Equal(t, on(t, g.server, w.must(t, "output", "-raw", "command")), password, "the password after a destroy")
 	w.must(t, "destroy", "-auto-approve")
 }

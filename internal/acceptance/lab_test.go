@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+
+	"gotest.tools/v3/assert"
 )
 
 // Tests that run side by side keep to hosts of their own.
@@ -75,9 +77,7 @@ func try(name, script, stdin string) (string, error) {
 func feed(t testing.TB, name, script, stdin string) string {
 	t.Helper()
 	out, err := try(name, script, stdin)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return out
 }
 
@@ -97,22 +97,19 @@ func until(t testing.TB, name, script string) {
 	}
 }
 
-func same(t testing.TB, what, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %q, want %q", what, got, want)
-	}
-}
-
 // contains ignores how Terraform wraps its lines.
 func contains(t testing.TB, text string, wanted ...string) {
 	t.Helper()
 	flat := strings.Join(strings.Fields(text), " ")
 	for _, want := range wanted {
-		if !strings.Contains(flat, want) {
-			t.Errorf("missing %q in:\n%s", want, text)
-		}
+		assert.Check(t, strings.Contains(flat, want), "missing %q in:\n%s", want, text)
 	}
+}
+
+// lacks holds that a text does not have a part, and keeps the text out of the failure, since it may hold secrets.
+func lacks(t testing.TB, what, text, part string) {
+	t.Helper()
+	assert.Check(t, !strings.Contains(text, part), "%s shows %q", what, part)
 }
 
 // started lists when each unit's process began, and so changes with any restart.
@@ -128,14 +125,10 @@ func started(t testing.TB, units string, names ...string) string {
 func fetch(t testing.TB, method, url string, body io.Reader) string {
 	t.Helper()
 	request, err := http.NewRequest(method, url, body)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {

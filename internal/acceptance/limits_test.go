@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func zipBomb(t *testing.T) string {
@@ -47,9 +49,7 @@ func testLimits(t *testing.T) {
 	w.put(t, "laughs.yaml", laughs)
 	for _, name := range []string{"huge", "web/huge"} {
 		w.put(t, name, "")
-		if err := os.Truncate(w.path(name), 8<<30); err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, os.Truncate(w.path(name), 8<<30))
 	}
 	var many []string
 	for i := range 16 {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func testRule1(t *testing.T) {
@@ -51,14 +53,14 @@ func testRule2(t *testing.T) {
 	t.Run("a former owner cannot destroy what has been adopted", func(t *testing.T) {
 		heir.change(t, config)
 		contains(t, w.must(t, "destroy", "-auto-approve"), "adopted by another Terraform state")
-		same(t, "the members' start times", started(t, "etcd", config.members...), before)
+		assert.Equal(t, started(t, "etcd", config.members...), before, "the members' start times")
 		heir.expectEmptyPlan(t)
 	})
 	t.Run("without protection, a rename is refused too, and a moved block makes it nothing", func(t *testing.T) {
 		heir.write(t, renamed())
 		heir.expectRefusal(t, "renamed without a moved block", "from = slipway_etcd_cluster.FORMER")
 		heir.change(t, renamed()+"moved {\nfrom = slipway_etcd_cluster.main\nto = slipway_etcd_cluster.renamed\n}\n")
-		same(t, "the members' start times", started(t, "etcd", config.members...), before)
+		assert.Equal(t, started(t, "etcd", config.members...), before, "the members' start times")
 	})
 }
 
@@ -90,7 +92,7 @@ func testRule3(t *testing.T) {
 	on(t, "h7", "systemctl stop etcd; mv /var/lib/etcd /var/lib/elsewhere")
 	members := on(t, "h8", "etcdctl member list")
 	w.expectFailure(t, "apply saved.tfplan", "h7: has no etcd data", "plan again")
-	same(t, "the member list", on(t, "h8", "etcdctl member list"), members)
+	assert.Equal(t, on(t, "h8", "etcdctl member list"), members, "the member list")
 	w.change(t, config)
 }
 
@@ -115,7 +117,7 @@ func testRule9(t *testing.T) {
 	if second < lines[len(lines)-1] || strings.Contains(second, "start etcd") {
 		t.Errorf("the applies overlapped:\n%s\nand\n%s", first, second)
 	}
-	same(t, "the member list", memberNames(t, "h6"), "h6 h7 h8")
+	assert.Equal(t, memberNames(t, "h6"), "h6 h7 h8", "the member list")
 }
 
 func memberNames(t *testing.T, through string) string {

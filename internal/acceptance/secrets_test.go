@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 const (
@@ -40,13 +42,10 @@ func applyAndLookForSecrets(t *testing.T, w *workspace, config layout) {
 	}
 	for _, name := range all {
 		feed(t, name, `chpasswd; echo 'ops ALL=(ALL) PASSWD: ALL' >/etc/sudoers.d/zz-password`, "ops:"+password+"\n")
-		feed(
-			t,
-			name,
+		feed(t, name,
 			"cat >/usr/lib/log.so; install -m 666 /dev/null /var/log/commands; "+
 				"echo /usr/lib/log.so >/etc/ld.so.preload",
-			w.read(t, "log.so"),
-		)
+			w.read(t, "log.so"))
 	}
 	w.env = []string{
 		"SLIPWAY_SSH_PRIVATE_KEY_PATH=",
@@ -112,20 +111,17 @@ extra_args { api_server = { encryption-provider-config = "/etc/kubernetes/files/
 
 // secretsOn returns a telling part of each key and token on a host, in each form in which it could travel.
 func secretsOn(t *testing.T, name string) []string {
-	text := on(
-		t,
-		name,
+	text := on(t, name,
 		"find /etc/ssl/etcd /etc/kubernetes /var/lib/kubelet/pki /var/lib/slipway/etcd.json -type f -exec cat {} + "+
-			"2>/dev/null || true",
-	)
+			"2>/dev/null || true")
 	var secrets []string
 	privateKey := regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\n.*?-----END`)
 	for _, match := range privateKey.FindAllString(text, -1) {
 		lines := strings.Split(match, "\n")
 		secrets = append(secrets, lines[1][48:], base64.StdEncoding.EncodeToString([]byte(match))[100:140])
 	}
-	for _, match := range regexp.MustCompile(`client-key-data: .{100}(.{40})|"token": `+
-		`"(\w+)"`).FindAllStringSubmatch(text, -1) {
+	credential := regexp.MustCompile(`client-key-data: .{100}(.{40})|"token": "(\w+)"`)
+	for _, match := range credential.FindAllStringSubmatch(text, -1) {
 		secrets = append(secrets, match[1]+match[2])
 	}
 	return secrets
@@ -134,9 +130,7 @@ func secretsOn(t *testing.T, name string) []string {
 func unzip(t *testing.T, path string) string {
 	t.Helper()
 	archive, err := zip.OpenReader(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	defer archive.Close()
 	var text strings.Builder
 	for _, file := range archive.File {
@@ -144,9 +138,7 @@ func unzip(t *testing.T, path string) string {
 		if err == nil {
 			_, err = io.Copy(&text, content)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 	}
 	return text.String()
 }

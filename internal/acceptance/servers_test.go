@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+
+	"gotest.tools/v3/assert"
 )
 
 // workstation is where the tests run, on the lab's network.
@@ -19,9 +21,7 @@ const workstation = "10.77.0.1"
 func unstarted(t *testing.T, handler http.Handler) *httptest.Server {
 	t.Helper()
 	listener, err := net.Listen("tcp", workstation+":0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 	t.Cleanup(server.Close)
 	return server

@@ -17,14 +17,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
+
+	"gotest.tools/v3/assert"
 )
 
 func deployWeb(t *testing.T, server string) {
 	t.Helper()
 	manifest, err := os.ReadFile("testdata/web.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	feed(t, server, "kubectl apply -f -; kubectl rollout status --timeout=3m deployment/web", string(manifest))
 }
 
@@ -64,13 +64,9 @@ func withTraffic(t *testing.T, server, worker string, work func()) {
 	})
 	defer pool.Close()
 	tunnel, err := pool.Connect(t.Context(), remote.Target{Address: address(worker)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(on(t, server, "cat $KUBECONFIG")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	config.Host, config.QPS = "https://127.0.0.1:6444", -1
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		return tunnel.Dial(ctx, network, address)

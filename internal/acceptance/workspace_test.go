@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // workspace is a folder in which Terraform runs as a user would run it. Unlike terraform-plugin-testing,
@@ -47,17 +49,13 @@ func (w *workspace) write(t testing.TB, config fmt.Stringer) {
 func (w *workspace) read(t testing.TB, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(w.path(name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return string(content)
 }
 
 func (w *workspace) put(t testing.TB, name, content string) {
 	t.Helper()
-	if err := os.WriteFile(w.path(name), []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.WriteFile(w.path(name), []byte(content), 0o600))
 }
 
 func (w *workspace) edit(t testing.TB, name, old, replacement string) {
@@ -136,7 +134,7 @@ func (w *workspace) expectFailure(t testing.TB, command string, wanted ...string
 func (w *workspace) expectRefusal(t testing.TB, wanted ...string) {
 	t.Helper()
 	w.expectFailure(t, "apply -auto-approve", wanted...)
-	same(t, "the progress of a refused apply", w.progress(), "")
+	assert.Equal(t, w.progress(), "", "the progress of a refused apply")
 }
 
 func (w *workspace) expectEmptyPlan(t testing.TB) string {

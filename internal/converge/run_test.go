@@ -192,8 +192,7 @@ func TestCtrlC(t *testing.T) {
 			s := &scripted{}
 			next := s.step("h2", nil)
 			next.Disruptive = true
-			s.then(
-				nil,
+			s.then(nil,
 				[]Step{{Subject: "h1", Name: "mend", Disruptive: c.disruptive, Do: func(ctx context.Context) error {
 					interrupt()
 					if ctx.Err() == nil {
@@ -201,8 +200,7 @@ func TestCtrlC(t *testing.T) {
 					}
 					return ctx.Err()
 				}}},
-				[]Step{next},
-			)
+				[]Step{next})
 			_, _, err := Run(ctx, s, Options{})
 			assert.ErrorContains(t, err, c.failure)
 			assert.DeepEqual(t, s.log, c.ran)

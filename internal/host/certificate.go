@@ -60,9 +60,9 @@ func Sign(ca pki.Pair, request pki.Request) (pki.Pair, error) {
 // Issue returns a script that installs a new certificate and key.
 func (l LeafCertificate) Issue(ca pki.Pair) (Script, error) {
 	pair, err := Sign(ca, l.Request)
-	return Put(File{Path: l.KeyPath, Content: pair.Key, Mode: Private}) + Put(
-		File{Path: l.CertPath, Content: pair.Cert, Mode: Public},
-	), err
+	key := File{Path: l.KeyPath, Content: pair.Key, Mode: Private}
+	cert := File{Path: l.CertPath, Content: pair.Cert, Mode: Public}
+	return Put(key) + Put(cert), err
 }
 
 // Restrict adds to a repair what makes a private file root's alone again, if it is not.

@@ -47,17 +47,13 @@ listener=LISTEN 0 64 *:2049 *:*
 }
 
 func TestParseUnit(t *testing.T) {
-	assert.DeepEqual(
-		t,
-		parseUnit(
-			"MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  "+
-				"/etc/etcd.env\nRunning=etcd Version: 3.6.5\n",
-		),
+	assert.DeepEqual(t,
+		parseUnit("MainPID=7\nActiveState=active\nSubState=running\nUnitFileState=enabled\nLoaded=abc  "+
+			"/etc/etcd.env\nRunning=etcd Version: 3.6.5\n"),
 		Unit{
 			Active: "active", Sub: "running", FileState: "enabled", PID: 7,
 			Loaded: map[string]string{"/etc/etcd.env": "abc"}, Running: new(compat.MustParse("3.6.5")),
-		},
-	)
+		})
 }
 
 func TestRoutes(t *testing.T) {

@@ -17,11 +17,8 @@ func TestAStateThatIsOlderThanItsHostsIsRefused(t *testing.T) {
 			"log_level":           json.RawMessage(logLevel),
 		}
 	}
-	old, protected, grown, retuned := declare("false", "2", "1"), declare(
-		"true",
-		"2",
-		"1",
-	), declare("false", "3", "1"), declare("false", "2", "2")
+	old, protected, grown, retuned := declare("false", "2", "1"), declare("true", "2",
+		"1"), declare("false", "3", "1"), declare("false", "2", "2")
 	type marked struct {
 		declared Declaration
 		serial   int64

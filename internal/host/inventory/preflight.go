@@ -97,9 +97,8 @@ func (s HostState) Preflight(required Requirements) []converge.Finding {
 			}
 		}
 	}
-	return append(
-		refusals,
-		s.firewallWarning(append([]string{facts.Network(s.InternalAddress)}, required.Networks...))...)
+	networks := append([]string{facts.Network(s.InternalAddress)}, required.Networks...)
+	return append(refusals, s.firewallWarning(networks)...)
 }
 
 // firewallWarning gives the commands that would let the networks in, if a firewall is on.
@@ -119,14 +118,11 @@ func (s HostState) firewallWarning(networks []string) []converge.Finding {
 	case "firewalld":
 		commands = append(commands, "firewall-cmd --reload")
 	}
-	return []converge.Finding{
-		{
-			Subject:  s.Name,
-			Severity: converge.Warning,
-			Text:     s.Facts.Firewall + " is on, and must let the cluster's traffic in",
-			Next:     "unless it does: " + strings.Join(commands, "; "),
-		},
-	}
+	return []converge.Finding{{
+		Subject: s.Name, Severity: converge.Warning,
+		Text: s.Facts.Firewall + " is on, and must let the cluster's traffic in",
+		Next: "unless it does: " + strings.Join(commands, "; "),
+	}}
 }
 
 // CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree.
@@ -153,12 +149,9 @@ func CheckDuplicatesAndClocks(hosts []HostState) []converge.Finding {
 		low, high := offsets[(len(offsets)-1)/2], offsets[len(offsets)/2]
 		apart := max((h.Facts.ClockOffset - low).Abs(), (h.Facts.ClockOffset - high).Abs())
 		if h.Joining && apart > mostClockSpread {
-			refusals = append(refusals, h.Refuse(
-				"set the clocks, with NTP",
-				"its clock is about %s from the other hosts'; at most %s is allowed",
-				apart.Round(10*time.Second),
-				mostClockSpread,
-			))
+			refusals = append(refusals, h.Refuse("set the clocks, with NTP",
+				"its clock is about %s from the other hosts'; at most %s is allowed", apart.Round(10*time.Second),
+				mostClockSpread))
 		}
 	}
 	return refusals
