@@ -45,29 +45,33 @@ func (connection) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(api.Config{}, &clientcmd.ConfigOverrides{})
 }
 
-// configure sets Helm up. The context goes to our waits and not to Helm,
+// newHelmClient sets Helm up. The context goes to our waits and not to Helm,
 // which would go on working after a cancellation.
-func (r *Release) configure(ctx context.Context, o Observed) *action.Configuration {
+func (r *Release) newHelmClient(ctx context.Context, o Observed) *helmClient {
 	getter := connection{o.Client.Config, memory.NewMemCacheClient(o.Client.Discovery())}
-	client := helmkube.New(getter)
-	client.Namespace = r.Namespace
-	return &action.Configuration{
+	h := &helmClient{Client: helmkube.New(getter), ctx: ctx, release: r, observed: o, api: o.API}
+	h.Namespace = r.Namespace
+	if o.Candidate != nil && o.Candidate.Catalog.Kinds != nil {
+		h.api.Catalog = o.Candidate.Catalog
+	}
+	h.config = &action.Configuration{
 		RESTClientGetter: getter,
 		Releases:         records(o.Client, r.Namespace),
-		KubeClient:       &helmKubeClient{Client: client, ctx: ctx, release: r, observed: o},
+		KubeClient:       h,
 		Log:              func(string, ...any) {},
 		HookOutputFunc:   func(_, _, _ string) io.Writer { return io.Discard },
 	}
+	return h
 }
 
-func (r *Release) install(ctx context.Context, o Observed) error {
+func (h *helmClient) install() error {
+	r, o := h.release, h.observed
 	opened, err := o.Candidate.chart.Open()
 	if err != nil {
 		return err
 	}
-	config := r.configure(ctx, o)
-	config.Releases.MaxHistory = r.MaxHistory
-	install := action.NewInstall(config)
+	h.config.Releases.MaxHistory = r.MaxHistory
+	install := action.NewInstall(h.config)
 	install.ReleaseName = r.Name
 	install.Namespace = r.Namespace
 	install.Labels = r.labels(o.History.NextRevision())
@@ -84,12 +88,13 @@ func (r *Release) install(ctx context.Context, o Observed) error {
 	return err
 }
 
-func (r *Release) upgrade(ctx context.Context, o Observed) error {
+func (h *helmClient) upgrade() error {
+	r, o := h.release, h.observed
 	opened, err := o.Candidate.chart.Open()
 	if err != nil {
 		return err
 	}
-	upgrade := action.NewUpgrade(r.configure(ctx, o))
+	upgrade := action.NewUpgrade(h.config)
 	upgrade.Namespace = r.Namespace
 	upgrade.Labels = r.labels(o.History.NextRevision())
 	upgrade.MaxHistory = r.MaxHistory
@@ -100,20 +105,6 @@ func (r *Release) upgrade(ctx context.Context, o Observed) error {
 	upgrade.TakeOwnership = true
 	upgrade.PostRenderer = r.postRenderer(o.Candidate)
 	_, err = upgrade.Run(r.Name, opened, runtime.DeepCopyJSON(o.Candidate.values))
-	return err
-}
-
-func (r *Release) uninstall(ctx context.Context, o Observed) error {
-	config := r.configure(ctx, o)
-	uninstall := action.NewUninstall(config)
-	uninstall.Timeout = r.WaitLimit
-	uninstall.DisableHooks = !r.Hooks
-	uninstall.DeletionPropagation = "background"
-	_, err := uninstall.Run(r.Name)
-	// Helm says only that it failed.
-	if cause := config.KubeClient.(*helmKubeClient).deleteErr; cause != nil {
-		return cause
-	}
 	return err
 }
 

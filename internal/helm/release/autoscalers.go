@@ -71,7 +71,7 @@ func (a autoscalers) scales(workload *unstructured.Unstructured) (scaled bool, u
 // keepAutoscaledReplicas gives an upgrade's workloads the replicas that their autoscalers have set.
 // Helm would reset them to the chart's number, or to 1 if the chart no longer gives one.
 // Where the autoscalers cannot be listed, it keeps any number that is not the previous revision's.
-func (h *helmKubeClient) keepAutoscaledReplicas(original, target helmkube.ResourceList) error {
+func (h *helmClient) keepAutoscaledReplicas(original, target helmkube.ResourceList) error {
 	workloads := objectsOf(target)
 	found := readAutoscalers(h.ctx, h.observed.API, workloads)
 	for i, resource := range target {
@@ -85,7 +85,7 @@ func (h *helmKubeClient) keepAutoscaledReplicas(original, target helmkube.Resour
 		if !declared || !scaled && unknown == "" {
 			continue
 		}
-		live, err := h.api().Get(h.ctx, workloads[i])
+		live, err := h.api.Get(h.ctx, workloads[i])
 		if live != nil && replicasOf(live) != noReplicas &&
 			(scaled || replicasOf(live) != replicasOf(previous.Object)) {
 			err = unstructured.SetNestedField(wanted.Object, replicasOf(live), "spec", "replicas")

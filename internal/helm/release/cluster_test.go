@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
 // These tests run Helm and the real loop against a stand-in for the API server.
@@ -284,4 +286,18 @@ func TestANewChartRevisionIsAnUpgradeThatThePlanMustShow(t *testing.T) {
 	assert.Equal(t, last.History.last().Labels["slipway/chart-revision"], "2")
 	assert.Check(t, is.Len(refresh(2).Findings, 0))
 	assert.Check(t, is.Len(refresh(1).Findings, 0), "an earlier provider would take the chart back")
+}
+
+func TestAnApplyWarnsOfWhatItHasKept(t *testing.T) {
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: app, name: x, %s}}"
+	for _, intent := range []access.Intent{access.Edit, access.Delete} {
+		server := kubetest.Start(t, fmt.Sprintf(claim, ourMarks))
+		record(t, server, "---\n"+fmt.Sprintf(claim, ""), nil)
+		r := withChart(server, nil, nil)
+		r.Intent, r.Origin, r.WaitLimit = intent, "a chart without the claim", time.Minute
+		_, last, err := converge.Run(t.Context(), r, converge.Options{})
+		assert.NilError(t, err)
+		assert.DeepEqual(t, kubetest.FindingKinds(last), []converge.FindingKind{ownership.FindingKept})
+		assert.Check(t, !slices.Contains(kubetest.FindingKinds(r.Compare(Observed{})), ownership.FindingKept))
+	}
 }

@@ -7,11 +7,12 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
 // Components observes the releases of a larger resource, whose specs may change from one observation to the next.
 // Its zero value is ready for use.
-type Components struct{ runs map[string]*run }
+type Components struct{ logs map[string]*applyLog }
 
 // Component is one such release, as observed. Its zero value was not observed, and plans and proves nothing.
 type Component struct {
@@ -23,13 +24,26 @@ type Component struct {
 func (c *Components) Observe(
 	ctx context.Context, scope access.Scope, session access.Session, spec Spec,
 ) (Component, error) {
-	if c.runs == nil {
-		c.runs = map[string]*run{}
+	return c.observe(ctx, New(scope, spec), session, ReadHistory)
+}
+
+// ObserveWithHistory is Observe for a caller that has just read the release's history.
+func (c *Components) ObserveWithHistory(
+	ctx context.Context, scope access.Scope, session access.Session, spec Spec, history History,
+) (Component, error) {
+	known := func(*kube.Client, string, string) (History, error) { return history, nil }
+	return c.observe(ctx, New(scope, spec), session, known)
+}
+
+func (c *Components) observe(
+	ctx context.Context, r *Release, session access.Session, read historyReader,
+) (Component, error) {
+	if c.logs == nil {
+		c.logs = map[string]*applyLog{}
 	}
-	r := New(scope, spec)
-	r.run = cmp.Or(c.runs[spec.Name], r.run)
-	c.runs[spec.Name] = r.run
-	observed, err := r.observeIn(ctx, session)
+	r.log = cmp.Or(c.logs[r.Name], r.log)
+	c.logs[r.Name] = r.log
+	observed, err := r.observeIn(ctx, session, read)
 	return Component{Observed: observed, release: r}, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"helm.sh/helm/v3/pkg/action"
 	helmkube "helm.sh/helm/v3/pkg/kube"
 	helm "helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,14 +25,20 @@ import (
 // webhookLimit is how long a webhook may take to listen.
 const webhookLimit = 2 * time.Minute
 
-// helmKubeClient is the client through which Helm touches the cluster.
-// It is Helm's own, but for how it waits, retries and deletes.
-type helmKubeClient struct {
+// helmClient runs one of Helm's actions, and is also the Kubernetes client that Helm calls back during it.
+// That client is Helm's own, but for how it waits, retries and deletes.
+type helmClient struct {
 	*helmkube.Client
+	config   *action.Configuration
 	ctx      context.Context
 	release  *Release
 	observed Observed
-	// deleteErr says why a deletion failed.
+	// api also knows the kinds that the candidate's CRDs serve.
+	api kube.API
+
+	// kept holds a warning for each object that deleteAll has left in the cluster.
+	kept []converge.Finding
+	// deleteErr says why a deletion failed. Helm's uninstall drops that cause.
 	deleteErr error
 }
 
@@ -42,18 +49,9 @@ func objectsOf(resources helmkube.ResourceList) (objects []*unstructured.Unstruc
 	return objects
 }
 
-// api also knows the kinds that the candidate's CRDs serve.
-func (h *helmKubeClient) api() kube.API {
-	api := h.observed.API
-	if candidate := h.observed.Candidate; candidate != nil && candidate.Catalog.Kinds != nil {
-		api.Catalog = candidate.Catalog
-	}
-	return api
-}
-
 // Build parses a manifest. It passes over an earlier revision's objects whose API is gone, since Helm could
 // otherwise neither upgrade nor uninstall it. Helm validates only new manifests, where check has refused such APIs.
-func (h *helmKubeClient) Build(manifest io.Reader, validate bool) (helmkube.ResourceList, error) {
+func (h *helmClient) Build(manifest io.Reader, validate bool) (helmkube.ResourceList, error) {
 	text, err := io.ReadAll(manifest)
 	if err != nil {
 		return nil, err
@@ -72,7 +70,7 @@ func (h *helmKubeClient) Build(manifest io.Reader, validate bool) (helmkube.Reso
 }
 
 // checkGone confirms that the kinds which Helm did not find are not served. Helm says the same when a discovery fails.
-func (h *helmKubeClient) checkGone(manifest []byte, found helmkube.ResourceList) error {
+func (h *helmClient) checkGone(manifest []byte, found helmkube.ResourceList) error {
 	objects, err := kube.Objects(manifest)
 	if err != nil {
 		return err
@@ -94,16 +92,16 @@ func (h *helmKubeClient) checkGone(manifest []byte, found helmkube.ResourceList)
 }
 
 // Wait implements helmkube.Interface.
-func (h *helmKubeClient) Wait(resources helmkube.ResourceList, _ time.Duration) error {
-	return h.release.run.waiter.Await(h.ctx, h.api(), objectsOf(resources), false)
+func (h *helmClient) Wait(resources helmkube.ResourceList, _ time.Duration) error {
+	return h.release.log.waiter.Await(h.ctx, h.api, objectsOf(resources), false)
 }
 
 // WatchUntilReady is Helm's wait for a hook.
-func (h *helmKubeClient) WatchUntilReady(resources helmkube.ResourceList, _ time.Duration) error {
+func (h *helmClient) WatchUntilReady(resources helmkube.ResourceList, _ time.Duration) error {
 	running := slices.DeleteFunc(objectsOf(resources), func(o *unstructured.Unstructured) bool {
 		return !kube.Is(o, "batch", "Job") && !kube.Is(o, "", "Pod")
 	})
-	return h.release.run.waiter.Await(h.ctx, h.api(), running, true)
+	return h.release.log.waiter.Await(h.ctx, h.api, running, true)
 }
 
 // retryOnWebhookFailure tries again while a webhook does not answer, as when the same chart is just starting it.
@@ -146,7 +144,7 @@ func extendHookTTL(object runtime.Object) {
 }
 
 // Create implements helmkube.Interface.
-func (h *helmKubeClient) Create(resources helmkube.ResourceList) (*helmkube.Result, error) {
+func (h *helmClient) Create(resources helmkube.ResourceList) (*helmkube.Result, error) {
 	for _, resource := range resources {
 		extendHookTTL(resource.Object)
 	}
@@ -159,7 +157,7 @@ func (h *helmKubeClient) Create(resources helmkube.ResourceList) (*helmkube.Resu
 }
 
 // UpdateThreeWayMerge is Helm's Update for an install that finds some of its objects.
-func (h *helmKubeClient) UpdateThreeWayMerge(
+func (h *helmClient) UpdateThreeWayMerge(
 	original, target helmkube.ResourceList, force bool,
 ) (*helmkube.Result, error) {
 	return h.Update(original, target, force)
@@ -167,7 +165,7 @@ func (h *helmKubeClient) UpdateThreeWayMerge(
 
 // Update also undoes the revisions that have failed. Helm patches from the last one that was deployed,
 // and so would leave in place the very field or object that broke the next.
-func (h *helmKubeClient) Update(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
+func (h *helmClient) Update(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
 	if err := h.keepAutoscaledReplicas(original, target); err != nil {
 		return &helmkube.Result{}, err
 	}

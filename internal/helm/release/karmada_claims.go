@@ -41,8 +41,8 @@ type member struct {
 
 // checkDependentClaims refuses to delete a workload in Karmada that alone holds a claim in a member.
 // Karmada would delete that copy, and its volume, even though the claim's template stays.
-func (h *helmKubeClient) checkDependentClaims(going []*unstructured.Unstructured) error {
-	if !h.api().Catalog.IsKarmada() {
+func (h *helmClient) checkDependentClaims(going []*unstructured.Unstructured) error {
+	if !h.api.Catalog.IsKarmada() {
 		return nil
 	}
 	bindingNames := map[string][]string{}
@@ -52,7 +52,7 @@ func (h *helmKubeClient) checkDependentClaims(going []*unstructured.Unstructured
 		}
 	}
 	for namespace, names := range bindingNames {
-		bindings, err := h.api().List(h.ctx, resourceBindingKind, namespace)
+		bindings, err := h.api.List(h.ctx, resourceBindingKind, namespace)
 		if err != nil {
 			return fmt.Errorf("look for claims that depend on its workloads: %w", err)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
@@ -29,20 +30,24 @@ type Observed struct {
 
 	// secret holds the values that no message may show.
 	secret chart.Values
+	// kept is a copy of applyLog.kept.
+	kept []converge.Finding
 }
 
 // Observe implements converge.System.
 func (r *Release) Observe(ctx context.Context) (Observed, error) {
-	return r.observeIn(ctx, r.Open(ctx))
+	return r.observeIn(ctx, r.Open(ctx), ReadHistory)
 }
 
-func (r *Release) observeIn(ctx context.Context, session access.Session) (Observed, error) {
-	o := Observed{Session: session, At: time.Now()}
+type historyReader func(client *kube.Client, namespace, name string) (History, error)
+
+func (r *Release) observeIn(ctx context.Context, session access.Session, read historyReader) (Observed, error) {
+	o := Observed{Session: session, At: time.Now(), kept: slices.Clone(r.log.kept)}
 	if o.Problem != "" {
 		return o, context.Cause(ctx)
 	}
 	var err error
-	if o.History, err = ReadHistory(o.Client, r.Namespace, r.Name); err != nil {
+	if o.History, err = read(o.Client, r.Namespace, r.Name); err != nil {
 		o.Fail("its records cannot be read", err)
 		return o, context.Cause(ctx)
 	}

@@ -48,17 +48,12 @@ type input struct {
 
 // phases is the procedure of a release. An observation has either a candidate for a new revision, or live objects.
 var phases = []converge.Phase[input]{
-	// These are what an upgrade or an uninstall of this apply has left in the cluster. No step depends on them.
-	{Name: "report the objects that were kept", Plan: reportKept},
-	{Name: "check that the release may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
-	// Helm's uninstall deletes through helmKubeClient, which keeps what holds data.
-	// See DeleteWithPropagationPolicy in delete.go.
-	{Name: "uninstall the release", If: destroying, Plan: planUninstall, StopIf: destroying},
+	{Name: "check that the release may be touched", If: blocked, Plan: reportBlocker, Stop: true},
 
 	{Name: "say why a new revision is due", Plan: reportOutdated},
-	{Name: "adopt an identical revision", If: adoptable, Plan: planAdoption, StopIf: adoptable},
+	{Name: "adopt an identical revision", If: adoptable, Plan: planAdoption, Stop: true},
 	{Name: "check the new revision", If: hasCandidate, Plan: checkCandidate},
-	{Name: "call off an uninstall", If: halfUninstalled, Plan: cancelUninstall, StopIf: halfUninstalled},
+	{Name: "call off an uninstall", If: halfUninstalled, Plan: cancelUninstall, Stop: true},
 	{Name: "prepare the cluster", If: hasCandidate, Plan: prepareCluster},
 	{Name: "install or upgrade", If: hasCandidate, Plan: installOrUpgrade},
 
@@ -69,9 +64,15 @@ var phases = []converge.Phase[input]{
 	{Name: "wait until the objects are ready", Gate: converge.AfterEarlierWork, Plan: waitForObjects},
 }
 
+// destroyPhases is the procedure of a destroy. Its one step is in uninstall.go.
+var destroyPhases = []converge.Phase[input]{
+	{Name: "check that the release may be touched", If: blocked, Plan: reportBlocker, Stop: true},
+	{Name: "uninstall the release", If: installed, Plan: planUninstall},
+}
+
 func blocked(in input) bool { return in.blocker != nil }
 
-func destroying(in input) bool { return in.release.Intent == access.Delete }
+func installed(in input) bool { return in.History.Installed() }
 
 func hasCandidate(in input) bool { return in.Candidate != nil }
 
@@ -88,20 +89,22 @@ func (in input) step(kind converge.StepKind, name string, do func(context.Contex
 	return in.release.subject().Step(kind, name, func(ctx context.Context) error { return in.redact(do(ctx)) })
 }
 
-func reportKept(in input) converge.Plan { return converge.Plan{Findings: in.release.run.kept} }
-
-func reportBlocker(in input) (plan converge.Plan) {
-	plan.Report(*in.blocker)
+// runHelm plans one of Helm's actions. The warnings about what it has kept go into the log of the apply.
+func (in input) runHelm(kind converge.StepKind, name string, action func(*helmClient) error) (plan converge.Plan) {
+	r := in.release
+	plan.Then(in.step(kind, name, func(ctx context.Context) error {
+		client := r.newHelmClient(ctx, in.Observed)
+		err := action(client)
+		r.log.kept = append(r.log.kept, client.kept...)
+		return err
+	}))
 	return plan
 }
 
-func planUninstall(in input) (plan converge.Plan) {
-	if in.History.Installed() {
-		plan.Then(in.step(StepUninstall, "uninstall", func(ctx context.Context) error {
-			return in.release.uninstall(ctx, in.Observed)
-		}))
-	}
-	return plan
+func reportBlocker(in input) converge.Plan { return converge.Report(*in.blocker) }
+
+func planUninstall(in input) converge.Plan {
+	return in.runHelm(StepUninstall, "uninstall", (*helmClient).uninstall)
 }
 
 func reportOutdated(in input) (plan converge.Plan) {
@@ -132,7 +135,7 @@ func planAdoption(in input) (plan converge.Plan) {
 }
 
 func checkCandidate(in input) converge.Plan {
-	return converge.Plan{Findings: in.release.check(in.Candidate)}
+	return converge.Report(in.release.check(in.Candidate)...)
 }
 
 // cancelUninstall marks a release as deployed that is wanted after all. What the uninstall has deleted is then drift.
@@ -180,17 +183,14 @@ func (in input) applyCRDs(definitions []*unstructured.Unstructured) converge.Ste
 	})
 }
 
-func installOrUpgrade(in input) (plan converge.Plan) {
-	r, o := in.release, in.Observed
+func installOrUpgrade(in input) converge.Plan {
 	if in.History.upgradable() {
-		plan.Then(in.step(StepUpgrade, "upgrade", func(ctx context.Context) error { return r.upgrade(ctx, o) }))
-	} else {
-		plan.Then(in.step(StepInstall, "install", func(ctx context.Context) error { return r.install(ctx, o) }))
+		return in.runHelm(StepUpgrade, "upgrade", (*helmClient).upgrade)
 	}
-	return plan
+	return in.runHelm(StepInstall, "install", (*helmClient).install)
 }
 
-func reportDrift(in input) converge.Plan { return converge.Plan{Findings: in.drift.findings} }
+func reportDrift(in input) converge.Plan { return converge.Report(in.drift.findings...) }
 
 func repairPrerequisites(in input) (plan converge.Plan) {
 	steps := in.repairs(in.drift.namespaces)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	helm "helm.sh/helm/v3/pkg/release"
@@ -24,31 +25,36 @@ const abandonedAfter = 15 * time.Minute
 type Release struct {
 	access.Scope
 	Spec
-	run *run
+	log *applyLog
 }
 
-// run is what the steps of one apply have seen. No step is planned from it.
-type run struct {
+// applyLog is what the steps of one apply have seen, and the cluster does not record. No phase reads it.
+type applyLog struct {
 	waiter ready.Waiter
-	// kept holds a warning for each object that Helm would have deleted. Afterwards no record names those.
+	// kept holds a warning for each object that has left the release, and was not deleted.
+	// No observation could find those, since the release's records have ceased to name them.
 	kept []converge.Finding
 }
 
 // New touches nothing.
 func New(scope access.Scope, spec Spec) *Release {
-	return &Release{Scope: scope, Spec: spec, run: &run{waiter: ready.Waiter{Limit: spec.WaitLimit}}}
+	return &Release{Scope: scope, Spec: spec, log: &applyLog{waiter: ready.Waiter{Limit: spec.WaitLimit}}}
 }
 
 func (r *Release) subject() access.Subject { return r.About(r.Title()) }
 
 // Compare implements converge.System.
 func (r *Release) Compare(o Observed) converge.Plan {
-	plan := converge.PlanPhases(phases, input{Observed: o, release: r, blocker: r.blocker(o), drift: r.objectDrift(o)})
+	procedure := phases
+	if r.Intent == access.Delete {
+		procedure = destroyPhases
+	}
+	in := input{Observed: o, release: r, blocker: r.blocker(o), drift: r.objectDrift(o)}
+	plan := converge.PlanPhases(procedure, in)
+	// An apply shows only the warnings of its last plan, so each plan repeats these.
+	plan.Findings = slices.Concat(o.kept, plan.Findings)
 	for i, finding := range plan.Findings {
-		// An approval goes by its text, which holds no value.
-		if finding.Kind != FindingOldChart {
-			plan.Findings[i].Text = chart.Redact(finding.Text, o.secret)
-		}
+		plan.Findings[i].Text = chart.Redact(finding.Text, o.secret)
 	}
 	return plan
 }
@@ -124,7 +130,7 @@ func (r *Release) awaitReady(ctx context.Context, o Observed) error {
 			objects = append(objects, object.Wanted)
 		}
 	}
-	return r.run.waiter.Await(ctx, o.API, objects, false)
+	return r.log.waiter.Await(ctx, o.API, objects, false)
 }
 
 // Deployed reports whether the release was seen as this state's own, deployed, and still wanted.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
@@ -59,13 +58,9 @@ func (h *Hub) chart(ctx context.Context, st stage) (*chart.Chart, error) {
 
 // baseRelease is the spec of karmada-base. The CRDs are a file of its chart, which a release's settings do not cover,
 // so a value changes with them. A refresh and a repair keep that value as it is deployed, and download nothing.
-func (h *Hub) baseRelease(ctx context.Context, inner access.Session, keys secrets) (release.Spec, error) {
+func (h *Hub) baseRelease(ctx context.Context, history release.History, keys secrets) (release.Spec, error) {
 	spec := h.release(base, keys)
 	spec.Namespace = karmada.SystemNamespace
-	history, err := release.ReadHistory(inner.Client, spec.Namespace, spec.Name)
-	if err != nil {
-		return spec, fmt.Errorf("read the records of %s: %w", spec.Title(), err)
-	}
 	if revision, set := history.Values()[crdsRevisionValue]; set {
 		spec.Values[crdsRevisionValue] = revision
 	}

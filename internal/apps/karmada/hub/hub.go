@@ -145,12 +145,17 @@ func (h *Hub) observeInner(ctx context.Context, o *Observed) error {
 	if o.inner.Problem != "" {
 		return nil
 	}
-	spec, err := h.baseRelease(ctx, o.inner, o.secrets)
+	history, err := release.ReadHistory(o.inner.Client, karmada.SystemNamespace, base.name)
+	if err != nil {
+		o.baseErr = fmt.Errorf("read the records of %s/%s: %w", karmada.SystemNamespace, base.name, err)
+		return context.Cause(ctx)
+	}
+	spec, err := h.baseRelease(ctx, history, o.secrets)
 	if err != nil {
 		o.baseErr = err
 		return context.Cause(ctx)
 	}
-	o.releases[base.name], err = h.releases.Observe(ctx, scope, o.inner, spec)
+	o.releases[base.name], err = h.releases.ObserveWithHistory(ctx, scope, o.inner, spec, history)
 	return err
 }
 

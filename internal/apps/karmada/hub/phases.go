@@ -29,7 +29,7 @@ type input struct {
 
 // phases is the procedure of slipway_karmada.
 var phases = []converge.Phase[input]{
-	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
+	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, Stop: true},
 	{Name: "check the CRDs, the version and the storage", Plan: checkPreflight},
 	{Name: "make the CAs", Plan: planAuthorities, StopIf: authoritiesLost},
 	{Name: "issue the certificates", If: authoritiesSettled, Gate: converge.AfterEarlierWork, Plan: planCertificates},
@@ -44,7 +44,7 @@ var phases = []converge.Phase[input]{
 
 // destroyPhases keeps the CAs and karmada-base, which belong with the data.
 var destroyPhases = []converge.Phase[input]{
-	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, StopIf: blocked},
+	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, Stop: true},
 	{Name: "check that it has no members", Plan: checkNoMembers},
 	{Name: "uninstall the controllers", Plan: controllers.plan},
 	{Name: "uninstall the aggregated API server", Gate: converge.AfterEarlierWork, Plan: aggregated.plan},
@@ -109,7 +109,9 @@ func planBase(in input) converge.Plan {
 		return h.planWait("its API does not answer: "+in.inner.Problem, "wait for its API", h.checkInnerAPI)
 	case in.baseErr != nil:
 		text := karmada.StableCause(in.baseErr)
-		return converge.Report(h.subject.Blocking(access.FindingUnreachable, text, "check Karmada's API, and crds_source"))
+		return converge.Report(
+			h.subject.Blocking(access.FindingUnreachable, text, "check Karmada's API, and crds_source"),
+		)
 	case component.Problem == "" && !component.History.Installed() && h.scope.Intent != access.Create:
 		const next = "restore its volumes; or, to start empty, apply with -replace"
 		return converge.Report(h.subject.Blocking(FindingDataLost, "its etcd has lost its data", next))
