@@ -90,3 +90,9 @@ func PlanRemovals(removals ...Removal) (whole converge.Plan) {
 	}
 	return whole
 }
+
+// HasFinalizer reports whether any object that is left has the finalizer.
+func (r Removal) HasFinalizer(name string) bool {
+	has := func(deletion ownership.Deletion) bool { return slices.Contains(deletion.Live.GetFinalizers(), name) }
+	return slices.ContainsFunc(r.left, has)
+}

@@ -180,6 +180,10 @@ func planUnjoin(in input) (plan converge.Plan) {
 		})
 		step.Next = app.AbandonAdvice(m.spec.Name)
 		plan.Then(step)
+	} else if in.leftovers.registration.HasFinalizer(unjoinFinalizer) {
+		plan.Then(m.subject.Step(apply.StepWrite, "release its agent's role", func(ctx context.Context) error {
+			return m.releaseAgentRole(ctx, in.hub.API)
+		}))
 	}
 	plan.Stages = append(plan.Stages, removal.Stages...)
 	return plan

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
@@ -129,5 +130,34 @@ func TestDeleteWorkloadsDeletesOnlyKarmadasObjectsWithoutData(t *testing.T) {
 	assert.NilError(t, planWorkloads(input{system, seen}).Stages[0][0].Do(t.Context()))
 	for manifest, stays := range kept {
 		assert.Equal(t, member.Get(manifest) != nil, stays, manifest)
+	}
+}
+
+func TestAnUnjoinLeavesNoFinalizerOnTheAgentsRole(t *testing.T) {
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: %s, " +
+		"metadata: {namespace: karmada-es-edge, name: 'slipway:agent:edge', finalizers: [slipway/unjoin]}}"
+	held := []string{fmt.Sprintf(role, "Role"), fmt.Sprintf(role, "RoleBinding")}
+	for name, clusters := range map[string][]string{
+		"before the Cluster's deletion": {edgeCluster},
+		"during it":                     {strings.Replace(edgeCluster, "edge", "edge, deletionTimestamp: '2026-01-01T00:00:00Z'", 1)},
+		"after it":                      nil,
+	} {
+		t.Run("an unjoin interrupted "+name, func(t *testing.T) {
+			_, scope := apptest.Start(t, "member")
+			server, hub := apptest.Start(t, "hub", slices.Concat(held, clusters)...)
+			server.Serve(edgeCluster)
+			spec := Spec{Name: "edge", Mode: Pull, WaitLimit: time.Second}
+			_, plan, err := converge.ObserveAndCompare(t.Context(), New(scope, hub, spec))
+			assert.NilError(t, err)
+			// No controller of the stand-in lets a Cluster go whose deletion has begun.
+			if err := plan.Stages[0][0].Do(t.Context()); name == "during it" {
+				assert.ErrorContains(t, err, "has not let the Cluster go")
+			} else {
+				assert.NilError(t, err)
+			}
+			for _, object := range held {
+				assert.Check(t, is.Len(server.Get(object).GetFinalizers(), 0))
+			}
+		})
 	}
 }

@@ -26,8 +26,8 @@ type input struct {
 
 // phases is the procedure of slipway_karmada_member.
 var phases = []converge.Phase[input]{
-	{Name: "check that it may be joined", If: blocked, Plan: reportBlockers, StopIf: blocked},
-	{Name: "let a deletion of its Cluster end", If: input.terminating, Plan: finishDeletion, StopIf: input.terminating},
+	{Name: "check that it may be joined", If: blocked, Plan: reportBlockers, Stop: true},
+	{Name: "let a deletion of its Cluster end", If: input.terminating, Plan: finishDeletion, Stop: true},
 	{Name: "make Karmada's accounts in the member", Plan: planAccounts},
 	{Name: "register the member in Karmada", Gate: converge.AfterEarlierWork, Plan: planRegistration},
 	{Name: "give karmada-agent its kubeconfig", Gate: converge.AfterEarlierWork, Plan: planCredentials},
@@ -39,7 +39,7 @@ var phases = []converge.Phase[input]{
 // destroyPhases first takes away Karmada's rights in the member, so that nothing there is deleted with the Cluster.
 // Prove then revokes its tunnel: see mustRevokeTunnel.
 var destroyPhases = []converge.Phase[input]{
-	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, StopIf: adopted},
+	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, Stop: true},
 	{Name: "reach both sides, or abandon one", Plan: reportUncleaned},
 	{Name: "uninstall the agents", Gate: converge.AfterEarlierWork, Plan: planAgents},
 	{Name: "delete the credentials and accounts in the member", Gate: converge.AfterEarlierWork, Plan: cleanMember},

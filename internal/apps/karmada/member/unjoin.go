@@ -36,10 +36,7 @@ func (m *Member) executionSpace() string { return "karmada-es-" + m.spec.Name }
 func (m *Member) unjoin(ctx context.Context, o Observed) error {
 	api := o.hub.API
 	if o.own.DeletionTimestamp == nil {
-		_, err := m.detachWorks(ctx, api)
-		// The agent's role is in the namespace that goes first, and it needs that role to let the works go.
-		holdErr := m.patchAgentRole(ctx, api, `{"metadata":{"finalizers":["slipway/unjoin"]}}`)
-		if err := errors.Join(err, holdErr); err != nil {
+		if _, err := m.detachWorks(ctx, api); err != nil {
 			return err
 		}
 		observed := m.object()
@@ -53,7 +50,7 @@ func (m *Member) unjoin(ctx context.Context, o Observed) error {
 			waiting := fmt.Errorf("%d works in %s have not been removed from the member", left, m.executionSpace())
 			return errors.Join(err, waiting)
 		}
-		if err := m.patchAgentRole(ctx, api, kube.NoFinalizers); err != nil {
+		if err := m.releaseAgentRole(ctx, api); err != nil {
 			return err
 		}
 		if live, err := api.Get(ctx, m.object()); err != nil || live != nil {
@@ -75,10 +72,14 @@ func (m *Member) detachWorks(ctx context.Context, api kube.API) (int, error) {
 	return len(works), err
 }
 
-func (m *Member) patchAgentRole(ctx context.Context, api kube.API, patch string) (err error) {
+// unjoinFinalizer is on the agent's Role and RoleBinding if an earlier provider's unjoin was interrupted.
+// It would keep the execution space, and with that the Cluster, from going.
+const unjoinFinalizer = "slipway/unjoin"
+
+func (m *Member) releaseAgentRole(ctx context.Context, api kube.API) (err error) {
 	for _, kind := range []string{"Role", "RoleBinding"} {
 		role := kube.Named(rbacv1.SchemeGroupVersion.WithKind(kind), m.executionSpace(), "slipway:agent:"+m.spec.Name)
-		err = errors.Join(err, apply.Merge(ctx, api, role, patch))
+		err = errors.Join(err, apply.Merge(ctx, api, role, kube.NoFinalizers))
 	}
 	return err
 }
