@@ -37,9 +37,9 @@ type input struct {
 
 // phases is the procedure of slipway_crds. A destroy is a set that wants no CRD.
 var phases = []converge.Phase[input]{
-	{Name: "reach the cluster", If: unreachable, Plan: reportUnreachable, StopIf: unreachable},
+	{Name: "reach the cluster", If: unreachable, Plan: reportUnreachable, Stop: true},
 	{Name: "write the wanted CRDs", Plan: writeWanted},
-	{Name: "find the stored CRDs", If: sourceChanged, Plan: reportMissing, StopIf: sourceChanged},
+	{Name: "find the stored CRDs", If: sourceChanged, Plan: reportMissing, Stop: true},
 	{Name: "delete the CRDs that have left the set", Gate: converge.AfterEarlierWork, Plan: deleteOthers},
 }
 

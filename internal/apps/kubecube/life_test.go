@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 	"time"
 
 	"gotest.tools/v3/assert"
@@ -70,4 +71,16 @@ func TestASilentWardenIsDriftWithOneStep(t *testing.T) {
 	plan := planHeartbeat(input{system, Observed{noHeartbeat: errors.New("silent")}})
 	assert.DeepEqual(t, kubetest.FindingKinds(plan), []converge.FindingKind{FindingNoHeartbeat})
 	assert.DeepEqual(t, plan.StepNames(), []string{"edge: wait for a heartbeat"})
+}
+
+func TestAHeartbeatOfAnotherClockCountsOnlyWhileItMoves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var watch heartbeatWatch
+		behind := time.Now().Add(-time.Hour)
+		assert.Check(t, !watch.alive(behind))
+		assert.Check(t, watch.alive(behind.Add(time.Second)))
+		time.Sleep(freshFor)
+		assert.Check(t, !watch.alive(behind.Add(time.Second)))
+		assert.Check(t, watch.alive(time.Now()))
+	})
 }

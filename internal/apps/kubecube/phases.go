@@ -26,9 +26,9 @@ type input struct {
 
 // phases is the procedure of a pivot and of a member.
 var phases = []converge.Phase[input]{
-	{Name: "reach both clusters", If: unreachable, Plan: reportUnreachable, StopIf: unreachable},
+	{Name: "reach both clusters", If: unreachable, Plan: reportUnreachable, Stop: true},
 	{Name: "check the version of Kubernetes", Plan: checkVersion},
-	{Name: "check that it may be registered", If: blocked, Plan: reportBlockers, StopIf: blocked},
+	{Name: "check that it may be registered", If: blocked, Plan: reportBlockers, Stop: true},
 	{Name: "make the pivot's account in this cluster", Plan: planOwnAccount},
 	{Name: "make warden's account in the pivot", Gate: converge.AfterEarlierWork, Plan: planWardenAccount},
 	// KubeCube does not start while one of its Clusters has credentials that fail.
@@ -45,7 +45,7 @@ var phases = []converge.Phase[input]{
 // destroyPhases deletes the Cluster while warden still runs, and the webhooks while their servers do.
 var destroyPhases = []converge.Phase[input]{
 	{Name: "reach both clusters, or abandon one", Plan: reportUncleaned},
-	{Name: "leave an adopted release alone", If: adopted, Plan: planRelease, StopIf: adopted},
+	{Name: "leave an adopted release alone", If: adopted, Plan: planRelease, Stop: true},
 	{Name: "delete its Cluster", Plan: planDeregistration},
 	{Name: "remove the webhooks", Gate: converge.AfterEarlierWork, Plan: removeWebhooks},
 	{Name: "uninstall the release", Gate: converge.AfterEarlierWork, Plan: planRelease},

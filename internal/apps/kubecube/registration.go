@@ -104,10 +104,25 @@ func planCredentials(in input) (plan converge.Plan) {
 // isFresh reports whether a heartbeat is recent by this machine's clock.
 func isFresh(heartbeat time.Time) bool { return time.Since(heartbeat).Abs() < freshFor }
 
-// heartbeatCheck returns a check for polling. It wants a heartbeat that is fresh by this machine's clock,
-// or else one that has moved since the first poll, since the clocks may differ.
+// heartbeatWatch judges a heartbeat over several polls.
+type heartbeatWatch struct {
+	previous *time.Time
+	movedAt  time.Time
+}
+
+// alive wants a heartbeat that is fresh by this machine's clock.
+// Since the clocks may differ, one that it has lately seen move will do too.
+func (w *heartbeatWatch) alive(heartbeat time.Time) bool {
+	if w.previous != nil && heartbeat.After(*w.previous) {
+		w.movedAt = time.Now()
+	}
+	w.previous = &heartbeat
+	return isFresh(heartbeat) || isFresh(w.movedAt)
+}
+
+// heartbeatCheck returns a check for polling.
 func (k *KubeCube) heartbeatCheck(o Observed) func(context.Context) error {
-	var first *time.Time
+	var watch heartbeatWatch
 	return func(ctx context.Context) error {
 		c, err := k.readRegistration(ctx, o)
 		switch {
@@ -117,12 +132,10 @@ func (k *KubeCube) heartbeatCheck(o Observed) func(context.Context) error {
 			return errors.New("warden has not registered it with the pivot")
 		case c.Status.State != "normal":
 			return fmt.Errorf("its state on the pivot is %q", c.Status.State)
-		case isFresh(c.Status.Heartbeat.Time), first != nil && c.Status.Heartbeat.After(*first):
-			return nil
-		case first == nil:
-			first = &c.Status.Heartbeat.Time
+		case !watch.alive(c.Status.Heartbeat.Time):
+			return errors.New("its state is normal, but warden's heartbeat has stopped")
 		}
-		return errors.New("its state is normal, but warden's heartbeat has stopped")
+		return nil
 	}
 }
 

@@ -17,7 +17,7 @@ type input struct {
 var phases = []converge.Phase[input]{
 	{Name: "check the storage", If: hasCandidate, Plan: checkStorage},
 	{Name: "install, repair or uninstall the release", Plan: planRelease},
-	{Name: "say what a destroy has kept", If: destroying, Plan: warnOfKeptData, StopIf: destroying},
+	{Name: "say what a destroy has kept", If: destroying, Plan: warnOfKeptData, Stop: true},
 	{Name: "check the version of Kubernetes", Plan: checkVersion},
 	{Name: "reach the dashboard", Plan: planEndpoint},
 }

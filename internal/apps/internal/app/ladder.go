@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,8 +15,9 @@ import (
 // StepRemedy climbs a Ladder.
 const StepRemedy converge.StepKind = "try-remedies"
 
-// shortWait is how long a repair waits before its first remedy. Its earlier steps may just have removed the cause.
-const shortWait = 20 * time.Second
+// steadyFor is how long something that was seen broken must work without a break, to count as repaired.
+// That is longer than one heartbeat of KubeCube's counts as fresh.
+const steadyFor = 15 * time.Second
 
 // Remedy is one thing to try. Its name is shown in the progress log.
 type Remedy struct {
@@ -37,28 +39,57 @@ type Ladder struct {
 	Limit time.Duration
 }
 
-// Step is the one step that climbs the ladder, for a cause that has been observed.
-// After a create or an edit it waits in full before the first remedy, and in a repair only briefly.
+// Step is the one step that climbs the ladder, for a fault that has been observed.
+//
+// It waits in full before the first remedy, in a repair too: the apply's earlier steps may just have removed the cause.
+// One good answer does not end it, since the next observation may find the same fault, and no step runs twice.
 func (l Ladder) Step(subject access.Subject, intent access.Intent, name string, cause error) converge.Step {
+	hold := min(steadyFor, l.Limit)
+	steady := l
+	steady.Limit += hold
+	steady.Check = func(ctx context.Context) error { return checkThroughout(ctx, hold, l.Check) }
 	if intent.IsChange() || len(l.Remedies(cause)) == 0 {
-		return subject.Step(StepRemedy, name, l.Climb)
+		return subject.Step(StepRemedy, name, steady.Climb)
 	}
 	return subject.Step(StepRemedy, name, func(ctx context.Context) error {
-		return l.climbFrom(ctx, converge.Await(ctx, min(shortWait, l.Limit), l.Check))
+		bounded, cancel := context.WithTimeout(ctx, l.Limit)
+		defer cancel()
+		_ = l.awaitPods(bounded) // In a repair, a pod that does not start may be just what a remedy mends.
+		return steady.tryRemedies(ctx)
 	})
 }
 
-// Climb waits for Check to pass. If it does not, it tries each remedy once, and waits again after each.
+// checkThroughout repeats the check for the period, and returns its first failure.
+func checkThroughout(ctx context.Context, period time.Duration, check func(context.Context) error) error {
+	const checks = 30
+	end := time.Now().Add(period)
+	for {
+		if err := check(ctx); err != nil || !time.Now().Before(end) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return errors.New("it has only just begun to work")
+		}
+		time.Sleep(period / checks)
+	}
+}
+
+// Climb waits for the pods, and then tries remedies until Check passes.
 func (l Ladder) Climb(ctx context.Context) error {
 	if err := l.awaitPods(ctx); err != nil {
 		return err
 	}
-	return l.climbFrom(ctx, converge.Await(ctx, l.Limit, l.Check))
+	return l.tryRemedies(ctx)
 }
 
-func (l Ladder) climbFrom(ctx context.Context, cause error) error {
+// tryRemedies waits for Check to pass. If it does not, it tries each remedy once, and waits again after each.
+func (l Ladder) tryRemedies(ctx context.Context) error {
 	tried := map[string]bool{}
-	for cause != nil && ctx.Err() == nil {
+	for {
+		cause := converge.Await(ctx, l.Limit, l.Check)
+		if cause == nil || ctx.Err() != nil {
+			return cause
+		}
 		remedies := l.Remedies(cause)
 		i := slices.IndexFunc(remedies, func(remedy Remedy) bool { return !tried[remedy.Name] })
 		if i < 0 {
@@ -71,9 +102,7 @@ func (l Ladder) climbFrom(ctx context.Context, cause error) error {
 		if err := l.awaitPods(ctx); err != nil {
 			return err
 		}
-		cause = converge.Await(ctx, l.Limit, l.Check)
 	}
-	return cause
 }
 
 func (l Ladder) awaitPods(ctx context.Context) error {

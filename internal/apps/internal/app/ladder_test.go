@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"gotest.tools/v3/assert"
@@ -13,7 +14,9 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
-func TestALadderStopsAtTheRemedyThatHelps(t *testing.T) {
+func TestALadderStopsAtTheRemedyThatHelps(t *testing.T) { synctest.Test(t, stopsAtTheRemedyThatHelps) }
+
+func stopsAtTheRemedyThatHelps(t *testing.T) {
 	for cure, want := range map[string][]string{"": nil, "a": {"a"}, "b": {"a", "b"}, "none": {"a", "b", "c"}} {
 		var tried []string
 		ladder := Ladder{
@@ -33,7 +36,7 @@ func TestALadderStopsAtTheRemedyThatHelps(t *testing.T) {
 				return remedies
 			},
 			Explain: func(context.Context) string { return ", and why" },
-			Limit:   time.Millisecond,
+			Limit:   time.Minute,
 		}
 		for _, intent := range []access.Intent{access.Create, access.Repair} {
 			tried = nil
@@ -54,4 +57,82 @@ func TestOnlyDriftOrAStepUnsettles(t *testing.T) {
 	assert.Check(t, Settled(converge.Report(subject.Warning("", "is old", ""))))
 	assert.Check(t, !Settled(converge.Report(), converge.Report(subject.Drift("", "is missing"))))
 	assert.Check(t, !Settled(converge.Plan{Stages: [][]converge.Step{{{}}}}))
+}
+
+var errBroken = errors.New("broken")
+
+// path is a system whose one fault a ladder repairs.
+type path struct {
+	works func() bool
+	tried []string
+	// awaitPods is the ladder's.
+	awaitPods func(context.Context) error
+}
+
+func (p *path) check(context.Context) error {
+	if p.works() {
+		return nil
+	}
+	return errBroken
+}
+
+// Observe is unlucky: it finds the fault until a remedy has been tried.
+func (p *path) Observe(ctx context.Context) (broken bool, err error) {
+	return p.tried == nil || p.check(ctx) != nil, nil
+}
+
+func (p *path) Compare(broken bool) (plan converge.Plan) {
+	if broken {
+		plan.Then(p.step())
+	}
+	return plan
+}
+
+func (*path) Prove(context.Context, bool, []string) error { return nil }
+
+func (p *path) step() converge.Step {
+	remedy := func(name string) Remedy {
+		return Remedy{name, func(context.Context) error {
+			p.tried = append(p.tried, name)
+			return nil
+		}}
+	}
+	return Ladder{
+		Check:     p.check,
+		Remedies:  func(error) []Remedy { return []Remedy{remedy("a"), remedy("b")} },
+		AwaitPods: p.awaitPods,
+		Explain:   func(context.Context) string { return "" },
+		Limit:     75 * time.Second,
+	}.Step(access.Subject{}, access.Repair, "wait", errBroken)
+}
+
+func TestAPathThatFlapsGetsEveryRemedy(t *testing.T) {
+	for _, up := range []time.Duration{time.Second, 10 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			flapping := &path{works: func() bool { return time.Since(start)%(up+time.Second) < up }}
+			_, _, err := converge.Run(t.Context(), flapping, converge.Options{})
+			assert.ErrorIs(t, err, errBroken)
+			assert.DeepEqual(t, flapping.tried, []string{"a", "b"})
+		})
+	}
+}
+
+func TestARepairWaitsInFullBeforeItsFirstRemedy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		slow := &path{works: func() bool { return time.Since(start) > 70*time.Second }}
+		assert.NilError(t, slow.step().Do(t.Context()))
+		assert.Assert(t, slow.tried == nil)
+	})
+}
+
+func TestAPodThatDoesNotStartKeepsNoRepairFromItsRemedy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stuck := &path{}
+		stuck.works = func() bool { return stuck.tried != nil }
+		stuck.awaitPods = func(ctx context.Context) error { return converge.Await(ctx, time.Hour, stuck.check) }
+		assert.NilError(t, stuck.step().Do(t.Context()))
+		assert.DeepEqual(t, stuck.tried, []string{"a"})
+	})
 }
