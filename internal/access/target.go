@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
-	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 // Target is a cluster of Slipway's, or else any other, by its kubeconfig.
@@ -60,7 +60,7 @@ func (t Target) Connect(ctx context.Context, connector *host.Connector) (*kube.C
 }
 
 func (t Target) loadKubeconfig() (*kube.Client, error) {
-	path, err := remote.ExpandHome(t.KubeconfigPath)
+	path, err := textfile.ExpandHome(t.KubeconfigPath)
 	if err != nil {
 		return nil, err
 	}

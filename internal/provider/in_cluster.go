@@ -15,7 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
-	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 // scopeOf is the cluster that a resource lives in.
@@ -88,7 +88,7 @@ func waitAttribute() schema.StringAttribute {
 
 func chartSource(name, repository, version string) chart.Source {
 	// Without a home folder, the path is reported as it is, as not found.
-	if expanded, err := remote.ExpandHome(name); err == nil {
+	if expanded, err := textfile.ExpandHome(name); err == nil {
 		name = expanded
 	}
 	return chart.Source{Name: name, Repository: repository, Version: version}

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
-	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 type etcdModel struct {
@@ -175,7 +175,7 @@ func (m etcdModel) Job(_ context.Context, request adapter.JobRequest[etcdModel])
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
 		spec.Restore.Confirmed = os.Getenv(etcd.ConfirmRestoreVariable) == m.Restore.ID
 		if m.Restore.Host == "" {
-			expanded, err := remote.ExpandHome(m.Restore.Snapshot)
+			expanded, err := textfile.ExpandHome(m.Restore.Snapshot)
 			if err != nil {
 				return adapter.Job{}, err
 			}

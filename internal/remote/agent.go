@@ -14,11 +14,13 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
 )
 
 // agentSigners returns the keys in ssh-agent, usable until ctx ends. A missing agent has none.
 func agentSigners(ctx context.Context, socket string) []ssh.Signer {
-	if socket == noAgent {
+	if socket == sshconfig.NoAgent {
 		return nil
 	}
 	conn, err := dialAgent(ctx, cmp.Or(socket, os.Getenv("SSH_AUTH_SOCK")))

@@ -9,19 +9,16 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
-var (
-	defaultKeyFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
-	loginMethods    = []string{"publickey", "password", "keyboard-interactive"}
-)
+var defaultKeyFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
 
 // authenticator picks the methods of one login.
 type authenticator struct {
-	hop    hop
-	key    userKey
-	parsed *parsed
+	dialer
 
 	tried        []string
 	keysOffered  int
@@ -33,7 +30,7 @@ type authenticator struct {
 // next picks a method that the server allows. It sends the password once, by whichever
 // of its two methods comes first, since each wrong try counts towards locking the account.
 func (a *authenticator) next(ctx context.Context, allowed []string) (ssh.AuthMethod, error) {
-	order := loginMethods
+	order := sshconfig.LoginMethods
 	if a.key == (userKey{}) {
 		// A full agent could use up MaxAuthTries before the one credential that was asked for.
 		order = []string{"password", "keyboard-interactive", "publickey"}
@@ -42,7 +39,7 @@ func (a *authenticator) next(ctx context.Context, allowed []string) (ssh.AuthMet
 		if !slices.Contains(allowed, name) || slices.Contains(a.tried, name) {
 			continue
 		}
-		if line, forbidden := a.hop.policy.forbidden[name]; forbidden {
+		if line, forbidden := a.hop.Policy.Forbidden[name]; forbidden {
 			if name == "publickey" || a.hop.login.Password != "" {
 				a.heldBack = fmt.Sprintf("%s forbids the method %s. ", line, name)
 			}
@@ -113,13 +110,13 @@ func (a *authenticator) signers(ctx context.Context) []ssh.Signer {
 		keys = append(keys, a.ambientSigners(ctx)...)
 	}
 	certificates := certified(a.key.cert, keys...)
-	for _, path := range a.hop.certificateFiles {
+	for _, path := range a.hop.CertificateFiles {
 		cert, _ := readCertificate(path) // As with ssh, one that cannot be used is passed over.
 		certificates = append(certificates, certified(cert, keys...)...)
 	}
 	var unique []ssh.Signer
 	for _, key := range append(certificates, keys...) {
-		key = a.hop.policy.restrict(key)
+		key = a.hop.Policy.Restrict(key)
 		if key != nil && signerFor(key.PublicKey(), unique) == nil {
 			unique = append(unique, key)
 		}
@@ -127,23 +124,24 @@ func (a *authenticator) signers(ctx context.Context) []ssh.Signer {
 	return unique
 }
 
+// ambientSigners returns the keys that ssh would try unasked: those in the agent and in the identity files.
 func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
-	inAgent := agentSigners(ctx, a.hop.policy.agent)
+	inAgent := agentSigners(ctx, a.hop.Policy.Agent)
 	fromFiles := func(paths []string) (keys []ssh.Signer) {
 		for _, path := range paths {
-			keys = append(keys, a.fileSigners(expandHome(path), inAgent)...)
+			keys = append(keys, a.fileSigners(textfile.Path(path), inAgent)...)
 		}
 		return keys
 	}
 	switch {
-	case len(a.hop.identityFiles) == 0 && a.hop.identitiesOnly:
+	case len(a.hop.IdentityFiles) == 0 && a.hop.IdentitiesOnly:
 		return fromFiles(defaultKeyFiles)
-	case len(a.hop.identityFiles) == 0:
+	case len(a.hop.IdentityFiles) == 0:
 		return slices.Concat(inAgent, fromFiles(defaultKeyFiles))
-	case a.hop.identitiesOnly:
-		return fromFiles(a.hop.identityFiles)
+	case a.hop.IdentitiesOnly:
+		return fromFiles(a.hop.IdentityFiles)
 	default:
-		return slices.Concat(fromFiles(a.hop.identityFiles), inAgent)
+		return slices.Concat(fromFiles(a.hop.IdentityFiles), inAgent)
 	}
 }
 
@@ -152,7 +150,7 @@ func (a *authenticator) ambientSigners(ctx context.Context) []ssh.Signer {
 func (a *authenticator) fileSigners(path string, inAgent []ssh.Signer) []ssh.Signer {
 	var signer ssh.Signer
 	if text, err := textfile.Read(path); err == nil {
-		signer, _ = a.parsed.privateKey(text, a.hop.login.Passphrase)
+		signer, _ = a.keys.parse(text, a.hop.login.Passphrase)
 	}
 	if signer == nil {
 		if public, err := readPublicKey(strings.TrimSuffix(path, ".pub") + ".pub"); err == nil {
@@ -180,7 +178,7 @@ func certified(cert *ssh.Certificate, keys ...ssh.Signer) []ssh.Signer {
 
 func signerFor(public ssh.PublicKey, signers []ssh.Signer) ssh.Signer {
 	for _, signer := range signers {
-		if sameKey(signer.PublicKey(), public) {
+		if sshkey.Equal(signer.PublicKey(), public) {
 			return signer
 		}
 	}

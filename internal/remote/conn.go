@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 )
 
 // A host is given up after five silent intervals of three seconds.
@@ -43,13 +45,13 @@ func newConn(h hop, socket net.Conn) *Conn {
 }
 
 // HostKey returns the host's key in authorized_keys form.
-func (c *Conn) HostKey() string { return authorizedKey(*c.hostKey.Load()) }
+func (c *Conn) HostKey() string { return sshkey.Format(*c.hostKey.Load()) }
 
 // BastionKeys returns the keys of the bastions on the way, by host:port.
 func (c *Conn) BastionKeys() map[string]string {
 	keys := map[string]string{}
 	for bastion := c.via; bastion != nil; bastion = bastion.via {
-		keys[bastion.hop.address] = bastion.HostKey()
+		keys[bastion.hop.Address] = bastion.HostKey()
 	}
 	return keys
 }

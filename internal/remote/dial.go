@@ -11,16 +11,21 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 )
 
 // errDropped marks a connection closed before the key exchange, which is how sshd enforces MaxStartups.
 var errDropped = errors.New("the server hung up before the handshake")
 
+const checkLogin = "Check user, and private_key_path or password, in the provider's ssh block, " +
+	"or add the key to ssh-agent."
+
 // dialer opens the connection to one hop.
 type dialer struct {
 	hop     hop
 	key     userKey
-	parsed  *parsed
+	keys    *keyCache
 	via     *Conn // nil for the first hop
 	timeout time.Duration
 }
@@ -33,21 +38,18 @@ func (d dialer) dial(ctx context.Context) (*Conn, error) {
 	var firstMismatch error
 	for pause := 50 * time.Millisecond; ; {
 		conn, err := d.attempt(ctx, algorithms)
-		var mismatch *keyError
-		var exhausted *ssh.AlgorithmNegotiationError
+		var mismatch *sshkey.UntrustedError
 		switch {
 		case errors.Is(err, errDropped) && sleep(ctx, pause/2+rand.N(pause)):
 			pause = min(2*pause, time.Second)
 		case errors.As(err, &mismatch) && d.hop.want.pinned && d.hop.want.keyType == "":
 			// A fingerprint does not say which of the host's keys it is of, so ask for each in turn.
-			if firstMismatch == nil {
-				firstMismatch = err
-			}
-			algorithms = without(algorithms, algorithmsFor(mismatch.got.Type()))
+			firstMismatch = cmp.Or(firstMismatch, err)
+			algorithms = without(algorithms, sshkey.AlgorithmsFor(mismatch.Got.Type()))
 			if len(algorithms) == 0 {
 				return nil, firstMismatch
 			}
-		case firstMismatch != nil && errors.As(err, &exhausted):
+		case firstMismatch != nil && errors.As(err, new(*ssh.AlgorithmNegotiationError)):
 			return nil, firstMismatch
 		default:
 			return conn, err
@@ -61,10 +63,10 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 		return nil, d.unreachable(ctx, err)
 	}
 	conn := newConn(d.hop, socket)
-	auth := &authenticator{hop: d.hop, key: d.key, parsed: d.parsed}
+	auth := &authenticator{dialer: d}
 	config := &ssh.ClientConfig{
-		Config:            d.hop.policy.transport,
-		User:              d.hop.login.User,
+		Config:            d.hop.Policy.Transport,
+		User:              d.hop.User,
 		HostKeyAlgorithms: algorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			return d.acceptKey(conn, key)
@@ -75,7 +77,7 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 	}
 
 	stop := context.AfterFunc(ctx, func() { conn.fail(context.Cause(ctx)) })
-	client, channels, requests, err := ssh.NewClientConn(conn.socket, d.hop.address, config)
+	client, channels, requests, err := ssh.NewClientConn(conn.socket, d.hop.Address, config)
 	stop()
 	if err == nil {
 		conn.client = ssh.NewClient(client, channels, requests)
@@ -83,15 +85,13 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 	}
 	conn.fail(err)
 
-	var refusal *ConnectError
-	var broken *net.OpError
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.As(err, &broken)
-	if errors.As(err, &refusal) {
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.As(err, new(*net.OpError))
+	if refusal, ok := errors.AsType[*ConnectError](err); ok {
 		return nil, refusal
 	}
 	if proxy, ok := socket.(*proxyProcess); ok && conn.hostKey.Load() == nil {
 		if said := proxy.failure(); said != nil {
-			next := fmt.Sprintf("Check the ProxyCommand of %s, which ended with: %v", d.hop.proxyOrigin, said)
+			next := fmt.Sprintf("Check the ProxyCommand of %s, which ended with: %v", d.hop.ProxyOrigin, said)
 			return nil, d.hop.failure(Unreachable, cmp.Or(context.Cause(ctx), err), next)
 		}
 	}
@@ -103,30 +103,26 @@ func (d dialer) attempt(ctx context.Context, algorithms []string) (*Conn, error)
 	case conn.hostKey.Load() == nil || hungUp && len(auth.tried) == 0:
 		return nil, d.unreachable(ctx, err)
 	default:
-		return nil, d.hop.failure(
-			LoginRefused,
-			fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err),
-			auth.heldBack+"Check user, and private_key_path or password, in the provider's ssh block, "+
-				"or add the key to ssh-agent.",
-		)
+		err = fmt.Errorf("user %s %s: %w", config.User, auth.offered(), err)
+		return nil, d.hop.failure(LoginRefused, err, auth.heldBack+checkLogin)
 	}
 }
 
 func (d dialer) open(ctx context.Context) (net.Conn, error) {
 	if d.via != nil {
-		return d.via.Dial(ctx, "tcp", d.hop.address)
+		return d.via.Dial(ctx, "tcp", d.hop.Address)
 	}
-	if d.hop.proxyCommand != "" {
-		return startProxyCommand(d.hop.proxyCommand)
+	if d.hop.ProxyCommand != "" {
+		return startProxyCommand(d.hop.ProxyCommand)
 	}
-	return (&net.Dialer{LocalAddr: d.hop.policy.bindAddress}).DialContext(ctx, d.hop.policy.network, d.hop.address)
+	return (&net.Dialer{LocalAddr: d.hop.Policy.BindAddress}).DialContext(ctx, d.hop.Policy.Network, d.hop.Address)
 }
 
 // acceptKey runs before any credential is sent, and again whenever the connection is rekeyed.
 func (d dialer) acceptKey(conn *Conn, key ssh.PublicKey) error {
 	if first := conn.hostKey.Load(); first != nil {
-		if fingerprint(*first) != fingerprint(key) {
-			return &keyError{want: fingerprint(*first), got: key}
+		if sshkey.Fingerprint(*first) != sshkey.Fingerprint(key) {
+			return &sshkey.UntrustedError{Want: sshkey.Fingerprint(*first), Got: key}
 		}
 		return nil
 	}
@@ -144,8 +140,8 @@ func (d dialer) unreachable(ctx context.Context, err error) *ConnectError {
 		next = "Set AllowTcpForwarding yes and DisableForwarding no in the bastion's sshd_config."
 	case errors.As(err, new(*ssh.AlgorithmNegotiationError)):
 		next = "Allow one of the host's algorithms in the SSH configuration, or give sshd a newer one: " + err.Error()
-	case d.hop.proxyCommand != "" && d.via == nil:
-		next = "Check that the ProxyCommand of " + d.hop.proxyOrigin + " works without asking anything. " +
+	case d.hop.ProxyCommand != "" && d.via == nil:
+		next = "Check that the ProxyCommand of " + d.hop.ProxyOrigin + " works without asking anything. " +
 			"If it is slow, raise connect_timeout."
 	}
 	if ctx.Err() != nil {
@@ -155,7 +151,7 @@ func (d dialer) unreachable(ctx context.Context, err error) *ConnectError {
 }
 
 func (h hop) failure(kind Failure, err error, next string) *ConnectError {
-	return &ConnectError{Kind: kind, Address: h.address, Bastion: h.bastion, Err: err, Next: next}
+	return &ConnectError{Kind: kind, Address: h.Address, Bastion: h.bastion, Err: err, Next: next}
 }
 
 // sleep reports whether d passed before ctx ended.

@@ -10,6 +10,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
@@ -49,7 +50,7 @@ func TestTheUsersPinWinsOverAKeyTrustedOnFirstUse(t *testing.T) {
 	pinned := s.target()
 	pinned.HostKey = s.hostKeys["ed25519"].public
 	connect(t, s.profile(), pinned)
-	assert.DeepEqual(t, readFile(t, expandHome(ownKnownHosts)), s.knownHostsLine())
+	assert.DeepEqual(t, readFile(t, textfile.Path(ownKnownHosts)), s.knownHostsLine())
 }
 
 func TestAFirstKeyIsAddedToAFileInAnyEncoding(t *testing.T) {
@@ -59,7 +60,7 @@ func TestAFirstKeyIsAddedToAFileInAnyEncoding(t *testing.T) {
 		profile := s.profile()
 		profile.KnownHostsPath = save("~/hosts", other)
 		connect(t, profile, s.target())
-		text, err := textfile.Read(expandHome("~/hosts"))
+		text, err := textfile.Read(textfile.Path("~/hosts"))
 		assert.NilError(t, err)
 		assert.DeepEqual(t, string(text), other+"\n"+s.knownHostsLine())
 	})
@@ -100,7 +101,7 @@ func TestTheConfigurationHoldsInAnyEncoding(t *testing.T) {
 
 func TestKeysAndCertificatesAreReadInAnyEncoding(t *testing.T) {
 	s, key := startSSHD(t, "TrustedUserCAKeys /etc/ca.pub"), newKey(t, "ecdsa")
-	s.write(t, "etc/ca.pub", authorizedKey(userAuthority().PublicKey()))
+	s.write(t, "etc/ca.pub", sshkey.Format(userAuthority().PublicKey()))
 	cert := certify(t, userAuthority(), key, ssh.UserCert, "root", ssh.CertTimeInfinity)
 	inEachEncoding(t, func(t *testing.T, save func(path, text string) string) {
 		named := Login{User: "root", PrivateKeyPath: save("~/key", key.private), CertificatePath: save("~/cert", cert)}

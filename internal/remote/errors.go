@@ -3,6 +3,9 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 )
 
 // ErrForwardingDisabled is wrapped by the error of a tunnel that sshd's settings forbid.
@@ -14,6 +17,10 @@ type SettingError struct {
 	Setting string // the HCL name, such as private_key_path
 	Bastion int    // which bastion block holds the setting, counted from 1; 0 for none
 	Err     error
+}
+
+func badSetting(setting, format string, args ...any) *SettingError {
+	return &SettingError{Setting: setting, Err: fmt.Errorf(format, args...)}
 }
 
 func (e *SettingError) Error() string {
@@ -57,7 +64,7 @@ func (e *ConnectError) Summary() string {
 }
 
 func (e *ConnectError) clause() string {
-	var key *keyError
+	var key *sshkey.UntrustedError
 	switch {
 	case errors.As(e.Err, &key):
 		return key.Error()
@@ -78,7 +85,7 @@ func (e *ConnectError) clause() string {
 
 // Error gives the summary and the cause. It leaves Next to the caller.
 func (e *ConnectError) Error() string {
-	var key *keyError
+	var key *sshkey.UntrustedError
 	switch {
 	case e.Err == nil || e.Kind == Forbidden:
 		return e.Summary()
@@ -90,6 +97,12 @@ func (e *ConnectError) Error() string {
 }
 
 func (e *ConnectError) Unwrap() error { return e.Err }
+
+// failedAs reports whether err is a *ConnectError of one of the kinds.
+func failedAs(err error, kinds ...Failure) bool {
+	failure, ok := errors.AsType[*ConnectError](err)
+	return ok && slices.Contains(kinds, failure.Kind)
+}
 
 // ExitError is a script that ran and failed.
 type ExitError struct {

@@ -17,6 +17,10 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 // newHome keeps a test away from the real home folder and agent. Every test that reads either calls it.
@@ -25,7 +29,7 @@ func newHome(t *testing.T) string {
 	for _, name := range []string{"HOME", "USERPROFILE", "XDG_CONFIG_HOME", "AppData"} {
 		t.Setenv(name, home)
 	}
-	systemConfigDir = filepath.Join(home, "etc-ssh")
+	sshconfig.SystemDir = filepath.Join(home, "etc-ssh")
 	t.Setenv("SSH_AUTH_SOCK", filepath.Join(home, "no-agent"))
 	return home
 }
@@ -55,7 +59,7 @@ func newKey(t *testing.T, kind string) testKey {
 	assert.NilError(t, err)
 	block, err := ssh.MarshalPrivateKey(raw, "")
 	assert.NilError(t, err)
-	return testKey{raw, signer, string(pem.EncodeToMemory(block)), authorizedKey(signer.PublicKey())}
+	return testKey{raw, signer, string(pem.EncodeToMemory(block)), sshkey.Format(signer.PublicKey())}
 }
 
 func (k testKey) fingerprint() string { return ssh.FingerprintSHA256(k.signer.PublicKey()) }
@@ -95,7 +99,7 @@ func writeFile(t *testing.T, path, text string, mode os.FileMode) {
 // writeHome writes a file whose path starts with ~, and returns that path.
 func writeHome(t *testing.T, path, text string) string {
 	t.Helper()
-	writeFile(t, expandHome(path), text, 0o600)
+	writeFile(t, textfile.Path(path), text, 0o600)
 	return path
 }
 

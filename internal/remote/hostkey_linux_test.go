@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 const ownKnownHosts = "~/slipway/known_hosts"
@@ -27,9 +30,9 @@ func TestFirstKeyIsRecordedBeforeLogin(t *testing.T) {
 		})
 	}
 	_ = failedWith(t, group.Wait(), LoginRefused)
-	assert.DeepEqual(t, readFile(t, expandHome(ownKnownHosts)),
+	assert.DeepEqual(t, readFile(t, textfile.Path(ownKnownHosts)),
 		s.knownHostsName()+" "+s.hostKeys["ed25519"].public+"\n")
-	assert.DeepEqual(t, readFile(t, expandHome(users)), "# untouched")
+	assert.DeepEqual(t, readFile(t, textfile.Path(users)), "# untouched")
 }
 
 func TestChangedKeyIsRefusedUntilPinned(t *testing.T) {
@@ -108,7 +111,7 @@ func TestKnownHostsPath(t *testing.T) {
 	assert.Check(t, is.Contains(refused(t, profile, s.target(), HostKeyUnknown).Next, key))
 
 	writeHome(t, "~/hosts",
-		strings.Join([]string{"@cert-authority", s.knownHostsName(), authorizedKey(hostAuthority().PublicKey())}, " "))
+		strings.Join([]string{"@cert-authority", s.knownHostsName(), sshkey.Format(hostAuthority().PublicKey())}, " "))
 	assert.DeepEqual(t, connect(t, profile, s.target()).HostKey(), key)
 
 	profile.StrictHostKeys = false

@@ -1,15 +1,16 @@
 package remote
 
 import (
-	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
@@ -24,16 +25,33 @@ type userKey struct {
 	cert   *ssh.Certificate
 }
 
+// keyCache loads each key once, as opening one with a passphrase is slow by design.
+type keyCache struct{ byLogin, byText sync.Map }
+
+// load returns the key that a login names.
+func (c *keyCache) load(l Login) (userKey, *SettingError) {
+	l.User, l.Port = "", 0
+	load, _ := c.byLogin.LoadOrStore(l, sync.OnceValues(l.loadKey))
+	return load.(func() (userKey, *SettingError))()
+}
+
+// parse opens a key from an identity file. It goes by the text, so that an edit counts at once.
+func (c *keyCache) parse(text []byte, passphrase string) (ssh.Signer, error) {
+	once := sync.OnceValues(func() (ssh.Signer, error) { return parsePrivateKey(text, passphrase) })
+	parse, _ := c.byText.LoadOrStore([2]string{string(text), passphrase}, once)
+	return parse.(func() (ssh.Signer, error))()
+}
+
 func (l Login) loadKey() (userKey, *SettingError) {
 	signer, fault := l.loadSigner()
 	if fault != nil {
 		return userKey{}, fault
 	}
 	if l.CertificatePath == "" {
-		return userKey{signer, certificateBeside(expandHome(l.PrivateKeyPath))}, nil
+		return userKey{signer, certificateBeside(textfile.Path(l.PrivateKeyPath))}, nil
 	}
-	cert, err := readCertificate(expandHome(l.CertificatePath))
-	if err == nil && signer != nil && !sameKey(cert.Key, signer.PublicKey()) {
+	cert, err := readCertificate(textfile.Path(l.CertificatePath))
+	if err == nil && signer != nil && !sshkey.Equal(cert.Key, signer.PublicKey()) {
 		err = errors.New("the certificate is for another key than the private key")
 	}
 	if err != nil {
@@ -48,20 +66,14 @@ func (l Login) loadSigner() (ssh.Signer, *SettingError) {
 	case !l.hasKey():
 		return nil, nil
 	case l.PrivateKey != "" && l.PrivateKeyPath != "":
-		return nil, &SettingError{
-			Setting: setting,
-			Err:     errors.New("set either private_key or private_key_path, not both"),
-		}
+		return nil, badSetting(setting, "set either private_key or private_key_path, not both")
 	case strings.Contains(l.PrivateKeyPath, "PRIVATE KEY"):
 		// The error of opening it would print the key.
-		return nil, &SettingError{
-			Setting: "private_key_path",
-			Err:     errors.New("holds a key, not a path; use private_key"),
-		}
+		return nil, badSetting("private_key_path", "holds a key, not a path; use private_key")
 	case l.PrivateKeyPath != "":
 		setting = "private_key_path"
 		var err error
-		text, err = textfile.Read(expandHome(l.PrivateKeyPath))
+		text, err = textfile.Read(textfile.Path(l.PrivateKeyPath))
 		if err != nil {
 			return nil, &SettingError{Setting: setting, Err: err}
 		}
@@ -77,9 +89,9 @@ func (l Login) loadSigner() (ssh.Signer, *SettingError) {
 }
 
 func parsePrivateKey(text []byte, passphrase string) (ssh.Signer, error) {
-	text = tidy(text)
+	text = textfile.TrimLines(text)
 	signer, err := ssh.ParsePrivateKey(text)
-	if encrypted := new(*ssh.PassphraseMissingError); errors.As(err, encrypted) {
+	if errors.As(err, new(*ssh.PassphraseMissingError)) {
 		if passphrase == "" {
 			return nil, errNoPassphrase
 		}
@@ -91,15 +103,10 @@ func parsePrivateKey(text []byte, passphrase string) (ssh.Signer, error) {
 	case errors.Is(err, x509.IncorrectPasswordError):
 		return nil, errWrongPassphrase
 	}
-	if _, notPublic := parsePublicKey(text); notPublic == nil {
+	if _, notPublic := sshkey.Parse(text); notPublic == nil {
 		return nil, errors.New("this is a public key; give the private one")
 	}
 	return nil, fmt.Errorf("not a usable private key in OpenSSH or PEM form: %w", err)
-}
-
-func parsePublicKey(text []byte) (ssh.PublicKey, error) {
-	key, _, _, _, err := ssh.ParseAuthorizedKey(tidy(text))
-	return key, err
 }
 
 func readPublicKey(path string) (ssh.PublicKey, error) {
@@ -107,7 +114,7 @@ func readPublicKey(path string) (ssh.PublicKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := parsePublicKey(text)
+	key, err := sshkey.Parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -140,14 +147,3 @@ func certificateBeside(keyPath string) *ssh.Certificate {
 	cert, _ := readCertificate(keyPath + "-cert.pub")
 	return cert
 }
-
-// tidy undoes what Windows editors and indented heredocs do to a file.
-func tidy(text []byte) []byte {
-	var tidied []byte
-	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-		tidied = append(append(tidied, bytes.TrimSpace(line)...), '\n')
-	}
-	return tidied
-}
-
-func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }

@@ -43,6 +43,7 @@ func (t tag) ask() string    { return string(t) + "-ask" }
 func (t tag) root() string   { return string(t) + "-root\n" }
 func (t tag) loaded() string { return string(t) + "-loaded\n" }
 
+// seal ends a script with the tag, by which the host knows that all of it has arrived.
 func (t tag) seal(script string) string { return script + "\n\n#" + string(t) }
 
 // commandLine is all that other users of the host, and its logs, get to see.

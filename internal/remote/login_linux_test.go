@@ -9,6 +9,8 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 )
 
 func startAgent(t *testing.T, keys ...testKey) {
@@ -32,7 +34,7 @@ func startAgent(t *testing.T, keys ...testKey) {
 func TestLogin(t *testing.T) {
 	s := startSSHD(t, "TrustedUserCAKeys /etc/ca.pub")
 	rsa, signed := newKey(t, "rsa"), newKey(t, "ecdsa")
-	s.write(t, "etc/ca.pub", authorizedKey(userAuthority().PublicKey()))
+	s.write(t, "etc/ca.pub", sshkey.Format(userAuthority().PublicKey()))
 	s.write(t, "etc/authorized_keys", s.key.public+"\n"+rsa.public+"\n")
 	cert := certify(t, userAuthority(), signed, ssh.UserCert, "root", ssh.CertTimeInfinity)
 	var strangers []testKey

@@ -26,10 +26,6 @@ type output struct {
 	finished atomic.Bool
 }
 
-func newOutput(stream io.Writer) *output {
-	return &output{stream: stream, writing: make(chan struct{}, 1)}
-}
-
 func (o *output) Write(p []byte) (int, error) {
 	o.writing <- struct{}{}
 	defer func() { <-o.writing }()
@@ -102,10 +98,6 @@ type stderrLog struct {
 	tag        tag
 	prompts    chan struct{}
 	sudo, root bool
-}
-
-func newStderrLog(t tag) *stderrLog {
-	return &stderrLog{tag: t, prompts: make(chan struct{}, 2)}
 }
 
 func (l *stderrLog) Write(p []byte) (int, error) {

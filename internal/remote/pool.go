@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
 )
 
 // failureMemory makes a dead host cost one timeout, and a wrong password one try, however many resources ask.
@@ -39,10 +41,11 @@ type Pool struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
+	config *sshconfig.Reader
+	keys   keyCache
+
 	mu      sync.Mutex
 	servers map[string]*server
-	keys    map[Login]func() (userKey, *SettingError)
-	parsed  *parsed
 }
 
 // NewPool reads and dials nothing until the first Connect.
@@ -52,8 +55,7 @@ func NewPool(profiles []Profile) *Pool {
 		keepAliveInterval: keepAliveInterval,
 		failureMemory:     failureMemory,
 		servers:           map[string]*server{},
-		keys:              map[Login]func() (userKey, *SettingError){},
-		parsed:            newParsed(),
+		config:            sshconfig.NewReader(),
 	}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	for _, profile := range profiles {
@@ -81,12 +83,9 @@ func (p *Pool) Connect(ctx context.Context, t Target) (*Conn, error) {
 	case p.life.Err() != nil:
 		return nil, errPoolClosed
 	case !ok:
-		return nil, &SettingError{
-			Setting: "ssh_profile",
-			Err:     fmt.Errorf("the provider has no ssh block named %q", t.Profile),
-		}
+		return nil, badSetting("ssh_profile", "the provider has no ssh block named %q", t.Profile)
 	case t.Address == "":
-		return nil, &SettingError{Setting: "address", Err: errors.New("must be set")}
+		return nil, badSetting("address", "must be set")
 	}
 
 	// Others may be waiting for the same dial, so it outlives a caller that gives up.
@@ -106,26 +105,21 @@ func (p *Pool) Connect(ctx context.Context, t Target) (*Conn, error) {
 }
 
 func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
-	route, err := profile.route(t, p.parsed)
+	route, err := profile.route(t, p.config)
 	if err != nil {
 		return nil, err
 	}
 	var conn *Conn
 	path := profile.Name
 	for _, h := range route {
-		key, fault := p.key(h.login)
+		key, fault := p.keys.load(h.login)
 		if fault != nil {
 			return nil, fault
 		}
-		d := dialer{
-			hop:     h,
-			key:     key,
-			via:     conn,
-			parsed:  p.parsed,
-			timeout: cmp.Or(profile.ConnectTimeout, defaultConnectTimeout),
-		}
-		path += fmt.Sprintf("\x00%s@%s %t %s %s", h.login.User, h.address, h.bastion, h.known.name, h.proxyCommand)
-		conn, err = p.reach(p.server(path), d, profile.sudoPassword())
+		timeout := cmp.Or(profile.ConnectTimeout, defaultConnectTimeout)
+		d := dialer{hop: h, key: key, keys: &p.keys, via: conn, timeout: timeout}
+		path += fmt.Sprintf("\x00%s@%s %t %s %s", h.User, h.Address, h.bastion, h.KnownHosts.Name, h.ProxyCommand)
+		conn, err = p.reuseOrDial(p.server(path), d, profile.sudoPassword())
 		if err != nil {
 			return nil, err
 		}
@@ -137,9 +131,9 @@ func (p *Pool) connect(profile Profile, t Target) (*Conn, error) {
 type server struct {
 	mu sync.Mutex // held while dialling
 	// Callers share one connection, unless they expect different keys of the host, which takes a handshake each.
-	conns map[expectation]*Conn
+	conns map[expectedKey]*Conn
 	// A refused key concerns only callers who expect the same; any other failure concerns all.
-	keyFailures map[expectation]failure
+	keyFailures map[expectedKey]failure
 	failure     failure
 }
 
@@ -148,11 +142,12 @@ type failure struct {
 	until time.Time
 }
 
-func (p *Pool) reach(s *server, d dialer, sudoPassword string) (*Conn, error) {
+// reuseOrDial returns a live connection whose key suits the hop, or else a recent failure, or else dials.
+func (p *Pool) reuseOrDial(s *server, d dialer, sudoPassword string) (*Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	want := d.hop.want
-	want.stored = d.hop.known.stored
+	want.stored = d.hop.KnownHosts.StateKey
 	if conn := s.conns[want]; conn != nil && conn.alive() {
 		return conn, nil
 	}
@@ -171,8 +166,7 @@ func (p *Pool) reach(s *server, d dialer, sudoPassword string) (*Conn, error) {
 	conn, err := d.dial(p.life)
 	if err != nil {
 		f := failure{err, time.Now().Add(p.failureMemory)}
-		if refusal := new(ConnectError); errors.As(err, &refusal) &&
-			(refusal.Kind == HostKeyChanged || refusal.Kind == HostKeyUnknown) {
+		if failedAs(err, HostKeyChanged, HostKeyUnknown) {
 			s.keyFailures[want] = f
 		} else {
 			s.failure = f
@@ -192,19 +186,7 @@ func (p *Pool) server(path string) *server {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.servers[path] == nil {
-		p.servers[path] = &server{conns: map[expectation]*Conn{}, keyFailures: map[expectation]failure{}}
+		p.servers[path] = &server{conns: map[expectedKey]*Conn{}, keyFailures: map[expectedKey]failure{}}
 	}
 	return p.servers[path]
-}
-
-// key loads each key once, as opening one with a passphrase is slow by design.
-func (p *Pool) key(l Login) (userKey, *SettingError) {
-	l.User, l.Port = "", 0
-	p.mu.Lock()
-	if p.keys[l] == nil {
-		p.keys[l] = sync.OnceValues(l.loadKey)
-	}
-	load := p.keys[l]
-	p.mu.Unlock()
-	return load()
 }

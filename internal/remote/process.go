@@ -28,18 +28,19 @@ func (c *Conn) launch(ctx context.Context, script string) (*process, error) {
 	context.AfterFunc(ctx, func() { _ = session.Close() })
 
 	t := newTag()
-	p := &process{tag: t, script: t.seal(script), stderr: newStderrLog(t), exited: make(chan error, 1)}
+	stderr := &stderrLog{tag: t, prompts: make(chan struct{}, 2)}
+	p := &process{tag: t, script: t.seal(script), stderr: stderr, exited: make(chan error, 1)}
 	session.Stderr = p.stderr
 	stdin, inErr := session.StdinPipe()
 	stdout, outErr := session.StdoutPipe()
 	p.stdin, p.stdout = stdin, bufio.NewReader(stdout)
 	if err := errors.Join(inErr, outErr, session.Start(t.commandLine(p.script, c.sudo.password != ""))); err != nil {
-		go c.leave()
+		go c.releaseSession()
 		return nil, c.lost(err)
 	}
 	go func() {
 		p.exited <- session.Wait()
-		c.leave()
+		c.releaseSession()
 	}()
 	return p, nil
 }

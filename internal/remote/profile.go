@@ -2,11 +2,11 @@ package remote
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 const defaultConnectTimeout = 10 * time.Second
@@ -51,16 +51,13 @@ func (p Profile) Check() error {
 		if p.SudoPassword == "" {
 			setting = "password"
 		}
-		return &SettingError{Setting: setting, Err: errors.New("must be a single line")}
+		return badSetting(setting, "must be a single line")
 	}
 	if p.ConnectTimeout < 0 {
-		return &SettingError{Setting: "connect_timeout", Err: errors.New("must not be negative")}
+		return badSetting("connect_timeout", "must not be negative")
 	}
-	if info, err := os.Stat(expandHome(p.KnownHostsPath)); err == nil && info.IsDir() {
-		return &SettingError{
-			Setting: "known_hosts_path",
-			Err:     fmt.Errorf("%s is a folder, not a file", p.KnownHostsPath),
-		}
+	if info, err := os.Stat(textfile.Path(p.KnownHostsPath)); err == nil && info.IsDir() {
+		return badSetting("known_hosts_path", "%s is a folder, not a file", p.KnownHostsPath)
 	}
 	for i, b := range p.Bastions {
 		if err := b.checkWithin(p); err != nil {
@@ -78,7 +75,7 @@ func (p Profile) sudoPassword() string {
 
 func (b Bastion) checkWithin(p Profile) *SettingError {
 	if b.Address == "" {
-		return &SettingError{Setting: "address", Err: errors.New("must be set")}
+		return badSetting("address", "must be set")
 	}
 	if b.HostKey != "" {
 		if err := CheckHostKey(b.HostKey); err != nil {
@@ -90,7 +87,7 @@ func (b Bastion) checkWithin(p Profile) *SettingError {
 
 func (l Login) check() *SettingError {
 	if l.Port < 0 || l.Port > 65535 {
-		return &SettingError{Setting: "port", Err: fmt.Errorf("%d is not between 1 and 65535", l.Port)}
+		return badSetting("port", "%d is not between 1 and 65535", l.Port)
 	}
 	_, err := l.loadKey()
 	return err

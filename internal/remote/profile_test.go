@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
 )
 
 func TestCheckNamesTheSetting(t *testing.T) {
@@ -105,11 +107,11 @@ Host * !h2
 			Target{Address: "::1"}, "keeper@gate:22 admin@b:22 admin@[::1]:2222"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			route, err := c.profile.route(c.target, newParsed())
+			route, err := c.profile.route(c.target, sshconfig.NewReader())
 			assert.NilError(t, err)
 			var got []string
 			for _, h := range route {
-				got = append(got, h.login.User+"@"+h.address)
+				got = append(got, h.User+"@"+h.Address)
 			}
 			assert.DeepEqual(t, strings.Join(got, " "), c.want)
 		})

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
 )
 
 // proxyProcess is a connection over the stdin and stdout of a ProxyCommand.
@@ -24,7 +26,7 @@ func startProxyCommand(command string) (*proxyProcess, error) {
 	life, stop := context.WithCancel(context.Background())
 	ours, theirs := net.Pipe()
 	p := &proxyProcess{Conn: ours, stop: stop, ended: make(chan struct{})}
-	process := localCommand(life, command)
+	process := sshconfig.LocalCommand(life, command)
 	process.Stdout, process.Stderr, process.WaitDelay = theirs, &p.stderr, time.Second
 	stdin, err := process.StdinPipe()
 	if err == nil {

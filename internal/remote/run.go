@@ -34,7 +34,7 @@ func (c *Conn) Run(ctx context.Context, cmd Command) ([]byte, error) {
 	defer context.AfterFunc(c.life, func() { abort(context.Cause(c.life)) })()
 
 	// Any call into the SSH library can block for as long as the host is silent.
-	out := newOutput(cmd.Stdout)
+	out := &output{stream: cmd.Stdout, writing: make(chan struct{}, 1)}
 	done := make(chan error, 1)
 	go func() { done <- c.execute(running, abort, cmd, out) }()
 	var err error

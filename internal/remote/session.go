@@ -22,7 +22,7 @@ type sessionQueue struct {
 	freed chan struct{}
 }
 
-// openSession waits for a session. The caller calls leave once sshd has closed it.
+// openSession waits for a session. The caller calls releaseSession once sshd has closed it.
 func (c *Conn) openSession(ctx context.Context) (*ssh.Session, error) {
 	for idleRefusals := 0; ctx.Err() == nil; {
 		session, err := c.client.NewSession()
@@ -30,7 +30,7 @@ func (c *Conn) openSession(ctx context.Context) (*ssh.Session, error) {
 			c.sessions.open.Add(1)
 			return session, nil
 		}
-		if refusal := new(*ssh.OpenChannelError); !errors.As(err, refusal) {
+		if !errors.As(err, new(*ssh.OpenChannelError)) {
 			return nil, c.lost(err)
 		}
 		pause := sessionRetry
@@ -52,9 +52,9 @@ func (c *Conn) openSession(ctx context.Context) (*ssh.Session, error) {
 	return nil, ctx.Err()
 }
 
-// leave wakes one waiter. It asks sshd something first: sshd frees a session only after
+// releaseSession wakes one waiter. It asks sshd something first: sshd frees a session only after
 // it has seen our side close, and the reply shows that it has.
-func (c *Conn) leave() {
+func (c *Conn) releaseSession() {
 	c.sessions.open.Add(-1)
 	_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil)
 	select {

@@ -11,6 +11,10 @@ import (
 	"golang.org/x/crypto/ssh"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshconfig"
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 // writeConfig writes ~/.ssh/config.
@@ -105,15 +109,15 @@ func TestAFirstKeyGoesWhereTheConfigurationSays(t *testing.T) {
 		newHome(t)
 		writeConfig(t, "UserKnownHostsFile ~/first ~/second\nHostKeyAlias node-1")
 		s.connect(t)
-		assert.DeepEqual(t, readFile(t, expandHome("~/first")), "node-1 "+key+"\n")
+		assert.DeepEqual(t, readFile(t, textfile.Path("~/first")), "node-1 "+key+"\n")
 	})
 	t.Run("hashed", func(t *testing.T) {
 		newHome(t)
 		writeConfig(t, "UserKnownHostsFile ~/first\nHashKnownHosts yes")
 		s.connect(t)
 		s.connect(t)
-		assert.DeepEqual(t, strings.Fields(readFile(t, expandHome("~/first")))[1:], strings.Fields(key))
-		assert.DeepEqual(t, strings.HasPrefix(readFile(t, expandHome("~/first")), "|1|"), true)
+		assert.DeepEqual(t, strings.Fields(readFile(t, textfile.Path("~/first")))[1:], strings.Fields(key))
+		assert.DeepEqual(t, strings.HasPrefix(readFile(t, textfile.Path("~/first")), "|1|"), true)
 	})
 	for _, file := range []string{"/dev/null", "none"} {
 		t.Run("nowhere with "+file, func(t *testing.T) {
@@ -121,7 +125,7 @@ func TestAFirstKeyGoesWhereTheConfigurationSays(t *testing.T) {
 			writeConfig(t, "UserKnownHostsFile %s", file)
 			writeHome(t, "~/.ssh/known_hosts", s.knownHostsName()+" "+newKey(t, "ed25519").public)
 			s.connect(t)
-			_, err := os.Stat(expandHome(ownKnownHosts))
+			_, err := os.Stat(textfile.Path(ownKnownHosts))
 			assert.DeepEqual(t, os.IsNotExist(err), true)
 		})
 	}
@@ -138,7 +142,7 @@ func TestAKeyListedWithoutThePortIsAccepted(t *testing.T) {
 func TestForbiddenHostKeysAreRefused(t *testing.T) {
 	s := startSSHD(t, "HostCertificate /etc/host-cert.pub")
 	key := s.hostKeys["ed25519"].public
-	authority := authorizedKey(hostAuthority().PublicKey())
+	authority := sshkey.Format(hostAuthority().PublicKey())
 	trustAuthority := "@cert-authority " + s.knownHostsName() + " " + authority + "\n"
 	for name, c := range map[string]struct {
 		config, knownHosts, pin string
@@ -226,7 +230,7 @@ func TestAForbiddenKeyIsNotOffered(t *testing.T) {
 func TestCertificateFileIsOffered(t *testing.T) {
 	newHome(t)
 	s, key := startSSHD(t, "TrustedUserCAKeys /etc/ca.pub"), newKey(t, "ecdsa")
-	s.write(t, "etc/ca.pub", authorizedKey(userAuthority().PublicKey()))
+	s.write(t, "etc/ca.pub", sshkey.Format(userAuthority().PublicKey()))
 	writeConfig(t, "IdentityFile %s\nCertificateFile %s", writeHome(t, "~/key", key.private),
 		writeHome(t, "~/cert", certify(t, userAuthority(), key, ssh.UserCert, "root", ssh.CertTimeInfinity)))
 	connect(t, Profile{Login: Login{User: "root"}}, s.target())
@@ -341,10 +345,10 @@ Host other
 func TestTheSystemsConfigurationCounts(t *testing.T) {
 	newHome(t)
 	s := startSSHD(t)
-	writeFile(t, systemConfigDir+"/ssh_config", "Include ssh_config.d/*.conf", 0o644)
-	writeFile(t, systemConfigDir+"/ssh_config.d/site.conf", "StrictHostKeyChecking yes", 0o644)
+	writeFile(t, sshconfig.SystemDir+"/ssh_config", "Include ssh_config.d/*.conf", 0o644)
+	writeFile(t, sshconfig.SystemDir+"/ssh_config.d/site.conf", "StrictHostKeyChecking yes", 0o644)
 	assert.Check(t, is.Contains(refused(t, s.profile(), s.target(), HostKeyUnknown).Next, "site.conf line 1"))
 
-	writeFile(t, systemConfigDir+"/ssh_known_hosts", s.knownHostsLine(), 0o644)
+	writeFile(t, sshconfig.SystemDir+"/ssh_known_hosts", s.knownHostsLine(), 0o644)
 	s.connect(t)
 }

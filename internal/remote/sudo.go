@@ -54,7 +54,7 @@ func (c *Conn) start(ctx context.Context, script string) (*process, error) {
 		gate.passed.Store(true)
 		return p, nil
 	}
-	if refusal := new(ConnectError); first && passwordSent && errors.As(err, &refusal) && refusal.Kind == SudoRefused {
+	if first && passwordSent && failedAs(err, SudoRefused) {
 		gate.refusal = err
 	}
 	return nil, err
@@ -70,7 +70,7 @@ func (c *Conn) becomeRoot(ctx context.Context, p *process) (passwordSent bool, e
 		case <-p.stderr.prompts:
 			if passwordSent {
 				return true, c.hop.failure(SudoRefused,
-					fmt.Errorf("the password of user %s was not accepted", c.hop.login.User), checkSudoPassword)
+					fmt.Errorf("the password of user %s was not accepted", c.hop.User), checkSudoPassword)
 			}
 			passwordSent = true
 			_, _ = io.WriteString(p.stdin, c.sudo.password+"\n") // if sudo is gone, its exit tells why
@@ -92,7 +92,7 @@ func (c *Conn) becomeRoot(ctx context.Context, p *process) (passwordSent bool, e
 
 // notRoot explains a session that never got as far as the script. sudo ran under LC_ALL=C, so it spoke English.
 func (c *Conn) notRoot(p *process, stdout *tail, otherwise string) *ConnectError {
-	user, said := c.hop.login.User, p.stderr.lastLines()
+	user, said := c.hop.User, p.stderr.lastLines()
 	if !p.stderr.reachedSudo() {
 		said = cmp.Or(strings.TrimSpace(stdout.lastLines()+"\n"+said), otherwise)
 		return c.hop.failure(LoginRefused, fmt.Errorf("the shell of user %s ran no command: %s", user, said),

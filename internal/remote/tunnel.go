@@ -33,7 +33,7 @@ func (c *Conn) Dial(ctx context.Context, network, addr string) (net.Conn, error)
 	case refusal != nil:
 		err = errors.New(refusal.Message)
 	}
-	return nil, fmt.Errorf("tunnel to %s through %s: %w", addr, c.hop.address, err)
+	return nil, fmt.Errorf("tunnel to %s through %s: %w", addr, c.hop.Address, err)
 }
 
 // tunnel puts a pipe in each direction between its user and an SSH channel. A bare channel

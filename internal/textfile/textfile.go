@@ -1,4 +1,4 @@
-// Package textfile reads the text files that users supply, in the encodings in which Windows saves them.
+// Package textfile finds and reads the text files that users supply, in the encodings in which Windows saves them.
 package textfile
 
 import (
@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -35,4 +37,33 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return text, nil
+}
+
+// TrimLines undoes what Windows editors and indented heredocs do to a text.
+func TrimLines(text []byte) []byte {
+	var trimmed []byte
+	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')
+	}
+	return trimmed
+}
+
+// ExpandHome resolves a leading ~ in a path on the machine that runs Terraform.
+// With an error, the path comes back as it was.
+func ExpandHome(path string) (string, error) {
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path, err
+	}
+	return filepath.Join(home, path[1:]), nil
+}
+
+// Path is ExpandHome for a path that is about to be opened.
+// Without a home folder the opening fails, with the path as the user wrote it.
+func Path(path string) string {
+	expanded, _ := ExpandHome(path)
+	return expanded
 }

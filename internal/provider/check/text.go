@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 const largestFile = 512 << 10
@@ -26,7 +26,7 @@ func Text(text string) error {
 
 // ReadText reads a file of the user's, which must pass Text.
 func ReadText(name string) (string, error) {
-	expanded, _ := remote.ExpandHome(name) // Without a home folder, the file is not found.
+	expanded, _ := textfile.ExpandHome(name) // Without a home folder, the file is not found.
 	file, err := os.Open(expanded)
 	if err != nil {
 		return "", err

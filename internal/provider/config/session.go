@@ -11,13 +11,14 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 // NewSession fills in what the block leaves out from the environment. It connects to nothing.
 func NewSession(config Model, diags *diag.Diagnostics) *adapter.Session {
 	env := environment{"SLIPWAY_", diags}
 	local := func(at path.Path, name string) string {
-		expanded, err := remote.ExpandHome(name)
+		expanded, err := textfile.ExpandHome(name)
 		if err != nil {
 			diags.AddAttributeError(at, "Invalid path", err.Error())
 		}

@@ -1,8 +1,9 @@
-package remote
+package sshconfig
 
 import (
 	"cmp"
 	"crypto/rsa"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -11,62 +12,44 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/terraform-provider-slipway/internal/remote/sshkey"
 )
 
 // followedKeywords are those of ssh_config that decide where a connection goes, whom it trusts and what it sends.
 // Each is honoured, or else refused. The others concern terminals, forwarding and the like, which Slipway does not use.
 var followedKeywords = []string{
-	"hostname",
-	"user",
-	"port",
-	"proxyjump",
-	"proxycommand",
-	"proxyusefdpass",
-	"addressfamily",
-	"bindaddress",
-	"bindinterface",
-	"canonicalizehostname",
-	"refuseconnection",
-	"stricthostkeychecking",
-	"userknownhostsfile",
-	"globalknownhostsfile",
-	"hostkeyalias",
-	"hashknownhosts",
-	"knownhostscommand",
-	"revokedhostkeys",
-	"requiredrsasize",
-	"casignaturealgorithms",
-	"hostkeyalgorithms",
-	"ciphers",
-	"macs",
-	"kexalgorithms",
-	"identityfile",
-	"certificatefile",
-	"identitiesonly",
-	"identityagent",
-	"pubkeyacceptedalgorithms",
-	"preferredauthentications",
-	"pubkeyauthentication",
-	"passwordauthentication",
-	"kbdinteractiveauthentication",
-	"numberofpasswordprompts",
+	// Where it goes.
+	"hostname", "user", "port", "proxyjump", "proxycommand", "proxyusefdpass", "addressfamily", "bindaddress",
+	"bindinterface", "canonicalizehostname", "refuseconnection",
+	// Whom it trusts.
+	"stricthostkeychecking", "userknownhostsfile", "globalknownhostsfile", "hostkeyalias", "hashknownhosts",
+	"knownhostscommand", "revokedhostkeys", "requiredrsasize", "casignaturealgorithms", "hostkeyalgorithms",
+	// What it sends.
+	"ciphers", "macs", "kexalgorithms", "identityfile", "certificatefile", "identitiesonly", "identityagent",
+	"pubkeyacceptedalgorithms", "preferredauthentications", "pubkeyauthentication", "passwordauthentication",
+	"kbdinteractiveauthentication", "numberofpasswordprompts",
 }
 
-// policy is what the SSH configuration allows on the connection to one hop.
-type policy struct {
-	network     string
-	bindAddress net.Addr
-	transport   ssh.Config
+// Policy is what the SSH configuration allows on the connection to one host.
+type Policy struct {
+	Network     string
+	BindAddress net.Addr
+	Transport   ssh.Config
 	// These hold signature algorithms: of host keys, of their certificates' authorities, and of our own keys.
-	hostKeys, authorities, userKeys []string
-	smallestRSAKey                  int
-	// forbidden holds, by method of logging in, the line that rules it out.
-	forbidden map[string]directive
-	// agent is ssh-agent's socket. It is "" for the default, and noAgent for none.
-	agent string
+	HostKeyAlgorithms, CAAlgorithms, userKeyAlgorithms []string
+	smallestRSAKey                                     int
+	// Forbidden holds, by method of logging in, the line that rules it out.
+	Forbidden map[string]fmt.Stringer
+	// Agent is ssh-agent's socket. It is "" for the default, and NoAgent for none.
+	Agent string
 }
 
-const noAgent = "none"
+// LoginMethods are those that Slipway supports.
+var LoginMethods = []string{"publickey", "password", "keyboard-interactive"}
+
+// NoAgent is the Agent of a host for which none may be used.
+const NoAgent = "none"
 
 // AES-GCM comes first: it runs in hardware at both ends, which tells on binaries of 100 MB.
 var ciphers = []string{
@@ -74,23 +57,23 @@ var ciphers = []string{
 	ssh.CipherAES128CTR, ssh.CipherAES192CTR, ssh.CipherAES256CTR,
 }
 
-func (c *hostConfig) policy() policy {
+func (c *hostConfig) policy() Policy {
 	c.refuseUnsupported()
 	var defaults ssh.Config
 	defaults.SetDefaults()
-	signatures := slices.Concat(hostKeyAlgorithms, certificateAlgorithms(),
-		[]string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256})
-	p := policy{
-		network: "tcp" + ipVersions[strings.ToLower(c.first["addressfamily"].value())],
-		transport: ssh.Config{
+	hostKeys := slices.Concat(sshkey.HostAlgorithms, sshkey.CertificateAlgorithms)
+	signatures := slices.Concat(hostKeys, []string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256})
+	p := Policy{
+		Network: "tcp" + ipVersions[strings.ToLower(c.first["addressfamily"].value())],
+		Transport: ssh.Config{
 			Ciphers:      c.allowed("ciphers", ciphers),
 			MACs:         c.allowed("macs", defaults.MACs),
 			KeyExchanges: c.allowed("kexalgorithms", defaults.KeyExchanges),
 		},
-		hostKeys:    c.allowed("hostkeyalgorithms", slices.Concat(hostKeyAlgorithms, certificateAlgorithms())),
-		authorities: c.allowed("casignaturealgorithms", signatures),
-		userKeys:    c.allowed("pubkeyacceptedalgorithms", signatures),
-		forbidden:   c.forbiddenMethods(),
+		HostKeyAlgorithms: c.allowed("hostkeyalgorithms", hostKeys),
+		CAAlgorithms:      c.allowed("casignaturealgorithms", signatures),
+		userKeyAlgorithms: c.allowed("pubkeyacceptedalgorithms", signatures),
+		Forbidden:         c.forbiddenMethods(),
 	}
 	p.smallestRSAKey, _ = strconv.Atoi(c.first["requiredrsasize"].value()) // Unset leaves 0.
 	if d := c.first["bindaddress"]; d.isSet() {
@@ -98,16 +81,16 @@ func (c *hostConfig) policy() policy {
 		if err != nil {
 			c.refuse(d, "must be an IP address")
 		}
-		p.bindAddress = net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, 0))
+		p.BindAddress = net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, 0))
 	}
 	switch d := c.first["identityagent"]; {
 	case d.is("", "ssh_auth_sock"):
-	case d.is(noAgent):
-		p.agent = noAgent
+	case d.is(NoAgent):
+		p.Agent = NoAgent
 	case strings.HasPrefix(d.value(), "$") && !strings.HasPrefix(d.value(), "${"):
-		p.agent = cmp.Or(os.Getenv(d.value()[1:]), noAgent)
+		p.Agent = cmp.Or(os.Getenv(d.value()[1:]), NoAgent)
 	default:
-		p.agent = c.expandPath(d, d.value())
+		p.Agent = c.expandPath(d, d.value())
 	}
 	return p
 }
@@ -149,8 +132,8 @@ func (c *hostConfig) allowed(keyword string, supported []string) []string {
 	return left
 }
 
-func (c *hostConfig) forbiddenMethods() map[string]directive {
-	forbidden := map[string]directive{}
+func (c *hostConfig) forbiddenMethods() map[string]fmt.Stringer {
+	forbidden := map[string]fmt.Stringer{}
 	forbid := func(method string, d directive, when bool) {
 		if when {
 			forbidden[method] = d
@@ -164,18 +147,19 @@ func (c *hostConfig) forbiddenMethods() map[string]directive {
 	forbid("keyboard-interactive", password, password.isOff() && !interactive.isSet())
 	forbid("keyboard-interactive", interactive, interactive.isOff())
 	preferred := c.first["preferredauthentications"]
-	for _, method := range loginMethods {
+	for _, method := range LoginMethods {
 		forbid(method, prompts, prompts.is("0") && method != "publickey")
 		forbid(method, preferred, preferred.isSet() && !slices.Contains(strings.Split(preferred.value(), ","), method))
 	}
-	if len(forbidden) == len(loginMethods) {
+	if len(forbidden) == len(LoginMethods) {
 		c.refuse(forbidden["publickey"], "leaves no method of logging in that Slipway supports")
 	}
 	return forbidden
 }
 
-func (p policy) isTooSmall(key ssh.PublicKey) bool {
-	if wrapped, ok := plainKey(key).(ssh.CryptoPublicKey); ok {
+// IsTooSmall reports whether an RSA key is below RequiredRSASize.
+func (p Policy) IsTooSmall(key ssh.PublicKey) bool {
+	if wrapped, ok := sshkey.Plain(key).(ssh.CryptoPublicKey); ok {
 		if public, isRSA := wrapped.CryptoPublicKey().(*rsa.PublicKey); isRSA {
 			return public.N.BitLen() < p.smallestRSAKey
 		}
@@ -183,17 +167,18 @@ func (p policy) isTooSmall(key ssh.PublicKey) bool {
 	return false
 }
 
-// restrict returns the key with only the signature algorithms that are allowed, or nil if none is.
-func (p policy) restrict(key ssh.Signer) ssh.Signer {
+// Restrict returns the key with only the signature algorithms that are allowed, or nil if none is.
+func (p Policy) Restrict(key ssh.Signer) ssh.Signer {
 	public, err := ssh.ParsePublicKey(key.PublicKey().Marshal()) // An agent's key is only bytes until then.
 	if err != nil {
 		return nil
 	}
-	supported := algorithmsFor(plainKey(public).Type())
-	allowed := without(supported, without(supported, p.userKeys))
+	supported := sshkey.AlgorithmsFor(sshkey.Plain(public).Type())
+	allowed := slices.DeleteFunc(slices.Clone(supported),
+		func(name string) bool { return !slices.Contains(p.userKeyAlgorithms, name) })
 	signer, choosesAlgorithm := key.(ssh.AlgorithmSigner)
 	switch {
-	case len(allowed) == 0 || p.isTooSmall(public):
+	case len(allowed) == 0 || p.IsTooSmall(public):
 		return nil
 	case len(allowed) == len(supported) || !choosesAlgorithm:
 		return key

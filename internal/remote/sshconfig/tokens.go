@@ -1,4 +1,4 @@
-package remote
+package sshconfig
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 var (
@@ -16,12 +18,12 @@ var (
 
 func (c *hostConfig) hostName() string {
 	if name := c.first["hostname"].value(); name != "" {
-		return strings.ReplaceAll(name, "%h", c.alias)
+		return strings.ReplaceAll(name, "%h", c.Alias)
 	}
-	return c.alias
+	return c.Alias
 }
 
-func (c *hostConfig) user() string { return cmp.Or(c.login.User, c.first["user"].value(), localUser()) }
+func (c *hostConfig) user() string { return cmp.Or(c.User, c.first["user"].value(), localUser()) }
 
 func (c *hostConfig) port() string {
 	d := c.first["port"]
@@ -29,7 +31,7 @@ func (c *hostConfig) port() string {
 	if err != nil {
 		c.refuse(d, "must be a number")
 	}
-	return strconv.Itoa(cmp.Or(c.login.Port, port))
+	return strconv.Itoa(cmp.Or(c.Port, port))
 }
 
 // expand fills in ssh's tokens, such as %h. Check is given each value that comes from the Terraform configuration.
@@ -39,7 +41,7 @@ func (c *hostConfig) expand(d directive, text string, check func(value string)) 
 		shortHost, _, _ := strings.Cut(localHost, ".")
 		local := map[string]string{
 			"%%": "%",
-			"%d": expandHome("~"),
+			"%d": textfile.Path("~"),
 			"%i": strconv.Itoa(os.Getuid()),
 			"%l": localHost,
 			"%L": shortHost,
@@ -49,8 +51,8 @@ func (c *hostConfig) expand(d directive, text string, check func(value string)) 
 			return value
 		}
 		value, known := map[string]string{
-			"%h": c.hostName(), "%n": c.alias, "%p": c.port(), "%r": c.user(),
-			"%k": cmp.Or(c.first["hostkeyalias"].value(), c.alias),
+			"%h": c.hostName(), "%n": c.Alias, "%p": c.port(), "%r": c.user(),
+			"%k": cmp.Or(c.first["hostkeyalias"].value(), c.Alias),
 		}[name]
 		if !known {
 			c.refuse(d, "has the token %s, which Slipway does not fill in", name)
@@ -78,7 +80,7 @@ func (c *hostConfig) expandPath(d directive, path string) string {
 		}
 		return strings.ReplaceAll(value, "%", "%%")
 	})
-	return expandHome(c.expand(d, path, func(string) {}))
+	return textfile.Path(c.expand(d, path, func(string) {}))
 }
 
 func (c *hostConfig) expandPaths(d directive, paths []string) []string {

@@ -1,4 +1,4 @@
-package remote
+package sshkey
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
@@ -14,9 +15,9 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
-// encodingError is a known_hosts file some of whose lines could not be read,
+// EncodingError is a known_hosts file some of whose lines could not be read,
 // and so some of whose keys would be ignored.
-type encodingError struct{ error }
+type EncodingError struct{ error }
 
 func readKnownHosts(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
@@ -32,13 +33,28 @@ func readKnownHosts(path string) ([]byte, error) {
 		err = errors.New("it mixes UTF-16 and UTF-8")
 	}
 	if err != nil {
-		return nil, encodingError{fmt.Errorf("%s: %w", path, err)}
+		return nil, EncodingError{fmt.Errorf("%s: %w", path, err)}
 	}
 	return text, nil
 }
 
-// loadKnownHosts reads the files as one. A file that does not exist is empty.
-func loadKnownHosts(parsed *parsed, paths ...string) (*knownhosts.HostKeyDB, error) {
+// Cache spares hundreds of logins the parsing of the same files. It goes by their text, so that an edit counts at once.
+// It remembers only the last text of each list of files, since each first contact makes a longer one.
+type Cache struct {
+	mu     sync.Mutex
+	parsed map[string]parsedFiles
+}
+
+// NewCache returns an empty one.
+func NewCache() *Cache { return &Cache{parsed: map[string]parsedFiles{}} }
+
+type parsedFiles struct {
+	text string
+	db   *knownhosts.HostKeyDB
+}
+
+// load reads the files as one. A file that does not exist is empty.
+func (c *Cache) load(paths ...string) (*knownhosts.HostKeyDB, error) {
 	var all strings.Builder
 	for _, path := range paths {
 		text, err := readKnownHosts(path)
@@ -47,7 +63,17 @@ func loadKnownHosts(parsed *parsed, paths ...string) (*knownhosts.HostKeyDB, err
 		}
 		all.WriteString(string(text) + "\n")
 	}
-	return parsed.knownHosts(strings.Join(paths, "\n"), all.String(), parseKnownHosts)
+	files, text := strings.Join(paths, "\n"), all.String()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last, ok := c.parsed[files]; ok && last.text == text {
+		return last.db, nil
+	}
+	db, err := parseKnownHosts(text)
+	if err == nil {
+		c.parsed[files] = parsedFiles{text, db}
+	}
+	return db, err
 }
 
 // parseKnownHosts passes over damaged lines, as ssh does. The library gives up at the first, and reads only files.

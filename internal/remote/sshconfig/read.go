@@ -1,4 +1,4 @@
-package remote
+package sshconfig
 
 import (
 	"cmp"
@@ -23,9 +23,6 @@ var (
 	configLine = regexp.MustCompile(`^(\w+)\s*=?\s*(.*)`)
 	configWord = regexp.MustCompile(`"[^"]*"|\S+`)
 
-	// systemConfigDir holds the machine's ssh_config and ssh_known_hosts.
-	systemConfigDir = defaultSystemConfigDir()
-
 	// formerKeywords maps names that ssh still takes to today's.
 	formerKeywords = map[string]string{
 		"challengeresponseauthentication": "kbdinteractiveauthentication",
@@ -33,7 +30,7 @@ var (
 	}
 )
 
-func defaultSystemConfigDir() string {
+func systemDir() string {
 	if runtime.GOOS == "windows" {
 		return filepath.Join(os.Getenv("ProgramData"), "ssh")
 	}
@@ -72,10 +69,8 @@ func (d directive) String() string { return d.origin + ": " + d.keyword }
 // The lines are walked here because ssh_config's parser rejects a whole file over one
 // "Match exec", and resolves Include without regard to $HOME.
 type hostConfig struct {
-	alias string
-	// login is what the profile has set, which wins over the files.
-	login  Login
-	parsed *parsed
+	Query
+	reader *Reader
 	// first is by lower-case keyword: the first value wins. The keywords that may repeat are in all too.
 	first map[string]directive
 	all   map[string][]string
@@ -85,44 +80,28 @@ type hostConfig struct {
 	refusal error
 }
 
-func readHostConfig(alias string, login Login, parsed *parsed) *hostConfig {
-	c := &hostConfig{
-		alias:  alias,
-		login:  login,
-		parsed: parsed,
-		first:  map[string]directive{},
-		all:    map[string][]string{},
-	}
-	c.readAll()
-	if c.wantsFinal {
-		c.final = true
-		c.readAll()
-	}
-	return c
-}
-
 func (c *hostConfig) readAll() {
 	c.read("~/.ssh/config", "~/.ssh", 0)
-	c.read(filepath.Join(systemConfigDir, "ssh_config"), systemConfigDir, 0)
+	c.read(filepath.Join(SystemDir, "ssh_config"), SystemDir, 0)
 }
 
-func (c *hostConfig) refuse(d directive, format string, args ...any) {
-	c.refusal = cmp.Or(c.refusal, fmt.Errorf("%s %s", d, fmt.Sprintf(format, args...)))
+func (c *hostConfig) refuse(line fmt.Stringer, format string, args ...any) {
+	c.refusal = cmp.Or(c.refusal, fmt.Errorf("%s %s", line, fmt.Sprintf(format, args...)))
 }
 
 // read walks one file. Includes in it are relative to dir.
 func (c *hostConfig) read(path, dir string, depth int) {
-	text, err := textfile.Read(expandHome(path))
+	text, err := textfile.Read(textfile.Path(path))
 	if err != nil {
 		// A home that is a file, or another user's, has no configuration for ssh either.
-		if _, statErr := os.Stat(expandHome(path)); !errors.Is(err, fs.ErrNotExist) && statErr == nil {
+		if _, statErr := os.Stat(textfile.Path(path)); !errors.Is(err, fs.ErrNotExist) && statErr == nil {
 			c.refusal = cmp.Or(c.refusal, err)
 		}
 		return
 	}
 	applies := true
 	var undecided *directive // a Match that only ssh itself could judge
-	for i, line := range strings.Split(string(tidy(text)), "\n") {
+	for i, line := range strings.Split(string(textfile.TrimLines(text)), "\n") {
 		d := parseDirective(line)
 		d.origin = fmt.Sprintf("%s line %d", path, i+1)
 		keyword := strings.ToLower(d.keyword)
@@ -133,7 +112,7 @@ func (c *hostConfig) read(path, dir string, depth int) {
 		case len(d.args) == 0 || strings.Count(strings.Join(d.args, ""), `"`) > 0 && opens:
 			c.refuse(d, "has no value, or an open quote")
 		case keyword == "host":
-			applies, undecided = matchesPatterns(c.alias, d.args), nil
+			applies, undecided = matchesPatterns(c.Alias, d.args), nil
 		case keyword == "match":
 			applies, undecided = c.matches(d)
 		case undecided != nil:
@@ -165,9 +144,9 @@ func (c *hostConfig) include(d directive, dir string, depth int) {
 		return
 	}
 	for _, pattern := range d.args {
-		pattern = expandHome(pattern)
+		pattern = textfile.Path(pattern)
 		if !filepath.IsAbs(pattern) {
-			pattern = filepath.Join(expandHome(dir), pattern)
+			pattern = filepath.Join(textfile.Path(dir), pattern)
 		}
 		paths, _ := filepath.Glob(pattern) // a malformed pattern matches nothing
 		for _, path := range paths {
@@ -182,7 +161,7 @@ func (c *hostConfig) include(d directive, dir string, depth int) {
 func (c *hostConfig) matches(d directive) (applies bool, undecided *directive) {
 	names := map[string]string{
 		"host":         c.hostName(),
-		"originalhost": c.alias,
+		"originalhost": c.Alias,
 		"user":         c.user(),
 		"localuser":    localUser(),
 		"tagged":       c.first["tag"].value(),
@@ -204,7 +183,7 @@ func (c *hostConfig) matches(d directive) (applies bool, undecided *directive) {
 		case criterion == "exec":
 			words = words[1:]
 			command := c.expandCommand(d, words[0])
-			holds = c.refusal == nil && c.parsed.succeeds(command)
+			holds = c.refusal == nil && c.reader.succeeds(command)
 		default:
 			words, undecided = words[1:], &d
 			continue
@@ -242,4 +221,12 @@ func parseDirective(line string) directive {
 		d.args = append(d.args, word)
 	}
 	return d
+}
+
+// shortenHome writes a path in the home folder with ~, for messages that read the same on every machine.
+func shortenHome(path string) string {
+	if rest, inside := strings.CutPrefix(path, textfile.Path("~")+string(filepath.Separator)); inside {
+		return "~/" + filepath.ToSlash(rest)
+	}
+	return path
 }
