@@ -48,13 +48,22 @@ linters:
         below-resources:
           list-mode: lax
           files:
-            - "**/internal/provider/{adapter,check,config}/**"
+            - "**/internal/provider/{adapter,check,config,field}/**"
           deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/provider/incluster
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/provider/onhosts
             - pkg: github.com/slipway/terraform-provider-slipway/internal/apps
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool
             - pkg: github.com/slipway/terraform-provider-slipway/internal/etcd
             - pkg: github.com/slipway/terraform-provider-slipway/internal/helm/release
+        on-hosts:
+          list-mode: lax
+          files:
+            - "**/internal/provider/onhosts/**"
+          deny:
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/apps
+            - pkg: github.com/slipway/terraform-provider-slipway/internal/helm
         below-apps:
           list-mode: lax
           files:

@@ -11,18 +11,8 @@ import (
 // A cache entry is a folder of programs, with a manifest that lists them.
 const manifestName = "manifest.json"
 
-type manifestItem struct {
-	Name   string `json:"name"`
-	SHA256 string `json:"sha256"`
-	Size   int64  `json:"size"`
-}
-
 func writeManifest(entry string, programs []Program) error {
-	items := make([]manifestItem, len(programs))
-	for i, p := range programs {
-		items[i] = manifestItem{p.Name, p.SHA256, p.Size}
-	}
-	data, err := json.Marshal(items)
+	data, err := json.Marshal(programs)
 	if err != nil {
 		return err
 	}
@@ -36,20 +26,14 @@ type verifier struct {
 
 // load returns an entry's programs, or false if it is missing or damaged.
 func (v *verifier) load(entry string) ([]Program, bool) {
-	var items []manifestItem
+	var programs []Program
 	data, err := os.ReadFile(filepath.Join(entry, manifestName))
-	if err != nil || json.Unmarshal(data, &items) != nil || len(items) == 0 {
+	if err != nil || json.Unmarshal(data, &programs) != nil || len(programs) == 0 {
 		return nil, false
 	}
-	programs := make([]Program, len(items))
-	for i, item := range items {
-		programs[i] = Program{
-			Name:   item.Name,
-			Path:   filepath.Join(entry, item.Name),
-			SHA256: item.SHA256,
-			Size:   item.Size,
-		}
-		if !programName.MatchString(item.Name) || !v.intact(programs[i]) {
+	for i, program := range programs {
+		programs[i].Path = filepath.Join(entry, program.Name)
+		if !programName.MatchString(program.Name) || !v.intact(programs[i]) {
 			return nil, false
 		}
 	}

@@ -61,14 +61,9 @@ func (d downloader) verified(ctx context.Context, r release, dir string) (string
 		return "", err
 	}
 	if got != want {
-		return "", fmt.Errorf(
-			"wrong checksum: %s has SHA-256 %s, but %s gives %s; "+
-				"the file was discarded, so check the source and any proxy",
-			d.source.locate(r.file),
-			got,
-			d.source.locate(r.checksums),
-			want,
-		)
+		const format = "wrong checksum: %s has SHA-256 %s, but %s gives %s; " +
+			"the file was discarded, so check the source and any proxy"
+		return "", fmt.Errorf(format, d.source.locate(r.file), got, d.source.locate(r.checksums), want)
 	}
 	return filePath, nil
 }

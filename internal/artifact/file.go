@@ -64,10 +64,8 @@ func (s *Store) File(ctx context.Context, address, sum string) ([]byte, error) {
 	}
 	content, err := os.ReadFile(partial)
 	if sum != "" {
-		_ = os.Rename(
-			partial,
-			cached,
-		) // On Windows this fails while another reads the same file, which is then cached already.
+		// On Windows this fails while another reads the same file, which is then cached already.
+		_ = os.Rename(partial, cached)
 	}
 	return content, err
 }
@@ -81,7 +79,7 @@ func (s *Store) sourceOf(address string) (src source, file string, err error) {
 	from := cmp.Or(s.options.Source, s.options.Zone.sourceFor(parsed.Host+parsed.Path))
 	if from == "" {
 		origin := newServer(&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: "/"}, s.options.Client)
-		origin.named = true
+		origin.userURL = true
 		return origin, parsed.EscapedPath(), nil
 	}
 	src, err = newSource(from, s.options.Client)

@@ -18,6 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 )
 
@@ -138,13 +141,9 @@ func wantPrograms(t *testing.T, s *Store, spec Spec, want string) []Program {
 func wantFailure(t *testing.T, s *Store, spec Spec, words ...string) string {
 	t.Helper()
 	_, err := s.Fetch(t.Context(), spec)
-	if err == nil {
-		t.Fatal("the fetch succeeded")
-	}
+	assert.Assert(t, err != nil, "the fetch succeeded")
 	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Errorf("%q is not in: %v", word, err)
-		}
+		assert.Check(t, is.ErrorContains(err, word))
 	}
 	check(filepath.WalkDir(s.options.CacheDir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && filepath.Ext(name) != ".lock" {

@@ -35,7 +35,7 @@ func Gather(ctx context.Context, list List, dir string, zone Zone, progress io.W
 		}
 	}
 	for _, file := range list.Files {
-		place, _ := Place(file.URL) // ParseList has checked it.
+		place, _ := SourcePath(file.URL) // ParseList has checked it.
 		get(file.URL, folder(dir).locate(place), func() error { return gatherFile(ctx, zone, file, work, folder(dir)) })
 	}
 	for _, image := range list.Images {
@@ -54,13 +54,13 @@ func moveIn(from, to string) error {
 }
 
 func gatherFile(ctx context.Context, zone Zone, file Download, work string, dir folder) error {
-	place, _ := Place(file.URL)
+	place, _ := SourcePath(file.URL)
 	src, err := newSource(zone.sourceFor(place), nil)
 	if err != nil {
 		return err
 	}
 	d, downloaded := downloader{src, defaultLimits}, filepath.Join(work, "file")
-	if sums, _ := Place(file.Checksums); sums == "" {
+	if sums, _ := SourcePath(file.Checksums); sums == "" {
 		_, err = d.download(ctx, place, downloaded, d.limits.file)
 	} else if downloaded, err = d.verified(ctx, release{file: place, checksums: sums}, work); err == nil {
 		err = moveIn(filepath.Join(work, "checksums"), dir.locate(sums))

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"gotest.tools/v3/assert"
 )
 
 func TestGatherKeepsOnlyWhatIsWholeAndNamesTheRest(t *testing.T) {
@@ -29,9 +30,7 @@ func TestGatherKeepsOnlyWhatIsWholeAndNamesTheRest(t *testing.T) {
 	list, err := ParseList(
 		"\ufeffimage amd64 " + host + "/app:1\r\nimage arm64 " + host + "/app:1\r\nfile https://github.com/missing",
 	)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	dir := t.TempDir()
 	err = Gather(t.Context(), list, dir, Zone{Files: server.URL, Registries: map[string]string{host: host + "/lacks"}},
 		io.Discard)
@@ -61,7 +60,7 @@ func FuzzAListLeadsNowhereOutsideItsFolder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		list, err := ParseList(text)
 		for _, file := range list.Files {
-			if place, _ := Place(file.URL); err == nil && !fs.ValidPath(place) {
+			if place, _ := SourcePath(file.URL); err == nil && !fs.ValidPath(place) {
 				t.Errorf("%s goes to %s", file.URL, place)
 			}
 		}

@@ -40,15 +40,15 @@ func (s *Store) Images() (images []Image, isFolder bool, err error) {
 		return nil, false, err
 	}
 	for _, arch := range []Arch{AMD64, ARM64} {
-		entries, err := os.ReadDir(dir.locate("images/" + string(arch)))
+		archives := dir.locate("images/" + string(arch))
+		entries, err := os.ReadDir(archives)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, true, err
 		}
 		for _, entry := range entries {
 			escaped, isArchive := strings.CutSuffix(entry.Name(), ".tar")
 			if image, err := url.QueryUnescape(escaped); isArchive && err == nil && !strings.HasPrefix(image, ".") {
-				images = append(images,
-					Image{image, arch, filepath.Join(dir.locate("images/"+string(arch)), entry.Name())})
+				images = append(images, Image{image, arch, filepath.Join(archives, entry.Name())})
 			}
 		}
 	}

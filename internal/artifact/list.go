@@ -39,7 +39,7 @@ func ParseList(text string) (List, error) {
 		case len(words) == 0:
 		case words[0] == "file" && (len(words) == 2 || len(words) == 3):
 			for _, address := range words[1:] {
-				if _, invalid := Place(address); invalid != nil {
+				if _, invalid := SourcePath(address); invalid != nil {
 					err = invalid
 				}
 			}
@@ -49,11 +49,8 @@ func ParseList(text string) (List, error) {
 			image.Name, err = ImageName(words[2])
 			list.Images = append(list.Images, image)
 		default:
-			err = fmt.Errorf(
-				"it is neither %q nor %q; give it the list of slipway_artifacts, from terraform output -raw",
-				"file URL",
-				"image ARCH NAME",
-			)
+			err = errors.New(`it is neither "file URL" nor "image ARCH NAME"; ` +
+				"give it the list of slipway_artifacts, from terraform output -raw")
 		}
 		if err != nil {
 			return list, fmt.Errorf("line %d: %w", i+1, err)
@@ -62,8 +59,8 @@ func ParseList(text string) (List, error) {
 	return list, nil
 }
 
-// Place is where a source has an HTTPS URL's file. It never leads out of the source.
-func Place(address string) (string, error) {
+// SourcePath is where a source has an HTTPS URL's file. It never leads out of the source.
+func SourcePath(address string) (string, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || CheckURL(address) != nil || parsed.Scheme != "https" {
 		return "", errors.New("this is not an https:// URL without a login or a query")

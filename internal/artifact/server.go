@@ -15,8 +15,8 @@ import (
 type server struct {
 	mirror *url.URL // nil for upstream
 	client http.Client
-	// named is set for a URL that the user gave, to which hints about versions and mirrors do not apply.
-	named bool
+	// userURL is set for a URL that the user gave, to which hints about versions and mirrors do not apply.
+	userURL bool
 }
 
 func newServer(mirror *url.URL, client *http.Client) *server {
@@ -70,8 +70,7 @@ func (s *server) open(ctx context.Context, file string) (io.ReadCloser, error) {
 
 	response, err := s.client.Do(request)
 	if err != nil {
-		var untrusted *tls.CertificateVerificationError
-		if errors.As(err, &untrusted) || errors.Is(err, errRedirect) {
+		if errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, errRedirect) {
 			return nil, withoutURL(err)
 		}
 		return nil, transient{withoutURL(err)}
@@ -88,7 +87,7 @@ func (s *server) statusError(code int) error {
 	switch {
 	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500:
 		return transient{status}
-	case s.named:
+	case s.userURL:
 		return status
 	case code == http.StatusNotFound && s.mirror != nil:
 		return fmt.Errorf("%w; this version probably does not exist, or the mirror lacks it", status)
@@ -102,8 +101,7 @@ func (s *server) statusError(code int) error {
 
 // withoutURL strips the URL, and so any credentials, from an error of net/http.
 func withoutURL(err error) error {
-	var wrapped *url.Error
-	if errors.As(err, &wrapped) {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
 	}
 	return err

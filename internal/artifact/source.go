@@ -46,10 +46,8 @@ func newSource(text string, client *http.Client) (source, error) {
 	if err != nil || (mirror.Scheme != "http" && mirror.Scheme != "https") || mirror.Host == "" ||
 		brokenLogin.MatchString(text) {
 		// Neither the text nor the parser's error is shown: they may hold a password.
-		return nil, errors.New(
-			"the artifact source must be a folder or an http:// or https:// URL, " +
-				"with any special characters in its password or path percent-encoded",
-		)
+		return nil, errors.New("the artifact source must be a folder or an http:// or https:// URL, " +
+			"with any special characters in its password or path percent-encoded")
 	}
 	return newServer(mirror, client), nil
 }

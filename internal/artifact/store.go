@@ -16,10 +16,12 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// Program is one executable, unpacked in the local cache.
+// Program is one executable, unpacked in the local cache. Its JSON is an item of a cache entry's manifest.
 type Program struct {
-	Name, Path, SHA256 string
-	Size               int64
+	Name   string `json:"name"`
+	Path   string `json:"-"`
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
 }
 
 // Options configure a Store. The zero value downloads from upstream into the user's cache.

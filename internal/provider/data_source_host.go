@@ -6,13 +6,15 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
@@ -37,31 +39,14 @@ type hostModel struct {
 	Addresses      []string `tfsdk:"addresses"`
 }
 
-type hostSource struct{ source }
-
-func (*hostSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
-	response.TypeName = "slipway_host"
-}
-
-func (*hostSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
-	flag := func(description string) schema.BoolAttribute {
-		return schema.BoolAttribute{Computed: true, MarkdownDescription: description}
-	}
-	count := func(description string) schema.Int64Attribute {
-		return schema.Int64Attribute{Computed: true, MarkdownDescription: description}
-	}
-	response.Schema = schema.Schema{
+func hostSource() datasource.DataSource {
+	checkAddress := check.String(func(text string) error { return host.CheckEntryValue("address", text) })
+	return &dataSource[hostModel]{name: "slipway_host", read: readHost, schema: schema.Schema{
 		MarkdownDescription: "The facts of one host, read over SSH.",
 		Attributes: map[string]schema.Attribute{
-			"address": schema.StringAttribute{
-				Required:            true,
-				MarkdownDescription: "Where SSH goes.",
-				Validators: []validator.String{
-					check.String(func(text string) error { return host.CheckEntryValue("address", text) }),
-				},
-			},
-			"port":        number("The SSH port. Default: the profile's.", 1, 65535),
-			"ssh_profile": setting("The name of one of the provider's `ssh` blocks."),
+			"address":     field.RequiredString("Where SSH goes.", checkAddress),
+			"port":        field.IntBetween("The SSH port. Default: the profile's.", 1, 65535),
+			"ssh_profile": field.String("The name of one of the provider's `ssh` blocks."),
 			"host_key": schema.StringAttribute{
 				Optional:   true,
 				Computed:   true,
@@ -69,34 +54,25 @@ func (*hostSource) Schema(_ context.Context, _ datasource.SchemaRequest, respons
 				MarkdownDescription: "The public key or `SHA256:` fingerprint that the host must show. " +
 					"If unset, the key that it showed.",
 			},
-			"hostname":        output("The kernel's host name."),
-			"os":              output("`ID` in `/etc/os-release`, such as `debian`."),
-			"os_version":      output("`VERSION_ID` in `/etc/os-release`."),
-			"kernel":          output("The kernel's release."),
-			"architecture":    output("`amd64` or `arm64`; for any other machine, what `uname -m` says."),
-			"machine_id":      output("The contents of `/etc/machine-id`."),
-			"package_manager": output("`apt-get`, `dnf` or `yum`; empty on any other system."),
-			"cpus":            count("The number of processors."),
-			"memory_bytes":    count("The size of its memory."),
-			"cgroup_version":  count("1 or 2."),
-			"systemd":         flag("Whether it runs systemd."),
-			"swap":            flag("Whether swap is on."),
-			"container":       flag("Whether it is a container, such as one of LXC."),
-			"addresses": schema.ListAttribute{
-				Computed:            true,
-				ElementType:         types.StringType,
-				MarkdownDescription: "Its IPv4 addresses, as `ADDRESS/LENGTH`, without the loopback.",
-			},
+			"hostname":        field.ComputedString("The kernel's host name."),
+			"os":              field.ComputedString("`ID` in `/etc/os-release`, such as `debian`."),
+			"os_version":      field.ComputedString("`VERSION_ID` in `/etc/os-release`."),
+			"kernel":          field.ComputedString("The kernel's release."),
+			"architecture":    field.ComputedString("`amd64` or `arm64`; for any other machine, what `uname -m` says."),
+			"machine_id":      field.ComputedString("The contents of `/etc/machine-id`."),
+			"package_manager": field.ComputedString("`apt-get`, `dnf` or `yum`; empty on any other system."),
+			"cpus":            field.ComputedInt("The number of processors."),
+			"memory_bytes":    field.ComputedInt("The size of its memory."),
+			"cgroup_version":  field.ComputedInt("1 or 2."),
+			"systemd":         field.ComputedBool("Whether it runs systemd."),
+			"swap":            field.ComputedBool("Whether swap is on."),
+			"container":       field.ComputedBool("Whether it is a container, such as one of LXC."),
+			"addresses":       field.ComputedList("Its IPv4 addresses, as `ADDRESS/LENGTH`, without the loopback."),
 		},
-	}
+	}}
 }
 
-func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
-	diags := &response.Diagnostics
-	m := adapter.Decode[hostModel](ctx, request.Config.Schema.Type(), request.Config.Raw, diags)
-	if diags.HasError() || !s.MustBeReady(diags) {
-		return
-	}
+func readHost(ctx context.Context, s *adapter.Session, m hostModel, state *tfsdk.State, diags *diag.Diagnostics) {
 	spec := host.Spec{Address: m.Address, HostKey: m.HostKey}
 	if m.Port != nil {
 		spec.Port = int(*m.Port)
@@ -104,7 +80,7 @@ func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, r
 	if m.Profile != nil {
 		spec.Profile = *m.Profile
 	}
-	connector := s.Session.Connector.WithStoredKeys(nil)
+	connector := s.Connector.WithStoredKeys(nil)
 	snapshot := connector.Host(spec).Observe(ctx, host.ProbeFacts())
 	if down := snapshot.Down; down != nil {
 		diags.AddError("Cannot read the host",
@@ -113,8 +89,8 @@ func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, r
 	}
 	facts := snapshot.Facts
 	m.HostKey = cmp.Or(m.HostKey, connector.Keys([]host.Spec{spec})[spec.Route()])
-	m.Hostname, m.OS, m.OSVersion, m.Kernel, m.MachineID = facts.Hostname, facts.OS, facts.OSVersion, facts.Kernel,
-		facts.MachineID
+	m.Hostname, m.MachineID = facts.Hostname, facts.MachineID
+	m.OS, m.OSVersion, m.Kernel = facts.OS, facts.OSVersion, facts.Kernel
 	m.Architecture, m.PackageManager = cmp.Or(string(facts.Arch()), facts.Machine), facts.PackageManager()
 	m.CPUs, m.MemoryBytes, m.CgroupVersion = facts.CPUs, facts.Memory, 1
 	if facts.CgroupV2 {
@@ -126,5 +102,5 @@ func (s *hostSource) Read(ctx context.Context, request datasource.ReadRequest, r
 			m.Addresses = append(m.Addresses, address.Prefix.String())
 		}
 	}
-	diags.Append(response.State.Set(ctx, m)...)
+	diags.Append(state.Set(ctx, m)...)
 }

@@ -49,7 +49,7 @@ func TestValidateChecksFleets(t *testing.T) {
 
 func TestPlanRefusesChangesToFleets(t *testing.T) {
 	pull := object{"mode": "pull", "agent_version": "1.18.2"}
-	withoutTunnel := anyCluster.with(object{"kind": "karmada", "settings": object{tunnelPortKey: "0"}})
+	withoutTunnel := anyCluster.with(object{"kind": "karmada", "settings": object{"karmada_tunnel_port": "0"}})
 	expectRefused(t, []edit{
 		{
 			"a skipped minor of Karmada",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"gotest.tools/v3/assert"
 )
 
 // edit is a change from one configuration to another, each given as its difference from the example.
@@ -160,7 +161,7 @@ func TestRule2ProtectionStopsADestroy(t *testing.T) {
 				PlannedState: tf.encode(schema, nil),
 				Config:       tf.encode(schema, nil),
 			})
-			tf.must(err)
+			assert.NilError(t, err)
 			expectError(t, response.Diagnostics, "", "deletion_protection is on")
 		})
 	}
@@ -340,10 +341,10 @@ func TestRule5ReadKeepsTheStateWhenItCannotLook(t *testing.T) {
 	state := tf.create(poolResource, tf.example(poolResource))
 	response, err := tf.server.ReadResource(t.Context(),
 		&tfprotov6.ReadResourceRequest{TypeName: poolResource, CurrentState: tf.encode(schema, state)})
-	tf.must(err)
+	assert.NilError(t, err)
 	expectOne(t, response.Diagnostics, tfprotov6.DiagnosticSeverityWarning, "", "Drift was not checked")
 	read, err := response.NewState.Unmarshal(schema.ValueType())
-	tf.must(err)
+	assert.NilError(t, err)
 	if !read.Equal(valueOf(t, schema.ValueType(), state)) {
 		t.Errorf("the state became %v", read)
 	}

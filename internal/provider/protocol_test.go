@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 )
@@ -80,22 +81,15 @@ func newTerraform(t *testing.T) terraform {
 	tf := terraform{t: t, server: providerserver.NewProtocol6(New("test"))()}
 	var err error
 	tf.schemas, err = tf.server.GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
-	tf.must(err)
+	assert.NilError(t, err)
 	expectNone(t, tf.schemas.Diagnostics)
 	return tf
-}
-
-func (tf terraform) must(err error) {
-	tf.t.Helper()
-	if err != nil {
-		tf.t.Fatal(err)
-	}
 }
 
 func (tf terraform) encode(schema *tfprotov6.Schema, given any) *tfprotov6.DynamicValue {
 	tf.t.Helper()
 	encoded, err := tfprotov6.NewDynamicValue(schema.ValueType(), valueOf(tf.t, schema.ValueType(), given))
-	tf.must(err)
+	assert.NilError(tf.t, err)
 	return &encoded
 }
 
@@ -104,7 +98,7 @@ func (tf terraform) validate(kind string, config object) []*tfprotov6.Diagnostic
 	if schema, isSource := tf.schemas.DataSourceSchemas[kind]; isSource {
 		response, err := tf.server.ValidateDataResourceConfig(tf.t.Context(),
 			&tfprotov6.ValidateDataResourceConfigRequest{TypeName: kind, Config: tf.encode(schema, config)})
-		tf.must(err)
+		assert.NilError(tf.t, err)
 		return response.Diagnostics
 	}
 	response, err := tf.server.ValidateResourceConfig(tf.t.Context(),
@@ -112,7 +106,7 @@ func (tf terraform) validate(kind string, config object) []*tfprotov6.Diagnostic
 			TypeName: kind, Config: tf.encode(tf.schemas.ResourceSchemas[kind], config),
 			ClientCapabilities: &tfprotov6.ValidateResourceConfigClientCapabilities{WriteOnlyAttributesAllowed: true},
 		})
-	tf.must(err)
+	assert.NilError(tf.t, err)
 	return response.Diagnostics
 }
 
@@ -140,14 +134,14 @@ func (tf terraform) plan(kind string, state, config object) (object, []*tfprotov
 		Config:           tf.encode(schema, configured),
 		ProposedNewState: tf.encode(schema, proposed),
 	})
-	tf.must(err)
+	assert.NilError(tf.t, err)
 	if len(response.RequiresReplace) > 0 {
 		tf.t.Errorf("the plan replaces the resource, and its data with it, for %v", response.RequiresReplace)
 	}
 	planned := object{}
 	if response.PlannedState != nil {
 		value, err := response.PlannedState.Unmarshal(schema.ValueType())
-		tf.must(err)
+		assert.NilError(tf.t, err)
 		for name, attribute := range adapter.AttributesOf(value) {
 			planned[name] = attribute
 		}

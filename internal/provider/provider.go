@@ -1,8 +1,12 @@
-// Package provider is all that knows of Terraform: schemas, plan logic and diagnostics.
+// Package provider, with those below it, is all that knows of Terraform. It has the provider and its data sources.
+// The resources are in onhosts and incluster.
 package provider
 
 import (
 	"context"
+	"os"
+	"runtime"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
@@ -12,6 +16,8 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/config"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/incluster"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/onhosts"
 )
 
 // Serve answers Terraform until it hangs up.
@@ -52,29 +58,35 @@ func (p *slipway) Configure(
 }
 
 func (p *slipway) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{
-		adapter.NewResource[etcdModel],
-		adapter.NewResource[controlPlaneModel],
-		adapter.NewResource[poolModel],
-		adapter.NewResource[crdsModel],
-		adapter.NewResource[releaseModel],
-		adapter.NewResource[kuboardModel],
-		adapter.NewResource[karmadaModel],
-		adapter.NewResource[karmadaMemberModel],
-		adapter.NewResource[pivotModel],
-		adapter.NewResource[kubecubeMemberModel],
-	}
+	return append(onhosts.Resources(), incluster.Resources()...)
 }
 
 func (p *slipway) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{
-		func() datasource.DataSource { return &hostSource{} },
-		func() datasource.DataSource { return &healthSource{} },
-		func() datasource.DataSource { return &artifactsSource{} },
-		func() datasource.DataSource { return &kubeconfigSource{} },
-	}
+	return []func() datasource.DataSource{hostSource, healthSource, artifactsSource, kubeconfigSource}
 }
 
 func (p *slipway) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
 	return []func() ephemeral.EphemeralResource{func() ephemeral.EphemeralResource { return &ephemeralKubeconfig{} }}
+}
+
+// exitWithTerraform ends the provider when the process that started it is gone, as after a CI job's timeout.
+// Nobody could store what it went on to do, and it would hold the hosts' locks against the next apply,
+// which resumes the work.
+func exitWithTerraform() {
+	parent := os.Getppid()
+	if runtime.GOOS == "windows" {
+		// Windows keeps a dead parent's ID, but lets any process wait for another.
+		process, err := os.FindProcess(parent)
+		if err == nil {
+			_, err = process.Wait()
+		}
+		if err != nil {
+			return
+		}
+	} else {
+		for os.Getppid() == parent {
+			time.Sleep(200 * time.Millisecond)
+		}
+	}
+	os.Exit(1)
 }

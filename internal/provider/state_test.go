@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 )
@@ -20,9 +21,9 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 		}
 		var attributes map[string]json.RawMessage
 		text, err := os.ReadFile("testdata/state-1/" + kind + ".json")
-		tf.must(err)
-		tf.must(json.Unmarshal(text, &stored))
-		tf.must(json.Unmarshal(stored.Attributes, &attributes))
+		assert.NilError(t, err)
+		assert.NilError(t, json.Unmarshal(text, &stored))
+		assert.NilError(t, json.Unmarshal(stored.Attributes, &attributes))
 		response, err := tf.server.UpgradeResourceState(
 			t.Context(),
 			&tfprotov6.UpgradeResourceStateRequest{
@@ -31,10 +32,10 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 				RawState: &tfprotov6.RawState{JSON: stored.Attributes},
 			},
 		)
-		tf.must(err)
+		assert.NilError(t, err)
 		expectNone(t, response.Diagnostics)
 		opened, err := response.UpgradedState.Unmarshal(schema.ValueType())
-		tf.must(err)
+		assert.NilError(t, err)
 		for name, want := range attributes {
 			value, kept := adapter.AttributesOf(opened)[name]
 			if !kept {

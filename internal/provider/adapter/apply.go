@@ -18,14 +18,10 @@ import (
 
 // apply runs the loop for a create, an update or a delete, and then stores the result in the state.
 func (r *managedResource[M]) apply(
-	ctx context.Context,
-	limit time.Duration,
-	t transition,
-	state *tfsdk.State,
-	private privateState,
-	diags *diag.Diagnostics,
+	ctx context.Context, limit time.Duration, t transition,
+	state *tfsdk.State, private privateState, diags *diag.Diagnostics,
 ) {
-	if diags.HasError() || !r.MustBeReady(diags) {
+	if diags.HasError() || !r.Session.MustBeReady(diags) {
 		return
 	}
 	running, cancel := withTimeout(ctx, limit)
@@ -59,10 +55,7 @@ func (r *managedResource[M]) apply(
 		return
 	}
 
-	var before *M
-	if !t.from.IsNull() {
-		before = new(Decode[M](ctx, t.valueType, t.from, diags))
-	}
+	before := decodeOrNil[M](ctx, t.valueType, t.from, diags)
 	state.Raw = t.to
 	r.setIdentity(ctx, state, before, id, op.inventory.Owner, diags)
 	storeSerial(ctx, private, serial, diags)
@@ -137,5 +130,5 @@ func (r *managedResource[M]) setIdentity(
 	}
 	var cluster types.Object
 	diags.Append(state.GetAttribute(ctx, path.Root(r.ParentAttribute), &cluster)...)
-	diags.Append(state.SetAttribute(ctx, path.Root("ref"), passedRef(ctx, cluster, computed.Ref, diags))...)
+	diags.Append(state.SetAttribute(ctx, path.Root("ref"), inClusterRef(ctx, cluster, computed.Ref, diags))...)
 }

@@ -67,9 +67,7 @@ func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, r
 		}
 		settings, _ := hosts[name].(types.Map)
 		at := request.Path.AtMapKey(name)
-		if err := checkHostName(name); err != nil {
-			response.Diagnostics.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
-		}
+		check.Invalid(at, checkHostName(name), &response.Diagnostics)
 		if settings.IsNull() {
 			response.Diagnostics.AddAttributeError(at, "Invalid host "+at.String(), "It is null, and needs an address.")
 		}
@@ -123,13 +121,11 @@ func checkHostChanges(at path.Path, before, after []host.Spec, diags *diag.Diagn
 			leaving, found = leavers[joining.Route()]
 		}
 		if found && !check.HasEnoughErrors(diags) {
-			diags.AddAttributeError(
-				at.AtMapKey(joining.Name),
-				"A host cannot change its name or internal address",
-				fmt.Sprintf(
-					"The machine at %s is %s (%s) now. Remove it in one apply, and add it as %s (%s) in the next.",
-					leaving.Address, leaving.Name, leaving.InternalAddress, joining.Name, joining.InternalAddress),
-			)
+			const detail = "The machine at %s is %s (%s) now. " +
+				"Remove it in one apply, and add it as %s (%s) in the next."
+			diags.AddAttributeError(at.AtMapKey(joining.Name), "A host cannot change its name or internal address",
+				fmt.Sprintf(detail, leaving.Address, leaving.Name, leaving.InternalAddress,
+					joining.Name, joining.InternalAddress))
 		}
 	}
 }
@@ -137,12 +133,9 @@ func checkHostChanges(at path.Path, before, after []host.Spec, diags *diag.Diagn
 func checkProfiles(at path.Path, connector *host.Connector, specs []host.Spec, diags *diag.Diagnostics) {
 	for _, spec := range specs {
 		if !connector.HasProfile(spec.Profile) && !check.HasEnoughErrors(diags) {
-			diags.AddAttributeError(
-				at.AtMapKey(spec.Name),
-				"Unknown SSH profile",
-				fmt.Sprintf("%s uses the profile %q, and the provider has no ssh block of that name.", spec.Name,
-					spec.Profile),
-			)
+			const detail = "%s uses the profile %q, and the provider has no ssh block of that name."
+			diags.AddAttributeError(at.AtMapKey(spec.Name), "Unknown SSH profile",
+				fmt.Sprintf(detail, spec.Name, spec.Profile))
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (r *managedResource[M]) ImportState(
 ) {
 	diags, state := &response.Diagnostics, &response.State
 	switch {
-	case !r.MustBeReady(diags):
+	case !r.Session.MustBeReady(diags):
 	case !r.inCluster():
 		serial := r.importFromHost(ctx, request.ID, state, diags)
 		storeSerial(ctx, response.Private, serial, diags)
@@ -116,7 +116,7 @@ func ImportedRef[M Model[M]](
 	ctx context.Context, session *Session, id string, diags *diag.Diagnostics,
 ) json.RawMessage {
 	var model M
-	imported := &managedResource[M]{Configured{session}, model.Describe()}
+	imported := &managedResource[M]{session, model.Describe()}
 	schema := imported.fullSchema(ctx)
 	empty := tftypes.NewValue(schema.Type().TerraformType(ctx), nil)
 	state := tfsdk.State{Schema: schema, Raw: empty}

@@ -57,10 +57,10 @@ func NewJob[O any](system converge.System[O], id func(O) string) Job {
 
 // NewInClusterJob wraps a system in a cluster. Only one job at a time works on one subject of one cluster.
 func NewInClusterJob[O any](r InCluster, subject string, system converge.System[O], uid func(O) string) Job {
-	work := NewJob(system, func(last O) string { return cmp.Or(r.ID, uid(last)+"/"+subject) })
-	work.Exclusive = []string{r.Cluster.Key() + subject}
-	work.OtherHosts = r.Cluster.Hosts.Specs()
-	return work
+	job := NewJob(system, func(last O) string { return cmp.Or(r.ID, uid(last)+"/"+subject) })
+	job.Exclusive = []string{r.Cluster.Key() + subject}
+	job.OtherHosts = r.Cluster.Hosts.Specs()
+	return job
 }
 
 // AlsoIn is for a resource that spans two clusters. It keeps other jobs off the name in the second one too.

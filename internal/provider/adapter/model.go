@@ -5,7 +5,6 @@ package adapter
 import (
 	"context"
 
-	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -33,18 +32,6 @@ type Model[M any] interface {
 	// Job builds the system that has this model's settings.
 	Job(ctx context.Context, request JobRequest[M]) (Job, error)
 }
-
-// Common holds the attributes of every resource.
-type Common struct {
-	ID       string            `tfsdk:"id"`
-	OwnerID  string            `tfsdk:"owner_id"`
-	Drift    []string          `tfsdk:"drift"`
-	HostKeys map[string]string `tfsdk:"host_keys"`
-	Timeouts timeouts.Value    `tfsdk:"timeouts"`
-}
-
-// Shared implements Model.
-func (c Common) Shared() Common { return c }
 
 // Description is what the adapter must know of a type of resource.
 type Description struct {

@@ -33,13 +33,15 @@ type transition struct {
 	serial int64
 }
 
-// intent tells a create, an edit and a delete from a run that changes no setting.
+// intent is what the run wants. Without a configuration it can only be a delete or a refresh.
 func (t transition) intent() access.Intent {
 	switch {
 	case t.from.IsNull():
 		return access.Create
 	case t.to.IsNull():
 		return access.Delete
+	case t.config.IsNull():
+		return access.Refresh
 	}
 	stored := AttributesOf(t.from)
 	for name, value := range AttributesOf(t.to) {
@@ -65,13 +67,8 @@ func NewID() string { return strings.ToLower(rand.Text()) }
 func (r *managedResource[M]) newOperation(
 	ctx context.Context, t transition, diags *diag.Diagnostics,
 ) (operation, error) {
-	decode := func(value tftypes.Value) *M {
-		if value.IsNull() {
-			return nil
-		}
-		return new(Decode[M](ctx, t.valueType, value, diags))
-	}
-	before, after := decode(t.from), decode(t.to)
+	before := decodeOrNil[M](ctx, t.valueType, t.from, diags)
+	after := decodeOrNil[M](ctx, t.valueType, t.to, diags)
 	op := operation{kind: r.Kind}
 	if diags.HasError() {
 		return op, errors.New("the resource's values cannot be read")
@@ -94,7 +91,7 @@ func (r *managedResource[M]) newOperation(
 		Inventory: op.inventory,
 		Intent:    t.intent(),
 		Before:    before,
-		Config:    decode(t.config),
+		Config:    decodeOrNil[M](ctx, t.valueType, t.config, diags),
 	})
 	return op, err
 }

@@ -34,9 +34,8 @@ func (r *managedResource[M]) ModifyPlan(
 		return
 	}
 	stored := AttributesOf(t.from)
-	var before *M
-	if !t.from.IsNull() {
-		before = new(Decode[M](ctx, t.valueType, t.from, diags))
+	before := decodeOrNil[M](ctx, t.valueType, t.from, diags)
+	if before != nil {
 		plan.Raw = r.carryOver(plan.Raw, stored)
 	}
 	planned := AttributesOf(plan.Raw)
@@ -116,7 +115,7 @@ func (d Description) planOutputs(
 		if !creating && planned.Known(d.RefInputs...) {
 			diags.Append(plan.GetAttribute(ctx, path.Root(d.ParentAttribute), &cluster)...)
 		}
-		ref = passedRef(ctx, cluster, outputs.Ref, diags)
+		ref = inClusterRef(ctx, cluster, outputs.Ref, diags)
 	} else {
 		ref = plannedRef(ctx, outputs.Ref, d.knownExceptParentID(planned, d.RefInputs...), creating, diags)
 	}
@@ -187,9 +186,7 @@ func (d Description) checkFixed(planned, stored Attributes, diags *diag.Diagnost
 		if _, has := planned[name]; has && planned.Known(name) && !planned[name].Equal(stored[name]) {
 			diags.AddAttributeError(path.Root(name), name+" cannot change", fmt.Sprintf(
 				"It is %s, and the configuration says %s. Put it back, or declare a second resource and move to that.",
-				ToJSON(stored[name]),
-				ToJSON(planned[name]),
-			))
+				ToJSON(stored[name]), ToJSON(planned[name])))
 		}
 	}
 	if d.ParentAttribute == "" || !planned[d.ParentAttribute].IsKnown() {
@@ -201,8 +198,6 @@ func (d Description) checkFixed(planned, stored Attributes, diags *diag.Diagnost
 		diags.AddAttributeError(path.Root(d.ParentAttribute), "This is another cluster", fmt.Sprintf(
 			"The resource stands on the cluster with the ID %s, and this ref has the ID %s. "+
 				"Destroy it first, and then declare it on the other cluster.",
-			ToJSON(was),
-			ToJSON(is),
-		))
+			ToJSON(was), ToJSON(is)))
 	}
 }

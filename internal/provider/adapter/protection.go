@@ -20,9 +20,7 @@ func (d Description) checkProtection(state tftypes.Value, diags *diag.Diagnostic
 		diags.AddError("deletion_protection is on", fmt.Sprintf(
 			"This run would destroy %s %s. If you renamed the resource, add a moved block. "+
 				"To destroy it, set deletion_protection = false, and apply that first.",
-			d.Kind,
-			ToJSON(AttributesOf(state)["name"]),
-		))
+			d.Kind, ToJSON(AttributesOf(state)["name"])))
 	}
 }
 

@@ -77,8 +77,8 @@ func (t Target) Key() string {
 
 // plannedRef returns the ref for a plan. In a create only its ID and host keys are unknown,
 // so that what builds on the resource can be checked in the same plan.
-func plannedRef(ctx context.Context, ref Ref, settled, creating bool, diags *diag.Diagnostics) attr.Value {
-	if !settled {
+func plannedRef(ctx context.Context, ref Ref, inputsKnown, creating bool, diags *diag.Diagnostics) attr.Value {
+	if !inputsKnown {
 		return types.ObjectUnknown(refTypes)
 	}
 	object, failures := types.ObjectValueFrom(ctx, refTypes, ref)
@@ -94,8 +94,8 @@ func plannedRef(ctx context.Context, ref Ref, settled, creating bool, diags *dia
 	return types.ObjectValueMust(refTypes, fields)
 }
 
-// passedRef is the resource's cluster, with the kind and the settings that the resource adds, if any.
-func passedRef(ctx context.Context, cluster types.Object, added Ref, diags *diag.Diagnostics) types.Object {
+// inClusterRef is the resource's cluster, with the kind and the settings that the resource adds, if any.
+func inClusterRef(ctx context.Context, cluster types.Object, added Ref, diags *diag.Diagnostics) types.Object {
 	if cluster.IsUnknown() {
 		return cluster
 	}

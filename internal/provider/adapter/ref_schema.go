@@ -3,7 +3,6 @@ package adapter
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -11,39 +10,26 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 const refKeysText = "From a `ref`: the SSH keys of those hosts."
 
 // ForDataSource turns a resource's attribute that takes a ref into one for a data source or an ephemeral resource.
 func ForDataSource(attribute schema.SingleNestedAttribute) schema.SingleNestedAttribute {
-	attribute.Attributes["host_keys"] = schema.MapAttribute{
-		Optional:            true,
-		ElementType:         types.StringType,
-		MarkdownDescription: refKeysText,
-	}
+	attribute.Attributes["host_keys"] = field.Map(refKeysText, types.StringType)
 	return attribute
 }
 
 func refAttributes() map[string]schema.Attribute {
-	fromRef := func(what string) schema.StringAttribute {
-		return schema.StringAttribute{Optional: true, MarkdownDescription: "From a `ref`: " + what + "."}
-	}
+	fromRef := func(what string) schema.Attribute { return field.String("From a `ref`: " + what + ".") }
 	return map[string]schema.Attribute{
-		"kind":    fromRef("`etcd`, `kubernetes`, `karmada` or `kubecube`"),
-		"id":      fromRef("the cluster's ID"),
-		"name":    fromRef("its name"),
-		"version": fromRef("its version"),
-		"hosts": schema.MapAttribute{
-			Optional:            true,
-			ElementType:         hostEntryType,
-			MarkdownDescription: "From a `ref`: the hosts through which it is reached.",
-		},
-		"settings": schema.MapAttribute{
-			Optional:            true,
-			ElementType:         types.StringType,
-			MarkdownDescription: "From a `ref`: what its users need to know.",
-		},
+		"kind":     fromRef("`etcd`, `kubernetes`, `karmada` or `kubecube`"),
+		"id":       fromRef("the cluster's ID"),
+		"name":     fromRef("its name"),
+		"version":  fromRef("its version"),
+		"hosts":    field.Map("From a `ref`: the hosts through which it is reached.", hostEntryType),
+		"settings": field.Map("From a `ref`: what its users need to know.", types.StringType),
 		// A resource stores the keys that it meets by itself, so those of the ref must not show in its plan.
 		"host_keys": schema.MapAttribute{
 			Optional:            true,
@@ -75,29 +61,23 @@ func ClusterAttribute(orKarmada bool) schema.SingleNestedAttribute {
 		RefCheck{Kinds: []string{KubernetesKind, KubeCubeKind}, OrKubeconfig: true})
 }
 
+// TargetAttribute takes a ref, or a kubeconfig where the check allows one.
 func TargetAttribute(description string, accepted RefCheck) schema.SingleNestedAttribute {
 	attribute := RefAttribute("", description)
 	attribute.Validators = []validator.Object{accepted}
-	maps.Copy(attribute.Attributes, map[string]schema.Attribute{
-		"kubeconfig_path": schema.StringAttribute{
-			Optional: true, MarkdownDescription: "A kubeconfig file.",
-			Validators: []validator.String{check.String(check.Filled)},
-		},
-		"context": schema.StringAttribute{
-			Optional: true, MarkdownDescription: "The context to use. Required when the file has several.",
-		},
-	})
+	attribute.Attributes["kubeconfig_path"] = field.String("A kubeconfig file.", check.Filled)
+	attribute.Attributes["context"] = field.String("The context to use. Required when the file has several.")
 	return attribute
 }
 
+// RefCheck validates that an attribute holds a whole ref of an accepted kind.
 type RefCheck struct {
 	// The first kind is the one that an error asks for.
 	Kinds        []string
 	OrKubeconfig bool
 }
 
-func (RefCheck) Description(context.Context) string { return "" }
-
+func (RefCheck) Description(context.Context) string         { return "" }
 func (RefCheck) MarkdownDescription(context.Context) string { return "" }
 
 func (c RefCheck) ValidateObject(
@@ -109,8 +89,7 @@ func (c RefCheck) ValidateObject(
 	fields := request.ConfigValue.Attributes()
 	set := func(name string) bool { return fields[name] != nil && !fields[name].IsNull() }
 	refuse := func(format string, args ...any) {
-		response.Diagnostics.AddAttributeError(request.Path, "Invalid value for "+request.Path.String(),
-			fmt.Sprintf(format, args...))
+		check.Invalid(request.Path, fmt.Errorf(format, args...), &response.Diagnostics)
 	}
 	kind, _ := fields["kind"].(types.String)
 	switch {

@@ -7,7 +7,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 // stateFormat is the schema version of every resource. Terraform refuses a state with a newer one.
@@ -15,7 +16,7 @@ const stateFormat = 1
 
 // managedResource implements Terraform's resource interfaces for any Model.
 type managedResource[M Model[M]] struct {
-	Configured
+	Session *Session
 	Description
 }
 
@@ -34,7 +35,7 @@ func (r *managedResource[M]) Metadata(
 func (r *managedResource[M]) Configure(
 	_ context.Context, request resource.ConfigureRequest, _ *resource.ConfigureResponse,
 ) {
-	r.SetSession(request.ProviderData)
+	r.Session, _ = request.ProviderData.(*Session)
 }
 
 func (r *managedResource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
@@ -46,19 +47,12 @@ func (d Description) fullSchema(ctx context.Context) schema.Schema {
 	full := d.Schema
 	full.Version = stateFormat
 	full.Attributes = maps.Clone(full.Attributes)
-	full.Blocks = maps.Clone(full.Blocks)
+	full.Blocks = map[string]schema.Block{}
+	maps.Copy(full.Blocks, d.Schema.Blocks)
 	maps.Copy(full.Attributes, map[string]schema.Attribute{
-		"drift": schema.ListAttribute{
-			Computed:    true,
-			ElementType: types.StringType,
-			MarkdownDescription: "What differs from the configuration, a line each. " +
-				"After an apply it holds what could not be repaired.",
-		},
-		"host_keys": schema.MapAttribute{
-			Computed:            true,
-			ElementType:         types.StringType,
-			MarkdownDescription: "The SSH key that each host showed, by address.",
-		},
+		"drift": field.ComputedList(
+			"What differs from the configuration, a line each. After an apply it holds what could not be repaired."),
+		"host_keys": field.ComputedMap("The SSH key that each host showed, by address."),
 	})
 	if d.inCluster() {
 		maps.Copy(full.Attributes, d.inClusterAttributes())

@@ -36,22 +36,16 @@ type Session struct {
 	renames   renames
 }
 
-// Configured is the part of a resource or data source that receives the session.
-type Configured struct{ Session *Session }
-
-// SetSession takes the provider's data, as Terraform passes it to Configure.
-func (c *Configured) SetSession(data any) { c.Session, _ = data.(*Session) }
-
 // Ready reports whether the provider's settings are known.
 func (s *Session) Ready() bool { return s != nil && s.Connector != nil }
 
 // MustBeReady reports whether the provider's settings are known, and adds an error if they are not.
-func (c *Configured) MustBeReady(diags *diag.Diagnostics) bool {
-	if !c.Session.Ready() {
+func (s *Session) MustBeReady(diags *diag.Diagnostics) bool {
+	if !s.Ready() {
 		diags.AddError("The provider's settings are not known yet",
 			"They depend on something that this run has still to make. Apply that first, with -target.")
 	}
-	return c.Session.Ready()
+	return s.Ready()
 }
 
 // openProgressLog opens the log before the first step, so that a wrong path is an error and not a silent run.
@@ -89,15 +83,9 @@ func (s *Session) ClaimNodePorts(cluster Target, holder string, ports []int, dia
 	}
 	for _, port := range ports {
 		if other, _ := s.nodePorts.LoadOrStore(fmt.Sprint(cluster.Key(), port), holder); port != 0 && other != holder {
-			diags.AddError(
-				"A NodePort is declared twice",
-				fmt.Sprintf(
-					"%s and %s both need the NodePort %d. KubeCube's are fixed; Kuboard's and Karmada's are settings.",
-					other,
-					holder,
-					port,
-				),
-			)
+			const detail = "%s and %s both need the NodePort %d. " +
+				"KubeCube's are fixed; Kuboard's and Karmada's are settings."
+			diags.AddError("A NodePort is declared twice", fmt.Sprintf(detail, other, holder, port))
 		}
 	}
 }

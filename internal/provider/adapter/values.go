@@ -23,9 +23,17 @@ func Decode[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, 
 			"Terraform sent a value that does not fit the schema. This is a bug in the provider.")
 		return model
 	}
-	diags.Append(
-		object.As(ctx, &model, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true})...)
+	options := basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true}
+	diags.Append(object.As(ctx, &model, options)...)
 	return model
+}
+
+// decodeOrNil is Decode, but gives nil for a null value.
+func decodeOrNil[Model any](ctx context.Context, shape attr.Type, raw tftypes.Value, diags *diag.Diagnostics) *Model {
+	if raw.IsNull() {
+		return nil
+	}
+	return new(Decode[Model](ctx, shape, raw, diags))
 }
 
 // Attributes holds an object's attributes by name.

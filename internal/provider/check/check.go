@@ -15,56 +15,62 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 )
 
-// stringCheck makes a validator of a function.
-type stringCheck func(string) (warning string, err error)
+// String is a check of a text, and the framework's validator for it. Null and unknown values pass.
+type String func(text string) error
 
-// String makes a validator of a check. Null and unknown values pass.
-func String(check func(string) error) validator.String {
-	return stringCheck(func(text string) (string, error) { return "", check(text) })
+func (String) Description(context.Context) string         { return "" }
+func (String) MarkdownDescription(context.Context) string { return "" }
+
+func (c String) ValidateString(_ context.Context, request validator.StringRequest, response *validator.StringResponse) {
+	if !request.ConfigValue.IsNull() && !request.ConfigValue.IsUnknown() {
+		Invalid(request.Path, c(request.ConfigValue.ValueString()), &response.Diagnostics)
+	}
 }
 
-func (stringCheck) Description(context.Context) string         { return "" }
-func (stringCheck) MarkdownDescription(context.Context) string { return "" }
+// Invalid reports an attribute's value as invalid, unless err is nil.
+func Invalid(at path.Path, err error, diags *diag.Diagnostics) {
+	if err != nil {
+		diags.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
+	}
+}
 
-func (c stringCheck) ValidateString(
+// Parses makes a check of a parser.
+func Parses[T any](parse func(string) (T, error)) String {
+	return func(text string) error {
+		_, err := parse(text)
+		return err
+	}
+}
+
+// Version is a check of a version that may also warn, and the framework's validator for it.
+type Version func(compat.Version) (warning string, err error)
+
+func (Version) Description(context.Context) string         { return "" }
+func (Version) MarkdownDescription(context.Context) string { return "" }
+
+func (c Version) ValidateString(
 	_ context.Context, request validator.StringRequest, response *validator.StringResponse,
 ) {
 	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
 		return
 	}
-	switch warning, err := c(request.ConfigValue.ValueString()); {
-	case err != nil:
-		response.Diagnostics.AddAttributeError(request.Path, "Invalid value for "+request.Path.String(), err.Error())
-	case warning != "":
+	var warning string
+	version, err := compat.Parse(request.ConfigValue.ValueString())
+	if err == nil {
+		warning, err = c(version)
+	}
+	Invalid(request.Path, err, &response.Diagnostics)
+	if err == nil && warning != "" {
 		response.Diagnostics.AddAttributeWarning(request.Path, "Untried version", warning)
 	}
-}
-
-// Entries validates a map's keys and values.
-func Entries(key, value func(string) error) []validator.Map {
-	return []validator.Map{
-		mapvalidator.NoNullValues(),
-		mapvalidator.KeysAre(String(key)),
-		mapvalidator.ValueStringsAre(String(value)),
-	}
-}
-
-// Version validates a version, by a check that may also warn.
-func Version(check func(compat.Version) (string, error)) validator.String {
-	return stringCheck(func(text string) (string, error) {
-		version, err := compat.Parse(text)
-		if err != nil {
-			return "", err
-		}
-		return check(version)
-	})
 }
 
 // ParsedVersion reads a value that has passed Version. It is zero while that is unknown.
@@ -74,13 +80,13 @@ func ParsedVersion(text string) compat.Version {
 }
 
 // DurationBetween validates a duration. Both limits are allowed.
-func DurationBetween(least, most string) validator.String {
-	return String(func(text string) error {
+func DurationBetween(least, most string) String {
+	return func(text string) error {
 		if d, err := time.ParseDuration(text); err != nil || d < ParsedDuration(least) || d > ParsedDuration(most) {
 			return fmt.Errorf("%q is not a duration from %s to %s; the units are s, m and h", text, least, most)
 		}
 		return nil
-	})
+	}
 }
 
 // ParsedDuration reads a value that has passed DurationBetween.
@@ -90,7 +96,7 @@ func ParsedDuration(text string) time.Duration {
 }
 
 // KubernetesRule makes a check of one of Kubernetes' validation functions.
-func KubernetesRule(rule func(string) []string) func(string) error {
+func KubernetesRule(rule func(string) []string) String {
 	return func(text string) error {
 		if reasons := rule(text); len(reasons) > 0 {
 			return fmt.Errorf("%q: %s", text, strings.Join(reasons, "; "))
@@ -100,7 +106,7 @@ func KubernetesRule(rule func(string) []string) func(string) error {
 }
 
 // Matching makes a check of a pattern. What describes the pattern in the error.
-func Matching(pattern, what string) func(string) error {
+func Matching(pattern, what string) String {
 	compiled := regexp.MustCompile(pattern)
 	return func(text string) error {
 		if !compiled.MatchString(text) {
@@ -110,19 +116,26 @@ func Matching(pattern, what string) func(string) error {
 	}
 }
 
+// The checks of names.
 var (
-	Word  = Matching(`^[A-Za-z0-9][\w.-]{0,62}$`, "a word of up to 63 letters, digits, dots, dashes and underscores")
-	Group = Matching(`^[A-Za-z0-9][\w.:@/-]{0,62}$`,
+	DNSLabel   = KubernetesRule(validation.IsDNS1123Label)
+	DNSName    = KubernetesRule(validation.IsDNS1123Subdomain)
+	LabelValue = KubernetesRule(validation.IsValidLabelValue)
+	MemberName = Matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`,
+		"a name of up to 48 lower-case letters, digits and dashes")
+	Word = Matching(`^[A-Za-z0-9][\w.-]{0,62}$`,
+		"a word of up to 63 letters, digits, dots, dashes and underscores")
+	groupName = Matching(`^[A-Za-z0-9][\w.:@/-]{0,62}$`,
 		"a group's name of up to 63 letters, digits and the signs . : @ / _ -")
 	ImageRepository = Matching(`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`,
 		"a registry with an optional path, such as registry.example.com/k8s")
-	FlagName       = Matching(`^[a-z][a-z0-9_-]*$`, "a flag's name; leave out the leading dashes")
+	flagName       = Matching(`^[a-z][a-z0-9_-]*$`, "a flag's name; leave out the leading dashes")
 	checkPathSigns = Matching(`^(/[\pL\pN._@+-]+)+$`,
 		"an absolute path of letters, digits and the signs . _ @ + -, with no slash at the end")
 )
 
 // Line refuses what no unit, env file or flag can hold.
-func Line(text string) error {
+var Line String = func(text string) error {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return errors.New("it holds a line break or another control character")
 	}
@@ -130,25 +143,25 @@ func Line(text string) error {
 }
 
 // Filled is Line, and also refuses a blank text.
-func Filled(text string) error {
+var Filled String = func(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("it is empty")
 	}
 	return Line(text)
 }
 
-// FlagNameExcept is FlagName, and also refuses the flags that Slipway sets.
-func FlagNameExcept(managed []string) func(string) error {
+// FlagNameExcept accepts a flag's name, but for those that Slipway sets.
+func FlagNameExcept(managed []string) String {
 	return func(name string) error {
 		if slices.Contains(managed, strings.ReplaceAll(name, "_", "-")) {
 			return fmt.Errorf("--%s is managed by Slipway", name)
 		}
-		return FlagName(name)
+		return flagName(name)
 	}
 }
 
 // IPv4Range makes a check for a range whose prefix length is within the limits.
-func IPv4Range(widest, narrowest int) func(string) error {
+func IPv4Range(widest, narrowest int) String {
 	return func(text string) error {
 		prefix, err := netip.ParsePrefix(text)
 		switch {
@@ -170,33 +183,49 @@ func ParsedPrefix(text string) netip.Prefix {
 }
 
 // CertificateName accepts an IP address or a DNS name, which may start with a wildcard.
-func CertificateName(text string) error {
+var CertificateName String = func(text string) error {
 	if _, err := netip.ParseAddr(text); err == nil {
 		return nil
 	}
-	return KubernetesRule(validation.IsDNS1123Subdomain)(strings.TrimPrefix(text, "*."))
+	return DNSName(strings.TrimPrefix(text, "*."))
 }
 
 // Endpoint accepts HOST:PORT.
-func Endpoint(text string) error {
+var Endpoint String = func(text string) error {
 	name, port, err := net.SplitHostPort(text)
 	_, badPort := strconv.ParseUint(port, 10, 16)
-	if err != nil || badPort != nil || port == "0" ||
-		strings.HasPrefix(name, "*") {
+	if err != nil || badPort != nil || port == "0" || strings.HasPrefix(name, "*") {
 		return fmt.Errorf("%q is not HOST:PORT, such as api.example.com:6443", text)
 	}
 	return CertificateName(name)
 }
 
 // ServerURL accepts an https URL with no login in it.
-func ServerURL(text string) error {
+var ServerURL String = func(text string) error {
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" ||
-		parsed.User != nil {
+	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil {
 		return fmt.Errorf("%q is not a URL such as https://api.example.com:6443", text)
 	}
 	return nil
 }
 
-var MemberName = Matching(`^[a-z0-9]([a-z0-9-]{0,46}[a-z0-9])?$`,
-	"a name of up to 48 lower-case letters, digits and dashes")
+// AdminGroup accepts the name of a group that may be bound to cluster-admin.
+var AdminGroup String = func(group string) error {
+	if strings.HasPrefix(group, "system:") {
+		return errors.New("groups that start with system: are Kubernetes' own, " +
+			"and all their members would become administrators")
+	}
+	return groupName(group)
+}
+
+// mostErrors bounds the errors of one check. Terraform takes minutes to print thousands, and nobody reads them.
+const mostErrors = 10
+
+// HasEnoughErrors reports whether a check of many items should stop, and says so the first time.
+func HasEnoughErrors(diags *diag.Diagnostics) bool {
+	if diags.ErrorsCount() < mostErrors {
+		return false
+	}
+	diags.AddWarning("There may be more errors", fmt.Sprintf("The check has stopped after %d.", mostErrors))
+	return true
+}

@@ -22,7 +22,7 @@ func DataFolder(at path.Path, folder string, exists bool, diags *diag.Diagnostic
 }
 
 // Folder accepts a clean absolute path, outside the system's and Kubernetes' own folders.
-func Folder(text string) error {
+var Folder String = func(text string) error {
 	if err := checkPathSigns(text); err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func Folder(text string) error {
 }
 
 // NotTemporary refuses a folder that the system empties.
-func NotTemporary(folder string) error {
+var NotTemporary String = func(folder string) error {
 	for _, temporary := range []string{"/tmp", "/var/tmp", "/var/run", "/var/lock"} {
 		if Within(folder, temporary) {
 			return fmt.Errorf("%s is in %s, which the system empties at a boot or as files age", folder, temporary)

@@ -26,8 +26,7 @@ func Text(text string) error {
 
 // ReadText reads a file of the user's, which must pass Text.
 func ReadText(name string) (string, error) {
-	expanded, _ := textfile.ExpandHome(name) // Without a home folder, the file is not found.
-	file, err := os.Open(expanded)
+	file, err := os.Open(textfile.Path(name))
 	if err != nil {
 		return "", err
 	}

@@ -36,6 +36,14 @@ func (e environment) under(name string) environment {
 	return environment{e.prefix + name + "_", e.diags}
 }
 
+// block gives the variables of a block that may be repeated. From the second on, they have its number in their names.
+func (e environment) block(index int) environment {
+	if index == 0 {
+		return e
+	}
+	return e.under(strconv.Itoa(index + 1))
+}
+
 // parsed returns the zero value for a variable that is unset.
 func parsed[T any](e environment, set, name string, parse func(string) (T, error)) T {
 	var value T
@@ -151,10 +159,7 @@ func (e environment) repositories(blocks []repositoryModel) []chart.Login {
 	}
 	var logins []chart.Login
 	for i, m := range blocks {
-		own := e
-		if i > 0 {
-			own = e.under(strconv.Itoa(i + 1))
-		}
+		own := e.block(i)
 		login := chart.Login{
 			URL:       own.text(m.URL, "URL"),
 			Username:  own.text(m.Username, "USERNAME"),

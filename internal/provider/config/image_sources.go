@@ -7,19 +7,17 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 type registryModel struct {
@@ -35,28 +33,18 @@ type proxyModel struct {
 	NoProxy []string `tfsdk:"no_proxy"`
 }
 
-func textList(description string) schema.ListAttribute {
-	return schema.ListAttribute{
-		Optional:            true,
-		ElementType:         types.StringType,
-		MarkdownDescription: description,
-		Validators:          []validator.List{listvalidator.NoNullValues()},
-	}
-}
-
 func registryBlock() schema.Block {
 	return schema.ListNestedBlock{
 		MarkdownDescription: "How nodes reach one registry, for Slipway's images and for your pods'. " +
 			"A change is drift on every node.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-			"host":    setting("The registry as images name it, such as `docker.io` or `registry.example.com:5000`."),
-			"mirrors": textList("`https://` or `http://` URLs that are tried in order, before the registry itself."),
-			"ca_path": setting("A file with the CA of the registry or its mirrors."),
-			"username": setting(
-				"Who logs in: to the first mirror, or else to the registry. " +
-					"A change restarts containerd, and leaves pods running.",
-			),
-			"password": secretSetting("The password or token. Nodes keep it in a file that only root reads."),
+			"host": field.String("The registry as images name it, such as `docker.io` or `registry.example.com:5000`."),
+			"mirrors": field.List("`https://` or `http://` URLs that are tried in order, before the registry itself.",
+				listvalidator.NoNullValues()),
+			"ca_path": field.String("A file with the CA of the registry or its mirrors."),
+			"username": field.String("Who logs in: to the first mirror, or else to the registry. " +
+				"A change restarts containerd, and leaves pods running."),
+			"password": field.Secret("The password or token. Nodes keep it in a file that only root reads."),
 		}},
 	}
 }
@@ -66,11 +54,9 @@ func proxyBlock() schema.Block {
 		MarkdownDescription: "The proxy through which hosts get images and packages. " +
 			"The provider's own downloads follow `HTTPS_PROXY`.",
 		Attributes: map[string]schema.Attribute{
-			"url": secretSetting("Such as `http://USER:PASSWORD@proxy.example.com:3128`."),
-			"no_proxy": textList(
-				"More names, domains and ranges to reach directly. " +
-					"The cluster's own, and each node's network, always are.",
-			),
+			"url": field.Secret("Such as `http://USER:PASSWORD@proxy.example.com:3128`."),
+			"no_proxy": field.List("More names, domains and ranges to reach directly. "+
+				"The cluster's own, and each node's network, always are.", listvalidator.NoNullValues()),
 		},
 	}
 }
@@ -88,30 +74,23 @@ func checkProxy(text string) error {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
 		strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
-		return errors.New(
-			"this is not a URL such as http://proxy.example.com:3128, with any special characters in its password " +
-				"percent-encoded",
-		)
+		return errors.New("this is not a URL such as http://proxy.example.com:3128, " +
+			"with any special characters in its password percent-encoded")
 	}
 	return nil
 }
 
-// reach checks its settings here, since they may come from the environment.
-func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Store) imagesource.Sources {
-	reach := imagesource.Sources{
+// imageSources checks its settings here, since they may come from the environment.
+func (e environment) imageSources(config Model, zone artifact.Zone, store *artifact.Store) imagesource.Sources {
+	sources := imagesource.Sources{
 		Proxy:   e.text(config.Proxy.URL, "HTTP_PROXY_URL"),
 		NoProxy: e.list(config.Proxy.NoProxy, "HTTP_PROXY_NO_PROXY"),
 	}
-	refuseIf := func(at path.Path, err error) {
-		if err != nil {
-			e.diags.AddAttributeError(at, "Invalid value for "+at.String(), err.Error())
-		}
+	if sources.Proxy != "" {
+		check.Invalid(path.Root("http_proxy").AtName("url"), checkProxy(sources.Proxy), e.diags)
 	}
-	if reach.Proxy != "" {
-		refuseIf(path.Root("http_proxy").AtName("url"), checkProxy(reach.Proxy))
-	}
-	for _, entry := range reach.NoProxy {
-		refuseIf(path.Root("http_proxy").AtName("no_proxy"), checkNoProxy(entry))
+	for _, entry := range sources.NoProxy {
+		check.Invalid(path.Root("http_proxy").AtName("no_proxy"), checkNoProxy(entry), e.diags)
 	}
 	registries := map[string]imagesource.Registry{}
 	blocks := config.Registries
@@ -119,24 +98,18 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 		blocks = []registryModel{{}}
 	}
 	for i, block := range blocks {
-		own := e.under("REGISTRY")
-		if i > 0 {
-			own = own.under(strconv.Itoa(i + 1))
-		}
-		registry, err := own.registry(block)
+		registry, err := e.under("REGISTRY").block(i).registry(block)
 		if _, twice := registries[registry.Host]; twice {
 			err = errors.New(registry.Host + " has two blocks")
 		}
 		for _, other := range registries {
 			if other.FirstHost() == registry.FirstHost() && other.Username != "" && registry.Username != "" &&
 				other.Username+":"+other.Password != registry.Username+":"+registry.Password {
-				err = errors.New(
-					"another block has another login for " + other.FirstHost() + ", " +
-						"and containerd keeps only one for each host",
-				)
+				err = fmt.Errorf("another block has another login for %s, and containerd keeps only one for each host",
+					other.FirstHost())
 			}
 		}
-		refuseIf(path.Root("registry").AtListIndex(i), err)
+		check.Invalid(path.Root("registry").AtListIndex(i), err, e.diags)
 		registries[registry.Host] = registry
 	}
 	for upstream, mirror := range zone.Registries {
@@ -145,12 +118,12 @@ func (e environment) reach(config Model, zone artifact.Zone, store *artifact.Sto
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(registries)) {
-		reach.Registries = append(reach.Registries, registries[name])
+		sources.Registries = append(sources.Registries, registries[name])
 	}
 	var err error
-	reach.Images, reach.Offline, err = store.Images()
-	refuseIf(path.Root("artifacts").AtName("source"), err)
-	return reach
+	sources.Images, sources.Offline, err = store.Images()
+	check.Invalid(path.Root("artifacts").AtName("source"), err, e.diags)
+	return sources
 }
 
 func (e environment) registry(m registryModel) (imagesource.Registry, error) {

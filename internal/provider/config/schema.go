@@ -6,12 +6,11 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
 
@@ -68,28 +67,16 @@ type artifactsModel struct {
 	Zone     string `tfsdk:"zone"`
 }
 
-func setting(description string, checks ...validator.String) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: checks}
-}
-
-func secretSetting(description string) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
-}
-
 func withLogin(attributes map[string]schema.Attribute) map[string]schema.Attribute {
 	maps.Copy(attributes, map[string]schema.Attribute{
-		"user": setting("Who logs in. Default: from `~/.ssh/config`, or else the local user."),
-		"private_key": secretSetting(
-			"A private key's text. With no key set, ssh-agent and OpenSSH's default files are tried.",
-		),
-		"private_key_path": setting("A private key's file."),
-		"passphrase":       secretSetting("The private key's passphrase."),
-		"certificate_path": setting("An OpenSSH certificate for the key."),
-		"password":         secretSetting("The login password."),
-		"port": schema.Int64Attribute{
-			Optional: true, MarkdownDescription: "The SSH port. Default: from `~/.ssh/config`, or else 22.",
-			Validators: []validator.Int64{int64validator.Between(1, 65535)},
-		},
+		"user": field.String("Who logs in. Default: from `~/.ssh/config`, or else the local user."),
+		"private_key": field.Secret(
+			"A private key's text. With no key set, ssh-agent and OpenSSH's default files are tried."),
+		"private_key_path": field.String("A private key's file."),
+		"passphrase":       field.Secret("The private key's passphrase."),
+		"certificate_path": field.String("An OpenSSH certificate for the key."),
+		"password":         field.Secret("The login password."),
+		"port":             field.IntBetween("The SSH port. Default: from `~/.ssh/config`, or else 22.", 1, 65535),
 	})
 	return attributes
 }
@@ -99,53 +86,36 @@ func Schema() schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "Turns Linux hosts reachable over SSH into etcd and Kubernetes clusters.",
 		Attributes: map[string]schema.Attribute{
-			"progress_log": setting("A file that gets a line for each step and host. `/dev/tty` shows them live."),
-			"parallel_hosts": schema.Int64Attribute{
-				Optional:   true,
-				Validators: []validator.Int64{int64validator.AtLeast(1)},
-				MarkdownDescription: "How many hosts a resource reads or installs at once. " +
-					"It does not widen a restart or a drain. Default: 64.",
-			},
-			"abandon_hosts": schema.ListAttribute{
-				Optional:    true,
-				ElementType: types.StringType,
-				MarkdownDescription: "Addresses of hosts that may be removed without being cleaned, " +
-					"because they are dead.",
-			},
-			"abandon_members": schema.ListAttribute{
-				Optional:    true,
-				ElementType: types.StringType,
-				MarkdownDescription: "Names of Karmada or KubeCube members that may be destroyed though they, " +
-					"or their hub, cannot be reached. That side is left as it is. " +
-					"`NAMESPACE/karmada` lets that Karmada be destroyed while it has members, or cannot say.",
-			},
+			"progress_log": field.String("A file that gets a line for each step and host. `/dev/tty` shows them live."),
+			"parallel_hosts": field.Int("How many hosts a resource reads or installs at once. "+
+				"It does not widen a restart or a drain. Default: 64.", int64validator.AtLeast(1)),
+			"abandon_hosts": field.List(
+				"Addresses of hosts that may be removed without being cleaned, because they are dead."),
+			"abandon_members": field.List("Names of Karmada or KubeCube members that may be destroyed though they, " +
+				"or their hub, cannot be reached. That side is left as it is. " +
+				"`NAMESPACE/karmada` lets that Karmada be destroyed while it has members, or cannot say."),
 		},
 		Blocks: map[string]schema.Block{
 			"ssh": schema.ListNestedBlock{
 				MarkdownDescription: "How to log in to hosts. Repeat it, with a `name`, for hosts that differ.",
 				NestedObject: schema.NestedBlockObject{
 					Attributes: withLogin(map[string]schema.Attribute{
-						"name": setting("Makes this a profile, which hosts pick with `ssh_profile`.",
-							check.String(check.Word)),
-						"sudo_password": secretSetting("The password for sudo. Default: `password`."),
-						"known_hosts_path": setting(
-							"Where host keys are looked up and noted. Default: " +
-								"`~/.ssh/known_hosts` is read, and a file of Slipway's own is written.",
-						),
-						"strict_host_keys": schema.BoolAttribute{
-							Optional: true,
-							MarkdownDescription: "Refuse a host whose key is not known yet, " +
-								"instead of trusting it on first use.",
-						},
-						"connect_timeout": setting("How long connecting and logging in may take. Default: `10s`.",
+						"name": field.String("Makes this a profile, which hosts pick with `ssh_profile`.",
+							check.Word),
+						"sudo_password": field.Secret("The password for sudo. Default: `password`."),
+						"known_hosts_path": field.String("Where host keys are looked up and noted. " +
+							"Default: `~/.ssh/known_hosts` is read, and a file of Slipway's own is written."),
+						"strict_host_keys": field.Bool(
+							"Refuse a host whose key is not known yet, instead of trusting it on first use."),
+						"connect_timeout": field.String("How long connecting and logging in may take. Default: `10s`.",
 							check.DurationBetween("1s", "10m")),
 					}),
 					Blocks: map[string]schema.Block{"bastion": schema.ListNestedBlock{
 						MarkdownDescription: "A jump host. Several are passed in order. " +
 							"Unset logins follow the `ssh` block's.",
 						NestedObject: schema.NestedBlockObject{Attributes: withLogin(map[string]schema.Attribute{
-							"address": setting("The bastion's name or address."),
-							"host_key": setting("The bastion's public key, or its `SHA256:` fingerprint.",
+							"address": field.String("The bastion's name or address."),
+							"host_key": field.String("The bastion's public key, or its `SHA256:` fingerprint.",
 								check.String(remote.CheckHostKey)),
 						})},
 					}},
@@ -157,32 +127,26 @@ func Schema() schema.Schema {
 				MarkdownDescription: "How to get into a chart repository or an OCI registry. " +
 					"Without one that fits, what `helm repo add` and `helm registry login` have stored is used.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-					"url": setting("The block is for charts at or below this `https://`, `http://` or `oci://` URL.",
+					"url": field.String(
+						"The block is for charts at or below this `https://`, `http://` or `oci://` URL.",
 						check.String(chart.CheckRepository)),
-					"username": setting("Who logs in."),
-					"password": secretSetting("The password or token."),
-					"ca_path":  setting("A file with the CA of the server's certificate."),
-					"plain_http": schema.BoolAttribute{
-						Optional:            true,
-						MarkdownDescription: "Talk to an OCI registry without TLS.",
-					},
+					"username":   field.String("Who logs in."),
+					"password":   field.Secret("The password or token."),
+					"ca_path":    field.String("A file with the CA of the server's certificate."),
+					"plain_http": field.Bool("Talk to an OCI registry without TLS."),
 				}},
 			},
 			"artifacts": schema.SingleNestedBlock{
 				MarkdownDescription: "Where programs come from.",
 				Attributes: map[string]schema.Attribute{
-					"source": setting(
+					"source": field.String(
 						"A folder or a mirror's URL, laid out as `SOURCE/<upstream host>/<upstream path>`. "+
 							"A folder's images are loaded onto every node. Default: upstream.",
-						check.String(artifact.CheckSource),
-					),
-					"zone": setting(
-						"`cn` takes files and images from DaoCloud's public mirrors, which work in China. " +
-							"`source` and `registry` blocks win over it.",
-					),
-					"cache_dir": setting(
-						"Where verified downloads are kept. Default: `slipway` in the user's cache folder.",
-					),
+						check.String(artifact.CheckSource)),
+					"zone": field.String("`cn` takes files and images from DaoCloud's public mirrors, " +
+						"which work in China. `source` and `registry` blocks win over it."),
+					"cache_dir": field.String(
+						"Where verified downloads are kept. Default: `slipway` in the user's cache folder."),
 				},
 			},
 		},

@@ -53,7 +53,7 @@ func NewSession(config Model, diags *diag.Diagnostics) *adapter.Session {
 		Charts:           chart.NewLibrary(logins),
 		AbandonedHosts:   env.list(config.AbandonHosts, "ABANDON_HOSTS"),
 		AbandonedMembers: env.list(config.AbandonMembers, "ABANDON_MEMBERS"),
-		ImageSources:     env.reach(config, zone, store),
+		ImageSources:     env.imageSources(config, zone, store),
 		ProgressLog:      local(path.Root("progress_log"), env.text(config.ProgressLog, "PROGRESS_LOG")),
 	}
 }

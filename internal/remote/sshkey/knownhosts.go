@@ -80,7 +80,7 @@ func (k KnownHosts) isRevoked(dbs []*knownhosts.HostKeyDB, key ssh.PublicKey) bo
 		})
 }
 
-// expected lists the plain keys that the hop may have, from the first source that knows it.
+// expected lists the plain keys that the host may have, from the first source that knows it.
 func (k KnownHosts) expected(dbs []*knownhosts.HostKeyDB) []ssh.PublicKey {
 	stored, err := Parse([]byte(k.StateKey))
 	for _, db := range dbs {

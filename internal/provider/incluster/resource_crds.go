@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"context"
@@ -10,15 +10,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 type crdsModel struct {
@@ -40,32 +39,20 @@ func (crdsModel) Describe() adapter.Description {
 	return adapter.Description{Kind: crds.Kind, ParentAttribute: "cluster", AllowsKarmada: true, Schema: schema.Schema{
 		MarkdownDescription: "CustomResourceDefinitions, applied on the server's side, " +
 			"and Established before anything that takes this resource's `ref`.",
-		Blocks: map[string]schema.Block{},
 		Attributes: map[string]schema.Attribute{
-			"source": schema.StringAttribute{
-				Required:   true,
-				Validators: []validator.String{check.String(check.Filled)},
-				MarkdownDescription: "A YAML or JSON file, a folder of them, a `.tar.gz`, `.tar` or `.zip` archive, " +
-					"the URL of such a file, or a chart as " +
-					"`slipway_helm_release` takes it. Objects other than CRDs are passed over.",
-			},
+			"source": field.RequiredString("A YAML or JSON file, a folder of them, a `.tar.gz`, "+
+				"`.tar` or `.zip` archive, the URL of such a file, or a chart as `slipway_helm_release` takes it. "+
+				"Objects other than CRDs are passed over.", check.Filled),
 			"sha256":     checksumAttribute("The checksum of what the URL holds. Required for a URL."),
 			"repository": repositoryAttribute(),
 			"version":    chartVersionAttribute(),
 			"values":     valuesAttribute("YAML values for a chart that has CRDs among its templates."),
-			"namespace": setting("The namespace that a chart's templates are told of. Default: `default`.",
-				check.String(check.KubernetesRule(validation.IsDNS1123Label))),
-			"delete_with_objects": defaultedFlag(
-				false,
-				"Delete a CRD that is destroyed, or leaves the source, even if it has objects, **and those with it**. "+
-					"Apply this before a destroy.",
-			),
-			"names": schema.ListAttribute{
-				Computed:            true,
-				ElementType:         types.StringType,
-				MarkdownDescription: "The CRDs' names, sorted.",
-			},
-			"digest": output("A checksum of the CRDs, by which an edit to the source shows in the plan."),
+			"namespace": field.String("The namespace that a chart's templates are told of. Default: `default`.",
+				check.DNSLabel),
+			"delete_with_objects": field.DefaultBool(false, "Delete a CRD that is destroyed, or leaves the source, "+
+				"even if it has objects, **and those with it**. Apply this before a destroy."),
+			"names":  field.ComputedList("The CRDs' names, sorted."),
+			"digest": field.ComputedString("A checksum of the CRDs, by which an edit to the source shows in the plan."),
 		},
 	}}
 }
@@ -88,9 +75,8 @@ func (m crdsModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) 
 	case err != nil:
 		diags.AddAttributeError(path.Root("source"), "Invalid source", err.Error())
 	case m.source().AtURL() && m.SHA256 == "":
-		diags.AddAttributeError(
-			path.Root("sha256"), "A URL needs a checksum", "Set sha256 to what sha256sum prints for the file.",
-		)
+		diags.AddAttributeError(path.Root("sha256"), "A URL needs a checksum",
+			"Set sha256 to what sha256sum prints for the file.")
 	case !m.source().AtURL() && m.SHA256 != "":
 		diags.AddAttributeError(path.Root("sha256"), "A checksum is only for a URL", "Leave sha256 out.")
 	}
@@ -121,7 +107,8 @@ func (m crdsModel) Derive(
 }
 
 func (m crdsModel) Job(ctx context.Context, request adapter.JobRequest[crdsModel]) (adapter.Job, error) {
-	set := &crds.Set{Scope: scopeOf(request, m.InCluster), Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
+	scope := scopeOf(request, m.Cluster, m.ID)
+	set := &crds.Set{Scope: scope, Title: m.Title(), DeleteWithObjects: m.DeleteWithObjects}
 	if request.Before != nil {
 		set.Stored = request.Before.Names
 	}

@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 type kubecubeMemberModel struct {
@@ -24,9 +25,8 @@ func (kubecubeMemberModel) Describe() adapter.Description {
 			"A member cluster of KubeCube. It is healthy only while the pivot has a fresh heartbeat from it.",
 			map[string]schema.Attribute{
 				"name": memberNameAttribute("KubeCube"),
-				"pivot": adapter.TargetAttribute(
-					"The `ref` of a `slipway_kubecube`.", adapter.RefCheck{Kinds: []string{adapter.KubeCubeKind}},
-				),
+				"pivot": adapter.TargetAttribute("The `ref` of a `slipway_kubecube`.",
+					adapter.RefCheck{Kinds: []string{adapter.KubeCubeKind}}),
 			},
 		),
 	}
@@ -45,11 +45,11 @@ func (m kubecubeMemberModel) Derive(
 func (m kubecubeMemberModel) Job(
 	_ context.Context, request adapter.JobRequest[kubecubeMemberModel],
 ) (adapter.Job, error) {
-	spec := m.spec(request.Session, nil)
+	spec := m.spec(request.Session)
 	if request.Config != nil {
-		spec = m.spec(request.Session, &request.Config.kubecubeModel)
+		spec.Secrets.CA, spec.Secrets.TLS = request.Config.Certificates.tidy()
 	}
-	spec.Address, spec.PivotEndpoint = m.Pivot.Settings[pivotAddressKey], m.Pivot.Settings[pivotEndpointKey]
-	pivot := otherScopeOf(request, m.InCluster, m.Pivot)
-	return m.job(scopeOf(request, m.InCluster), &pivot, spec).AlsoIn(m.Pivot, m.Name), nil
+	spec.Address, spec.PivotEndpoint = m.Pivot.Settings[refs.PivotAddressKey], m.Pivot.Settings[refs.PivotEndpointKey]
+	pivot := otherScopeOf(request, m.Pivot, m.ID)
+	return m.job(scopeOf(request, m.Cluster, m.ID), &pivot, spec).AlsoIn(m.Pivot, m.Name), nil
 }

@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -10,13 +10,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 const (
@@ -39,49 +37,34 @@ type storageModel struct {
 }
 
 func etcdMembersAttribute() schema.Attribute {
-	return schema.Int64Attribute{
-		Optional: true, Validators: []validator.Int64{int64validator.OneOf(1, 3)},
-		MarkdownDescription: "1 or 3. It cannot change. Default: 3 with three `local_nodes`, and otherwise 1.",
-	}
+	return field.Int("1 or 3. It cannot change. Default: 3 with three `local_nodes`, and otherwise 1.",
+		int64validator.OneOf(1, 3))
 }
+
+var checkSize = check.String(func(text string) error {
+	if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
+		return fmt.Errorf("%q is not a size such as 5Gi", text)
+	}
+	return nil
+})
 
 func storageBlock() schema.SingleNestedBlock {
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Where the data is kept, which cannot change. Default: " +
 			"the cluster's default StorageClass.",
 		Attributes: map[string]schema.Attribute{
-			"class_name": setting("A StorageClass.", check.String(check.KubernetesRule(validation.IsDNS1123Subdomain)),
+			"class_name": field.String("A StorageClass.", check.DNSName,
 				stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("local_nodes"))),
-			"local_nodes": schema.ListAttribute{
-				Optional:    true,
-				ElementType: types.StringType,
-				MarkdownDescription: "One to three nodes, on whose own disks Slipway makes the volumes. " +
-					"etcd's members take them in turn; any other volume is on the first.",
-				Validators: []validator.List{
-					listvalidator.SizeBetween(1, 3),
-					listvalidator.UniqueValues(),
-					listvalidator.NoNullValues(),
-					listvalidator.ValueStringsAre(check.String(check.Word)),
-				},
-			},
-			"local_path": setting("The folder on those nodes. Default: `"+defaultVolumePath+"`.",
-				check.String(check.Folder),
+			"local_nodes": field.ListOf("One to three nodes, on whose own disks Slipway makes the volumes. "+
+				"etcd's members take them in turn; any other volume is on the first.", check.Word,
+				listvalidator.SizeBetween(1, 3), listvalidator.UniqueValues()),
+			"local_path": field.String("The folder on those nodes. Default: `"+defaultVolumePath+"`.", check.Folder,
 				stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName("local_nodes"))),
-			"reuse_data": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Start on the data of an earlier installation whose Secret is gone, " +
-					"under new keys. " +
-					"Default: that is refused.",
-			},
-			"size": setting(
+			"reuse_data": field.Bool("Start on the data of an earlier installation whose Secret is gone, " +
+				"under new keys. Default: that is refused."),
+			"size": field.String(
 				"The size of each volume, which a local one does not enforce. Default: `"+defaultVolumeSize+"`.",
-				check.String(func(text string) error {
-					if size, err := resource.ParseQuantity(text); err != nil || size.Value() < 1<<20 {
-						return fmt.Errorf("%q is not a size such as 5Gi", text)
-					}
-					return nil
-				}),
-			),
+				checkSize),
 		},
 	}
 }

@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -8,14 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
@@ -23,6 +20,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 // kubecubeModel holds what a pivot and a member have in common.
@@ -61,11 +59,10 @@ func certificatesBlock() schema.SingleNestedBlock {
 		MarkdownDescription: "Your own certificate for KubeCube's servers. Default: one that is generated, " +
 			"and lasts ten years.",
 		Attributes: map[string]schema.Attribute{
-			"ca": setting(required + "The CA, in PEM. Its key is not needed."),
-			"certificate": setting(
-				required + "In PEM. It must cover `kubecube.kubecube-system.svc` and `warden.kubecube-system.svc`.",
-			),
-			"key_wo": writeOnly(required + "The certificate's key, in PEM."),
+			"ca": field.String(required + "The CA, in PEM. Its key is not needed."),
+			"certificate": field.String(
+				required + "In PEM. It must cover `kubecube.kubecube-system.svc` and `warden.kubecube-system.svc`."),
+			"key_wo": field.WriteOnly(required + "The certificate's key, in PEM."),
 		},
 	}
 }
@@ -73,35 +70,25 @@ func certificatesBlock() schema.SingleNestedBlock {
 func kubecubeSchema(description string, own map[string]schema.Attribute) schema.Schema {
 	dependencies := slices.Sorted(maps.Keys(kubecube.Dependencies))
 	maps.Copy(own, map[string]schema.Attribute{
-		"chart": defaulted(kubecube.DefaultChart,
-			"Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.", check.String(check.Filled)),
+		"chart": field.DefaultString(kubecube.DefaultChart,
+			"Upstream's chart of KubeCube 1.8: a folder, an archive, or an archive's URL.", check.Filled),
 		"values": valuesAttribute(
-			"More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win.",
-		),
-		"zone": defaulted("others", "`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.",
+			"More YAML values for that chart, such as `global.hotPlugEnable`. Slipway's own win."),
+		"zone": field.DefaultString("others",
+			"`cn` takes the images from `hub.c.163.com`, and `others` from `docker.io`.",
 			stringvalidator.OneOf("cn", "others")),
-		"image_repository": setting("A registry and path that has the images, in place of `zone`.",
-			check.String(check.ImageRepository),
-			check.String(check.Matching(`/`, "a registry with a path, such as registry.example.com/kubecube"))),
-		"dependencies": schema.ListAttribute{
-			Optional:    true,
-			ElementType: types.StringType,
-			Validators: []validator.List{
-				listvalidator.NoNullValues(),
-				listvalidator.ValueStringsAre(stringvalidator.OneOf(dependencies...)),
-			},
-			MarkdownDescription: "Which of `" + strings.Join(
-				dependencies, "`, `",
-			) + "` the chart installs, for a cluster that lacks them. HNC is always installed.",
-		},
+		"image_repository": field.String("A registry and path that has the images, in place of `zone`.",
+			check.ImageRepository,
+			check.Matching(`/`, "a registry with a path, such as registry.example.com/kubecube")),
+		"dependencies": field.ListOf(
+			"Which of `"+strings.Join(dependencies, "`, `")+"` the chart installs, for a cluster that lacks them. "+
+				"HNC is always installed.", stringvalidator.OneOf(dependencies...)),
 		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach"),
 		"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
-		"wait_timeout": defaulted(
-			"10m",
-			"How long pods may take to become ready.",
-			check.DurationBetween("1s", "12h"),
-		),
-		"chart_digest": output("A checksum of a local chart's files, by which an edit shows in the plan."),
+		"wait_timeout": field.DefaultString("10m", "How long pods may take to become ready.",
+			check.DurationBetween("1s", "12h")),
+		"chart_digest": field.ComputedString(
+			"A checksum of a local chart's files, by which an edit shows in the plan."),
 	})
 	return schema.Schema{
 		MarkdownDescription: description,
@@ -138,8 +125,8 @@ func (m kubecubeModel) derive(
 	return map[string]attr.Value{"chart_digest": chartDigest(ctx, m.source(), planned.Known("chart"), diags)}
 }
 
-// spec takes the configuration, which is nil in a refresh and a destroy.
-func (m kubecubeModel) spec(s *adapter.Session, config *kubecubeModel) kubecube.Spec {
+// spec lacks the secrets, which only the configuration has.
+func (m kubecubeModel) spec(s *adapter.Session) kubecube.Spec {
 	spec := kubecube.Spec{
 		Name:         m.Name,
 		Endpoint:     m.APIEndpoint,
@@ -155,17 +142,13 @@ func (m kubecubeModel) spec(s *adapter.Session, config *kubecubeModel) kubecube.
 	// The origin is part of the settings digest on the release's record, so its form must not change.
 	certificates := pki.Fingerprint(ca) + " " + pki.Fingerprint(public.Cert)
 	spec.Origin = fmt.Sprintf("%s %d %s", cmp.Or(m.ChartDigest, m.Chart), m.SecretsVersion, certificates)
-	if config != nil {
-		spec.Secrets.CA, spec.Secrets.TLS = config.Certificates.tidy()
-	}
 	return spec
 }
 
 func (m kubecubeModel) job(scope access.Scope, pivot *access.Scope, spec kubecube.Spec) adapter.Job {
 	system := kubecube.New(scope, pivot, spec)
-	job := adapter.NewInClusterJob(
-		m.InCluster, "kubecube", system, func(last kubecube.Observed) string { return last.UID },
-	)
+	uid := func(last kubecube.Observed) string { return last.UID }
+	job := adapter.NewInClusterJob(m.InCluster, "kubecube", system, uid)
 	job.SecretsChanged = system.SecretsChanged
 	return job
 }

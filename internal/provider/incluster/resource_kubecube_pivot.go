@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"context"
@@ -6,12 +6,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kubecube"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 type pivotModel struct {
@@ -33,29 +34,23 @@ func (pivotModel) Describe() adapter.Description {
 		Schema: kubecubeSchema(
 			"KubeCube's control plane, on its pivot cluster, from upstream's chart.",
 			map[string]schema.Attribute{
-				"name": defaulted("pivot-cluster", "The cluster's name in KubeCube. It cannot change.",
-					check.String(check.MemberName)),
-				"address": schema.StringAttribute{
-					Required:            true,
-					Validators:          []validator.String{check.String(checkAddress)},
-					MarkdownDescription: "A node's address, at which members and people reach its NodePorts.",
-				},
-				"admin_password_wo": writeOnly("The first password of `admin`. Default: generated.",
-					check.String(check.Filled), check.String(kubecube.CheckPassword)),
-				"url":              output("Where to open the console."),
-				"password_command": output("A command that prints the first password of the user `admin`."),
+				"name": field.DefaultString("pivot-cluster", "The cluster's name in KubeCube. It cannot change.",
+					check.MemberName),
+				"address": field.RequiredString("A node's address, at which members and people reach its NodePorts.",
+					check.String(checkAddress)),
+				"admin_password_wo": field.WriteOnly("The first password of `admin`. Default: generated.", check.Filled,
+					check.String(kubecube.CheckPassword)),
+				"url": field.ComputedString("Where to open the console."),
+				"password_command": field.ComputedString(
+					"A command that prints the first password of the user `admin`."),
 			},
 		),
 	}
 }
 
 func (m pivotModel) Plan(*pivotModel, adapter.Attributes, *diag.Diagnostics) adapter.Outputs {
-	return adapter.Outputs{
-		Ref: adapter.Ref{
-			Kind:     adapter.KubeCubeKind,
-			Settings: map[string]string{pivotAddressKey: m.Address, pivotEndpointKey: m.APIEndpoint},
-		},
-	}
+	settings := map[string]string{refs.PivotAddressKey: m.Address, refs.PivotEndpointKey: m.APIEndpoint}
+	return adapter.Outputs{Ref: adapter.Ref{Kind: adapter.KubeCubeKind, Settings: settings}}
 }
 
 func (m pivotModel) Derive(
@@ -68,11 +63,11 @@ func (m pivotModel) Derive(
 }
 
 func (m pivotModel) Job(_ context.Context, request adapter.JobRequest[pivotModel]) (adapter.Job, error) {
-	spec := m.spec(request.Session, nil)
+	spec := m.spec(request.Session)
 	if request.Config != nil {
-		spec = m.spec(request.Session, &request.Config.kubecubeModel)
+		spec.Secrets.CA, spec.Secrets.TLS = request.Config.Certificates.tidy()
 		spec.Secrets.Password = request.Config.Password
 	}
 	spec.Address = m.Address
-	return m.job(scopeOf(request, m.InCluster), nil, spec), nil
+	return m.job(scopeOf(request, m.Cluster, m.ID), nil, spec), nil
 }

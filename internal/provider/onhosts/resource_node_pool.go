@@ -1,18 +1,14 @@
-package provider
+package onhosts
 
 import (
 	"cmp"
 	"context"
 	"fmt"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
@@ -21,6 +17,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 type poolModel struct {
@@ -46,31 +44,17 @@ func (m poolModel) Describe() adapter.Description {
 			Attributes: map[string]schema.Attribute{
 				"cluster": adapter.RefAttribute(adapter.KubernetesKind, "The `ref` of a `slipway_control_plane`."),
 				"nodes":   adapter.HostsAttribute("The workers", 5000),
-				"kubernetes_version": setting(
+				"kubernetes_version": field.String(
 					"The kubelets' version. Default: the control plane's, which the pool then follows.",
-					check.Version(compat.CheckKubernetes),
-				),
-				"labels": stringMap(
+					check.Version(compat.CheckKubernetes)),
+				"labels": field.MapOf(
 					"Labels of every node, besides `"+nodepool.PoolLabel+"`. Other people's labels are left alone.",
-					nodepool.CheckLabelKey,
-					check.KubernetesRule(validation.IsValidLabelValue),
-				),
-				"taints": schema.ListAttribute{
-					Optional:    true,
-					ElementType: types.StringType,
-					MarkdownDescription: "Taints of every node, each as `key=value:Effect` or `key:Effect`. " +
-						"Other people's taints are left alone.",
-					Validators: []validator.List{
-						listvalidator.NoNullValues(),
-						listvalidator.ValueStringsAre(check.String(func(text string) error {
-							_, err := nodepool.ParseTaint(text)
-							return err
-						})),
-					},
-				},
-				"max_unavailable": defaultedNumber(1, "How many nodes may be restarted, upgraded or removed at once.",
+					check.String(nodepool.CheckLabelKey), check.LabelValue),
+				"taints": field.ListOf("Taints of every node, each as `key=value:Effect` or `key:Effect`. "+
+					"Other people's taints are left alone.", check.Parses(nodepool.ParseTaint)),
+				"max_unavailable": field.DefaultInt(1, "How many nodes may be restarted, upgraded or removed at once.",
 					1, 5000),
-				"component_versions": componentsAttribute("Those left out follow the control plane's.", "kube_router"),
+				"component_versions": ComponentsAttribute("Those left out follow the control plane's.", "kube_router"),
 			},
 			Blocks: map[string]schema.Block{"kubelet": kubeletBlock(), "drain": drainBlock()},
 		},
@@ -81,9 +65,9 @@ func (m poolModel) Hosts() adapter.HostMap { return m.Nodes }
 
 func (m poolModel) spec() node.Spec {
 	spec := node.Spec{
-		Cluster:    clusterRef(m.Cluster),
+		Cluster:    refs.Cluster(m.Cluster),
 		Version:    check.ParsedVersion(cmp.Or(m.KubernetesVersion, m.Cluster.Version)),
-		Components: components(m.Cluster.Settings, m.ComponentVersions),
+		Components: refs.Components(m.Cluster.Settings, m.ComponentVersions),
 		Kubelet:    m.Kubelet.spec(),
 		Labels:     m.Labels,
 		Drain:      m.Drain.spec(m.MaxUnavailable),
@@ -120,36 +104,35 @@ func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *di
 			diags.AddAttributeError(path.Root("kubernetes_version"), "Version skew", err.Error())
 		}
 		if before != nil {
-			from := before.spec().Version
-			checkUpgrade("kubernetes_version", from, spec.Version, compat.CheckKubernetesUpgrade, diags)
+			checkUpgrade(before.spec().Version, spec.Version, diags)
 		}
 		checkContainerd(spec.Components, spec.Version, diags)
 	}
 	return adapter.Outputs{Ref: m.Cluster}
 }
 
-func (m poolModel) Job(_ context.Context, b adapter.JobRequest[poolModel]) (adapter.Job, error) {
-	spec, declared := m.spec(), b.Inventory
-	if b.Before != nil {
-		change := nodepool.Classify(b.Before.spec(), spec)
+func (m poolModel) Job(_ context.Context, request adapter.JobRequest[poolModel]) (adapter.Job, error) {
+	spec, declared := m.spec(), request.Inventory
+	if request.Before != nil {
+		change := nodepool.Classify(request.Before.spec(), spec)
 		declared.HostConfigChanged = change.HostConfigChanged
 		declared.ClusterConfigChanged = change.ClusterConfigChanged
 		spec.Upgrading = change.Upgrading
 	}
-	spec.Sources = b.Session.ImageSources
-	system := nodepool.New(b.Connector, declared, spec)
-	work := adapter.NewJob(system, system.ID)
-	work.OtherHosts = spec.Cluster.Servers
+	spec.Sources = request.Session.ImageSources
+	system := nodepool.New(request.Connector, declared, spec)
+	job := adapter.NewJob(system, system.ID)
+	job.OtherHosts = spec.Cluster.Servers
 	if declared.HostConfigChanged {
-		work.RolloutCluster = spec.Cluster.ID
+		job.RolloutCluster = spec.Cluster.ID
 	}
-	return work, nil
+	return job, nil
 }
 
 func findPoolHosts(
 	ctx context.Context, connector *host.Connector, id string, parent adapter.Ref,
 ) (adapter.HostMap, error) {
-	client, err := access.Target{Ref: new(clusterRef(parent))}.Connect(ctx, connector)
+	client, err := access.Target{Ref: new(refs.Cluster(parent))}.Connect(ctx, connector)
 	if err != nil {
 		return nil, fmt.Errorf("ask the cluster for the pool's other hosts: %w", err)
 	}

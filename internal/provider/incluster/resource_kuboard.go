@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -11,13 +11,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 type kuboardModel struct {
@@ -42,9 +41,7 @@ type kuboardModel struct {
 func (m kuboardModel) Title() string { return m.Namespace + "/" + m.Name }
 
 func (kuboardModel) Describe() adapter.Description {
-	checkImage := check.String(
-		check.Matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/kuboard:v3"),
-	)
+	checkImage := check.Matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/kuboard:v3")
 	blocks := loginBlocks()
 	blocks["storage"] = storageBlock()
 	return adapter.Description{
@@ -57,42 +54,31 @@ func (kuboardModel) Describe() adapter.Description {
 				"A destroy keeps its data.",
 			Blocks: blocks,
 			Attributes: map[string]schema.Attribute{
-				"name": defaulted(
-					"kuboard",
+				"name": field.DefaultString("kuboard",
 					"The name of its Helm release, with which its objects' names begin. It cannot change.",
-					check.String(
-						check.Matching(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`,
-							"a name of up to 40 lower-case letters, digits and dashes that begins with a letter"),
-					),
-				),
-				"namespace": defaulted("kuboard", "It is made if it is missing, and cannot change.",
-					check.String(check.KubernetesRule(validation.IsDNS1123Label))),
-				"endpoint": schema.StringAttribute{
-					Required:   true,
-					Validators: []validator.String{check.String(checkDashboardURL)},
-					MarkdownDescription: "The URL at which people and agents reach it, such as `http://NODE:30080`. " +
-						"After a change, agents must be imported again.",
-				},
-				"web_node_port":   defaultedNumber(30080, "The dashboard's NodePort.", 1, 65535),
-				"agent_node_port": defaultedNumber(30081, "The agents' NodePort, for TCP and UDP.", 1, 65535),
-				"image":           defaulted(kuboard.DefaultImage, "Kuboard's image.", checkImage),
-				"etcd_image": defaulted(
-					apps.DefaultEtcdImage,
-					"An image that has `etcd` on its `PATH`.",
-					checkImage,
-				),
+					check.Matching(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`,
+						"a name of up to 40 lower-case letters, digits and dashes that begins with a letter")),
+				"namespace": field.DefaultString("kuboard", "It is made if it is missing, and cannot change.",
+					check.DNSLabel),
+				"endpoint": field.RequiredString(
+					"The URL at which people and agents reach it, such as `http://NODE:30080`. "+
+						"After a change, agents must be imported again.", check.String(checkDashboardURL)),
+				"web_node_port":   field.Port(30080, "The dashboard's NodePort."),
+				"agent_node_port": field.Port(30081, "The agents' NodePort, for TCP and UDP."),
+				"image":           field.DefaultString(kuboard.DefaultImage, "Kuboard's image.", checkImage),
+				"etcd_image": field.DefaultString(apps.DefaultEtcdImage, "An image that has `etcd` on its `PATH`.",
+					checkImage),
 				"etcd_members": etcdMembersAttribute(),
-				"log_level": defaulted("info", "`error`, `warn`, `info`, `debug` or `trace`.",
+				"log_level": field.DefaultString("info", "`error`, `warn`, `info`, `debug` or `trace`.",
 					stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),
-				"agent_key_wo": writeOnly(
+				"agent_key_wo": field.WriteOnly(
 					"32 letters and digits, with which agents log in. After a change, they must be imported again. "+
-						"Default: generated.",
-					check.String(kuboard.CheckAgentKey),
-				),
+						"Default: generated.", check.String(kuboard.CheckAgentKey)),
 				"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
 				"wait_timeout":       waitAttribute(),
-				"url":                output("Where to open the dashboard."),
-				"password_command":   output("A command that prints the first password of the user `admin`."),
+				"url":                field.ComputedString("Where to open the dashboard."),
+				"password_command": field.ComputedString(
+					"A command that prints the first password of the user `admin`."),
 			},
 		},
 	}
@@ -101,8 +87,7 @@ func (kuboardModel) Describe() adapter.Description {
 func checkDashboardURL(text string) error {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
-		parsed.User != nil ||
-		parsed.RawQuery+parsed.Fragment != "" {
+		parsed.User != nil || parsed.RawQuery+parsed.Fragment != "" {
 		return errors.New("this is not a URL such as http://10.0.0.5:30080")
 	}
 	if apps.IsLocalHost(parsed.Hostname()) {
@@ -126,10 +111,6 @@ func (m kuboardModel) spec() kuboard.Spec {
 	}
 	spec.Login, _ = m.variables(spec.URL())
 	return spec
-}
-
-func (m kuboardModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
-	validateLogins(config, diags)
 }
 
 func (m kuboardModel) Plan(before *kuboardModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
@@ -163,10 +144,9 @@ func (m kuboardModel) Job(_ context.Context, request adapter.JobRequest[kuboardM
 		}
 		_, spec.Secrets.Login = request.Config.variables(spec.URL())
 	}
-	dashboard := kuboard.New(scopeOf(request, m.InCluster), spec)
-	job := adapter.NewInClusterJob(
-		m.InCluster, m.Title(), dashboard, func(last kuboard.Observed) string { return last.UID },
-	)
+	dashboard := kuboard.New(scopeOf(request, m.Cluster, m.ID), spec)
+	uid := func(last kuboard.Observed) string { return last.UID }
+	job := adapter.NewInClusterJob(m.InCluster, m.Title(), dashboard, uid)
 	job.SecretsChanged = dashboard.SecretsChanged
 	return job, nil
 }

@@ -1,23 +1,15 @@
-package provider
+package incluster
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway/terraform-provider-slipway/internal/apps"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada/hub"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -25,6 +17,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 type karmadaModel struct {
@@ -55,35 +49,13 @@ type caModel struct {
 
 func (m karmadaModel) Title() string { return m.Namespace + "/karmada" }
 
-// checkAddress is for a name or an address that pods in other clusters dial.
-func checkAddress(text string) error {
-	if apps.IsLocalHost(text) || strings.HasPrefix(text, "*") {
-		return errors.New("members cannot reach " + text + "; give a node's address, or a name for it")
-	}
-	return check.CertificateName(text)
-}
-
-func mirrorAttribute(images string) schema.Attribute {
-	return setting(
-		"A registry and path that has "+images+", each under the last part of its upstream name. Default: "+
-			"each one's upstream.",
-		check.String(check.ImageRepository),
-	)
-}
-
 func (karmadaModel) Describe() adapter.Description {
 	return adapter.Description{
 		Kind:            hub.Kind,
 		ParentAttribute: "cluster",
 		FixedAttributes: []string{"namespace"},
 		RefInputs: []string{
-			"version",
-			"namespace",
-			"address",
-			"api_node_port",
-			"tunnel",
-			"tunnel_node_port",
-			"admin_group",
+			"version", "namespace", "address", "api_node_port", "tunnel", "tunnel_node_port", "admin_group",
 		},
 		RefDescription: "Karmada's own API: the `karmada` of a member, or the `cluster` of `slipway_kubeconfig`, " +
 			"`slipway_crds` and `slipway_helm_release`.",
@@ -96,61 +68,42 @@ func (karmadaModel) Describe() adapter.Description {
 				"ca": schema.SingleNestedBlock{
 					MarkdownDescription: "Your own CA for Karmada's API. It cannot change. Default: generated.",
 					Attributes: map[string]schema.Attribute{
-						"certificate": setting(required + "The CA, in PEM."),
-						"key_wo": writeOnly(
-							required + "Its key, in PEM. It is stored in a Secret, " +
-								"since Slipway and Karmada's kube-controller-manager sign with it.",
-						),
+						"certificate": field.String(required + "The CA, in PEM."),
+						"key_wo": field.WriteOnly(required + "Its key, in PEM. It is stored in a Secret, " +
+							"since Slipway and Karmada's kube-controller-manager sign with it."),
 					},
 				},
 			},
 			Attributes: map[string]schema.Attribute{
-				"version": schema.StringAttribute{
-					Required: true, Validators: []validator.String{check.Version(compat.CheckKarmada)},
-					MarkdownDescription: "Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
-				},
-				"kubernetes_version": defaulted(hub.DefaultKubernetes,
+				"version": field.RequiredString(
+					"Karmada's version, 1.18 or later. An upgrade goes one minor at a time.",
+					check.Version(compat.CheckKarmada)),
+				"kubernetes_version": field.DefaultString(hub.DefaultKubernetes,
 					"The version of its kube-apiserver and kube-controller-manager.",
 					check.Version(compat.CheckKubernetes)),
-				"namespace": defaulted("karmada-system", "It is made if it is missing, and cannot change.",
-					check.String(check.KubernetesRule(validation.IsDNS1123Label))),
-				"address": schema.StringAttribute{
-					Required:   true,
-					Validators: []validator.String{check.String(checkAddress)},
-					MarkdownDescription: "Where members and people reach its NodePorts: a node's address, " +
-						"or a load balancer's name.",
-				},
-				"extra_certificate_names": schema.ListAttribute{
-					Optional:            true,
-					ElementType:         types.StringType,
-					MarkdownDescription: "More names and addresses for the certificates of its API and its tunnel.",
-					Validators: []validator.List{
-						listvalidator.NoNullValues(),
-						listvalidator.ValueStringsAre(check.String(check.CertificateName)),
-					},
-				},
-				"api_node_port": defaultedNumber(32443, "The NodePort of its API.", 1, 65535),
-				"tunnel":        defaultedFlag(true, "Run proxy-server, for members in `tunnel` mode."),
-				"tunnel_node_port": defaultedNumber(
-					32091, "The NodePort at which proxy-agents connect, with mutual TLS.", 1, 65535,
-				),
-				"admin_group": defaulted(
-					"karmada:admins",
+				"namespace": field.DefaultString("karmada-system", "It is made if it is missing, and cannot change.",
+					check.DNSLabel),
+				"address": field.RequiredString(
+					"Where members and people reach its NodePorts: a node's address, or a load balancer's name.",
+					check.String(checkAddress)),
+				"extra_certificate_names": field.ListOf(
+					"More names and addresses for the certificates of its API and its tunnel.", check.CertificateName),
+				"api_node_port":    field.Port(32443, "The NodePort of its API."),
+				"tunnel":           field.DefaultBool(true, "Run proxy-server, for members in `tunnel` mode."),
+				"tunnel_node_port": field.Port(32091, "The NodePort at which proxy-agents connect, with mutual TLS."),
+				"admin_group": field.DefaultString("karmada:admins",
 					"The group of a `slipway_kubeconfig`, which is `cluster-admin` in Karmada and in its members. "+
-						"A new name revokes the old kubeconfigs.",
-					check.String(checkAdminGroup),
-				),
+						"A new name revokes the old kubeconfigs.", check.AdminGroup),
 				"etcd_members":     etcdMembersAttribute(),
 				"image_repository": mirrorAttribute("all of its images"),
-				"crds_source": setting("The path or URL of the release's `crds.tar.gz`. Default: upstream's release.",
-					check.String(check.Filled)),
+				"crds_source": field.String(
+					"The path or URL of the release's `crds.tar.gz`. Default: upstream's release.", check.Filled),
 				"crds_sha256": checksumAttribute(
 					"The checksum of that file. Default: the CRDs must be those of the release, " +
-						"where Slipway knows the version; otherwise the source is trusted.",
-				),
-				"renew_before": renewBeforeAttribute(),
+						"where Slipway knows the version; otherwise the source is trusted."),
+				"renew_before": field.RenewBefore(),
 				"wait_timeout": waitAttribute(),
-				"url":          output("Its API."),
+				"url":          field.ComputedString("Its API."),
 			},
 		},
 	}
@@ -189,15 +142,7 @@ func (m *caModel) pair() pki.Pair {
 func (m karmadaModel) Plan(before *karmadaModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
 	m.checkLocalPath(before != nil, diags)
 	reportRefusals(hub.Classify(cmp.Or(before, &m).spec(), m.spec()), planned, diags)
-	k := m.ref()
-	return adapter.Outputs{Ref: adapter.Ref{Kind: adapter.KarmadaKind, Settings: map[string]string{
-		karmadaNamespaceKey: k.Namespace,
-		karmadaAddressKey:   k.Address,
-		karmadaAdminsKey:    k.AdminGroup,
-		karmadaVersionKey:   k.Version.String(),
-		karmadaPortKey:      strconv.Itoa(k.APIPort),
-		tunnelPortKey:       strconv.Itoa(k.TunnelPort),
-	}}}
+	return adapter.Outputs{Ref: refs.OfKarmada(m.ref())}
 }
 
 func (m karmadaModel) Derive(
@@ -233,7 +178,7 @@ func (m karmadaModel) Job(_ context.Context, request adapter.JobRequest[karmadaM
 	spec.LoadCRDs = func(ctx context.Context) (crds.Bundle, error) {
 		return source.Load(ctx, request.Session.Artifacts, request.Session.Charts)
 	}
-	system := hub.New(scopeOf(request, m.InCluster), spec)
+	system := hub.New(scopeOf(request, m.Cluster, m.ID), spec)
 	uid := func(last hub.Observed) string { return last.UID }
 	return adapter.NewInClusterJob(m.InCluster, m.Title(), system, uid), nil
 }

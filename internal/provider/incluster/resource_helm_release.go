@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -12,15 +12,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 type releaseModel struct {
@@ -53,10 +52,8 @@ type ignoreModel struct {
 func (m releaseModel) Title() string { return m.Namespace + "/" + m.Name }
 
 func (releaseModel) Describe() adapter.Description {
-	secretValues := valuesAttribute(
-		"More YAML values, laid over `values`. They are stored only in Helm's record, a Secret, " +
-			"and are hidden in messages.",
-	)
+	secretValues := valuesAttribute("More YAML values, laid over `values`. They are stored only in Helm's record, " +
+		"a Secret, and are hidden in messages.")
 	secretValues.WriteOnly, secretValues.Sensitive = true, true
 	return adapter.Description{
 		Kind:                    release.Kind,
@@ -69,71 +66,43 @@ func (releaseModel) Describe() adapter.Description {
 			MarkdownDescription: "A Helm release that is checked against the cluster before anything is made, " +
 				"and whose live objects are watched for drift.",
 			Attributes: map[string]schema.Attribute{
-				"name": schema.StringAttribute{
-					Required:            true,
-					MarkdownDescription: "The release's name. It cannot change.",
-					Validators:          []validator.String{check.String(release.CheckName)},
-				},
-				"namespace": defaulted("default", "The release's namespace. It cannot change.",
-					check.String(check.KubernetesRule(validation.IsDNS1123Label))),
-				"chart": schema.StringAttribute{
-					Required:   true,
-					Validators: []validator.String{check.String(check.Filled)},
-					MarkdownDescription: "A folder or an archive; a name in `repository`; " +
-						"`ALIAS/NAME` from `helm repo list`; an `oci://` reference; or an archive's URL.",
-				},
+				"name": field.RequiredString("The release's name. It cannot change.", check.String(release.CheckName)),
+				"namespace": field.DefaultString("default", "The release's namespace. It cannot change.",
+					check.DNSLabel),
+				"chart": field.RequiredString("A folder or an archive; a name in `repository`; "+
+					"`ALIAS/NAME` from `helm repo list`; an `oci://` reference; or an archive's URL.", check.Filled),
 				"repository": repositoryAttribute(),
 				"version":    chartVersionAttribute(),
 				"values": valuesAttribute(
-					"YAML texts, of which later ones win, as with `helm -f`. They are stored in state.",
-				),
+					"YAML texts, of which later ones win, as with `helm -f`. They are stored in state."),
 				"secret_values_wo":         secretValues,
 				"secret_values_wo_version": secretsVersionAttribute("`secret_values_wo`"),
-				"create_namespace": defaultedFlag(true, "Make the namespace if it is missing. "+
-					"It is never deleted."),
-				"wait": defaultedFlag(
-					true,
-					"Wait until workloads are ready and Jobs have completed. Without it, "+
-						"readiness is not drift either.",
-				),
+				"create_namespace": field.DefaultBool(true,
+					"Make the namespace if it is missing. It is never deleted."),
+				"wait": field.DefaultBool(true, "Wait until workloads are ready and Jobs have completed. "+
+					"Without it, readiness is not drift either."),
 				"wait_timeout": waitAttribute(),
-				"hooks":        defaultedFlag(true, "Run the chart's hooks."),
-				"skip_crds":    defaultedFlag(false, "Leave the chart's `crds` folders alone."),
-				"max_history":  defaultedNumber(10, "How many revisions Helm keeps.", 2, 1000),
-				"chart_digest": output("A checksum of a local chart's files, by which an edit shows in the plan."),
+				"hooks":        field.DefaultBool(true, "Run the chart's hooks."),
+				"skip_crds":    field.DefaultBool(false, "Leave the chart's `crds` folders alone."),
+				"max_history":  field.DefaultInt(10, "How many revisions Helm keeps.", 2, 1000),
+				"chart_digest": field.ComputedString(
+					"A checksum of a local chart's files, by which an edit shows in the plan."),
 			},
 			Blocks: map[string]schema.Block{"ignore": schema.ListNestedBlock{
 				MarkdownDescription: "Fields or whole objects that are not drift, and that a repair leaves alone. " +
 					"An upgrade still writes them.",
 				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-					"kind": setting("Only objects of this kind, such as `Deployment`.",
-						check.String(check.Matching(`^[A-Z][A-Za-z0-9]*$`, "a kind such as Deployment"))),
-					"namespace": setting("Only objects in this namespace.", check.String(check.Filled)),
-					"name":      setting("Only objects of this name.", check.String(check.Filled)),
-					"fields": schema.ListAttribute{
-						Optional:    true,
-						ElementType: types.StringType,
-						MarkdownDescription: "Fields as `drift` spells them, " +
-							"such as `spec.template.spec.containers[web].image`, each with all that is below it. " +
-							"Default: the whole object.",
-						Validators: []validator.List{
-							listvalidator.SizeAtLeast(1),
-							listvalidator.NoNullValues(),
-							listvalidator.ValueStringsAre(
-								check.String(check.Matching(`^[A-Za-z]\S*$`, "a field such as spec.replicas")),
-							),
-						},
-					},
+					"kind": field.String("Only objects of this kind, such as `Deployment`.",
+						check.Matching(`^[A-Z][A-Za-z0-9]*$`, "a kind such as Deployment")),
+					"namespace": field.String("Only objects in this namespace.", check.Filled),
+					"name":      field.String("Only objects of this name.", check.Filled),
+					"fields": field.ListOf(
+						"Fields as `drift` spells them, such as `spec.template.spec.containers[web].image`, "+
+							"each with all that is below it. Default: the whole object.",
+						check.Matching(`^[A-Za-z]\S*$`, "a field such as spec.replicas"), listvalidator.SizeAtLeast(1)),
 				}},
 			}},
 		},
-	}
-}
-
-func secretsVersionAttribute(secrets string) schema.Int64Attribute {
-	return schema.Int64Attribute{
-		Optional:            true,
-		MarkdownDescription: "Change this number whenever you change " + secrets + ". A plan warns if you have not.",
 	}
 }
 
@@ -222,10 +191,9 @@ func (m releaseModel) Job(_ context.Context, request adapter.JobRequest[releaseM
 	for _, rule := range m.Ignore {
 		spec.Ignore = append(spec.Ignore, release.Ignore(rule))
 	}
-	system := release.New(scopeOf(request, m.InCluster), spec)
-	job := adapter.NewInClusterJob(
-		m.InCluster, m.Title(), system, func(last release.Observed) string { return last.UID },
-	)
+	system := release.New(scopeOf(request, m.Cluster, m.ID), spec)
+	uid := func(last release.Observed) string { return last.UID }
+	job := adapter.NewInClusterJob(m.InCluster, m.Title(), system, uid)
 	job.SecretsChanged = system.SecretsChanged
 	return job, nil
 }

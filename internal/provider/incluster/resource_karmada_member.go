@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada/member"
@@ -22,6 +19,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 type karmadaMemberModel struct {
@@ -55,13 +54,13 @@ func (m karmadaMemberModel) Title() string { return m.Name }
 
 func tunnelBlock() schema.SingleNestedBlock {
 	file := func(what string) schema.Attribute {
-		return setting(required+"A file with "+what+", in PEM.", check.String(check.Filled))
+		return field.String(required+"A file with "+what+", in PEM.", check.Filled)
 	}
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "The proxy-server of a Karmada that Slipway did not install.",
 		Attributes: map[string]schema.Attribute{
-			"server": setting(required+"Its port for agents, as `HOST:PORT`.", check.String(check.Endpoint)),
-			"proxy_url": setting(required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.",
+			"server": field.String(required+"Its port for agents, as `HOST:PORT`.", check.Endpoint),
+			"proxy_url": field.String(required+"Where karmada-aggregated-apiserver reaches its HTTP CONNECT front end.",
 				check.String(artifact.CheckURL)),
 			"ca_path":          file("its CA"),
 			"certificate_path": file("proxy-agent's certificate"),
@@ -71,7 +70,6 @@ func tunnelBlock() schema.SingleNestedBlock {
 }
 
 func (karmadaMemberModel) Describe() adapter.Description {
-	labelValue := check.String(check.KubernetesRule(validation.IsValidLabelValue))
 	return adapter.Description{
 		Kind:              member.Kind,
 		ParentAttribute:   "cluster",
@@ -81,58 +79,32 @@ func (karmadaMemberModel) Describe() adapter.Description {
 				"Every plan makes a real request through Karmada's proxy, and names the hop that is broken.",
 			Blocks: map[string]schema.Block{"tunnel": tunnelBlock()},
 			Attributes: map[string]schema.Attribute{
-				"karmada": adapter.TargetAttribute(
-					"The `ref` of a `slipway_karmada`, or `{ kubeconfig_path = \"...\" }` with an administrator of "+
-						"any other Karmada's own API.",
-					adapter.RefCheck{Kinds: []string{adapter.KarmadaKind}, OrKubeconfig: true},
-				),
+				"karmada": adapter.TargetAttribute("The `ref` of a `slipway_karmada`, "+
+					"or `{ kubeconfig_path = \"...\" }` with an administrator of any other Karmada's own API.",
+					adapter.RefCheck{Kinds: []string{adapter.KarmadaKind}, OrKubeconfig: true}),
 				"name": memberNameAttribute("Karmada"),
-				"mode": schema.StringAttribute{
-					Required: true,
-					Validators: []validator.String{
-						stringvalidator.OneOf(string(member.Push), string(member.Pull), string(member.Tunnel)),
-					},
-					MarkdownDescription: "`push`: Karmada calls the member. `pull`: " +
-						"an agent in the member calls Karmada, whose proxy still calls the member. " +
-						"`tunnel`: pull, and the proxy goes through a tunnel that the member opens. " +
-						"It can change only between `pull` and `tunnel`.",
-				},
+				"mode": field.RequiredString(
+					"`push`: Karmada calls the member. `pull`: an agent in the member calls Karmada, "+
+						"whose proxy still calls the member. `tunnel`: pull, and the proxy goes through a tunnel "+
+						"that the member opens. It can change only between `pull` and `tunnel`.",
+					stringvalidator.OneOf(string(member.Push), string(member.Pull), string(member.Tunnel))),
 				"api_endpoint": apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches"),
-				"karmada_endpoint": setting(
+				"karmada_endpoint": field.String(
 					"The URL at which karmada-agent reaches Karmada. Default: its `url`, or the kubeconfig's server.",
-					check.String(check.ServerURL),
-				),
-				"labels": schema.MapAttribute{
-					Optional:            true,
-					ElementType:         types.StringType,
-					MarkdownDescription: "Labels of its Cluster, for policies to select.",
-					Validators: check.Entries(check.KubernetesRule(validation.IsQualifiedName),
-						check.KubernetesRule(validation.IsValidLabelValue)),
-				},
-				"cloud_provider": setting("The Cluster's `provider`, a name that Terraform reserves.", labelValue),
-				"region":         setting("The Cluster's region.", labelValue),
-				"zones": schema.ListAttribute{
-					Optional:            true,
-					ElementType:         types.StringType,
-					MarkdownDescription: "The Cluster's zones.",
-					Validators: []validator.List{
-						listvalidator.NoNullValues(),
-						listvalidator.ValueStringsAre(labelValue),
-					},
-				},
+					check.ServerURL),
+				"labels": field.MapOf("Labels of its Cluster, for policies to select.",
+					check.KubernetesRule(validation.IsQualifiedName), check.LabelValue),
+				"cloud_provider": field.String("The Cluster's `provider`, a name that Terraform reserves.",
+					check.LabelValue),
+				"region":           field.String("The Cluster's region.", check.LabelValue),
+				"zones":            field.ListOf("The Cluster's zones.", check.LabelValue),
 				"image_repository": mirrorAttribute("`karmada-agent` and `proxy-agent`"),
-				"agent_version": setting(
-					"karmada-agent's version. Default: that of the `slipway_karmada`. "+
-						"Required for an agent of any other Karmada.",
-					check.Version(compat.CheckKarmada),
-				),
-				"delete_workloads": schema.BoolAttribute{
-					Optional: true,
-					MarkdownDescription: "Have a destroy delete from the member what Karmada has propagated, " +
-						"but for namespaces, CRDs, claims and volumes. " +
-						"Apply this before the destroy. Default: everything stays.",
-				},
-				"renew_before": renewBeforeAttribute(),
+				"agent_version": field.String("karmada-agent's version. Default: that of the `slipway_karmada`. "+
+					"Required for an agent of any other Karmada.", check.Version(compat.CheckKarmada)),
+				"delete_workloads": field.Bool(
+					"Have a destroy delete from the member what Karmada has propagated, but for namespaces, CRDs, " +
+						"claims and volumes. Apply this before the destroy. Default: everything stays."),
+				"renew_before": field.RenewBefore(),
 				"wait_timeout": waitAttribute(),
 			},
 		},
@@ -146,7 +118,7 @@ func (karmadaMemberModel) Validate(config adapter.Attributes, diags *diag.Diagno
 func (m karmadaMemberModel) Plan(
 	before *karmadaMemberModel, planned adapter.Attributes, diags *diag.Diagnostics,
 ) adapter.Outputs {
-	refusals := member.Classify(cmp.Or(before, &m).spec(), m.spec(), accessTarget(m.Karmada))
+	refusals := member.Classify(cmp.Or(before, &m).spec(), m.spec(), refs.Target(m.Karmada))
 	reportRefusals(refusals, planned, diags)
 	return adapter.Outputs{}
 }
@@ -210,14 +182,14 @@ func (m karmadaMemberModel) spec() member.Spec {
 func (m karmadaMemberModel) Job(
 	_ context.Context, request adapter.JobRequest[karmadaMemberModel],
 ) (adapter.Job, error) {
-	scope, spec := scopeOf(request, m.InCluster), m.spec()
+	spec := m.spec()
 	spec.Abandoned = slices.Contains(request.Session.AbandonedMembers, m.Name)
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error
-	if spec.Tunnel, err = m.Tunnel.read(); err != nil && scope.Intent.HasConfig() {
+	if spec.Tunnel, err = m.Tunnel.read(); err != nil && request.Intent.HasConfig() {
 		return adapter.Job{}, err
 	}
-	system := member.New(scope, otherScopeOf(request, m.InCluster, m.Karmada), spec)
+	system := member.New(scopeOf(request, m.Cluster, m.ID), otherScopeOf(request, m.Karmada, m.ID), spec)
 	uid := func(last member.Observed) string { return last.UID }
 	return adapter.NewInClusterJob(m.InCluster, "karmada-member", system, uid).AlsoIn(m.Karmada, m.Name), nil
 }

@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"testing"
@@ -11,9 +11,9 @@ import (
 // The origin is part of the release's settings digest. Another digest upgrades every cluster.
 func TestKubeCubesOriginKeepsItsForm(t *testing.T) {
 	model := kubecubeModel{Chart: "https://example.com/chart.tgz", SecretsVersion: 2, WaitTimeout: "1m"}
-	assert.Equal(t, model.spec(&adapter.Session{}, nil).Origin, "https://example.com/chart.tgz 2  ")
+	assert.Equal(t, model.spec(&adapter.Session{}).Origin, "https://example.com/chart.tgz 2  ")
 	model.ChartDigest = "digest"
-	assert.Equal(t, model.spec(&adapter.Session{}, nil).Origin, "digest 2  ")
+	assert.Equal(t, model.spec(&adapter.Session{}).Origin, "digest 2  ")
 }
 
 func TestAReleasesOriginKeepsItsForm(t *testing.T) {

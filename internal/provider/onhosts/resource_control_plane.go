@@ -1,4 +1,4 @@
-package provider
+package onhosts
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 type controlPlaneModel struct {
@@ -52,9 +53,10 @@ type extraArgsModel struct {
 }
 
 func (m controlPlaneModel) Describe() adapter.Description {
-	fixed := []string{endpointKey, podsKey, servicesKey, domainKey, cniKey}
+	fixed := []string{refs.EndpointKey, refs.PodCIDRKey, refs.ServiceCIDRKey, refs.DNSDomainKey, refs.CNIKey}
 	refInputs := []string{
-		"name", "kubernetes_version", "nodes", "etcd", "component_versions", imagesKey, routerKey, adminsKey,
+		"name", "kubernetes_version", "nodes", "etcd", "component_versions",
+		refs.ImageRepositoryKey, refs.RouterRepositoryKey, refs.AdminGroupKey,
 	}
 	return adapter.Description{
 		Kind:             controlplane.Kind,
@@ -71,11 +73,11 @@ func (m controlPlaneModel) Describe() adapter.Description {
 func (m controlPlaneModel) Hosts() adapter.HostMap { return m.Nodes }
 
 func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
-	if config.Known(podsKey, servicesKey) {
+	if config.Known(refs.PodCIDRKey, refs.ServiceCIDRKey) {
 		pods := check.ParsedPrefix(cmp.Or(m.PodCIDR, defaultPodCIDR))
 		services := check.ParsedPrefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
 		if pods.Overlaps(services) {
-			diags.AddAttributeError(path.Root(podsKey), "Overlapping ranges",
+			diags.AddAttributeError(path.Root(refs.PodCIDRKey), "Overlapping ranges",
 				fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services))
 		}
 		checkOutsideRanges(path.Root("nodes"), m.Nodes, pods, services, diags)
@@ -85,24 +87,19 @@ func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagn
 	if kubernetes.IsZero() {
 		return
 	}
-	checkContainerd(components(m.ComponentVersions), kubernetes, diags)
-	if err := compat.CheckProxyMode(m.ProxyMode, kubernetes); err != nil && m.ProxyMode != "" {
-		diags.AddAttributeError(path.Root("kube_proxy_mode"), "Invalid value for kube_proxy_mode", err.Error())
+	checkContainerd(refs.Components(m.ComponentVersions), kubernetes, diags)
+	if m.ProxyMode != "" {
+		check.Invalid(path.Root("kube_proxy_mode"), compat.CheckProxyMode(m.ProxyMode, kubernetes), diags)
 	}
 }
 
 func checkOutsideRanges(at path.Path, hosts adapter.HostMap, pods, services netip.Prefix, diags *diag.Diagnostics) {
 	for _, spec := range hosts.Specs() {
 		address, _ := netip.ParseAddr(spec.InternalAddress)
-		for name, within := range map[string]netip.Prefix{podsKey: pods, servicesKey: services} {
+		for name, within := range map[string]netip.Prefix{refs.PodCIDRKey: pods, refs.ServiceCIDRKey: services} {
 			if within.Contains(address) && !check.HasEnoughErrors(diags) {
-				diags.AddAttributeError(at, "Overlapping ranges", fmt.Sprintf(
-					"The address of %s, %s, lies within %s %s. Choose another range.",
-					spec.Name,
-					address,
-					name,
-					within,
-				))
+				const detail = "The address of %s, %s, lies within %s %s. Choose another range."
+				diags.AddAttributeError(at, "Overlapping ranges", fmt.Sprintf(detail, spec.Name, address, name, within))
 			}
 		}
 	}
@@ -116,16 +113,16 @@ func (m controlPlaneModel) Plan(
 		checkFiles(m.Files, diags)
 	}
 	// Defaults count only at create, so that a new provider moves nothing.
-	pinned := componentMap(compat.DefaultComponents(kubernetes))
+	pinned := refs.ComponentMap(compat.DefaultComponents(kubernetes))
 	if before != nil {
 		pinned = before.PinnedVersions
 		m.checkChange(*before, planned, diags)
 	}
-	m.PinnedVersions = componentMap(components(pinned, m.ComponentVersions))
+	m.PinnedVersions = refs.ComponentMap(refs.Components(pinned, m.ComponentVersions))
 	if !planned.Known("component_versions") || before == nil && kubernetes.IsZero() {
 		return adapter.Outputs{}
 	}
-	checkContainerd(components(m.PinnedVersions), kubernetes, diags)
+	checkContainerd(refs.Components(m.PinnedVersions), kubernetes, diags)
 	if store := check.ParsedVersion(m.Etcd.Version); !store.IsZero() && !kubernetes.IsZero() {
 		if warning := compat.EtcdPairing(store, kubernetes); warning != "" {
 			diags.AddAttributeWarning(path.Root("etcd"), "Unusual pairing of etcd and Kubernetes", warning)
@@ -136,7 +133,7 @@ func (m controlPlaneModel) Plan(
 
 func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter.Attributes, diags *diag.Diagnostics) {
 	from, to := check.ParsedVersion(before.KubernetesVersion), check.ParsedVersion(m.KubernetesVersion)
-	checkUpgrade("kubernetes_version", from, to, compat.CheckKubernetesUpgrade, diags)
+	checkUpgrade(from, to, diags)
 	if !planned.Known("nodes", "etcd") {
 		return
 	}
@@ -147,15 +144,15 @@ func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter
 
 func (m controlPlaneModel) ref() adapter.Ref {
 	settings := map[string]string{
-		endpointKey:        m.Endpoint,
-		podsKey:            m.PodCIDR,
-		servicesKey:        m.ServiceCIDR,
-		domainKey:          m.DNSDomain,
-		cniKey:             m.CNI,
-		imagesKey:          m.ImageRepository,
-		routerKey:          m.KubeRouterRepository,
-		adminsKey:          m.AdminGroup,
-		adapter.RestoreKey: m.Etcd.Settings[adapter.RestoreKey],
+		refs.EndpointKey:         m.Endpoint,
+		refs.PodCIDRKey:          m.PodCIDR,
+		refs.ServiceCIDRKey:      m.ServiceCIDR,
+		refs.DNSDomainKey:        m.DNSDomain,
+		refs.CNIKey:              m.CNI,
+		refs.ImageRepositoryKey:  m.ImageRepository,
+		refs.RouterRepositoryKey: m.KubeRouterRepository,
+		refs.AdminGroupKey:       m.AdminGroup,
+		adapter.RestoreKey:       m.Etcd.Settings[adapter.RestoreKey],
 	}
 	maps.Copy(settings, m.PinnedVersions)
 	return adapter.Ref{
@@ -170,8 +167,8 @@ func (m controlPlaneModel) ref() adapter.Ref {
 
 func (m controlPlaneModel) spec() controlplane.Spec {
 	return controlplane.Spec{
-		Cluster:        clusterRef(m.ref()),
-		Etcd:           etcdRef(m.Etcd),
+		Cluster:        refs.Cluster(m.ref()),
+		Etcd:           refs.Etcd(m.Etcd),
 		Kubelet:        m.Kubelet.spec(),
 		Drain:          m.Drain.spec(1),
 		AllowWorkloads: m.AllowWorkloads,
@@ -186,23 +183,23 @@ func (m controlPlaneModel) spec() controlplane.Spec {
 	}
 }
 
-func (m controlPlaneModel) Job(_ context.Context, b adapter.JobRequest[controlPlaneModel]) (adapter.Job, error) {
-	spec, declared := m.spec(), b.Inventory
-	if b.Before != nil {
-		change := controlplane.Classify(b.Before.spec(), spec)
+func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[controlPlaneModel]) (adapter.Job, error) {
+	spec, declared := m.spec(), request.Inventory
+	if request.Before != nil {
+		change := controlplane.Classify(request.Before.spec(), spec)
 		// The state has the files' blocks, and not their text, so they are compared here.
-		declared.HostConfigChanged = change.HostConfigChanged || !slices.Equal(b.Before.Files, m.Files)
+		declared.HostConfigChanged = change.HostConfigChanged || !slices.Equal(request.Before.Files, m.Files)
 		declared.ClusterConfigChanged = change.ClusterConfigChanged
 		spec.Upgrading = change.Upgrading
 	}
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error
-	if spec.Files, err = readFiles(m.Files); err != nil && b.Config != nil {
+	if spec.Files, err = readFiles(m.Files); err != nil && request.Intent.HasConfig() {
 		return adapter.Job{}, err
 	}
-	spec.Sources = b.Session.ImageSources
-	system := controlplane.New(b.Connector, declared, spec)
-	work := adapter.NewJob(system, system.ID)
-	work.OtherHosts = spec.Etcd.Members
-	return work, nil
+	spec.Sources = request.Session.ImageSources
+	system := controlplane.New(request.Connector, declared, spec)
+	job := adapter.NewJob(system, system.ID)
+	job.OtherHosts = spec.Etcd.Members
+	return job, nil
 }

@@ -1,17 +1,15 @@
-package provider
+package onhosts
 
 import (
 	"cmp"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 type kubeletModel struct {
@@ -31,27 +29,7 @@ func (m kubeletModel) spec() node.Kubelet {
 	}
 }
 
-func stringMap(description string, key, value func(string) error) schema.MapAttribute {
-	return schema.MapAttribute{
-		Optional:            true,
-		ElementType:         types.StringType,
-		MarkdownDescription: description,
-		Validators:          check.Entries(key, value),
-	}
-}
-
-func number(description string, least, most int64) schema.Int64Attribute {
-	return schema.Int64Attribute{
-		Optional:            true,
-		MarkdownDescription: description,
-		Validators:          []validator.Int64{int64validator.Between(least, most)},
-	}
-}
-
-func checkQuantity(text string) error {
-	_, err := resource.ParseQuantity(text)
-	return err
-}
+var checkQuantity = check.Parses(resource.ParseQuantity)
 
 func kubeletBlock() schema.SingleNestedBlock {
 	reservable := check.Matching(`^(cpu|memory|ephemeral-storage|pid)$`,
@@ -59,34 +37,28 @@ func kubeletBlock() schema.SingleNestedBlock {
 	signal := check.Matching(`^(memory\.available|pid\.available|(node|image|container)fs\.(available|inodesFree))$`,
 		"an eviction signal, such as memory.available")
 	percentage := check.Matching(`^\d{1,2}(\.\d+)?%$`, "a percentage")
+	threshold := check.String(func(text string) error {
+		if percentage(text) == nil {
+			return nil
+		}
+		return checkQuantity(text)
+	})
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Settings of these nodes' kubelets. " +
 			"A change restarts them in turn, and leaves pods running.",
 		Attributes: map[string]schema.Attribute{
-			"max_pods": number("The most pods on a node. Default: 110. A node has addresses for 250.", 8, 250),
-			"system_reserved": stringMap("Resources kept for the system, such as `{ memory = \"1Gi\" }`.", reservable,
-				checkQuantity),
-			"kube_reserved": stringMap("Resources kept for the kubelet and containerd.", reservable, checkQuantity),
-			"eviction_hard": stringMap(
-				"Eviction thresholds, by signal. The others keep the kubelet's defaults, "+
-					"but on a disk above 80 GiB free space is held to 4 GiB.",
-				signal,
-				func(text string) error {
-					if percentage(text) == nil {
-						return nil
-					}
-					return checkQuantity(text)
-				},
-			),
-			"extra_args": stringMap("More flags, without their dashes.", check.FlagNameExcept(node.ManagedKubeletFlags),
-				check.Line),
-			"extra_config": setting(
+			"max_pods": field.IntBetween("The most pods on a node. Default: 110. A node has addresses for 250.",
+				8, 250),
+			"system_reserved": field.MapOf("Resources kept for the system, such as `{ memory = \"1Gi\" }`.",
+				reservable, checkQuantity),
+			"kube_reserved": field.MapOf("Resources kept for the kubelet and containerd.", reservable, checkQuantity),
+			"eviction_hard": field.MapOf("Eviction thresholds, by signal. The others keep the kubelet's defaults, "+
+				"but on a disk above 80 GiB free space is held to 4 GiB.", signal, threshold),
+			"extra_args": field.MapOf("More flags, without their dashes.",
+				check.FlagNameExcept(node.ManagedKubeletFlags), check.Line),
+			"extra_config": field.String(
 				"More fields of `KubeletConfiguration`, as YAML or JSON. Each replaces Slipway's field of that name.",
-				check.String(func(text string) error {
-					_, err := node.ParseKubeletConfig(text)
-					return err
-				}),
-			),
+				check.Parses(node.ParseKubeletConfig)),
 		},
 	}
 }
@@ -113,19 +85,13 @@ func drainBlock() schema.SingleNestedBlock {
 		MarkdownDescription: "How a node is emptied before it is removed, or upgraded to a new minor version. " +
 			"PodDisruptionBudgets are respected.",
 		Attributes: map[string]schema.Attribute{
-			"timeout": setting("How long to wait for one node's pods. Default: `5m`.",
+			"timeout": field.String("How long to wait for one node's pods. Default: `5m`.",
 				check.DurationBetween("1s", "45m")),
-			"skip": schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not drain."},
-			"delete_unmanaged_pods": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Let a drain delete pods that have no controller, and so are not made again. " +
-					"Default: `false`, which refuses it.",
-			},
-			"abandon_local_volumes": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Let a node go that holds a local volume. " +
-					"The data stays on its disk, out of the cluster's reach.",
-			},
+			"skip": field.Bool("Do not drain."),
+			"delete_unmanaged_pods": field.Bool("Let a drain delete pods that have no controller, " +
+				"and so are not made again. Default: `false`, which refuses it."),
+			"abandon_local_volumes": field.Bool(
+				"Let a node go that holds a local volume. The data stays on its disk, out of the cluster's reach."),
 		},
 	}
 }

@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 // loginsModel has at most one login.
@@ -110,8 +111,7 @@ func (m loginsModel) variables(endpoint string) (public, secret map[string]strin
 }
 
 func loginBlocks() map[string]schema.Block {
-	filled := check.String(check.Filled)
-	text := func(description string) schema.Attribute { return setting(description, filled) }
+	text := func(description string) schema.Attribute { return field.String(description, check.Filled) }
 	block := func(description string, attributes map[string]schema.Attribute) schema.Block {
 		attributes["root_user"] = text(required + "The user who may do everything in Kuboard.")
 		return schema.SingleNestedBlock{MarkdownDescription: description, Attributes: attributes}
@@ -120,23 +120,18 @@ func loginBlocks() map[string]schema.Block {
 		"builtin_login": schema.SingleNestedBlock{
 			MarkdownDescription: "Kuboard's own users. This is the default.",
 			Attributes: map[string]schema.Attribute{
-				"admin_password_wo": writeOnly(
+				"admin_password_wo": field.WriteOnly(
 					"The password of `admin` at the very first start; later it is changed in the dashboard. "+
-						"Default: generated.",
-					filled,
-					check.String(kuboard.CheckPassword),
-				),
+						"Default: generated.", check.Filled, check.String(kuboard.CheckPassword)),
 			},
 		},
 		"gitlab_login": block(
 			"Log in through GitLab. The application's callback is `ENDPOINT/sso/callback`.",
 			map[string]schema.Attribute{
-				"base_url": setting(
-					"GitLab's URL. Default: `https://gitlab.com`.",
-					check.String(artifact.CheckURL),
-				),
+				"base_url": field.String("GitLab's URL. Default: `https://gitlab.com`.",
+					check.String(artifact.CheckURL)),
 				"application_id":   text(required + "The application's ID."),
-				"client_secret_wo": writeOnly(required+"The application's secret.", filled),
+				"client_secret_wo": field.WriteOnly(required+"The application's secret.", check.Filled),
 			},
 		),
 		"github_login": block(
@@ -144,17 +139,14 @@ func loginBlocks() map[string]schema.Block {
 			map[string]schema.Attribute{
 				"hostname":         text("The host of a GitHub Enterprise server."),
 				"client_id":        text(required + "The OAuth app's ID."),
-				"client_secret_wo": writeOnly(required+"The OAuth app's secret.", filled),
+				"client_secret_wo": field.WriteOnly(required+"The OAuth app's secret.", check.Filled),
 			},
 		),
 		"ldap_login": block("Log in through LDAP.", map[string]schema.Attribute{
-			"host": setting(required+"The server, as `HOST:PORT`.", check.String(check.Endpoint)),
-			"skip_tls_verify": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Kuboard's `LDAP_SKIP_SSL_VERIFY`. Default: left to Kuboard.",
-			},
+			"host":                   field.String(required+"The server, as `HOST:PORT`.", check.Endpoint),
+			"skip_tls_verify":        field.Bool("Kuboard's `LDAP_SKIP_SSL_VERIFY`. Default: left to Kuboard."),
 			"bind_dn":                text(required + "The account that searches."),
-			"bind_password_wo":       writeOnly(required+"That account's password.", filled),
+			"bind_password_wo":       field.WriteOnly(required+"That account's password.", check.Filled),
 			"base_dn":                text(required + "Where users are searched for."),
 			"filter":                 text("Which entries are users. Default: `(objectClass=posixAccount)`."),
 			"id_attribute":           text("A user's ID. Default: `uid`."),
@@ -170,7 +162,8 @@ func loginBlocks() map[string]schema.Block {
 	}
 }
 
-func validateLogins(config adapter.Attributes, diags *diag.Diagnostics) {
+// Validate allows one login, and asks for its required attributes.
+func (loginsModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
 	var given []string
 	for name, block := range loginBlocks() {
 		if config[name].IsNull() || !config[name].IsKnown() {

@@ -1,4 +1,4 @@
-package provider
+package onhosts
 
 import (
 	"errors"
@@ -10,11 +10,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
 )
 
 // mostInline bounds all blocks' content together, which each host's marker holds too.
@@ -32,19 +32,12 @@ func filesBlock() schema.Block {
 			cluster.FilesDir + "`. With any file, they may also write to `" + cluster.LogsDir +
 			"`. A change restarts them, one at a time.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-			"name": schema.StringAttribute{
-				Required:            true,
-				MarkdownDescription: "Its name in that folder.",
-				Validators:          []validator.String{check.String(check.Word)},
-			},
-			"content": setting("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
+			"name": field.RequiredString("Its name in that folder.", check.Word),
+			"content": field.String("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
 				check.String(checkInline),
 				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source"))),
-			"source": setting(
-				"A local file with its text, which is not stored in state. "+
-					"Every plan reads it, so an edit shows as drift.",
-				check.String(check.Filled),
-			),
+			"source": field.String("A local file with its text, which is not stored in state. Every plan reads it, "+
+				"so an edit shows as drift.", check.Filled),
 		}},
 	}
 }
@@ -81,12 +74,8 @@ func checkFiles(blocks []fileModel, diags *diag.Diagnostics) {
 		inline += len(block.Content)
 	}
 	if inline > mostInline {
-		diags.AddAttributeError(
-			path.Root("files"),
-			"Too much content",
-			fmt.Sprintf("Together it is larger than the limit of %d KiB. Give a large file as a source.",
-				mostInline>>10),
-		)
+		const detail = "Together it is larger than the limit of %d KiB. Give a large file as a source."
+		diags.AddAttributeError(path.Root("files"), "Too much content", fmt.Sprintf(detail, mostInline>>10))
 	}
 	for i := 1; i < len(files); i++ {
 		if files[i].Name == files[i-1].Name {

@@ -1,4 +1,4 @@
-package provider
+package incluster
 
 import (
 	"cmp"
@@ -15,6 +15,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/onhosts"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 var releaseImportID = regexp.MustCompile(`^([^/@]+)/([^/@]+)@(?:kubeconfig:([^#]+)(?:#(.+))?|(.+))$`)
@@ -38,7 +40,7 @@ func importRelease(ctx context.Context, s *adapter.Session, id string, state *tf
 	}
 	cluster := adapter.Marshal(fields)
 	if route != "" {
-		cluster = adapter.ImportedRef[controlPlaneModel](ctx, s, route, diags)
+		cluster = onhosts.ReadClusterRef(ctx, s, route, diags)
 	}
 	if diags.HasError() {
 		return
@@ -58,7 +60,7 @@ func importRelease(ctx context.Context, s *adapter.Session, id string, state *tf
 	}
 	err := adapter.SetStateFromJSON(state, declared)
 	if err == nil {
-		target := accessTarget(adapter.Decode[releaseModel](ctx, state.Schema.Type(), state.Raw, diags).Cluster)
+		target := refs.Target(adapter.Decode[releaseModel](ctx, state.Schema.Type(), state.Raw, diags).Cluster)
 		var uid, owner string
 		uid, owner, err = findRelease(ctx, access.Scope{Target: target, Connector: s.Connector}, namespace, name)
 		declared["id"] = adapter.Marshal(uid + "/" + namespace + "/" + name)

@@ -1,4 +1,4 @@
-package provider
+package onhosts
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
@@ -109,11 +110,9 @@ func (m etcdModel) spec() etcd.Spec {
 func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
 	spec := m.spec()
 	if count := len(m.Members); count > 0 && count%2 == 0 {
-		diags.AddAttributeWarning(path.Root("members"), "An even number of members", fmt.Sprintf(
-			"%d members survive no more failures than %d do, and have one more that can fail. Use 1, 3 or 5.",
-			count,
-			count-1,
-		))
+		const detail = "%d members survive no more failures than %d do, and have one more that can fail. Use 1, 3 or 5."
+		diags.AddAttributeWarning(path.Root("members"), "An even number of members",
+			fmt.Sprintf(detail, count, count-1))
 	}
 	if err := spec.Tuning.Check(); err != nil && config.Known("election_timeout", "heartbeat_interval") {
 		diags.AddAttributeError(path.Root("election_timeout"), "Invalid timers", err.Error())
@@ -151,13 +150,10 @@ func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Dia
 		restore = cmp.Or(restore, before.Ref.Settings[adapter.RestoreKey])
 	}
 	if m.restoring(before) {
-		diags.AddAttributeWarning(
-			path.Root("restore"),
-			"This apply restores a snapshot",
+		diags.AddAttributeWarning(path.Root("restore"), "This apply restores a snapshot",
 			"It saves a snapshot, stops the API servers and every member, moves their data aside, "+
-				"and takes the cluster back to "+m.Restore.Snapshot+
-				". If the hosts record this id as done already, nothing is restored.",
-		)
+				"and takes the cluster back to "+m.Restore.Snapshot+". If the hosts record this id as done already, "+
+				"nothing is restored.")
 	}
 	return adapter.Outputs{Ref: adapter.Ref{
 		Kind:     adapter.EtcdKind,
@@ -165,7 +161,7 @@ func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Dia
 		Name:     m.Name,
 		Version:  check.ParsedVersion(m.Version).String(),
 		Hosts:    m.Members.Entries(),
-		Settings: map[string]string{clientPortKey: fmt.Sprint(m.ClientPort), adapter.RestoreKey: restore},
+		Settings: map[string]string{refs.ClientPortKey: fmt.Sprint(m.ClientPort), adapter.RestoreKey: restore},
 	}}
 }
 

@@ -1,0 +1,88 @@
+package onhosts
+
+import (
+	"math"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
+)
+
+const (
+	defaultDataDir     = "/var/lib/etcd"
+	defaultClientPort  = 2379
+	defaultPeerPort    = 2380
+	defaultMetricsPort = 2381
+	defaultHTTPPort    = 2382
+)
+
+func etcdSchema() schema.Schema {
+	return schema.Schema{
+		MarkdownDescription: "An etcd cluster under systemd, with mutual TLS for peers and clients. " +
+			"Settings that are left out keep etcd's own defaults. A changed one rolls out a member at a time.",
+		Attributes: map[string]schema.Attribute{
+			"version": field.RequiredString("The version of etcd, 3.5 or later.",
+				check.Version(compat.CheckEtcd)),
+			"members":             adapter.HostsAttribute("The members, of which there should be 1, 3 or 5", 9),
+			"deletion_protection": protectionAttribute(),
+			"renew_before":        field.RenewBefore(),
+			"data_dir": field.DefaultString(defaultDataDir, "Where the data is. It cannot change.",
+				check.Folder),
+			"client_port": field.Port(defaultClientPort, "The port for clients. It cannot change."),
+			"peer_port":   field.Port(defaultPeerPort, "The port for other members. It cannot change."),
+			"metrics_port": field.Port(defaultMetricsPort,
+				"The port for `/metrics` and `/health`, over plain HTTP on the loopback."),
+			"http_port": field.Port(defaultHTTPPort, "The port for `/metrics`, `/health` and the JSON API, "+
+				"with mutual TLS. `client_port` serves only gRPC."),
+			"election_timeout":   field.IntBetween("Milliseconds without a heartbeat before an election.", 50, 50000),
+			"heartbeat_interval": field.IntBetween("Milliseconds between heartbeats.", 10, 10000),
+			"compaction_retention": field.String(
+				"How much history to keep: a number of hours, or a duration such as `30m`.",
+				check.Matching(`^(\d+|(\d+[hms])+)$`, "a number of hours or a duration such as 30m")),
+			"snapshot_count": field.IntBetween("Writes between two of etcd's internal snapshots.",
+				1, math.MaxInt32),
+			"metrics":             field.String("`basic` or `extensive`.", stringvalidator.OneOf("basic", "extensive")),
+			"quota_backend_bytes": field.IntBetween("The database's largest size, in bytes.", 1<<20, 1<<40),
+			"max_request_bytes":   field.IntBetween("A request's largest size, in bytes.", 1<<16, 1<<30),
+			"max_snapshots": field.IntBetween("How many internal snapshots to keep; 0 keeps all.",
+				0, math.MaxInt32),
+			"max_wals": field.IntBetween("How many log files to keep; 0 keeps all.", 0, math.MaxInt32),
+			"log_level": field.String("`debug`, `info`, `warn`, `error`, `panic` or `fatal`.",
+				stringvalidator.OneOf("debug", "info", "warn", "error", "panic", "fatal")),
+			"extra_env": field.MapOf("More variables for `/etc/etcd.env`, such as `ETCD_TLS_MIN_VERSION`.",
+				check.String(etcd.CheckExtraEnv), check.Line),
+		},
+		Blocks: map[string]schema.Block{
+			"backup": schema.SingleNestedBlock{
+				MarkdownDescription: "Has every member save and verify snapshots on a timer. " +
+					"A failing or overdue backup is drift.",
+				Attributes: map[string]schema.Attribute{
+					"interval": field.String("The time between snapshots. Default: `24h`.",
+						check.DurationBetween("10s", "744h")),
+					"directory": field.String("Where they go. Default: `"+store.DefaultBackupDir+"`.",
+						check.NotTemporary, check.Folder),
+					"keep": field.IntBetween("How many each member keeps. Default: 7.", 1, 10000),
+					"after_command": field.String("A script for `sh -e`, run as root after each snapshot, " +
+						"whose path is in `$SNAPSHOT`. Use it to ship the file. It is stored in state, " +
+						"so have it read credentials from the host."),
+				},
+			},
+			"restore": schema.SingleNestedBlock{
+				MarkdownDescription: "Takes the cluster back to a snapshot, once, " +
+					"in the apply whose plan shows `id` changing.",
+				Attributes: map[string]schema.Attribute{
+					"id": field.String("Any word that has not been used for a restore of this cluster. Required.",
+						check.Word),
+					"snapshot": field.String("The snapshot's file. Required.", check.Filled),
+					"host":     field.String("The member that has the file. Default: the machine that runs Terraform."),
+				},
+			},
+		},
+	}
+}

@@ -1,0 +1,135 @@
+// Package refs converts between a ref as Terraform holds it, whose settings are a map of strings, and typed refs.
+package refs
+
+import (
+	"strconv"
+
+	"github.com/slipway/terraform-provider-slipway/internal/access"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
+)
+
+// Keys of a ref's settings. A control plane's are also the names of its attributes.
+// Those of component versions are as in component_versions.
+const (
+	ClientPortKey       = "client_port"
+	EndpointKey         = "control_plane_endpoint"
+	PodCIDRKey          = "pod_cidr"
+	ServiceCIDRKey      = "service_cidr"
+	DNSDomainKey        = "dns_domain"
+	CNIKey              = "cni"
+	ImageRepositoryKey  = "image_repository"
+	RouterRepositoryKey = "kube_router_repository"
+	AdminGroupKey       = "admin_group"
+
+	karmadaNamespaceKey = "karmada_namespace"
+	karmadaAddressKey   = "karmada_address"
+	karmadaAdminsKey    = "karmada_admin_group"
+	karmadaVersionKey   = "karmada_version"
+	karmadaPortKey      = "karmada_api_port"
+	tunnelPortKey       = "karmada_tunnel_port"
+	PivotAddressKey     = "kubecube_address"
+	PivotEndpointKey    = "kubecube_api_endpoint"
+)
+
+// Etcd reads the ref of an etcd cluster.
+func Etcd(r adapter.Ref) store.Ref {
+	port, _ := strconv.Atoi(r.Settings[ClientPortKey])
+	return store.Ref{
+		ID:         r.ID,
+		Name:       r.Name,
+		Version:    check.ParsedVersion(r.Version),
+		Members:    r.Hosts.Specs(),
+		ClientPort: port,
+		Restore:    r.Settings[adapter.RestoreKey],
+	}
+}
+
+// Cluster reads the ref of a control plane or a node pool.
+func Cluster(r adapter.Ref) cluster.Ref {
+	s := r.Settings
+	return cluster.Ref{
+		ID:                   r.ID,
+		Name:                 r.Name,
+		Version:              check.ParsedVersion(r.Version),
+		Servers:              r.Hosts.Specs(),
+		Endpoint:             s[EndpointKey],
+		PodCIDR:              check.ParsedPrefix(s[PodCIDRKey]),
+		ServiceCIDR:          check.ParsedPrefix(s[ServiceCIDRKey]),
+		DNSDomain:            s[DNSDomainKey],
+		CNI:                  s[CNIKey],
+		ImageRepository:      s[ImageRepositoryKey],
+		KubeRouterRepository: s[RouterRepositoryKey],
+		AdminGroup:           s[AdminGroupKey],
+		Components:           Components(s),
+		Restore:              s[adapter.RestoreKey],
+	}
+}
+
+// Target reads an attribute that takes a ref or a kubeconfig.
+func Target(t adapter.Target) access.Target {
+	target := access.Target{KubeconfigPath: t.KubeconfigPath, Context: t.Context}
+	if t.KubeconfigPath == "" {
+		target.Ref = new(Cluster(t.Ref))
+	}
+	if s := t.Settings; t.Kind == adapter.KarmadaKind {
+		ref := karmada.Ref{
+			Namespace:  s[karmadaNamespaceKey],
+			Address:    s[karmadaAddressKey],
+			AdminGroup: s[karmadaAdminsKey],
+			Version:    check.ParsedVersion(s[karmadaVersionKey]),
+		}
+		ref.APIPort, _ = strconv.Atoi(s[karmadaPortKey])
+		ref.TunnelPort, _ = strconv.Atoi(s[tunnelPortKey])
+		target.Nested = ref
+	}
+	return target
+}
+
+// OfKarmada is what a Karmada adds to the ref of its cluster. Target reads it back.
+func OfKarmada(k karmada.Ref) adapter.Ref {
+	return adapter.Ref{Kind: adapter.KarmadaKind, Settings: map[string]string{
+		karmadaNamespaceKey: k.Namespace,
+		karmadaAddressKey:   k.Address,
+		karmadaAdminsKey:    k.AdminGroup,
+		karmadaVersionKey:   k.Version.String(),
+		karmadaPortKey:      strconv.Itoa(k.APIPort),
+		tunnelPortKey:       strconv.Itoa(k.TunnelPort),
+	}}
+}
+
+func componentFields(c *compat.Components) map[string]*compat.Version {
+	return map[string]*compat.Version{
+		"containerd":  &c.Containerd,
+		"runc":        &c.Runc,
+		"cni_plugins": &c.CNIPlugins,
+		"crictl":      &c.Crictl,
+		"kube_router": &c.KubeRouter,
+	}
+}
+
+// Components reads versions by name. Later maps win.
+func Components(layers ...map[string]string) compat.Components {
+	var c compat.Components
+	for name, version := range componentFields(&c) {
+		for _, layer := range layers {
+			if text, set := layer[name]; set {
+				*version = check.ParsedVersion(text)
+			}
+		}
+	}
+	return c
+}
+
+// ComponentMap is the inverse of Components.
+func ComponentMap(c compat.Components) map[string]string {
+	versions := map[string]string{}
+	for name, version := range componentFields(&c) {
+		versions[name] = version.String()
+	}
+	return versions
+}
