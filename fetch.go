@@ -13,8 +13,8 @@ import (
 
 // fetch fills a folder for an offline site, from the list on stdin.
 func fetch(args []string) error {
-	const usage, longestList = "usage: terraform output -raw NAME | terraform-provider-slipway fetch [-zone cn] " +
-		"FOLDER", 1 << 20
+	const usage = "usage: terraform output -raw NAME | terraform-provider-slipway fetch [-zone cn] FOLDER"
+	const longestList = 1 << 20
 	flags := flag.NewFlagSet("fetch", flag.ExitOnError)
 	zoneName := flags.String("zone", "", "download from the mirrors of this zone: cn")
 	_ = flags.Parse(args) // It exits on an error.

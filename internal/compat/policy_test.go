@@ -4,15 +4,20 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
-// wantViolation expects a Violation with this text, or no error if it is empty.
+// wantViolation expects no error if want is empty.
 func wantViolation(t *testing.T, err error, want string) {
 	t.Helper()
-	var violation *Violation
-	if want == "" && err != nil || want != "" && (!errors.As(err, &violation) || err.Error() != want) {
-		t.Errorf("\n got: %v\nwant: %s", err, want)
+	if want == "" {
+		assert.Check(t, err)
+		return
 	}
+	assert.Check(t, errors.As(err, new(*Violation)), "%v is no violation", err)
+	assert.Check(t, is.Error(err, want))
 }
 
 func TestSkew(t *testing.T) {
@@ -123,9 +128,7 @@ func TestEtcdPairing(t *testing.T) {
 		{"3.6.17", "1.22.4", "etcd 3.6.17 is not a known pairing for Kubernetes 1.22, which goes with etcd 3.5"},
 		{"3.7.0", "1.34.3", "etcd 3.7.0 is not a known pairing for Kubernetes 1.34, which goes with etcd 3.5 to 3.6"},
 	} {
-		if got := EtcdPairing(MustParse(c.etcd), MustParse(c.kubernetes)); got != c.want {
-			t.Errorf("got %q, want %q", got, c.want)
-		}
+		assert.Check(t, is.Equal(EtcdPairing(MustParse(c.etcd), MustParse(c.kubernetes)), c.want))
 	}
 }
 

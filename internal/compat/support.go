@@ -26,11 +26,8 @@ func CheckEtcd(v Version) (warning string, err error) {
 		}
 	}
 	if safe := (Version{3, 5, 11}); v.Compare(safe) < 0 {
-		return fmt.Sprintf(
-			"etcd %s is older than %s, the oldest that Kubernetes recommends for production",
-			v,
-			safe,
-		), nil
+		const format = "etcd %s is older than %s, the oldest that Kubernetes recommends for production"
+		return fmt.Sprintf(format, v, safe), nil
 	}
 	return untested("etcd", v, testedEtcd), nil
 }

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 func everything(string) bool { return true }
@@ -46,9 +49,7 @@ func TestExplain(t *testing.T) {
 			"want 1; b is unset, want 2; c is unset, want 3; and 2 more"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := Explain(c.have, c.want, everything); got != c.text {
-				t.Errorf("got %q, want %q", got, c.text)
-			}
+			assert.Check(t, is.Equal(Explain(c.have, c.want, everything), c.text))
 		})
 	}
 }

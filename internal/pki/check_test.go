@@ -3,6 +3,9 @@ package pki
 import (
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 func TestCheck(t *testing.T) {
@@ -19,9 +22,7 @@ func TestCheck(t *testing.T) {
 		{pair.Cert, Redact(ecCA.Key), ecCA.Cert, "does not match its key"},
 		{pair.Cert, "", ecCA.Cert, "does not match its key"},
 	} {
-		if got := Check(c.cert, c.key, c.ca, request(), now); got != c.want {
-			t.Errorf("got %q, want %q", got, c.want)
-		}
+		assert.Check(t, is.Equal(Check(c.cert, c.key, c.ca, request(), now), c.want))
 	}
 
 	for _, c := range []struct {

@@ -14,11 +14,7 @@ import (
 // bytes. The key comes from the CA's private key through HKDF, so only those
 // who could sign such a certificate anyway can compute it.
 func (ca Pair) Derive(r Request) (Pair, error) {
-	caCert, caKey, err := ca.parseCA()
-	if err != nil {
-		return Pair{}, err
-	}
-	template, err := r.template(caCert)
+	template, caCert, caKey, err := ca.prepare(r)
 	if err != nil {
 		return Pair{}, err
 	}

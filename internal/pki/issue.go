@@ -25,11 +25,7 @@ type Request struct {
 
 // Issue signs a certificate for a fresh P-256 key. It ends no later than the CA.
 func (ca Pair) Issue(r Request) (Pair, error) {
-	caCert, caKey, err := ca.parseCA()
-	if err != nil {
-		return Pair{}, err
-	}
-	template, err := r.template(caCert)
+	template, caCert, caKey, err := ca.prepare(r)
 	if err != nil {
 		return Pair{}, err
 	}
@@ -44,22 +40,24 @@ func (ca Pair) Issue(r Request) (Pair, error) {
 	return newPair(der, key)
 }
 
-func (ca Pair) parseCA() (*x509.Certificate, crypto.Signer, error) {
-	cert, err := ParseCert(ca.Cert)
+// prepare checks that the CA can sign the request, and returns what the signing takes.
+func (ca Pair) prepare(r Request) (template, cert *x509.Certificate, key crypto.Signer, err error) {
+	cert, err = ParseCert(ca.Cert)
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading the CA's certificate: %w", err)
+		return nil, nil, nil, fmt.Errorf("reading the CA's certificate: %w", err)
 	}
 	if !cert.IsCA {
-		return nil, nil, fmt.Errorf("the certificate of %q is not a CA's", cert.Subject.CommonName)
+		return nil, nil, nil, fmt.Errorf("the certificate of %q is not a CA's", cert.Subject.CommonName)
 	}
-	key, err := parseKey(ca.Key)
+	key, err = parseKey(ca.Key)
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading the CA's key: %w", err)
+		return nil, nil, nil, fmt.Errorf("reading the CA's key: %w", err)
 	}
 	if keyID(key.Public()) != keyID(cert.PublicKey) {
-		return nil, nil, errors.New("the CA's certificate does not match its key")
+		return nil, nil, nil, errors.New("the CA's certificate does not match its key")
 	}
-	return cert, key, nil
+	template, err = r.template(cert)
+	return template, cert, key, err
 }
 
 func (r Request) template(ca *x509.Certificate) (*x509.Certificate, error) {

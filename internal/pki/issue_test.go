@@ -12,6 +12,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 )
 
 var now = time.Date(2026, 1, 2, 15, 4, 5, 0, time.UTC)
@@ -43,9 +46,7 @@ func request() Request {
 func TestNewCA(t *testing.T) {
 	cert := must(ParseCert(ecCA.Cert))
 	got := fmt.Sprint(cert.Subject, cert.IsCA, cert.NotBefore, cert.NotAfter)
-	if want := "CN=etcd-ca true 2026-01-02 14:04:05 +0000 UTC 2036-01-02 15:04:05 +0000 UTC"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
+	assert.Check(t, is.Equal(got, "CN=etcd-ca true 2026-01-02 14:04:05 +0000 UTC 2036-01-02 15:04:05 +0000 UTC"))
 	if curve := cert.PublicKey.(*ecdsa.PublicKey).Params().Name; curve != "P-256" {
 		t.Errorf("the curve is %s", curve)
 	}
@@ -65,9 +66,8 @@ func TestCertificatesVerify(t *testing.T) {
 				pair := must(issue(ca, request()))
 				cert := must(tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))).Leaf
 				got := fmt.Sprint(cert.Subject, cert.DNSNames, cert.IPAddresses, cert.IsCA, cert.NotAfter)
-				if want := "CN=h1,O=ops [h1] [10.0.0.1 fd00::1] false 2027-01-02 15:04:05 +0000 UTC"; got != want {
-					t.Errorf("got %s, want %s", got, want)
-				}
+				const want = "CN=h1,O=ops [h1] [10.0.0.1 fd00::1] false 2027-01-02 15:04:05 +0000 UTC"
+				assert.Check(t, is.Equal(got, want))
 
 				options := x509.VerifyOptions{Roots: x509.NewCertPool(), DNSName: "10.0.0.1", CurrentTime: now}
 				options.Roots.AppendCertsFromPEM([]byte(ca.Cert))

@@ -8,6 +8,8 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func pkcs1Key() string {
@@ -68,9 +70,7 @@ func TestRedact(t *testing.T) {
 
 func TestKeysMatchOnceRedacted(t *testing.T) {
 	private, _, err := NewSigningKey()
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	if !KeyMatches(ecCA.Cert, Redact(ecCA.Key)) ||
 		!KeyMatches(ecCA.Cert, ecCA.Key) {
 		t.Error("a key does not match its public half")

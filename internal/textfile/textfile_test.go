@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 func TestDecodeGivesUTF8(t *testing.T) {
@@ -22,9 +24,7 @@ func TestDecodeGivesUTF8(t *testing.T) {
 
 func TestReadRefusesUTF16WithoutAMark(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "mixed")
-	if err := os.WriteFile(path, []byte("a\nb\x00\n\x00"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.WriteFile(path, []byte("a\nb\x00\n\x00"), 0o600))
 	_, err := Read(path)
 	if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "save it as UTF-8") {
 		t.Errorf("got %v, want the file's name and the remedy", err)
