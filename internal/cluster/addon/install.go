@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
@@ -84,7 +85,7 @@ func (i Installer) roll(ctx context.Context, a Addon, before State, workload kub
 		}
 	}
 	if err := i.awaitRollout(ctx, workload); err != nil {
-		return fmt.Errorf("%w%s", err, i.Client.ExplainSystemPods(ctx, ""))
+		return fmt.Errorf("%w%s%s", err, i.countPods(ctx, workload), i.Client.ExplainSystemPods(ctx, ""))
 	}
 	return nil
 }
@@ -111,4 +112,23 @@ func (i Installer) awaitRollout(ctx context.Context, workload kube.Object) error
 		onReadyNodes = i.Client.RollOutOnReadyNodes(ctx, workload, nodes)
 		return onReadyNodes
 	})
+}
+
+// countPods is a line for an error, which says how far a rollout has come. It is empty if that cannot be read.
+func (i Installer) countPods(ctx context.Context, workload kube.Object) string {
+	const line = "\n%s has %d of %d pods up to date, and %d available"
+	apps := i.Client.AppsV1()
+	if workload.Kind == "DaemonSet" {
+		set, err := apps.DaemonSets(kube.System).Get(ctx, workload.Name, metav1.GetOptions{})
+		if err != nil {
+			return ""
+		}
+		s := set.Status
+		return fmt.Sprintf(line, workload, s.UpdatedNumberScheduled, s.DesiredNumberScheduled, s.NumberAvailable)
+	}
+	d, err := apps.Deployments(kube.System).Get(ctx, workload.Name, metav1.GetOptions{})
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf(line, workload, d.Status.UpdatedReplicas, *d.Spec.Replicas, d.Status.AvailableReplicas)
 }
