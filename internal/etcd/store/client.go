@@ -32,6 +32,8 @@ const (
 	firstReadLimit = 2 * time.Second
 	// hostCheckLimit bounds the check of a member on its own host, where sudo alone may take a minute.
 	hostCheckLimit = 2 * time.Minute
+	// electionLimit bounds a read with its repeats. Each first fetches the certificates, which a slow sudo delays.
+	electionLimit = 2 * time.Minute
 )
 
 // errNoAnswer says that a member does not answer a read, not even on its own host.
@@ -108,7 +110,7 @@ func (c Client) call(ctx context.Context, limit time.Duration, do request) error
 
 // callThroughElection is call for a read in a step. It repeats a read that fails because the leader has changed.
 func (c Client) callThroughElection(ctx context.Context, read request) error {
-	return converge.Await(ctx, hostCheckLimit, func(ctx context.Context) error {
+	return converge.Await(ctx, electionLimit, func(ctx context.Context) error {
 		err := c.call(ctx, requestLimit, read)
 		if err == nil || errors.Is(err, rpctypes.ErrLeaderChanged) {
 			return err
