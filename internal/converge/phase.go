@@ -19,24 +19,34 @@ type Phase[Input any] struct {
 	StopIf func(Input) bool
 	// Stop means that no later phase is planned once this one is.
 	Stop bool
+	// ReportOnlyIf, when set, is the condition under which the whole plan loses its steps, and keeps its findings.
+	ReportOnlyIf func(Input) bool
 }
 
-// Gate says when a phase's steps may run. The phase's findings are reported in any case.
+// Gate says how a phase depends on the steps of the others.
 type Gate int
 
 const (
 	// Always runs the steps after those of the earlier phases, with no new observation in between.
 	Always Gate = iota
-	// AfterEarlierWork holds the steps back until no earlier phase has a step.
+	// AfterEarlierWork reports the findings at once, and holds the steps back until no earlier phase has a step.
 	// They are then decided on a fresh observation, which is what a step that depends on health needs.
 	AfterEarlierWork
+	// UnlessEarlierWork leaves the whole phase out while an earlier one has a step.
+	// It is for a refusal whose cause those steps may repair, and which would keep them from running.
+	UnlessEarlierWork
+	// BeforeLaterWork runs the steps only ahead of a later phase's, and they hold no phase back.
+	// It is for a precaution, such as a snapshot, of which no observation shows that it has been taken.
+	BeforeLaterWork
 )
 
 // PlanPhases plans each phase in turn, and joins the results.
 func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 	var whole Plan
+	var precautions [][]Step
+	reportOnly := false
 	for _, phase := range phases {
-		if phase.If != nil && !phase.If(input) {
+		if phase.If != nil && !phase.If(input) || phase.Gate == UnlessEarlierWork && !whole.Idle() {
 			continue
 		}
 		part := phase.Plan(input)
@@ -45,12 +55,20 @@ func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 			return f.Symptom && whole.hasDrift(f.Subject)
 		})
 		whole.Report(findings...)
-		if phase.Gate == Always || whole.Idle() {
-			whole.Stages = append(whole.Stages, part.Stages...)
+		switch {
+		case phase.Gate == BeforeLaterWork:
+			precautions = append(precautions, part.Stages...)
+		case !part.Idle() && (phase.Gate == Always || whole.Idle()):
+			whole.Stages = slices.Concat(whole.Stages, precautions, part.Stages)
+			precautions = nil
 		}
+		reportOnly = reportOnly || phase.ReportOnlyIf != nil && phase.ReportOnlyIf(input)
 		if phase.Stop || phase.StopIf != nil && phase.StopIf(input) {
 			break
 		}
+	}
+	if reportOnly {
+		whole.Stages = nil
 	}
 	return whole
 }

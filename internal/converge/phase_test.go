@@ -66,6 +66,50 @@ func TestPlanPhases(t *testing.T) {
 			steps:  []string{"h1: repair a"},
 		},
 		{
+			name: "a last resort is left out behind earlier work, with its Stop",
+			phases: []Phase[apiIsUp]{
+				{Plan: repairs("h1", "a")},
+				{Gate: UnlessEarlierWork, Plan: repairs("h1", "b"), Stop: true},
+				{Plan: repairs("h1", "c")},
+			},
+			drift: []string{"h1: a", "h1: c"},
+			steps: []string{"h1: repair a", "h1: repair c"},
+		},
+		{
+			name:   "a last resort is planned once no earlier phase has a step",
+			phases: []Phase[apiIsUp]{{Plan: reports()}, {Gate: UnlessEarlierWork, Plan: repairs("h1", "b")}},
+			drift:  []string{"h1: b"},
+			steps:  []string{"h1: repair b"},
+		},
+		{
+			name: "a precaution runs once, ahead of later work, and does not hold that back",
+			phases: []Phase[apiIsUp]{
+				{Gate: BeforeLaterWork, Plan: repairs("h1", "a")},
+				{Plan: reports()},
+				{Gate: AfterEarlierWork, Plan: repairs("h1", "b")},
+				{Plan: repairs("h1", "c")},
+			},
+			drift: []string{"h1: a", "h1: b", "h1: c"},
+			steps: []string{"h1: repair a", "h1: repair b", "h1: repair c"},
+		},
+		{
+			name:   "a precaution does not run alone",
+			phases: []Phase[apiIsUp]{{Gate: BeforeLaterWork, Plan: repairs("h1", "a")}, {Plan: reports()}},
+			drift:  []string{"h1: a"},
+			steps:  []string{},
+		},
+		{
+			name: "ReportOnlyIf takes the steps of earlier and later phases, which still count as work",
+			phases: []Phase[apiIsUp]{
+				{Plan: repairs("h1", "a")},
+				{Plan: reports(), ReportOnlyIf: isDown},
+				{Plan: repairs("h1", "b"), ReportOnlyIf: isUp},
+				{Gate: UnlessEarlierWork, Plan: repairs("h1", "c")},
+			},
+			drift: []string{"h1: a", "h1: b"},
+			steps: []string{},
+		},
+		{
 			name:   "a symptom is left out where earlier drift explains it",
 			phases: []Phase[apiIsUp]{{Plan: repairs("h1", "a")}, {Plan: reports(symptom)}},
 			drift:  []string{"h1: a"},

@@ -1,10 +1,6 @@
 package etcd
 
-import (
-	"slices"
-
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
-)
+import "github.com/slipway/terraform-provider-slipway/internal/converge"
 
 // phases is the procedure for a create, a change and a repair.
 //
@@ -21,6 +17,8 @@ var phases = []converge.Phase[*diff]{
 	// The next observation finds the restored members stopped, and the phases below start them.
 	{Name: "restore", If: isRestoring, Plan: restore, Stop: true},
 	{Name: "check the data", Plan: checkData},
+	// Any phase below may be the first to start the new version.
+	{Name: "save a snapshot", If: beginsUpgrade, Gate: converge.BeforeLaterWork, Plan: snapshotBeforeUpgrade},
 	{Name: "configure members", Plan: configureMembers},
 	{Name: "start stopped members", Plan: startMembers},
 	{Name: "restart unhealthy members", Gate: converge.AfterEarlierWork, Plan: restartUnhealthy},
@@ -41,17 +39,10 @@ var destroyPhases = []converge.Phase[*diff]{
 
 // Compare implements converge.System.
 func (c *Cluster) Compare(o Observed) converge.Plan {
-	d := c.diff(o)
-	if d.Deleting() {
-		return converge.PlanPhases(destroyPhases, d)
+	if c.inventory.Deleting() {
+		return converge.PlanPhases(destroyPhases, c.diff(o))
 	}
-	plan := converge.PlanPhases(phases, d)
-	// Any phase may be the first to start the new version. The snapshot is not a phase itself, because the
-	// observation does not show that it was taken, so the phases that wait for earlier work would wait for good.
-	if d.beginsUpgrade() && !plan.Idle() {
-		plan.Stages = slices.Insert(plan.Stages, 0, []converge.Step{d.snapshotBeforeUpgradeStep()})
-	}
-	return plan
+	return converge.PlanPhases(phases, c.diff(o))
 }
 
 func checkOwnership(d *diff) converge.Plan { return converge.Plan{Findings: d.Findings} }

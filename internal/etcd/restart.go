@@ -100,15 +100,13 @@ func (m *member) restart(ctx context.Context, script host.Script) error {
 }
 
 // beginsUpgrade reports whether this apply brings a version that no member of a working cluster runs yet.
-func (d *diff) beginsUpgrade() bool {
-	if d.restoring || d.interruptedRestore != nil {
-		return false
-	}
+func beginsUpgrade(d *diff) bool {
 	return d.HostConfigChanged && d.healthyMember != nil && !d.has(d.servesWantedVersion)
 }
 
-func (d *diff) snapshotBeforeUpgradeStep() converge.Step {
-	return d.snapshotStep(StepSnapshot, "before-etcd-"+d.spec.Version.String())
+func snapshotBeforeUpgrade(d *diff) (plan converge.Plan) {
+	plan.Then(d.snapshotStep(StepSnapshot, "before-etcd-"+d.spec.Version.String()))
+	return plan
 }
 
 // snapshotStep saves a snapshot on the healthy member.

@@ -1,8 +1,6 @@
 package controlplane
 
 import (
-	"slices"
-
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -16,7 +14,7 @@ var phases = []converge.Phase[*input]{
 	{Name: "check the record in etcd", Plan: checkRecord, StopIf: reports(checkRecord)},
 	{Name: "check the version", If: hasRecord, Plan: checkVersion, StopIf: reports(checkVersion)},
 	{Name: "check the upgrade", If: beginsOrResumesUpgrade, Plan: checkUpgrade},
-	{Name: "wait for reads that checks need", If: checksLackReads, Plan: onNodes(node.WaitForReads), Stop: true},
+	{Name: "wait for reads that checks need", If: checksLackReads, Plan: waitForReads, Stop: true},
 	{Name: "check the nodes' names", Plan: onNodes(node.CheckNames)},
 	{Name: "refuse to lose pods or volumes", Plan: onNodes(node.CheckDataLoss)},
 	{Name: "keep a server that the nodes know", Plan: checkKnownServerStays},
@@ -24,7 +22,7 @@ var phases = []converge.Phase[*input]{
 	{Name: "check that no host misses a file", Plan: checkFiles},
 	{Name: "check new settings", Plan: checkSettings},
 
-	// These can run with the API down. repairsHosts lists them too.
+	// These can run with the API down.
 	{Name: "remove replaced nodes", If: keepsAServer, Gate: afterEarlierWork, Plan: onNodes(node.RemoveReplaced)},
 	{Name: "claim the hosts", Plan: onNodes(node.Claim)},
 	{Name: "make the cluster's keys", If: hasNoRecord, Plan: bootstrap, Stop: true},
@@ -35,15 +33,18 @@ var phases = []converge.Phase[*input]{
 	{Name: "refuse an upgrade during an outage", Plan: checkUpgradeDuringOutage},
 	{Name: "restart static pods in turn", Gate: afterEarlierWork, Plan: rollStaticPods},
 
-	// These need the API. A failed read ends the list, and the steps above still run: they may repair its cause.
-	{Name: "report failed reads", If: (*input).ReadFailed, Plan: reportFailedReads, Stop: true},
+	// A failed read ends the list. The steps above may repair its cause, so the apply waits only if there are none.
+	{Name: "wait for failed reads", If: readFailed, Gate: unlessEarlierWork, Plan: waitForReads, Stop: true},
+	{Name: "report failed reads", If: readFailed, Plan: onNodes(node.ReportFailedReads), Stop: true},
+
+	// These need the API.
 	{Name: "install a new cluster's add-ons", If: isNewCluster, Gate: afterEarlierWork, Plan: installFirstAddons},
 	{Name: "sync the access rules", Gate: afterEarlierWork, Plan: syncAddons(addon.AccessStage)},
 	{Name: "sync kube-proxy and the CNI", Gate: afterEarlierWork, Plan: syncAddons(addon.NetworkStage)},
 	{Name: "set labels and taints", Gate: afterEarlierWork, Plan: onNodes(node.Label)},
 	{Name: "recover NotReady nodes", Gate: afterEarlierWork, Plan: onNodes(node.RecoverNotReady)},
 	{Name: "sync CoreDNS", Gate: afterEarlierWork, Plan: syncAddons(addon.DNSStage)},
-	{Name: "wait for the API", If: apiStaysDown, Plan: waitForAPI},
+	{Name: "wait for the API", If: apiIsDown, Gate: unlessEarlierWork, Plan: waitForAPI},
 	{Name: "restart or upgrade nodes in turn", Gate: afterEarlierWork, Plan: onNodes(node.Roll)},
 	// The gate keeps every leaving server until "restart static pods in turn" has started all that stay.
 	{Name: "remove leaving nodes", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.RemoveLeaving)},
@@ -58,7 +59,10 @@ var destroyPhases = []converge.Phase[*input]{
 	{Name: "release etcd", Plan: releaseEtcd},
 }
 
-const afterEarlierWork = converge.AfterEarlierWork
+const (
+	afterEarlierWork  = converge.AfterEarlierWork
+	unlessEarlierWork = converge.UnlessEarlierWork
+)
 
 // Compare implements converge.System.
 func (p *ControlPlane) Compare(o Observation) converge.Plan {
@@ -81,34 +85,16 @@ func reports(check planFunc) func(*input) bool {
 }
 
 func etcdIsNotCreated(in *input) bool { return in.spec.Etcd.ID == "" }
-
-func hasRecord(in *input) bool { return inUse(in.store.Record) }
-
-func hasNoRecord(in *input) bool { return !hasRecord(in) }
-
-func apiIsUp(in *input) bool { return in.API.Up() }
+func hasRecord(in *input) bool        { return inUse(in.store.Record) }
+func hasNoRecord(in *input) bool      { return !hasRecord(in) }
+func apiIsUp(in *input) bool          { return in.API.Up() }
+func apiIsDown(in *input) bool        { return !in.API.Up() }
+func readFailed(in *input) bool       { return in.ReadFailed() }
 
 // keepsAServer reports whether a host that stays has a healthy API server.
 func keepsAServer(in *input) bool { return in.leader() != nil }
 
-// apiStaysDown reports whether the API is down, and this plan has no step that could bring it back.
-func apiStaysDown(in *input) bool { return !in.API.Up() && !repairsHosts(in) }
-
-// repairsHosts reports whether any phase that can run with the API down has a step.
-// Those steps may be what repairs the API, so nothing may refuse the plan for the lack of it while there are some.
-func repairsHosts(in *input) bool {
-	hasStep := func(plan planFunc) bool { return len(plan(in).Stages) > 0 }
-	return keepsAServer(in) && hasStep(onNodes(node.RemoveReplaced)) || hasNewVersion(in) ||
-		slices.ContainsFunc([]planFunc{onNodes(node.Claim), install, startKubelets, rollStaticPods}, hasStep)
-}
-
-// reportFailedReads makes the apply wait for the reads, unless it has hosts to repair first.
-func reportFailedReads(in *input) converge.Plan {
-	if repairsHosts(in) {
-		return node.ReportFailedReads(in.Group)
-	}
-	return node.WaitForReads(in.Group)
-}
+func waitForReads(in *input) converge.Plan { return node.WaitForReads(in.Group) }
 
 // waitForAPI names the restarts and removals that cannot go on without the API.
 func waitForAPI(in *input) converge.Plan {

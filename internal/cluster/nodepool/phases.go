@@ -16,8 +16,7 @@ var phases = []phase{
 	{Name: "check new hosts", Plan: preflight, StopIf: clusterIsNotCreated},
 	{Name: "check the nodes' names", Plan: node.CheckNames},
 	{Name: "check new settings", Plan: checkSettings},
-	// If this finds anything, Compare drops the steps of all phases.
-	{Name: "check the control plane", Plan: checkControlPlane},
+	{Name: "check the control plane", Plan: checkControlPlane, ReportOnlyIf: controlPlaneIsUnfit},
 
 	{Name: "remove replaced nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveReplaced},
 	{Name: "claim the hosts", Plan: node.Claim},
@@ -27,7 +26,7 @@ var phases = []phase{
 
 	{Name: "set labels and taints", Gate: converge.AfterEarlierWork, Plan: node.Label},
 	{Name: "recover NotReady nodes", Gate: converge.AfterEarlierWork, Plan: node.RecoverNotReady},
-	{Name: "wait for the API", If: onlyTheAPIIsAwaited, Plan: node.WaitToRoll},
+	{Name: "wait for the API", If: apiIsDown, Gate: converge.UnlessEarlierWork, Plan: node.WaitToRoll},
 	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
 	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
 }
@@ -44,27 +43,18 @@ var destroyPhases = []phase{
 
 // Compare implements converge.System.
 func (p *Pool) Compare(o node.Observation) converge.Plan {
-	g := p.Group(o)
-	if g.Deleting() {
-		return converge.PlanPhases(destroyPhases, g)
+	if p.declared.Deleting() {
+		return converge.PlanPhases(destroyPhases, p.Group(o))
 	}
-	plan := converge.PlanPhases(phases, g)
-	// While the control plane is not fit for these nodes, every phase still reports, and no step runs.
-	if len(checkControlPlane(g).Findings) > 0 {
-		plan.Stages = nil
-	}
-	return plan
+	return converge.PlanPhases(phases, p.Group(o))
 }
 
 // FindingSkew is the kind of the finding that the declared version does not fit the live API servers.
 const FindingSkew converge.FindingKind = "version skew"
 
 func clusterIsNotCreated(g *node.Group) bool { return g.Spec.Cluster.ID == "" }
-
-// onlyTheAPIIsAwaited reports whether the API is down, and the hosts need nothing installed or started.
-func onlyTheAPIIsAwaited(g *node.Group) bool {
-	return !g.API.Up() && len(node.Claim(g).Stages)+len(install(g).Stages)+len(startKubelets(g).Stages) == 0
-}
+func apiIsDown(g *node.Group) bool           { return !g.API.Up() }
+func controlPlaneIsUnfit(g *node.Group) bool { return len(checkControlPlane(g).Findings) > 0 }
 
 func preflight(g *node.Group) converge.Plan {
 	return node.Preflight(g, node.Needs{Memory: 450 * host.MiB, Peers: g.Spec.Cluster.Servers})
