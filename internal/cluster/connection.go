@@ -38,12 +38,38 @@ type Server struct {
 	NoForwarding bool
 }
 
-// Health says whether the server is ready.
-func (s Server) Health() converge.Health {
-	if s.Unready == "" {
-		return converge.Healthy
+// VersionRange spans the versions of a cluster's API servers. It is zero when none is known.
+type VersionRange struct{ Oldest, Newest compat.Version }
+
+// Add widens the range to hold a version, unless that is zero.
+func (r *VersionRange) Add(version compat.Version) {
+	if !version.IsZero() && (r.Oldest.IsZero() || version.Compare(r.Oldest) < 0) {
+		r.Oldest = version
 	}
-	return converge.Unhealthy
+	if version.Compare(r.Newest) > 0 {
+		r.Newest = version
+	}
+}
+
+// Skew returns the rule that a kubelet would break under these API servers, or nil.
+func (r VersionRange) Skew(kubelet compat.Version) *compat.Violation {
+	if kubelet.IsZero() || r.Oldest.IsZero() {
+		return nil
+	}
+	err := errors.Join(compat.CheckKubelet(kubelet, r.Oldest), compat.CheckKubelet(kubelet, r.Newest))
+	violation, _ := errors.AsType[*compat.Violation](err)
+	return violation
+}
+
+// ChooseKubelet returns the first that the API servers allow: the declared version, the running one, or their oldest.
+func (r VersionRange) ChooseKubelet(declared, running compat.Version) compat.Version {
+	switch {
+	case r.Skew(declared) == nil:
+		return declared
+	case !running.IsZero() && r.Skew(running) == nil:
+		return running
+	}
+	return r.Oldest
 }
 
 // Connection is Slipway's own way into a cluster: through SSH, with a certificate that exists only in memory.
@@ -72,17 +98,18 @@ func (c Connection) ClientOf(name string) *kube.Client { return c.direct[name] }
 // Authority is the cluster's CA, with its key.
 func (c Connection) Authority() pki.Pair { return pki.Pair{Cert: c.CA, Key: c.CAKey.Reveal()} }
 
-// Versions returns the oldest and newest among the API servers that answer, or zeros.
-func (c Connection) Versions() (oldest, newest compat.Version) {
+// IsReady reports whether the named API server has answered, and is ready.
+func (c Connection) IsReady(name string) bool {
+	server, answered := c.Servers[name]
+	return answered && server.Unready == ""
+}
+
+// Versions spans those of the API servers that answer.
+func (c Connection) Versions() (span VersionRange) {
 	for _, server := range c.Servers {
-		if !server.Version.IsZero() && (oldest.IsZero() || server.Version.Compare(oldest) < 0) {
-			oldest = server.Version
-		}
-		if server.Version.Compare(newest) > 0 {
-			newest = server.Version
-		}
+		span.Add(server.Version)
 	}
-	return oldest, newest
+	return span
 }
 
 // ServerProbe reads what ConnectThrough needs of a control-plane host.
@@ -153,7 +180,7 @@ func (c *Connection) Open(ctx context.Context, connector *host.Connector, server
 	for i, server := range servers {
 		c.Servers[server.Name] = states[i]
 	}
-	ready := slices.DeleteFunc(slices.Clone(servers), func(s host.Spec) bool { return c.Servers[s.Name].Unready != "" })
+	ready := slices.DeleteFunc(slices.Clone(servers), func(s host.Spec) bool { return !c.IsReady(s.Name) })
 	if len(ready) == 0 {
 		c.Problem = "no API server is ready"
 		return
@@ -191,12 +218,9 @@ func (c Connection) NewClient(connector *host.Connector, servers ...host.Spec) (
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(c.CA))
+	secure := &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}, MinVersion: tls.VersionTLS12}
 	return kube.New(&rest.Config{Host: "https://kubernetes", Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{
-			RootCAs:      roots,
-			Certificates: []tls.Certificate{identity},
-			MinVersion:   tls.VersionTLS12,
-		},
+		TLSClientConfig:     secure,
 		ForceAttemptHTTP2:   true,
 		IdleConnTimeout:     30 * time.Second,
 		TLSHandshakeTimeout: HealthTimeout,

@@ -71,10 +71,7 @@ func (r Ref) PublicURL(connection Connection) string {
 	if r.Endpoint != "" {
 		return "https://" + r.Endpoint
 	}
-	first := slices.IndexFunc(r.Servers, func(s host.Spec) bool {
-		server, answered := connection.Servers[s.Name]
-		return answered && server.Unready == ""
-	})
+	first := slices.IndexFunc(r.Servers, func(s host.Spec) bool { return connection.IsReady(s.Name) })
 	return "https://" + net.JoinHostPort(PublicAddress(r.Servers[max(0, first)]), strconv.Itoa(APIPort))
 }
 
@@ -88,4 +85,20 @@ func PublicAddress(spec host.Spec) string {
 		return spec.Address
 	}
 	return spec.InternalAddress
+}
+
+// Change says what an edit of a control plane's or a pool's configuration asks of an apply.
+type Change struct {
+	// HostConfigChanged and ClusterConfigChanged are as in inventory.Inventory.
+	HostConfigChanged, ClusterConfigChanged bool
+	// Upgrading is set for a new minor version.
+	Upgrading bool
+	// Refusals say why the edit cannot be applied.
+	Refusals []Refusal
+}
+
+// Refusal is a fault that the configuration alone shows.
+type Refusal struct {
+	// Host is empty when the fault is not one host's.
+	Host, Summary, Detail string
 }

@@ -73,6 +73,23 @@ func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 	return whole
 }
 
+// InOrder returns a plan of the stages that have a step.
+func InOrder(stages ...[]Step) (plan Plan) {
+	for _, stage := range stages {
+		plan.Then(stage...)
+	}
+	return plan
+}
+
+// StepsFor returns a step for each item, to run as one stage.
+func StepsFor[T any](items []T, step func(T) Step) []Step {
+	steps := make([]Step, len(items))
+	for i, item := range items {
+		steps[i] = step(item)
+	}
+	return steps
+}
+
 // hasDrift reports whether the plan has a finding about the subject that is more than a warning.
 func (p *Plan) hasDrift(subject string) bool {
 	return slices.ContainsFunc(p.Findings,

@@ -22,22 +22,13 @@ func configureMembers(d *diff) (plan converge.Plan) {
 			"put it back on one member, or restore a snapshot, which makes a new CA"))
 	}
 	for _, m := range d.where(func(m *member) bool { return m.owned }) {
-		plan.Report(withKind(HostDrift, m.identityRepair.Findings(m.Name))...)
+		plan.Report(m.identityRepair.Findings(m.Name)...)
 		if !d.mustRejoin(m) {
-			plan.Report(withKind(HostDrift, m.serviceRepair.Findings(m.Name))...)
+			plan.Report(m.serviceRepair.Findings(m.Name)...)
 		}
 	}
-	plan.Then(stepsFor(d.toConfigure, d.configureStep)...)
-	return plan
-}
-
-// stepsFor returns a step for each member, to run as one stage.
-func stepsFor(members []*member, step func(*member) converge.Step) []converge.Step {
-	steps := make([]converge.Step, len(members))
-	for i, m := range members {
-		steps[i] = step(m)
-	}
-	return steps
+	plan.Then(converge.StepsFor(d.toConfigure, d.configureStep)...)
+	return converge.WithKind(HostDrift, plan)
 }
 
 // mustRun reports whether the member should be brought to a working state.
@@ -113,10 +104,10 @@ func declaredVersion(marker *inventory.Marker, attribute string) compat.Version 
 
 // startMembers starts all stopped members together, because none of them can be healthy until a quorum runs.
 func startMembers(d *diff) (plan converge.Plan) {
-	plan.Then(stepsFor(d.toStart, d.startStep)...)
+	plan.Then(converge.StepsFor(d.toStart, d.startStep)...)
 	// Without enough members no wait could end well. changeMembers reports the lack.
 	if d.expectsQuorum() {
-		plan.Then(stepsFor(d.toStart, awaitHealthyStep)...)
+		plan.Then(converge.StepsFor(d.toStart, awaitHealthyStep)...)
 	}
 	return plan
 }

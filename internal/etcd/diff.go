@@ -41,8 +41,7 @@ type diff struct {
 
 	// The work that is due, phase by phase. There is none in a destroy or a restore.
 	toConfigure, toStart, unhealthy, outdated []*member
-	// nextChange is the next change to the member list, or nil. changeBlocker says why none is safe, or is nil.
-	nextChange    *memberChange
+	// changeBlocker says why no change to the member list is safe, or is nil.
 	changeBlocker *converge.Finding
 }
 
@@ -91,7 +90,6 @@ func (d *diff) findWork() {
 	}
 	if !d.bootstrapping {
 		d.changeBlocker = d.findChangeBlocker()
-		d.nextChange = d.findNextChange()
 	}
 }
 

@@ -93,18 +93,12 @@ func (s Spec) env(member host.Spec) string {
 
 // leaves are a member's certificates. etcd reads them at each handshake, so a new one needs no restart.
 func leaves(member host.Spec) []host.LeafCertificate {
+	names := []string{member.InternalAddress, "127.0.0.1", "localhost"}
+	serverAndPeer := pki.Request{CommonName: member.Name, Names: names, Server: true, Client: true}
+	admin := pki.Request{CommonName: "root", Client: true}
 	return []host.LeafCertificate{
-		{CertPath: memberPath, KeyPath: memberKeyPath, Request: pki.Request{
-			CommonName: member.Name,
-			Names:      []string{member.InternalAddress, "127.0.0.1", "localhost"},
-			Server:     true,
-			Client:     true,
-		}},
-		{
-			CertPath: store.ClientPath,
-			KeyPath:  store.ClientKeyPath,
-			Request:  pki.Request{CommonName: "root", Client: true},
-		},
+		{CertPath: memberPath, KeyPath: memberKeyPath, Request: serverAndPeer},
+		{CertPath: store.ClientPath, KeyPath: store.ClientKeyPath, Request: admin},
 	}
 }
 

@@ -90,11 +90,3 @@ func refusal(kind converge.FindingKind, subject, text, next string) converge.Fin
 func (d *diff) blocker(kind converge.FindingKind, subject, text, next string) *converge.Finding {
 	return &converge.Finding{Kind: kind, Severity: d.BlockingSeverity(), Subject: subject, Text: text, Next: next}
 }
-
-// withKind gives a kind to findings that another package has made.
-func withKind(kind converge.FindingKind, findings []converge.Finding) []converge.Finding {
-	for i := range findings {
-		findings[i].Kind = kind
-	}
-	return findings
-}

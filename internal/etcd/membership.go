@@ -11,14 +11,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// memberChange is one change to who is in the cluster.
-type memberChange struct {
-	// kind is StepRemoveLearner, which has a learner, or StepUninstall, StepRemoveMember or StepJoin.
-	kind    converge.StepKind
-	member  *member
-	learner store.Peer
-}
-
 // changeMembers reports how the member list differs from the declared hosts, and makes the next change to it.
 func changeMembers(d *diff) (plan converge.Plan) {
 	for _, m := range d.where(d.mustRejoin) {
@@ -31,30 +23,20 @@ func changeMembers(d *diff) (plan converge.Plan) {
 	if d.changeBlocker != nil {
 		plan.Report(*d.changeBlocker)
 	}
-	if d.nextChange == nil {
-		return plan
-	}
-	switch change := d.nextChange; change.kind {
-	case StepRemoveLearner:
-		plan.Then(d.removeLearnerStep(change.learner))
-	case StepUninstall:
-		plan.Then(d.leaveStep(change.member))
-	case StepRemoveMember:
-		plan.Then(d.removeMemberStep(change.member))
-	case StepJoin:
-		plan.Then(d.joinStep(change.member))
+	if step := d.nextMemberChange(); step != nil {
+		plan.Then(*step)
 	}
 	return plan
 }
 
-// findNextChange returns the change to make first, or nil.
+// nextMemberChange returns the change to the member list that is to be made first, or nil.
 // Members that do not work are removed first, which only lowers the quorum. Then new ones join, as learners.
 // Healthy members are removed last.
-func (d *diff) findNextChange() *memberChange {
+func (d *diff) nextMemberChange() *converge.Step {
 	// A learner has no vote, so removing our own is always safe.
 	for _, peer := range d.undeclaredMembers() {
 		if d.isLeftoverLearner(peer) {
-			return &memberChange{kind: StepRemoveLearner, learner: peer}
+			return new(d.removeLearnerStep(peer))
 		}
 	}
 	if d.changeBlocker != nil || d.healthyMember == nil {
@@ -63,9 +45,9 @@ func (d *diff) findNextChange() *memberChange {
 	for _, m := range d.members {
 		switch {
 		case m.Leaving && m.peer == nil && m.Usable:
-			return &memberChange{kind: StepUninstall, member: m}
+			return new(d.leaveStep(m))
 		case hasLostData(m), m.Leaving && m.peer != nil && (!m.healthy() || !m.HasWAL):
-			return &memberChange{kind: StepRemoveMember, member: m}
+			return new(d.removeMemberStep(m))
 		}
 	}
 	if joining := d.where(d.mustJoin); len(joining) > 0 {
@@ -75,14 +57,14 @@ func (d *diff) findNextChange() *memberChange {
 		}
 		// etcd allows one learner, so one that is in the list already goes first.
 		listed := slices.IndexFunc(joining, func(m *member) bool { return m.peer != nil })
-		return &memberChange{kind: StepJoin, member: joining[max(0, listed)]}
+		return new(d.joinStep(joining[max(0, listed)]))
 	}
 	// findChangeBlocker has counted on every member that stays, so all of them must be healthy by now.
 	leaving := d.where(func(m *member) bool { return m.Leaving && m.peer != nil })
 	if len(leaving) == 0 || d.has(func(m *member) bool { return m.stays() && !m.healthy() }) {
 		return nil
 	}
-	return &memberChange{kind: StepRemoveMember, member: leaving[0]}
+	return new(d.removeMemberStep(leaving[0]))
 }
 
 // hasLostData reports whether the list has the member as one that has run, while its host has no WAL.

@@ -45,7 +45,7 @@ func (c *Cluster) Compare(o Observed) converge.Plan {
 	return converge.PlanPhases(phases, c.diff(o))
 }
 
-func checkOwnership(d *diff) converge.Plan { return converge.Plan{Findings: d.Findings} }
+func checkOwnership(d *diff) converge.Plan { return converge.Report(d.Findings...) }
 
 func isNotOurs(d *diff) bool             { return d.Disowned || d.Outdated }
 func isRestoring(d *diff) bool           { return d.restoring }

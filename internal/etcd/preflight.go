@@ -65,7 +65,7 @@ func checkNewHosts(d *diff) (plan converge.Plan) {
 		}
 		plan.Report(m.WarnOfReplacedFiles(d.spec.service(m.Spec).Foreign(m.Snapshot))...)
 	}
-	return converge.Plan{Findings: withKind(UnfitHost, plan.Findings)}
+	return converge.WithKind(UnfitHost, plan)
 }
 
 // checkData reports what is wrong with the members' data, and stands in the way of a repair.

@@ -88,7 +88,7 @@ func (d *diff) canRestartHealthyMember() (after voterCount, safe bool) {
 }
 
 // findChangeBlocker says why the changes to the member list are not safe, or returns nil.
-// It plays all of them through, in the order of findNextChange, so that an apply is refused before the first.
+// It plays all of them through, in the order of nextMemberChange, so that an apply is refused before the first.
 func (d *diff) findChangeBlocker() *converge.Finding {
 	count := d.countVoters()
 	if !count.hasQuorum() {

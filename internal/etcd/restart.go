@@ -35,7 +35,7 @@ func restartUnhealthy(d *diff) (plan converge.Plan) {
 			plan.Report(finding)
 		}
 	}
-	plan.Then(stepsFor(d.unhealthy, d.restartStep)...)
+	plan.Then(converge.StepsFor(d.unhealthy, d.restartStep)...)
 	return plan
 }
 
@@ -58,7 +58,7 @@ func restartOutdated(d *diff) (plan converge.Plan) {
 
 // repairsMayAllowRestart reports whether the work that is due before a restart may make that restart safe.
 func (d *diff) repairsMayAllowRestart() bool {
-	if !d.hasMembersToBringUp() && len(d.unhealthy) == 0 && d.nextChange == nil {
+	if !d.hasMembersToBringUp() && len(d.unhealthy) == 0 && d.nextMemberChange() == nil {
 		return false
 	}
 	count := d.countVoters()

@@ -53,7 +53,7 @@ func (d *diff) restoreIsDue() bool {
 // restore unpacks the snapshot everywhere, and saves the present data, before it stops anything.
 func restore(d *diff) (plan converge.Plan) {
 	waiting := d.where(d.awaitsRestore)
-	plan.Then(stepsFor(waiting, d.unpackStep)...)
+	plan.Then(converge.StepsFor(waiting, d.unpackStep)...)
 	// Without a quorum no snapshot can be taken. The data that is moved aside can be restored in its place.
 	if d.healthyMember != nil {
 		save := d.snapshotStep(StepSnapshotBeforeRestore, "before-restore-"+d.spec.Restore.ID)
@@ -63,8 +63,8 @@ func restore(d *diff) (plan converge.Plan) {
 		plan.Then(newStep(StepStopAPIServers, d.Name, d.stopAPIServers))
 	}
 	toStop := d.where(func(m *member) bool { return m.Usable && !d.isRestored(m) })
-	plan.Then(stepsFor(toStop, stopStep)...)
-	plan.Then(stepsFor(waiting, d.replaceDataStep)...)
+	plan.Then(converge.StepsFor(toStop, stopStep)...)
+	plan.Then(converge.StepsFor(waiting, d.replaceDataStep)...)
 	return plan
 }
 
@@ -172,4 +172,58 @@ func (d *diff) stopAPIServers(ctx context.Context) error {
 		}
 		return fmt.Errorf("%s: %w", server.Name, err)
 	})
+}
+
+func isMidRestore(m *member) bool { return m.Marker != nil && m.Marker.Restoring != nil }
+
+// unfinishedRestore returns the restore that an apply has begun and not proved, as far as it has come on any member.
+func (d *diff) unfinishedRestore() *inventory.Restoring {
+	var furthest *inventory.Restoring
+	for _, m := range d.where(isMidRestore) {
+		begun := m.Marker.Restoring
+		if d.isRestoreProved(begun.ID) && slices.Contains(m.Marker.Restores, begun.ID) {
+			continue // This member has the restored data, and was away for the proof.
+		}
+		if furthest == nil || begun.Replacing {
+			furthest = begun
+		}
+	}
+	return furthest
+}
+
+// isRestoreProved reports whether any member has passed a proof after the restore.
+func (d *diff) isRestoreProved(id string) bool {
+	return d.has(func(m *member) bool {
+		return m.Marker != nil && m.Marker.Verified && !isMidRestore(m) && slices.Contains(m.Marker.Restores, id)
+	})
+}
+
+// findInterruptedRestore returns the unfinished restore, unless this apply asks for that very one.
+func (d *diff) findInterruptedRestore() *inventory.Restoring {
+	begun := d.unfinishedRestore()
+	if begun != nil && d.spec.Restore != nil && d.spec.Restore.ID == begun.ID {
+		return nil
+	}
+	return begun
+}
+
+// undoRestore deletes an interrupted restore's working copies. The usual phases then start what it has stopped.
+// Once the first member's data is replaced, the restore can only be finished.
+func undoRestore(d *diff) (plan converge.Plan) {
+	id := d.interruptedRestore.ID
+	if d.interruptedRestore.Replacing {
+		plan.Report(refusal(UnfinishedRestore, d.Name,
+			fmt.Sprintf("the restore %q has begun to replace the data, so it can only be finished", id),
+			"apply with its restore block. "+
+				`To go back to the data from before it, follow "Undo a restore" in the backup guide`))
+		return plan
+	}
+	plan.Report(drift(UnfinishedRestore, d.Name, fmt.Sprintf("the restore %q stopped before it replaced any data; "+
+		"apply finishes it if its block is there, and undoes it if not", id)))
+	plan.Then(converge.StepsFor(d.where(isMidRestore), func(m *member) converge.Step {
+		marker := *m.Marker
+		marker.Restoring = nil
+		return m.scriptStep(StepUndoRestore, d.spec.removeUnpacked()+putMarker(marker))
+	})...)
+	return plan
 }

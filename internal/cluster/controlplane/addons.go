@@ -22,20 +22,15 @@ func installFirstAddons(in *input) converge.Plan {
 	if plan.Idle() {
 		return plan
 	}
-	var register []converge.Step
-	for _, n := range in.Active() {
-		register = append(register, node.RegisterStep(n))
-	}
 	plan.Stages = append(plan.Stages, stages(addon.NetworkStage)...)
-	plan.Then(register...)
+	plan.Then(converge.StepsFor(in.Active(), node.RegisterStep)...)
 	plan.Stages = append(plan.Stages, stages(addon.DNSStage)...)
 	return plan
 }
 
 // syncAddons is the phase that installs and repairs the add-ons of one stage. It needs a healthy API server.
 func syncAddons(stage addon.Stage) planFunc {
-	return func(in *input) converge.Plan {
-		var plan converge.Plan
+	return func(in *input) (plan converge.Plan) {
 		if !in.API.Up() || in.leader() == nil {
 			return plan
 		}

@@ -18,8 +18,7 @@ func preflight(in *input) converge.Plan {
 	return node.Preflight(in.Group, node.Needs{Memory: 1700 * host.MiB, Ports: ports})
 }
 
-func checkForwarding(in *input) converge.Plan {
-	var plan converge.Plan
+func checkForwarding(in *input) (plan converge.Plan) {
 	for _, n := range in.Staying() {
 		if in.API.Servers[n.Name].NoForwarding {
 			plan.Report(n.Refuse("set AllowTcpForwarding yes and DisableForwarding no for this user in sshd_config",
@@ -39,8 +38,7 @@ func checksLackReads(in *input) bool {
 
 // checkKnownServerStays refuses to remove every API server that the workers' HAProxy knows.
 // A restore is exempt, since the old ones are lost anyway.
-func checkKnownServerStays(in *input) converge.Plan {
-	var plan converge.Plan
+func checkKnownServerStays(in *input) (plan converge.Plan) {
 	if in.Creating() || in.isRestoring() || len(in.Leaving()) == 0 {
 		return plan
 	}
@@ -56,10 +54,9 @@ func checkKnownServerStays(in *input) converge.Plan {
 // checkWorkersHaveImages refuses an offline upgrade whose DaemonSets would roll onto workers that lack their images.
 // A pool is applied only after its control plane. It gets the folder's images in the same apply as these nodes,
 // so an image that these lack is one that the workers lack too.
-func checkWorkersHaveImages(in *input) converge.Plan {
+func checkWorkersHaveImages(in *input) (plan converge.Plan) {
 	const next = "use two applies: the first, with the versions as they were, " +
 		"loads the folder's new images onto every node"
-	var plan converge.Plan
 	if !in.HostConfigChanged || !in.HasOtherNodes() {
 		return plan
 	}

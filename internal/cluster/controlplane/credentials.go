@@ -18,6 +18,30 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
+// compareExtras compares a node's tools, shared keys, certificates and kubeadm's manifests with what is wanted.
+func (in *input) compareExtras(n *node.Node) node.Extra {
+	extra := node.Extra{Repair: in.spec.Tools().Compare(n.Snapshot)}
+	for _, file := range SharedFiles(in.store) {
+		node.CompareKeyFile(n.Snapshot, file, &extra.Repair)
+	}
+	due := in.compareCredentials(n, &extra.Repair)
+	for _, problem := range due.problems {
+		extra.Repair.Add(problem, "")
+	}
+	if len(due.problems) > 0 {
+		extra.Steps = append(extra.Steps, in.renewStep(n, due))
+	}
+	pods := in.spec.StaticPods()
+	if problem := pods.RenderProblem(n); problem != "" {
+		// With an API server of another version, the finding about that version says enough.
+		if version := kubeadm.APIServer.Version(n.Snapshot); version.IsZero() || version == in.spec.Cluster.Version {
+			extra.Repair.Add(problem, "")
+		}
+		extra.Steps = append(extra.Steps, pods.RenderStep(n))
+	}
+	return extra
+}
+
 // newSecrets makes the cluster's shared keys.
 // The cluster's CA uses RSA, whose signatures are the same each time, which a stable kubeconfig needs.
 func newSecrets(now time.Time) (map[string]string, error) {
@@ -157,8 +181,7 @@ func (in *input) renewStep(n *node.Node, due renewal) converge.Step {
 }
 
 // expiredCertificates names what can be told of the certificates without the CAs in etcd.
-func expiredCertificates(in *input) converge.Plan {
-	var plan converge.Plan
+func expiredCertificates(in *input) (plan converge.Plan) {
 	for _, n := range in.Where(func(n *node.Node) bool { return n.Stays() && n.Owned }) {
 		for _, file := range kubeadm.CredentialPaths() {
 			if cert, err := pki.ParseCert(n.Files[file].Content); err == nil && cert.NotAfter.Before(in.At) {
@@ -169,8 +192,7 @@ func expiredCertificates(in *input) converge.Plan {
 	return converge.WithKind(FindingCertificates, plan)
 }
 
-func warnOfCAExpiry(in *input) converge.Plan {
-	var plan converge.Plan
+func warnOfCAExpiry(in *input) (plan converge.Plan) {
 	if warning := host.CAWarning(in.API.CA, in.At); warning != "" {
 		plan.Note(in.Name, converge.Warning, "plan the move to a new cluster", "%s", warning)
 	}

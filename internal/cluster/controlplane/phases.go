@@ -3,6 +3,7 @@ package controlplane
 import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
@@ -101,4 +102,14 @@ func waitForAPI(in *input) converge.Plan {
 	plan := node.WaitToRoll(in.Group)
 	plan.Report(node.RemoveLeaving(in.Group).Findings...)
 	return plan
+}
+
+func install(in *input) converge.Plan { return node.Install(in.Group, in.extras) }
+
+func startKubelets(in *input) converge.Plan {
+	return node.StartKubelets(in.Group, in.spec.StaticPods().StartStep)
+}
+
+func rollStaticPods(in *input) converge.Plan {
+	return staticpod.Roll(in.spec.StaticPods(), in.Group, in.staticPods, in.serversHealth())
 }

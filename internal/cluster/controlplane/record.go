@@ -24,9 +24,8 @@ func inUse(record *store.Record) bool { return record != nil && !record.Released
 func (in *input) isRestoring() bool { return in.store.Record.Restore != in.spec.Cluster.Restore }
 
 // checkRecord refuses an etcd whose record is not this control plane's. A new control plane needs none.
-func checkRecord(in *input) converge.Plan {
+func checkRecord(in *input) (plan converge.Plan) {
 	const restore = "restore the right snapshot, or point etcd at the right cluster"
-	var plan converge.Plan
 	refuse := func(next, format string, args ...any) { plan.Note(in.Name, converge.Refusal, next, format, args...) }
 	record, secrets := in.store.Record, in.store.Secrets
 	switch network := networkText(in.spec.Cluster); {
@@ -87,8 +86,7 @@ func (in *input) writeRecordStep(kind converge.StepKind, name string, record sto
 
 // bootstrap makes the cluster's keys and record.
 // They are in etcd before they are on any node, so that every later attempt finds the same.
-func bootstrap(in *input) converge.Plan {
-	var plan converge.Plan
+func bootstrap(in *input) (plan converge.Plan) {
 	if former := in.store.Record; former != nil {
 		plan.Note(in.Name, converge.Warning, "",
 			"etcd holds the data of the destroyed control plane %q; it is saved as a snapshot in %s on %s, and cleared",
@@ -108,8 +106,7 @@ func bootstrap(in *input) converge.Plan {
 	return converge.WithKind(FindingRecord, plan)
 }
 
-func updateRecord(in *input) converge.Plan {
-	var plan converge.Plan
+func updateRecord(in *input) (plan converge.Plan) {
 	stored, wanted := *in.store.Record, in.wantedRecord()
 	sameEndpoints := slices.Equal(stored.Endpoints, wanted.Endpoints)
 	sameHosts := maps.EqualFunc(stored.Hosts, wanted.Hosts, maps.Equal)
@@ -121,8 +118,7 @@ func updateRecord(in *input) converge.Plan {
 
 // releaseEtcd marks the record as that of a destroyed control plane, so that etcd can be destroyed or used again.
 // The cluster's data stays in etcd, and is moved aside with it or by the next control plane.
-func releaseEtcd(in *input) converge.Plan {
-	var plan converge.Plan
+func releaseEtcd(in *input) (plan converge.Plan) {
 	switch record := in.store.Record; {
 	case in.store.Unknown:
 		plan.Wait(in.Name, "check that SSH can forward to etcd's members", "%s", in.store.Problem)

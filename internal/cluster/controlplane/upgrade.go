@@ -18,18 +18,17 @@ func (in *input) highestVersion() compat.Version {
 	if !in.store.HasKubernetes {
 		recorded = in.spec.Cluster.Version // The create that recorded it never got as far as an API server.
 	}
-	_, live := in.API.Versions()
-	seen := []compat.Version{recorded, live}
+	seen := in.API.Versions()
+	seen.Add(recorded)
 	// An API server that is down may have run all the same.
 	for _, n := range in.Where(func(n *node.Node) bool { return n.Owned }) {
-		seen = append(seen, kubeadm.APIServer.Version(n.Snapshot))
+		seen.Add(kubeadm.APIServer.Version(n.Snapshot))
 	}
-	return slices.MaxFunc(seen, compat.Version.Compare)
+	return seen.Newest
 }
 
 // checkVersion reports a declared version that would lower or skip a minor.
-func checkVersion(in *input) converge.Plan {
-	var plan converge.Plan
+func checkVersion(in *input) (plan converge.Plan) {
 	switch highest, wanted := in.highestVersion(), in.spec.Cluster.Version; {
 	case highest.Minor > wanted.Minor:
 		const text = "%s has run as %s; want %s, but a minor version is never lowered"
@@ -48,8 +47,7 @@ func beginsOrResumesUpgrade(in *input) bool {
 }
 
 // checkUpgrade finds the kubelets, clients and API servers that a new minor would leave behind.
-func checkUpgrade(in *input) converge.Plan {
-	var plan converge.Plan
+func checkUpgrade(in *input) (plan converge.Plan) {
 	wanted := in.spec.Cluster.Version
 	for _, object := range in.Nodes {
 		kubelet, known := compat.Find(object.Status.NodeInfo.KubeletVersion)
@@ -70,8 +68,7 @@ func checkUpgrade(in *input) converge.Plan {
 
 // checkUpgradeDuringOutage refuses a new minor as the repair of an API that is down: there is no way back from one.
 // A restore is exempt: it takes the record back to the snapshot's version, while the declared one has run.
-func checkUpgradeDuringOutage(in *input) converge.Plan {
-	var plan converge.Plan
+func checkUpgradeDuringOutage(in *input) (plan converge.Plan) {
 	recorded, wanted := in.store.Record.Version, in.spec.Cluster.Version
 	outage := in.store.HasKubernetes && !slices.Contains(in.serversHealth(), converge.Healthy)
 	if outage && recorded.Minor < wanted.Minor && !in.isRestoring() {
@@ -92,16 +89,13 @@ func hasNewVersion(in *input) bool {
 // beginUpgrade saves a snapshot, and records the version before anything of it can write to etcd.
 // The record is a point of no return, so it comes only once every host has the version's programs and images.
 func beginUpgrade(in *input) converge.Plan {
-	var pulls []converge.Step
-	for _, n := range in.Active() {
-		pulls = append(pulls, n.Step(StepPullImages, "pull the images", func(ctx context.Context) error {
-			return in.spec.StaticPods().Prepare(ctx, n, kubeadm.Components, in.Spec.Images()...)
-		}))
-	}
+	plan := converge.InOrder(converge.StepsFor(in.Active(), func(n *node.Node) converge.Step {
+		return n.Step(StepPullImages, "pull the images", func(ctx context.Context) error {
+			return in.spec.StaticPods().Prepare(ctx, n, kubeadm.Components, in.spec.Nodes().Images()...)
+		})
+	}))
 	record := *in.store.Record
 	record.Version = in.spec.Cluster.Version
-	var plan converge.Plan
-	plan.Then(pulls...)
 	plan.Then(in.etcdStep(StepBeginUpgrade, "save a snapshot", func(ctx context.Context, db store.Store) error {
 		if err := db.Snapshot(ctx, "before-kubernetes-"+record.Version.String()); err != nil {
 			return err

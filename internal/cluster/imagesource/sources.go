@@ -72,11 +72,8 @@ func (r Registry) files() []host.File {
 		}
 	}
 	return append(files, host.File{
-		Path:    r.dir() + "/hosts.toml",
-		Content: text,
-		Mode:    host.Public,
-		Parse:   configdiff.Lines,
-		Shown:   configdiff.Named("server"),
+		Path: r.dir() + "/hosts.toml", Mode: host.Public, Parse: configdiff.Lines,
+		Content: text, Shown: configdiff.Named("server"),
 	})
 }
 

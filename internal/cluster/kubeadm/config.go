@@ -1,10 +1,9 @@
 package kubeadm
 
 import (
-	"encoding/json"
+	"embed"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -32,27 +31,25 @@ type Config struct {
 	MountFiles bool
 }
 
+// object is a part of a YAML document.
+type object = map[string]any
+
 // Local is the configuration for the phases that write a node's files.
 // It leaves HAProxy out, so that admin.conf works on other machines too.
-func (c Config) Local(server host.Spec) string {
-	return c.clusterConfiguration(c.Cluster.Endpoint, c.extraNames(server)) + "---\n" + c.initConfiguration(server)
-}
+func (c Config) Local(server host.Spec) string { return c.documents(server, c.Cluster.Endpoint) }
 
 // Shared is the configuration for the phases that write to the API.
 func (c Config) Shared(server host.Spec, inContainer bool) string {
-	proxy := proxyConfiguration{
-		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
-		Mode:     c.ProxyMode,
-	}
+	conntrack := object{}
 	if inContainer {
-		proxy.Conntrack.MaxPerCore = new(0) // Only the machine around the container can set the table's size.
+		conntrack["maxPerCore"] = 0 // Only the machine around the container can set the table's size.
 	}
-	documents := []string{
-		c.clusterConfiguration(c.Cluster.NodeEndpoint(), c.extraNames(server)),
-		c.initConfiguration(server),
-		cluster.ToYAML(proxy),
-	}
-	return strings.Join(documents, "---\n")
+	return c.documents(server, c.Cluster.NodeEndpoint()) + "---\n" + cluster.ToYAML(object{
+		"apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+		"kind":       "KubeProxyConfiguration",
+		"mode":       c.ProxyMode,
+		"conntrack":  conntrack,
+	})
 }
 
 // ServingNames are all the names of an API server's certificate: kubeadm's own, and the extra ones.
@@ -73,7 +70,8 @@ func (c Config) extraNames(server host.Spec) []string {
 	return names
 }
 
-func (c Config) args(component Component) json.RawMessage {
+// componentSection holds the component's flags: as a map in v1beta3, and as a list in v1beta4.
+func (c Config) componentSection(component Component) object {
 	args := map[string]string{}
 	if component == APIServer {
 		// A stopping server is unready for long enough that every HAProxy notices, and then does not wait for watches.
@@ -86,57 +84,101 @@ func (c Config) args(component Component) json.RawMessage {
 	}
 	maps.Copy(args, c.ExtraArgs[component])
 	if len(args) == 0 {
-		return nil
+		return object{}
 	}
 	if compat.KubeadmAPI(c.Cluster.Version) == "kubeadm.k8s.io/v1beta3" {
-		encoded, _ := json.Marshal(args) // Strings always encode.
-		return encoded
+		return object{"extraArgs": args}
 	}
-	var list []namedArg
+	var list []object
 	for _, name := range slices.Sorted(maps.Keys(args)) {
-		list = append(list, namedArg{name, args[name]})
+		list = append(list, object{"name": name, "value": args[name]})
 	}
-	encoded, _ := json.Marshal(list)
-	return encoded
+	return object{"extraArgs": list}
 }
 
-func (c Config) clusterConfiguration(endpoint string, names []string) string {
-	config := clusterConfiguration{
-		typeMeta:             typeMeta{compat.KubeadmAPI(c.Cluster.Version), "ClusterConfiguration"},
-		ClusterName:          c.Cluster.Name,
-		KubernetesVersion:    c.Cluster.Version.Tag(),
-		ControlPlaneEndpoint: endpoint,
-		ImageRepository:      c.Cluster.ImageRepository,
-		APIServer:            componentConfiguration{ExtraArgs: c.args(APIServer), CertSANs: names},
-		ControllerManager:    componentConfiguration{ExtraArgs: c.args(ControllerManager)},
-		Scheduler:            componentConfiguration{ExtraArgs: c.args(Scheduler)},
-	}
+func (c Config) documents(server host.Spec, endpoint string) string {
+	return cluster.ToYAML(c.clusterConfiguration(server, endpoint)) + "---\n" + cluster.ToYAML(object{
+		"apiVersion":       compat.KubeadmAPI(c.Cluster.Version),
+		"kind":             "InitConfiguration",
+		"localAPIEndpoint": object{"advertiseAddress": server.InternalAddress},
+		"nodeRegistration": object{"name": server.Name, "criSocket": cluster.CRISocket},
+		// The phase that sets up the nodes' rights insists on making a token. Nodes join without one.
+		"bootstrapTokens": []object{{"ttl": "1s"}},
+	})
+}
+
+func (c Config) clusterConfiguration(server host.Spec, endpoint string) object {
+	ref := c.Cluster
+	apiServer := c.componentSection(APIServer)
+	apiServer["certSANs"] = c.extraNames(server)
 	if c.MountFiles {
-		config.APIServer.Volumes = []hostPathMount{
-			{"files", cluster.FilesDir, cluster.FilesDir, true, "DirectoryOrCreate"},
-			{"logs", cluster.LogsDir, cluster.LogsDir, false, "DirectoryOrCreate"},
-		}
+		files, logs := mount("files", cluster.FilesDir, true), mount("logs", cluster.LogsDir, false)
+		apiServer["extraVolumes"] = []object{files, logs}
 	}
-	if c.Cluster.ImageRepository == cluster.DefaultImageRepository {
+	config := object{
+		"apiVersion":        compat.KubeadmAPI(ref.Version),
+		"kind":              "ClusterConfiguration",
+		"clusterName":       ref.Name,
+		"kubernetesVersion": ref.Version.Tag(),
+		"imageRepository":   ref.ImageRepository,
+		"apiServer":         apiServer,
+		"controllerManager": c.componentSection(ControllerManager),
+		"scheduler":         c.componentSection(Scheduler),
+		"dns":               object{},
+		"networking": object{
+			"podSubnet": ref.PodCIDR.String(), "serviceSubnet": ref.ServiceCIDR.String(), "dnsDomain": ref.DNSDomain,
+		},
+		"etcd": object{"external": object{
+			"endpoints": c.EtcdEndpoints,
+			"caFile":    EtcdCAPath,
+			"certFile":  EtcdClientCert.CertPath,
+			"keyFile":   EtcdClientCert.KeyPath,
+		}},
+	}
+	if endpoint != "" {
+		config["controlPlaneEndpoint"] = endpoint
+	}
+	if ref.ImageRepository == cluster.DefaultImageRepository {
 		// An old kubeadm adds this folder only under the registry that was the default in its day.
-		config.DNS.ImageRepository = cluster.DefaultImageRepository + "/coredns"
+		config["dns"] = object{"imageRepository": cluster.DefaultImageRepository + "/coredns"}
 	}
-	config.Networking.PodSubnet = c.Cluster.PodCIDR.String()
-	config.Networking.ServiceSubnet = c.Cluster.ServiceCIDR.String()
-	config.Networking.DNSDomain = c.Cluster.DNSDomain
-	config.Etcd.External.Endpoints = c.EtcdEndpoints
-	config.Etcd.External.CAFile = EtcdCAPath
-	config.Etcd.External.CertFile = EtcdClientCert.CertPath
-	config.Etcd.External.KeyFile = EtcdClientCert.KeyPath
-	return cluster.ToYAML(config)
+	return config
 }
 
-func (c Config) initConfiguration(server host.Spec) string {
-	config := initConfiguration{typeMeta: typeMeta{compat.KubeadmAPI(c.Cluster.Version), "InitConfiguration"}}
-	// The phase that sets up the nodes' rights insists on making a token. Nodes join without one.
-	config.BootstrapTokens = []bootstrapToken{{TTL: "1s"}}
-	config.LocalAPIEndpoint.AdvertiseAddress = server.InternalAddress
-	config.NodeRegistration.Name = server.Name
-	config.NodeRegistration.CRISocket = cluster.CRISocket
-	return cluster.ToYAML(config)
+func mount(name, dir string, readOnly bool) object {
+	const pathType = "DirectoryOrCreate"
+	return object{"name": name, "hostPath": dir, "mountPath": dir, "readOnly": readOnly, "pathType": pathType}
+}
+
+var (
+	//go:embed templates
+	templateFiles embed.FS
+	templates     = host.NewTemplates(templateFiles)
+)
+
+// Phase is the arguments of `kubeadm init phase`.
+type Phase []string
+
+// RunScript runs phases with a configuration. Each purpose has its own file, so that steps can run side by side.
+func RunScript(purpose, config string, phases ...Phase) host.Script {
+	file := configFile(purpose, config)
+	script := host.Put(file)
+	command := []string{"quietly", host.BinDir + "/kubeadm", "init", "phase"}
+	for _, phase := range phases {
+		script += host.Call(slices.Concat(command, phase, []string{"--config", file.Path})...)
+	}
+	return script
+}
+
+// RenderScript has kubeadm write the manifests to Dir, where they restart nothing.
+// RenderedPath is removed first and written last, so that a killed script is noticed.
+func RenderScript(config string) host.Script {
+	file := configFile("manifests", config)
+	render := host.Render(templates, "render.sh", struct{ Dir, Config string }{Dir, file.Path})
+	script := host.Call("rm", "-f", RenderedPath) + host.Put(file)
+	return script + host.Script(render) + host.Call("mv", file.Path, RenderedPath)
+}
+
+func configFile(purpose, config string) host.File {
+	return host.File{Path: Dir + "/config-" + purpose + ".yaml", Content: config, Mode: host.Private}
 }

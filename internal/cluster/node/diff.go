@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -26,7 +26,7 @@ type Observed struct {
 	Time   time.Time
 	// CA is the cluster's certificate, or empty when it is unknown.
 	CA      string
-	Servers VersionRange
+	Servers cluster.VersionRange
 	// HostConfigChanged is set when the plan changes a setting that every host must take.
 	HostConfigChanged bool
 }
@@ -34,7 +34,7 @@ type Observed struct {
 // Verified reports whether the node has ever passed a proof.
 func (o Observed) Verified() bool { return o.Marker != nil && o.Marker.Verified }
 
-// Difference is how one node differs from its spec.
+// Difference is how one node differs from its spec. Each host.Repair holds problems, and what puts them right.
 type Difference struct {
 	// Basics covers the kernel's settings, and the CA that the kubelet trusts.
 	Basics host.Repair
@@ -59,7 +59,7 @@ func Diff(spec Spec, o Observed) Difference {
 		Leftovers:       spec.Sources.CompareLeftovers(o.Snapshot),
 		Base:            compareBase(spec, o),
 		Containerd:      o.startIfForeign(spec.containerd(o.Spec, o.Facts).Compare(o.Snapshot)),
-		RunningKubelet:  spec.runningKubelet(o),
+		RunningKubelet:  spec.kubelet(o.Spec, o.Snapshot).Running(o.Snapshot),
 		MissingPackages: spec.missingPackages(o.Facts),
 		MissingImages:   spec.Sources.MissingImages(o.Snapshot),
 	}
@@ -68,7 +68,7 @@ func Diff(spec Spec, o Observed) Difference {
 	}
 	certProblem := o.kubeletCertProblem()
 	d.NeedsKubeletCert = certProblem != ""
-	d.KubeletVersion = o.Servers.chooseKubelet(spec.Version, d.RunningKubelet)
+	d.KubeletVersion = o.Servers.ChooseKubelet(spec.Version, d.RunningKubelet)
 	d.Kubelet = o.startIfForeign(compareKubelet(spec, o, d.KubeletVersion, certProblem))
 	return d
 }
@@ -78,9 +78,29 @@ func (d Difference) services() []host.Repair {
 	return []host.Repair{d.Base, d.Containerd, d.Balancer, d.Kubelet}
 }
 
-// restarts lists the repairs that must wait for the node's turn in a roll.
+// restarts lists the repairs that must wait for the node's turn in a roll, such as a running kubelet's new version.
 func (d Difference) restarts() []host.Repair {
 	return slices.DeleteFunc(d.services(), func(repair host.Repair) bool { return !repair.Restart })
+}
+
+// unitsToRestart names the units of those repairs. Base has none.
+func (d Difference) unitsToRestart() (units []string) {
+	for _, repair := range d.restarts() {
+		if repair.Unit != "" {
+			units = append(units, repair.Unit)
+		}
+	}
+	return units
+}
+
+// unitsToStart names the units that are down, and must be started before the kubelet.
+func (d Difference) unitsToStart() (units []string) {
+	for _, repair := range d.services() {
+		if repair.Start && repair.Unit != cluster.KubeletUnit {
+			units = append(units, repair.Unit)
+		}
+	}
+	return units
 }
 
 // NeedsRestart reports whether a service runs with other files or programs than wanted.
@@ -136,10 +156,6 @@ func compareKubelet(spec Spec, o Observed, version compat.Version, certProblem s
 	return repair
 }
 
-func (s Spec) runningKubelet(o Observed) compat.Version {
-	return s.kubelet(o.Spec, o.Snapshot).Running(o.Snapshot)
-}
-
 func (o Observed) kubeletCertRequest() pki.Request {
 	return pki.Request{CommonName: "system:node:" + o.Name, Groups: []string{"system:nodes"}, Client: true}
 }
@@ -154,26 +170,33 @@ func (o Observed) kubeletCertProblem() string {
 	return cert.Problem(o.Snapshot, o.CA, o.Time, 0)
 }
 
-// VersionRange spans the versions of a cluster's API servers. It is zero when none is known.
-type VersionRange struct{ Oldest, Newest compat.Version }
-
-// Skew returns the rule that a kubelet would break under these API servers, or nil.
-func (r VersionRange) Skew(kubelet compat.Version) *compat.Violation {
-	if kubelet.IsZero() || r.Oldest.IsZero() {
-		return nil
+// CompareKeyFile adds to a repair what puts back one of the cluster's keys or CAs.
+//
+// A program may have started on the wrong content, and runs on with it. The repaired file cannot show that,
+// since it is again what it was. So each program that reads it is first marked as needing a restart.
+func CompareKeyFile(snapshot host.Snapshot, file host.File, repair *host.Repair) {
+	problem := file.Problem(snapshot)
+	if problem == "" {
+		return
 	}
-	err := errors.Join(compat.CheckKubelet(kubelet, r.Oldest), compat.CheckKubelet(kubelet, r.Newest))
-	violation, _ := errors.AsType[*compat.Violation](err)
-	return violation
+	var mark host.Script
+	if snapshot.Files[file.Path].Content != pki.Redact(file.Content) {
+		mark = markReaders(snapshot, file.Path)
+	}
+	repair.Add(problem, mark+host.Put(file))
 }
 
-// chooseKubelet returns the first that the API servers allow: the declared version, the running one, or their oldest.
-func (r VersionRange) chooseKubelet(declared, running compat.Version) compat.Version {
-	switch {
-	case r.Skew(declared) == nil:
-		return declared
-	case !running.IsZero() && r.Skew(running) == nil:
-		return running
+// markReaders is a script after which every running program that reads the file needs a restart.
+func markReaders(snapshot host.Snapshot, file string) host.Script {
+	var script host.Script
+	for _, c := range kubeadm.Components {
+		if _, installed := snapshot.Files[c.ManifestPath()]; installed && c.ReadsSharedKey(file) {
+			script += host.Script("put " + c.RepairNotePath() + ` 600 "$(stamp)"` + "\n")
+		}
 	}
-	return r.Oldest
+	if file == cluster.CAPath {
+		// Without the note of what it has loaded, the kubelet counts as running with other settings.
+		script += "rm -f /run/slipway/" + cluster.KubeletUnit + ".loaded.*\n"
+	}
+	return script
 }

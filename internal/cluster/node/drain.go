@@ -17,6 +17,7 @@ import (
 const keepUnmanagedPods = "move or delete them yourself, " +
 	"or set delete_unmanaged_pods = true in the drain block (for a destroy, apply that first)"
 
+// isLostInADrain reports whether nothing would make the pod again. The pod of a proof is no loss.
 func isLostInADrain(pod corev1.Pod) bool {
 	return kube.IsUnmanaged(pod) && pod.Labels[proofLabel] == ""
 }
@@ -68,7 +69,8 @@ func (n *Node) uncordon(ctx context.Context) error {
 	})
 }
 
-// drain cordons the node and evicts its pods. If that fails or is interrupted, it uncordons the node.
+// drain cordons the node and evicts its pods, as their disruption budgets allow.
+// If that fails or is interrupted, it uncordons the node.
 func (n *Node) drain(ctx context.Context) error {
 	err := n.cordon(ctx)
 	if err == nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
-	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -28,7 +27,7 @@ type Group struct {
 	// Members holds the declared hosts, and then those that leave.
 	Members []*Node
 	// Servers spans the versions of the cluster's API servers.
-	Servers VersionRange
+	Servers cluster.VersionRange
 }
 
 // Node is one member of a group.
@@ -36,6 +35,7 @@ type Node struct {
 	Observed
 	// Diff is zero for a node that is not Active.
 	Diff Difference
+	// Host is the SSH connection.
 	Host host.Host
 	// Owned is set when the host is known to be this resource's node, and not a bare host.
 	Owned bool
@@ -79,21 +79,14 @@ func isOwned(state inventory.HostState, ca string) bool {
 }
 
 // serverVersions goes by the manifests on the hosts while no API server answers: those are what will start.
-func (g *Group) serverVersions() VersionRange {
-	if oldest, newest := g.API.Versions(); !oldest.IsZero() {
-		return VersionRange{oldest, newest}
-	}
-	var written []compat.Version
-	for _, n := range g.Active() {
-		if version := kubeadm.APIServer.Version(n.Snapshot); !version.IsZero() {
-			written = append(written, version)
+func (g *Group) serverVersions() cluster.VersionRange {
+	span := g.API.Versions()
+	if span.Oldest.IsZero() {
+		for _, n := range g.Active() {
+			span.Add(kubeadm.APIServer.Version(n.Snapshot))
 		}
 	}
-	if written == nil {
-		return VersionRange{}
-	}
-	slices.SortFunc(written, compat.Version.Compare)
-	return VersionRange{written[0], written[len(written)-1]}
+	return span
 }
 
 // Where lists the members that pass the test.
@@ -120,7 +113,7 @@ func (g *Group) Untouchable() bool { return g.Disowned || g.Outdated }
 
 // CheckInventory reports hosts that are unreachable, in maintenance, or someone else's.
 func CheckInventory(g *Group) converge.Plan {
-	return converge.WithKind(FindingInventory, converge.Plan{Findings: g.Findings})
+	return converge.WithKind(FindingInventory, converge.Report(g.Findings...))
 }
 
 // Group is the group that the node is a member of.
@@ -158,7 +151,7 @@ func (n *Node) ScriptStep(kind converge.StepKind, name string, script host.Scrip
 	return n.Step(kind, name, func(ctx context.Context) error { return n.Change(ctx, script) })
 }
 
-// Change runs a script that changes the host.
+// Change runs a script as root over SSH, under the host's lock.
 func (n *Node) Change(ctx context.Context, script host.Script) error {
 	_, err := n.Host.Change(ctx, script)
 	return err

@@ -13,8 +13,7 @@ import (
 )
 
 // Claim marks the hosts before anything else is put on them, so that a second attempt knows its own work.
-func Claim(g *Group) converge.Plan {
-	var plan converge.Plan
+func Claim(g *Group) (plan converge.Plan) {
 	var steps []converge.Step
 	for _, n := range g.Active() {
 		if !g.Unclaimed(n.HostState) {
@@ -40,8 +39,7 @@ type Extra struct {
 
 // Install reports each host's drift, and makes the repairs that disturb nothing that runs.
 // A service that needs a restart keeps its files until its turn in Roll, so a bad setting reaches only one disk.
-func Install(g *Group, extras map[*Node]Extra) converge.Plan {
-	var plan converge.Plan
+func Install(g *Group, extras map[*Node]Extra) (plan converge.Plan) {
 	var configure, start, load []converge.Step
 	for _, n := range g.Active() {
 		extra := extras[n]
@@ -51,7 +49,7 @@ func Install(g *Group, extras map[*Node]Extra) converge.Plan {
 		}
 		configure = append(configure, n.configureSteps(repairs)...)
 		start = append(start, extra.Steps...)
-		if units := n.Diff.stoppedUnits(); units != nil {
+		if units := n.Diff.unitsToStart(); units != nil {
 			startUnits := func(ctx context.Context) error { return n.startServices(ctx, units, "") }
 			start = append(start, n.Step(StepStartServices, "start the node's services", startUnits))
 		}
@@ -117,18 +115,8 @@ func (n *Node) packagesStep() converge.Step {
 	return step
 }
 
-// stoppedUnits lists the units that must be started before the kubelet.
-func (d Difference) stoppedUnits() []string {
-	var units []string
-	for _, repair := range d.services() {
-		if repair.Start && repair.Unit != cluster.KubeletUnit {
-			units = append(units, repair.Unit)
-		}
-	}
-	return units
-}
-
-// startServices starts or restarts units, and then runs a script. It leaves the kubelet to RestartKubelet.
+// startServices starts or restarts containerd and HAProxy, if they are among the units, and then runs a script.
+// It leaves the kubelet to RestartKubelet.
 func (n *Node) startServices(ctx context.Context, units []string, then host.Script) error {
 	var script host.Script
 	for _, unit := range units {

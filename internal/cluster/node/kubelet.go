@@ -20,15 +20,8 @@ import (
 
 // StartKubelets starts each kubelet that is down, with the step that the given function makes for its node.
 func StartKubelets(g *Group, step func(*Node) converge.Step) converge.Plan {
-	var steps []converge.Step
-	for _, n := range g.Active() {
-		if n.Diff.Kubelet.Start {
-			steps = append(steps, step(n))
-		}
-	}
-	var plan converge.Plan
-	plan.Then(steps...)
-	return plan
+	stopped := g.Where(func(n *Node) bool { return n.Active() && n.Diff.Kubelet.Start })
+	return converge.InOrder(converge.StepsFor(stopped, step))
 }
 
 // StartKubeletStep starts a kubelet that is down, after pulling a new node's images.
@@ -72,6 +65,7 @@ func (n *Node) RestartKubelet(ctx context.Context) error {
 
 // recreatesStaticPods reports whether the kubelet moves to another minor, which gives its static pods other IDs.
 // Left to itself it would start the new pods beside the old, on the same ports, and fail after the roll had moved on.
+// It is false for a worker, which has none.
 func (n *Node) recreatesStaticPods() bool {
 	running := n.Diff.RunningKubelet
 	otherMinor := !running.IsZero() && running.Minor != n.Diff.KubeletVersion.Minor
@@ -102,6 +96,7 @@ func (n *Node) RestartKubeletUnit(ctx context.Context, whileStopped host.Script)
 }
 
 // awaitKubelet waits until the kubelet has reported to the API since the given time, or without an API, is healthy.
+// The zero time accepts any report.
 func (n *Node) awaitKubelet(ctx context.Context, since time.Time) error {
 	return n.Host.AwaitUnit(ctx, cluster.KubeletUnit, cluster.NodeTimeout, func(ctx context.Context) error {
 		if !n.group.API.Up() {

@@ -65,10 +65,9 @@ func (s Spec) probe() host.Probe {
 		kubeadm.AdminKubeconfigPath, networkManagerPath, UnprovedPath,
 	)
 	probe += imagesource.Probe + s.offlineProbe()
-	dirs := []string{
+	for _, dir := range []string{
 		cluster.KubeletDir, cluster.ContainerdDir, cluster.ManifestDir, cluster.PKIDir, cluster.CNIConfigDir,
-	}
-	for _, dir := range dirs {
+	} {
 		probe += host.ProbeDir(dir)
 	}
 	for _, name := range sysctls {
@@ -134,8 +133,7 @@ func (l *PodLister) ListOnce(ctx context.Context, o *Observation, spec Spec, dec
 const checkAPI = "check the API servers and etcd, and apply again"
 
 // WaitForReads holds the whole plan back for each read that has failed.
-func WaitForReads(g *Group) converge.Plan {
-	var plan converge.Plan
+func WaitForReads(g *Group) (plan converge.Plan) {
 	for _, read := range slices.Sorted(maps.Keys(g.Failed)) {
 		plan.Wait(g.Name, checkAPI, "the API does not give the %s: %s", read, g.Failed[read])
 	}
@@ -153,8 +151,7 @@ func ReportFailedReads(g *Group) converge.Plan {
 }
 
 // ReportAPIDown says that nothing can be done without the API.
-func ReportAPIDown(g *Group) converge.Plan {
-	var plan converge.Plan
+func ReportAPIDown(g *Group) (plan converge.Plan) {
 	plan.Note(g.Name, g.BlockingSeverity(), "repair the control plane first", "%s", g.API.Problem)
 	return converge.WithKind(FindingAPIDown, plan)
 }

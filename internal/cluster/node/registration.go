@@ -33,8 +33,7 @@ const (
 )
 
 // Label puts labels and taints right. That needs only the API, so it covers unreachable hosts too.
-func Label(g *Group) converge.Plan {
-	var plan converge.Plan
+func Label(g *Group) (plan converge.Plan) {
 	var steps []converge.Step
 	for _, n := range g.Members {
 		if n.Leaving || n.Maintenance || n.WaitsForName || !n.ownsObject() {
@@ -148,9 +147,7 @@ func (n *Node) newNodeObject() corev1.Node {
 			corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: string(n.Facts.Arch()),
 		}},
 		Status: corev1.NodeStatus{
-			Addresses: []corev1.NodeAddress{
-				{Type: corev1.NodeInternalIP, Address: n.InternalAddress},
-			},
+			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.InternalAddress}},
 			Capacity:    capacity,
 			Allocatable: capacity,
 		},
@@ -177,8 +174,7 @@ func (n *Node) ownsObject() bool {
 }
 
 // CheckNames refuses to take another node's name, and reports Nodes of ours that are not declared.
-func CheckNames(g *Group) converge.Plan {
-	var plan converge.Plan
+func CheckNames(g *Group) (plan converge.Plan) {
 	declared := map[string]bool{}
 	for _, n := range g.Members {
 		declared[n.Name] = true
@@ -202,8 +198,7 @@ func CheckNames(g *Group) converge.Plan {
 
 // CheckUnknownNodes refuses a destroy that would leave working nodes behind, of which this state knows nothing.
 // A pool's markers each name only their own host, so only its Nodes show that the state is older than the pool.
-func CheckUnknownNodes(g *Group) converge.Plan {
-	var plan converge.Plan
+func CheckUnknownNodes(g *Group) (plan converge.Plan) {
 	for _, object := range g.Nodes {
 		known := slices.ContainsFunc(g.Stored, func(s host.Spec) bool { return s.Name == object.Name })
 		if !known && g.isAnnotatedAsOurs(object) && g.notReady(object) == "" {

@@ -30,14 +30,13 @@ func (n *Node) drainsToLeave() bool {
 }
 
 // CheckDataLoss refuses to drain a pod that nothing would make again, and to remove the only copy of a volume.
-func CheckDataLoss(g *Group) converge.Plan {
+func CheckDataLoss(g *Group) (plan converge.Plan) {
 	const keepVolumes = "move the data, " +
 		"or set abandon_local_volumes = true in the drain block (for a destroy, apply that first)"
 	unmanaged := map[string][]string{}
 	for _, pod := range g.Unmanaged {
 		unmanaged[pod.Spec.NodeName] = append(unmanaged[pod.Spec.NodeName], pod.Namespace+"/"+pod.Name)
 	}
-	var plan converge.Plan
 	for _, n := range g.Members {
 		if pods := unmanaged[n.Name]; len(pods) > 0 && n.willBeDrained() {
 			plan.Report(n.Refuse(keepUnmanagedPods,
@@ -58,7 +57,7 @@ func (n *Node) willBeDrained() bool {
 	if n.Leaving {
 		return n.drainsToLeave()
 	}
-	return n.Active() && n.Verified() && n.drainsToReach(n.group.Spec.Version)
+	return n.Active() && n.Verified() && n.upgradeNeedsDrain(n.group.Spec.Version)
 }
 
 // RemoveReplaced is RemoveLeaving for the nodes whose name a new host takes over, and which must give it up first.
@@ -98,10 +97,7 @@ func removalStages(leaving []*Node) converge.Plan {
 		removal.Disruptive = true
 		removals = append(removals, removal)
 	}
-	var plan converge.Plan
-	plan.Then(drains...)
-	plan.Then(removals...)
-	return plan
+	return converge.InOrder(drains, removals)
 }
 
 // remove cleans the host, and deletes its Node.

@@ -2,7 +2,7 @@ package node
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"strings"
 	"time"
 
@@ -12,36 +12,33 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// Roll restarts the services that run with old files or programs. It plans the first of these stages that has a step:
+// Roll restarts the services that run with old files or programs, which is also how a node is upgraded.
+// It plans the first of these stages that has a step, and is asked again on the next observation:
 //
 //  1. Nodes that are down, together.
 //  2. Nodes that have new settings and have not passed a proof with them. No other node is changed until they have.
 //  3. The uncordoning of nodes that an interrupted apply has drained.
 //  4. The other nodes, max_unavailable at a time.
-//
-// A node of unknown health is not restarted.
-func Roll(g *Group) converge.Plan {
-	var plan converge.Plan
+func Roll(g *Group) (plan converge.Plan) {
 	var down, unproved, uncordon, healthy []converge.Step
-	// A restart leaves pods running, so only other restarts count against it. A drain counts absent nodes too.
-	restarts := converge.Budget{MaxUnavailable: g.Spec.Drain.MaxUnavailable}
-	drains := g.drainBudget(func(n *Node) bool { return n.isAbsent() || n.Leaving && n.cordonedByUs() })
 	absent := g.drainBudget((*Node).isAbsent)
 	for _, n := range g.cordonedFirst((*Node).Active) {
 		held, reasons := n.restartIsHeld()
-		switch stale := n.Diff.NeedsRestart(); {
-		case !stale && n.AwaitsProof():
+		switch upToDate := !n.Diff.NeedsRestart(); {
+		case upToDate && n.AwaitsProof():
 			plan.Drift(n.Name, "has settings that have not passed a proof; want it to run a pod")
 			if g.NodesKnown() {
 				unproved = append(unproved, n.proofStep())
 			}
-		case !stale && n.cordonedByUs():
+		case upToDate && n.cordonedByUs():
 			plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
 			uncordon = append(uncordon, n.Step(StepUncordon, "uncordon", n.uncordon))
-		case !stale:
+		case upToDate:
+
+		// The nodes below need a restart. Install has reported why.
 		case held:
 			plan.Report(reasons...)
-		case n.Health() == converge.HealthUnknown:
+		case n.Health() == converge.HealthUnknown: // It may be serving, and no budget can count it.
 		case n.IsDown():
 			down = append(down, n.restartStep())
 		case n.AwaitsProof():
@@ -50,20 +47,31 @@ func Roll(g *Group) converge.Plan {
 			plan.Note(n.Name, g.BlockingSeverity(), "bring the others back first, or in a pool raise max_unavailable",
 				"cannot be drained: %d of the nodes are down, and at most %d may be",
 				len(absent.Members), absent.MaxUnavailable)
-		// A node that an interrupted apply has cordoned is out of service already, so the budget lets it through.
-		case n.mustDrain() && drains.Allows(n.availability(), len(healthy)):
-			healthy = append(healthy, n.restartStep())
-		case !n.mustDrain() && restarts.Allows(n.Health(), len(healthy)):
+		case n.fitsBudget(len(healthy)):
 			healthy = append(healthy, n.restartStep())
 		}
 	}
-	plan.Then(converge.FirstStage(down, restarts.Limit(unproved), uncordon, healthy)...)
+	plan.Then(converge.FirstStage(down, g.restartBudget().Limit(unproved), uncordon, healthy)...)
 	return converge.WithKind(FindingRollUnfinished, plan)
 }
 
+// restartBudget is all of max_unavailable: a restart leaves pods running, so only other restarts count against it.
+func (g *Group) restartBudget() converge.Budget {
+	return converge.Budget{MaxUnavailable: g.Spec.Drain.MaxUnavailable}
+}
+
+// fitsBudget reports whether a healthy node may be restarted, besides a number of others that are planned already.
+func (n *Node) fitsBudget(planned int) bool {
+	if !n.mustDrain() {
+		return n.group.restartBudget().Allows(n.Health(), planned)
+	}
+	takesNoPods := func(other *Node) bool { return other.isAbsent() || other.Leaving && other.cordonedByUs() }
+	// A node that an interrupted apply has cordoned is out of service already, so the budget lets it through.
+	return n.group.drainBudget(takesNoPods).Allows(n.availability(), planned)
+}
+
 // WaitToRoll holds the plan back while a node needs a restart. It is for when the API is down, and health unknown.
-func WaitToRoll(g *Group) converge.Plan {
-	var plan converge.Plan
+func WaitToRoll(g *Group) (plan converge.Plan) {
 	for _, n := range g.Active() {
 		if held, _ := n.restartIsHeld(); n.Diff.NeedsRestart() && !held {
 			plan.Wait(g.Name, checkAPI, "no node is restarted while %s", g.API.Problem)
@@ -75,7 +83,7 @@ func WaitToRoll(g *Group) converge.Plan {
 // isAbsent reports whether the host is a node that stays, and is unreachable or in maintenance.
 func (n *Node) isAbsent() bool { return !n.Leaving && !n.Joining && !n.Usable }
 
-// restartIsHeld reports whether a restart would take down static pods that must keep running.
+// restartIsHeld reports whether a restart would take down static pods that must keep running. A worker has none.
 func (n *Node) restartIsHeld() (bool, []converge.Finding) {
 	if !n.recreatesStaticPods() {
 		return false, nil
@@ -86,23 +94,18 @@ func (n *Node) restartIsHeld() (bool, []converge.Finding) {
 // mustDrain reports whether the node's next restart comes with a drain. Only a planned new minor does.
 // The resource's Classify decides that, and sets Spec.Upgrading.
 func (n *Node) mustDrain() bool {
-	return !n.group.Spec.Drain.Skip && n.drainsToReach(n.Diff.KubeletVersion)
+	return !n.group.Spec.Drain.Skip && n.upgradeNeedsDrain(n.Diff.KubeletVersion)
 }
 
-// drainsToReach reports whether moving the kubelet to the version is a planned upgrade with pods to move.
+// upgradeNeedsDrain reports whether moving the kubelet to the version is a planned upgrade with pods to move.
 // The only node of a cluster has nowhere to send them.
-func (n *Node) drainsToReach(version compat.Version) bool {
+func (n *Node) upgradeNeedsDrain(version compat.Version) bool {
 	g := n.group
 	return g.Spec.Upgrading && len(g.Nodes) > 1 && !n.IsDown() && n.Diff.RunningKubelet.Minor < version.Minor
 }
 
 func (n *Node) restartStep() converge.Step {
-	var units []string
-	for _, repair := range n.Diff.restarts() {
-		if repair.Unit != "" {
-			units = append(units, repair.Unit)
-		}
-	}
+	units := n.Diff.unitsToRestart()
 	kind, name := StepRestart, "restart "+strings.Join(units, " and ")
 	if units == nil {
 		name = "replace programs"
@@ -110,7 +113,7 @@ func (n *Node) restartStep() converge.Step {
 	if n.mustDrain() {
 		kind, name = StepDrainAndRestart, "drain, and "+name
 	}
-	step := n.Step(kind, name, func(ctx context.Context) error { return n.restart(ctx, units) })
+	step := n.Step(kind, name, n.restart)
 	step.Disruptive = true
 	step.Next = undoOrRepair
 	return step
@@ -118,7 +121,7 @@ func (n *Node) restartStep() converge.Step {
 
 // restart takes one node through its turn: drain, install, restart, prove, uncordon.
 // Only the installation and the restart are seen through after Ctrl-C.
-func (n *Node) restart(ctx context.Context, units []string) error {
+func (n *Node) restart(ctx context.Context) error {
 	interruptible := converge.Interruptible(ctx)
 	if n.mustDrain() {
 		if err := n.drain(interruptible); err != nil {
@@ -128,29 +131,32 @@ func (n *Node) restart(ctx context.Context, units []string) error {
 	if err := n.markUnproved(ctx); err != nil {
 		return err
 	}
+	// This sends the new programs, such as the kubelet of an upgrade, and the new files.
 	if err := n.Host.Configure(ctx, n.Diff.restarts()...); err != nil {
 		return err
 	}
-	if err := n.startServices(ctx, units, n.afterRestoreScript()); err != nil {
+	if err := n.startServices(ctx, n.Diff.unitsToRestart(), n.afterRestoreScript()); err != nil {
 		return err
 	}
-	apiUp := n.group.API.Up()
-	var err error
-	if slices.Contains(units, cluster.KubeletUnit) || apiUp && n.IsDown() {
-		err = n.RestartKubelet(ctx)
-	} else {
-		err = n.awaitKubelet(interruptible, time.Time{})
-	}
-	if !apiUp {
-		return err
+	err := n.restartOrAwaitKubelet(ctx)
+	if !n.group.API.Up() {
+		return err // The proof and the uncordoning need the API, and are left to a later plan.
 	}
 	if err == nil && (n.HostConfigChanged || n.AwaitsProof()) {
 		err = n.proveChange(interruptible)
 	}
-	if !n.mustDrain() && !n.cordonedByUs() {
-		return err
+	if n.mustDrain() || n.cordonedByUs() {
+		return n.uncordonUnlessFailed(interruptible, err)
 	}
-	return n.uncordonUnlessFailed(interruptible, err)
+	return err
+}
+
+// restartOrAwaitKubelet restarts a kubelet that has changed or is NotReady, and checks that any other still works.
+func (n *Node) restartOrAwaitKubelet(ctx context.Context) error {
+	if n.Diff.Kubelet.Restart || n.group.API.Up() && n.IsDown() {
+		return n.RestartKubelet(ctx)
+	}
+	return n.awaitKubelet(converge.Interruptible(ctx), time.Time{})
 }
 
 // afterRestoreScript restarts the add-ons' containers if the node has not been restarted since etcd's last restore.
@@ -159,4 +165,55 @@ func (n *Node) afterRestoreScript() host.Script {
 		return ""
 	}
 	return host.Script(host.Render(templates, "restart-addons.sh", n.group.CNI.Footprint))
+}
+
+// UnprovedPath exists from before a node gets new settings until it has run a pod with them.
+// Its files then match, so nothing else would keep the next apply from moving on to the next node.
+const UnprovedPath = "/var/lib/slipway/unproved"
+
+const undoOrRepair = "take the change out, or remove the cause above"
+
+// AwaitsProof reports whether the node has settings with which it has not run a pod.
+func (o Observed) AwaitsProof() bool {
+	_, exists := o.Files[UnprovedPath]
+	return exists
+}
+
+// markUnproved notes that the node is about to get this apply's new settings. A repair has none.
+func (n *Node) markUnproved(ctx context.Context) error {
+	if !n.HostConfigChanged || !n.Verified() {
+		return nil
+	}
+	return n.Change(ctx, host.Put(host.File{Path: UnprovedPath, Content: cluster.Banner, Mode: host.Private}))
+}
+
+// proveChange runs a pod on a node that has new settings. Ready alone does not show that it can.
+func (n *Node) proveChange(ctx context.Context) error {
+	if err := n.runProofPod(ctx); err != nil {
+		return err
+	}
+	if err := n.awaitReady(ctx); err != nil {
+		return err
+	}
+	return n.Change(ctx, host.Call("rm", "-f", UnprovedPath))
+}
+
+// proofStep proves a node that an earlier apply has changed. If that apply drained it, it is cordoned until this step.
+func (n *Node) proofStep() converge.Step {
+	step := n.Step(StepProve, "prove the node's new settings", func(ctx context.Context) error {
+		return n.uncordonUnlessFailed(ctx, n.proveChange(ctx))
+	})
+	step.Next = undoOrRepair
+	return step
+}
+
+// uncordonUnlessFailed ends our cordon after a proof that has passed, or that the user has interrupted.
+// A node that has failed its proof stays cordoned, so that no pod is sent to it.
+func (n *Node) uncordonUnlessFailed(ctx context.Context, outcome error) error {
+	if outcome != nil && ctx.Err() == nil {
+		return outcome
+	}
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	return errors.Join(outcome, n.uncordon(ctx))
 }

@@ -28,14 +28,8 @@ var (
 func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
 
 // Program is a release whose one program has the component's name, and is in host.BinDir.
-func Program(component artifact.Component, version compat.Version, versionArgs ...string) host.Release {
-	return host.Release{
-		Component:   component,
-		Version:     version,
-		Dir:         host.BinDir,
-		Main:        string(component),
-		VersionArgs: versionArgs,
-	}
+func Program(c artifact.Component, version compat.Version, versionArgs ...string) host.Release {
+	return host.Release{Component: c, Version: version, Dir: host.BinDir, Main: string(c), VersionArgs: versionArgs}
 }
 
 func (s Spec) cni() addon.CNI { return addon.CNIOf(s.Cluster) }

@@ -9,6 +9,9 @@ import (
 type phase = converge.Phase[*node.Group]
 
 // phases is how a pool is created, changed and repaired.
+//
+// An upgrade has no phase of its own. node.Diff finds that each kubelet needs a restart with another version,
+// and node.Roll takes the nodes through that in turn: drain, install, restart, prove, uncordon.
 var phases = []phase{
 	{Name: "check the hosts' owner", Plan: node.CheckInventory, StopIf: (*node.Group).Untouchable},
 	{Name: "wait for failed reads", Plan: node.WaitForReads, StopIf: (*node.Group).ReadFailed},
@@ -67,19 +70,17 @@ func install(g *node.Group) converge.Plan { return node.Install(g, nil) }
 func startKubelets(g *node.Group) converge.Plan { return node.StartKubelets(g, node.StartKubeletStep) }
 
 // checkControlPlane requires an API that is up, and servers that allow the declared kubelet.
-func checkControlPlane(g *node.Group) converge.Plan {
+func checkControlPlane(g *node.Group) (plan converge.Plan) {
 	if !g.API.Up() {
 		return node.ReportAPIDown(g)
 	}
-	var plan converge.Plan
 	if violation := g.Servers.Skew(g.Spec.Version); violation != nil {
 		plan.Note(g.Name, g.BlockingSeverity(), violation.Remedy, "as declared, %s", violation.Rule)
 	}
 	return converge.WithKind(FindingSkew, plan)
 }
 
-func warnOfNoDrain(g *node.Group) converge.Plan {
-	var plan converge.Plan
+func warnOfNoDrain(g *node.Group) (plan converge.Plan) {
 	if !g.API.Up() {
 		const text = "%s, so the nodes are not drained, and their Node objects stay"
 		plan.Note(g.Name, converge.Warning, "", text, g.API.Problem)

@@ -98,8 +98,7 @@ func (files Files) writeScript(snapshot host.Snapshot) host.Script {
 
 // CheckFiles refuses a change of the files while a host would miss it.
 // A server that came back without a new encryption key could not read what the others have written.
-func CheckFiles(g *node.Group, files Files) converge.Plan {
-	var plan converge.Plan
+func CheckFiles(g *node.Group, files Files) (plan converge.Plan) {
 	outdated := func(n *node.Node) bool {
 		pod, installed := kubeadm.ParsePod(n.Files[kubeadm.APIServer.ManifestPath()].Content)
 		return n.Stays() && installed && pod.Labels[filesLabel] != files.Digest()

@@ -20,8 +20,7 @@ const bringAHostBack = "bring another control-plane host back"
 //  4. Healthy ones that need a change, on one host, while another host's API server is ready.
 //
 // Servers holds the health of each host's API server.
-func Roll(spec Spec, g *node.Group, diffs []Difference, servers []converge.Health) converge.Plan {
-	var plan converge.Plan
+func Roll(spec Spec, g *node.Group, diffs []Difference, servers []converge.Health) (plan converge.Plan) {
 	var stopped, unhealthy, unproved, healthy []converge.Step
 	mayRestartAServer := len(g.Inventory.Hosts) == 1 || converge.KeepOneHealthy(servers).Room() > 0
 	for _, d := range diffs {
@@ -79,8 +78,8 @@ func (UnderKubelet) Await(ctx context.Context, n *node.Node) error {
 func (UnderKubelet) HoldRestart(n *node.Node) (bool, []converge.Finding) {
 	g := n.Group()
 	serverHealth := func(n *node.Node) converge.Health {
-		if server, answered := g.API.Servers[n.Name]; answered {
-			return server.Health()
+		if g.API.IsReady(n.Name) {
+			return converge.Healthy
 		}
 		return converge.Unhealthy
 	}
