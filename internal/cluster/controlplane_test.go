@@ -5,9 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -40,24 +44,20 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 				delete(s.host("h2").Files, kubeadm.Scheduler.ManifestPath())
 				s.Processes[route("h2")][kubeadm.Scheduler] = staticpod.Process{}
 			},
-			drift: lines{
-				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is missing",
-			},
-			steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is missing"},
+			steps: lines{stage(restartScheduler, "h2")},
 		},
 		{
 			name: "an edited flag is named", change: func(s *scene) { s.editAPIServer("h2") },
-			drift: lines{editedAPIServer("h2")}, steps: lines{"h2: restart kube-apiserver"},
+			drift: lines{editedAPIServer("h2")}, steps: lines{stage(restartAPIServer, "h2")},
 		},
 		{
 			name: "a manifest that is no pod is named",
 			change: func(s *scene) {
 				put(s.host("h2"), host.File{Path: kubeadm.Scheduler.ManifestPath(), Content: "{"})
 			},
-			drift: lines{
-				"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is not a pod",
-			},
-			steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{"h2: /etc/kubernetes/manifests/kube-scheduler.yaml is not a pod"},
+			steps: lines{stage(restartScheduler, "h2")},
 		},
 		{
 			name: "a crash loop gives its cause",
@@ -68,7 +68,7 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 				}
 			},
 			drift: lines{"h2: kube-controller-manager is crash-looping (address already in use); want it running"},
-			steps: lines{"h2: restart kube-controller-manager"},
+			steps: lines{stage(of(staticpod.StepRestart, kubeadm.ControllerManager), "h2")},
 		},
 		{
 			name: "an API server that is not ready gives its failing checks",
@@ -78,10 +78,8 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 					Unhealthy: "these checks fail: etcd",
 				}
 			},
-			drift: lines{
-				"h2: kube-apiserver is not ready (these checks fail: etcd); want it ready",
-			},
-			steps: lines{"h2: restart kube-apiserver"},
+			drift: lines{"h2: kube-apiserver is not ready (these checks fail: etcd); want it ready"},
+			steps: lines{stage(restartAPIServer, "h2")},
 		},
 		{
 			name: "a dead API server explains its host's other components",
@@ -89,10 +87,8 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 				s.crashAPIServer("h2")
 				s.Processes[route("h2")][kubeadm.Scheduler] = staticpod.Process{}
 			},
-			drift: lines{
-				"h2: kube-apiserver is not running; want it running",
-			},
-			steps: lines{"h2: restart kube-apiserver, kube-scheduler"},
+			drift: lines{"h2: kube-apiserver is not running; want it running"},
+			steps: lines{stage(of(staticpod.StepRestart, kubeadm.APIServer, kubeadm.Scheduler), "h2")},
 		},
 		{
 			name: "a stopped kubelet explains all of its components",
@@ -101,43 +97,40 @@ func TestControlPlaneRepairsStaticPods(t *testing.T) {
 				s.crashAPIServer("h2")
 				setReady(s.node("h2"), false)
 			},
-			drift: lines{"h2: kubelet is not running; want it running"}, steps: lines{"h2: start the kubelet"},
+			drift: lines{
+				"h2: kubelet is not running; want it running",
+			},
+			steps: lines{stage(node.StepStartKubelet, "h2")},
 		},
 		{
 			name:   "a scheduler ahead of the API servers is one line with both versions",
 			change: func(s *scene) { s.editFile("h2", kubeadm.Scheduler.ManifestPath(), ":v1.34.3", ":v1.35.0") },
-			drift: lines{
-				"h2: kube-scheduler is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3",
-			},
-			steps: lines{"h2: restart kube-scheduler"},
+			drift:  lines{"h2: kube-scheduler is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3"},
+			steps:  lines{stage(restartScheduler, "h2")},
 		},
 		{
 			name:   "lost copies of the manifests are made again, with no restart",
 			change: func(s *scene) { delete(s.host("h2").Files, kubeadm.Scheduler.ReferencePath()) },
-			drift: lines{
-				"h2: Slipway's copies of the manifests in * are missing",
-			},
-			steps: lines{"h2: have kubeadm write the manifests"},
+			drift:  lines{"h2: Slipway's copies of the manifests in * are missing"},
+			steps:  lines{stage(staticpod.StepRender, "h2")},
 		},
 		{
 			name:   "a removed taint is set again",
 			change: func(s *scene) { s.node("h2").Spec.Taints = nil },
-			drift: lines{
-				"h2: taint node-role.kubernetes.io/control-plane:NoSchedule is missing, want it set",
-			},
-			steps: lines{"h2: set labels and taints"},
+			drift:  lines{"h2: taint node-role.kubernetes.io/control-plane:NoSchedule is missing, want it set"},
+			steps:  lines{stage(node.StepLabel, "h2")},
 		},
 	})
 }
 
 func TestControlPlaneRepairsCredentials(t *testing.T) {
-	const everyone = "h1: issue certificates; h2: issue certificates; h3: issue certificates"
+	everyone := stage(controlplane.StepIssueCertificates, "h1", "h2", "h3")
 	checkPlane(t, []example{
 		{
 			name:   "a missing certificate is issued",
 			change: func(s *scene) { delete(s.host("h2").Files, kubeadm.ServingCert.CertPath) },
 			drift:  lines{"h2: /etc/kubernetes/pki/apiserver.crt is missing"},
-			steps:  lines{"h2: issue certificates"},
+			steps:  lines{stage(controlplane.StepIssueCertificates, "h2")},
 		},
 		{
 			name: "another host's certificate lacks this one's name",
@@ -146,24 +139,20 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 					s.host("h2").Files[path] = s.host("h1").Files[path]
 				}
 			},
-			drift: lines{
-				"h2: /etc/kubernetes/pki/apiserver.crt lacks the names 10.77.0.12, h2",
-			},
-			steps: lines{"h2: issue certificates"},
+			drift: lines{"h2: /etc/kubernetes/pki/apiserver.crt lacks the names 10.77.0.12, h2"},
+			steps: lines{stage(controlplane.StepIssueCertificates, "h2")},
 		},
 		{
 			name:   "a missing admin.conf is issued",
 			change: func(s *scene) { delete(s.host("h2").Files, kubeadm.AdminKubeconfigPath) },
 			drift:  lines{"h2: /etc/kubernetes/admin.conf is missing"},
-			steps:  lines{"h2: issue certificates"},
+			steps:  lines{stage(controlplane.StepIssueCertificates, "h2")},
 		},
 		{
 			name:   "a missing CA key comes back from etcd",
 			change: func(s *scene) { delete(s.host("h2").Files, cluster.CAKeyPath) },
-			drift: lines{
-				"h2: /etc/kubernetes/pki/ca.key is missing",
-			},
-			steps: lines{"h2: install programs and settings"},
+			drift:  lines{"h2: /etc/kubernetes/pki/ca.key is missing"},
+			steps:  lines{stage(node.StepConfigure, "h2")},
 		},
 		{
 			name: "a key that others can read is closed, with no restart",
@@ -177,35 +166,29 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 					},
 				)
 			},
-			drift: lines{
-				"h2: /etc/kubernetes/pki/apiserver.key has mode 0644, want 0600",
-			},
-			steps: lines{"h2: install programs and settings"},
+			drift: lines{"h2: /etc/kubernetes/pki/apiserver.key has mode 0644, want 0600"},
+			steps: lines{stage(node.StepConfigure, "h2")},
 		},
 		{
 			name: "a kill between a renewal and its restart is noticed",
 			change: func(s *scene) {
 				s.editFile("h2", kubeadm.KubeconfigPath("scheduler"), "kind: Config", "kind:  Config")
 			},
-			drift: lines{
-				"h2: kube-scheduler was started with other certificates; want it restarted",
-			},
-			steps: lines{"h2: restart kube-scheduler"},
+			drift: lines{"h2: kube-scheduler was started with other certificates; want it restarted"},
+			steps: lines{stage(restartScheduler, "h2")},
 		},
 	})
 
 	t.Run("every leaf near its end is named with the day, and renewed", func(t *testing.T) {
 		s := recorded(t)
 		cert, err := pki.ParseCert(s.host("h1").Files[kubeadm.ServingCert.CertPath].Content)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore / 2)
 		plan := s.comparePlane()
 		const leaves = 7
 		assertMatch(t, "drift", plan.Lines(),
 			slices.Repeat(lines{"h*: /etc/kubernetes/* expires on *"}, leaves*len(exampleServers)))
-		assertMatch(t, "steps", plan.StepNames(), lines{everyone})
+		assertMatch(t, "steps", stagesOf(plan), lines{everyone})
 
 		s.At = cert.NotAfter.Add(-s.plane.RenewBefore - 48*time.Hour)
 		plan = s.comparePlane()
@@ -219,31 +202,27 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 			name:   "a deleted kube-proxy is put back",
 			change: func(s *scene) { s.Addons["kube-proxy"].Live["DaemonSet kube-proxy"] = "" },
 			drift:  lines{"prod: DaemonSet kube-proxy is missing"},
-			steps:  lines{"prod: install kube-proxy"},
+			steps:  lines{stage(of(controlplane.StepInstallAddon, "kube-proxy"), "prod")},
 		},
 		{
 			name:   "an edited Corefile is named",
 			change: func(s *scene) { s.editAddon(addon.CoreDNS, "ConfigMap coredns", "/etc/resolv.conf", "192.0.2.1") },
-			drift: lines{
-				"prod: ConfigMap coredns: data.Corefile has another value than the one wanted",
-			},
-			steps: lines{"prod: install CoreDNS"},
+			drift:  lines{"prod: ConfigMap coredns: data.Corefile has another value than the one wanted"},
+			steps:  lines{stage(of(controlplane.StepInstallAddon, addon.CoreDNS), "prod")},
 		},
 		{
 			name: "an edited flag of the CNI is named",
 			change: func(s *scene) {
 				s.editAddon(addon.KubeRouter, "DaemonSet kube-router", "--run-firewall=true", "--run-firewall=false")
 			},
-			drift: lines{
-				"prod: DaemonSet kube-router: --run-firewall is false, want true",
-			},
-			steps: lines{"prod: install kube-router"},
+			drift: lines{"prod: DaemonSet kube-router: --run-firewall is false, want true"},
+			steps: lines{stage(of(controlplane.StepInstallAddon, addon.KubeRouter), "prod")},
 		},
 		{
 			name:   "CoreDNS scaled to nothing is drift",
 			change: func(s *scene) { s.editAddon(addon.CoreDNS, "Deployment coredns", `"replicas":2`, `"replicas":0`) },
 			drift:  lines{"prod: Deployment coredns: spec.replicas is 0, want 2"},
-			steps:  lines{"prod: install CoreDNS"},
+			steps:  lines{stage(of(controlplane.StepInstallAddon, addon.CoreDNS), "prod")},
 		},
 		{
 			name:   "CoreDNS scaled up is not",
@@ -252,10 +231,8 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 		{
 			name:   "a new proxy mode touches only kube-proxy",
 			change: func(s *scene) { s.plane.ProxyMode = "ipvs" },
-			drift: lines{
-				"prod: the add-on kube-proxy is not installed with the current settings",
-			},
-			steps: lines{"prod: install kube-proxy"},
+			drift:  lines{"prod: the add-on kube-proxy is not installed with the current settings"},
+			steps:  lines{stage(of(controlplane.StepInstallAddon, "kube-proxy"), "prod")},
 		},
 	})
 }
@@ -334,11 +311,11 @@ func TestControlPlaneUpgrade(t *testing.T) {
 			assertMatch(t, "refusals", linesOf(plan, converge.Refusal), nil)
 			assertMatch(t, "warnings", linesOf(plan, converge.Warning),
 				lines{"prod: clients use batch/v1beta1 cronjobs, which v1.35.0 no longer serves"})
-			assertMatch(t, "steps", plan.StepNames(), lines{
-				"h1: install programs and settings; *",
-				"h1: have kubeadm write the manifests; *",
-				"h1: pull the images; *",
-				"prod: save a snapshot",
+			assertMatch(t, "steps", stagesOf(plan), lines{
+				stage(node.StepConfigure, "h1", "h2", "h3"),
+				stage(staticpod.StepRender, "h1", "h2", "h3"),
+				stage(controlplane.StepPullImages, "h1", "h2", "h3"),
+				stage(controlplane.StepBeginUpgrade, "prod"),
 			})
 		},
 	)

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,6 +9,11 @@ import (
 
 	"gotest.tools/v3/assert"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
@@ -19,8 +25,50 @@ type example struct {
 	change func(*scene)
 
 	drift, lasting, refusals, warnings lines
-	// steps are not checked when there are refusals, since none of them runs then.
+	// steps has a line for each stage. They are not checked when there are refusals, since none of them runs then.
 	steps lines
+}
+
+// stage is the line for steps of one kind that run together.
+func stage(kind converge.StepKind, subjects ...string) string {
+	var steps lines
+	for _, subject := range subjects {
+		steps = append(steps, subject+": "+string(kind))
+	}
+	return strings.Join(steps, "; ")
+}
+
+// of narrows a kind to the steps that work on these units, components or add-ons.
+func of[Name ~string](kind converge.StepKind, targets ...Name) converge.StepKind {
+	return converge.StepKind(fmt.Sprint(kind, " ", targets))
+}
+
+var (
+	restartKubelet   = of(node.StepRestart, cluster.KubeletUnit)
+	upgradeKubelet   = of(node.StepDrainAndRestart, cluster.KubeletUnit)
+	restartAPIServer = of(staticpod.StepRestart, kubeadm.APIServer)
+	restartScheduler = of(staticpod.StepRestart, kubeadm.Scheduler)
+
+	// A step of these kinds must tell the user what it works on.
+	kindsWithTargets = []converge.StepKind{
+		node.StepRestart, node.StepDrainAndRestart, staticpod.StepRestart, controlplane.StepInstallAddon,
+	}
+	target = regexp.MustCompile(`kube[\w-]+|containerd|slipway-haproxy|CoreDNS|access`)
+)
+
+// stagesOf gives the plan's steps in the form that stage does.
+func stagesOf(plan converge.Plan) (stages lines) {
+	for _, steps := range plan.Stages {
+		var line lines
+		for _, step := range steps {
+			if slices.Contains(kindsWithTargets, step.Kind) {
+				step.Kind = of(step.Kind, target.FindAllString(step.Name, -1)...)
+			}
+			line = append(line, stage(step.Kind, step.Subject))
+		}
+		stages = append(stages, strings.Join(line, "; "))
+	}
+	return stages
 }
 
 func checkPlane(t *testing.T, examples []example) {
@@ -48,7 +96,7 @@ func check(t *testing.T, compare func(*scene) converge.Plan, examples []example)
 			assertMatch(t, "drift", linesOf(plan, converge.Repairable), e.drift)
 			assertMatch(t, "lasting findings", linesOf(plan, converge.Unrepairable), e.lasting)
 			assertMatch(t, "warnings", linesOf(plan, converge.Warning), e.warnings)
-			assertMatch(t, "steps", plan.StepNames(), e.steps)
+			assertMatch(t, "steps", stagesOf(plan), e.steps)
 		})
 	}
 }

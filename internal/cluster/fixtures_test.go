@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -63,9 +64,7 @@ func readJSON[T any](t *testing.T, path string) (value T) {
 	if err == nil {
 		err = json.Unmarshal(text, &value)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return value
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
@@ -71,7 +69,7 @@ func (m *model) run(
 	faults faults, compare func(controlplane.Observation) (*node.Group, converge.Plan),
 ) (converge.Plan, bool) {
 	system := &simulation{model: m, faults: faults, compare: compare}
-	// Consent has tests of its own; here the operator agrees to everything.
+	// Approval has tests of its own; here the operator agrees to everything.
 	options := converge.Options{Edited: namesOf(slices.Concat(m.servers.Hosts, m.workers.Hosts))}
 	_, plan, err := converge.Run(context.Background(), system, options)
 	m.t.Logf("apply: %v", err)
@@ -125,6 +123,14 @@ func (s *simulation) Compare(o controlplane.Observation) converge.Plan {
 		h.nextKubelet = s.rightKubelet(s.last, h)
 		if n.Diff.KubeletVersion != h.nextKubelet {
 			s.t.Fatalf("%s would be given the kubelet %s, want %s", n.Name, n.Diff.KubeletVersion, h.nextKubelet)
+		}
+		restartsPods := func(step converge.Step) bool { return step.Kind == staticpod.StepRestart && step.Subject == n.Name }
+		if slices.ContainsFunc(slices.Concat(plan.Stages...), restartsPods) {
+			pods := staticpod.Diff(s.plane.StaticPods(), n, o.Processes[n.Route()], false)
+			h.nextPods = pods.Down
+			if len(pods.Down) == 0 {
+				h.nextPods = pods.Stale
+			}
 		}
 	}
 	s.started, s.ran = plan.Stages, nil
@@ -186,7 +192,8 @@ func (m *model) checkRestarts(g *node.Group, stage []converge.Step) {
 	for _, step := range stage {
 		for _, h := range m.where(func(h *machine) bool { return h.Name == step.Subject && h.works() }) {
 			restarts := step.Kind == node.StepRestart || step.Kind == node.StepDrainAndRestart
-			if restarts && strings.Contains(step.Name, cluster.KubeletUnit) && m.objects[h.Name] != nil {
+			ofKubelet := g.Any(func(n *node.Node) bool { return n.Name == h.Name && n.Diff.Kubelet.Restart })
+			if restarts && ofKubelet && m.objects[h.Name] != nil {
 				working = append(working, h.Name)
 			}
 		}
@@ -249,8 +256,7 @@ func (m *model) checkAPIStaysUp(g *node.Group, stage []converge.Step) {
 	spared := slices.DeleteFunc(slices.Clone(ready), func(h *machine) bool {
 		leaving := len(host.Without([]host.Spec{h.Spec}, g.Leaving())) == 0
 		return slices.ContainsFunc(stage, func(step converge.Step) bool {
-			restartsServer := step.Kind == staticpod.StepRestart &&
-				strings.Contains(step.Name, string(kubeadm.APIServer))
+			restartsServer := step.Kind == staticpod.StepRestart && slices.Contains(h.nextPods, kubeadm.APIServer)
 			restarted := !leaving && restartsServer && len(m.servers.Hosts) > 1
 			return step.Subject == h.Name && (restarted || leaving && step.Kind == node.StepRemove)
 		})

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -58,6 +59,8 @@ type machine struct {
 	pods map[kubeadm.Component]compat.Version
 	// manifestVersion is that of its API server's manifest, and nextKubelet the one that a step is to install.
 	manifestVersion, nextKubelet compat.Version
+	// nextPods are the static pods that a step is to restart.
+	nextPods []kubeadm.Component
 }
 
 func (h *machine) kubeletRuns() bool { return !h.off && h.Units[cluster.KubeletUnit].Up() }
@@ -185,7 +188,7 @@ func (m *model) observe() controlplane.Observation {
 }
 
 // perform does to the model what the step does to a cluster. Cut stops a step of several parts after its first.
-// The kind says what a step does. Only its name says to which units, components or add-on.
+// The kind says what a step does, and the node's difference says to which units.
 func (m *model) perform(g *node.Group, step converge.Step, cut bool) error {
 	leaving := step.Kind == node.StepDrain || step.Kind == node.StepRemove
 	named := g.Where(func(n *node.Node) bool { return n.Name == step.Subject && n.Leaving == leaving })
@@ -251,9 +254,7 @@ func (m *model) perform(g *node.Group, step converge.Step, cut bool) error {
 			delete(m.objects, n.Name)
 		}
 	case staticpod.StepRestart:
-		restarted := slices.DeleteFunc(slices.Clone(kubeadm.Components), func(c kubeadm.Component) bool {
-			return !strings.Contains(step.Name, string(c))
-		})
+		restarted := h.nextPods
 		if cut {
 			restarted = restarted[:1]
 		}
@@ -267,8 +268,9 @@ func (m *model) perform(g *node.Group, step converge.Step, cut bool) error {
 		}
 		h.brokenByUs = h.brokenByUs || h.works() && !h.hasBadSetting()
 		h.markUnproved(g, n)
+		repairs := []host.Repair{n.Diff.Containerd, n.Diff.Balancer, n.Diff.Kubelet}
 		for _, service := range services[1:] {
-			if strings.Contains(step.Name, service.Unit) {
+			if slices.ContainsFunc(repairs, func(r host.Repair) bool { return r.Restart && r.Unit == service.Unit }) {
 				h.configure(service)
 				h.start(service)
 			}
@@ -341,15 +343,16 @@ func (m *model) performShared(step converge.Step) {
 	for _, spec := range m.servers.Hosts {
 		record.Hosts[spec.Name] = spec.Entry
 	}
-	addons := addon.All(m.plane.Kubeadm())
 	switch step.Kind {
 	case controlplane.StepMakeKeys, controlplane.StepUpdateRecord:
 		m.record = &record
 	case controlplane.StepBeginUpgrade:
 		m.record.Version = record.Version
 	case controlplane.StepInstallAddon:
-		i := slices.IndexFunc(addons, func(a addon.Addon) bool { return strings.HasSuffix(step.Name, " "+a.Name) })
-		m.addons[addons[i].Name] = addon.State{Inputs: addons[i].Digest()}
+		outdated := slices.DeleteFunc(addon.All(m.plane.Kubeadm()),
+			func(a addon.Addon) bool { return m.addons[a.Name].Inputs == a.Digest() })
+		next := slices.MinFunc(outdated, func(a, b addon.Addon) int { return cmp.Compare(a.Stage, b.Stage) })
+		m.addons[next.Name] = addon.State{Inputs: next.Digest()}
 	default:
 		m.t.Fatalf("the model does not know the step %q", step.Name)
 	}

@@ -16,8 +16,9 @@ import (
 const (
 	containerdConfigPath = "/etc/containerd/config.toml"
 	balancerConfigPath   = "/etc/slipway/haproxy.cfg"
-	configureH4          = "h4: install programs and settings"
 )
+
+var configureH4 = stage(node.StepConfigure, "h4")
 
 var gpuTaint = corev1.Taint{Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}
 
@@ -26,23 +27,22 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name:   "a stopped kubelet is one line, though its node is NotReady too",
 			change: func(s *scene) { s.stop("h4", cluster.KubeletUnit); setReady(s.node("h4"), false) },
-			drift:  lines{"h4: kubelet is not running; want it running"}, steps: lines{"h4: start the kubelet"},
+			drift: lines{
+				"h4: kubelet is not running; want it running",
+			},
+			steps: lines{stage(node.StepStartKubelet, "h4")},
 		},
 		{
 			name:   "a stopped containerd is started, and the kubelet is left running",
 			change: func(s *scene) { s.stop("h4", cluster.ContainerdUnit); setReady(s.node("h4"), false) },
-			drift: lines{
-				"h4: containerd is not running; want it running",
-			},
-			steps: lines{"h4: start the node's services"},
+			drift:  lines{"h4: containerd is not running; want it running"},
+			steps:  lines{stage(node.StepStartServices, "h4")},
 		},
 		{
 			name:   "a stopped HAProxy is started",
 			change: func(s *scene) { s.stop("h4", cluster.BalancerUnit) },
-			drift: lines{
-				"h4: slipway-haproxy is not running; want it running",
-			},
-			steps: lines{"h4: start the node's services"},
+			drift:  lines{"h4: slipway-haproxy is not running; want it running"},
+			steps:  lines{stage(node.StepStartServices, "h4")},
 		},
 		{
 			name: "a disabled kubelet is enabled without a restart",
@@ -63,10 +63,8 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name:   "an edit that the kubelet has not loaded costs no restart",
 			change: func(s *scene) { s.editFile("h4", cluster.KubeletConfigPath, "systemd", "cgroupfs") },
-			drift: lines{
-				"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd",
-			},
-			steps: lines{configureH4},
+			drift:  lines{"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd"},
+			steps:  lines{configureH4},
 		},
 		{
 			name: "an edit that the kubelet has loaded restarts it",
@@ -74,20 +72,16 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 				s.editFile("h4", cluster.KubeletConfigPath, "systemd", "cgroupfs")
 				s.reload("h4", cluster.KubeletUnit)
 			},
-			drift: lines{
-				"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd",
-			},
-			steps: lines{"h4: restart kubelet"},
+			drift: lines{"h4: /var/lib/kubelet/config.yaml: cgroupDriver is cgroupfs, want systemd"},
+			steps: lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name: "a kill between the write and the restart is noticed",
 			change: func(s *scene) {
 				s.host("h4").Units[cluster.KubeletUnit].Loaded[cluster.KubeletConfigPath] = checksum("older")
 			},
-			drift: lines{
-				"h4: kubelet runs with other settings than those on disk; want it restarted",
-			},
-			steps: lines{"h4: restart kubelet"},
+			drift: lines{"h4: kubelet runs with other settings than those on disk; want it restarted"},
+			steps: lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name: "a drop-in is named and taken away",
@@ -108,15 +102,16 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 				s.editFile("h4", containerdConfigPath, "SystemdCgroup = true", "SystemdCgroup = false")
 				s.reload("h4", cluster.ContainerdUnit)
 			},
-			drift: lines{
-				"h4: /etc/containerd/config.toml: SystemdCgroup is false, want true",
-			},
-			steps: lines{"h4: restart containerd"},
+			drift: lines{"h4: /etc/containerd/config.toml: SystemdCgroup is false, want true"},
+			steps: lines{stage(of(node.StepRestart, cluster.ContainerdUnit), "h4")},
 		},
 		{
 			name:   "a containerd of another version is replaced",
 			change: func(s *scene) { s.setProgram("h4", cluster.ContainerdUnit, "1.7.0") },
-			drift:  lines{"h4: containerd is v1.7.0; want v2.*"}, steps: lines{"h4: restart containerd"},
+			drift: lines{
+				"h4: containerd is v1.7.0; want v2.*",
+			},
+			steps: lines{stage(of(node.StepRestart, cluster.ContainerdUnit), "h4")},
 		},
 		{
 			name: "a stale HAProxy alone is restarted",
@@ -125,7 +120,7 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 				s.reload("h4", cluster.BalancerUnit)
 			},
 			drift: lines{"h4: /etc/slipway/haproxy.cfg: server is *h3 10.77.0.19:6443, want *h3 10.77.0.13:6443"},
-			steps: lines{"h4: restart slipway-haproxy"},
+			steps: lines{stage(of(node.StepRestart, cluster.BalancerUnit), "h4")},
 		},
 		{
 			name:   "forwarding is turned on without a restart",
@@ -142,21 +137,24 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 			change: func(s *scene) {
 				s.host("h4").Files[cluster.KubeletCertPath] = s.host("h5").Files[cluster.KubeletCertPath]
 			},
-			drift: lines{
-				"h4: *.pem is for CN=system:node:h5, want CN=system:node:h4",
-			},
-			steps: lines{"h4: restart kubelet"},
+			drift: lines{"h4: *.pem is for CN=system:node:h5, want CN=system:node:h4"},
+			steps: lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name:   "a deleted marker is written again",
 			change: func(s *scene) { delete(s.host("h4").Files, host.RoleKubelet.MarkerPath()) },
-			drift:  lines{"h4: /var/lib/slipway/kubelet.json is missing"}, steps: lines{"h4: claim the host"},
+			drift:  lines{"h4: /var/lib/slipway/kubelet.json is missing"}, steps: lines{stage(node.StepClaim, "h4")},
 		},
 		{
 			name:   "a rebuilt host is one line, and is installed again",
 			change: func(s *scene) { s.unpack(route("h4")); setReady(s.node("h4"), false) },
 			drift:  lines{"h4: has no Kubernetes on it; want it installed"},
-			steps:  lines{"h4: claim the host", configureH4, "h4: start the node's services", "h4: start the kubelet"},
+			steps: lines{
+				stage(node.StepClaim, "h4"),
+				configureH4,
+				stage(node.StepStartServices, "h4"),
+				stage(node.StepStartKubelet, "h4"),
+			},
 		},
 	})
 }
@@ -168,31 +166,25 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 			change: func(s *scene) {
 				s.Nodes = slices.DeleteFunc(s.Nodes, func(n corev1.Node) bool { return n.Name == "h4" })
 			},
-			drift: lines{"h4: its Node is deleted; want it registered"}, steps: lines{"h4: make the node Ready"},
+			drift: lines{"h4: its Node is deleted; want it registered"}, steps: lines{stage(node.StepMakeReady, "h4")},
 		},
 		{
 			name:   "a NotReady node gives its reason",
 			change: func(s *scene) { setReady(s.node("h4"), false) },
-			drift: lines{
-				"h4: is NotReady (Kubelet stopped posting node status); want it Ready",
-			},
-			steps: lines{"h4: make the node Ready"},
+			drift:  lines{"h4: is NotReady (Kubelet stopped posting node status); want it Ready"},
+			steps:  lines{stage(node.StepMakeReady, "h4")},
 		},
 		{
 			name:   "the CNI's missing file is named",
 			change: func(s *scene) { delete(s.host("h4").Files, networkPath) },
-			drift: lines{
-				"h4: /etc/cni/net.d/10-kuberouter.conflist is missing",
-			},
-			steps: lines{"h4: make the node Ready"},
+			drift:  lines{"h4: /etc/cni/net.d/10-kuberouter.conflist is missing"},
+			steps:  lines{stage(node.StepMakeReady, "h4")},
 		},
 		{
 			name:   "a changed label is set back",
 			change: func(s *scene) { s.node("h4").Labels[nodepool.PoolLabel] = "mine" },
-			drift: lines{
-				`h4: label slipway/pool is "mine", want "workers"`,
-			},
-			steps: lines{"h4: set labels and taints"},
+			drift:  lines{`h4: label slipway/pool is "mine", want "workers"`},
+			steps:  lines{stage(node.StepLabel, "h4")},
 		},
 		{
 			name: "a label that we no longer declare goes",
@@ -200,7 +192,7 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 				s.node("h4").Labels["tier"] = "web"
 				s.node("h4").Annotations[node.LabelsAnnotation] = nodepool.PoolLabel + " tier"
 			},
-			drift: lines{"h4: label tier is set, want it unset"}, steps: lines{"h4: set labels and taints"},
+			drift: lines{"h4: label tier is set, want it unset"}, steps: lines{stage(node.StepLabel, "h4")},
 		},
 		{
 			name: "a missing taint and a changed one are set on both nodes at once",
@@ -212,20 +204,18 @@ func TestPoolRepairsDriftInANode(t *testing.T) {
 				"h4: taint gpu=yes:NoSchedule is missing, want it set",
 				"h5: taint is gpu=no:NoSchedule, want gpu=yes:NoSchedule",
 			},
-			steps: lines{"h4: set labels and taints; h5: set labels and taints"},
+			steps: lines{stage(node.StepLabel, "h4", "h5")},
 		},
 		{
 			name:   "our note on a node that the operator has uncordoned goes without a word",
 			change: func(s *scene) { s.node("h4").Annotations[node.CordonAnnotation] = "true" },
-			steps:  lines{"h4: set labels and taints"},
+			steps:  lines{stage(node.StepLabel, "h4")},
 		},
 		{
 			name:   "a cordon that an interrupted apply left is lifted",
 			change: func(s *scene) { cordonAsSlipway(s.node("h4")) },
-			drift: lines{
-				"h4: is still cordoned by an interrupted apply; want it schedulable",
-			},
-			steps: lines{"h4: uncordon"},
+			drift:  lines{"h4: is still cordoned by an interrupted apply; want it schedulable"},
+			steps:  lines{stage(node.StepUncordon, "h4")},
 		},
 	})
 }
@@ -270,10 +260,8 @@ func TestPoolReportsWhatItCannotRepair(t *testing.T) {
 				s.API.Problem, s.Nodes = "no API server is ready", nil
 				s.stop("h4", cluster.KubeletUnit)
 			},
-			lasting: lines{
-				"workers: no API server is ready",
-			},
-			drift: lines{"h4: kubelet is not running; want it running"},
+			lasting: lines{"workers: no API server is ready"},
+			drift:   lines{"h4: kubelet is not running; want it running"},
 		},
 		{
 			name:    "a Node of ours that is not declared stays",
@@ -293,18 +281,14 @@ func TestPoolJudgesSkewByTheLiveAPIServers(t *testing.T) {
 		{
 			name:   "a newer kubelet is one line with both versions",
 			change: func(s *scene) { s.setKubelet("h4", "1.35.0") },
-			drift: lines{
-				"h4: kubelet is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3",
-			},
-			steps: lines{"h4: restart kubelet"},
+			drift:  lines{"h4: kubelet is v1.35.0, newer than kube-apiserver v1.34.3; want v1.34.3"},
+			steps:  lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name:   "a kubelet that is too old says by how much",
 			change: func(s *scene) { s.setKubelet("h4", "1.30.0") },
-			drift: lines{
-				"h4: kubelet is v1.30.0, more than * older than kube-apiserver v1.34.3; want v1.34.3",
-			},
-			steps: lines{"h4: restart kubelet"},
+			drift:  lines{"h4: kubelet is v1.30.0, more than * older than kube-apiserver v1.34.3; want v1.34.3"},
+			steps:  lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name: "the running kubelet counts, whatever is on disk",
@@ -312,10 +296,8 @@ func TestPoolJudgesSkewByTheLiveAPIServers(t *testing.T) {
 				s.editUnit("h4", cluster.KubeletUnit,
 					func(u *host.Unit) { u.Running = new(s.pool.Version); u.Running.Minor++ })
 			},
-			drift: lines{
-				"h4: kubelet is v1.35.3, newer than kube-apiserver v1.34.3; want v1.34.3",
-			},
-			steps: lines{"h4: restart kubelet"},
+			drift: lines{"h4: kubelet is v1.35.3, newer than kube-apiserver v1.34.3; want v1.34.3"},
+			steps: lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name:     "an upgrade waits for the API servers, whatever the ref says",

@@ -9,15 +9,16 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 var installH6 = lines{
-	"h6: claim the host",
-	"h6: install programs and settings",
-	"h6: start the node's services",
-	"h6: start the kubelet",
+	stage(node.StepClaim, "h6"),
+	stage(node.StepConfigure, "h6"),
+	stage(node.StepStartServices, "h6"),
+	stage(node.StepStartKubelet, "h6"),
 }
 
 // newWorker adds h6, a bare host with the recorded facts but for the edit.
@@ -187,7 +188,7 @@ func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 				drift = append(lines{"h4: /etc/slipway/haproxy.cfg: *nbthread is set, want it unset*"}, drift...)
 			}
 			assertMatch(t, "drift", plan.Lines(), drift)
-			assertMatch(t, "steps", plan.StepNames(), lines{"h4: install packages"})
+			assertMatch(t, "steps", stagesOf(plan), lines{stage(node.StepInstallPackages, "h4")})
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -24,9 +25,7 @@ func fixRapid(t *testing.T) {
 	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "22", "rapid.nofailfile": "true"}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, flag.Set(name, value))
 	}
 }
 
@@ -168,9 +167,7 @@ func TestANewerKubeletUnderAnOlderAPIServerIsNamedAndPutRight(t *testing.T) {
 	assertMatch(t, "drift", plan.Lines(), lines{"h2: kubelet is v1.23.6, newer than kube-apiserver v1.22.4; want " +
 		"v1.22.4"})
 	m.settle()
-	if worker.kubeletVersion() != m.pool.Version {
-		t.Errorf("the kubelet is %s", worker.kubeletVersion())
-	}
+	assert.Equal(t, worker.kubeletVersion(), m.pool.Version)
 }
 
 var badKubeletConfig = map[string]json.RawMessage{"clusterDNS": json.RawMessage(`["` + badDNS + `"]`)}
@@ -186,14 +183,12 @@ func TestRule13ABadChangeStopsAtItsFirstNode(t *testing.T) {
 				m.plane.Cluster.Version = m.pool.Version
 			}
 			for range 3 {
-				if _, ok := m.apply(undisturbed); ok {
-					t.Fatal("the apply succeeds")
-				}
+				_, succeeded := m.apply(undisturbed)
+				assert.Assert(t, !succeeded)
 			}
 			broken := m.where((*machine).hasBadSetting)
-			if len(broken) != 1 || m.objects[broken[0].Name].Spec.Unschedulable != upgrade {
-				t.Errorf("%d nodes have the setting, or the first has the wrong cordon", len(broken))
-			}
+			assert.Equal(t, len(broken), 1)
+			assert.Equal(t, m.objects[broken[0].Name].Spec.Unschedulable, upgrade)
 			m.pool.Kubelet.ExtraConfig = nil
 			m.settle()
 		})

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"testing"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
@@ -32,7 +34,7 @@ func TestRule12AFailedReadHoldsTheApplyBack(t *testing.T) {
 				change(s)
 				s.failRead(read)
 				for _, plan := range []converge.Plan{s.comparePlane(), s.comparePool()} {
-					assertMatch(t, "steps", plan.StepNames(), nil)
+					assertMatch(t, "steps", stagesOf(plan), nil)
 					expectWait(t, plan, "*: the API does not give the "+string(read)+": etcdserver: leader changed")
 				}
 			})
@@ -44,9 +46,7 @@ func expectWait(t *testing.T, plan converge.Plan, line string) {
 	t.Helper()
 	assertMatch(t, "refusals", linesOf(plan, converge.Refusal), lines{line})
 	for _, refusal := range plan.WithSeverity(converge.Refusal) {
-		if !refusal.Transient {
-			t.Errorf("the apply would not wait for this: %s", refusal.Line())
-		}
+		assert.Check(t, refusal.Transient, "the apply would not wait for this: %s", refusal.Line())
 	}
 }
 
@@ -55,7 +55,7 @@ func TestRule12NoKubeletRestartsWithoutTheAPI(t *testing.T) {
 	s.plane.Kubelet.MaxPods, s.servers.HostConfigChanged = 50, true
 	s.API.Problem, s.Nodes = "no API server is ready", nil
 	plan := s.comparePlane()
-	assertMatch(t, "steps", plan.StepNames(), nil)
+	assertMatch(t, "steps", stagesOf(plan), nil)
 	expectWait(t, plan, "prod: no node is restarted while no API server is ready")
 }
 
@@ -65,6 +65,6 @@ func TestAFailedReadDoesNotKeepAnAPIServerFromItsRepair(t *testing.T) {
 		change:  func(s *scene) { s.failRead(node.ReadNodes); s.editAPIServer("h1"); s.editAPIServer("h2") },
 		drift:   lines{editedAPIServer("h1"), editedAPIServer("h2")},
 		lasting: lines{"prod: the API does not give the Nodes: *"},
-		steps:   lines{"h1: restart kube-apiserver"},
+		steps:   lines{stage(restartAPIServer, "h1")},
 	}})
 }

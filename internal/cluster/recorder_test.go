@@ -7,6 +7,8 @@ import (
 	"os"
 	"testing"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -48,9 +50,7 @@ func TestRecord(t *testing.T) {
 		HTTPPort:    2382,
 		RenewBefore: plane.RenewBefore,
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	save(t, "../etcd/testdata/healthy.json", members)
 	save(t, "testdata/healthy-control-plane.json",
 		controlplane.New(connector, inventoryOf(server, exampleServers), plane))
@@ -65,10 +65,6 @@ func save[O any](t *testing.T, path string, system converge.System[O]) {
 		t.Fatalf("%s: the cluster is not healthy: %v %q %q", path, err, plan.Lines(), plan.StepNames())
 	}
 	encoded, err := json.Marshal(observed)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, append(encoded, '\n'), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
+	assert.NilError(t, os.WriteFile(path, append(encoded, '\n'), 0o600))
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"slices"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -8,13 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-func cleanup(name string) string { return name + ": remove the node and move its data aside" }
+func cleanup(names ...string) string { return stage(node.StepRemove, names...) }
 
 func (s *scene) addLocalVolume(name string) {
 	s.Volumes = append(
@@ -39,7 +41,11 @@ func TestPoolRemovesNodes(t *testing.T) {
 		return func(s *scene) { s.workers.Hosts = specs("h4"); change(s) }
 	}
 	checkPool(t, []example{
-		{name: "a node is drained first", change: withoutH5(func(*scene) {}), steps: lines{"h5: drain", cleanup("h5")}},
+		{
+			name:   "a node is drained first",
+			change: withoutH5(func(*scene) {}),
+			steps:  lines{stage(node.StepDrain, "h5"), cleanup("h5")},
+		},
 		{
 			name:   "the drain can be skipped",
 			change: withoutH5(func(s *scene) { s.pool.Drain.Skip = true }),
@@ -62,17 +68,20 @@ func TestPoolRemovesNodes(t *testing.T) {
 		{
 			name:   "a local volume can be given up",
 			change: withoutH5(func(s *scene) { s.addLocalVolume("h5"); s.pool.Drain.AbandonLocalVolumes = true }),
-			steps:  lines{"h5: drain", cleanup("h5")},
+			steps:  lines{stage(node.StepDrain, "h5"), cleanup("h5")},
 		},
 		{
 			name:   "another node's volume does not count",
 			change: withoutH5(func(s *scene) { s.addLocalVolume("h4") }),
-			steps:  lines{"h5: drain", cleanup("h5")},
+			steps:  lines{stage(node.StepDrain, "h5"), cleanup("h5")},
 		},
 		{
 			name:   "an interrupted removal ends before an upgrade drains another node",
 			change: withoutH5(func(s *scene) { s.upgradePool(); cordonAsSlipway(s.node("h5")) }),
-			drift:  lines{"h4: kubelet is v1.33.4; want v1.34.3"}, steps: lines{"h5: drain", cleanup("h5")},
+			drift: lines{
+				"h4: kubelet is v1.33.4; want v1.34.3",
+			},
+			steps: lines{stage(node.StepDrain, "h5"), cleanup("h5")},
 		},
 		{
 			name:   "new hosts come before old ones go",
@@ -81,7 +90,7 @@ func TestPoolRemovesNodes(t *testing.T) {
 		},
 		{
 			name: "a destroy takes all at once", change: func(s *scene) { s.workers.Hosts = nil },
-			steps: lines{"h4: drain; h5: drain", cleanup("h4") + "; " + cleanup("h5")},
+			steps: lines{stage(node.StepDrain, "h4", "h5"), cleanup("h4", "h5")},
 		},
 	})
 }
@@ -98,7 +107,7 @@ func TestControlPlaneRemovesNodes(t *testing.T) {
 			change: func(s *scene) {
 				s.servers.Hosts, s.Nodes, s.API = nil, nil, cluster.Connection{Problem: "unasked"}
 			},
-			steps: lines{cleanup("h1") + "; " + cleanup("h2") + "; " + cleanup("h3"), "prod: release etcd"},
+			steps: lines{cleanup("h1", "h2", "h3"), stage(controlplane.StepReleaseEtcd, "prod")},
 		},
 	})
 
@@ -114,9 +123,8 @@ func TestControlPlaneRemovesNodes(t *testing.T) {
 	t.Run("no node goes while its pods and volumes cannot be seen", func(t *testing.T) {
 		s := recorded(t)
 		s.servers.Hosts, s.Nodes, s.API.Problem = specs("h1", "h2"), nil, "the API does not list nodes and volumes"
-		if plan := s.comparePlane(); len(plan.WithSeverity(converge.Refusal)) == 0 {
-			t.Errorf("no refusal, and the steps %q", plan.StepNames())
-		}
+		plan := s.comparePlane()
+		assert.Assert(t, len(plan.WithSeverity(converge.Refusal)) > 0, "no refusal, and the steps %q", stagesOf(plan))
 	})
 }
 
@@ -127,15 +135,10 @@ func TestANameIsGivenUpBeforeItsNewHostStarts(t *testing.T) {
 	s.workers.Hosts = []host.Spec{specAt("h4", route("h6")), specAt("h5", route("h7"))}
 	plan := s.comparePool()
 	removed := map[string]bool{}
-	for _, stage := range plan.Stages {
-		for _, step := range stage {
-			if step.Kind == node.StepStartKubelet && !removed[step.Subject] {
-				t.Errorf("two kubelets would run as %s: %q", step.Subject, plan.StepNames())
-			}
-			removed[step.Subject] = removed[step.Subject] || step.Kind == node.StepRemove
-		}
+	for _, step := range slices.Concat(plan.Stages...) {
+		assert.Check(t, step.Kind != node.StepStartKubelet || removed[step.Subject],
+			"two kubelets would run as %s: %q", step.Subject, stagesOf(plan))
+		removed[step.Subject] = removed[step.Subject] || step.Kind == node.StepRemove
 	}
-	if !removed["h4"] || removed["h5"] {
-		t.Errorf("want only h4 removed in this round: %q", plan.StepNames())
-	}
+	assert.Check(t, removed["h4"] && !removed["h5"], "want only h4 removed in this round: %q", stagesOf(plan))
 }

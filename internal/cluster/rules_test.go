@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
@@ -39,7 +41,7 @@ func TestRule2OnlyTheOwnerTouchesAHost(t *testing.T) {
 		{
 			name:   "a create adopts an identical pool, and changes only its markers",
 			change: create,
-			steps:  lines{"h4: claim the host; h5: claim the host"},
+			steps:  lines{stage(node.StepClaim, "h4", "h5")},
 		},
 		{
 			name: "a create does not adopt a pool with other settings",
@@ -105,17 +107,10 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 		t.Run(name+" is lowered only when the plan showed it", func(t *testing.T) {
 			plan := look(recorded(t))
 			_, _, err := converge.Run(t.Context(), unexecuted{plan}, converge.Options{})
-			if _, refused := errors.AsType[*converge.RefusedError](err); !refused ||
-				!strings.Contains(err.Error(), "plan again") {
-				t.Errorf("unshown: got %v, want a refusal that says to plan again", err)
-			}
-			if _, _, err = converge.Run(
-				t.Context(),
-				unexecuted{plan},
-				converge.Options{Approved: plan.Approvals()},
-			); !errors.Is(err, errReached) {
-				t.Errorf("shown: got %v, want the repair to start", err)
-			}
+			assert.ErrorType(t, err, &converge.RefusedError{})
+			assert.ErrorContains(t, err, "plan again")
+			_, _, err = converge.Run(t.Context(), unexecuted{plan}, converge.Options{Approved: plan.Approvals()})
+			assert.ErrorIs(t, err, errReached)
 		})
 	}
 	bothOld := lines{"h4: kubelet is v1.33.4; want v1.34.3", "h5: kubelet is v1.33.4; want v1.34.3"}
@@ -124,13 +119,13 @@ func TestRule3ApplyDoesNoMoreThanThePlanShowed(t *testing.T) {
 			name:   "a planned upgrade drains",
 			change: (*scene).upgradePool,
 			drift:  bothOld,
-			steps:  lines{"h4: drain, and restart kubelet"},
+			steps:  lines{stage(upgradeKubelet, "h4")},
 		},
 		{
 			name:   "the same versions as drift do not",
 			change: func(s *scene) { s.upgradePool(); s.pool.Upgrading = false },
 			drift:  bothOld,
-			steps:  lines{"h4: restart kubelet"},
+			steps:  lines{stage(restartKubelet, "h4")},
 		},
 	})
 }
@@ -181,13 +176,11 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 func TestRule5UnreachableIsNotDead(t *testing.T) {
 	checkPool(t, []example{
 		{
-			name:   "it is one lasting line, and the others are still repaired",
-			change: func(s *scene) { s.switchOff("h4"); s.stop("h5", cluster.KubeletUnit) },
-			lasting: lines{
-				"h4: is unreachable",
-			},
-			drift: lines{"h5: kubelet is not running; want it running"},
-			steps: lines{"h5: start the kubelet"},
+			name:    "it is one lasting line, and the others are still repaired",
+			change:  func(s *scene) { s.switchOff("h4"); s.stop("h5", cluster.KubeletUnit) },
+			lasting: lines{"h4: is unreachable"},
+			drift:   lines{"h5: kubelet is not running; want it running"},
+			steps:   lines{stage(node.StepStartKubelet, "h5")},
 		},
 		{
 			name: "a changed host key is as lasting",
@@ -242,7 +235,7 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 			name:   "healthy API servers restart one at a time",
 			change: func(s *scene) { s.editAPIServer("h1"); s.editAPIServer("h2") },
 			drift:  lines{editedAPIServer("h1"), editedAPIServer("h2")},
-			steps:  lines{"h1: restart kube-apiserver"},
+			steps:  lines{stage(restartAPIServer, "h1")},
 		},
 		{
 			name:   "those that are down restart together, and first",
@@ -252,14 +245,12 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 				notRunning("h2"),
 				notRunning("h3"),
 			},
-			steps: lines{"h2: restart kube-apiserver; h3: restart kube-apiserver"},
+			steps: lines{stage(restartAPIServer, "h2", "h3")},
 		},
 		{
 			name:   "the last ready one is held back",
 			change: func(s *scene) { s.editAPIServer("h1"); s.switchOff("h2"); s.switchOff("h3") },
-			drift: lines{
-				editedAPIServer("h1"),
-			},
+			drift:  lines{editedAPIServer("h1")},
 			lasting: lines{
 				"h1: kube-apiserver needs a restart, which is held back*",
 				"h2: is unreachable",
@@ -284,7 +275,7 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 			name:   "a new setting reaches one healthy kubelet at a time",
 			change: func(s *scene) { s.pool.Kubelet.MaxPods = 50 },
 			drift:  lines{"h4" + stale, "h5" + stale},
-			steps:  lines{"h4: restart kubelet"},
+			steps:  lines{stage(restartKubelet, "h4")},
 		},
 		{
 			name: "and those that are down at once",
@@ -293,19 +284,19 @@ func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {
 				setReady(s.node("h4"), false)
 				setReady(s.node("h5"), false)
 			},
-			drift: lines{"h4" + stale, "h5" + stale}, steps: lines{"h4: restart kubelet; h5: restart kubelet"},
+			drift: lines{"h4" + stale, "h5" + stale}, steps: lines{stage(restartKubelet, "h4", "h5")},
 		},
 		{
 			name:   "max_unavailable widens the gate",
 			change: func(s *scene) { s.upgradePool(); s.pool.Drain.MaxUnavailable = 2 },
 			drift:  bothOld,
-			steps:  lines{"h4: drain, and restart kubelet; h5: drain, and restart kubelet"},
+			steps:  lines{stage(upgradeKubelet, "h4", "h5")},
 		},
 		{
 			name:   "a node that is drained already goes first",
 			change: func(s *scene) { s.upgradePool(); cordonAsSlipway(s.node("h5")) },
 			drift:  bothOld,
-			steps:  lines{"h5: drain, and restart kubelet"},
+			steps:  lines{stage(upgradeKubelet, "h5")},
 		},
 	})
 }
@@ -351,12 +342,12 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		{
 			name:   "the record follows the endpoints",
 			change: func(s *scene) { s.Store.Record.Endpoints = s.Store.Record.Endpoints[:1] },
-			steps:  lines{"prod: update the record in etcd"},
+			steps:  lines{stage(controlplane.StepUpdateRecord, "prod")},
 		},
 		{
 			name:   "but only when every API server has loaded them",
 			change: func(s *scene) { s.Store.Record.Endpoints = s.Store.Record.Endpoints[:1]; s.editAPIServer("h3") },
-			drift:  lines{editedAPIServer("h3")}, steps: lines{"h3: restart kube-apiserver"},
+			drift:  lines{editedAPIServer("h3")}, steps: lines{stage(restartAPIServer, "h3")},
 		},
 	})
 
@@ -366,7 +357,7 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		s.servers.Hosts, s.plane.Cluster.Restore, s.plane.Etcd.Restore = specs("h6"), "friday", "friday"
 		plan := s.comparePlane()
 		assertMatch(t, "refusals", linesOf(plan, converge.Refusal), nil)
-		assertMatch(t, "first step", plan.StepNames()[:1], lines{"h6: claim the host"})
+		assertMatch(t, "first step", stagesOf(plan)[:1], lines{stage(node.StepClaim, "h6")})
 	})
 
 	t.Run("the only ready server is not replaced before the others are back", func(t *testing.T) {
@@ -375,10 +366,9 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 		s.crashAPIServer("h3")
 		s.unpack(route("h6"))
 		s.servers.Hosts = append(specs("h1", "h3"), specAt("h2", route("h6")))
-		if plan := s.comparePlane(); len(plan.WithSeverity(converge.Refusal)) == 0 &&
-			(plan.Idle() || slices.Contains(plan.StepNames(), cleanup("h2"))) {
-			t.Errorf("want a repair or a refusal, and got %q", plan.StepNames())
-		}
+		plan := s.comparePlane()
+		repairs := !plan.Idle() && !slices.Contains(stagesOf(plan), cleanup("h2"))
+		assert.Assert(t, repairs || len(plan.WithSeverity(converge.Refusal)) > 0, "got %q", stagesOf(plan))
 	})
 }
 
@@ -410,20 +400,16 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 				s.editFile("h2", kubeadm.APIServer.ManifestPath(), "--service-account-issuer=",
 					"--service-account-issuer=hunter2")
 			},
-			drift: lines{
-				"h2: /etc/kubernetes/manifests/kube-apiserver.yaml: --service-account-issuer" + hidden,
-			},
-			steps: lines{"h2: restart kube-apiserver"},
+			drift: lines{"h2: /etc/kubernetes/manifests/kube-apiserver.yaml: --service-account-issuer" + hidden},
+			steps: lines{stage(restartAPIServer, "h2")},
 		},
 		{
 			name: "a wrong key is named without its content",
 			change: func(s *scene) {
 				s.host("h2").Files[cluster.CAKeyPath] = s.host("h2").Files[kubeadm.ServingCert.KeyPath]
 			},
-			drift: lines{
-				"h2: /etc/kubernetes/pki/ca.key is not the cluster's copy",
-			},
-			steps: lines{"h2: install programs and settings"},
+			drift: lines{"h2: /etc/kubernetes/pki/ca.key is not the cluster's copy"},
+			steps: lines{stage(node.StepConfigure, "h2")},
 		},
 	})
 	checkPool(t, []example{
@@ -432,9 +418,7 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 			change: func(s *scene) {
 				s.editFile("h4", cluster.KubeletKubeconfigPath, "client-key: ", "client-key: hunter2")
 			},
-			drift: lines{
-				"h4: /etc/kubernetes/kubelet.conf: users[kubelet].user.client-key" + hidden,
-			},
+			drift: lines{"h4: /etc/kubernetes/kubelet.conf: users[kubelet].user.client-key" + hidden},
 			steps: lines{configureH4},
 		},
 		{
@@ -443,7 +427,7 @@ func TestRule11KeysAndSecretsStayOutOfSight(t *testing.T) {
 				s.workers.Hosts = specs("h4")
 				delete(s.host("h5").Files, host.RoleKubelet.MarkerPath())
 			},
-			steps: lines{"h5: drain", cleanup("h5")},
+			steps: lines{stage(node.StepDrain, "h5"), cleanup("h5")},
 		},
 	})
 

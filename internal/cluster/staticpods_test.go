@@ -29,22 +29,22 @@ func TestStaticPodsRestartTogetherOnlyWhenStoppedAndUnchanged(t *testing.T) {
 			name:   "servers that have stopped are started together",
 			change: func(s *scene) { s.everyServer(s.crashAPIServer) },
 			drift:  lines{"h1: kube-apiserver is not running*", "h2: *", "h3: *"},
-			steps:  lines{"h1: restart kube-apiserver; h2: restart kube-apiserver; h3: restart kube-apiserver"},
+			steps:  lines{stage(restartAPIServer, "h1", "h2", "h3")},
 		},
 		{
 			name:   "servers that have stopped get a change one at a time",
 			change: func(s *scene) { s.everyServer(s.crashAPIServer); s.everyServer(s.editAPIServer) },
-			drift:  edited, steps: lines{"h1: restart kube-apiserver"},
+			drift:  edited, steps: lines{stage(restartAPIServer, "h1")},
 		},
 		{
 			name:   "one failed check of every server does not restart them together",
 			change: func(s *scene) { s.everyServer(failOneCheck(s)); s.everyServer(s.editAPIServer) },
-			drift:  edited, steps: lines{"h1: restart kube-apiserver"},
+			drift:  edited, steps: lines{stage(restartAPIServer, "h1")},
 		},
 		{
 			name:   "a healthy server waits for one whose health is in doubt",
 			change: func(s *scene) { failOneCheck(s)("h3"); s.everyServer(s.editAPIServer) },
-			drift:  edited, steps: lines{"h3: restart kube-apiserver"},
+			drift:  edited, steps: lines{stage(restartAPIServer, "h3")},
 		},
 		{
 			name: "a change that a kill left unproved is proved before the next host gets it",
@@ -57,7 +57,7 @@ func TestStaticPodsRestartTogetherOnlyWhenStoppedAndUnchanged(t *testing.T) {
 				editedAPIServer("h1"),
 				"h3: an interrupted apply has changed its static pods; want them proved",
 			},
-			steps: lines{"h3: prove the last change"},
+			steps: lines{stage(staticpod.StepProve, "h3")},
 		},
 		{
 			name:     "a new minor does not begin while no server is ready",
@@ -74,10 +74,8 @@ func TestARepairedKeyRestartsWhatReadsIt(t *testing.T) {
 			change: func(s *scene) {
 				put(s.host("h2"), host.File{Path: kubeadm.APIServer.RepairNotePath(), Content: "20260102T030405Z"})
 			},
-			drift: lines{
-				"h2: kube-apiserver was started with other certificates; want it restarted",
-			},
-			steps: lines{"h2: restart kube-apiserver"},
+			drift: lines{"h2: kube-apiserver was started with other certificates; want it restarted"},
+			steps: lines{stage(restartAPIServer, "h2")},
 		},
 	})
 }

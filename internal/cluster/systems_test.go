@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/imagesource"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -26,10 +27,10 @@ func asSystem(kernel, manager string) func(*host.Facts) {
 func TestOtherSystems(t *testing.T) {
 	var examples []example
 	steps := lines{
-		"h6: claim the host",
-		"h6: install packages; h6: install programs and settings",
-		"h6: start the node's services",
-		"h6: start the kubelet",
+		stage(node.StepClaim, "h6"),
+		stage(node.StepInstallPackages, "h6") + "; " + stage(node.StepConfigure, "h6"),
+		stage(node.StepStartServices, "h6"),
+		stage(node.StepStartKubelet, "h6"),
 	}
 	for name, facts := range map[string]func(*host.Facts){
 		"Ubuntu 20.04": asSystem("5.4.0-200-generic", "apt-get"),

@@ -15,11 +15,17 @@ import (
 )
 
 func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
-	configure, restart := lines("h2: configure etcd"), lines("h2: restart etcd")
+	configure, restart := lines(stage(StepConfigure, "h2")), lines(stage(StepRestart, "h2"))
 	check(t, []outcome{
 		{"a healthy cluster has neither", func(*scene) {}, nil, nil},
-		{"a stopped unit is started", func(s *scene) { s.stop("h2") },
-			lines("h2: etcd is not running; want it running"), lines("h2: start etcd", "h2: wait for etcd")},
+		{
+			"a stopped unit is started",
+			func(s *scene) { s.stop("h2") },
+			lines(
+				"h2: etcd is not running; want it running",
+			),
+			lines(stage(StepStart, "h2"), stage(StepAwaitHealthy, "h2")),
+		},
 		{
 			"a disabled unit is enabled",
 			func(s *scene) { edit(s.on("h2").Units, store.Unit, func(u *host.Unit) { u.FileState = "disabled" }) },
@@ -37,9 +43,14 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		}, lines("h2: /etc/systemd/system/etcd.service.d/x.conf overrides the etcd unit; want no drop-in"), configure},
 		{"a missing env file is put back without a restart", func(s *scene) { delete(s.on("h2").Files, envPath) },
 			lines("h2: /etc/etcd.env is missing"), configure},
-		{"a stopped member without its env file is configured, started and only then checked",
+		{
+			"a stopped member without its env file is configured, started and only then checked",
 			func(s *scene) { s.stop("h2"); delete(s.on("h2").Files, envPath) },
-			lines("h2: /etc/etcd.env is missing"), lines("h2: configure etcd", "h2: start etcd", "h2: wait for etcd")},
+			lines(
+				"h2: /etc/etcd.env is missing",
+			),
+			lines(stage(StepConfigure, "h2"), stage(StepStart, "h2"), stage(StepAwaitHealthy, "h2")),
+		},
 		{
 			"an edited env file names the setting",
 			func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x") },
@@ -88,21 +99,26 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 			"a NOSPACE alarm is cleared, defragmenting one member at a time",
 			func(s *scene) { s.alarm("NOSPACE") },
 			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none"),
-			slices.Concat(lines("h1: compact etcd's history"), each("%s: defragment etcd", trio...),
-				lines("h1: disarm the alarm")),
+			slices.Concat(lines(stage(StepCompact, "h1")), each(stage(StepDefragment, "%s"), trio...),
+				lines(stage(StepDisarm, "h1"))),
 		},
 		{
 			"the alarm is cleared before a join, which needs a write",
 			func(s *scene) { s.removePeer("h2"); s.alarm("NOSPACE") },
 			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none",
 				"h2: is not a voter in etcd's member list; want it to join again"),
-			lines("h1: compact etcd's history", "h1: defragment etcd", "h3: defragment etcd", "h1: disarm the alarm"),
+			lines(
+				stage(StepCompact, "h1"),
+				stage(StepDefragment, "h1"),
+				stage(StepDefragment, "h3"),
+				stage(StepDisarm, "h1"),
+			),
 		},
 		{
 			"a member that was removed by hand joins again",
 			func(s *scene) { s.removePeer("h2") },
 			lines("h2: is not a voter in etcd's member list; want it to join again"),
-			lines("h2: join etcd as a learner"),
+			lines(stage(StepJoin, "h2")),
 		},
 	})
 }
@@ -110,23 +126,39 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 func TestEditsRollOneMemberAtATime(t *testing.T) {
 	retuned := each("%s: /etc/etcd.env: ETCD_LOG_LEVEL is unset, want debug", trio...)
 	check(t, []outcome{
-		{"a setting reaches one member first", (*scene).retune, retuned, lines("h1: restart etcd")},
-		{"the leader is passed over", func(s *scene) { s.retune(); s.lead("h1") }, retuned, lines("h2: restart etcd")},
+		{"a setting reaches one member first", (*scene).retune, retuned, lines(stage(StepRestart, "h1"))},
+		{
+			"the leader is passed over",
+			func(s *scene) { s.retune(); s.lead("h1") },
+			retuned,
+			lines(stage(StepRestart, "h2")),
+		},
 		{
 			"a value in extra_env is not shown",
 			func(s *scene) { s.spec.ExtraEnv = map[string]string{"ETCD_AUTH_TOKEN": "hunter2"} },
 			each("%s: /etc/etcd.env: ETCD_AUTH_TOKEN is unset, want it set", trio...),
-			lines("h1: restart etcd"),
+			lines(stage(StepRestart, "h1")),
 		},
-		{"an upgrade begins with a snapshot", (*scene).upgrade,
-			each("%s: etcd is v3.6.17; want v3.6.18", trio...), lines("h1: save a snapshot", "h1: restart etcd")},
+		{
+			"an upgrade begins with a snapshot",
+			(*scene).upgrade,
+			each(
+				"%s: etcd is v3.6.17; want v3.6.18",
+				trio...),
+			lines(stage(StepSnapshot, "h1"), stage(StepRestart, "h1")),
+		},
 		{
 			"also when a stopped member is the first to take it",
 			func(s *scene) { s.upgrade(); s.stop("h2") },
 			each(
 				"%s: etcd is v3.6.17; want v3.6.18",
 				trio...),
-			lines("h1: save a snapshot", "h2: configure etcd", "h2: start etcd", "h2: wait for etcd"),
+			lines(
+				stage(StepSnapshot, "h1"),
+				stage(StepConfigure, "h2"),
+				stage(StepStart, "h2"),
+				stage(StepAwaitHealthy, "h2"),
+			),
 		},
 		{"without a quorum, members start on the minor that they have", func(s *scene) {
 			s.stop(trio...)
@@ -142,30 +174,30 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			"a new member is configured before it joins",
 			func(s *scene) { s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
 			nil,
-			lines("h4: configure etcd"),
+			lines(stage(StepConfigure, "h4")),
 		},
 		{
 			"a member leaves the list first",
 			func(s *scene) { s.declare("h1", "h3") },
 			leavingWarnings("h2"),
-			lines("h2: remove from etcd's member list"),
+			lines(stage(StepRemoveMember, "h2")),
 		},
 		{
 			"and is cleaned afterwards",
 			func(s *scene) { s.declare("h1", "h3"); s.removePeer("h2") },
 			leavingWarnings("h2"),
-			lines("h2: remove etcd and delete its spare copy of the data"),
+			lines(stage(StepDeleteCopy, "h2")),
 		},
 		{"also when its marker was deleted", func(s *scene) {
 			s.declare("h1", "h3")
 			s.removePeer("h2")
 			delete(s.on("h2").Files, host.RoleEtcd.MarkerPath())
-		}, leavingWarnings("h2"), lines("h2: remove etcd and delete its spare copy of the data")},
+		}, leavingWarnings("h2"), lines(stage(StepDeleteCopy, "h2"))},
 		{
 			"without a control plane's keys in it, the data is moved aside",
 			func(s *scene) { s.declare("h1", "h3"); s.removePeer("h2"); s.release() },
 			nil,
-			lines("h2: remove etcd and move its data aside"),
+			lines(stage(StepUninstall, "h2")),
 		},
 		{"and so is data that a restore has not given to the others", func(s *scene) {
 			s.declare("h1", "h3")
@@ -174,12 +206,12 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 			delete(s.on("h2").Files, store.CAPath)
 		}, lines(`WARNING h2: keeps the data from before the restore, and its snapshots, ` +
 			`which hold the keys and Secrets of "prod"`),
-			lines("h2: remove etcd and move its data aside")},
+			lines(stage(StepUninstall, "h2"))},
 		{
 			"of two that leave, the stopped one goes first",
 			func(s *scene) { s.declare("h1"); s.stop("h3") },
 			leavingWarnings("h2", "h3"),
-			lines("h3: remove from etcd's member list"),
+			lines(stage(StepRemoveMember, "h3")),
 		},
 	})
 }
@@ -206,7 +238,7 @@ func TestCertificatesAreRenewed(t *testing.T) {
 			}
 			plan := s.compare()
 			assert.DeepEqual(t, plan.Lines(), want)
-			assert.DeepEqual(t, plan.StepNames(), lines(together("configure etcd", trio...)))
+			assert.DeepEqual(t, stagesOf(plan), lines(stage(StepConfigure, trio...)))
 		})
 	}
 }
@@ -232,7 +264,11 @@ func TestBackupDrift(t *testing.T) {
 		}
 	}
 	working := given(func(*backup.Status) {})
-	overdue, run := lines("h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s"), lines("h2: back etcd up")
+	overdue, run := lines(
+		"h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s",
+	), lines(
+		stage(StepBackUp, "h2"),
+	)
 	check(t, []outcome{
 		{
 			"a run that is a little late is not drift",
@@ -264,7 +300,7 @@ func TestBackupDrift(t *testing.T) {
 			each(
 				"%s: slipway-etcd-backup.timer exists; want no backup",
 				trio...),
-			lines(together("remove the backup timer", trio...)),
+			lines(stage(StepRemoveBackup, trio...)),
 		},
 	})
 }

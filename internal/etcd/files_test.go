@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	"gotest.tools/v3/golden"
 	"pgregory.net/rapid"
 
@@ -54,9 +55,8 @@ func TestRule1TheUnitDoesNotStartWithoutItsLog(t *testing.T) {
 		command := exec.Command("sh", "-c", setUp+"\n"+strings.ReplaceAll(guard, "$$", "$"))
 		command.Dir = t.TempDir()
 		command.Env = append(os.Environ(), "ETCD_DATA_DIR="+command.Dir)
-		if err := command.Run(); (err == nil) != want {
-			t.Errorf("after %q, the check before the start gives %v", setUp, err)
-		}
+		err := command.Run()
+		assert.Check(t, (err == nil) == want, "after %q, the check before the start gives %v", setUp, err)
 	}
 }
 
@@ -65,8 +65,7 @@ func TestRule1ExtraEnvCannotChangeAMembersIdentity(t *testing.T) {
 		"ETCD_TLS_MIN_VERSION": true, "ETCD_FORCE_NEW_CLUSTER": false, "ETCD_INITIAL_CLUSTER_STATE": false,
 		"ETCD_WAL_DIR": false, "ETCD_PEER_CLIENT_CERT_AUTH": false, "ETCD_LOG_LEVEL": false, "--log-level": false,
 	} {
-		if err := CheckExtraEnv(name); (err == nil) != allowed {
-			t.Errorf("%s gives %v", name, err)
-		}
+		err := CheckExtraEnv(name)
+		assert.Check(t, (err == nil) == allowed, "%s gives %v", name, err)
 	}
 }

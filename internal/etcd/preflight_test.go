@@ -8,8 +8,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-var bootstrap = lines(together("configure etcd", trio...), together("start etcd", trio...),
-	together("wait for etcd", trio...))
+var bootstrap = lines(stage(StepConfigure, trio...), stage(StepStart, trio...),
+	stage(StepAwaitHealthy, trio...))
 
 // creating starts from three bare hosts.
 func creating(change func(*scene)) func(*scene) {

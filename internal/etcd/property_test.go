@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -20,9 +21,7 @@ func seedRapid(t *testing.T) {
 	defaults := map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, flag.Set(name, value))
 	}
 }
 
@@ -160,7 +159,7 @@ func (o *operator) apply(actionsLeft int) (converge.Plan, error) {
 		cluster: &Cluster{inventory: declared, spec: o.spec, freshCA: authorityOf(token).pair, freshToken: token},
 	}
 	o.actionsLeft = actionsLeft
-	// Consent has tests of its own; here the operator agrees to everything.
+	// Approval has tests of its own; here the operator agrees to everything.
 	_, plan, err := converge.Run(o.t.Context(), system, converge.Options{Name: "prod", Edited: machineNames})
 	// Without quorum, nothing tells that a member was removed by hand, and so starts in vain.
 	if _, stuck := errors.AsType[*converge.StuckError](err); stuck && o.hasQuorum() {

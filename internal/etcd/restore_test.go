@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
@@ -17,12 +19,12 @@ var holdsProd = lines(`WARNING prod: the snapshot snapshot.db holds the control 
 
 // restoreSteps are those of a restore of the named members. With a quorum, the present data is saved too.
 func restoreSteps(withQuorum bool, names ...string) []string {
-	steps := lines(together("unpack the snapshot", names...))
+	steps := lines(stage(StepUnpack, names...))
 	if withQuorum {
-		steps = append(steps, "h1: save a snapshot of the present data")
+		steps = append(steps, stage(StepSnapshotBeforeRestore, "h1"))
 	}
-	return append(steps, "prod: stop the API servers", together("stop etcd", names...),
-		together("move the data aside and put the snapshot in place", names...))
+	return append(steps, stage(StepStopAPIServers, "prod"), stage(StepStop, names...),
+		stage(StepReplaceData, names...))
 }
 
 func restoring(change func(*scene)) func(*scene) {
@@ -134,8 +136,8 @@ func TestACreateRestoresOnlyWhereTheUserMeansIt(t *testing.T) {
 		s.forget()
 		s.askRestore("first")
 	}
-	steps := lines(together("unpack the snapshot", trio...), together("stop etcd", trio...),
-		together("move the data aside and put the snapshot in place", trio...))
+	steps := lines(stage(StepUnpack, trio...), stage(StepStop, trio...),
+		stage(StepReplaceData, trio...))
 	check(t, []outcome{
 		{
 			"a block that was left in is refused",
@@ -174,7 +176,7 @@ func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 				`prod: the restore "first" stopped before it replaced any data; ` +
 					`apply finishes it if its block is there, and undoes it if not`,
 			),
-			lines(together("undo the restore", trio...)),
+			lines(stage(StepUndoRestore, trio...)),
 		},
 		{"and refused once any is", func(s *scene) { stopped(s); reached(s, true, "h2") }, onlyFinished, nil},
 		{"also when all is, and the apply failed later", func(s *scene) {
@@ -207,13 +209,11 @@ func TestAdviceThatCanLoseDataRestsOnWhatTheMembersSay(t *testing.T) {
 			given(s)
 			plan := s.compare()
 			advice := converge.FormatFindings(plan.Findings)
-			if len(plan.Findings) != 1 || !plan.Idle() || !strings.Contains(advice, "apply") {
-				t.Errorf("want one finding that points to the apply, and no step:\n%s\n%v", advice, plan.StepNames())
-			}
+			assert.Equal(t, len(plan.Findings), 1, advice)
+			assert.Assert(t, plan.Idle(), stagesOf(plan))
+			assert.Assert(t, strings.Contains(advice, "apply"), advice)
 			for _, harmful := range lines("no quorum", "restore", "member remove") {
-				if strings.Contains(advice, harmful) {
-					t.Errorf("the plan says %q:\n%s", harmful, advice)
-				}
+				assert.Check(t, !strings.Contains(advice, harmful), "the plan says %q:\n%s", harmful, advice)
 			}
 		})
 	}

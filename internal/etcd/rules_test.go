@@ -29,12 +29,12 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 	check(t, []outcome{
 		{"a create configures, starts and only then checks", creating(func(*scene) {}), nil, bootstrap},
 		{"one member without data is removed first, and not started", func(s *scene) { s.wipe("h2") },
-			each(noData, "h2"), lines("h2: remove from etcd's member list")},
+			each(noData, "h2"), lines(stage(StepRemoveMember, "h2"))},
 		{
 			"and then joins as a learner",
 			func(s *scene) { s.removePeer("h2"); s.wipe("h2") },
 			each(noData, "h2"),
-			lines("h2: join etcd as a learner"),
+			lines(stage(StepJoin, "h2")),
 		},
 		{"two without data are left as they are", func(s *scene) { s.wipe("h2", "h3") },
 			slices.Concat(each(noData, "h2", "h3"), noQuorum("LASTING", "1")), nil},
@@ -55,9 +55,8 @@ func TestRule1OnlyCreateBootstraps(t *testing.T) {
 	})
 	t.Run("each create has a token and a CA of its own", func(t *testing.T) {
 		first, second := must(New(nil, inventory.Inventory{}, Spec{})), must(New(nil, inventory.Inventory{}, Spec{}))
-		if first.freshToken == second.freshToken || first.freshCA == second.freshCA {
-			t.Error("two creates share a token or a CA")
-		}
+		assert.Assert(t, first.freshToken != second.freshToken)
+		assert.Assert(t, first.freshCA != second.freshCA)
 	})
 }
 
@@ -72,7 +71,7 @@ func TestRule2Ownership(t *testing.T) {
 			each(
 				"%s: /var/lib/slipway/etcd.json does not name this cluster as its owner",
 				trio...),
-			lines(together("configure etcd", trio...)),
+			lines(stage(StepConfigure, trio...)),
 		},
 		{"a create refuses one with other settings", func(s *scene) {
 			s.inventory.Stored = nil
@@ -103,7 +102,7 @@ func TestRule2Ownership(t *testing.T) {
 			s.mark(func(m *inventory.Marker) { m.ID, m.Name = "other", "test" }, "h2")
 			s.declare()
 		}, lines(`WARNING h2: now belongs to slipway_etcd_cluster "test", and is left as it is`),
-			lines(together("remove etcd and move its data aside", "h1", "h3"))},
+			lines(stage(StepUninstall, "h1", "h3"))},
 		{"a control plane on other hosts stops a delete", func(s *scene) {
 			for _, name := range trio {
 				delete(s.on(name).Files, host.RoleKubelet.MarkerPath())
@@ -120,7 +119,7 @@ func TestRule2Ownership(t *testing.T) {
 			s.release()
 			s.everyStatus(func(st *Status) { st.Record = &store.Record{Name: "prod", Released: true} })
 			s.declare()
-		}, nil, lines(together("remove etcd and move its data aside", trio...))},
+		}, nil, lines(stage(StepUninstall, trio...))},
 	})
 }
 
@@ -196,7 +195,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 	check(t, []outcome{
 		{"it is a lasting finding", func(s *scene) { s.cut("h2") }, lines("LASTING h2: is unreachable"), nil},
 		{"the others are still repaired", func(s *scene) { s.cut("h2"); delete(s.on("h1").Files, envPath) },
-			lines("h1: /etc/etcd.env is missing", "LASTING h2: is unreachable"), lines("h1: configure etcd")},
+			lines("h1: /etc/etcd.env is missing", "LASTING h2: is unreachable"), lines(stage(StepConfigure, "h1"))},
 		{
 			"it fails an apply that has a change for it",
 			func(s *scene) { s.cut("h2"); s.inventory.HostConfigChanged = true },
@@ -213,7 +212,7 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 			"unless it is abandoned",
 			func(s *scene) { s.cut("h2"); s.declare("h1", "h3"); s.inventory.Abandoned = lines(address("h2")) },
 			lines("WARNING h2: is abandoned, and keeps its data and keys"),
-			lines("h2: remove from etcd's member list"),
+			lines(stage(StepRemoveMember, "h2")),
 		},
 	})
 }
@@ -234,26 +233,26 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{"a member that hangs is restarted before another is removed", func(s *scene) {
 			s.hang("h3")
 			s.status("h2", func(st *Status) { st.HasWAL = false })
-		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"), lines("h3: restart etcd")},
+		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"), lines(stage(StepRestart, "h3"))},
 		{
 			"those that leave are restarted too, when there is no quorum without them",
 			func(s *scene) { s.release(); s.hang(trio...); s.declare("h1") },
 			each(
 				"%s: etcd runs but does not serve; want it healthy",
 				trio...),
-			lines(together("restart etcd", trio...)),
+			lines(stage(StepRestart, trio...)),
 		},
 		{
 			"members that have left do not keep the last one from starting",
 			func(s *scene) { s.stop(trio...); s.bare("h2", "h3"); s.declare("h1") },
 			lines("h1: etcd is not running; want it running"),
-			lines("h1: start etcd", "h1: wait for etcd"),
+			lines(stage(StepStart, "h1"), stage(StepAwaitHealthy, "h1")),
 		},
 		{
 			"a stopped member is started before another restarts",
 			func(s *scene) { s.stop("h2"); s.outdate("h1") },
 			append(each(stale, "h1"), "h2: etcd is not running; want it running"),
-			lines("h2: start etcd", "h2: wait for etcd"),
+			lines(stage(StepStart, "h2"), stage(StepAwaitHealthy, "h2")),
 		},
 		{"members that are down start together", func(s *scene) { s.stop(trio...) },
 			each("%s: etcd is not running; want it running", trio...), bootstrap[1:]},
@@ -263,7 +262,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			each(
 				"%s: etcd runs but does not serve; want it healthy",
 				trio...),
-			lines(together("restart etcd", trio...)),
+			lines(stage(StepRestart, trio...)),
 		},
 		{
 			"a removal that would lose quorum is refused, with the numbers",
@@ -289,7 +288,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 			s.cut("h2")
 		}, lines("LASTING h2: is unreachable",
 			"prod: the learner https://10.77.0.19:2380 is left from an interrupted apply; want it removed"),
-			lines("prod: remove the learner https://10.77.0.19:2380")},
+			lines(stage(StepRemoveLearner, "prod") + " https://10.77.0.19:2380")},
 	})
 }
 
@@ -297,9 +296,8 @@ func TestAChangeOfMembersIsNotProvedWithoutQuorum(t *testing.T) {
 	s := recorded()
 	s.hang(trio...)
 	s.declare("h1")
-	if err := must(New(nil, s.inventory, s.spec)).Prove(t.Context(), s.Observed, nil); err == nil {
-		t.Error("the proof passes, so the state would forget members that never left")
-	}
+	err := must(New(nil, s.inventory, s.spec)).Prove(t.Context(), s.Observed, nil)
+	assert.Assert(t, err != nil, "the proof passes, so the state would forget members that never left")
 }
 
 func TestRule7RestoreIsOneShot(t *testing.T) {
@@ -335,7 +333,7 @@ func TestRule7RestoreIsOneShot(t *testing.T) {
 			"a rebuilt host does not take the others back in time",
 			func(s *scene) { restored(s, trio...); s.wipe("h2"); s.bare("h2"); s.askRestore("first") },
 			each(noData, "h2"),
-			lines("h2: configure etcd"),
+			lines(stage(StepConfigure, "h2")),
 		},
 		{"a member from before the restore is never started", func(s *scene) { restored(s, "h1", "h3"); s.stop("h2") },
 			lines("REFUSAL h2: a restore has not reached this member"), nil},
@@ -378,7 +376,7 @@ func TestRule12AMemberThatCannotBeAskedIsNotDead(t *testing.T) {
 			"but needs no tunnel to a stopped member",
 			func(s *scene) { s.release(); s.stop("h2"); forbid(s, "h2"); s.declare() },
 			nil,
-			lines(together("remove etcd and move its data aside", trio...)),
+			lines(stage(StepUninstall, trio...)),
 		},
 	})
 	t.Run("after a failed read, apply looks again and restarts nothing", func(t *testing.T) {
@@ -410,14 +408,14 @@ func TestRule8APIServersAreNeverStranded(t *testing.T) {
 			"one that they know is enough",
 			func(s *scene) { knowsOnlyH1(s); s.declare("h1", "h3") },
 			leavingWarnings("h2"),
-			lines("h2: remove from etcd's member list"),
+			lines(stage(StepRemoveMember, "h2")),
 		},
 		{
 			"a restore is exempt",
 			func(s *scene) { s.bare("h4"); s.declare("h4"); s.askRestore("first") },
 			holdsProd,
-			lines("h4: unpack the snapshot", "h3: save a snapshot of the present data", "prod: stop the API servers",
-				together("stop etcd", "h4", "h1", "h2", "h3"), "h4: move the data aside and put the snapshot in place"),
+			lines(stage(StepUnpack, "h4"), stage(StepSnapshotBeforeRestore, "h3"), stage(StepStopAPIServers, "prod"),
+				stage(StepStop, "h4", "h1", "h2", "h3"), stage(StepReplaceData, "h4")),
 		},
 	})
 }

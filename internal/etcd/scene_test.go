@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -257,7 +258,7 @@ func (s *scene) release() {
 	s.everyStatus(func(st *Status) { st.Record = nil })
 }
 
-// outcome is a case of Compare. Findings other than repairable drift start with their kind.
+// outcome is a case of Compare. Findings other than repairable drift start with their severity.
 // Steps are not compared when the apply is refused, since none then runs.
 type outcome struct {
 	name            string
@@ -284,7 +285,7 @@ func check(t *testing.T, outcomes []outcome) {
 			}
 			assert.DeepEqual(t, findings, want.findings, cmpopts.EquateEmpty())
 			if len(plan.WithSeverity(converge.Refusal)) == 0 {
-				assert.DeepEqual(t, plan.StepNames(), want.steps, cmpopts.EquateEmpty())
+				assert.DeepEqual(t, stagesOf(plan), want.steps, cmpopts.EquateEmpty())
 			}
 		})
 	}
@@ -309,7 +310,19 @@ func leavingWarnings(names ...string) []string {
 		names...)
 }
 
-// together is a stage in which the hosts take the same step.
-func together(step string, names ...string) string {
-	return strings.Join(each("%s: "+step, names...), "; ")
+// stage is the line for steps of one kind that run together.
+func stage(kind converge.StepKind, subjects ...string) string {
+	return strings.Join(each("%s: "+string(kind), subjects...), "; ")
+}
+
+// stagesOf gives the plan's steps in the form that stage does. A learner's removal must also give its URL.
+func stagesOf(plan converge.Plan) (stages []string) {
+	for _, steps := range plan.Stages {
+		var line []string
+		for _, step := range steps {
+			line = append(line, stage(step.Kind, step.Subject)+regexp.MustCompile(` https://.*`).FindString(step.Name))
+		}
+		stages = append(stages, strings.Join(line, "; "))
+	}
+	return stages
 }

@@ -58,13 +58,9 @@ func TestKubeletConfigFollowsTheHost(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			extra, err := ParseKubeletConfig(c.extra)
-			if err != nil {
-				t.Fatal(err)
-			}
+			assert.NilError(t, err)
 			config := Spec{Kubelet: Kubelet{ExtraConfig: extra}}.kubeletConfig(c.snapshot)
-			if got := configdiff.YAML(config)[c.key]; got != c.want {
-				t.Errorf("%s is %q, want %q", c.key, got, c.want)
-			}
+			assert.Equal(t, configdiff.YAML(config)[c.key], c.want)
 		})
 	}
 }

@@ -93,7 +93,5 @@ func writeLog(t *testing.T, path, text string, second int) {
 	written := time.Unix(int64(second), 0)
 	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600),
 		os.Chtimes(path, written, written))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 }

@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
+	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 )
@@ -35,9 +36,7 @@ func database(t *testing.T, writes ...[2]string) []byte {
 		}
 		return err
 	})
-	if err := errors.Join(err, db.Close()); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, errors.Join(err, db.Close()))
 	return must(os.ReadFile(file))
 }
 
@@ -64,28 +63,19 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 		temporary := t.TempDir()
 		t.Setenv("TMPDIR", temporary)
 		got, err := open(t.Context(), name, bytes.NewReader(content))
-		if err != nil {
-			t.Fatalf("%s %v", name, err)
-		}
-		if !got.HasData || got.Record.Name != "prod" || got.Version.Minor != 6 ||
-			got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(snapshot)) {
-			t.Errorf("%s gives %+v", name, got.Info)
-		}
-		if !bytes.Equal(must(io.ReadAll(got.Reader())), snapshot) {
-			t.Errorf("%s is not sent as a plain snapshot", name)
-		}
-		if left := must(os.ReadDir(temporary)); len(left) > 0 {
-			t.Errorf("a kill would leave the keys in %v", left)
-		}
+		assert.NilError(t, err, name)
+		assert.Check(t, got.HasData && got.Record.Name == "prod" && got.Version.Minor == 6, "%s: %+v", name, got.Info)
+		assert.Equal(t, got.SHA256, fmt.Sprintf("%x", sha256.Sum256(snapshot)), name)
+		assert.Check(t, bytes.Equal(must(io.ReadAll(got.Reader())), snapshot), "%s is not sent plain", name)
+		assert.Equal(t, len(must(os.ReadDir(temporary))), 0, "a kill would leave the keys on disk")
 	}
 }
 
 func TestASnapshotWithOnlySlipwaysKeysHasNoData(t *testing.T) {
 	content := withChecksum(database(t, [2]string{store.KeyPrefix + "proof", "x"}))
 	got, err := open(t.Context(), "etcd.db", bytes.NewReader(content))
-	if err != nil || got.HasData || got.Record != nil {
-		t.Errorf("got %+v, %v", got.Info, err)
-	}
+	assert.NilError(t, err)
+	assert.Assert(t, !got.HasData && got.Record == nil, "got %+v", got.Info)
 }
 
 func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
@@ -109,9 +99,8 @@ func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
 		"a read that fails":        {failing, "cannot be read: lost"},
 		"cut short/member/snap/db": {bytes.NewReader(data[:3*os.Getpagesize()]), errCutShort.Error()},
 	} {
-		if _, err := open(t.Context(), name, c.source); fmt.Sprint(err) != c.want {
-			t.Errorf("%s: got %v, want %s", name, err, c.want)
-		}
+		_, err := open(t.Context(), name, c.source)
+		assert.Error(t, err, c.want, name)
 	}
 }
 
