@@ -124,7 +124,9 @@ func (s *simulation) Compare(o controlplane.Observation) converge.Plan {
 		if n.Diff.KubeletVersion != h.nextKubelet {
 			s.t.Fatalf("%s would be given the kubelet %s, want %s", n.Name, n.Diff.KubeletVersion, h.nextKubelet)
 		}
-		restartsPods := func(step converge.Step) bool { return step.Kind == staticpod.StepRestart && step.Subject == n.Name }
+		restartsPods := func(step converge.Step) bool {
+			return step.Kind == staticpod.StepRestart && step.Subject == n.Name
+		}
 		if slices.ContainsFunc(slices.Concat(plan.Stages...), restartsPods) {
 			pods := staticpod.Diff(s.plane.StaticPods(), n, o.Processes[n.Route()], false)
 			h.nextPods = pods.Down

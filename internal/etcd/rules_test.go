@@ -233,7 +233,8 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{"a member that hangs is restarted before another is removed", func(s *scene) {
 			s.hang("h3")
 			s.status("h2", func(st *Status) { st.HasWAL = false })
-		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"), lines(stage(StepRestart, "h3"))},
+		}, append(each(noData, "h2"), "h3: etcd runs but does not serve; want it healthy"),
+			lines(stage(StepRestart, "h3"))},
 		{
 			"those that leave are restarted too, when there is no quorum without them",
 			func(s *scene) { s.release(); s.hang(trio...); s.declare("h1") },
