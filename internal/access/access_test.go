@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 const (
@@ -25,9 +27,7 @@ func inHome(t *testing.T, content string) string {
 	t.Helper()
 	home := t.TempDir()
 	t.Setenv("HOME", home)
-	if err := os.WriteFile(filepath.Join(home, "config"), []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.WriteFile(filepath.Join(home, "config"), []byte(content), 0o600))
 	return "~/config"
 }
 
@@ -40,9 +40,7 @@ func TestAKubeconfigLeadsToItsServer(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			client, err := Target{KubeconfigPath: inHome(t, c.content), Context: c.context}.Connect(t.Context(), nil)
-			if err != nil {
-				t.Fatal(err)
-			}
+			assert.NilError(t, err)
 			if client.Config.Host != c.want {
 				t.Errorf("got %s, want %s", client.Config.Host, c.want)
 			}

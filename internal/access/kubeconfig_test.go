@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -12,9 +14,7 @@ func TestGrant(t *testing.T) {
 	const lifetime = 24 * time.Hour
 	start := time.Date(2030, time.March, 1, 0, 0, 0, 0, time.UTC)
 	ca, err := pki.NewCA("kubernetes", pki.RSA, start.Add(-lifetime))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	stable := Grant{
 		Cluster:  "prod",
 		Server:   "https://127.0.0.1:6443",
@@ -26,9 +26,7 @@ func TestGrant(t *testing.T) {
 	issue := func(t *testing.T, grant Grant, now time.Time) Kubeconfig {
 		t.Helper()
 		issued, err := grant.Issue(ca, now)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 		return issued
 	}
 
@@ -59,13 +57,9 @@ func TestGrant(t *testing.T) {
 	})
 	t.Run("the file gives the user those groups and no other", func(t *testing.T) {
 		client, err := Target{KubeconfigPath: inHome(t, issue(t, stable, start).File)}.Connect(t.Context(), nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 		cert, err := pki.ParseCert(string(client.Config.CertData))
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NilError(t, err)
 		if cert.Subject.CommonName != stable.User || !slices.Equal(cert.Subject.Organization, stable.Groups) {
 			t.Errorf("the certificate is for %s", cert.Subject)
 		}

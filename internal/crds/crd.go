@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -41,10 +40,6 @@ func typed(object *unstructured.Unstructured) apiextensionsv1.CustomResourceDefi
 
 func named(name string) *unstructured.Unstructured {
 	return kube.Named(apiextensionsv1.SchemeGroupVersion.WithKind(kind), "", name)
-}
-
-func collection(client *kube.Client) dynamic.ResourceInterface {
-	return client.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
 }
 
 // Kinds returns what the CRDs make a cluster serve.
@@ -104,10 +99,11 @@ func whyUnusable(live *unstructured.Unstructured) (why string, final bool) {
 
 // awaitServed returns when each CRD is Established, and discovery has each of its served versions.
 func awaitServed(ctx context.Context, client *kube.Client, definitions []*unstructured.Unstructured) error {
+	collection := client.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
 	pending := definitions
 	return converge.Await(ctx, waitLimit, func(ctx context.Context) error {
 		for ; len(pending) > 0; pending = pending[1:] {
-			live, err := collection(client).Get(ctx, pending[0].GetName(), metav1.GetOptions{})
+			live, err := collection.Get(ctx, pending[0].GetName(), metav1.GetOptions{})
 			if err != nil {
 				return err
 			}

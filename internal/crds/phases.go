@@ -47,9 +47,8 @@ func unreachable(in input) bool { return in.Problem != "" }
 
 func sourceChanged(in input) bool { return in.set.SourceChanged }
 
-func reportUnreachable(in input) (plan converge.Plan) {
-	plan.Report(in.set.About(in.set.Title).Blocking(access.FindingUnreachable, in.Problem, in.Next))
-	return plan
+func reportUnreachable(in input) converge.Plan {
+	return converge.Report(in.set.About(in.set.Title).Blocking(access.FindingUnreachable, in.Problem, in.Next))
 }
 
 // writeWanted applies the CRDs that are missing or edited, and repairs those that have drifted.

@@ -17,6 +17,7 @@ import (
 	"testing/fstest"
 
 	"golang.org/x/text/encoding/unicode"
+	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 )
@@ -46,9 +47,7 @@ func tree(files map[string]string) fs.FS {
 func load(t *testing.T, name string, files map[string]string, values chart.Values) (Bundle, error) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, tree(files)); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.CopyFS(dir, tree(files)))
 	return Source{Source: chart.Source{Name: filepath.Join(dir, name)}, Values: values}.Load(t.Context(), nil, nil)
 }
 
@@ -168,16 +167,12 @@ func TestLinkedFoldersAreFollowed(t *testing.T) {
 	err := errors.Join(os.CopyFS(dir, tree(map[string]string{"s/cats.yaml": cats, "shared/dogs.yaml": dogs})),
 		os.Symlink("../shared", filepath.Join(dir, "s", "linked")),
 		os.Symlink(".", filepath.Join(dir, "shared", "loop")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	source := Source{Source: chart.Source{Name: filepath.Join(dir, "s")}}
 	if got, err := source.Load(t.Context(), nil, nil); err != nil || len(got.Definitions) != 2 {
 		t.Errorf("got %v, %v", got.Names(), err)
 	}
-	if err := os.RemoveAll(filepath.Join(dir, "shared")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.RemoveAll(filepath.Join(dir, "shared")))
 	if _, err := source.Load(t.Context(), nil, nil); err == nil ||
 		!strings.Contains(err.Error(), "the link linked leads nowhere") {
 		t.Errorf("a broken link gave %v", err)
@@ -186,9 +181,7 @@ func TestLinkedFoldersAreFollowed(t *testing.T) {
 
 func TestALocalFileIsHeldToItsChecksum(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, tree(map[string]string{"cats.yaml": cats})); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.CopyFS(dir, tree(map[string]string{"cats.yaml": cats})))
 	sum := func(text string) string { return fmt.Sprintf("%X", sha256.Sum256([]byte(text))) }
 	for _, c := range []struct{ name, sum, want string }{
 		{"cats.yaml", sum(cats), "<nil>"},

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -51,9 +52,7 @@ func TestARestartDeletesOnlyTheDeploymentsPods(t *testing.T) {
 	server := kubetest.Start(t, ours, theirs, owned(replicaSet, "set", "web"), owned(replicaSet, "other", "canary"),
 		"{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, name: web, uid: web},"+
 			" spec: {selector: {matchLabels: {app: web}}}}")
-	if err := server.API().Client.Restart(t.Context(), "app", "web"); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, server.API().Client.Restart(t.Context(), "app", "web"))
 	if server.Get(ours) != nil || server.Get(theirs) == nil {
 		t.Errorf("ours is %v, and theirs is %v", server.Get(ours), server.Get(theirs))
 	}

@@ -10,7 +10,9 @@ import (
 	"net/http"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -32,8 +34,8 @@ type Client struct {
 	kubernetes.Interface
 	Dynamic dynamic.Interface
 	Config  *rest.Config
-
-	http *http.Client
+	// HTTP is the connection pool, for a library that makes requests of its own.
+	HTTP *http.Client
 }
 
 // New makes a client. It does not connect.
@@ -53,7 +55,7 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	untyped, err := dynamic.NewForConfigAndClient(config, shared)
-	return &Client{Interface: typed, Dynamic: untyped, Config: config, http: shared}, err
+	return &Client{Interface: typed, Dynamic: untyped, Config: config, HTTP: shared}, err
 }
 
 // Raw gets a path such as /readyz. The body comes with an error too.
@@ -77,9 +79,9 @@ func (c *Client) Version(ctx context.Context) (compat.Version, error) {
 	return compat.Version{}, errors.New("/version does not give a version")
 }
 
-// list reads a collection page by page.
-func list[Item any, List runtime.Object](
-	ctx context.Context, page func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions,
+// List reads a collection page by page. Page is the List method of a typed or a dynamic client.
+func List[Item any, Page runtime.Object](
+	ctx context.Context, page func(context.Context, metav1.ListOptions) (Page, error), options metav1.ListOptions,
 ) ([]Item, error) {
 	var items []Item
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -98,23 +100,45 @@ func list[Item any, List runtime.Object](
 
 // Nodes lists every Node.
 func (c *Client) Nodes(ctx context.Context) ([]corev1.Node, error) {
-	return list[corev1.Node](ctx, c.CoreV1().Nodes().List, metav1.ListOptions{})
+	return List[corev1.Node](ctx, c.CoreV1().Nodes().List, metav1.ListOptions{})
 }
 
 // Volumes lists every PersistentVolume.
 func (c *Client) Volumes(ctx context.Context) ([]corev1.PersistentVolume, error) {
-	return list[corev1.PersistentVolume](ctx, c.CoreV1().PersistentVolumes().List, metav1.ListOptions{})
-}
-
-// Secrets lists a namespace's Secrets.
-func (c *Client) Secrets(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Secret, error) {
-	return list[corev1.Secret](ctx, c.CoreV1().Secrets(namespace).List, options)
-}
-
-// SystemPods lists pods of kube-system.
-func (c *Client) SystemPods(ctx context.Context, options metav1.ListOptions) ([]corev1.Pod, error) {
-	return c.Pods(ctx, System, options)
+	return List[corev1.PersistentVolume](ctx, c.CoreV1().PersistentVolumes().List, metav1.ListOptions{})
 }
 
 // Close ends the client's idle connections.
-func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.HTTP.Transport) }
+
+// ActivePods lists the pods of every namespace that have not ended.
+func (c *Client) ActivePods(ctx context.Context) ([]corev1.Pod, error) {
+	return c.Pods(ctx, "", metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+}
+
+// Pods lists a namespace's pods.
+func (c *Client) Pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
+	return List[corev1.Pod](ctx, c.CoreV1().Pods(namespace).List, options)
+}
+
+// ReplicaSets lists a namespace's ReplicaSets.
+func (c *Client) ReplicaSets(
+	ctx context.Context, namespace string, options metav1.ListOptions,
+) ([]appsv1.ReplicaSet, error) {
+	return List[appsv1.ReplicaSet](ctx, c.AppsV1().ReplicaSets(namespace).List, options)
+}
+
+// Claims lists a namespace's PersistentVolumeClaims.
+func (c *Client) Claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
+	claims := c.CoreV1().PersistentVolumeClaims(namespace)
+	return List[corev1.PersistentVolumeClaim](ctx, claims.List, metav1.ListOptions{})
+}
+
+// Secret reads a Secret. It is empty, and has no name, when there is none.
+func (c *Client) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	secret, err := c.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &corev1.Secret{}, nil
+	}
+	return secret, err
+}

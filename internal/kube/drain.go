@@ -69,11 +69,8 @@ func (c *Client) whyNotEvicted(ctx context.Context, pod corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is still terminating"
 	}
-	budgets, err := list[policyv1.PodDisruptionBudget](ctx, c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List,
-		metav1.ListOptions{})
-	if err != nil {
-		return "is not evicted"
-	}
+	page := c.PolicyV1().PodDisruptionBudgets(pod.Namespace).List
+	budgets, _ := List[policyv1.PodDisruptionBudget](ctx, page, metav1.ListOptions{}) // They only add to the message.
 	for _, budget := range budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		if err == nil && selector.Matches(labels.Set(pod.Labels)) {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +48,7 @@ func (c *Client) Health(ctx context.Context, horizon time.Time) Health {
 	if err != nil {
 		health.add("nodes: cannot be listed: %s", Cause(err))
 	}
-	pods, err := c.SystemPods(ctx, metav1.ListOptions{})
+	pods, err := c.Pods(ctx, System, metav1.ListOptions{})
 	if err != nil {
 		health.add("system pods: cannot be listed: %s", Cause(err))
 	}
@@ -215,4 +217,26 @@ func (c *Client) servingCertificate(ctx context.Context) (*x509.Certificate, err
 		return nil, err
 	}
 	return response.TLS.PeerCertificates[0], nil
+}
+
+var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
+
+// DroppedAPIs reads an API server's /metrics, and names the APIs that clients have used since it started
+// and that the target version no longer serves.
+func DroppedAPIs(metrics string, target compat.Version) []string {
+	var dropped []string
+	for line := range strings.Lines(metrics) {
+		if !strings.HasPrefix(line, "apiserver_requested_deprecated_apis{") {
+			continue
+		}
+		labels := map[string]string{}
+		for _, match := range metricLabel.FindAllStringSubmatch(line, -1) {
+			labels[match[1]] = match[2]
+		}
+		removed, err := compat.Parse(labels["removed_release"] + ".0")
+		if err == nil && target.AtLeast(removed.Major, removed.Minor) {
+			dropped = append(dropped, path.Join(labels["group"], labels["version"])+" "+labels["resource"])
+		}
+	}
+	return dropped
 }

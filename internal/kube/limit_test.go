@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -22,9 +23,7 @@ func TestAnEndlessAnswerIsCut(t *testing.T) {
 	}))
 	defer server.Close()
 	client, err := New(&rest.Config{Host: server.URL})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	if _, err := client.Raw(t.Context(), "/metrics"); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
 		t.Errorf("Raw gave %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
@@ -147,4 +148,13 @@ func WithAnnotation(object *unstructured.Unstructured, key, value string) *unstr
 	// This fails only for malformed metadata, which the API rejects.
 	_ = unstructured.SetNestedField(marked.Object, value, "metadata", "annotations", key)
 	return marked
+}
+
+// Named is an object with nothing but its identity.
+func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
 }

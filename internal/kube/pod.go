@@ -58,7 +58,7 @@ func TroubledContainer(pod corev1.Pod) (container corev1.ContainerStatus, restar
 // WarningEvents returns an object's last few warnings. It gives none if they cannot be read.
 func (c *Client) WarningEvents(ctx context.Context, object metav1.Object) []string {
 	const mostEvents = 3
-	events, err := list[corev1.Event](ctx, c.CoreV1().Events(object.GetNamespace()).List,
+	events, err := List[corev1.Event](ctx, c.CoreV1().Events(object.GetNamespace()).List,
 		metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
 	if err != nil {
 		return nil
@@ -144,7 +144,7 @@ func (c *Client) ExplainSystemPods(ctx context.Context, node string) string {
 	}
 	var pods []corev1.Pod
 	for _, selection := range selections {
-		found, _ := c.SystemPods(ctx, selection)
+		found, _ := c.Pods(ctx, System, selection)
 		pods = append(pods, slices.DeleteFunc(found, func(pod corev1.Pod) bool { return PodProblem(pod) == "" })...)
 	}
 	var text string

@@ -41,7 +41,7 @@ func (c *Client) RollOutOnReadyNodes(ctx context.Context, workload Object, nodes
 	if err != nil {
 		return err
 	}
-	pods, err := c.SystemPods(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(current.selector)})
+	pods, err := c.Pods(ctx, System, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(current.selector)})
 	if err != nil {
 		return err
 	}
@@ -101,25 +101,20 @@ func (c *Client) currentRevision(ctx context.Context, workload Object) (revision
 		if set.Status.ObservedGeneration < set.Generation {
 			return revision{}, unseen
 		}
-		return revision{
-			set.Spec.Selector,
-			"pod-template-generation",
-			set.Annotations[appsv1.DeprecatedTemplateGeneration],
-		}, nil
+		generation := set.Annotations[appsv1.DeprecatedTemplateGeneration]
+		return revision{set.Spec.Selector, "pod-template-generation", generation}, nil
 	}
 	deployment, err := c.AppsV1().Deployments(System).Get(ctx, workload.Name, metav1.GetOptions{})
 	if err != nil {
 		return revision{}, err
 	}
 	selector := deployment.Spec.Selector
-	sets, err := c.AppsV1().
-		ReplicaSets(System).
-		List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	sets, err := c.ReplicaSets(ctx, System, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return revision{}, err
 	}
 	const number, hash = "deployment.kubernetes.io/revision", appsv1.DefaultDeploymentUniqueLabelKey
-	for _, set := range sets.Items {
+	for _, set := range sets {
 		if deployment.Status.ObservedGeneration >= deployment.Generation &&
 			set.Annotations[number] == deployment.Annotations[number] {
 			return revision{selector, hash, set.Labels[hash]}, nil

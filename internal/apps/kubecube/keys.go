@@ -48,10 +48,8 @@ func CheckCertificate(ca string, pair pki.Pair) error {
 func CheckPassword(password string) error {
 	const shortest = 8
 	if password == "admin123" || len(password) < shortest {
-		return errors.New(
-			"a password has at least 8 characters, and is not KubeCube's published default; " +
-				"leave it out to have one generated",
-		)
+		return errors.New("a password has at least 8 characters, and is not KubeCube's published default; " +
+			"leave it out to have one generated")
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func (k *KubeCube) observeInstallation(ctx context.Context, o *Observed) (err er
 	switch {
 	case err != nil:
 	case o.release.Candidate != nil:
-		o.oldWebhooks, err = webhooks.ObserveRemoval(ctx)
+		o.oldWebhooks, err = apply.ObserveRemoval(ctx, webhooks)
 	case o.release.Running():
 		o.webhooks, err = webhooks.Observe(ctx)
 		o.noHeartbeat = errors.Unwrap(converge.Await(ctx, freshFor/2, k.heartbeatCheck(*o)))

@@ -16,9 +16,7 @@ import (
 func chosen(t *testing.T, given Secrets, known keys, pivot *keys) keys {
 	t.Helper()
 	result, err := given.chooseKeys(known, pivot)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return result
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
@@ -18,7 +17,7 @@ import (
 type leftovers struct {
 	// clusters are the pivot's. They are not read if the name has passed to another cluster.
 	clusters []unstructured.Unstructured
-	accounts []apply.Removal
+	accounts apply.Removal
 }
 
 func (k *KubeCube) observeLeftovers(ctx context.Context, o *Observed) (err error) {
@@ -32,7 +31,7 @@ func (k *KubeCube) observeLeftovers(ctx context.Context, o *Observed) (err error
 		if err != nil {
 			return err
 		}
-		if o.oldWebhooks, err = webhooks.ObserveRemoval(ctx); err != nil {
+		if o.oldWebhooks, err = apply.ObserveRemoval(ctx, webhooks); err != nil {
 			return err
 		}
 		for _, name := range []string{k.accountForPivot(*o), accountPrefix} {
@@ -52,7 +51,7 @@ func (k *KubeCube) observeLeftovers(ctx context.Context, o *Observed) (err error
 			accounts = append(accounts, k.account(o.pivot, k.pivotAccount(*o), o.local.UID))
 		}
 	}
-	o.leftovers.accounts, err = apply.ObserveRemovals(ctx, accounts...)
+	o.leftovers.accounts, err = apply.ObserveRemoval(ctx, accounts...)
 	return err
 }
 
@@ -68,7 +67,7 @@ func reportUncleaned(in input) (plan converge.Plan) {
 	return plan
 }
 
-func removeAccounts(in input) converge.Plan { return apply.PlanRemovals(in.leftovers.accounts...) }
+func removeAccounts(in input) converge.Plan { return in.leftovers.accounts.Plan() }
 
 // planDeregistration deletes the Cluster. It refuses to destroy a pivot that has members.
 func planDeregistration(in input) (plan converge.Plan) {
@@ -100,7 +99,7 @@ func (k *KubeCube) deleteCluster(ctx context.Context, o Observed) error {
 		}
 		err = ownership.OfRegistration(live).Delete(ctx, o.pivot.API)
 		if err == nil && k.spec.Abandoned {
-			err = apply.Merge(ctx, o.pivot.API, live, kube.NoFinalizers)
+			err = apply.RemoveFinalizers(ctx, o.pivot.API, live)
 		}
 		return errors.Join(err, errors.New("KubeCube has not let it go"))
 	})

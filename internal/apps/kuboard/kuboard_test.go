@@ -35,18 +35,12 @@ func example() Spec {
 	}
 }
 
-type failer interface{ Fatal(...any) }
-
-func render(t failer, spec Spec, secret chart.Values) map[string]*unstructured.Unstructured {
+func render(t assert.TestingT, spec Spec, secret chart.Values) map[string]*unstructured.Unstructured {
 	embedded, err := embeddedChart(context.Background())
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	values := chart.Merge(spec.values(), secret)
 	rendering, err := embedded.Render(chart.RenderOptions{Name: spec.Name, Namespace: spec.Namespace, Values: values})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	objects := map[string]*unstructured.Unstructured{}
 	for _, object := range rendering.Objects {
 		objects[kube.Title(object)] = object
@@ -57,9 +51,7 @@ func render(t failer, spec Spec, secret chart.Values) map[string]*unstructured.U
 func secretsOf(t *testing.T, spec Spec, previous chart.Values) chart.Values {
 	t.Helper()
 	secret, err := spec.secretValues(t.Context(), &kube.Client{Interface: fake.NewClientset()}, previous)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return secret
 }
 

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	ociserver "github.com/google/go-containerregistry/pkg/registry"
+	"gotest.tools/v3/assert"
 	helmchart "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/registry"
@@ -31,9 +32,7 @@ func must[T any](value T, err error) T {
 
 func write(t *testing.T, name, content string) string {
 	t.Helper()
-	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.WriteFile(name, []byte(content), 0o600))
 	return name
 }
 

@@ -45,9 +45,8 @@ func CheckRepository(text string) error {
 	case err != nil || parsed.Host == "" || !slices.Contains([]string{"https", "http", "oci"}, parsed.Scheme):
 		return errors.New("this is not an https://, http:// or oci:// URL")
 	case parsed.User != nil || parsed.RawQuery != "":
-		return errors.New(
-			"the URL may hold neither a login nor a query: give credentials in the provider's helm_repository block",
-		)
+		return errors.New("the URL may hold neither a login nor a query: " +
+			"give credentials in the provider's helm_repository block")
 	}
 	return nil
 }

@@ -1,7 +1,10 @@
 package chart
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"regexp"
@@ -27,9 +30,8 @@ func ParseValues(texts ...string) (Values, error) {
 	for _, text := range texts {
 		documents, err := kube.Documents([]byte(text))
 		if err != nil {
-			return nil, errors.New(
-				"this is not valid YAML: it holds a NUL byte, or a document separator has text after it",
-			)
+			return nil, errors.New("this is not valid YAML: " +
+				"it holds a NUL byte, or a document separator has text after it")
 		}
 		for _, document := range documents {
 			var content any
@@ -42,10 +44,8 @@ func ParseValues(texts ...string) (Values, error) {
 			}
 			values, isMap := content.(Values)
 			if !isMap && content != nil {
-				return nil, errors.New(
-					"values must be a YAML map, and not a list or a single value; for a file, " +
-						"write file(\"values.yaml\")",
-				)
+				return nil, errors.New("values must be a YAML map, and not a list or a single value; " +
+					`for a file, write file("values.yaml")`)
 			}
 			merged = Merge(merged, values)
 		}
@@ -79,4 +79,17 @@ func Subtract(all, known Values) Values {
 		}
 	}
 	return rest
+}
+
+// ValuesOf turns a struct or a map into values, by way of JSON.
+func ValuesOf[Shape any](settings Shape) Values {
+	var values Values
+	encoded, _ := json.Marshal(settings) // Settings are plain data.
+	_ = json.Unmarshal(encoded, &values)
+	return values
+}
+
+// Digest sums up secrets for a pod's annotation, so that the pod is replaced when they change.
+func Digest(secrets ...string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", secrets)))
 }

@@ -1,7 +1,12 @@
 package release
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -63,7 +68,7 @@ func (r *Release) newCandidate(ctx context.Context, o Observed) (*Candidate, err
 	c.KubeVersion = opened.Metadata.KubeVersion
 	c.values = chart.Merge(r.Values, o.secret)
 	for _, revision := range o.History.inEffect() {
-		objects, _ := r.deployed(o.Catalog, revision) // Helm reports a damaged record itself.
+		objects, _ := r.revisionObjects(o.Catalog, revision) // Helm reports a damaged record itself.
 		c.Previous = append(c.Previous, objects...)
 	}
 	if err := r.render(c, o); err != nil {
@@ -113,7 +118,7 @@ func (r *Release) render(c *Candidate, o Observed) (err error) {
 
 // rendersAsDeployed compares the rendered objects, in place of the subcharts, which Helm does not keep.
 func (r *Release) rendersAsDeployed(c *Candidate, o Observed) bool {
-	deployed, err := r.deployed(o.Catalog, o.History.last())
+	deployed, err := r.revisionObjects(o.Catalog, o.History.last())
 	return err == nil && slices.EqualFunc(deployed, c.Objects, func(was, is *unstructured.Unstructured) bool {
 		return reflect.DeepEqual(was.Object, r.markOwned(is.DeepCopy()).Object)
 	})
@@ -138,4 +143,32 @@ func sameChartAndValues(last *helm.Release, opened *helmchart.Chart, values char
 		last.Chart.AppVersion() == opened.AppVersion() &&
 		sameDefaults && maps.Equal(files(last.Chart), files(opened)) &&
 		reflect.DeepEqual(chart.Merge(nil, last.Config), values)
+}
+
+// recordSize works out how many bytes Helm would put into the Secret of a revision: its JSON, gzipped, in base64.
+func recordSize(opened *helmchart.Chart, values chart.Values, manifest string) (int, error) {
+	var packed bytes.Buffer
+	packer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	if err != nil {
+		return 0, err
+	}
+	err = json.NewEncoder(packer).Encode(helm.Release{Chart: opened, Config: values, Manifest: manifest})
+	err = errors.Join(err, packer.Close())
+	return base64.StdEncoding.EncodedLen(packed.Len()), err
+}
+
+// explainRenderFailure gives the failure's text only if that does not depend on the secret values.
+// A template can encode a value in any way, so it renders again with placeholders, and compares the two texts.
+func (r *Release) explainRenderFailure(c *Candidate, o Observed, failure error) string {
+	if len(o.secret) == 0 {
+		return failure.Error()
+	}
+	text := chart.Redact(failure.Error(), o.secret)
+	placeholders := chart.Placeholders(o.secret)
+	again := r.render(&Candidate{chart: c.chart, values: chart.Merge(r.Values, placeholders)}, o)
+	if again != nil && chart.Redact(again.Error(), placeholders) == text {
+		return text
+	}
+	file := c.chart.FileNamedIn(failure.Error())
+	return file + " fails with the secret values; the cause is left out, since it may quote one"
 }

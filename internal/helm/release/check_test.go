@@ -111,7 +111,7 @@ func TestOnlyItsOwnBundledCRDsAreUpdated(t *testing.T) {
 	} {
 		c := &Candidate{Rendering: chart.Rendering{Bundled: crd("")}, Previous: crd("")}
 		c.Existing = map[string]*unstructured.Unstructured{"CustomResourceDefinition c": crd(live)[0]}
-		if got := len(New(access.Scope{}, spec).definitions(c)); got != want {
+		if got := len(New(access.Scope{}, spec).crdsToInstall(c)); got != want {
 			t.Errorf("with %s, %d CRDs are updated", live, got)
 		}
 	}

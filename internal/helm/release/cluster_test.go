@@ -40,23 +40,17 @@ func scopeAt(server *kubetest.Server, intent access.Intent) access.Scope {
 func record(t *testing.T, server *kubetest.Server, manifest string, values chart.Values) {
 	t.Helper()
 	client, err := scopeAt(server, access.Repair).Connect(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	revision := history(nil, helm.StatusDeployed)[0]
 	revision.Name, revision.Namespace = spec.Name, spec.Namespace
 	revision.Manifest, revision.Config = manifest, values
-	if err := records(client, spec.Namespace).Create(revision); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, records(client, spec.Namespace).Create(revision))
 }
 
 func look(t *testing.T, r *Release) string {
 	t.Helper()
 	observed, err := r.Observe(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	return summary(r.Compare(observed))
 }
 
@@ -103,9 +97,7 @@ func TestWhatADestroyDeletes(t *testing.T) {
 				server.Serve(karmadaMember)
 			}
 			record(t, server, "---\n"+fmt.Sprintf(c.object, ""), nil)
-			if err := destroy(t, server); err != nil {
-				t.Fatal(err)
-			}
+			assert.NilError(t, destroy(t, server))
 			if deleted := server.Get(live) == nil; deleted != c.deleted {
 				t.Errorf("deleted is %t", deleted)
 			}

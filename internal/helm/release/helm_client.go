@@ -2,6 +2,7 @@ package release
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,10 +115,7 @@ func retryOnWebhookFailure(ctx context.Context, write func() error) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return last
+	return cmp.Or(err, last)
 }
 
 // saveObjects returns a function that undoes what Helm does to the objects as it writes them.
@@ -182,10 +180,10 @@ func (h *helmClient) Update(original, target helmkube.ResourceList, force bool) 
 		dropped = append(dropped, base.Filter(func(resource *cliresource.Info) bool {
 			return !hasSame(target, resource) && !hasSame(dropped, resource)
 		})...)
-		staying := baseline(base, target)
+		previous := baseline(base, target)
 		err := retryOnWebhookFailure(h.ctx, func() (err error) {
 			restore()
-			result, err = h.Client.Update(staying, target, force)
+			result, err = h.Client.Update(previous, target, force)
 			return err
 		})
 		if err != nil {
@@ -198,7 +196,7 @@ func (h *helmClient) Update(original, target helmkube.ResourceList, force bool) 
 // baseline is what Helm patches each target from. It holds nothing to delete, which is for deleteAll to do.
 // What no revision had starts from nothing: Helm would start from the live object,
 // and strip all that the server has set.
-func baseline(base, target helmkube.ResourceList) (staying helmkube.ResourceList) {
+func baseline(base, target helmkube.ResourceList) (previous helmkube.ResourceList) {
 	for _, resource := range target {
 		from := *resource
 		from.Object = kube.Named(resource.Mapping.GroupVersionKind, resource.Namespace, resource.Name)
@@ -206,9 +204,9 @@ func baseline(base, target helmkube.ResourceList) (staying helmkube.ResourceList
 		if earlier := findSame(base, resource); earlier != nil && earlier != resource {
 			from.Object = earlier.Object
 		}
-		staying = append(staying, &from)
+		previous = append(previous, &from)
 	}
-	return staying
+	return previous
 }
 
 func findSame(resources helmkube.ResourceList, resource *cliresource.Info) *cliresource.Info {

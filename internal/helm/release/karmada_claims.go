@@ -12,11 +12,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube/ready"
 )
 
-var resourceBindingKind = schema.GroupVersionKind{
-	Group:   "work.karmada.io",
-	Version: "v1alpha2",
-	Kind:    "ResourceBinding",
-}
+var bindingKind = schema.GroupVersionKind{Group: "work.karmada.io", Version: "v1alpha2", Kind: "ResourceBinding"}
 
 // resourceBinding says in which of Karmada's members an object is, and why.
 type resourceBinding struct {
@@ -52,7 +48,7 @@ func (h *helmClient) checkDependentClaims(going []*unstructured.Unstructured) er
 		}
 	}
 	for namespace, names := range bindingNames {
-		bindings, err := h.api.List(h.ctx, resourceBindingKind, namespace)
+		bindings, err := h.api.List(h.ctx, bindingKind, namespace)
 		if err != nil {
 			return fmt.Errorf("look for claims that depend on its workloads: %w", err)
 		}

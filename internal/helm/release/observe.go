@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -80,8 +81,8 @@ type Object struct {
 	AutoscalersUnknown string
 }
 
-// deployed returns the objects of a revision, as Helm has made them.
-func (r *Release) deployed(catalog kube.Catalog, revision *helm.Release) ([]*unstructured.Unstructured, error) {
+// revisionObjects returns the objects of a revision, as Helm has made them.
+func (r *Release) revisionObjects(catalog kube.Catalog, revision *helm.Release) ([]*unstructured.Unstructured, error) {
 	objects, err := kube.Objects([]byte(revision.Manifest))
 	if err != nil {
 		return nil, fmt.Errorf("the manifest of revision %d cannot be read", revision.Version)
@@ -95,7 +96,7 @@ func (r *Release) deployed(catalog kube.Catalog, revision *helm.Release) ([]*uns
 }
 
 func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
-	wanted, err := r.deployed(o.Catalog, o.History.last())
+	wanted, err := r.revisionObjects(o.Catalog, o.History.last())
 	if err != nil {
 		return nil, err
 	}
@@ -176,4 +177,23 @@ func unready(ctx context.Context, api kube.API, live *unstructured.Unstructured,
 		}
 	}
 	return reason
+}
+
+// secretValues returns the values that no message may show.
+// Without the configuration, they are what the record has beyond the public values.
+func (r *Release) secretValues(ctx context.Context, client *kube.Client, history History) (chart.Values, error) {
+	switch {
+	case !r.Intent.HasConfig():
+		return chart.Subtract(history.Values(), r.Values), nil
+	case r.Secret == nil:
+		return nil, nil
+	}
+	return r.Secret(ctx, client, history.Values())
+}
+
+func (o Observed) redact(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(chart.Redact(err.Error(), o.secret))
 }

@@ -63,8 +63,8 @@ func (r *Release) mayUpdate(c *Candidate, live *unstructured.Unstructured) bool 
 	return c.Previous != nil && slices.ContainsFunc(live.GetManagedFields(), byHelm)
 }
 
-// definitions returns the CRDs to install before Helm runs.
-func (r *Release) definitions(c *Candidate) []*unstructured.Unstructured {
+// crdsToInstall returns those that Slipway applies itself, before Helm runs.
+func (r *Release) crdsToInstall(c *Candidate) []*unstructured.Unstructured {
 	var due []*unstructured.Unstructured
 	for _, definition := range crds.Among(c.Bundled) {
 		if r.mayUpdate(c, c.Existing[kube.Title(definition)]) {

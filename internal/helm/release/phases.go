@@ -171,7 +171,7 @@ func prepareCluster(in input) (plan converge.Plan) {
 			}))
 		}
 	}
-	if definitions := r.definitions(c); definitions != nil {
+	if definitions := r.crdsToInstall(c); definitions != nil {
 		plan.Then(in.applyCRDs(definitions))
 	}
 	return plan

@@ -1,9 +1,11 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -171,4 +173,87 @@ func (r *Release) ProveAlso(
 		}
 	}
 	return nil
+}
+
+// SecretsChanged reports whether the secret values that are given differ from those of the deployed revision.
+func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
+	client, err := r.Connect(ctx, r.Connector)
+	if err != nil {
+		return false, err
+	}
+	history, err := ReadHistory(client, r.Namespace, r.Name)
+	if err != nil || r.outdated(history) != "" {
+		return false, err
+	}
+	secret, err := r.secretValues(ctx, client, history)
+	if err != nil {
+		return false, err
+	}
+	return !reflect.DeepEqual(chart.Merge(r.Values, secret), chart.Merge(nil, history.Values())), nil
+}
+
+// Components observes the releases of a larger resource, whose specs may change from one observation to the next.
+// Its zero value is ready for use.
+type Components struct{ logs map[string]*applyLog }
+
+// Component is one such release, as observed. Its zero value was not observed, and plans and proves nothing.
+type Component struct {
+	Observed
+	release *Release
+}
+
+// Observe looks at a release through a session that several may share.
+func (c *Components) Observe(
+	ctx context.Context, scope access.Scope, session access.Session, spec Spec,
+) (Component, error) {
+	return c.observe(ctx, New(scope, spec), session, ReadHistory)
+}
+
+// ObserveWithHistory is Observe for a caller that has just read the release's history.
+func (c *Components) ObserveWithHistory(
+	ctx context.Context, scope access.Scope, session access.Session, spec Spec, history History,
+) (Component, error) {
+	known := func(*kube.Client, string, string) (History, error) { return history, nil }
+	return c.observe(ctx, New(scope, spec), session, known)
+}
+
+func (c *Components) observe(
+	ctx context.Context, r *Release, session access.Session, read historyReader,
+) (Component, error) {
+	if c.logs == nil {
+		c.logs = map[string]*applyLog{}
+	}
+	r.log = cmp.Or(c.logs[r.Name], r.log)
+	c.logs[r.Name] = r.log
+	observed, err := r.observeIn(ctx, session, read)
+	return Component{Observed: observed, release: r}, err
+}
+
+// Plan compares the observation.
+func (c Component) Plan() converge.Plan {
+	if c.release == nil {
+		return converge.Plan{}
+	}
+	return c.release.Compare(c.Observed)
+}
+
+// Prove is the release's own proof.
+func (c Component) Prove(ctx context.Context, touched []string) error {
+	if c.release == nil {
+		return nil
+	}
+	return c.release.Prove(ctx, c.Observed, touched)
+}
+
+// Running reports whether the wanted revision is deployed, and all of its objects exist and are ready.
+// Until then there is no use in observing what depends on them.
+func (c Component) Running() bool {
+	down := func(object Object) bool { return object.lost() || object.Unready != "" }
+	return c.release != nil && c.release.Deployed(c.Observed) && !c.release.needsRevision(c.History) &&
+		!slices.ContainsFunc(c.Objects, down)
+}
+
+// AdoptedByAnother reports whether another state has adopted the release, and with it all that belongs with it.
+func (c Component) AdoptedByAnother() bool {
+	return c.release != nil && c.release.Intent != access.Create && c.release.hasOtherOwner(c.History)
 }

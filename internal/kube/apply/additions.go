@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -97,10 +98,7 @@ func removals(paths []fieldpath.Path, live *unstructured.Unstructured) []Change 
 		changes = append(changes, change)
 	}
 	slices.SortFunc(changes, func(a, b Change) int {
-		if len(a.Pointer) != len(b.Pointer) {
-			return len(b.Pointer) - len(a.Pointer)
-		}
-		return strings.Compare(b.Pointer, a.Pointer)
+		return cmp.Or(len(b.Pointer)-len(a.Pointer), strings.Compare(b.Pointer, a.Pointer))
 	})
 	return changes
 }

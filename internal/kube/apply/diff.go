@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa/jsondiff"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -107,21 +107,16 @@ func dryRunFailure(err error) string {
 // So defaults, and fields that controllers and webhooks have added, are no difference.
 func Diff(ctx context.Context, api kube.API, objects []*unstructured.Unstructured) ([]Difference, error) {
 	const parallelRequests = 8
-	options := client.Options{HTTPClient: api.Client.HTTP(), Mapper: api.Catalog.Mapper()}
+	options := client.Options{HTTPClient: api.Client.HTTP, Mapper: api.Catalog.Mapper()}
 	applier, err := client.New(api.Client.Config, options)
 	if err != nil {
 		return nil, err
 	}
 	differences := make([]Difference, len(objects))
-	var group errgroup.Group
-	group.SetLimit(parallelRequests)
-	for i, object := range objects {
-		group.Go(func() error {
-			differences[i] = diff(ctx, api, applier, object)
-			return context.Cause(ctx)
-		})
-	}
-	return differences, group.Wait()
+	converge.ForEach(parallelRequests, objects, func(i int, object *unstructured.Unstructured) {
+		differences[i] = diff(ctx, api, applier, object)
+	})
+	return differences, context.Cause(ctx)
 }
 
 func diff(ctx context.Context, api kube.API, applier client.Client, object *unstructured.Unstructured) Difference {

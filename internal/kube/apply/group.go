@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
 // The kinds of a group's steps and findings.
@@ -62,12 +64,13 @@ func (o ObservedGroup) Plan() (plan converge.Plan) {
 		}
 	}
 	if due != nil {
-		plan.Then(converge.Step{
-			Kind: StepWrite, Subject: o.Subject, Name: "write " + o.Name,
-			Do: func(ctx context.Context) error { return o.Write(ctx, due...) },
-		})
+		plan.Then(o.step(StepWrite, "write", func(ctx context.Context) error { return o.Write(ctx, due...) }))
 	}
 	return plan
+}
+
+func (g Group) step(kind converge.StepKind, verb string, do func(context.Context) error) converge.Step {
+	return converge.Step{Kind: kind, Subject: g.Subject, Name: verb + " " + g.Name, Do: do}
 }
 
 func (g Group) findings(d Difference) (findings []converge.Finding) {
@@ -115,4 +118,77 @@ func (g Group) write(ctx context.Context, object *unstructured.Unstructured) err
 		}
 		return err
 	})
+}
+
+// Removal is what is left of groups that are no longer wanted. Its zero value plans nothing.
+type Removal []leftover
+
+// leftover is a group with those of its objects that are live, last first.
+type leftover struct {
+	Group
+	deletions []ownership.Deletion
+}
+
+// ObserveRemoval looks for the groups' objects. It passes over namespaces, which are never deleted.
+func ObserveRemoval(ctx context.Context, groups ...Group) (removal Removal, err error) {
+	for _, group := range groups {
+		left := leftover{Group: group}
+		for _, object := range slices.Backward(group.Wanted) {
+			live, err := group.API.Get(ctx, object)
+			if err != nil {
+				return nil, fmt.Errorf("look for %s: %w", kube.Title(object), err)
+			}
+			if live != nil && !kube.Is(live, "", "Namespace") {
+				left.deletions = append(left.deletions, deletionOf(object, live))
+			}
+		}
+		removal = append(removal, left)
+	}
+	return removal, nil
+}
+
+// deletionOf keeps an object that a Helm release has taken over.
+func deletionOf(wanted, live *unstructured.Unstructured) ownership.Deletion {
+	deletion := ownership.OfRegistration(live)
+	release := live.GetAnnotations()[kube.ReleaseNameAnnotation]
+	if release != "" && release != wanted.GetAnnotations()[kube.ReleaseNameAnnotation] {
+		deletion.Claim, deletion.Holder = ownership.Foreign, "the Helm release "+release
+	}
+	return deletion
+}
+
+// Plan warns of the objects that are kept, and deletes the others of the first group that has any.
+// The later groups are planned on a fresh observation.
+func (r Removal) Plan() (plan converge.Plan) {
+	for _, left := range r {
+		var going []ownership.Deletion
+		for _, deletion := range left.deletions {
+			if deletion.ReasonToKeep() != "" {
+				plan.Report(deletion.KeptWarning())
+			} else {
+				going = append(going, deletion)
+			}
+		}
+		if going != nil && plan.Idle() {
+			plan.Then(
+				left.step(StepDelete, "delete", func(ctx context.Context) error { return left.delete(ctx, going) }),
+			)
+		}
+	}
+	return plan
+}
+
+func (g Group) delete(ctx context.Context, deletions []ownership.Deletion) error {
+	for _, deletion := range deletions {
+		if err := deletion.Delete(ctx, g.API); err != nil {
+			return fmt.Errorf("%s: %w", kube.Title(deletion.Live), err)
+		}
+	}
+	return nil
+}
+
+// HasFinalizer reports whether any object that is left has the finalizer.
+func (r Removal) HasFinalizer(name string) bool {
+	has := func(deletion ownership.Deletion) bool { return slices.Contains(deletion.Live.GetFinalizers(), name) }
+	return slices.ContainsFunc(r, func(left leftover) bool { return slices.ContainsFunc(left.deletions, has) })
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"gotest.tools/v3/assert"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
@@ -27,17 +28,15 @@ func TestWhatARemovalDeletes(t *testing.T) {
 			live := fmt.Sprintf(c.object, c.annotations)
 			server := kubetest.Start(t, live)
 			server.Fail("GET /api/v1/namespaces/app/secrets/x", c.status)
-			removal, err := Group{
+			removal, err := ObserveRemoval(t.Context(), Group{
 				API:    server.API(),
 				Wanted: []*unstructured.Unstructured{kubetest.Parse(t, fmt.Sprintf(c.object, ""))},
-			}.ObserveRemoval(t.Context())
+			})
 			if (err != nil) != (c.status != 0) {
 				t.Fatalf("got the error %v", err)
 			}
 			for _, stage := range removal.Plan().Stages {
-				if err := stage[0].Do(t.Context()); err != nil {
-					t.Fatal(err)
-				}
+				assert.NilError(t, stage[0].Do(t.Context()))
 			}
 			if deleted := server.Get(live) == nil; deleted != c.deleted {
 				t.Errorf("deleted is %t", deleted)

@@ -6,10 +6,10 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
@@ -76,17 +76,21 @@ func SetMetadata(ctx context.Context, api kube.API, object *unstructured.Unstruc
 
 // Merge lays a JSON merge patch over a live object. An object that is missing is no error.
 func Merge(ctx context.Context, api kube.API, object *unstructured.Unstructured, patch string) error {
-	return api.Client.MergePatch(ctx, api.Catalog, object, patch)
+	options := metav1.PatchOptions{FieldManager: kube.FieldManager}
+	_, err := api.Collection(object).Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), options)
+	return ctrlclient.IgnoreNotFound(err)
+}
+
+// RemoveFinalizers lets an object go. One that is missing is no error.
+func RemoveFinalizers(ctx context.Context, api kube.API, object *unstructured.Unstructured) error {
+	return Merge(ctx, api, object, `{"metadata":{"finalizers":null}}`)
 }
 
 // Namespace makes a namespace, unless it exists.
 func Namespace(ctx context.Context, client *kube.Client, namespace corev1.Namespace) error {
 	options := metav1.CreateOptions{FieldManager: kube.FieldManager}
 	_, err := client.CoreV1().Namespaces().Create(ctx, &namespace, options)
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
+	return ctrlclient.IgnoreAlreadyExists(err)
 }
 
 func patch(

@@ -21,6 +21,7 @@ import (
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,9 +67,7 @@ func Start(t *testing.T, objects ...string) *Server {
 	t.Cleanup(server.Close)
 	config := fmt.Sprintf("clusters: [{name: c, cluster: {server: %q}}]\n", server.URL) +
 		"contexts: [{name: c, context: {cluster: c}}]\ncurrent-context: c\n"
-	if err := os.WriteFile(s.Kubeconfig, []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, os.WriteFile(s.Kubeconfig, []byte(config), 0o600))
 	return s
 }
 
@@ -76,9 +75,7 @@ func Start(t *testing.T, objects ...string) *Server {
 func Parse(t *testing.T, text string) *unstructured.Unstructured {
 	t.Helper()
 	object := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte(text), object); err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, yaml.Unmarshal([]byte(text), object))
 	return object
 }
 

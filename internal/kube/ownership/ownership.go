@@ -2,14 +2,15 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -79,10 +80,8 @@ type Deletion struct {
 // ReasonToKeep decides for every deleter: it says why the object must stay, or is empty if it may be deleted.
 func (d Deletion) ReasonToKeep() string {
 	switch {
-	case d.Claim == Foreign && d.Holder != "":
-		return "it belongs to " + d.Holder
 	case d.Claim == Foreign:
-		return "it belongs to someone else"
+		return "it belongs to " + cmp.Or(d.Holder, "someone else")
 	case d.Claim == Adopted:
 		return "this resource did not make it"
 	case d.Claim != Made:
@@ -163,10 +162,7 @@ func (d Deletion) Delete(ctx context.Context, api kube.API) error {
 		Preconditions:     metav1.NewUIDPreconditions(string(d.Live.GetUID())),
 		PropagationPolicy: new(metav1.DeletePropagationBackground),
 	})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return ctrlclient.IgnoreNotFound(err)
 }
 
 // OfRegistration is the deletion of something that a resource has made to connect two systems: a credential,

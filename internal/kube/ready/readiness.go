@@ -2,14 +2,19 @@
 package ready
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
@@ -56,11 +61,11 @@ func Check(ctx context.Context, api kube.API, live *unstructured.Unstructured) S
 	if api.Catalog.IsKarmada() && kube.RunsPods(live) {
 		return statusInMembers(ctx, api.Client, live)
 	}
-	return StatusOf(live)
+	return statusOf(live)
 }
 
-// StatusOf judges an object by its own status. A Job is ready once it has completed.
-func StatusOf(live *unstructured.Unstructured) Status {
+// statusOf judges an object by its own status. A Job is ready once it has completed.
+func statusOf(live *unstructured.Unstructured) Status {
 	switch {
 	case kube.Is(live, "", "PersistentVolumeClaim"):
 		if kube.As[corev1.PersistentVolumeClaim](live.Object).Status.Phase == corev1.ClaimLost {
@@ -124,7 +129,7 @@ func Pods(
 	if live.GetKind() != "Job" && w.Status.ObservedGeneration < live.GetGeneration() {
 		return all, nil, nil
 	}
-	var maker metav1.Object = live
+	var owner metav1.Object = live
 	var label, revision string
 	switch live.GetKind() {
 	case "StatefulSet":
@@ -132,12 +137,12 @@ func Pods(
 	case "DaemonSet":
 		label, revision = "pod-template-generation", live.GetAnnotations()[appsv1.DeprecatedTemplateGeneration]
 	case "Deployment":
-		if maker, err = newestReplicaSet(ctx, client, live, options); maker == nil {
+		if owner, err = newestReplicaSet(ctx, client, live, options); owner == nil {
 			return all, nil, err
 		}
 	}
 	return all, slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool {
-		return !metav1.IsControlledBy(&pod, maker) || pod.Labels[label] != revision
+		return !metav1.IsControlledBy(&pod, owner) || pod.Labels[label] != revision
 	}), nil
 }
 
@@ -153,4 +158,52 @@ func newestReplicaSet(
 		}
 	}
 	return nil, err
+}
+
+type binding struct {
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+		Members    []struct {
+			Name    string `json:"clusterName"`
+			Health  string `json:"health"`
+			Message string `json:"appliedMessage"`
+		} `json:"aggregatedStatus"`
+	} `json:"status"`
+}
+
+var bindingsResource = schema.GroupVersionResource{
+	Group: "work.karmada.io", Version: "v1alpha2", Resource: "resourcebindings",
+}
+
+// BindingName names the ResourceBinding by which Karmada places an object in its members.
+func BindingName(object *unstructured.Unstructured) string {
+	return strings.ToLower(object.GetName() + "-" + object.GetKind())
+}
+
+// statusInMembers judges a workload in Karmada by what each member reports, since its own status adds theirs up.
+func statusInMembers(ctx context.Context, client *kube.Client, live *unstructured.Unstructured) Status {
+	bindings := client.Dynamic.Resource(bindingsResource).Namespace(live.GetNamespace())
+	found, err := bindings.Get(ctx, BindingName(live), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return Status{Unbound: true}
+	case err != nil:
+		return Status{Reason: "its ResourceBinding cannot be read: " + kube.Cause(err)}
+	}
+	status := kube.As[binding](found.Object).Status
+	scheduled := meta.FindStatusCondition(status.Conditions, "Scheduled")
+	if scheduled != nil && scheduled.Status != metav1.ConditionTrue {
+		return Status{Reason: "Karmada cannot place it: " + scheduled.Message}
+	}
+	for _, member := range status.Members {
+		if member.Health != "Healthy" {
+			return Status{Reason: "in the member " + member.Name + ": " + cmp.Or(member.Message, "not healthy")}
+		}
+	}
+	behind := live.GroupVersionKind().Group == "apps" &&
+		kube.As[workload](live.Object).Status.ObservedGeneration < live.GetGeneration()
+	if behind || !meta.IsStatusConditionTrue(status.Conditions, "FullyApplied") {
+		return Status{Reason: "it has not reached all of its members"}
+	}
+	return Status{}
 }

@@ -30,7 +30,7 @@ const (
 type Waiter struct {
 	// Limit bounds each wait.
 	Limit time.Duration
-	// upSince is filed by container ID.
+	// upSince says when each container, or each generation of a template in Karmada, was first seen.
 	upSince map[string]time.Time
 	// initial holds the state in which each container was at the first look.
 	// A fault from before may have been mended since.
@@ -83,21 +83,22 @@ func (w *Waiter) Await(ctx context.Context, api kube.API, objects []*unstructure
 // checkAllReady says what is not ready. It ends the wait at a failure, and at a crash loop
 // once nothing else is still starting that might end the loop.
 func checkAllReady(unready []objectState) error {
+	if len(unready) == 0 {
+		return nil
+	}
 	var complaints []string
-	failed, coming := false, false
+	var failed, looping, starting bool
 	for _, state := range unready {
 		complaints = append(complaints, kube.Title(state.live)+" is not ready ("+state.Reason+")")
 		failed = failed || state.Failed
-		coming = coming || !state.looping && kube.RunsPods(state.live)
+		looping = looping || state.looping
+		starting = starting || !state.looping && kube.RunsPods(state.live)
 	}
-	switch err := errors.New(strings.Join(complaints, "; ")); {
-	case complaints == nil:
-		return nil
-	case failed || !coming && slices.ContainsFunc(unready, func(state objectState) bool { return state.looping }):
+	err := errors.New(strings.Join(complaints, "; "))
+	if failed || looping && !starting {
 		return converge.Final(err)
-	default:
-		return err
 	}
+	return err
 }
 
 func (w *Waiter) observe(
@@ -172,11 +173,11 @@ func hasReadinessProbe(pod corev1.Pod, name string) bool {
 }
 
 // steady reports whether something was first seen at least steadyFor ago.
-func (w *Waiter) steady(container string) bool {
-	if w.upSince[container].IsZero() {
-		w.upSince[container] = time.Now()
+func (w *Waiter) steady(id string) bool {
+	if w.upSince[id].IsZero() {
+		w.upSince[id] = time.Now()
 	}
-	return time.Since(w.upSince[container]) >= steadyFor
+	return time.Since(w.upSince[id]) >= steadyFor
 }
 
 // explain describes the first few objects, each by one pod in trouble, or else by its own warnings.

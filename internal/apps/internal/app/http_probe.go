@@ -82,11 +82,8 @@ func (r ProbeResult) Plan(subject access.Subject, url, next string, await func(c
 		return converge.Report(r.Warnings(subject, url)...)
 	}
 	text := "does not answer at " + url + ": " + r.Err.Error()
-	plan := converge.Report(subject.Finding(converge.Repairable, FindingNoAnswer, text, next))
-	step := subject.Step(StepAwaitAnswer, "wait for "+url, await)
-	step.Next = next
-	plan.Then(step)
-	return plan
+	finding := subject.Finding(converge.Repairable, FindingNoAnswer, text, next)
+	return Repair(finding, subject.Step(StepAwaitAnswer, "wait for "+url, await))
 }
 
 // Warnings has one for a URL that answers only from inside.

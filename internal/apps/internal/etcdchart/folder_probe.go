@@ -9,8 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
@@ -83,20 +83,13 @@ func (p folderProbe) checkMountFailed(ctx context.Context, pod *corev1.Pod) erro
 func (p folderProbe) remove(ctx context.Context, name string) error {
 	pods := p.client.CoreV1().Pods(kube.System)
 	live, err := pods.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return ctrlclient.IgnoreNotFound(err)
 	}
 	if live.Labels[probeLabel] == "" {
 		return fmt.Errorf("the pod %s/%s is in the way, and Slipway did not make it", kube.System, name)
 	}
-	err = pods.Delete(ctx, name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return ctrlclient.IgnoreNotFound(pods.Delete(ctx, name, *metav1.NewDeleteOptions(0)))
 }
 
 // pod is in kube-system, since other namespaces often forbid a hostPath.

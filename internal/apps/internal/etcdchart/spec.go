@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -64,24 +65,16 @@ func (s Spec) Layout() string {
 
 // Values are what the templates read, for an etcd of the given name.
 func (s Spec) Values(name string) chart.Values {
-	type etcd struct {
-		Name    string `json:"name"`
-		Image   string `json:"image"`
-		Members int64  `json:"members"`
-	}
-	type storage struct {
-		Class   string   `json:"class"`
-		Nodes   []string `json:"nodes"`
-		Path    string   `json:"path"`
-		Size    string   `json:"size"`
-		Summary string   `json:"summary"`
-	}
-	return chart.ValuesOf(struct {
-		Etcd    etcd    `json:"etcd"`
-		Storage storage `json:"storage"`
-	}{
-		etcd{name, s.Image, int64(s.Members)},
-		storage{s.Class, append([]string{}, s.Nodes...), s.Path, s.Size, s.Layout()},
+	nodes := append([]string{}, s.Nodes...) // None is an empty list, and not null.
+	return chart.ValuesOf(chart.Values{
+		"etcd": chart.Values{"name": name, "image": s.Image, "members": s.Members},
+		"storage": chart.Values{
+			"class":   s.Class,
+			"nodes":   nodes,
+			"path":    s.Path,
+			"size":    s.Size,
+			"summary": s.Layout(),
+		},
 	})
 }
 
@@ -130,4 +123,34 @@ func DestroyWarning(subject access.Subject, kind string) converge.Finding {
 	text := "its volumes and its Secret are kept, and a new " + kind + " in their place takes them on"
 	const next = "to give the data up, delete the namespace, its volumes and any local folders"
 	return subject.Warning(FindingDataKept, text, next)
+}
+
+// Volume is one claim of an installation. It mirrors what templates/_volumes.tpl renders.
+type Volume struct {
+	Claim string
+	// Node and Folder are empty for a volume of a StorageClass.
+	Node, Folder string
+	// evidence is a directory that exists once the volume has been used.
+	evidence string
+}
+
+// EtcdVolumes lists the volumes of the members of the etcd with the given name.
+func (s Spec) EtcdVolumes(namespace, name string) []Volume {
+	volumes := make([]Volume, s.Members)
+	for i := range volumes {
+		volumes[i] = s.volume(namespace, fmt.Sprintf("data-%s-%d", name, i), i)
+		volumes[i].evidence = path.Join(volumes[i].Folder, "etcd")
+	}
+	return volumes
+}
+
+// AppVolume is a volume that is not etcd's. It is on the first local node.
+func (s Spec) AppVolume(namespace, claim string) Volume { return s.volume(namespace, claim, 0) }
+
+func (s Spec) volume(namespace, claim string, turn int) Volume {
+	if len(s.Nodes) == 0 {
+		return Volume{Claim: claim}
+	}
+	folder := path.Join(s.Path, namespace, claim)
+	return Volume{Claim: claim, Node: s.Nodes[turn%len(s.Nodes)], Folder: folder, evidence: folder}
 }

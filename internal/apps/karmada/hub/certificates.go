@@ -44,46 +44,31 @@ func CheckCA(ca pki.Pair) error {
 	return nil
 }
 
-// secrets are the Secrets of a control plane's namespace, by name.
-type secrets map[string]*corev1.Secret
+// secrets are the Secrets of a control plane's namespace, by name. One that is missing has no name.
+type secrets map[string]corev1.Secret
 
 func readSecrets(ctx context.Context, client *kube.Client, namespace string) (secrets, error) {
-	listed, err := client.Secrets(ctx, namespace, metav1.ListOptions{FieldSelector: "type=Opaque"})
-	if err != nil {
-		return nil, err
-	}
+	opaque := metav1.ListOptions{FieldSelector: "type=Opaque"}
+	listed, err := kube.List[corev1.Secret](ctx, client.CoreV1().Secrets(namespace).List, opaque)
 	keys := secrets{}
 	for _, secret := range listed {
-		keys[secret.Name] = &secret
+		keys[secret.Name] = secret
 	}
-	return keys, nil
-}
-
-func (k secrets) file(secret, name string) string {
-	if k[secret] == nil {
-		return ""
-	}
-	return string(k[secret].Data[name])
+	return keys, err
 }
 
 func (k secrets) annotation(name string) string {
-	if k[karmada.AuthoritiesSecret] == nil {
-		return ""
-	}
 	return k[karmada.AuthoritiesSecret].Annotations[name]
 }
 
 func (k secrets) authority(name string) pki.Pair {
-	return pki.Pair{
-		Cert: k.file(karmada.AuthoritiesSecret, name+".crt"),
-		Key:  k.file(karmada.AuthoritiesSecret, name+".key"),
-	}
+	return karmada.AuthorityIn(k[karmada.AuthoritiesSecret], name)
 }
 
 func (k secrets) digest(names []string) string {
 	var certificates []string
 	for _, name := range names {
-		certificates = append(certificates, k.file(name, corev1.TLSCertKey))
+		certificates = append(certificates, string(k[name].Data[corev1.TLSCertKey]))
 	}
 	return chart.Digest(certificates...)
 }
@@ -131,7 +116,7 @@ func (h *Hub) authoritiesSubject() access.Subject {
 
 // makesAuthorities is true only in a create: new CAs would lock out every member and every kubeconfig.
 func (h *Hub) makesAuthorities(k secrets) bool {
-	return h.scope.Intent == access.Create && k[karmada.AuthoritiesSecret] == nil
+	return h.scope.Intent == access.Create && k[karmada.AuthoritiesSecret].Name == ""
 }
 
 // planAuthorities makes the CAs, or says why those that exist cannot be used.
@@ -164,7 +149,7 @@ func planCertificates(in input) (plan converge.Plan) {
 	var due []converge.Step
 	for _, certificate := range h.spec.certificates(in.secrets) {
 		name := certificate.Secret
-		if fault := certificate.Fault(in.secrets[name], in.at, h.spec.RenewBefore); fault != "" {
+		if fault := certificate.Fault(new(in.secrets[name]), in.at, h.spec.RenewBefore); fault != "" {
 			issue := func(ctx context.Context) error { return certificate.Issue(ctx, in.API, h.spec.Namespace) }
 			plan.Report(h.scope.About("certificate "+name).Drift(karmada.FindingCertificate, fault))
 			due = append(due, h.scope.About(name).Step(karmada.StepIssueCertificate, "issue the certificate", issue))
@@ -182,7 +167,7 @@ func planCertificates(in input) (plan converge.Plan) {
 // planRevocationList makes the list, without which the tunnel's gate does not start.
 func planRevocationList(in input) (plan converge.Plan) {
 	h := in.hub
-	if h.spec.TunnelPort == 0 || in.secrets[karmada.RevokedSecret] != nil {
+	if h.spec.TunnelPort == 0 || in.secrets[karmada.RevokedSecret].Name != "" {
 		return plan
 	}
 	secret := h.scope.About("Secret " + h.spec.Namespace + "/" + karmada.RevokedSecret)

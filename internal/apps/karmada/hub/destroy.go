@@ -33,7 +33,7 @@ func (h *Hub) observeLeftovers(ctx context.Context, o Observed) (found leftovers
 	for _, certificate := range h.spec.certificates(nil) {
 		group.Wanted = append(group.Wanted, karmada.NamedSecret(h.spec.Namespace, certificate.Secret))
 	}
-	found.certificates, err = group.ObserveRemoval(ctx)
+	found.certificates, err = apply.ObserveRemoval(ctx, group)
 	return found, err
 }
 

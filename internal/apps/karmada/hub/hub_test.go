@@ -53,9 +53,7 @@ func example() Spec {
 func render(t *testing.T, spec Spec, st stage) []*unstructured.Unstructured {
 	t.Helper()
 	embedded, err := New(access.Scope{}, spec).chart(t.Context(), st)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	values := spec.values(st, nil)
 	rendering, err := embedded.Render(chart.RenderOptions{Name: st.name, Namespace: spec.Namespace, Values: values})
 	if err != nil || len(rendering.Objects) == 0 {

@@ -139,11 +139,9 @@ func planAnswer(in input) converge.Plan {
 // planWait reports what does not answer yet, and waits until the check passes.
 func (h *Hub) planWait(text, name string, check func(context.Context) error) converge.Plan {
 	const answerLimit = 2 * time.Minute
-	plan := converge.Report(h.subject.Drift(app.FindingNoAnswer, text))
 	step := h.subject.Step(app.StepAwaitAnswer, name, func(ctx context.Context) error {
 		return converge.Await(ctx, min(answerLimit, h.spec.WaitLimit), check)
 	})
 	step.Next = "check that address leads to a node of the cluster, and that no firewall is in the way"
-	plan.Then(step)
-	return plan
+	return app.Repair(h.subject.Drift(app.FindingNoAnswer, text), step)
 }

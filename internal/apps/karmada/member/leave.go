@@ -19,7 +19,7 @@ import (
 
 // leftovers is what a destroy finds, besides the agents' release.
 type leftovers struct {
-	inMember []apply.Removal
+	inMember apply.Removal
 	// workloads are in the member too. They are read only if they are to be deleted.
 	workloads []ownership.Deletion
 	// These are in Karmada. They are not read if the name has passed to another cluster.
@@ -53,7 +53,7 @@ func (m *Member) observeLeftovers(ctx context.Context, o *Observed) (err error) 
 	if err != nil {
 		return err
 	}
-	o.leftovers.registration, err = registration.ObserveRemoval(ctx)
+	o.leftovers.registration, err = apply.ObserveRemoval(ctx, registration)
 	return err
 }
 
@@ -76,7 +76,7 @@ func (m *Member) observeLeftoversInMember(ctx context.Context, o *Observed) (err
 	if err != nil {
 		return err
 	}
-	o.leftovers.inMember, err = apply.ObserveRemovals(ctx, append(groups, accounts)...)
+	o.leftovers.inMember, err = apply.ObserveRemoval(ctx, append(groups, accounts)...)
 	return err
 }
 
@@ -148,7 +148,7 @@ func cleanMember(in input) converge.Plan {
 		text := "is in another Karmada by now (" + in.membership + "), so nothing in it is changed"
 		return converge.Report(in.m.subject.Warning(access.FindingForeign, text, ""))
 	}
-	return apply.PlanRemovals(in.leftovers.inMember...)
+	return in.leftovers.inMember.Plan()
 }
 
 // mustRevokeTunnel reports whether a destroy ends with the revocation of the member's tunnel certificate.
@@ -175,9 +175,7 @@ func planUnjoin(in input) (plan converge.Plan) {
 		if going := deletable(in.leftovers.works); going != nil {
 			plan.Report(m.subject.Warning(FindingWorkloads, text+converge.ListNames(sortedTitles(going)), ""))
 		}
-		step := m.subject.Step(app.StepDeleteCluster, "delete its Cluster", func(ctx context.Context) error {
-			return m.unjoin(ctx, in.Observed)
-		})
+		step := m.subject.Step(app.StepDeleteCluster, "delete its Cluster", in.unjoin)
 		step.Next = app.AbandonAdvice(m.spec.Name)
 		plan.Then(step)
 	} else if in.leftovers.registration.HasFinalizer(unjoinFinalizer) {

@@ -137,9 +137,10 @@ func TestAnUnjoinLeavesNoFinalizerOnTheAgentsRole(t *testing.T) {
 	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: %s, " +
 		"metadata: {namespace: karmada-es-edge, name: 'slipway:agent:edge', finalizers: [slipway/unjoin]}}"
 	held := []string{fmt.Sprintf(role, "Role"), fmt.Sprintf(role, "RoleBinding")}
+	terminating := strings.Replace(edgeCluster, "edge", "edge, deletionTimestamp: '2026-01-01T00:00:00Z'", 1)
 	for name, clusters := range map[string][]string{
 		"before the Cluster's deletion": {edgeCluster},
-		"during it":                     {strings.Replace(edgeCluster, "edge", "edge, deletionTimestamp: '2026-01-01T00:00:00Z'", 1)},
+		"during it":                     {terminating},
 		"after it":                      nil,
 	} {
 		t.Run("an unjoin interrupted "+name, func(t *testing.T) {

@@ -147,7 +147,7 @@ func (m *Member) Prove(ctx context.Context, last Observed, touched []string) err
 			return fmt.Errorf("%s: %w", step.Name, err)
 		}
 	}
-	works := pathCounts(input{m, last})
+	works := judgesPath(input{m, last})
 	if works && m.spec.Mode != Push && (len(touched) > 0 || m.scope.Intent.IsChange()) {
 		if err := m.ladder(last).Climb(ctx); err != nil {
 			return err

@@ -82,9 +82,7 @@ func TestNamesAndLabelsThatLookLikeOtherTypesStayText(t *testing.T) {
 	member := New(access.Scope{}, access.Scope{},
 		Spec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}})
 	objects, err := member.render(t.Context(), "registration", Observed{}, tokens{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NilError(t, err)
 	got := kube.As[cluster](objects[len(objects)-1].Object)
 	if got.Name != "123" || got.Spec.Region != "no" || got.Labels["on"] != "1.10" {
 		t.Errorf("got %+v", got)

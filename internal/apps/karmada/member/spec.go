@@ -131,18 +131,6 @@ func (m *Member) clusterSpec(o Observed) clusterSpec {
 	return spec
 }
 
-// chartValues are for every part of the member's chart. Each part reads only its own.
-type chartValues struct {
-	Part       string            `json:"part"`
-	Name       string            `json:"name"`
-	Prober     string            `json:"prober"`
-	Membership string            `json:"membership"`
-	AdminGroup string            `json:"adminGroup"`
-	Labels     map[string]string `json:"labels"`
-	Cluster    clusterSpec       `json:"cluster"`
-	Secret     tokens            `json:"secret"`
-}
-
 type tokens struct {
 	CA                string `json:"ca"`
 	Token             string `json:"token"`
@@ -157,20 +145,19 @@ func embeddedChart(context.Context) (*chart.Chart, error) {
 // membership is stored in the member, to say which Karmada it is in, and under what name.
 func (m *Member) membership(o Observed) string { return m.spec.Name + " in " + o.hub.UID }
 
+// render returns the objects of one part of the chart. Each part reads only some of the values.
 func (m *Member) render(
 	ctx context.Context, part string, o Observed, secret tokens,
 ) ([]*unstructured.Unstructured, error) {
-	values := chartValues{
-		Part:       part,
-		Name:       m.spec.Name,
-		Prober:     prober,
-		Membership: m.membership(o),
-		Labels:     m.spec.Labels,
-		Cluster:    m.clusterSpec(o),
-		Secret:     secret,
-	}
-	if ours := m.hubRef; ours != nil {
-		values.AdminGroup = ours.AdminGroup
+	values := chart.Values{
+		"part":       part,
+		"name":       m.spec.Name,
+		"prober":     prober,
+		"membership": m.membership(o),
+		"adminGroup": cmp.Or(m.hubRef, &karmada.Ref{}).AdminGroup,
+		"labels":     m.spec.Labels,
+		"cluster":    m.clusterSpec(o),
+		"secret":     secret,
 	}
 	embedded, err := embeddedChart(ctx)
 	if err != nil {

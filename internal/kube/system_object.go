@@ -111,30 +111,3 @@ func (c *Client) Roll(ctx context.Context, workload Object, reason string) error
 		Patch(ctx, workload.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	return err
 }
-
-// Named is an object with nothing but its identity.
-func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(kind)
-	object.SetNamespace(namespace)
-	object.SetName(name)
-	return object
-}
-
-// MergePatch lays a JSON merge patch over an object. One that is missing is no error.
-func (c *Client) MergePatch(
-	ctx context.Context,
-	catalog Catalog,
-	object *unstructured.Unstructured,
-	patch string,
-) error {
-	options := metav1.PatchOptions{FieldManager: FieldManager}
-	_, err := c.Collection(catalog, object).Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), options)
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-// NoFinalizers is a patch that lets an object go.
-const NoFinalizers = `{"metadata":{"finalizers":null}}`
