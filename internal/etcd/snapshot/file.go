@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -209,33 +208,4 @@ func (s *File) readRevision(_, stored []byte) error {
 		s.Record = store.ParseRecord(entry.Value)
 	}
 	return nil
-}
-
-var errMissing = errors.New("does not exist")
-
-// OpenLocal copies and checks a snapshot on the machine that runs Terraform. The copy is deleted when ctx ends.
-func OpenLocal(ctx context.Context, path string) (File, error) {
-	source, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return File{}, errMissing
-	}
-	if err != nil {
-		return File{}, describeReadError(err)
-	}
-	defer source.Close()
-	return open(ctx, path, source)
-}
-
-// OpenRemote is OpenLocal for a snapshot on a host.
-func OpenRemote(ctx context.Context, holder host.Host, path string) (File, error) {
-	found, err := holder.Run(ctx, host.Call("set", "--", path)+`if [ -f "$1" ]; then echo found; fi`)
-	if err != nil {
-		return File{}, describeReadError(err)
-	}
-	if found == "" {
-		return File{}, errMissing
-	}
-	source := holder.Open(ctx, path)
-	defer source.Close()
-	return open(ctx, path, source)
 }

@@ -3,8 +3,6 @@ package etcd
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -141,66 +139,4 @@ func parseStatus(answers map[string]host.Answer) Status {
 		}
 	}
 	return status
-}
-
-// observeSnapshot reads the snapshot that a restore names, once for an apply. What goes wrong is in the Problem.
-func (c *Cluster) observeSnapshot(ctx context.Context, hosts host.Snapshots) snapshot.Info {
-	if !c.snapshotFile.IsOpen() {
-		file, err := c.openSnapshot(ctx, hosts)
-		if err != nil {
-			return snapshot.Info{Problem: err.Error()}
-		}
-		c.snapshotFile = file
-	}
-	return c.snapshotFile.Info
-}
-
-func (c *Cluster) openSnapshot(ctx context.Context, hosts host.Snapshots) (snapshot.File, error) {
-	restore := c.spec.Restore
-	if restore.Host == "" {
-		return snapshot.OpenLocal(ctx, restore.Snapshot)
-	}
-	for _, member := range c.inventory.AllHosts() {
-		if member.Name == restore.Host && hosts.Of(member).Down == nil {
-			return snapshot.OpenRemote(ctx, c.connector.Host(member), restore.Snapshot)
-		}
-	}
-	return snapshot.File{}, errors.New("cannot be read, because that is not a member that answers")
-}
-
-// Prove implements converge.System: a write, read back through every member that could be reached.
-func (c *Cluster) Prove(ctx context.Context, last Observed, touched []string) error {
-	d := c.diff(last)
-	if d.Disowned || d.Deleting() || d.alarmed(alarmCorrupt) != nil {
-		return nil
-	}
-	if d.healthyMember == nil {
-		if len(touched) == 0 && d.BlockingSeverity() == converge.Unrepairable {
-			return nil // Nothing was done, and the findings say why nothing could be.
-		}
-		return errors.New("etcd has no quorum, so it takes no write")
-	}
-	if err := d.proveWrite(ctx); err != nil {
-		return err
-	}
-	return d.MarkVerified(ctx, c.connector)
-}
-
-func (d *diff) proveWrite(ctx context.Context) error {
-	written := rand.Text()
-	if err := d.healthyMember.client.WriteProof(ctx, written); err != nil {
-		return fmt.Errorf("write through %s: %w", d.healthyMember.Name, err)
-	}
-	// Any other member that does not serve has been reported as unrepairable.
-	readers := d.where(func(m *member) bool { return m.Usable && !m.Leaving && (m.healthy() || m.Joining) })
-	return converge.Each(d.connector.Parallel, readers, func(_ int, m *member) error {
-		read, err := m.client.ReadProof(ctx)
-		if err == nil && read != written {
-			err = errors.New("it gave another value")
-		}
-		if err != nil {
-			return fmt.Errorf("read the write back through %s: %w", m.Name, err)
-		}
-		return nil
-	})
 }

@@ -2,11 +2,9 @@ package etcd
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
 )
 
 const (
@@ -48,28 +46,4 @@ func clearAlarms(d *diff) (plan converge.Plan) {
 	disarm := newStep(StepDisarm, via.Name, via.client.DisarmAlarms)
 	plan.Then(withAdvice("raise quota_backend_bytes, or delete keys", disarm))
 	return plan
-}
-
-// repairBackups keeps the backup timer on each healthy member, or removes it if no backup is wanted.
-func repairBackups(d *diff) (plan converge.Plan) {
-	kind := StepBackUp
-	if d.spec.Backup == nil {
-		kind = StepRemoveBackup
-	}
-	var steps []converge.Step
-	for _, m := range d.where(func(m *member) bool { return m.stays() && m.healthy() && !d.mustJoin(m) }) {
-		repair := backup.Compare(d.spec.Backup, d.spec.ClientPort, m.Snapshot, m.Backup)
-		if !repair.Needed() {
-			continue
-		}
-		plan.Report(repair.Findings(m.Name)...)
-		steps = append(steps, newStep(kind, m.Name, func(ctx context.Context) error {
-			if err := m.host.Configure(ctx, repair); err != nil {
-				return err
-			}
-			return m.change(ctx, backup.Activate(d.spec.Backup))
-		}))
-	}
-	plan.Then(steps...)
-	return converge.WithKind(BackupDrift, plan)
 }

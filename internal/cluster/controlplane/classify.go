@@ -1,0 +1,67 @@
+package controlplane
+
+import (
+	"reflect"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+)
+
+// Classify compares a control plane's stored settings with the wanted ones.
+func Classify(stored, wanted Spec) cluster.Change {
+	return cluster.Change{
+		HostConfigChanged:    !reflect.DeepEqual(stored.onHosts(), wanted.onHosts()),
+		ClusterConfigChanged: !reflect.DeepEqual(stored.inCluster(), wanted.inCluster()),
+		Upgrading:            stored.Cluster.Version.Minor < wanted.Cluster.Version.Minor,
+		Refusals:             checkHostChange(stored.Cluster, wanted.Cluster),
+	}
+}
+
+// onHosts keeps the settings that every host must take now.
+// The lists of servers and of etcd members are not among them: a host that is down follows those when it returns.
+func (s Spec) onHosts() Spec {
+	s.Etcd = store.Ref{}
+	s.Drain = node.Drain{}
+	s.RenewBefore = 0
+	s.AllowWorkloads = false
+	s.Upgrading = false
+	s.ProxyMode = ""
+	s.Cluster = cluster.Ref{
+		Version:         s.Cluster.Version,
+		Components:      s.Cluster.Components,
+		ImageRepository: s.Cluster.ImageRepository,
+	}
+	return s
+}
+
+// inCluster keeps the settings that are kept in the cluster, and so need no particular host.
+func (s Spec) inCluster() Spec {
+	ref := cluster.Ref{AdminGroup: s.Cluster.AdminGroup, KubeRouterRepository: s.Cluster.KubeRouterRepository}
+	return Spec{Cluster: ref, AllowWorkloads: s.AllowWorkloads, ProxyMode: s.ProxyMode}
+}
+
+// checkHostChange refuses the changes of hosts that take two applies. A restore is exempt.
+func checkHostChange(stored, wanted cluster.Ref) []cluster.Refusal {
+	if stored.Restore != wanted.Restore {
+		return nil
+	}
+	var refusals []cluster.Refusal
+	joining, leaving := host.Without(wanted.Servers, stored.Servers), host.Without(stored.Servers, wanted.Servers)
+	if len(leaving) == len(stored.Servers) {
+		refusals = append(refusals, cluster.Refusal{
+			Summary: "This replaces every API server at once",
+			Detail: "The nodes would know none of the new ones. " +
+				"Use two applies: add the new hosts in the first, and remove the old ones in the second.",
+		})
+	}
+	if !wanted.Version.IsZero() && stored.Version.Minor != wanted.Version.Minor && len(joining)+len(leaving) > 0 {
+		refusals = append(refusals, cluster.Refusal{
+			Summary: "An upgrade and a change of hosts at once",
+			Detail: "A new node would run ahead of the API servers. " +
+				"Use two applies: change the hosts in the first, and the version in the second.",
+		})
+	}
+	return refusals
+}
