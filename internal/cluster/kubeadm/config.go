@@ -1,8 +1,10 @@
 package kubeadm
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -30,25 +32,27 @@ type Config struct {
 	MountFiles bool
 }
 
-// object is a part of a YAML document.
-type object = map[string]any
-
 // Local is the configuration for the phases that write a node's files.
 // It leaves HAProxy out, so that admin.conf works on other machines too.
-func (c Config) Local(server host.Spec) string { return c.documents(server, c.Cluster.Endpoint) }
+func (c Config) Local(server host.Spec) string {
+	return c.clusterConfiguration(c.Cluster.Endpoint, c.extraNames(server)) + "---\n" + c.initConfiguration(server)
+}
 
 // Shared is the configuration for the phases that write to the API.
 func (c Config) Shared(server host.Spec, inContainer bool) string {
-	conntrack := object{}
-	if inContainer {
-		conntrack["maxPerCore"] = 0 // Only the machine around the container can set the table's size.
+	proxy := proxyConfiguration{
+		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
+		Mode:     c.ProxyMode,
 	}
-	return c.documents(server, c.Cluster.NodeEndpoint()) + "---\n" + cluster.ToYAML(object{
-		"apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
-		"kind":       "KubeProxyConfiguration",
-		"mode":       c.ProxyMode,
-		"conntrack":  conntrack,
-	})
+	if inContainer {
+		proxy.Conntrack.MaxPerCore = new(0) // Only the machine around the container can set the table's size.
+	}
+	documents := []string{
+		c.clusterConfiguration(c.Cluster.NodeEndpoint(), c.extraNames(server)),
+		c.initConfiguration(server),
+		cluster.ToYAML(proxy),
+	}
+	return strings.Join(documents, "---\n")
 }
 
 // ServingNames are all the names of an API server's certificate: kubeadm's own, and the extra ones.
@@ -69,8 +73,7 @@ func (c Config) extraNames(server host.Spec) []string {
 	return names
 }
 
-// componentSection holds the component's flags: as a map in v1beta3, and as a list in v1beta4.
-func (c Config) componentSection(component Component) object {
+func (c Config) args(component Component) json.RawMessage {
 	args := map[string]string{}
 	if component == APIServer {
 		// A stopping server is unready for long enough that every HAProxy notices, and then does not wait for watches.
@@ -83,68 +86,57 @@ func (c Config) componentSection(component Component) object {
 	}
 	maps.Copy(args, c.ExtraArgs[component])
 	if len(args) == 0 {
-		return object{}
+		return nil
 	}
 	if compat.KubeadmAPI(c.Cluster.Version) == "kubeadm.k8s.io/v1beta3" {
-		return object{"extraArgs": args}
+		encoded, _ := json.Marshal(args) // Strings always encode.
+		return encoded
 	}
-	var list []object
+	var list []namedArg
 	for _, name := range slices.Sorted(maps.Keys(args)) {
-		list = append(list, object{"name": name, "value": args[name]})
+		list = append(list, namedArg{name, args[name]})
 	}
-	return object{"extraArgs": list}
+	encoded, _ := json.Marshal(list)
+	return encoded
 }
 
-func (c Config) documents(server host.Spec, endpoint string) string {
-	return cluster.ToYAML(c.clusterConfiguration(server, endpoint)) + "---\n" + cluster.ToYAML(object{
-		"apiVersion":       compat.KubeadmAPI(c.Cluster.Version),
-		"kind":             "InitConfiguration",
-		"localAPIEndpoint": object{"advertiseAddress": server.InternalAddress},
-		"nodeRegistration": object{"name": server.Name, "criSocket": cluster.CRISocket},
-		// The phase that sets up the nodes' rights insists on making a token. Nodes join without one.
-		"bootstrapTokens": []object{{"ttl": "1s"}},
-	})
-}
-
-func (c Config) clusterConfiguration(server host.Spec, endpoint string) object {
-	ref := c.Cluster
-	apiServer := c.componentSection(APIServer)
-	apiServer["certSANs"] = c.extraNames(server)
+func (c Config) clusterConfiguration(endpoint string, names []string) string {
+	config := clusterConfiguration{
+		typeMeta:             typeMeta{compat.KubeadmAPI(c.Cluster.Version), "ClusterConfiguration"},
+		ClusterName:          c.Cluster.Name,
+		KubernetesVersion:    c.Cluster.Version.Tag(),
+		ControlPlaneEndpoint: endpoint,
+		ImageRepository:      c.Cluster.ImageRepository,
+		APIServer:            componentConfiguration{ExtraArgs: c.args(APIServer), CertSANs: names},
+		ControllerManager:    componentConfiguration{ExtraArgs: c.args(ControllerManager)},
+		Scheduler:            componentConfiguration{ExtraArgs: c.args(Scheduler)},
+	}
 	if c.MountFiles {
-		files, logs := mount("files", cluster.FilesDir, true), mount("logs", cluster.LogsDir, false)
-		apiServer["extraVolumes"] = []object{files, logs}
+		config.APIServer.Volumes = []hostPathMount{
+			{"files", cluster.FilesDir, cluster.FilesDir, true, "DirectoryOrCreate"},
+			{"logs", cluster.LogsDir, cluster.LogsDir, false, "DirectoryOrCreate"},
+		}
 	}
-	config := object{
-		"apiVersion":        compat.KubeadmAPI(ref.Version),
-		"kind":              "ClusterConfiguration",
-		"clusterName":       ref.Name,
-		"kubernetesVersion": ref.Version.Tag(),
-		"imageRepository":   ref.ImageRepository,
-		"apiServer":         apiServer,
-		"controllerManager": c.componentSection(ControllerManager),
-		"scheduler":         c.componentSection(Scheduler),
-		"dns":               object{},
-		"networking": object{
-			"podSubnet": ref.PodCIDR.String(), "serviceSubnet": ref.ServiceCIDR.String(), "dnsDomain": ref.DNSDomain,
-		},
-		"etcd": object{"external": object{
-			"endpoints": c.EtcdEndpoints,
-			"caFile":    EtcdCAPath,
-			"certFile":  EtcdClientCert.CertPath,
-			"keyFile":   EtcdClientCert.KeyPath,
-		}},
-	}
-	if endpoint != "" {
-		config["controlPlaneEndpoint"] = endpoint
-	}
-	if ref.ImageRepository == cluster.DefaultImageRepository {
+	if c.Cluster.ImageRepository == cluster.DefaultImageRepository {
 		// An old kubeadm adds this folder only under the registry that was the default in its day.
-		config["dns"] = object{"imageRepository": cluster.DefaultImageRepository + "/coredns"}
+		config.DNS.ImageRepository = cluster.DefaultImageRepository + "/coredns"
 	}
-	return config
+	config.Networking.PodSubnet = c.Cluster.PodCIDR.String()
+	config.Networking.ServiceSubnet = c.Cluster.ServiceCIDR.String()
+	config.Networking.DNSDomain = c.Cluster.DNSDomain
+	config.Etcd.External.Endpoints = c.EtcdEndpoints
+	config.Etcd.External.CAFile = EtcdCAPath
+	config.Etcd.External.CertFile = EtcdClientCert.CertPath
+	config.Etcd.External.KeyFile = EtcdClientCert.KeyPath
+	return cluster.ToYAML(config)
 }
 
-func mount(name, dir string, readOnly bool) object {
-	const pathType = "DirectoryOrCreate"
-	return object{"name": name, "hostPath": dir, "mountPath": dir, "readOnly": readOnly, "pathType": pathType}
+func (c Config) initConfiguration(server host.Spec) string {
+	config := initConfiguration{typeMeta: typeMeta{compat.KubeadmAPI(c.Cluster.Version), "InitConfiguration"}}
+	// The phase that sets up the nodes' rights insists on making a token. Nodes join without one.
+	config.BootstrapTokens = []bootstrapToken{{TTL: "1s"}}
+	config.LocalAPIEndpoint.AdvertiseAddress = server.InternalAddress
+	config.NodeRegistration.Name = server.Name
+	config.NodeRegistration.CRISocket = cluster.CRISocket
+	return cluster.ToYAML(config)
 }

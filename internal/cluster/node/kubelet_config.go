@@ -79,29 +79,52 @@ func ParseKubeletConfig(text string) (map[string]json.RawMessage, error) {
 // turnsOff reports whether extra_config sets the field to false.
 func (k Kubelet) turnsOff(field string) bool { return string(k.ExtraConfig[field]) == "false" }
 
-// kubeletConfig is the text of the host's KubeletConfiguration.
+type kubeletConfig struct {
+	APIVersion     string `json:"apiVersion"`
+	Kind           string `json:"kind"`
+	Authentication struct {
+		X509 struct {
+			ClientCAFile string `json:"clientCAFile"`
+		} `json:"x509"`
+	} `json:"authentication"`
+	CgroupDriver       string            `json:"cgroupDriver"`
+	ClusterDNS         []string          `json:"clusterDNS"`
+	ClusterDomain      string            `json:"clusterDomain"`
+	StaticPodPath      string            `json:"staticPodPath"`
+	RotateCertificates bool              `json:"rotateCertificates"`
+	SerializePulls     bool              `json:"serializeImagePulls"`
+	ResolvConf         string            `json:"resolvConf,omitempty"`
+	MaxPods            int64             `json:"maxPods,omitempty"`
+	SystemReserved     map[string]string `json:"systemReserved,omitempty"`
+	KubeReserved       map[string]string `json:"kubeReserved,omitempty"`
+	EvictionHard       map[string]string `json:"evictionHard"`
+	ImageGCHigh        int64             `json:"imageGCHighThresholdPercent,omitempty"`
+	ImageGCLow         int64             `json:"imageGCLowThresholdPercent,omitempty"`
+}
+
 func (s Spec) kubeletConfig(snapshot host.Snapshot) string {
-	eviction := map[string]string{
-		"memory.available":  "100Mi",
-		"nodefs.available":  "10%",
-		"imagefs.available": "15%",
-		"nodefs.inodesFree": "5%",
+	config := kubeletConfig{
+		APIVersion:         "kubelet.config.k8s.io/v1beta1",
+		Kind:               "KubeletConfiguration",
+		CgroupDriver:       "systemd",
+		ClusterDNS:         []string{s.Cluster.DNSServiceAddress()},
+		ClusterDomain:      s.Cluster.DNSDomain,
+		StaticPodPath:      cluster.ManifestDir,
+		RotateCertificates: true,
+		MaxPods:            s.Kubelet.MaxPods,
+		SystemReserved:     s.Kubelet.SystemReserved,
+		KubeReserved:       s.Kubelet.KubeReserved,
+		EvictionHard: map[string]string{
+			"memory.available":  "100Mi",
+			"nodefs.available":  "10%",
+			"imagefs.available": "15%",
+			"nodefs.inodesFree": "5%",
+		},
 	}
-	config := map[string]any{
-		"apiVersion":          "kubelet.config.k8s.io/v1beta1",
-		"kind":                "KubeletConfiguration",
-		"authentication":      map[string]any{"x509": map[string]any{"clientCAFile": cluster.CAPath}},
-		"cgroupDriver":        "systemd",
-		"clusterDNS":          []string{s.Cluster.DNSServiceAddress()},
-		"clusterDomain":       s.Cluster.DNSDomain,
-		"staticPodPath":       cluster.ManifestDir,
-		"rotateCertificates":  true,
-		"serializeImagePulls": false,
-		"evictionHard":        eviction,
-	}
+	config.Authentication.X509.ClientCAFile = cluster.CAPath
 	// A stub on the host's loopback means nothing in a pod, and makes CoreDNS forward to itself.
 	if snapshot.Facts.Resolved && slices.ContainsFunc(snapshot.Facts.Nameservers, isLoopback) {
-		config["resolvConf"] = "/run/systemd/resolve/resolv.conf"
+		config.ResolvConf = "/run/systemd/resolve/resolv.conf"
 	}
 	// The kubelet's percentages would evict pods from a 1 TB disk that has 100 GB free.
 	const (
@@ -110,32 +133,22 @@ func (s Spec) kubeletConfig(snapshot host.Snapshot) string {
 		collectAt = 8 * host.GiB
 	)
 	if snapshot.Dirs[cluster.KubeletDir].Size > largeDisk {
-		eviction["nodefs.available"] = reserve
+		config.EvictionHard["nodefs.available"] = reserve
 	}
 	if size := snapshot.Dirs[cluster.ContainerdDir].Size; size > largeDisk {
-		eviction["imagefs.available"] = reserve
-		high := 99 - collectAt*100/size
-		config["imageGCHighThresholdPercent"] = high
-		config["imageGCLowThresholdPercent"] = high - 5
+		config.EvictionHard["imagefs.available"] = reserve
+		config.ImageGCHigh = 99 - collectAt*100/size
+		config.ImageGCLow = config.ImageGCHigh - 5
 	}
 	if len(s.Sources.Images) > 0 && !compat.SparesPinnedImages(s.Version) {
-		config["imageGCHighThresholdPercent"] = 100 // This turns the collection off.
+		config.ImageGCHigh = 100 // This turns the collection off.
 	}
+	maps.Copy(config.EvictionHard, s.Kubelet.EvictionHard)
 
-	maps.Copy(eviction, s.Kubelet.EvictionHard)
-	if s.Kubelet.MaxPods != 0 {
-		config["maxPods"] = s.Kubelet.MaxPods
-	}
-	if len(s.Kubelet.SystemReserved) > 0 {
-		config["systemReserved"] = s.Kubelet.SystemReserved
-	}
-	if len(s.Kubelet.KubeReserved) > 0 {
-		config["kubeReserved"] = s.Kubelet.KubeReserved
-	}
-	for field, value := range s.Kubelet.ExtraConfig {
-		config[field] = value
-	}
-	return cluster.Banner + s.restoreLine() + cluster.ToYAML(config)
+	var fields map[string]json.RawMessage
+	_ = yaml.Unmarshal([]byte(cluster.ToYAML(config)), &fields) // Our own output.
+	maps.Copy(fields, s.Kubelet.ExtraConfig)
+	return cluster.Banner + s.restoreLine() + cluster.ToYAML(fields)
 }
 
 // restoreLine is a comment that names etcd's last restore, so that each restore restarts the kubelets.
