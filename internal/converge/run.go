@@ -40,9 +40,10 @@ func ObserveAndCompare[O any](ctx context.Context, system System[O]) (O, Plan, e
 }
 
 // Run executes plans until one has no step, and then proves the result.
-// It returns the last observation, and the last plan, which holds what could not be repaired.
+// It returns the last observation, and the last plan, which holds what could not be repaired, and all warnings.
 func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan, error) {
-	var touched []string
+	var done journal
+	ctx = context.WithValue(ctx, journalKey{}, &done)
 	executed := map[string]bool{}
 	for {
 		observed, plan, err := observeUntilKnown(ctx, system, options)
@@ -53,9 +54,10 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 			return observed, plan, &RefusedError{Findings: refusals, Midway: len(executed) > 0}
 		}
 		if plan.Idle() {
+			plan.Report(done.warnings...)
 			return observed, plan, options.perform(ctx, Step{
 				Subject: options.Name, Name: "prove that it works",
-				Do: func(ctx context.Context) error { return system.Prove(ctx, observed, touched) },
+				Do: func(ctx context.Context) error { return system.Prove(ctx, observed, done.touched) },
 			})
 		}
 		signature := strings.Join(append(plan.Lines(), plan.StepNames()...), "\n")
@@ -71,7 +73,7 @@ func Run[O any](ctx context.Context, system System[O], options Options) (O, Plan
 				return observed, plan, err
 			}
 			for _, step := range stage {
-				touched = append(touched, step.Subject)
+				done.touched = append(done.touched, step.Subject)
 			}
 		}
 	}
@@ -140,34 +142,6 @@ func (o Options) runAndReport(ctx context.Context, step Step) error {
 	}
 	o.report(step, fmt.Sprintf("done in %.1fs", time.Since(began).Seconds()))
 	return nil
-}
-
-// substepKey is the key under which a step's context holds its substepReporter.
-type substepKey struct{}
-
-type substepReporter struct {
-	options Options
-	subject string
-}
-
-// Substep runs a part of the current step, and gives it lines of its own in the progress log.
-// It is for a change that a step decides on only as it runs, such as a restart after a wait has not helped.
-func Substep(ctx context.Context, name string, do func(context.Context) error) error {
-	reporter, _ := ctx.Value(substepKey{}).(substepReporter) // Outside a step, nothing is reported.
-	return reporter.options.runAndReport(ctx, Step{Subject: reporter.subject, Name: name, Do: do})
-}
-
-// callerKey is the key under which a disruptive step's context holds the apply's own.
-type callerKey struct{}
-
-// Interruptible turns the context of a disruptive step back into the apply's own, which Ctrl-C and timeouts end.
-// It is for the parts of the step that are safe to leave, such as a drain or a proof, and drops any deadline that
-// the step has added. Any other context is returned as it is.
-func Interruptible(ctx context.Context) context.Context {
-	if caller, ok := ctx.Value(callerKey{}).(context.Context); ok {
-		return caller
-	}
-	return ctx
 }
 
 func (o Options) report(step Step, event string) {

@@ -300,3 +300,16 @@ func TestTheStoredFormatOfApprovals(t *testing.T) {
 		`{"subject":"h1","kind":"moves-data","object":"x"},{"subject":"h1","kind":"removes-member","object":"x"},`+
 		`{"subject":"h1","kind":"upgrades-chart","object":"x"}]`)
 }
+
+func TestAStepsWarningOutlivesLaterObservations(t *testing.T) {
+	kept := Finding{Subject: "data", Text: "is kept", Severity: Warning}
+	s := &scripted{}
+	s.then(nil, []Step{{Do: func(ctx context.Context) error {
+		Warn(ctx, kept)
+		return nil
+	}}})
+	s.then(nil, []Step{s.step("h1", nil)})
+	_, last, err := Run(t.Context(), s, Options{})
+	assert.NilError(t, err)
+	assert.DeepEqual(t, last.WithSeverity(Warning), []Finding{kept})
+}

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -217,26 +215,4 @@ func (c *Client) servingCertificate(ctx context.Context) (*x509.Certificate, err
 		return nil, err
 	}
 	return response.TLS.PeerCertificates[0], nil
-}
-
-var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
-
-// DroppedAPIs reads an API server's /metrics, and names the APIs that clients have used since it started
-// and that the target version no longer serves.
-func DroppedAPIs(metrics string, target compat.Version) []string {
-	var dropped []string
-	for line := range strings.Lines(metrics) {
-		if !strings.HasPrefix(line, "apiserver_requested_deprecated_apis{") {
-			continue
-		}
-		labels := map[string]string{}
-		for _, match := range metricLabel.FindAllStringSubmatch(line, -1) {
-			labels[match[1]] = match[2]
-		}
-		removed, err := compat.Parse(labels["removed_release"] + ".0")
-		if err == nil && target.AtLeast(removed.Major, removed.Minor) {
-			dropped = append(dropped, path.Join(labels["group"], labels["version"])+" "+labels["resource"])
-		}
-	}
-	return dropped
 }

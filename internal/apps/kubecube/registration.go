@@ -5,14 +5,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -160,42 +158,4 @@ func planHeartbeat(in input) (plan converge.Plan) {
 	step := ladder.Step(k.subject, k.scope.Intent, "wait for a heartbeat", in.noHeartbeat)
 	next := "check that the cluster reaches port 30443 of " + k.spec.Address + ", and the pivot its API"
 	return app.Repair(k.subject.Finding(converge.Repairable, FindingNoHeartbeat, in.noHeartbeat.Error(), next), step)
-}
-
-// restartPivot restarts KubeCube's server, if it is installed, and waits until it hears the wardens again.
-func restartPivot(ctx context.Context, o Observed) error {
-	working, err := readHeartbeats(ctx, o.pivot.API)
-	if err != nil {
-		return err
-	}
-	maps.DeleteFunc(working, func(_ string, heartbeat time.Time) bool { return !isFresh(heartbeat) })
-	if err := o.pivot.Client.Restart(ctx, Namespace, "kubecube"); err != nil {
-		return ctrlclient.IgnoreNotFound(err)
-	}
-	beforeRestart, err := readHeartbeats(ctx, o.pivot.API)
-	if err != nil {
-		return err
-	}
-	// A heartbeat from before the restart still counts as fresh for a while, and proves nothing about the new server.
-	// A warden that stays silent is drift of its own resource, and does not fail this one.
-	_ = converge.Await(ctx, settleLimit, func(ctx context.Context) error {
-		latest, err := readHeartbeats(ctx, o.pivot.API)
-		for name := range working {
-			if heartbeat, registered := latest[name]; registered && !heartbeat.After(beforeRestart[name]) {
-				return errors.New("no heartbeat of " + name)
-			}
-		}
-		return err
-	})
-	return context.Cause(ctx)
-}
-
-// readHeartbeats returns the last heartbeat of each Cluster on the pivot, by name.
-func readHeartbeats(ctx context.Context, pivot kube.API) (map[string]time.Time, error) {
-	clusters, err := pivot.List(ctx, clusterKind, "")
-	heartbeats := map[string]time.Time{}
-	for _, live := range clusters {
-		heartbeats[live.GetName()] = kube.As[cluster](live.Object).Status.Heartbeat.Time
-	}
-	return heartbeats, err
 }

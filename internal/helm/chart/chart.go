@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -79,33 +78,4 @@ func (c *Chart) Digest() string {
 		_, _ = fmt.Fprintf(hash, "%q %x\n", file.Name, sha256.Sum256(content))
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
-// Embedded makes one chart of the files in the trees, less the prefix of those that have it.
-func Embedded(prefix string, trees ...fs.FS) (*Chart, error) {
-	return (&Chart{}).With(prefix, trees...)
-}
-
-// With returns a copy that also has the files in the trees, as Embedded takes them.
-func (c *Chart) With(prefix string, trees ...fs.FS) (*Chart, error) {
-	files := slices.Clone(c.files)
-	for _, tree := range trees {
-		err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
-				return err
-			}
-			content, err := fs.ReadFile(tree, name)
-			files = append(files, &loader.BufferedFile{Name: strings.TrimPrefix(name, prefix), Data: content})
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return New(files)
-}
-
-// WithFile returns a copy that also has one more file.
-func (c *Chart) WithFile(name string, content []byte) (*Chart, error) {
-	return New(append(slices.Clone(c.files), &loader.BufferedFile{Name: name, Data: content}))
 }

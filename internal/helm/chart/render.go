@@ -126,9 +126,3 @@ func capabilities(catalog kube.Catalog) *chartutil.Capabilities {
 	}
 	return all
 }
-
-// Objects renders a chart that needs no cluster, for a caller that writes the objects itself.
-func (c *Chart) Objects(values Values) ([]*unstructured.Unstructured, error) {
-	rendering, err := c.Render(RenderOptions{Values: values})
-	return rendering.Objects, err
-}

@@ -1,10 +1,7 @@
 package chart
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"regexp"
@@ -79,17 +76,4 @@ func Subtract(all, known Values) Values {
 		}
 	}
 	return rest
-}
-
-// ValuesOf turns a struct or a map into values, by way of JSON.
-func ValuesOf[Shape any](settings Shape) Values {
-	var values Values
-	encoded, _ := json.Marshal(settings) // Settings are plain data.
-	_ = json.Unmarshal(encoded, &values)
-	return values
-}
-
-// Digest sums up secrets for a pod's annotation, so that the pod is replaced when they change.
-func Digest(secrets ...string) string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", secrets)))
 }

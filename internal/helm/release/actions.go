@@ -1,17 +1,14 @@
 package release
 
 import (
-	"bytes"
 	"context"
 	"io"
 
 	"helm.sh/helm/v3/pkg/action"
 	helmkube "helm.sh/helm/v3/pkg/kube"
-	"helm.sh/helm/v3/pkg/postrender"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -19,10 +16,8 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
@@ -122,38 +117,4 @@ func (r *Release) createNamespace(ctx context.Context, client *kube.Client, c *C
 		}
 	}
 	return apply.Namespace(ctx, client, namespace)
-}
-
-// postRenderer passes each object of a manifest through Spec.PostRender.
-type postRenderer struct {
-	change func(*unstructured.Unstructured, chart.Values) error
-	values chart.Values
-}
-
-func (r *Release) postRenderer(c *Candidate) postrender.PostRenderer {
-	if r.PostRender == nil {
-		return nil
-	}
-	return postRenderer{r.PostRender, c.values}
-}
-
-// Run implements postrender.PostRenderer.
-func (p postRenderer) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
-	objects, err := kube.Objects(manifest.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	var changed bytes.Buffer
-	for _, object := range objects {
-		if err := p.change(object, p.values); err != nil {
-			return nil, err
-		}
-		document, err := yaml.Marshal(object.Object)
-		if err != nil {
-			return nil, err
-		}
-		changed.WriteString("---\n")
-		changed.Write(document)
-	}
-	return &changed, nil
 }

@@ -1,12 +1,7 @@
 package release
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -143,32 +138,4 @@ func sameChartAndValues(last *helm.Release, opened *helmchart.Chart, values char
 		last.Chart.AppVersion() == opened.AppVersion() &&
 		sameDefaults && maps.Equal(files(last.Chart), files(opened)) &&
 		reflect.DeepEqual(chart.Merge(nil, last.Config), values)
-}
-
-// recordSize works out how many bytes Helm would put into the Secret of a revision: its JSON, gzipped, in base64.
-func recordSize(opened *helmchart.Chart, values chart.Values, manifest string) (int, error) {
-	var packed bytes.Buffer
-	packer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	if err != nil {
-		return 0, err
-	}
-	err = json.NewEncoder(packer).Encode(helm.Release{Chart: opened, Config: values, Manifest: manifest})
-	err = errors.Join(err, packer.Close())
-	return base64.StdEncoding.EncodedLen(packed.Len()), err
-}
-
-// explainRenderFailure gives the failure's text only if that does not depend on the secret values.
-// A template can encode a value in any way, so it renders again with placeholders, and compares the two texts.
-func (r *Release) explainRenderFailure(c *Candidate, o Observed, failure error) string {
-	if len(o.secret) == 0 {
-		return failure.Error()
-	}
-	text := chart.Redact(failure.Error(), o.secret)
-	placeholders := chart.Placeholders(o.secret)
-	again := r.render(&Candidate{chart: c.chart, values: chart.Merge(r.Values, placeholders)}, o)
-	if again != nil && chart.Redact(again.Error(), placeholders) == text {
-		return text
-	}
-	file := c.chart.FileNamedIn(failure.Error())
-	return file + " fails with the secret values; the cause is left out, since it may quote one"
 }

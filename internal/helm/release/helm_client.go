@@ -37,8 +37,6 @@ type helmClient struct {
 	// api also knows the kinds that the candidate's CRDs serve.
 	api kube.API
 
-	// kept holds a warning for each object that deleteAll has left in the cluster.
-	kept []converge.Finding
 	// deleteErr says why a deletion failed. Helm's uninstall drops that cause.
 	deleteErr error
 }
@@ -94,7 +92,7 @@ func (h *helmClient) checkGone(manifest []byte, found helmkube.ResourceList) err
 
 // Wait implements helmkube.Interface.
 func (h *helmClient) Wait(resources helmkube.ResourceList, _ time.Duration) error {
-	return h.release.log.waiter.Await(h.ctx, h.api, objectsOf(resources), false)
+	return h.release.waiter.Await(h.ctx, h.api, objectsOf(resources), false)
 }
 
 // WatchUntilReady is Helm's wait for a hook.
@@ -102,7 +100,7 @@ func (h *helmClient) WatchUntilReady(resources helmkube.ResourceList, _ time.Dur
 	running := slices.DeleteFunc(objectsOf(resources), func(o *unstructured.Unstructured) bool {
 		return !kube.Is(o, "batch", "Job") && !kube.Is(o, "", "Pod")
 	})
-	return h.release.log.waiter.Await(h.ctx, h.api, running, true)
+	return h.release.waiter.Await(h.ctx, h.api, running, true)
 }
 
 // retryOnWebhookFailure tries again while a webhook does not answer, as when the same chart is just starting it.

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
@@ -31,8 +29,6 @@ type Observed struct {
 
 	// secret holds the values that no message may show.
 	secret chart.Values
-	// kept is a copy of applyLog.kept.
-	kept []converge.Finding
 }
 
 // Observe implements converge.System.
@@ -43,7 +39,7 @@ func (r *Release) Observe(ctx context.Context) (Observed, error) {
 type historyReader func(client *kube.Client, namespace, name string) (History, error)
 
 func (r *Release) observeIn(ctx context.Context, session access.Session, read historyReader) (Observed, error) {
-	o := Observed{Session: session, At: time.Now(), kept: slices.Clone(r.log.kept)}
+	o := Observed{Session: session, At: time.Now()}
 	if o.Problem != "" {
 		return o, context.Cause(ctx)
 	}
@@ -177,23 +173,4 @@ func unready(ctx context.Context, api kube.API, live *unstructured.Unstructured,
 		}
 	}
 	return reason
-}
-
-// secretValues returns the values that no message may show.
-// Without the configuration, they are what the record has beyond the public values.
-func (r *Release) secretValues(ctx context.Context, client *kube.Client, history History) (chart.Values, error) {
-	switch {
-	case !r.Intent.HasConfig():
-		return chart.Subtract(history.Values(), r.Values), nil
-	case r.Secret == nil:
-		return nil, nil
-	}
-	return r.Secret(ctx, client, history.Values())
-}
-
-func (o Observed) redact(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New(chart.Redact(err.Error(), o.secret))
 }

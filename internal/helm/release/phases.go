@@ -89,14 +89,10 @@ func (in input) step(kind converge.StepKind, name string, do func(context.Contex
 	return in.release.subject().Step(kind, name, func(ctx context.Context) error { return in.redact(do(ctx)) })
 }
 
-// runHelm plans one of Helm's actions. The warnings about what it has kept go into the log of the apply.
+// runHelm plans one of Helm's actions.
 func (in input) runHelm(kind converge.StepKind, name string, action func(*helmClient) error) (plan converge.Plan) {
-	r := in.release
 	plan.Then(in.step(kind, name, func(ctx context.Context) error {
-		client := r.newHelmClient(ctx, in.Observed)
-		err := action(client)
-		r.log.kept = append(r.log.kept, client.kept...)
-		return err
+		return action(in.release.newHelmClient(ctx, in.Observed))
 	}))
 	return plan
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
 	"time"
 
 	helm "helm.sh/helm/v3/pkg/release"
@@ -27,20 +25,13 @@ const abandonedAfter = 15 * time.Minute
 type Release struct {
 	access.Scope
 	Spec
-	log *applyLog
-}
-
-// applyLog is what the steps of one apply have seen, and the cluster does not record. No phase reads it.
-type applyLog struct {
-	waiter ready.Waiter
-	// kept holds a warning for each object that has left the release, and was not deleted.
-	// No observation could find those, since the release's records have ceased to name them.
-	kept []converge.Finding
+	// waiter is shared by the steps of one apply. No phase reads it.
+	waiter *ready.Waiter
 }
 
 // New touches nothing.
 func New(scope access.Scope, spec Spec) *Release {
-	return &Release{Scope: scope, Spec: spec, log: &applyLog{waiter: ready.Waiter{Limit: spec.WaitLimit}}}
+	return &Release{Scope: scope, Spec: spec, waiter: &ready.Waiter{Limit: spec.WaitLimit}}
 }
 
 func (r *Release) subject() access.Subject { return r.About(r.Title()) }
@@ -53,8 +44,6 @@ func (r *Release) Compare(o Observed) converge.Plan {
 	}
 	in := input{Observed: o, release: r, blocker: r.blocker(o), drift: r.objectDrift(o)}
 	plan := converge.PlanPhases(procedure, in)
-	// An apply shows only the warnings of its last plan, so each plan repeats these.
-	plan.Findings = slices.Concat(o.kept, plan.Findings)
 	for i, finding := range plan.Findings {
 		plan.Findings[i].Text = chart.Redact(finding.Text, o.secret)
 	}
@@ -132,7 +121,7 @@ func (r *Release) awaitReady(ctx context.Context, o Observed) error {
 			objects = append(objects, object.Wanted)
 		}
 	}
-	return r.log.waiter.Await(ctx, o.API, objects, false)
+	return r.waiter.Await(ctx, o.API, objects, false)
 }
 
 // Deployed reports whether the release was seen as this state's own, deployed, and still wanted.
@@ -175,40 +164,6 @@ func (r *Release) ProveAlso(
 	return nil
 }
 
-// SecretsChanged reports whether the secret values that are given differ from those of the deployed revision.
-func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
-	client, err := r.Connect(ctx, r.Connector)
-	if err != nil {
-		return false, err
-	}
-	history, err := ReadHistory(client, r.Namespace, r.Name)
-	if err != nil || r.outdated(history) != "" {
-		return false, err
-	}
-	secret, err := r.secretValues(ctx, client, history)
-	if err != nil {
-		return false, err
-	}
-	return !reflect.DeepEqual(chart.Merge(r.Values, secret), chart.Merge(nil, history.Values())), nil
-}
-
-// Components observes the releases of a larger resource, whose specs may change from one observation to the next.
-// Its zero value is ready for use.
-type Components struct{ logs map[string]*applyLog }
-
-// Component is one such release, as observed. Its zero value was not observed, and plans and proves nothing.
-type Component struct {
-	Observed
-	release *Release
-}
-
-// Observe looks at a release through a session that several may share.
-func (c *Components) Observe(
-	ctx context.Context, scope access.Scope, session access.Session, spec Spec,
-) (Component, error) {
-	return c.observe(ctx, New(scope, spec), session, ReadHistory)
-}
-
 // ObserveWithHistory is Observe for a caller that has just read the release's history.
 func (c *Components) ObserveWithHistory(
 	ctx context.Context, scope access.Scope, session access.Session, spec Spec, history History,
@@ -220,40 +175,11 @@ func (c *Components) ObserveWithHistory(
 func (c *Components) observe(
 	ctx context.Context, r *Release, session access.Session, read historyReader,
 ) (Component, error) {
-	if c.logs == nil {
-		c.logs = map[string]*applyLog{}
+	if c.waiters == nil {
+		c.waiters = map[string]*ready.Waiter{}
 	}
-	r.log = cmp.Or(c.logs[r.Name], r.log)
-	c.logs[r.Name] = r.log
+	r.waiter = cmp.Or(c.waiters[r.Name], r.waiter)
+	c.waiters[r.Name] = r.waiter
 	observed, err := r.observeIn(ctx, session, read)
 	return Component{Observed: observed, release: r}, err
-}
-
-// Plan compares the observation.
-func (c Component) Plan() converge.Plan {
-	if c.release == nil {
-		return converge.Plan{}
-	}
-	return c.release.Compare(c.Observed)
-}
-
-// Prove is the release's own proof.
-func (c Component) Prove(ctx context.Context, touched []string) error {
-	if c.release == nil {
-		return nil
-	}
-	return c.release.Prove(ctx, c.Observed, touched)
-}
-
-// Running reports whether the wanted revision is deployed, and all of its objects exist and are ready.
-// Until then there is no use in observing what depends on them.
-func (c Component) Running() bool {
-	down := func(object Object) bool { return object.lost() || object.Unready != "" }
-	return c.release != nil && c.release.Deployed(c.Observed) && !c.release.needsRevision(c.History) &&
-		!slices.ContainsFunc(c.Objects, down)
-}
-
-// AdoptedByAnother reports whether another state has adopted the release, and with it all that belongs with it.
-func (c Component) AdoptedByAnother() bool {
-	return c.release != nil && c.release.Intent != access.Create && c.release.hasOtherOwner(c.History)
 }

@@ -124,7 +124,7 @@ func (h *helmClient) deleteUnlessKept(object *unstructured.Unstructured) (delete
 	if deletion.ReasonToKeep() != "" {
 		warning := deletion.KeptWarning()
 		warning.Text = chart.Redact(warning.Text, h.observed.secret)
-		h.kept = append(h.kept, warning)
+		converge.Warn(h.ctx, warning)
 		return false, nil
 	}
 	err = retryOnWebhookFailure(h.ctx, func() error { return deletion.Delete(h.ctx, h.api) })

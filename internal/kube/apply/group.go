@@ -120,9 +120,6 @@ func (g Group) write(ctx context.Context, object *unstructured.Unstructured) err
 	})
 }
 
-// Removal is what is left of groups that are no longer wanted. Its zero value plans nothing.
-type Removal []leftover
-
 // leftover is a group with those of its objects that are live, last first.
 type leftover struct {
 	Group
@@ -155,27 +152,6 @@ func deletionOf(wanted, live *unstructured.Unstructured) ownership.Deletion {
 		deletion.Claim, deletion.Holder = ownership.Foreign, "the Helm release "+release
 	}
 	return deletion
-}
-
-// Plan warns of the objects that are kept, and deletes the others of the first group that has any.
-// The later groups are planned on a fresh observation.
-func (r Removal) Plan() (plan converge.Plan) {
-	for _, left := range r {
-		var going []ownership.Deletion
-		for _, deletion := range left.deletions {
-			if deletion.ReasonToKeep() != "" {
-				plan.Report(deletion.KeptWarning())
-			} else {
-				going = append(going, deletion)
-			}
-		}
-		if going != nil && plan.Idle() {
-			plan.Then(
-				left.step(StepDelete, "delete", func(ctx context.Context) error { return left.delete(ctx, going) }),
-			)
-		}
-	}
-	return plan
 }
 
 func (g Group) delete(ctx context.Context, deletions []ownership.Deletion) error {

@@ -19,6 +19,9 @@ const StepRemedy converge.StepKind = "try-remedies"
 // That is longer than one heartbeat of KubeCube's counts as fresh.
 const steadyFor = 15 * time.Second
 
+// briefWait is how long a repair waits for a fault to pass by itself, when nothing has been changed.
+const briefWait = 5 * time.Second
+
 // Remedy is one thing to try. Its name is shown in the progress log.
 type Remedy struct {
 	Name string
@@ -41,7 +44,7 @@ type Ladder struct {
 
 // Step is the one step that climbs the ladder, for a fault that has been observed.
 //
-// It waits in full before the first remedy, in a repair too: the apply's earlier steps may just have removed the cause.
+// It waits in full before the first remedy if earlier steps may just have removed the cause, and otherwise briefly.
 // One good answer does not end it, since the next observation may find the same fault, and no step runs twice.
 func (l Ladder) Step(subject access.Subject, intent access.Intent, name string, cause error) converge.Step {
 	hold := min(steadyFor, l.Limit)
@@ -52,10 +55,13 @@ func (l Ladder) Step(subject access.Subject, intent access.Intent, name string, 
 		return subject.Step(StepRemedy, name, steady.Climb)
 	}
 	return subject.Step(StepRemedy, name, func(ctx context.Context) error {
+		if !converge.FollowsOtherSteps(ctx) {
+			return steady.tryRemedies(ctx, hold+briefWait)
+		}
 		bounded, cancel := context.WithTimeout(ctx, l.Limit)
 		defer cancel()
 		_ = l.awaitPods(bounded) // In a repair, a pod that does not start may be just what a remedy mends.
-		return steady.tryRemedies(ctx)
+		return steady.tryRemedies(ctx, steady.Limit)
 	})
 }
 
@@ -79,14 +85,14 @@ func (l Ladder) Climb(ctx context.Context) error {
 	if err := l.awaitPods(ctx); err != nil {
 		return err
 	}
-	return l.tryRemedies(ctx)
+	return l.tryRemedies(ctx, l.Limit)
 }
 
 // tryRemedies waits for Check to pass. If it does not, it tries each remedy once, and waits again after each.
-func (l Ladder) tryRemedies(ctx context.Context) error {
+func (l Ladder) tryRemedies(ctx context.Context, firstWait time.Duration) error {
 	tried := map[string]bool{}
-	for {
-		cause := converge.Await(ctx, l.Limit, l.Check)
+	for limit := min(firstWait, l.Limit); ; limit = l.Limit {
+		cause := converge.Await(ctx, limit, l.Check)
 		if cause == nil || ctx.Err() != nil {
 			return cause
 		}

@@ -118,12 +118,35 @@ func TestAPathThatFlapsGetsEveryRemedy(t *testing.T) {
 	}
 }
 
-func TestARepairWaitsInFullBeforeItsFirstRemedy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+// afterAStep is a path whose ladder follows another step.
+type afterAStep struct {
+	*path
+	done bool
+}
+
+func (a *afterAStep) Compare(bool) (plan converge.Plan) {
+	if !a.done {
+		a.done = true
+		plan.Then(converge.Step{Do: func(context.Context) error { return nil }})
+		plan.Then(a.step())
+	}
+	return plan
+}
+
+func TestARepairWaitsInFullOnlyAfterAnotherStep(t *testing.T) {
+	slowPath := func() *path {
 		start := time.Now()
-		slow := &path{works: func() bool { return time.Since(start) > 70*time.Second }}
-		assert.NilError(t, slow.step().Do(t.Context()))
+		return &path{works: func() bool { return time.Since(start) > 70*time.Second }}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		slow := slowPath()
+		_, _, err := converge.Run(t.Context(), &afterAStep{path: slow}, converge.Options{})
+		assert.NilError(t, err)
 		assert.Assert(t, slow.tried == nil)
+
+		slow = slowPath()
+		assert.NilError(t, slow.step().Do(t.Context()))
+		assert.DeepEqual(t, slow.tried, []string{"a"})
 	})
 }
 
@@ -132,7 +155,8 @@ func TestAPodThatDoesNotStartKeepsNoRepairFromItsRemedy(t *testing.T) {
 		stuck := &path{}
 		stuck.works = func() bool { return stuck.tried != nil }
 		stuck.awaitPods = func(ctx context.Context) error { return converge.Await(ctx, time.Hour, stuck.check) }
-		assert.NilError(t, stuck.step().Do(t.Context()))
+		_, _, err := converge.Run(t.Context(), &afterAStep{path: stuck}, converge.Options{})
+		assert.NilError(t, err)
 		assert.DeepEqual(t, stuck.tried, []string{"a"})
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -123,34 +122,4 @@ func DestroyWarning(subject access.Subject, kind string) converge.Finding {
 	text := "its volumes and its Secret are kept, and a new " + kind + " in their place takes them on"
 	const next = "to give the data up, delete the namespace, its volumes and any local folders"
 	return subject.Warning(FindingDataKept, text, next)
-}
-
-// Volume is one claim of an installation. It mirrors what templates/_volumes.tpl renders.
-type Volume struct {
-	Claim string
-	// Node and Folder are empty for a volume of a StorageClass.
-	Node, Folder string
-	// evidence is a directory that exists once the volume has been used.
-	evidence string
-}
-
-// EtcdVolumes lists the volumes of the members of the etcd with the given name.
-func (s Spec) EtcdVolumes(namespace, name string) []Volume {
-	volumes := make([]Volume, s.Members)
-	for i := range volumes {
-		volumes[i] = s.volume(namespace, fmt.Sprintf("data-%s-%d", name, i), i)
-		volumes[i].evidence = path.Join(volumes[i].Folder, "etcd")
-	}
-	return volumes
-}
-
-// AppVolume is a volume that is not etcd's. It is on the first local node.
-func (s Spec) AppVolume(namespace, claim string) Volume { return s.volume(namespace, claim, 0) }
-
-func (s Spec) volume(namespace, claim string, turn int) Volume {
-	if len(s.Nodes) == 0 {
-		return Volume{Claim: claim}
-	}
-	folder := path.Join(s.Path, namespace, claim)
-	return Volume{Claim: claim, Node: s.Nodes[turn%len(s.Nodes)], Folder: folder, evidence: folder}
 }

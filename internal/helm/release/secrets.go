@@ -1,0 +1,62 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// secretValues returns the values that no message may show.
+// Without the configuration, they are what the record has beyond the public values.
+func (r *Release) secretValues(ctx context.Context, client *kube.Client, history History) (chart.Values, error) {
+	switch {
+	case !r.Intent.HasConfig():
+		return chart.Subtract(history.Values(), r.Values), nil
+	case r.Secret == nil:
+		return nil, nil
+	}
+	return r.Secret(ctx, client, history.Values())
+}
+
+func (o Observed) redact(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(chart.Redact(err.Error(), o.secret))
+}
+
+// explainRenderFailure gives the failure's text only if that does not depend on the secret values.
+// A template can encode a value in any way, so it renders again with placeholders, and compares the two texts.
+func (r *Release) explainRenderFailure(c *Candidate, o Observed, failure error) string {
+	if len(o.secret) == 0 {
+		return failure.Error()
+	}
+	text := chart.Redact(failure.Error(), o.secret)
+	placeholders := chart.Placeholders(o.secret)
+	again := r.render(&Candidate{chart: c.chart, values: chart.Merge(r.Values, placeholders)}, o)
+	if again != nil && chart.Redact(again.Error(), placeholders) == text {
+		return text
+	}
+	file := c.chart.FileNamedIn(failure.Error())
+	return file + " fails with the secret values; the cause is left out, since it may quote one"
+}
+
+// SecretsChanged reports whether the secret values that are given differ from those of the deployed revision.
+func (r *Release) SecretsChanged(ctx context.Context) (bool, error) {
+	client, err := r.Connect(ctx, r.Connector)
+	if err != nil {
+		return false, err
+	}
+	history, err := ReadHistory(client, r.Namespace, r.Name)
+	if err != nil || r.outdated(history) != "" {
+		return false, err
+	}
+	secret, err := r.secretValues(ctx, client, history)
+	if err != nil {
+		return false, err
+	}
+	return !reflect.DeepEqual(chart.Merge(r.Values, secret), chart.Merge(nil, history.Values())), nil
+}
