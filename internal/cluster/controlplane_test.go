@@ -157,14 +157,11 @@ func TestControlPlaneRepairsCredentials(t *testing.T) {
 		{
 			name: "a key that others can read is closed, with no restart",
 			change: func(s *scene) {
-				put(
-					s.host("h2"),
-					host.File{
-						Path:    kubeadm.ServingCert.KeyPath,
-						Content: s.host("h2").Files[kubeadm.ServingCert.KeyPath].Content,
-						Mode:    host.Public,
-					},
-				)
+				put(s.host("h2"), host.File{
+					Path:    kubeadm.ServingCert.KeyPath,
+					Content: s.host("h2").Files[kubeadm.ServingCert.KeyPath].Content,
+					Mode:    host.Public,
+				})
 			},
 			drift: lines{"h2: /etc/kubernetes/pki/apiserver.key has mode 0644, want 0600"},
 			steps: lines{stage(node.StepConfigure, "h2")},

@@ -435,13 +435,10 @@ func (m *model) render(h *machine) {
 			Image:   m.plane.Cluster.Image(string(c)),
 			Command: lines{fmt.Sprint(m.plane.ExtraArgs[c])},
 		}
-		put(
-			h.Snapshot,
-			host.File{
-				Path:    c.ReferencePath(),
-				Content: cluster.ToYAML(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}),
-			},
-		)
+		put(h.Snapshot, host.File{
+			Path:    c.ReferencePath(),
+			Content: cluster.ToYAML(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}),
+		})
 	}
 }
 

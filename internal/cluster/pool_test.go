@@ -86,13 +86,10 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 		{
 			name: "a drop-in is named and taken away",
 			change: func(s *scene) {
-				put(
-					s.host("h4"),
-					host.File{
-						Path:    "/etc/systemd/system/kubelet.service.d/10-mine.conf",
-						Content: "[Service]\nNice=5\n",
-					},
-				)
+				put(s.host("h4"), host.File{
+					Path:    "/etc/systemd/system/kubelet.service.d/10-mine.conf",
+					Content: "[Service]\nNice=5\n",
+				})
 			},
 			drift: lines{"h4: */10-mine.conf overrides the kubelet unit; want no drop-in"}, steps: lines{configureH4},
 		},

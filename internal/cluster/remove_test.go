@@ -19,8 +19,7 @@ import (
 func cleanup(names ...string) string { return stage(node.StepRemove, names...) }
 
 func (s *scene) addLocalVolume(name string) {
-	s.Volumes = append(
-		s.Volumes,
+	s.Volumes = append(s.Volumes,
 		corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{
 			ClaimRef: &corev1.ObjectReference{Name: "db"},
 			NodeAffinity: &corev1.VolumeNodeAffinity{
@@ -32,8 +31,7 @@ func (s *scene) addLocalVolume(name string) {
 					},
 				}},
 			},
-		}},
-	)
+		}})
 }
 
 func TestPoolRemovesNodes(t *testing.T) {

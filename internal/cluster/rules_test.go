@@ -216,16 +216,13 @@ func TestRule5UnreachableIsNotDead(t *testing.T) {
 			warnings: lines{"h5: is abandoned, and keeps its data and keys"}, steps: lines{cleanup("h5")},
 		},
 	})
-	checkPlane(
-		t,
-		[]example{
-			{
-				name:    "the first control-plane host is no different",
-				change:  func(s *scene) { s.switchOff("h1") },
-				lasting: lines{"h1: is unreachable"},
-			},
+	checkPlane(t, []example{
+		{
+			name:    "the first control-plane host is no different",
+			change:  func(s *scene) { s.switchOff("h1") },
+			lasting: lines{"h1: is unreachable"},
 		},
-	)
+	})
 }
 
 func TestRule6GatesHoldBackOnlyHealthyMembers(t *testing.T) {

@@ -117,17 +117,14 @@ func TestNoServerMissesAChangeOfFiles(t *testing.T) {
 	var examples []example
 	absences := map[string]func(*scene, string){"is off": (*scene).switchOff, "is in maintenance": (*scene).maintain}
 	for name, absent := range absences {
-		examples = append(
-			examples,
-			example{
-				name:     "one " + name,
-				refusals: lines{"h2: would miss a change of the API servers' files"},
-				change: func(s *scene) {
-					s.plane.Files = []staticpod.File{{Name: "encryption.yaml", Content: "a new key"}}
-					absent(s, "h2")
-				},
+		examples = append(examples, example{
+			name:     "one " + name,
+			refusals: lines{"h2: would miss a change of the API servers' files"},
+			change: func(s *scene) {
+				s.plane.Files = []staticpod.File{{Name: "encryption.yaml", Content: "a new key"}}
+				absent(s, "h2")
 			},
-		)
+		})
 	}
 	checkPlane(t, examples)
 }

@@ -21,9 +21,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{
 			"a stopped unit is started",
 			func(s *scene) { s.stop("h2") },
-			lines(
-				"h2: etcd is not running; want it running",
-			),
+			lines("h2: etcd is not running; want it running"),
 			lines(stage(StepStart, "h2"), stage(StepAwaitHealthy, "h2")),
 		},
 		{
@@ -46,9 +44,7 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{
 			"a stopped member without its env file is configured, started and only then checked",
 			func(s *scene) { s.stop("h2"); delete(s.on("h2").Files, envPath) },
-			lines(
-				"h2: /etc/etcd.env is missing",
-			),
+			lines("h2: /etc/etcd.env is missing"),
 			lines(stage(StepConfigure, "h2"), stage(StepStart, "h2"), stage(StepAwaitHealthy, "h2")),
 		},
 		{
@@ -107,12 +103,8 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 			func(s *scene) { s.removePeer("h2"); s.alarm("NOSPACE") },
 			lines("h1: etcd has a NOSPACE alarm, and takes no writes; want none",
 				"h2: is not a voter in etcd's member list; want it to join again"),
-			lines(
-				stage(StepCompact, "h1"),
-				stage(StepDefragment, "h1"),
-				stage(StepDefragment, "h3"),
-				stage(StepDisarm, "h1"),
-			),
+			lines(stage(StepCompact, "h1"), stage(StepDefragment, "h1"), stage(StepDefragment, "h3"),
+				stage(StepDisarm, "h1")),
 		},
 		{
 			"a member that was removed by hand joins again",
@@ -142,23 +134,15 @@ func TestEditsRollOneMemberAtATime(t *testing.T) {
 		{
 			"an upgrade begins with a snapshot",
 			(*scene).upgrade,
-			each(
-				"%s: etcd is v3.6.17; want v3.6.18",
-				trio...),
+			each("%s: etcd is v3.6.17; want v3.6.18", trio...),
 			lines(stage(StepSnapshot, "h1"), stage(StepRestart, "h1")),
 		},
 		{
 			"also when a stopped member is the first to take it",
 			func(s *scene) { s.upgrade(); s.stop("h2") },
-			each(
-				"%s: etcd is v3.6.17; want v3.6.18",
-				trio...),
-			lines(
-				stage(StepSnapshot, "h1"),
-				stage(StepConfigure, "h2"),
-				stage(StepStart, "h2"),
-				stage(StepAwaitHealthy, "h2"),
-			),
+			each("%s: etcd is v3.6.17; want v3.6.18", trio...),
+			lines(stage(StepSnapshot, "h1"), stage(StepConfigure, "h2"), stage(StepStart, "h2"),
+				stage(StepAwaitHealthy, "h2")),
 		},
 		{"without a quorum, members start on the minor that they have", func(s *scene) {
 			s.stop(trio...)
@@ -264,9 +248,7 @@ func TestBackupDrift(t *testing.T) {
 		}
 	}
 	working := given(func(*backup.Status) {})
-	overdue, run := lines(
-		"h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s",
-	), lines(
+	overdue, run := lines("h2: no backup has succeeded within 2h0m0s; want one every 1h0m0s"), lines(
 		stage(StepBackUp, "h2"),
 	)
 	check(t, []outcome{
@@ -297,9 +279,7 @@ func TestBackupDrift(t *testing.T) {
 		{
 			"a timer that is no longer wanted is removed",
 			func(s *scene) { working(s); s.spec.Backup = nil },
-			each(
-				"%s: slipway-etcd-backup.timer exists; want no backup",
-				trio...),
+			each("%s: slipway-etcd-backup.timer exists; want no backup", trio...),
 			lines(stage(StepRemoveBackup, trio...)),
 		},
 	})

@@ -222,17 +222,14 @@ func (s *simulation) join(h *machine) []func() {
 		actions = append(actions, h.stop, func() { s.setAside(h) })
 	}
 	if peer == nil {
-		actions = append(
-			actions,
-			func() { s.raft.pendingLearners = append(s.raft.pendingLearners, peerOf(h.name, 0).PeerURLs...) },
-			func() {
+		actions = append(actions,
+			func() { s.raft.pendingLearners = append(s.raft.pendingLearners, peerOf(h.name, 0).PeerURLs...) }, func() {
 				s.needQuorum()
 				if voters, up := s.count(s.voting); up < voters || voters < len(s.raft.peers) {
 					s.t.Fatalf("etcd refuses to add %s while a voter is down, or beside another learner", h.name)
 				}
 				s.addPeer(h.name, true)
-			},
-		)
+			})
 	} else if h.log == nil && peer.ClientURLs != nil {
 		s.t.Fatalf("%s starts without data as a member that has run", h.name)
 	}

@@ -222,15 +222,13 @@ func (a *authority) leavesOf(member host.Spec) map[string]host.ObservedFile {
 		var files []host.File
 		for _, leaf := range leaves(member) {
 			pair := must(host.Sign(a.pair, leaf.Request))
-			files = append(
-				files,
+			files = append(files,
 				host.File{
 					Path:    leaf.CertPath,
 					Content: pair.Cert,
 					Mode:    host.Public,
 				},
-				host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private},
-			)
+				host.File{Path: leaf.KeyPath, Content: pair.Key, Mode: host.Private})
 		}
 		a.leaves[member.Name] = observedFiles(files...)
 	}

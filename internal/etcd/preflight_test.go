@@ -97,9 +97,8 @@ func TestPreflight(t *testing.T) {
 		{"all causes come at once", creating(func(s *scene) {
 			s.facts("h1", func(f *host.Facts) { f.Systemd, f.Machine = false, "s390x" })
 			s.cut("h3")
-		}), lines(
-			"REFUSAL h1: does not run systemd", "REFUSAL h1: has the architecture s390x", "REFUSAL h3: is unreachable",
-		), nil},
+		}), lines("REFUSAL h1: does not run systemd", "REFUSAL h1: has the architecture s390x",
+			"REFUSAL h3: is unreachable"), nil},
 		{
 			"a member that is installed is not judged again",
 			func(s *scene) { s.facts("h2", func(f *host.Facts) { f.Memory, f.ClockOffset = host.MiB, time.Minute }) },
@@ -111,10 +110,8 @@ func TestPreflight(t *testing.T) {
 			func(s *scene) {
 				s.write("h2", host.File{Path: host.RoleEtcd.MarkerPath(), Content: `{"format": 99, "id": {}}`})
 			},
-			refused(
-				"/var/lib/slipway/etcd.json has format 99, " +
-					"and this version of Slipway reads up to 1: upgrade the provider",
-			),
+			refused("/var/lib/slipway/etcd.json has format 99, " +
+				"and this version of Slipway reads up to 1: upgrade the provider"),
 			nil,
 		},
 	})

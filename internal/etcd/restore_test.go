@@ -65,10 +65,8 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 		{
 			"one of another cluster",
 			restoring(func(s *scene) { s.Snapshot.Record.ID = "other" }),
-			refused(
-				`is of another cluster: it holds "prod" with the ID other, and "prod" with the ID ` +
-					id + ` runs on this etcd`,
-			),
+			refused(`is of another cluster: it holds "prod" with the ID other, and "prod" with the ID ` +
+				id + ` runs on this etcd`),
 			nil,
 		},
 		{
@@ -101,23 +99,19 @@ func TestARestoreIsCheckedBeforeAnythingStops(t *testing.T) {
 			refused(`was taken after a restore with the id "first"; this restore needs another id`), nil},
 		{
 			"a data disk without room",
-			restoring(
-				func(s *scene) {
-					s.on("h2").Dirs[s.spec.DataDir] = host.Dir{Size: 100 * host.MiB, Free: 21 * host.MiB}
-				},
+			restoring(func(s *scene) {
+				s.on("h2").Dirs[s.spec.DataDir] = host.Dir{Size: 100 * host.MiB, Free: 21 * host.MiB}
+			}),
+			append(lines(
+				"REFUSAL h2: needs 169 MiB free for /var/lib/etcd, to unpack the snapshot beside the present data",
 			),
-			append(
-				lines(
-					"REFUSAL h2: needs 169 MiB free for /var/lib/etcd, to unpack the snapshot beside the present data",
-				),
 				holdsProd...),
 			nil,
 		},
 		{
 			"a control-plane host in maintenance",
 			restoring(inMaintenance),
-			append(
-				lines("REFUSAL h7: is in maintenance, and the restore would have to stop its API server"),
+			append(lines("REFUSAL h7: is in maintenance, and the restore would have to stop its API server"),
 				holdsProd...),
 			nil,
 		},
@@ -142,11 +136,8 @@ func TestACreateRestoresOnlyWhereTheUserMeansIt(t *testing.T) {
 		{
 			"a block that was left in is refused",
 			onNewHosts,
-			append(
-				lines(
-					`REFUSAL prod: is a new resource with a restore block, `+
-						`and these hosts know nothing of the restore "first"`,
-				),
+			append(lines(`REFUSAL prod: is a new resource with a restore block, `+
+				`and these hosts know nothing of the restore "first"`),
 				holdsProd...),
 			nil,
 		},
@@ -156,8 +147,7 @@ func TestACreateRestoresOnlyWhereTheUserMeansIt(t *testing.T) {
 
 func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 	reached := func(s *scene, replacing bool, names ...string) {
-		s.mark(
-			func(m *inventory.Marker) { m.Restoring = &inventory.Restoring{ID: "first", Replacing: replacing} },
+		s.mark(func(m *inventory.Marker) { m.Restoring = &inventory.Restoring{ID: "first", Replacing: replacing} },
 			names...)
 	}
 	stopped := func(s *scene) { reached(s, false, trio...); s.stop(trio...) }
@@ -172,10 +162,8 @@ func TestAHalfMadeRestoreIsFinishedOrUndone(t *testing.T) {
 		{
 			"without it, it is undone while no data is replaced",
 			stopped,
-			lines(
-				`prod: the restore "first" stopped before it replaced any data; ` +
-					`apply finishes it if its block is there, and undoes it if not`,
-			),
+			lines(`prod: the restore "first" stopped before it replaced any data; ` +
+				`apply finishes it if its block is there, and undoes it if not`),
 			lines(stage(StepUndoRestore, trio...)),
 		},
 		{"and refused once any is", func(s *scene) { stopped(s); reached(s, true, "h2") }, onlyFinished, nil},

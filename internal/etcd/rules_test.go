@@ -68,9 +68,7 @@ func TestRule2Ownership(t *testing.T) {
 		{
 			"a create adopts an identical cluster, and restarts nothing",
 			(*scene).forget,
-			each(
-				"%s: /var/lib/slipway/etcd.json does not name this cluster as its owner",
-				trio...),
+			each("%s: /var/lib/slipway/etcd.json does not name this cluster as its owner", trio...),
 			lines(stage(StepConfigure, trio...)),
 		},
 		{"a create refuses one with other settings", func(s *scene) {
@@ -159,19 +157,15 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 		{
 			"an undeclared member is only reported",
 			func(s *scene) { s.list(peerOf("h9", 9)) },
-			lines(
-				"LASTING prod: the member list holds a stranger, h9 https://10.77.0.19:2380; " +
-					"want only the declared members",
-			),
+			lines("LASTING prod: the member list holds a stranger, h9 https://10.77.0.19:2380; " +
+				"want only the declared members"),
 			nil,
 		},
 		{
 			"so is someone else's learner",
 			func(s *scene) { s.list(store.Peer{ID: 9, PeerURLs: peerOf("h9", 9).PeerURLs, IsLearner: true}) },
-			lines(
-				"LASTING prod: the member list holds a stranger, https://10.77.0.19:2380; " +
-					"want only the declared members",
-			),
+			lines("LASTING prod: the member list holds a stranger, https://10.77.0.19:2380; " +
+				"want only the declared members"),
 			nil,
 		},
 		{
@@ -225,8 +219,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{
 			"also when only two of the three are in the member list",
 			func(s *scene) { s.removePeer("h2"); s.cut("h2"); s.outdate("h1") },
-			lines(
-				"LASTING h1: etcd needs a restart, which is held back: 1 of 2 members would be up, and quorum is 2",
+			lines("LASTING h1: etcd needs a restart, which is held back: 1 of 2 members would be up, and quorum is 2",
 				each(stale, "h1")[0], "LASTING h2: is unreachable"),
 			nil,
 		},
@@ -238,9 +231,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{
 			"those that leave are restarted too, when there is no quorum without them",
 			func(s *scene) { s.release(); s.hang(trio...); s.declare("h1") },
-			each(
-				"%s: etcd runs but does not serve; want it healthy",
-				trio...),
+			each("%s: etcd runs but does not serve; want it healthy", trio...),
 			lines(stage(StepRestart, trio...)),
 		},
 		{
@@ -260,9 +251,7 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{
 			"members that hang restart together",
 			func(s *scene) { s.hang(trio...) },
-			each(
-				"%s: etcd runs but does not serve; want it healthy",
-				trio...),
+			each("%s: etcd runs but does not serve; want it healthy", trio...),
 			lines(stage(StepRestart, trio...)),
 		},
 		{
@@ -275,11 +264,8 @@ func TestRule6GatesHoldBackOnlyDisruption(t *testing.T) {
 		{
 			"nobody joins while a member is down",
 			func(s *scene) { s.cut("h2"); s.bare("h4"); s.declare("h1", "h2", "h3", "h4") },
-			lines(
-				"LASTING h2: is unreachable",
-				"REFUSAL prod: h4 cannot join while another member is down: "+
-					"2 of 3 members would be up, and quorum is 2",
-			),
+			lines("LASTING h2: is unreachable", "REFUSAL prod: h4 cannot join while another member is down: "+
+				"2 of 3 members would be up, and quorum is 2"),
 			nil,
 		},
 		{"our own stuck learner is removed even then", func(s *scene) {

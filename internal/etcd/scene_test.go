@@ -191,11 +191,9 @@ func (s *scene) list(peer store.Peer) {
 }
 
 func (s *scene) removePeer(name string) {
-	s.everyStatus(
-		func(st *Status) {
-			st.Peers = slices.DeleteFunc(st.Peers, func(p store.Peer) bool { return p.Name == name })
-		},
-	)
+	s.everyStatus(func(st *Status) {
+		st.Peers = slices.DeleteFunc(st.Peers, func(p store.Peer) bool { return p.Name == name })
+	})
 	s.stop(name)
 }
 
@@ -304,9 +302,8 @@ func each(format string, names ...string) []string {
 
 // leavingWarnings are those about hosts that leave a cluster which a control plane uses.
 func leavingWarnings(names ...string) []string {
-	return each(
-		`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", `+
-			`and are deleted once the others are proved to have them`,
+	return each(`WARNING %s: its copy of the data and its snapshots hold the keys of "prod", `+
+		`and are deleted once the others are proved to have them`,
 		names...)
 }
 

@@ -36,14 +36,8 @@ func TestValidateChecksFleets(t *testing.T) {
 	}
 	t.Run("a CA saved with a byte order mark is fine", func(t *testing.T) {
 		tf := newTerraform(t)
-		expectNone(
-			t,
-			tf.validate(
-				hubResource,
-				tf.example(hubResource).
-					with(object{"ca": object{"certificate": "\ufeff" + ca.Cert, "key_wo": "\ufeff" + ca.Key}}),
-			),
-		)
+		expectNone(t, tf.validate(hubResource, tf.example(hubResource).
+			with(object{"ca": object{"certificate": "\ufeff" + ca.Cert, "key_wo": "\ufeff" + ca.Key}})))
 	})
 }
 

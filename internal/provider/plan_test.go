@@ -122,8 +122,7 @@ func TestPlanRefusesWhatCannotChange(t *testing.T) {
 				edit{name + " of " + kind + " is fixed", kind, nil, object{name: value}, name, "cannot change"})
 		}
 	}
-	expectRefused(t, append(
-		edits,
+	expectRefused(t, append(edits,
 		edit{
 			"a machine cannot change its name",
 			poolResource,
@@ -139,8 +138,7 @@ func TestPlanRefusesWhatCannotChange(t *testing.T) {
 			object{"nodes": hostsNamed("h1", "h4")},
 			"nodes.h1",
 			"allow_workloads",
-		},
-	))
+		}))
 }
 
 func TestRule2ProtectionStopsADestroy(t *testing.T) {

@@ -154,15 +154,13 @@ func (tf terraform) create(kind string, config object) object {
 	tf.t.Helper()
 	planned, diags := tf.plan(kind, nil, config)
 	expectNoError(tf.t, diags)
-	state := planned.with(
-		object{
-			"id":        kind + "-id",
-			"owner_id":  "owner",
-			"drift":     []any{},
-			"host_keys": object{},
-			"ref":       config["cluster"],
-		},
-	)
+	state := planned.with(object{
+		"id":        kind + "-id",
+		"owner_id":  "owner",
+		"drift":     []any{},
+		"host_keys": object{},
+		"ref":       config["cluster"],
+	})
 	if !planned.value("ref").IsKnown() {
 		return state
 	}

@@ -24,14 +24,11 @@ func TestEveryResourcesStoredStateOpensWhole(t *testing.T) {
 		assert.NilError(t, err)
 		assert.NilError(t, json.Unmarshal(text, &stored))
 		assert.NilError(t, json.Unmarshal(stored.Attributes, &attributes))
-		response, err := tf.server.UpgradeResourceState(
-			t.Context(),
-			&tfprotov6.UpgradeResourceStateRequest{
-				TypeName: kind,
-				Version:  stored.Version,
-				RawState: &tfprotov6.RawState{JSON: stored.Attributes},
-			},
-		)
+		response, err := tf.server.UpgradeResourceState(t.Context(), &tfprotov6.UpgradeResourceStateRequest{
+			TypeName: kind,
+			Version:  stored.Version,
+			RawState: &tfprotov6.RawState{JSON: stored.Attributes},
+		})
 		assert.NilError(t, err)
 		expectNone(t, response.Diagnostics)
 		opened, err := response.UpgradedState.Unmarshal(schema.ValueType())

@@ -109,12 +109,10 @@ func TestRunFailures(t *testing.T) {
 		assert.Check(t, is.Contains(fail(t, Command{Script: "cat /dev/zero"}).Error(), "more than 64 MiB"))
 	})
 	t.Run("input that breaks is an error", func(t *testing.T) {
-		assert.DeepEqual(
-			t,
+		assert.DeepEqual(t,
 			errors.Is(fail(t, Command{Script: "cat", Stdin: iotest.ErrReader(io.ErrUnexpectedEOF)}),
 				io.ErrUnexpectedEOF),
-			true,
-		)
+			true)
 	})
 	t.Run("a NUL is refused", func(t *testing.T) {
 		assert.Check(t, is.Contains(fail(t, Command{Script: "echo \x00"}).Error(), "NUL"))

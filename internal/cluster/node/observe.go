@@ -60,10 +60,8 @@ func (s Spec) AddProbes(
 }
 
 func (s Spec) probe() host.Probe {
-	probe := host.ProbeFacts() + host.ProbeFiles(
-		host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath, s.cni().Footprint.ConfigPath,
-		kubeadm.AdminKubeconfigPath, networkManagerPath, UnprovedPath,
-	)
+	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath,
+		s.cni().Footprint.ConfigPath, kubeadm.AdminKubeconfigPath, networkManagerPath, UnprovedPath)
 	probe += imagesource.Probe + s.offlineProbe()
 	for _, dir := range []string{
 		cluster.KubeletDir, cluster.ContainerdDir, cluster.ManifestDir, cluster.PKIDir, cluster.CNIConfigDir,

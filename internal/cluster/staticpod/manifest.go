@@ -42,11 +42,9 @@ func CredentialsDigest(c kubeadm.Component, snapshot host.Snapshot, restore stri
 	return cluster.Digest(text)
 }
 
-var publicFlags = configdiff.Named(
-	"--advertise-address", "--allow-privileged", "--authorization-mode", "--bind-address", "--cluster-cidr",
-	"--enable-admission-plugins", "--etcd-servers", "--leader-elect", "--secure-port", "--service-cluster-ip-range",
-	"--controllers",
-)
+var publicFlags = configdiff.Named("--advertise-address", "--allow-privileged", "--authorization-mode",
+	"--bind-address", "--cluster-cidr", "--enable-admission-plugins", "--etcd-servers", "--leader-elect",
+	"--secure-port", "--service-cluster-ip-range", "--controllers")
 
 // manifestProblem says how the live manifest differs from kubeadm's, or is empty.
 func manifestProblem(c kubeadm.Component, snapshot host.Snapshot) string {

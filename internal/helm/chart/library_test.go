@@ -99,13 +99,9 @@ entries:
 	expectLoad(t, []Login{{URL: server.URL, CAPath: ca}}, Source{"web", server.URL, "1.2.3"}, "401")
 	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, `helm repo list does not know "mine"`)
 
-	write(
-		t,
-		filepath.Join(os.Getenv("HELM_CONFIG_HOME"), "repositories.yaml"),
-		fmt.Sprintf(
-			"repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]", server.URL, password, ca,
-		),
-	)
+	write(t, filepath.Join(os.Getenv("HELM_CONFIG_HOME"), "repositories.yaml"), fmt.Sprintf(
+		"repositories: [{name: mine, url: %q, username: ann, password: %q, caFile: %q}]", server.URL, password, ca,
+	))
 	expectLoad(t, nil, Source{"mine/web", "", "1.2.3"}, "")
 	expectLoad(t, nil, Source{"web", server.URL, "1.2.3"}, "")
 }

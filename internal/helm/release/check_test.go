@@ -37,18 +37,15 @@ func TestChecks(t *testing.T) {
 	}
 	cluster := PreflightState{
 		Classes: typed[storagev1.StorageClass](t, "metadata: {name: slow}"),
-		Volumes: typed[corev1.PersistentVolume](
-			t, "spec: {storageClassName: manual}", "spec: {storageClassName: used, claimRef: {name: other}}",
-		),
+		Volumes: typed[corev1.PersistentVolume](t, "spec: {storageClassName: manual}",
+			"spec: {storageClassName: used, claimRef: {name: other}}"),
 		Services: typed[corev1.Service](t, "metadata: {namespace: app, name: s}, spec: {ports: [{nodePort: 30001}]}",
 			"metadata: {namespace: x, name: z}, spec: {healthCheckNodePort: 30002}"),
 		Nodes: typed[corev1.Node](t, "metadata: {name: server}, spec: {taints: [{key: server, effect: NoSchedule}]}",
 			"metadata: {name: a, labels: {zone: a}}", "metadata: {name: b}"),
-		Pods: typed[corev1.Pod](
-			t,
+		Pods: typed[corev1.Pod](t,
 			"metadata: {namespace: x, name: p}, spec: {nodeName: a, hostNetwork: true, containers: [{ports: "+
-				"[{containerPort: 80}]}]}",
-		),
+				"[{containerPort: 80}]}]}"),
 		Listeners: map[string][]host.Listener{"server": {{Port: 2379, Process: "etcd"}}},
 	}
 	for name, c := range map[string]struct{ chart, previous, want string }{

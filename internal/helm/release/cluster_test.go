@@ -116,14 +116,10 @@ func TestAWorkloadThatAloneHoldsAClaimInAMemberIsNotDeleted(t *testing.T) {
 		"requiredBy: [" + byWeb + "], clusters: [{name: a}, {name: b}]": "<nil>",
 		"requiredBy: [{name: other-deployment, clusters: [{name: a}]}]": "<nil>",
 	} {
-		server := kubetest.Start(
-			t,
-			karmadaMember,
-			deployment,
+		server := kubetest.Start(t, karmadaMember, deployment,
 			"{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, "+
 				"metadata: {namespace: app, name: data}, spec: {resource: {kind: PersistentVolumeClaim, "+
-				"name: data}, "+placement+"}}",
-		)
+				"name: data}, "+placement+"}}")
 		record(t, server, "---\n"+deployment, nil)
 		err := destroy(t, server)
 		deleted := server.Get(deployment) == nil
@@ -214,9 +210,8 @@ func TestAFailedRenderingQuotesNoSecret(t *testing.T) {
 		{template, `password: {{ .Values.password }}`, `*Hunter2&Zq9`, template + leftOut},
 		{"values.schema.json", schema, `Hunter2&Zq9@it'sX`, "values.schema.json" + leftOut},
 	} {
-		got := look(
-			t, withChart(kubetest.Start(t), map[string]string{c.file: c.content}, chart.Values{"password": c.password}),
-		)
+		got := look(t,
+			withChart(kubetest.Start(t), map[string]string{c.file: c.content}, chart.Values{"password": c.password}))
 		if !strings.Contains(got, c.want) || strings.Contains(got, "Hunter") {
 			t.Errorf("%s: got %q, want %q", c.content, got, c.want)
 		}

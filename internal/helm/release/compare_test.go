@@ -50,14 +50,11 @@ func serving(objects ...*unstructured.Unstructured) kube.Catalog {
 // history has revisions of ours, of which the last gets the labels.
 func history(labels map[string]string, statuses ...helm.Status) (h History) {
 	for i, status := range statuses {
-		h = append(
-			h,
-			&helm.Release{
-				Version: i + 1,
-				Labels:  spec.labels(i + 1),
-				Info:    &helm.Info{Status: status, LastDeployed: helmtime.Time{Time: now}},
-			},
-		)
+		h = append(h, &helm.Release{
+			Version: i + 1,
+			Labels:  spec.labels(i + 1),
+			Info:    &helm.Info{Status: status, LastDeployed: helmtime.Time{Time: now}},
+		})
 	}
 	for key, value := range labels {
 		h.last().Labels[key] = value
@@ -146,13 +143,11 @@ func TestCompareRevisions(t *testing.T) {
 }
 
 func TestCompareObjects(t *testing.T) {
-	all := objects(
-		t,
+	all := objects(t,
 		"{apiVersion: batch/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: "+
 			"p}}\n---\n"+
 			"{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {meta.helm.sh/release-name: b, "+
-			"meta.helm.sh/release-namespace: a}}}",
-	)
+			"meta.helm.sh/release-namespace: a}}}")
 	job, pod, taken := all[0], all[1], all[2]
 	edited := []apply.Change{{Field: "spec.x", Text: "has been changed"}}
 	for want, object := range map[string]Object{

@@ -35,15 +35,12 @@ func (h Host) spec() specs.Spec {
 		{Destination: "/sys/fs/cgroup", Type: "cgroup", Source: "cgroup", Options: []string{"rw"}},
 	}
 	for _, volume := range volumes {
-		mounts = append(
-			mounts,
-			specs.Mount{
-				Destination: volume,
-				Type:        "bind",
-				Source:      h.path("volumes", volume),
-				Options:     []string{"bind"},
-			},
-		)
+		mounts = append(mounts, specs.Mount{
+			Destination: volume,
+			Type:        "bind",
+			Source:      h.path("volumes", volume),
+			Options:     []string{"bind"},
+		})
 	}
 	return specs.Spec{
 		Version:  specs.Version,

@@ -68,8 +68,7 @@ func system(name, title, suite, folder, packages string) *store.Part {
 
 func mmdebstrap(ctx context.Context, suite, target string, options ...string) *exec.Cmd {
 	// In a mount namespace of its own, an interrupted run leaves no /dev or /proc mounted in the cache.
-	args := append(
-		[]string{"--mount", "mmdebstrap", "--mode=root", `--aptopt=Acquire::Check-Valid-Until "false"`},
+	args := append([]string{"--mount", "mmdebstrap", "--mode=root", `--aptopt=Acquire::Check-Valid-Until "false"`},
 		options...)
 	return exec.CommandContext(ctx, "unshare", append(args, suite, target, "http://deb.debian.org/debian")...)
 }

@@ -31,10 +31,8 @@ func kubernetes(version string) *store.Part {
 				return err
 			}
 			for _, program := range onHosts {
-				if err := (download{base + program, program + ".sha256", bareSum}).publishProgram(
-					dir,
-					program,
-				); err != nil {
+				if err := (download{base + program, program + ".sha256", bareSum}).publishProgram(dir,
+					program); err != nil {
 					return err
 				}
 			}

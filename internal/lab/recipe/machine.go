@@ -39,9 +39,7 @@ func InstallPrerequisites(ctx context.Context, progress io.Writer) error {
 	fmt.Fprintf(progress, "lab: installing %s\n", strings.Join(missing, ", "))
 	// One unreachable third-party source fails the update; the install says whether that matters.
 	_ = command.Run(ctx, "apt-get", "update")
-	install := exec.CommandContext(
-		ctx,
-		"apt-get",
+	install := exec.CommandContext(ctx, "apt-get",
 		append([]string{"install", "--yes", "--no-install-recommends"}, missing...)...)
 	install.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 	_, err := command.Output(install)

@@ -31,8 +31,7 @@ func (pivotModel) Describe() adapter.Description {
 		SecretsVersionAttribute: "secrets_wo_version",
 		RefDescription: "The `pivot` of a member. It is also a `cluster`, " +
 			"for what must come after this resource.",
-		Schema: kubecubeSchema(
-			"KubeCube's control plane, on its pivot cluster, from upstream's chart.",
+		Schema: kubecubeSchema("KubeCube's control plane, on its pivot cluster, from upstream's chart.",
 			map[string]schema.Attribute{
 				"name": field.DefaultString("pivot-cluster", "The cluster's name in KubeCube. It cannot change.",
 					check.MemberName),
@@ -43,8 +42,7 @@ func (pivotModel) Describe() adapter.Description {
 				"url": field.ComputedString("Where to open the console."),
 				"password_command": field.ComputedString(
 					"A command that prints the first password of the user `admin`."),
-			},
-		),
+			}),
 	}
 }
 

@@ -125,23 +125,19 @@ func loginBlocks() map[string]schema.Block {
 						"Default: generated.", check.Filled, check.String(kuboard.CheckPassword)),
 			},
 		},
-		"gitlab_login": block(
-			"Log in through GitLab. The application's callback is `ENDPOINT/sso/callback`.",
+		"gitlab_login": block("Log in through GitLab. The application's callback is `ENDPOINT/sso/callback`.",
 			map[string]schema.Attribute{
 				"base_url": field.String("GitLab's URL. Default: `https://gitlab.com`.",
 					check.String(artifact.CheckURL)),
 				"application_id":   text(required + "The application's ID."),
 				"client_secret_wo": field.WriteOnly(required+"The application's secret.", check.Filled),
-			},
-		),
-		"github_login": block(
-			"Log in through GitHub. The OAuth app's callback is `ENDPOINT/sso/callback`.",
+			}),
+		"github_login": block("Log in through GitHub. The OAuth app's callback is `ENDPOINT/sso/callback`.",
 			map[string]schema.Attribute{
 				"hostname":         text("The host of a GitHub Enterprise server."),
 				"client_id":        text(required + "The OAuth app's ID."),
 				"client_secret_wo": field.WriteOnly(required+"The OAuth app's secret.", check.Filled),
-			},
-		),
+			}),
 		"ldap_login": block("Log in through LDAP.", map[string]schema.Attribute{
 			"host":                   field.String(required+"The server, as `HOST:PORT`.", check.Endpoint),
 			"skip_tls_verify":        field.Bool("Kuboard's `LDAP_SKIP_SSL_VERIFY`. Default: left to Kuboard."),

@@ -39,9 +39,8 @@ func TestWhichAccountsAnUnjoinDeletes(t *testing.T) {
 		{"those that karmadactl has made since", "", "default", []string{impersonator, "karmada-edge"}},
 		{"an impersonator that another Karmada shares", "edge in hub", "karmada-second", []string{impersonator}},
 	} {
-		member, scope := apptest.Start(
-			t, "member", account(impersonator, c.claim), account("karmada-edge", ""), account(c.other, ""),
-		)
+		member, scope := apptest.Start(t, "member", account(impersonator, c.claim), account("karmada-edge", ""),
+			account(c.other, ""))
 		hubServer, hub := apptest.Start(t, "hub", edgeCluster)
 		spec := Spec{Name: "edge", Mode: Push, WaitLimit: time.Minute}
 		if _, _, err := converge.Run(t.Context(), New(scope, hub, spec), converge.Options{}); err != nil {

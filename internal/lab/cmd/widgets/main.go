@@ -114,12 +114,10 @@ func serveWebhook() {
 		var review struct{ Request struct{ UID string } }
 		_ = json.NewDecoder(r.Body).Decode(&review) // The API server rejects an answer without the UID.
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(
-			w,
+		_, _ = fmt.Fprintf(w,
 			`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": `+
 				`true}}`,
-			review.Request.UID,
-		)
+			review.Request.UID)
 	})
 	log.Fatal(
 		(&http.Server{Addr: ":8443", Handler: allow, ReadHeaderTimeout: time.Minute}).ListenAndServeTLS("/tls/tls.crt",
