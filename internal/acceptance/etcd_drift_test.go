@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/pki"
-
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 const etcdSSL = "/etc/ssl/etcd/ssl/"

@@ -11,7 +11,6 @@ import (
 
 	hcl2 "github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"gotest.tools/v3/assert"
 )
 

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
-
 	"gotest.tools/v3/assert"
 )
 

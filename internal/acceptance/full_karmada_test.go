@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
+
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
-
-	"gotest.tools/v3/assert"
 )
 
 // karmadaScene has a hub on h1, and a member of each mode on h2 to h4, named after it.

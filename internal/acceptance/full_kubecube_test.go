@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/pki"
-
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 func kubecubeMember(host, name, more string) string {

@@ -7,11 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
-
-	"gotest.tools/v3/assert"
 )
 
 // shorten gives every leaf on a server a new end, as if it had been issued almost a year ago.

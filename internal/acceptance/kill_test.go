@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
-
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // stepStarted takes a line of the progress log apart: resource type, subject and step.

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
-
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
 // Tests that run side by side keep to hosts of their own.

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/terraform-provider-slipway/internal/pki"
-
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 // workstation is where the tests run, on the lab's network.

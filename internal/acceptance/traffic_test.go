@@ -11,14 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
-
-	"gotest.tools/v3/assert"
 )
 
 func deployWeb(t *testing.T, server string) {
