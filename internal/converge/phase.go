@@ -55,6 +55,9 @@ func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 			return f.Symptom && whole.hasDrift(f.Subject)
 		})
 		whole.Report(findings...)
+		if phase.Gate != BeforeLaterWork {
+			whole.Expect(part.Impacts()...)
+		}
 		switch {
 		case phase.Gate == BeforeLaterWork:
 			precautions = append(precautions, part.Stages...)
@@ -69,6 +72,7 @@ func PlanPhases[Input any](phases []Phase[Input], input Input) Plan {
 	}
 	if reportOnly {
 		whole.Stages = nil
+		whole.Expected = nil
 	}
 	return whole
 }

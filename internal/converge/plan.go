@@ -66,6 +66,8 @@ type Step struct {
 	Disruptive bool
 	// RunTogether steps wait for each other, so their stage runs whole, whatever the bound.
 	RunTogether bool
+	// Impact is what the step disrupts. It counts from the moment that a phase plans the step, even behind a gate.
+	Impact []Impact
 	// Next is what to try if the step fails.
 	Next string
 	Do   func(context.Context) error
@@ -75,6 +77,8 @@ type Step struct {
 type Plan struct {
 	Findings []Finding
 	Stages   [][]Step
+	// Expected is the impact of steps that are held back for a later plan of the same apply.
+	Expected []Impact
 }
 
 // Report returns a plan that has only findings.
