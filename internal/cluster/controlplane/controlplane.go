@@ -52,11 +52,12 @@ func (p *ControlPlane) Group(o Observation) *node.Group {
 // input is what every phase is given. Nothing changes it after newInput.
 type input struct {
 	*node.Group
-	spec        Spec
-	store       store.View
-	processes   map[string]staticpod.Processes
-	addons      map[string]addon.State
-	droppedAPIs []string
+	spec          Spec
+	store         store.View
+	processes     map[string]staticpod.Processes
+	addons        map[string]addon.State
+	droppedAPIs   []string
+	clusterHealth ClusterHealth
 	// extras holds what each active node lacks of the control plane's tools, keys and certificates.
 	extras map[*node.Node]node.Extra
 	// staticPods has an entry for each active node that is ours.
@@ -66,7 +67,7 @@ type input struct {
 func (p *ControlPlane) newInput(o Observation) *input {
 	in := &input{
 		Group: p.Group(o), spec: p.spec, store: o.Store,
-		processes: o.Processes, addons: o.Addons, droppedAPIs: o.DroppedAPIs,
+		processes: o.Processes, addons: o.Addons, droppedAPIs: o.DroppedAPIs, clusterHealth: o.ClusterHealth,
 		extras: map[*node.Node]node.Extra{},
 	}
 	if !hasRecord(in) || reports(checkRecord)(in) {

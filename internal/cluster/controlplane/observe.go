@@ -28,7 +28,8 @@ type Observation struct {
 	Processes map[string]staticpod.Processes
 	Addons    map[string]addon.State
 	// DroppedAPIs names the APIs in use that a planned upgrade takes away.
-	DroppedAPIs []string
+	DroppedAPIs   []string
+	ClusterHealth ClusterHealth
 }
 
 // Observe implements converge.System.
@@ -111,6 +112,8 @@ func (p *ControlPlane) readAPI(ctx context.Context, o *Observation) {
 		group.Go(func() { states[i], failures[i] = a.Read(ctx, client) })
 	}
 	o.ListNodes(ctx, p.declared)
+	o.ReadHealth(ctx, p.spec.Nodes(), p.declared)
+	o.ClusterHealth = p.readClusterHealth(ctx, o)
 	group.Wait()
 	o.Addons = map[string]addon.State{}
 	for i, a := range addons {

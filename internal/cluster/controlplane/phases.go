@@ -28,6 +28,7 @@ var phases = []converge.Phase[*input]{
 	{Name: "claim the hosts", Plan: onNodes(node.Claim)},
 	{Name: "make the cluster's keys", If: hasNoRecord, Plan: bootstrap, Stop: true},
 	{Name: "warn of the CA's end", Plan: warnOfCAExpiry},
+	{Name: "move stray files aside", Plan: onNodes(node.MoveStrayFiles)},
 	{Name: "install programs, files and certificates", Plan: install},
 	{Name: "save a snapshot and record the new version", If: hasNewVersion, Plan: beginUpgrade},
 	{Name: "start stopped kubelets", Plan: startKubelets},
@@ -49,6 +50,8 @@ var phases = []converge.Phase[*input]{
 	{Name: "restart or upgrade nodes in turn", Gate: afterEarlierWork, Plan: onNodes(node.Roll)},
 	// The gate keeps every leaving server until "restart static pods in turn" has started all that stay.
 	{Name: "remove leaving nodes", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.RemoveLeaving)},
+	{Name: "check that the cluster works", If: apiIsUp, Gate: afterEarlierWork, Plan: checkClusterHealth},
+	{Name: "check that the nodes work", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.CheckHealth)},
 	// The record states what the API servers have loaded, so it comes last.
 	{Name: "update the record in etcd", Gate: afterEarlierWork, Plan: updateRecord},
 }

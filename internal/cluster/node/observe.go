@@ -31,6 +31,7 @@ type Observation struct {
 	Volumes []corev1.PersistentVolume
 	// Unmanaged holds the pods that have no controller. It is read only before a drain.
 	Unmanaged []corev1.Pod `json:",omitempty"`
+	Health    HealthObservation
 }
 
 // Read is one thing that an observation asks of the API.

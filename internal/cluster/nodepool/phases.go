@@ -23,6 +23,7 @@ var phases = []phase{
 
 	{Name: "remove replaced nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveReplaced},
 	{Name: "claim the hosts", Plan: node.Claim},
+	{Name: "move stray files aside", Plan: node.MoveStrayFiles},
 	// A running node gets its new programs later, with its restart.
 	{Name: "install programs and files", Plan: install},
 	{Name: "start stopped kubelets", Plan: startKubelets},
@@ -32,6 +33,7 @@ var phases = []phase{
 	{Name: "wait for the API", If: apiIsDown, Gate: converge.UnlessEarlierWork, Plan: node.WaitToRoll},
 	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
 	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
+	{Name: "check that the nodes work", Gate: converge.AfterEarlierWork, Plan: node.CheckHealth},
 }
 
 // destroyPhases is how a pool is destroyed.

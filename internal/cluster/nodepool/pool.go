@@ -50,6 +50,7 @@ func (p *Pool) Observe(ctx context.Context) (node.Observation, error) {
 	o.API = p.spec.Cluster.ConnectThrough(ctx, p.connector, snapshots)
 	if o.API.Up() {
 		o.ListNodes(ctx, p.declared)
+		o.ReadHealth(ctx, p.spec, p.declared)
 		p.pods.ListOnce(ctx, &o, p.spec, p.declared)
 	}
 	return o, context.Cause(ctx)
