@@ -269,10 +269,10 @@ func TestPlanChangesOnlyWhatItMust(t *testing.T) {
 			to: kubernetesAt("1.34.3")},
 		{
 			name: "drift is an update that leaves the ref alone", kind: planeResource,
-			refreshed: object{"drift": []any{"h2: kubelet is not running"}}, want: []string{"drift"},
+			refreshed: object{"drift": []any{"h2: kubelet is not running"}}, want: []string{"drift", "impact"},
 		},
 		{name: "a new worker leaves the ref alone", kind: poolResource,
-			to: object{"nodes": hostsNamed("h4", "h5", "h6")}, want: []string{"drift", "host_keys", "nodes"}},
+			to: object{"nodes": hostsNamed("h4", "h5", "h6")}, want: []string{"drift", "host_keys", "impact", "nodes"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tf := newTerraform(t)

@@ -149,7 +149,7 @@ func (tf terraform) plan(kind string, state, config object) (object, []*tfprotov
 	return planned, response.Diagnostics
 }
 
-// create returns the state that a successful create would store.
+// create returns the state that a successful create and a refresh would store.
 func (tf terraform) create(kind string, config object) object {
 	tf.t.Helper()
 	planned, diags := tf.plan(kind, nil, config)
@@ -158,6 +158,7 @@ func (tf terraform) create(kind string, config object) object {
 		"id":        kind + "-id",
 		"owner_id":  "owner",
 		"drift":     []any{},
+		"impact":    nil,
 		"host_keys": object{},
 		"ref":       config["cluster"],
 	})

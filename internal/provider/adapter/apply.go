@@ -27,7 +27,7 @@ func (r *managedResource[M]) apply(
 	running, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	var id string
-	var left converge.Plan
+	var left outcome
 	op, err := r.newOperation(running, t, diags)
 	if err == nil {
 		id, left, err = r.run(running, op, getPrivate[[]converge.Approval](ctx, private, approvalsKey))
@@ -61,12 +61,15 @@ func (r *managedResource[M]) apply(
 	storeSerial(ctx, private, serial, diags)
 	storeHostKeys(ctx, state, t.to, op.hostKeys(), diags)
 	storeDrift(ctx, state, private, left, diags)
+	if !AttributesOf(t.to).Known("impact") {
+		diags.Append(state.SetAttribute(ctx, impactPath, types.ListNull(types.StringType))...)
+	}
 }
 
 // run takes the job's locks and runs the loop. It returns the resource's ID, and what could not be repaired.
 func (r *managedResource[M]) run(
 	ctx context.Context, op operation, approved []converge.Approval,
-) (id string, left converge.Plan, err error) {
+) (id string, left outcome, err error) {
 	report, closeLog, err := r.Session.openProgressLog(ctx, r.Kind+" "+op.inventory.Name)
 	if err != nil {
 		return "", left, err

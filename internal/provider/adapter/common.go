@@ -20,6 +20,7 @@ type Common struct {
 	ID       string            `tfsdk:"id"`
 	OwnerID  string            `tfsdk:"owner_id"`
 	Drift    []string          `tfsdk:"drift"`
+	Impact   []string          `tfsdk:"impact"`
 	HostKeys map[string]string `tfsdk:"host_keys"`
 	Timeouts timeouts.Value    `tfsdk:"timeouts"`
 }

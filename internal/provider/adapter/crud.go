@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -77,6 +78,8 @@ func (r *managedResource[M]) Delete(
 // It takes no lock, and never drops the resource: unreachable is not deleted.
 func (r *managedResource[M]) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
 	diags := &response.Diagnostics
+	// The last apply's impact is over. Without it, a plan shows each line of the next one as new.
+	diags.Append(response.State.SetAttribute(ctx, impactPath, types.ListNull(types.StringType))...)
 	if !r.Session.Ready() {
 		diags.AddWarning("Drift was not checked",
 			"The provider's settings are not known yet, so "+r.Kind+" keeps its stored state.")
@@ -92,7 +95,7 @@ func (r *managedResource[M]) Read(ctx context.Context, request resource.ReadRequ
 	diags.Append(failures...)
 	running, cancel := withTimeout(ctx, limit)
 	defer cancel()
-	var plan converge.Plan
+	var plan outcome
 	op, err := r.newOperation(running, t, diags)
 	if err == nil {
 		plan, err = op.plan(running)

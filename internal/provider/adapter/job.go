@@ -3,6 +3,7 @@ package adapter
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -25,8 +26,8 @@ type JobRequest[M any] struct {
 
 // Job is a converge.System without the type of its observations, and what it needs to run beside other jobs.
 type Job struct {
-	plan func(context.Context) (converge.Plan, error)
-	run  func(context.Context, converge.Options) (id string, left converge.Plan, err error)
+	plan func(context.Context) (outcome, error)
+	run  func(context.Context, converge.Options) (id string, left outcome, err error)
 	// SecretsChanged compares the write-only values with the deployed ones.
 	// It must be set for a resource that has a SecretsVersionAttribute.
 	SecretsChanged func(context.Context) (bool, error)
@@ -38,19 +39,34 @@ type Job struct {
 	Exclusive []string
 }
 
+// outcome is the last plan of a refresh or an apply, with the baseline of the observation that it was made from.
+type outcome struct {
+	converge.Plan
+	baseline json.RawMessage
+}
+
 // NewJob wraps a system. The function id gives the resource's ID from the last observation of an apply.
 func NewJob[O any](system converge.System[O], id func(O) string) Job {
+	withBaseline := func(observed O, plan converge.Plan) outcome {
+		if keeper, keeps := system.(Baseliner[O]); keeps {
+			return outcome{plan, keeper.Baseline(observed)}
+		}
+		return outcome{Plan: plan}
+	}
 	return Job{
-		plan: func(ctx context.Context) (converge.Plan, error) {
-			_, plan, err := converge.ObserveAndCompare(ctx, system)
-			return plan, err
+		plan: func(ctx context.Context) (outcome, error) {
+			observed, plan, err := converge.ObserveAndCompare(ctx, system)
+			if err != nil {
+				return outcome{}, err
+			}
+			return withBaseline(observed, plan), nil
 		},
-		run: func(ctx context.Context, options converge.Options) (string, converge.Plan, error) {
+		run: func(ctx context.Context, options converge.Options) (string, outcome, error) {
 			last, left, err := converge.Run(ctx, system, options)
 			if err != nil {
-				return "", left, err
+				return "", outcome{Plan: left}, err
 			}
-			return id(last), left, nil
+			return id(last), withBaseline(last, left), nil
 		},
 	}
 }

@@ -45,7 +45,7 @@ func (t transition) intent() access.Intent {
 	}
 	stored := AttributesOf(t.from)
 	for name, value := range AttributesOf(t.to) {
-		if value.IsKnown() && !value.Equal(stored[name]) {
+		if name != "impact" && value.IsKnown() && !value.Equal(stored[name]) {
 			return access.Edit
 		}
 	}
@@ -127,7 +127,7 @@ func (r *managedResource[M]) newInventory(t transition, before, after *M) invent
 func (d Description) declaration(value tftypes.Value) func(name string) inventory.Declaration {
 	values, whole := AttributesOf(value), inventory.Declaration{}
 	for name, attribute := range values {
-		if !slices.Contains([]string{"id", "owner_id", "drift", "host_keys", "ref"}, name) {
+		if !slices.Contains([]string{"id", "owner_id", "drift", "impact", "host_keys", "ref"}, name) {
 			whole[name] = ToJSON(attribute)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
@@ -60,6 +61,7 @@ func (r *managedResource[M]) ModifyPlan(
 	r.planOutputs(ctx, plan, outputs, before == nil, diags)
 	edited := !plan.Raw.Equal(t.from)
 	r.planDriftAndHostKeys(ctx, plan, before, edited, diags)
+	r.planImpact(ctx, t, plan, request.Private, diags)
 
 	t.to = plan.Raw
 	if !r.Session.Ready() || !r.knownExceptParentID(AttributesOf(t.config), slices.Collect(maps.Keys(planned))...) {
@@ -78,14 +80,21 @@ func (r *managedResource[M]) ModifyPlan(
 
 func (r *managedResource[M]) planDestroy(ctx context.Context, t transition, diags *diag.Diagnostics) {
 	r.checkProtection(t.from, diags)
-	r.checkRename(Decode[M](ctx, t.valueType, t.from, diags), AttributesOf(t.from), true, diags)
+	stored := Decode[M](ctx, t.valueType, t.from, diags)
+	r.checkRename(stored, AttributesOf(t.from), true, diags)
 	if r.DestroyWarning != "" {
 		diags.AddWarning(r.DestroyWarning, "If you only renamed the resource, add a moved block.")
 	}
+	var impacts []converge.Impact
+	if model, tells := any(stored).(DestroyImpact); tells {
+		impacts = model.DestroyImpact()
+	}
 	if r.PreflightsDestroy && r.Session.Ready() {
 		t.config = t.to
-		r.preflight(ctx, t, diags)
+		ahead := r.preflight(ctx, t, diags)
+		impacts = append(impacts, ahead.Impacts()...)
 	}
+	r.warnOfDestroyImpact(stored.Title(), impacts, diags)
 }
 
 // checkHosts refuses a host that changes its identity, or that names an SSH profile which the provider lacks.
@@ -164,11 +173,11 @@ func (d Description) knownExceptParentID(values Attributes, names ...string) boo
 	return true
 }
 
-// carryOver copies the stored IDs, drift and host keys into the plan.
+// carryOver copies the stored IDs, drift, impact and host keys into the plan.
 // It also keeps the stored spelling of a version that has not changed.
 func (d Description) carryOver(plan tftypes.Value, stored Attributes) tftypes.Value {
 	planned := maps.Clone(AttributesOf(plan))
-	for _, name := range []string{"id", "owner_id", "drift", "host_keys"} {
+	for _, name := range []string{"id", "owner_id", "drift", "impact", "host_keys"} {
 		planned[name] = stored[name]
 	}
 	var is, was string

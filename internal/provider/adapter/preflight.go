@@ -10,10 +10,10 @@ import (
 )
 
 // preflight looks at the hosts or the cluster during a plan, only to warn of what the apply would refuse or replace.
-func (r *managedResource[M]) preflight(ctx context.Context, t transition, diags *diag.Diagnostics) {
+func (r *managedResource[M]) preflight(ctx context.Context, t transition, diags *diag.Diagnostics) outcome {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	var plan converge.Plan
+	var plan outcome
 	op, err := r.newOperation(ctx, t, diags)
 	if err == nil {
 		plan, err = op.plan(ctx)
@@ -23,6 +23,7 @@ func (r *managedResource[M]) preflight(ctx context.Context, t transition, diags 
 	}
 	op.warn(diags, "Apply will refuse, unless this has changed by then", plan.WithSeverity(converge.Refusal))
 	op.warn(diags, NoteTitle, plan.WithSeverity(converge.Warning))
+	return plan
 }
 
 // warnOfChangedSecrets says when write-only values differ from the deployed ones while their version is the same.

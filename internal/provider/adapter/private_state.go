@@ -18,6 +18,10 @@ const (
 	serialKey = "serial"
 	// approvalsKey holds the risky repairs among the stored drift. A user who approves a plan approves these.
 	approvalsKey = "approvals"
+	// repairsKey holds what the repair of the stored drift would disrupt.
+	repairsKey = "repair_impact"
+	// baselineKey holds what a Baseliner keeps of the last observation.
+	baselineKey = "baseline"
 )
 
 // privateState is the framework's, whose type is not exported.
@@ -27,7 +31,9 @@ type privateState interface {
 }
 
 // getPrivate returns the value under a key, or the zero value if the state has none.
-func getPrivate[T int64 | []converge.Approval](ctx context.Context, private privateState, key string) T {
+func getPrivate[T int64 | []converge.Approval | []converge.Impact | json.RawMessage](
+	ctx context.Context, private privateState, key string,
+) T {
 	var value T
 	stored, _ := private.GetKey(ctx, key) // It fails only for a key that is not valid.
 	_ = json.Unmarshal(stored, &value)
@@ -42,10 +48,12 @@ func storeSerial(ctx context.Context, private privateState, serial int64, diags 
 	diags.Append(private.SetKey(ctx, serialKey, Marshal(serial))...)
 }
 
-// storeDrift stores a plan's drift lines, and with them the repairs that need approval.
+// storeDrift stores a plan's drift lines, and with them what the next plan must know of their repair.
 func storeDrift(
-	ctx context.Context, state *tfsdk.State, private privateState, plan converge.Plan, diags *diag.Diagnostics,
+	ctx context.Context, state *tfsdk.State, private privateState, plan outcome, diags *diag.Diagnostics,
 ) {
 	diags.Append(state.SetAttribute(ctx, path.Root("drift"), plan.Lines())...)
 	diags.Append(private.SetKey(ctx, approvalsKey, Marshal(plan.Approvals()))...)
+	diags.Append(private.SetKey(ctx, repairsKey, Marshal(plan.Impacts()))...)
+	diags.Append(private.SetKey(ctx, baselineKey, plan.baseline)...)
 }

@@ -29,7 +29,7 @@ func onlyUnprotects(from, to tftypes.Value) bool {
 	before, after := AttributesOf(from), AttributesOf(to)
 	for name, value := range after {
 		if was, stored := before[name]; !stored ||
-			value.IsKnown() && !value.Equal(was) && name != "deletion_protection" {
+			value.IsKnown() && !value.Equal(was) && name != "deletion_protection" && name != "impact" {
 			return false
 		}
 	}

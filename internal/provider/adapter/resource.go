@@ -52,6 +52,8 @@ func (d Description) fullSchema(ctx context.Context) schema.Schema {
 	maps.Copy(full.Attributes, map[string]schema.Attribute{
 		"drift": field.ComputedList(
 			"What differs from the configuration, a line each. After an apply it holds what could not be repaired."),
+		"impact": field.ComputedList("What the planned apply will restart, drain, remove or delete, " +
+			"and any gap in service, a line each. It is for the plan: the next refresh sets it to null."),
 		"host_keys": field.ComputedMap("The SSH key that each host showed, by address."),
 	})
 	if d.inCluster() {
