@@ -47,6 +47,8 @@ type model struct {
 	objects  map[string]*corev1.Node
 	record   *store.Record
 	addons   map[string]addon.State
+	// drained names each node that has been drained, in order.
+	drained []string
 }
 
 type machine struct {
@@ -61,6 +63,8 @@ type machine struct {
 	manifestVersion, nextKubelet compat.Version
 	// nextPods are the static pods that a step is to restart.
 	nextPods []kubeadm.Component
+	// started names each program that has got a new process, in order.
+	started []string
 }
 
 func (h *machine) kubeletRuns() bool { return !h.off && h.Units[cluster.KubeletUnit].Up() }
@@ -241,6 +245,7 @@ func (m *model) perform(g *node.Group, step converge.Step, cut bool) error {
 	case node.StepLabel:
 		m.register(n)
 	case node.StepDrain:
+		m.drained = append(m.drained, n.Name)
 		cordonAsSlipway(m.objects[n.Name])
 	case node.StepProve:
 		return m.prove(h)
@@ -261,6 +266,7 @@ func (m *model) perform(g *node.Group, step converge.Step, cut bool) error {
 		h.runPods(restarted...)
 	case node.StepRestart, node.StepDrainAndRestart:
 		if step.Kind == node.StepDrainAndRestart {
+			m.drained = append(m.drained, n.Name)
 			cordonAsSlipway(m.objects[n.Name])
 			if cut {
 				return nil
@@ -433,7 +439,7 @@ func (m *model) render(h *machine) {
 	for _, c := range kubeadm.Components {
 		container := corev1.Container{
 			Image:   m.plane.Cluster.Image(string(c)),
-			Command: lines{fmt.Sprint(m.plane.ExtraArgs[c])},
+			Command: cluster.Flags(m.plane.ExtraArgs[c]),
 		}
 		put(h.Snapshot, host.File{
 			Path:    c.ReferencePath(),
@@ -448,6 +454,7 @@ func (h *machine) runPods(components ...kubeadm.Component) {
 		pod.Labels = map[string]string{staticpod.CredentialsLabel: staticpod.CredentialsDigest(c, h.Snapshot, "")}
 		put(h.Snapshot, host.File{Path: c.ManifestPath(), Content: cluster.ToYAML(pod)})
 		h.pods[c] = c.Version(h.Snapshot)
+		h.started = append(h.started, string(c))
 		if c == kubeadm.APIServer {
 			h.manifestVersion = h.pods[c]
 		}
@@ -474,5 +481,6 @@ func (h *machine) start(service host.Service) {
 	for _, file := range service.Files {
 		loaded[file.Path] = checksum(h.Files[file.Path].Content)
 	}
+	h.started = append(h.started, service.Unit)
 	h.Units[service.Unit] = host.Unit{Active: "active", PID: 1, FileState: "enabled", Loaded: loaded}
 }

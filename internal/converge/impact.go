@@ -87,6 +87,7 @@ func (p *Plan) Impacts() []Impact {
 }
 
 // MergeImpacts joins lists into one that is sorted. Of impacts that differ only in pace or note, the first is kept.
+// A program that is to be started has no process to lose, so its restart is left out.
 func MergeImpacts(lists ...[]Impact) []Impact {
 	compare := func(a, b Impact) int {
 		return cmp.Or(
@@ -94,8 +95,31 @@ func MergeImpacts(lists ...[]Impact) []Impact {
 			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Host, b.Host))
 	}
 	all := slices.Concat(lists...)
+	started := map[[2]string]bool{}
+	for _, impact := range all {
+		if impact.Kind == Start {
+			started[[2]string{impact.Object, impact.Host}] = true
+		}
+	}
+	all = slices.DeleteFunc(all, func(impact Impact) bool {
+		return impact.Kind == Restart && started[[2]string{impact.Object, impact.Host}]
+	})
 	slices.SortStableFunc(all, compare)
 	return slices.CompactFunc(all, func(a, b Impact) bool { return compare(a, b) == 0 })
+}
+
+// Unlisted returns those of the impacts that the list lacks, whatever their pace and note. A start covers a restart.
+func Unlisted(impacts, list []Impact) []Impact {
+	listed := map[Impact]bool{}
+	for _, i := range list {
+		listed[Impact{Kind: i.Kind, Object: i.Object, Host: i.Host}] = true
+		if i.Kind == Start {
+			listed[Impact{Kind: Restart, Object: i.Object, Host: i.Host}] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(impacts), func(i Impact) bool {
+		return listed[Impact{Kind: i.Kind, Object: i.Object, Host: i.Host}]
+	})
 }
 
 // ImpactLines returns what a Terraform plan shows as impact. Impacts that differ only in their host share a line.

@@ -127,7 +127,7 @@ func (d *diff) startStep(m *member) converge.Step {
 	if d.bootstrapping && !m.HasWAL {
 		script = putBootstrapEnv("new", d.wantedIdentity.InitialCluster, d.wantedIdentity.Token) + script
 	}
-	return m.scriptStep(StepStart, script)
+	return m.scriptStep(StepStart, script).WithImpact(startImpact(m.Name))
 }
 
 func awaitHealthyStep(m *member) converge.Step {

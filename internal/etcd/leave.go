@@ -70,7 +70,8 @@ func (d *diff) leaveStep(m *member) converge.Step {
 	noteLeft := host.Put(host.File{Path: leftPath, Content: d.ID + "\n", Mode: host.Private})
 	record := d.controlPlaneRecord
 	if record == nil || record.CA == "" || !d.isSpareCopy(m) {
-		return disruptive(m.scriptStep(StepUninstall, d.spec.uninstallScript(noteLeft)))
+		uninstall := m.scriptStep(StepUninstall, d.spec.uninstallScript(noteLeft))
+		return disruptive(uninstall).WithImpact(d.spec.moveDataImpact(m.Name))
 	}
 	copies := backup.Copies{CA: record.CA, DataDir: d.spec.DataDir, BackupDirs: d.spec.backupDirs()}
 	return disruptive(newStep(StepDeleteCopy, m.Name, func(ctx context.Context) error {
@@ -81,7 +82,7 @@ func (d *diff) leaveStep(m *member) converge.Step {
 			return err
 		}
 		return m.change(ctx, d.spec.uninstallScript(noteLeft+copies.Delete()))
-	}))
+	})).WithImpact(d.spec.deleteCopyImpact(m.Name))
 }
 
 // backupDirs lists the folders that may hold snapshots.

@@ -23,6 +23,7 @@ func changeMembers(d *diff) (plan converge.Plan) {
 	if d.changeBlocker != nil {
 		plan.Report(*d.changeBlocker)
 	}
+	plan.Expect(d.memberChangeImpact()...)
 	if step := d.nextMemberChange(); step != nil {
 		plan.Then(*step)
 	}

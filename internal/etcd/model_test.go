@@ -51,6 +51,8 @@ type machine struct {
 	installed, loaded *Spec
 	// A process keeps its identity when the log under it is deleted.
 	log, process *identity
+	// starts counts its new processes.
+	starts int
 }
 
 var machineNames = []string{"h1", "h2", "h3", "h4", "h5", "h6", "h7"}
@@ -128,6 +130,7 @@ func (m *model) start(h *machine) {
 	h.stop()
 	if peer := m.entry(h.log); peer != nil && h.installed != nil {
 		h.process, h.loaded = h.log, h.installed
+		h.starts++
 		peer.ClientURLs = peerOf(h.name, peer.ID).ClientURLs
 		m.raft.served = m.raft.served || m.hasQuorum()
 	}

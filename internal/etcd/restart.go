@@ -30,6 +30,7 @@ func restartUnhealthy(d *diff) (plan converge.Plan) {
 	// Without a quorum, the members that are still to be brought up explain why the others do not serve.
 	if d.healthyMember != nil || !d.hasMembersToBringUp() {
 		for _, m := range d.unhealthy {
+			plan.Expect(converge.Impact{Kind: converge.Restart, Object: store.Unit, Host: m.Name})
 			finding := drift(UnhealthyMember, m.Name, "etcd runs but does not serve; want it healthy")
 			finding.Symptom = true
 			plan.Report(finding)
@@ -41,6 +42,7 @@ func restartUnhealthy(d *diff) (plan converge.Plan) {
 
 // restartOutdated restarts one outdated member, if the quorum survives that. The leader goes last.
 func restartOutdated(d *diff) (plan converge.Plan) {
+	plan.Expect(d.outdatedImpact()...)
 	if len(d.outdated) == 0 {
 		return plan
 	}
@@ -51,7 +53,7 @@ func restartOutdated(d *diff) (plan converge.Plan) {
 		plan.Then(d.restartStep(d.outdated[max(0, follower)]))
 	case !d.repairsMayAllowRestart():
 		text := "etcd needs a restart, which is held back: " + afterRestart.String()
-		plan.Report(*d.blocker(QuorumAtRisk, d.outdated[0].Name, text, "bring the other members back"))
+		return converge.Report(*d.blocker(QuorumAtRisk, d.outdated[0].Name, text, "bring the other members back"))
 	}
 	return plan
 }

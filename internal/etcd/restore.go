@@ -53,6 +53,13 @@ func (d *diff) restoreIsDue() bool {
 // restore unpacks the snapshot everywhere, and saves the present data, before it stops anything.
 func restore(d *diff) (plan converge.Plan) {
 	waiting := d.where(d.awaitsRestore)
+	var withData []string
+	for _, m := range waiting {
+		if m.HasWAL {
+			withData = append(withData, m.Name)
+		}
+	}
+	plan.Expect(d.spec.restoreImpact(withData)...)
 	plan.Then(converge.StepsFor(waiting, d.unpackStep)...)
 	// Without a quorum no snapshot can be taken. The data that is moved aside can be restored in its place.
 	if d.healthyMember != nil {

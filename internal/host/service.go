@@ -138,6 +138,13 @@ func (s Service) compareUnit(snapshot Snapshot, repair *Repair) {
 	}
 }
 
+// NeedsRestartAfter reports whether a unit that was started as the former service must restart to become this one.
+func (s Service) NeedsRestartAfter(former Service) bool {
+	sameFile := func(a, b File) bool { return a.Path == b.Path && a.Content == b.Content }
+	sameProgram := len(s.Releases) == 0 || s.Releases[0].Version == former.Releases[0].Version
+	return s.Unit != "" && (!sameProgram || !slices.EqualFunc(s.Files, former.Files, sameFile))
+}
+
 // Running is the version of the unit's process, or else of the program that it would start.
 func (s Service) Running(snapshot Snapshot) compat.Version {
 	if running := snapshot.Units[s.Unit].Running; running != nil {

@@ -64,7 +64,8 @@ func (in *input) syncAddon(plan *converge.Plan, a addon.Addon) []converge.Step {
 		return nil
 	}
 	do := func(ctx context.Context) error { return in.installer().Sync(ctx, a, state, diff) }
-	return []converge.Step{{Kind: StepInstallAddon, Subject: in.Name, Name: "install " + a.Name, Do: do}}
+	step := converge.Step{Kind: StepInstallAddon, Subject: in.Name, Name: "install " + a.Name, Do: do}
+	return []converge.Step{step.WithImpact(a.Impact(state, diff)...)}
 }
 
 func (in *input) installer() addon.Installer {

@@ -25,6 +25,7 @@ func (in *input) compareExtras(n *node.Node) node.Extra {
 		node.CompareKeyFile(n.Snapshot, file, &extra.Repair)
 	}
 	due := in.compareCredentials(n, &extra.Repair)
+	extra.Impact = in.credentialsImpact(n, due)
 	for _, problem := range due.problems {
 		extra.Repair.Add(problem, "")
 	}

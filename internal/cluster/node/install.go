@@ -35,6 +35,8 @@ type Extra struct {
 	Repair host.Repair
 	// Steps run once the files are in place.
 	Steps []converge.Step
+	// Impact is the restarts that follow from the repair.
+	Impact []converge.Impact
 }
 
 // Install reports each host's drift, and makes the repairs that disturb nothing that runs.
@@ -46,12 +48,14 @@ func Install(g *Group, extras map[*Node]Extra) (plan converge.Plan) {
 		repairs := append([]host.Repair{n.Diff.Basics, n.Diff.Leftovers, extra.Repair}, n.Diff.services()...)
 		if n.Owned {
 			n.reportDrift(&plan, repairs)
+			plan.Expect(slices.Concat(n.caRepairImpact(), extra.Impact)...)
 		}
 		configure = append(configure, n.configureSteps(repairs)...)
 		start = append(start, extra.Steps...)
 		if units := n.Diff.unitsToStart(); units != nil {
 			startUnits := func(ctx context.Context) error { return n.startServices(ctx, units, "") }
-			start = append(start, n.Step(StepStartServices, "start the node's services", startUnits))
+			step := n.Step(StepStartServices, "start the node's services", startUnits)
+			start = append(start, step.WithImpact(n.startImpact(units...)...))
 		}
 		if len(n.Diff.MissingImages) > 0 {
 			load = append(load, n.Step(StepLoadImages, "load images", n.loadImages))

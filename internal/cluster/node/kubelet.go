@@ -21,7 +21,9 @@ import (
 // StartKubelets starts each kubelet that is down, with the step that the given function makes for its node.
 func StartKubelets(g *Group, step func(*Node) converge.Step) converge.Plan {
 	stopped := g.Where(func(n *Node) bool { return n.Active() && n.Diff.Kubelet.Start })
-	return converge.InOrder(converge.StepsFor(stopped, step))
+	return converge.InOrder(converge.StepsFor(stopped, func(n *Node) converge.Step {
+		return step(n).WithImpact(n.startImpact(cluster.KubeletUnit)...)
+	}))
 }
 
 // StartKubeletStep starts a kubelet that is down, after pulling a new node's images.

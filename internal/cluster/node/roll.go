@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,9 +36,10 @@ func Roll(g *Group) (plan converge.Plan) {
 		case upToDate:
 
 		// The nodes below need a restart. Install has reported why.
-		case held:
+		case held && len(reasons) > 0:
 			plan.Report(reasons...)
-		case n.Health() == converge.HealthUnknown: // It may be serving, and no budget can count it.
+		case held, n.Health() == converge.HealthUnknown: // It may be serving, and no budget can count it.
+			plan.Expect(n.restartImpact()...)
 		case n.IsDown():
 			down = append(down, n.restartStep())
 		case n.AwaitsProof():
@@ -48,7 +50,12 @@ func Roll(g *Group) (plan converge.Plan) {
 				len(absent.Members), absent.MaxUnavailable)
 		case n.fitsBudget(len(healthy)):
 			healthy = append(healthy, n.restartStep())
+		default:
+			plan.Expect(n.restartImpact()...)
 		}
+	}
+	for _, step := range slices.Concat(down, unproved, healthy) {
+		plan.Expect(step.Impact...)
 	}
 	plan.Then(converge.FirstStage(down, g.restartBudget().Limit(unproved), uncordon, healthy)...)
 	return converge.WithKind(FindingRollUnfinished, plan)
@@ -112,7 +119,7 @@ func (n *Node) restartStep() converge.Step {
 	if n.mustDrain() {
 		kind, name = StepDrainAndRestart, "drain, and "+name
 	}
-	step := n.Step(kind, name, n.restart)
+	step := n.Step(kind, name, n.restart).WithImpact(n.restartImpact()...)
 	step.Disruptive = true
 	step.Next = undoOrRepair
 	return step

@@ -39,6 +39,10 @@ func Roll(spec Spec, g *node.Group, diffs []Difference, servers []converge.Healt
 			finish := func(ctx context.Context) error { return spec.finishChange(ctx, n, d.Unproved) }
 			unproved = append(unproved, n.Step(StepProve, "prove the last change", finish))
 		}
+		plan.Expect(spec.downImpact(d)...)
+		if mayRestartAServer || !slices.Contains(d.Stale, kubeadm.APIServer) || len(g.Active()) > 1 {
+			plan.Expect(spec.staleImpact(d)...)
+		}
 		switch {
 		case len(d.Stale) == 0:
 		case mayRestartAServer || !slices.Contains(d.Stale, kubeadm.APIServer):

@@ -27,6 +27,10 @@ func (s Spec) StartStep(n *node.Node) converge.Step {
 	if len(missing) == 0 {
 		return node.StartKubeletStep(n)
 	}
+	var impacts []converge.Impact
+	if !n.Owned { // Roll tells of the components of a node that is ours.
+		impacts = StartImpact(n.Name)
+	}
 	return n.Step(StepStart, "start the control plane", func(ctx context.Context) error {
 		if err := s.Prepare(ctx, n, missing, n.Group().Spec.Images()...); err != nil {
 			return err
@@ -39,7 +43,7 @@ func (s Spec) StartStep(n *node.Node) converge.Step {
 			return err
 		}
 		return awaitHealthy(ctx, n, missing, start)
-	})
+	}).WithImpact(impacts...)
 }
 
 // startKubelet waits for the kubelet only if there is an API that it can report to.
@@ -161,10 +165,15 @@ func (s Spec) writeManifests(ctx context.Context, n *node.Node, components []kub
 	return start, n.Change(ctx, script)
 }
 
+// restartsKubelet reports whether the kubelet must be restarted for a manifest to take effect.
+// A kubelet that has not reached the API since it started removes no pod, and so replaces none.
+func restartsKubelet(n *node.Node) bool {
+	return !n.Group().API.Up() || n.IsDown() || n.Diff.NeedsKubeletCert
+}
+
 // replacePods waits for the pods of manifests that have just been written.
 func replacePods(ctx context.Context, n *node.Node, components []kubeadm.Component, start string) error {
-	// A kubelet that has not reached the API since it started removes no pod, and so replaces none.
-	if !n.Group().API.Up() || n.IsDown() || n.Diff.NeedsKubeletCert {
+	if restartsKubelet(n) {
 		if _, err := n.RestartKubeletUnit(ctx, removeScript(components)); err != nil {
 			return err
 		}
