@@ -148,7 +148,7 @@ func TestRule2ProtectionStopsADestroy(t *testing.T) {
 			_, diags := tf.plan(kind, tf.create(kind, tf.example(kind)), nil)
 			expectError(t, diags, "", "add a moved block")
 			_, diags = tf.plan(kind, tf.create(kind, tf.example(kind).with(object{"deletion_protection": false})), nil)
-			expectNone(t, diags)
+			expectNoError(t, diags)
 		})
 		t.Run("so does the delete of "+kind+", which a taint reaches with no such plan", func(t *testing.T) {
 			tf := newTerraform(t)

@@ -74,6 +74,8 @@ type terraform struct {
 	t       *testing.T
 	server  tfprotov6.ProviderServer
 	schemas *tfprotov6.GetProviderSchemaResponse
+	// private is the private state that a plan is given.
+	private []byte
 }
 
 func newTerraform(t *testing.T) terraform {
@@ -131,6 +133,7 @@ func (tf terraform) plan(kind string, state, config object) (object, []*tfprotov
 	response, err := tf.server.PlanResourceChange(tf.t.Context(), &tfprotov6.PlanResourceChangeRequest{
 		TypeName:         kind,
 		PriorState:       tf.encode(schema, prior),
+		PriorPrivate:     tf.private,
 		Config:           tf.encode(schema, configured),
 		ProposedNewState: tf.encode(schema, proposed),
 	})

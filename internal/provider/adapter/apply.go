@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
@@ -24,6 +23,7 @@ func (r *managedResource[M]) apply(
 	if diags.HasError() || !r.Session.MustBeReady(diags) {
 		return
 	}
+	t.maintenance = getPrivate[maintenance](ctx, private, maintenanceKey)
 	running, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	var id string
@@ -60,6 +60,7 @@ func (r *managedResource[M]) apply(
 	r.setIdentity(ctx, state, before, id, op.inventory.Owner, diags)
 	storeSerial(ctx, private, serial, diags)
 	storeHostKeys(ctx, state, t.to, op.hostKeys(), diags)
+	r.storeMissedImpact(ctx, t, private, diags)
 	storeDrift(ctx, state, private, left, diags)
 	if !AttributesOf(t.to).Known("impact") {
 		diags.Append(state.SetAttribute(ctx, impactPath, types.ListNull(types.StringType))...)
@@ -101,20 +102,6 @@ func (r *managedResource[M]) run(
 		err = runLocked()
 	}
 	return id, left, err
-}
-
-// storeHostKeys stores the keys where the plan has left them unknown.
-// A plain repair keeps them as planned, so that its plan shows the drift and nothing else.
-func storeHostKeys(
-	ctx context.Context, state *tfsdk.State, planned tftypes.Value, keys map[string]string, diags *diag.Diagnostics,
-) {
-	if !AttributesOf(planned).Known("host_keys") {
-		diags.Append(state.SetAttribute(ctx, path.Root("host_keys"), keys)...)
-	}
-	if ref := AttributesOf(planned)["ref"]; ref.IsKnown() && AttributesOf(ref).Known("host_keys") {
-		keys = keysOf(ref)
-	}
-	diags.Append(state.SetAttribute(ctx, refKeysPath, keys)...)
 }
 
 // setIdentity stores the IDs, and the ref that follows from them.

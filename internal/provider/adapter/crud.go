@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -93,6 +95,8 @@ func (r *managedResource[M]) Read(ctx context.Context, request resource.ReadRequ
 	}
 	limit, failures := Decode[M](ctx, t.valueType, t.from, diags).Shared().Timeouts.Read(ctx, readLimit)
 	diags.Append(failures...)
+	r.shareMaintenance(ctx, t, response.Private, diags)
+	r.fillDigests(ctx, &response.State, diags)
 	running, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	var plan outcome
@@ -111,5 +115,21 @@ func (r *managedResource[M]) Read(ctx context.Context, request resource.ReadRequ
 	// Only a ref without keys gets them here. Any other change of a ref would show in the plan of an output.
 	if refKeys(request.State.Raw) == nil {
 		diags.Append(response.State.SetAttribute(ctx, refKeysPath, op.hostKeys())...)
+	}
+}
+
+// fillDigests sets the digests that the state lacks, so that the plan does not show them as a change.
+func (r *managedResource[M]) fillDigests(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
+	stored := AttributesOf(state.Raw)
+	for _, name := range r.DigestAttributes {
+		if !stored[name].IsNull() {
+			continue
+		}
+		// A file that cannot be read is for the plan to report, which has the present paths.
+		var failures diag.Diagnostics
+		derived := Decode[M](ctx, state.Schema.Type(), state.Raw, diags).Derive(ctx, r.Session, stored, &failures)
+		if value := derived[name]; value != nil && !value.IsUnknown() && !failures.HasError() {
+			diags.Append(state.SetAttribute(ctx, path.Root(name), value)...)
+		}
 	}
 }

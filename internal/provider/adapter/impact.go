@@ -3,6 +3,7 @@ package adapter
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -62,18 +63,18 @@ type Change[M any] struct {
 	Baseline json.RawMessage
 }
 
-// planImpact sets the impact of a create or an update. In a plan that is otherwise empty it stays as stored.
+// planImpact sets and returns the impact of a create or an update. In a plan that is otherwise empty it stays as is.
 func (r *managedResource[M]) planImpact(
 	ctx context.Context, t transition, plan *tfsdk.Plan, private privateState, diags *diag.Diagnostics,
-) {
+) (impacts []converge.Impact) {
 	if plan.Raw.Equal(t.from) {
-		return
+		return nil
 	}
 	t.to = plan.Raw
-	var impacts []converge.Impact
 	known := true
 	if !t.from.IsNull() {
 		impacts, known = r.updateImpact(ctx, t, private, diags)
+		impacts, _ = splitByMaintenance(impacts, Decode[M](ctx, t.valueType, t.to, diags).Hosts())
 	} else if model, tells := any(Decode[M](ctx, t.valueType, t.to, diags)).(CreateImpact); tells {
 		impacts, known = model.CreateImpact(AttributesOf(t.to))
 	}
@@ -82,9 +83,11 @@ func (r *managedResource[M]) planImpact(
 	} else {
 		diags.Append(plan.SetAttribute(ctx, impactPath, types.ListUnknown(types.StringType))...)
 	}
+	return impacts
 }
 
-// updateImpact joins the impact of the change of settings with that of the repairs.
+// updateImpact joins the impact of the change of settings with that of the repairs,
+// and with that of the changes which hosts have missed during their maintenance.
 func (r *managedResource[M]) updateImpact(
 	ctx context.Context, t transition, private privateState, diags *diag.Diagnostics,
 ) (impacts []converge.Impact, known bool) {
@@ -101,25 +104,57 @@ func (r *managedResource[M]) updateImpact(
 			Baseline: getPrivate[json.RawMessage](ctx, private, baselineKey),
 		})
 	}
-	repairs := getPrivate[[]converge.Impact](ctx, private, repairsKey)
-	repairs = withoutHosts(repairs, hostsLeftAlone(before.Hosts().Specs(), after.Hosts().Specs()))
-	return slices.Concat(impacts, repairs), known
+	pending := slices.Concat(getPrivate[[]converge.Impact](ctx, private, repairsKey),
+		getPrivate[[]converge.Impact](ctx, private, missedKey))
+	leaving := host.Names(host.Without(before.Hosts().Specs(), after.Hosts().Specs()))
+	pending = slices.DeleteFunc(pending, func(i converge.Impact) bool { return slices.Contains(leaving, i.Host) })
+	return slices.Concat(impacts, pending), known
 }
 
-// hostsLeftAlone names the hosts that an update does not repair, since they leave or go into maintenance.
-func hostsLeftAlone(before, after []host.Spec) map[string]bool {
-	names := map[string]bool{}
-	for _, spec := range before {
-		names[spec.Name] = true
+// splitByMaintenance separates what an apply does from what it leaves until a host's maintenance has ended.
+func splitByMaintenance(impacts []converge.Impact, hosts HostMap) (now, later []converge.Impact) {
+	away := hosts.inMaintenance()
+	for _, impact := range impacts {
+		if slices.Contains(away, impact.Host) {
+			later = append(later, impact)
+		} else {
+			now = append(now, impact)
+		}
 	}
-	for _, spec := range after {
-		names[spec.Name] = spec.Maintenance
-	}
-	return names
+	return now, later
 }
 
-func withoutHosts(impacts []converge.Impact, names map[string]bool) []converge.Impact {
-	return slices.DeleteFunc(impacts, func(impact converge.Impact) bool { return names[impact.Host] })
+// storeMissedImpact keeps the restarts that an update has spared the hosts in maintenance.
+// No refresh looks at those hosts, so the plan that ends their maintenance could not find them otherwise.
+func (r *managedResource[M]) storeMissedImpact(
+	ctx context.Context, t transition, private privateState, diags *diag.Diagnostics,
+) {
+	hosts := Decode[M](ctx, t.valueType, t.to, diags).Hosts()
+	var missed []converge.Impact
+	if !t.from.IsNull() && len(hosts.inMaintenance()) > 0 {
+		impacts, _ := r.updateImpact(ctx, t, private, diags)
+		_, missed = splitByMaintenance(impacts, hosts)
+		// A node is drained only in the apply that has the new version.
+		missed = slices.DeleteFunc(missed, func(impact converge.Impact) bool { return impact.Kind != converge.Restart })
+	}
+	diags.Append(private.SetKey(ctx, missedKey, Marshal(converge.MergeImpacts(missed)))...)
+}
+
+// warnOfMoreImpact shows the disruption that a live look finds, and that the planned impact lacks.
+// That happens when a host has changed since it was last read, as during its maintenance.
+func (r *managedResource[M]) warnOfMoreImpact(after M, planned, seen []converge.Impact, diags *diag.Diagnostics) {
+	// A resource in a cluster plans its impact from the objects that the refresh has just read.
+	if r.inCluster() {
+		return
+	}
+	disruptive := []converge.ImpactKind{converge.Interrupt, converge.Reboot, converge.Drain, converge.Restart}
+	more := slices.DeleteFunc(converge.Unlisted(seen, planned), func(impact converge.Impact) bool {
+		return !slices.Contains(disruptive, impact.Kind)
+	})
+	if len(more) > 0 {
+		title := fmt.Sprintf("Apply will do more than impact lists (%s %q)", r.Kind, after.Title())
+		diags.AddWarning(title, strings.Join(converge.ImpactLines(more), "\n"))
+	}
 }
 
 // surelyDiffers reports whether a planned value differs from the stored one, whatever its unknown parts become.
@@ -147,6 +182,6 @@ func surelyDiffers(stored, planned tftypes.Value) bool {
 // warnOfDestroyImpact shows the impact of a destroy, which has no planned value to hold it.
 func (d Description) warnOfDestroyImpact(name string, impacts []converge.Impact, diags *diag.Diagnostics) {
 	if lines := converge.ImpactLines(impacts); len(lines) > 0 {
-		diags.AddWarning("Impact of destroying "+d.Kind+" "+string(Marshal(name)), strings.Join(lines, "\n"))
+		diags.AddWarning(fmt.Sprintf("Impact of destroying %s %q", d.Kind, name), strings.Join(lines, "\n"))
 	}
 }

@@ -49,6 +49,9 @@ type Description struct {
 	SecretsVersionAttribute string
 	// FixedAttributes cannot change, since that would mean another cluster.
 	FixedAttributes []string
+	// DigestAttributes are derived from local files. No host's marker records them.
+	// A state that lacks one, as after an import, gets it at its next refresh.
+	DigestAttributes []string
 	// RefInputs are the attributes that the ref is computed from.
 	RefInputs []string
 	// RefDescription documents a ref that adds something to the cluster attribute.

@@ -31,6 +31,8 @@ type transition struct {
 	config tftypes.Value
 	// serial is that of the apply that wrote the state.
 	serial int64
+	// maintenance is that of the resources that this one builds on, from the private state.
+	maintenance maintenance
 }
 
 // intent is what the run wants. Without a configuration it can only be a delete or a refresh.
@@ -67,21 +69,18 @@ func NewID() string { return strings.ToLower(rand.Text()) }
 func (r *managedResource[M]) newOperation(
 	ctx context.Context, t transition, diags *diag.Diagnostics,
 ) (operation, error) {
-	before := decodeOrNil[M](ctx, t.valueType, t.from, diags)
-	after := decodeOrNil[M](ctx, t.valueType, t.to, diags)
+	away := r.Session.maintenanceOf(t.maintenance, t.config, t.to, t.from)
+	before := decodeOrNil[M](ctx, t.valueType, away.markIn(t.from), diags)
+	after := decodeOrNil[M](ctx, t.valueType, away.markIn(t.to), diags)
 	op := operation{kind: r.Kind}
 	if diags.HasError() {
 		return op, errors.New("the resource's values cannot be read")
-	}
-	var stored Common
-	if before != nil {
-		stored = (*before).Shared()
 	}
 	// A create has no host keys of its own, and its parent may not be read in this run. The refs have the keys.
 	for _, value := range AttributesOf(t.config) {
 		r.Session.Connector.RememberKeys(keysOf(value))
 	}
-	op.connector = r.Session.Connector.WithStoredKeys(stored.HostKeys)
+	op.connector = r.Session.Connector.WithStoredKeys(keysOf(t.from))
 	op.inventory = r.newInventory(t, before, after)
 
 	var err error
@@ -126,8 +125,9 @@ func (r *managedResource[M]) newInventory(t transition, before, after *M) invent
 // declaration returns a function that gives the attributes, as the user set them, for a host's marker.
 func (d Description) declaration(value tftypes.Value) func(name string) inventory.Declaration {
 	values, whole := AttributesOf(value), inventory.Declaration{}
+	computed := append([]string{"id", "owner_id", "drift", "impact", "host_keys", "ref"}, d.DigestAttributes...)
 	for name, attribute := range values {
-		if !slices.Contains([]string{"id", "owner_id", "drift", "impact", "host_keys", "ref"}, name) {
+		if !slices.Contains(computed, name) {
 			whole[name] = ToJSON(attribute)
 		}
 	}

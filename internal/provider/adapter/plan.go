@@ -30,6 +30,7 @@ func (r *managedResource[M]) ModifyPlan(
 		config:    request.Config.Raw,
 		serial:    storedSerial(ctx, request.Private),
 	}
+	t.maintenance = getPrivate[maintenance](ctx, request.Private, maintenanceKey)
 	if t.to.IsNull() {
 		r.planDestroy(ctx, t, diags)
 		return
@@ -37,10 +38,11 @@ func (r *managedResource[M]) ModifyPlan(
 	stored := AttributesOf(t.from)
 	before := decodeOrNil[M](ctx, t.valueType, t.from, diags)
 	if before != nil {
-		plan.Raw = r.carryOver(plan.Raw, stored)
+		plan.Raw = keepStoredHosts(r.carryOver(plan.Raw, stored), stored, t.maintenance)
 	}
 	planned := AttributesOf(plan.Raw)
 	after := Decode[M](ctx, t.valueType, plan.Raw, diags)
+	r.Session.noteMaintenance(after.Shared().ID, after.Hosts())
 
 	if before == nil {
 		r.checkRename(after, planned, false, diags)
@@ -60,8 +62,14 @@ func (r *managedResource[M]) ModifyPlan(
 	}
 	r.planOutputs(ctx, plan, outputs, before == nil, diags)
 	edited := !plan.Raw.Equal(t.from)
-	r.planDriftAndHostKeys(ctx, plan, before, edited, diags)
-	r.planImpact(ctx, t, plan, request.Private, diags)
+	// Drift that has lines becomes unknown, since a value that only Read changes would give "No changes".
+	if edited || len((*before).Shared().Drift) > 0 {
+		diags.Append(plan.SetAttribute(ctx, path.Root("drift"), types.ListUnknown(types.StringType))...)
+	}
+	if edited {
+		r.planHostKeys(ctx, plan, t.from, diags)
+	}
+	impacts := r.planImpact(ctx, t, plan, request.Private, diags)
 
 	t.to = plan.Raw
 	if !r.Session.Ready() || !r.knownExceptParentID(AttributesOf(t.config), slices.Collect(maps.Keys(planned))...) {
@@ -71,7 +79,10 @@ func (r *managedResource[M]) ModifyPlan(
 	// A parent that this plan changes will be in another state by then, so a look now would mislead.
 	parentChanges := before != nil && r.ParentAttribute != "" && !unchanged(r.ParentAttribute)
 	if edited && !parentChanges {
-		r.preflight(ctx, t, diags)
+		ahead := r.preflight(ctx, t, diags)
+		if before != nil && AttributesOf(plan.Raw).Known("impact") {
+			r.warnOfMoreImpact(after, impacts, ahead.Impacts(), diags)
+		}
 	}
 	if before != nil && r.SecretsVersionAttribute != "" && unchanged(r.SecretsVersionAttribute) {
 		r.warnOfChangedSecrets(ctx, t, diags)
@@ -138,24 +149,6 @@ func (d Description) planOutputs(
 		diags.Append(plan.SetAttribute(ctx, at, types.MapUnknown(types.StringType))...)
 	} else {
 		diags.Append(plan.SetAttribute(ctx, at, outputs.PinnedVersions)...)
-	}
-}
-
-// planDriftAndHostKeys marks what the apply will store as unknown.
-// Drift that has lines becomes unknown too, since a value that only Read changes would give "No changes".
-func (r *managedResource[M]) planDriftAndHostKeys(
-	ctx context.Context, plan *tfsdk.Plan, before *M, edited bool, diags *diag.Diagnostics,
-) {
-	if edited || len((*before).Shared().Drift) > 0 {
-		diags.Append(plan.SetAttribute(ctx, path.Root("drift"), types.ListUnknown(types.StringType))...)
-	}
-	if !edited {
-		return
-	}
-	diags.Append(plan.SetAttribute(ctx, path.Root("host_keys"), types.MapUnknown(types.StringType))...)
-	// The ref stays known, since providers are configured from it. So it takes the keys from before this apply.
-	if before != nil && AttributesOf(plan.Raw)["ref"].IsKnown() {
-		diags.Append(plan.SetAttribute(ctx, refKeysPath, (*before).Shared().HostKeys)...)
 	}
 }
 

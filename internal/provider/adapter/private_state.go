@@ -20,6 +20,10 @@ const (
 	approvalsKey = "approvals"
 	// repairsKey holds what the repair of the stored drift would disrupt.
 	repairsKey = "repair_impact"
+	// missedKey holds what hosts in maintenance were spared, and will get when it ends.
+	missedKey = "missed_impact"
+	// maintenanceKey holds the maintenance of the resources that this one builds on, as the last refresh knew it.
+	maintenanceKey = "maintenance"
 	// baselineKey holds what a Baseliner keeps of the last observation.
 	baselineKey = "baseline"
 )
@@ -31,7 +35,7 @@ type privateState interface {
 }
 
 // getPrivate returns the value under a key, or the zero value if the state has none.
-func getPrivate[T int64 | []converge.Approval | []converge.Impact | json.RawMessage](
+func getPrivate[T int64 | []converge.Approval | []converge.Impact | json.RawMessage | maintenance](
 	ctx context.Context, private privateState, key string,
 ) T {
 	var value T

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -39,7 +40,7 @@ var refKeysPath = path.Root("ref").AtName("host_keys")
 // refKeys returns the host keys in a resource's own ref.
 func refKeys(resource tftypes.Value) map[string]string { return keysOf(AttributesOf(resource)["ref"]) }
 
-// keysOf returns the host keys in a ref. It is nil if they are null or unknown, and for any other value.
+// keysOf returns the host keys in a ref or a resource. It is nil if they are null or unknown, and for any other value.
 func keysOf(ref tftypes.Value) map[string]string {
 	stored := AttributesOf(ref)["host_keys"]
 	if stored.IsNull() || !stored.IsFullyKnown() {
@@ -48,8 +49,9 @@ func keysOf(ref tftypes.Value) map[string]string {
 	keys := map[string]string{}
 	for route, value := range AttributesOf(stored) {
 		var key string
-		_ = value.As(&key) // A null one is no key.
-		keys[route] = key
+		if value.As(&key) == nil && key != "" {
+			keys[route] = key
+		}
 	}
 	return keys
 }
@@ -72,7 +74,8 @@ type Target struct {
 
 // Key identifies the cluster by how the configuration names it, and so works while its ID is unknown.
 func (t Target) Key() string {
-	return fmt.Sprintf("%q", []string{t.Name, t.KubeconfigPath, t.Context, fmt.Sprint(t.Hosts)})
+	hosts := fmt.Sprint(t.Hosts.withoutMaintenance())
+	return fmt.Sprintf("%q", []string{t.Name, t.KubeconfigPath, t.Context, hosts})
 }
 
 // plannedRef returns the ref for a plan. In a create only its ID and host keys are unknown,
@@ -118,4 +121,24 @@ func inClusterRef(ctx context.Context, cluster types.Object, added Ref, diags *d
 	ref, failures := types.ObjectValue(cluster.AttributeTypes(ctx), fields)
 	diags.Append(failures...)
 	return ref
+}
+
+// takesRef reports whether an attribute of a resource is one that is given another resource's ref.
+func takesRef(name string, value tftypes.Value) bool {
+	object, isObject := value.Type().(tftypes.Object)
+	return isObject && name != "ref" && object.AttributeTypes["hosts"] != nil && object.AttributeTypes["id"] != nil
+}
+
+// refID is empty for an ID that is null or unknown.
+func refID(ref tftypes.Value) (id string) {
+	if value, has := AttributesOf(ref)["id"]; has && value.IsKnown() {
+		_ = value.As(&id) // It is a string.
+	}
+	return id
+}
+
+// hostsOf reads a map of hosts. What is null or unknown in it is empty.
+func hostsOf(value tftypes.Value) (hosts HostMap) {
+	_ = json.Unmarshal(ToJSON(value), &hosts) // It is a map of maps of strings.
+	return hosts
 }

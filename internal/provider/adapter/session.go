@@ -33,7 +33,9 @@ type Session struct {
 	exclusives sync.Map
 	// nodePorts holds, by cluster and port, the resource that this plan has given it to.
 	nodePorts sync.Map
-	renames   renames
+	// maintenance holds, by a resource's ID, the names of its hosts that are in maintenance.
+	maintenance sync.Map
+	renames     renames
 }
 
 // Ready reports whether the provider's settings are known.

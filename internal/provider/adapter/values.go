@@ -3,6 +3,7 @@ package adapter
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"math/big"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -98,4 +99,12 @@ func ToJSON(value tftypes.Value) json.RawMessage {
 func Marshal[T any](value T) json.RawMessage {
 	encoded, _ := json.Marshal(value)
 	return encoded
+}
+
+// with returns a copy of an object or a map, in which one attribute or element is set.
+func with(object tftypes.Value, name string, value tftypes.Value) tftypes.Value {
+	values := map[string]tftypes.Value{}
+	maps.Copy(values, AttributesOf(object))
+	values[name] = value
+	return tftypes.NewValue(object.Type(), values)
 }

@@ -37,7 +37,7 @@ func filesBlock() schema.Block {
 				check.String(checkInline),
 				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source"))),
 			"source": field.String("A local file with its text, which is not stored in state. Every plan reads it, "+
-				"so an edit shows as drift.", check.Filled),
+				"and shows an edit as a change of `source_digests`.", check.Filled),
 		}},
 	}
 }
@@ -62,6 +62,42 @@ func readFiles(blocks []fileModel) (files []staticpod.File, err error) {
 	}
 	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
 	return files, err
+}
+
+// sourceDigests sums up the text of each file that has a source. It is nil where there is none.
+func sourceDigests(blocks []fileModel) (map[string]string, error) {
+	files, err := readFiles(slices.DeleteFunc(slices.Clone(blocks), func(b fileModel) bool { return b.Source == "" }))
+	if len(files) == 0 || err != nil {
+		return nil, err
+	}
+	digests := map[string]string{}
+	for _, file := range files {
+		digests[file.Name] = cluster.Digest(file.Content)
+	}
+	return digests, nil
+}
+
+// skipEditedSources is for a refresh. A source that was edited since the last apply says nothing of what the hosts
+// should have, so that file's content is not judged. The plan shows the edit as a change.
+func skipEditedSources(files []staticpod.File, applied map[string]string) {
+	for i, file := range files {
+		if digest, isSource := applied[file.Name]; isSource && digest != cluster.Digest(file.Content) {
+			files[i].Unread = true
+		}
+	}
+}
+
+// fileDigests returns the files with a digest in place of their text, which is all that state has of a source.
+func fileDigests(blocks []fileModel, sources map[string]string) staticpod.Files {
+	files, _ := readFiles(slices.DeleteFunc(slices.Clone(blocks), func(b fileModel) bool { return b.Source != "" }))
+	for i, file := range files {
+		files[i].Content = cluster.Digest(file.Content)
+	}
+	for name, digest := range sources {
+		files = append(files, staticpod.File{Name: name, Content: digest})
+	}
+	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
+	return files
 }
 
 func checkFiles(blocks []fileModel, diags *diag.Diagnostics) {

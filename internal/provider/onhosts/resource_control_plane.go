@@ -8,8 +8,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
@@ -44,6 +46,7 @@ type controlPlaneModel struct {
 	Kubelet              kubeletModel      `tfsdk:"kubelet"`
 	Drain                drainModel        `tfsdk:"drain"`
 	Files                []fileModel       `tfsdk:"files"`
+	SourceDigests        map[string]string `tfsdk:"source_digests"`
 }
 
 type extraArgsModel struct {
@@ -66,6 +69,7 @@ func (m controlPlaneModel) Describe() adapter.Description {
 		VersionAttribute: "kubernetes_version",
 		ParentAttribute:  "etcd",
 		FixedAttributes:  fixed,
+		DigestAttributes: []string{sourceDigestsKey},
 		RefInputs:        append(refInputs, fixed...),
 	}
 }
@@ -131,6 +135,19 @@ func (m controlPlaneModel) Plan(
 	return adapter.Outputs{Ref: m.ref(), PinnedVersions: m.PinnedVersions}
 }
 
+// Derive reads the sources. Plan has reported any that cannot be read.
+func (m controlPlaneModel) Derive(
+	ctx context.Context, _ *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
+) map[string]attr.Value {
+	value := types.MapUnknown(types.StringType)
+	if digests, err := sourceDigests(m.Files); err == nil && planned.Known("files") {
+		var failures diag.Diagnostics
+		value, failures = types.MapValueFrom(ctx, types.StringType, digests)
+		diags.Append(failures...)
+	}
+	return map[string]attr.Value{sourceDigestsKey: value}
+}
+
 func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter.Attributes, diags *diag.Diagnostics) {
 	from, to := check.ParsedVersion(before.KubernetesVersion), check.ParsedVersion(m.KubernetesVersion)
 	checkUpgrade(from, to, diags)
@@ -187,8 +204,9 @@ func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[con
 	spec, declared := m.spec(), request.Inventory
 	if request.Before != nil {
 		change := controlplane.Classify(request.Before.spec(), spec)
-		// The state has the files' blocks, and not their text, so they are compared here.
-		declared.HostConfigChanged = change.HostConfigChanged || !slices.Equal(request.Before.Files, m.Files)
+		// The state has the files' blocks and digests, and not their text, so they are compared here.
+		declared.HostConfigChanged = change.HostConfigChanged || !slices.Equal(request.Before.Files, m.Files) ||
+			!maps.Equal(request.Before.SourceDigests, m.SourceDigests)
 		declared.ClusterConfigChanged = change.ClusterConfigChanged
 		spec.Upgrading = change.Upgrading
 	}
@@ -196,6 +214,9 @@ func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[con
 	var err error
 	if spec.Files, err = readFiles(m.Files); err != nil && request.Intent.HasConfig() {
 		return adapter.Job{}, err
+	}
+	if !request.Intent.HasConfig() {
+		skipEditedSources(spec.Files, m.SourceDigests)
 	}
 	spec.Sources = request.Session.ImageSources
 	system := controlplane.New(request.Connector, declared, spec)

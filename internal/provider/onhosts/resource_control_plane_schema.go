@@ -17,6 +17,8 @@ import (
 const (
 	defaultPodCIDR     = "10.244.0.0/16"
 	defaultServiceCIDR = "10.96.0.0/16"
+
+	sourceDigestsKey = "source_digests"
 )
 
 func controlPlaneSchema() schema.Schema {
@@ -60,6 +62,8 @@ func controlPlaneSchema() schema.Schema {
 				check.CertificateName),
 			"component_versions": ComponentsAttribute("Those left out are pinned at create, and stay until set here."),
 			"pinned_versions":    field.ComputedMap("The version of each component that is in force."),
+			sourceDigestsKey: field.ComputedMap(
+				"A short checksum of each file that has a `source`, by name. An edit of the source changes it."),
 		},
 		Blocks: map[string]schema.Block{
 			"kubelet": kubeletBlock(),
