@@ -30,6 +30,8 @@ func (c *Client) resource(kind string) dynamic.ResourceInterface {
 		version.Group = "apps"
 	case "ClusterRole", "ClusterRoleBinding":
 		version.Group = "rbac.authorization.k8s.io"
+	case "NetworkPolicy":
+		version.Group = "networking.k8s.io"
 	}
 	plural, _ := meta.UnsafeGuessKindToResource(version.WithKind(kind))
 	if strings.HasPrefix(kind, "Cluster") {

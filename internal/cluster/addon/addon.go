@@ -36,6 +36,8 @@ type Addon struct {
 	// Either kubeadm's phases make it, or a manifest of our own.
 	phases   []kubeadm.Phase
 	manifest string
+	// neverAwaited is set when its pods need not all run, so that an apply does not wait for their rollout.
+	neverAwaited bool
 }
 
 // Stage says when an add-on is installed.
@@ -54,6 +56,7 @@ const (
 const (
 	Access  = "access"
 	CoreDNS = "CoreDNS"
+	Probe   = "probe"
 )
 
 // All lists a cluster's add-ons.
@@ -92,13 +95,14 @@ func All(config kubeadm.Config) []Addon {
 			objects: objects("ServiceAccount coredns", "ClusterRole system:coredns",
 				"ClusterRoleBinding system:coredns", "ConfigMap coredns", "Service kube-dns", "Deployment coredns"),
 		},
+		probe(ref),
 	}
 	return append(addons, CNIOf(ref).addons...)
 }
 
-// DaemonSetImages lists those of kube-proxy and of every CNI, whichever the cluster uses.
+// DaemonSetImages lists those of kube-proxy, of the probe and of every CNI, whichever the cluster uses.
 func DaemonSetImages(ref cluster.Ref) []string {
-	images := []string{ref.Image("kube-proxy")}
+	images := []string{ProbeImage(ref), ref.Image("kube-proxy")}
 	for _, name := range slices.Sorted(maps.Keys(cnis)) {
 		images = append(images, cnis[name](ref).Images...)
 	}

@@ -23,10 +23,8 @@ type CNI struct {
 	Ports []int
 	// PodSelector finds its pod on a node. That pod writes Footprint.ConfigPath when it starts.
 	PodSelector string
-	// ProofImage is one of Images that has sh, timeout, grep, nslookup and nc. It runs the pod that proves a node.
-	ProofImage string
-	Footprint  Footprint
-	addons     []Addon
+	Footprint   Footprint
+	addons      []Addon
 }
 
 // Footprint is what a CNI puts on a node, and what is cleaned up when the node leaves.

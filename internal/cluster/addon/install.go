@@ -41,7 +41,7 @@ func (i Installer) Sync(ctx context.Context, a Addon, before State, diff Differe
 			return err
 		}
 	}
-	if workload, ok := a.workload(); ok && before.Inputs != "" {
+	if workload, ok := a.workload(); ok && before.Inputs != "" && !a.neverAwaited {
 		if err := i.roll(ctx, a, before, workload); err != nil {
 			return err
 		}

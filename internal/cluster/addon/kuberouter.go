@@ -32,7 +32,6 @@ func kubeRouter(ref cluster.Ref) CNI {
 		Images:      []string{image},
 		Ports:       []int{bgpPort},
 		PodSelector: "k8s-app=kube-router",
-		ProofImage:  image,
 		Footprint:   kubeRouterFootprint,
 		addons: []Addon{{
 			Name:  KubeRouter,

@@ -29,7 +29,7 @@ func Images(version compat.Version, components compat.Components) []string {
 		ImageRepository:      cluster.DefaultImageRepository,
 		KubeRouterRepository: addon.DefaultKubeRouterRepository,
 	}
-	images := append([]string{Spec{Cluster: ref}.Nodes().PauseImage()}, addon.DaemonSetImages(ref)...)
+	images := addon.DaemonSetImages(ref)
 	for _, component := range kubeadm.Components {
 		images = append(images, ref.Image(string(component)))
 	}

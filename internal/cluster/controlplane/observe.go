@@ -48,12 +48,19 @@ func (p *ControlPlane) Observe(ctx context.Context) (Observation, error) {
 	answering := slices.DeleteFunc(p.declared.AllHosts(), func(s host.Spec) bool { return snapshots.Of(s).Down != nil })
 	o.API = p.connect(ctx, o.Store, answering)
 
+	var processes map[string]staticpod.Processes
 	var group sync.WaitGroup
-	group.Go(func() { o.Processes = p.readProcesses(ctx, snapshots, o.API.Servers, answering) })
+	group.Go(func() { processes = p.readProcesses(ctx, snapshots, o.API.Servers, answering) })
 	if o.API.Up() {
-		p.readAPI(ctx, &o)
+		o.ListNodes(ctx, p.declared)
 	}
+	o.WithNetworkTests(ctx, p.Group(o), func() {
+		if o.API.Up() {
+			p.readAPI(ctx, &o)
+		}
+	})
 	group.Wait()
+	o.Processes = processes
 	return o, context.Cause(ctx)
 }
 
@@ -111,7 +118,6 @@ func (p *ControlPlane) readAPI(ctx context.Context, o *Observation) {
 	for i, a := range addons {
 		group.Go(func() { states[i], failures[i] = a.Read(ctx, client) })
 	}
-	o.ListNodes(ctx, p.declared)
 	o.ReadHealth(ctx, p.spec.Nodes(), p.declared)
 	o.ClusterHealth = p.readClusterHealth(ctx, o)
 	group.Wait()

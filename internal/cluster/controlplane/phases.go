@@ -11,6 +11,7 @@ import (
 var phases = []converge.Phase[*input]{
 	{Name: "check the hosts' owner", Plan: onNodes(node.CheckInventory), StopIf: (*input).Untouchable},
 	{Name: "check new hosts", Plan: preflight},
+	{Name: "check that the ports are open", Plan: onNodes(node.CheckPorts)},
 	{Name: "check SSH forwarding", Plan: checkForwarding, StopIf: etcdIsNotCreated},
 	{Name: "check the record in etcd", Plan: checkRecord, StopIf: reports(checkRecord)},
 	{Name: "check the version", If: hasRecord, Plan: checkVersion, StopIf: reports(checkVersion)},
@@ -45,12 +46,13 @@ var phases = []converge.Phase[*input]{
 	{Name: "sync kube-proxy and the CNI", Gate: afterEarlierWork, Plan: syncAddons(addon.NetworkStage)},
 	{Name: "set labels and taints", Gate: afterEarlierWork, Plan: onNodes(node.Label)},
 	{Name: "recover NotReady nodes", Gate: afterEarlierWork, Plan: onNodes(node.RecoverNotReady)},
-	{Name: "sync CoreDNS", Gate: afterEarlierWork, Plan: syncAddons(addon.DNSStage)},
+	{Name: "sync CoreDNS and the probe", Gate: afterEarlierWork, Plan: syncAddons(addon.DNSStage)},
 	{Name: "wait for the API", If: apiIsDown, Gate: unlessEarlierWork, Plan: waitForAPI},
 	{Name: "restart or upgrade nodes in turn", Gate: afterEarlierWork, Plan: onNodes(node.Roll)},
 	// The gate keeps every leaving server until "restart static pods in turn" has started all that stay.
 	{Name: "remove leaving nodes", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.RemoveLeaving)},
 	{Name: "check that the cluster works", If: apiIsUp, Gate: afterEarlierWork, Plan: checkClusterHealth},
+	{Name: "check pod traffic", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.CheckTraffic)},
 	{Name: "check that the nodes work", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.CheckHealth)},
 	// The record states what the API servers have loaded, so it comes last.
 	{Name: "update the record in etcd", Gate: afterEarlierWork, Plan: updateRecord},

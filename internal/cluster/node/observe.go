@@ -32,6 +32,7 @@ type Observation struct {
 	// Unmanaged holds the pods that have no controller. It is read only before a drain.
 	Unmanaged []corev1.Pod `json:",omitempty"`
 	Health    HealthObservation
+	Network   NetworkObservation
 }
 
 // Read is one thing that an observation asks of the API.

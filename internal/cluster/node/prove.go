@@ -7,29 +7,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/network"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-const (
-	proofLabel = "slipway/proof"
-	// proofScript asks the DNS Service for the API's Service, and connects to that.
-	// Each try is short, so that it ends soon after it can.
-	proofScript = `while true; do
-  if [ -n "$1" ] && ! timeout 2 nslookup -type=a "$1." 2>&1 | grep -qxF "Address: $2"; ` +
-		`then echo "$1 does not resolve through the DNS Service"
-  elif ! timeout 3 nc "$2" 443 </dev/null; then echo "the Service at $2:443 does not answer"
-  else exit 0
-  fi
-  sleep 0.2
-done`
-)
+const proofLabel = "slipway/proof"
 
 // NeedsProof reports whether an apply must end with a proof, and fails if it must and cannot.
 // With the API down, only an apply that has done nothing may end without one; its findings say why.
@@ -53,7 +44,7 @@ func Prove(ctx context.Context, g *Group, touched []string) error {
 		// Work on the cluster as a whole is proved on its first node.
 		changed := g.HostConfigChanged || slices.Contains(touched, n.Name) || i == 0 && clusterChanged
 		if n.Verified() && !changed {
-			return nil
+			return n.recordObservedEgress(ctx)
 		}
 		if err := n.runProofPod(ctx); err != nil {
 			return fmt.Errorf("a pod on %s: %w", n.Name, err)
@@ -66,73 +57,113 @@ func Prove(ctx context.Context, g *Group, touched []string) error {
 	})
 }
 
-// runProofPod has a pod on the node resolve a name and reach a Service.
-// It does nothing when the CNI is the user's, since there may be no network yet.
+// runProofPod has a pod on the node reach a Service and a peer, and resolve a name.
+// A new node's probe serves. Any other node must show that it can start a pod, and so gets a new one.
 func (n *Node) runProofPod(ctx context.Context) error {
-	if !n.group.CNI.Managed() {
+	if !n.awaitOwnCNI(ctx) {
 		return nil
 	}
-	client, pods := n.client(), n.client().CoreV1().Pods(kube.System)
-	wanted := n.proofPod()
-	pod := wanted
-	err := converge.Await(ctx, cluster.NodeTimeout, func(ctx context.Context) error {
-		live, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			// This fails in a new cluster until the controller manager has made the default service account.
-			live, err = pods.Create(ctx, wanted, metav1.CreateOptions{})
+	g, tester := n.group, n.group.tester()
+	proof := network.Proof{Member: n.member(), Limit: cluster.NodeTimeout}
+	if g.Spec.SelfSufficient {
+		for _, object := range g.Nodes {
+			tester.Excluded[object.Name] = tester.Excluded[object.Name] || !g.isAnnotatedAsOurs(object)
 		}
-		switch {
-		case err != nil:
-			return err
-		// The pod's phase follows only once its sandbox has been torn down.
-		case slices.ContainsFunc(live.Status.ContainerStatuses, succeeded):
-			return nil
-		case live.Status.Phase == corev1.PodFailed:
-			return converge.Final(errors.New("it failed: " + live.Status.Message))
-		}
-		pod = live
-		return errors.New("it has not resolved a name and reached a Service")
-	})
-	if err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%w\n%s%s", err, client.ExplainPod(ctx, *pod), client.ExplainSystemPods(ctx, n.Name))
+		proof.WithoutDNS = g.HasOtherNodes() // CoreDNS may have moved to the other nodes.
 	}
-	ctx, cancel := cleanupContext(ctx)
+	prove := func() error {
+		egress, err := tester.Prove(ctx, proof)
+		if err != nil {
+			return err
+		}
+		return n.recordEgress(ctx, egress)
+	}
+	// A pool may be applied before its control plane has been given the probes.
+	if hasProbes, err := tester.HasProbes(ctx); err == nil && hasProbes && !n.Verified() {
+		return prove()
+	}
+	pod := n.proofPod()
+	proof.Pod = pod.Name
+	err := n.createPod(ctx, pod)
+	if err == nil {
+		err = prove()
+	}
+	cleanup, cancel := cleanupContext(ctx)
 	defer cancel()
 	// This also takes the pods of an apply that was killed.
-	return errors.Join(err, pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))},
-		metav1.ListOptions{LabelSelector: proofLabel, FieldSelector: "spec.nodeName=" + n.Name}))
+	onNode := metav1.ListOptions{LabelSelector: proofLabel, FieldSelector: "spec.nodeName=" + n.Name}
+	atOnce := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
+	return errors.Join(err, n.client().CoreV1().Pods(kube.System).DeleteCollection(cleanup, atOnce, onNode))
 }
 
-func succeeded(status corev1.ContainerStatus) bool {
-	return status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
-}
-
-// proofPod uses the CNI's image for its shell and tools, since every node has that already.
-func (n *Node) proofPod() *corev1.Pod {
-	const nobody = 65534
-	g := n.group
-	name := "kubernetes.default.svc." + g.Spec.Cluster.DNSDomain
-	if g.Spec.SelfSufficient && g.HasOtherNodes() {
-		name = "" // CoreDNS may have moved to the other nodes.
+// awaitOwnCNI reports whether the node has a pod network, or will get Slipway's.
+// The user's own CNI may be installed only later, so it is waited for only if another node has it.
+func (n *Node) awaitOwnCNI(ctx context.Context) bool {
+	hasNetwork := func(object corev1.Node) bool { return kube.NotReady(object) == "" }
+	if n.group.CNI.Managed() {
+		return true
 	}
+	if !slices.ContainsFunc(n.group.Nodes, hasNetwork) {
+		return false
+	}
+	err := converge.Await(ctx, time.Minute, func(ctx context.Context) error {
+		object, err := n.client().CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
+		if err == nil && !hasNetwork(*object) {
+			return errors.New(kube.NotReady(*object))
+		}
+		return err
+	})
+	if err != nil {
+		converge.Warn(ctx, converge.Finding{
+			Kind: FindingTraffic, Subject: n.Name, Severity: converge.Warning,
+			Text: "has no pod network yet, so no pod has run on it", Next: "install your CNI there, and plan again",
+		})
+	}
+	return err == nil
+}
+
+func (n *Node) createPod(ctx context.Context, pod *corev1.Pod) error {
+	return converge.Await(ctx, cluster.NodeTimeout, func(ctx context.Context) error {
+		// This fails in a new cluster until the controller manager has made the default service account.
+		_, err := n.client().CoreV1().Pods(kube.System).Create(ctx, pod, metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) {
+			return nil // An earlier try has got through, and lost its answer.
+		}
+		return err
+	})
+}
+
+func (n *Node) proofPod() *corev1.Pod {
+	spec := addon.ProbePodSpec(n.group.Spec.PauseImage())
+	spec.NodeName = n.Name
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.ActiveDeadlineSeconds = new(int64(2 * cluster.NodeTimeout.Seconds()))
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: kube.System,
 			Name:      "slipway-proof-" + strings.ToLower(rand.Text()[:10]),
-			Labels:    map[string]string{proofLabel: "true"},
+			// The second label puts it under the probes' NetworkPolicy.
+			Labels: map[string]string{proofLabel: "true", "app.kubernetes.io/name": addon.ProbeName},
 		},
-		Spec: corev1.PodSpec{
-			NodeName: n.Name, RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false),
-			Tolerations:           []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			ActiveDeadlineSeconds: new(int64(2 * cluster.NodeTimeout.Seconds())),
-			Containers: []corev1.Container{{
-				Name: "proof", Image: g.CNI.ProofImage,
-				Command: []string{"/bin/sh", "-c", proofScript, "proof", name, g.Spec.Cluster.APIServiceAddress()},
-				SecurityContext: &corev1.SecurityContext{
-					RunAsUser: new(int64(nobody)), RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
-					Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-				},
-			}},
-		},
+		Spec: spec,
 	}
+}
+
+// recordObservedEgress is for a node that was proved before there were probes. It goes by the last observation.
+func (n *Node) recordObservedEgress(ctx context.Context) error {
+	result := n.group.Network.Traffic.Results[n.Name]
+	traffic := result.Traffic
+	if result.HadEgress != nil || !traffic.Service || traffic.HostNameServer && !traffic.Egress.NameServer {
+		return nil
+	}
+	return n.recordEgress(ctx, traffic.Egress)
+}
+
+// recordEgress notes on the Node how its pods get out of the cluster, unless that has been noted before.
+func (n *Node) recordEgress(ctx context.Context, egress network.Egress) error {
+	return n.client().EditNode(ctx, n.Name, func(object *corev1.Node) {
+		if network.RecordedEgress(object.Annotations) == nil {
+			metav1.SetMetaDataAnnotation(&object.ObjectMeta, network.EgressAnnotation, egress.String())
+		}
+	})
 }

@@ -16,7 +16,8 @@ var phases = []phase{
 	{Name: "check the hosts' owner", Plan: node.CheckInventory, StopIf: (*node.Group).Untouchable},
 	{Name: "wait for failed reads", Plan: node.WaitForReads, StopIf: (*node.Group).ReadFailed},
 	{Name: "refuse to lose pods or volumes", Plan: node.CheckDataLoss},
-	{Name: "check new hosts", Plan: preflight, StopIf: clusterIsNotCreated},
+	{Name: "check new hosts", Plan: preflight},
+	{Name: "check that the ports are open", Plan: node.CheckPorts, StopIf: clusterIsNotCreated},
 	{Name: "check the nodes' names", Plan: node.CheckNames},
 	{Name: "check new settings", Plan: checkSettings},
 	{Name: "check the control plane", Plan: checkControlPlane, ReportOnlyIf: controlPlaneIsUnfit},
@@ -33,6 +34,7 @@ var phases = []phase{
 	{Name: "wait for the API", If: apiIsDown, Gate: converge.UnlessEarlierWork, Plan: node.WaitToRoll},
 	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
 	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
+	{Name: "check pod traffic", Gate: converge.AfterEarlierWork, Plan: node.CheckTraffic},
 	{Name: "check that the nodes work", Gate: converge.AfterEarlierWork, Plan: node.CheckHealth},
 }
 

@@ -50,9 +50,13 @@ func (p *Pool) Observe(ctx context.Context) (node.Observation, error) {
 	o.API = p.spec.Cluster.ConnectThrough(ctx, p.connector, snapshots)
 	if o.API.Up() {
 		o.ListNodes(ctx, p.declared)
-		o.ReadHealth(ctx, p.spec, p.declared)
-		p.pods.ListOnce(ctx, &o, p.spec, p.declared)
 	}
+	o.WithNetworkTests(ctx, p.Group(o), func() {
+		if o.API.Up() {
+			o.ReadHealth(ctx, p.spec, p.declared)
+			p.pods.ListOnce(ctx, &o, p.spec, p.declared)
+		}
+	})
 	return o, context.Cause(ctx)
 }
 
@@ -64,7 +68,7 @@ func (p *Pool) Group(o node.Observation) *node.Group {
 	return node.NewGroup(p.connector, p.declared, p.spec, o)
 }
 
-// Prove implements converge.System: a pod on each new or changed node resolves a name and reaches a Service.
+// Prove implements converge.System: the traffic of a pod on each new or changed node gets through.
 func (p *Pool) Prove(ctx context.Context, last node.Observation, touched []string) error {
 	g := p.Group(last)
 	if needed, err := g.NeedsProof(touched); !needed {

@@ -1,0 +1,154 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/network"
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
+)
+
+// The kinds of the findings and steps about pod traffic.
+const (
+	FindingTraffic     converge.FindingKind = "pod traffic"
+	StepRestartNetwork converge.StepKind    = "restart the node's network pods"
+)
+
+// ReadNetworkPods is the read of the pods that the test of the traffic needs.
+const ReadNetworkPods Read = "network's pods"
+
+// NetworkObservation is what real connections have shown.
+type NetworkObservation struct {
+	// ClosedPorts are filed by route.
+	ClosedPorts map[string]firewall.Closure `json:",omitempty"`
+	Traffic     network.Observation
+}
+
+// WithNetworkTests fills in o.Network while it calls read, which may make the observation's other reads.
+// The group is that of the observation so far, with its Nodes.
+func (o *Observation) WithNetworkTests(ctx context.Context, g *Group, read func()) {
+	g.Failed = maps.Clone(g.Failed)
+	var tested NetworkObservation
+	var failure error
+	var group sync.WaitGroup
+	group.Go(func() { tested.ClosedPorts = findClosedPorts(ctx, g) })
+	group.Go(func() { tested.Traffic, failure = testTraffic(ctx, g) })
+	read()
+	group.Wait()
+	o.Network = tested
+	o.RecordFailure(ReadNetworkPods, failure)
+}
+
+// testTraffic sends traffic from a pod on each node that has passed a proof. A new node's is left to its proof.
+// It fails only if the API does not give the pods.
+func testTraffic(ctx context.Context, g *Group) (network.Observation, error) {
+	if g.Deleting() || g.Untouchable() || !g.NodesKnown() {
+		return network.Observation{}, nil
+	}
+	tester := g.tester()
+	var members []network.Member
+	for _, n := range g.Active() {
+		if n.Owned && n.Verified() && !tester.Excluded[n.Name] {
+			members = append(members, n.member())
+		}
+		repairs := append(n.Diff.services(), n.Diff.Basics)
+		tester.Hurried = tester.Hurried || slices.ContainsFunc(repairs, host.Repair.Needed)
+	}
+	if len(members) == 0 {
+		return network.Observation{}, nil
+	}
+	return tester.Observe(ctx, members, g.Nodes)
+}
+
+func (g *Group) networkScope() network.Scope {
+	return network.Scope{Cluster: g.Spec.Cluster, ControlPlane: g.Spec.SelfSufficient}
+}
+
+func (g *Group) tester() network.Tester {
+	excluded := map[string]bool{}
+	for _, n := range g.Members {
+		// A name stands for both hosts while one replaces the other.
+		excluded[n.Name] = excluded[n.Name] || !n.Stays() || n.Verified() && n.cannotForward()
+	}
+	return network.Tester{
+		Scope: g.networkScope(), Client: g.API.Client(), Connector: g.Connector, Excluded: excluded,
+		ResourceOf: func(object corev1.Node) string { return object.Annotations[ResourceAnnotation] },
+	}
+}
+
+// cannotForward reports whether a sysctl that pod traffic needs is off. Install reports that.
+func (n *Node) cannotForward() bool {
+	return slices.ContainsFunc(sysctls,
+		func(name string) bool { return strings.TrimSpace(n.Files[sysctlPath(name)].Content) != "1" })
+}
+
+func (n *Node) member() network.Member {
+	member := network.Member{Spec: n.Spec}
+	if n.Object != nil {
+		member.HadEgress = network.RecordedEgress(n.Object.Annotations)
+	}
+	// Without these, kube-proxy and the CNI do not hear of changes.
+	member.Explained = slices.ContainsFunc(n.Diff.services(), func(r host.Repair) bool { return r.Start })
+	return member
+}
+
+// CheckTraffic reports the nodes whose pods' traffic fails, with the cause.
+// Where the operator has caused nothing, it restarts the pods that keep the node's routes and rules.
+func CheckTraffic(g *Group) (plan converge.Plan) {
+	var steps []converge.Step
+	for _, fault := range network.Judge(g.networkScope(), g.Network.Traffic) {
+		finding := converge.Finding{
+			Subject: g.Name, Text: fault.Text, Next: fault.Next, Severity: fault.Severity,
+			// Whatever else is wrong with a node is the likelier reason that its probe does not run.
+			Symptom: fault.Kind == network.NoProbe || fault.Kind == network.BrokenDNS && !fault.HasCause,
+		}
+		if len(fault.Nodes) > 0 {
+			finding.Subject = converge.ListNames(fault.Nodes)
+		}
+		plan.Report(finding)
+		if fault.Severity == converge.Repairable {
+			broken := g.Where(func(n *Node) bool { return n.Active() && slices.Contains(fault.Nodes, n.Name) })
+			steps = append(steps, converge.StepsFor(broken, (*Node).restartNetworkStep)...)
+		}
+	}
+	plan.Then(steps...)
+	return converge.WithKind(FindingTraffic, plan)
+}
+
+func (n *Node) restartNetworkStep() converge.Step {
+	const limit = 90 * time.Second
+	programs := []string{"kube-proxy"}
+	if n.group.CNI.Managed() {
+		programs = append(programs, n.group.CNI.Name)
+	}
+	step := n.Step(StepRestartNetwork, "restart "+strings.Join(programs, " and "), func(ctx context.Context) error {
+		// The probe goes too: the CNI's plugin sets the node's bridge up again for a new pod.
+		apps := "k8s-app in (" + strings.Join(append(programs, addon.ProbeName), ",") + ")"
+		onNode := metav1.ListOptions{LabelSelector: apps, FieldSelector: "spec.nodeName=" + n.Name}
+		pods := n.client().CoreV1().Pods(kube.System)
+		if err := pods.DeleteCollection(ctx, metav1.DeleteOptions{}, onNode); err != nil {
+			return err
+		}
+		if _, err := n.group.tester().Prove(ctx, network.Proof{Member: n.member(), Limit: limit}); err != nil {
+			return fmt.Errorf("a pod on %s: %w", n.Name, err)
+		}
+		return nil
+	})
+	step.Next = "check the network between the hosts, and the logs of the CNI and of kube-proxy"
+	for _, program := range programs {
+		step = step.WithImpact(converge.Impact{Kind: converge.Restart, Object: program, Host: n.Name})
+	}
+	return step
+}
