@@ -28,7 +28,7 @@ func TestHighlyAvailableCluster(t *testing.T) {
 		return
 	}
 	w.write(t, config)
-	t.Run("a plan changes nothing, downloads nothing, and asks each host once per resource",
+	t.Run("a plan changes nothing, downloads nothing, and runs few commands",
 		func(t *testing.T) { testPlanIsHarmless(t, w, all) })
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
 	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
@@ -183,7 +183,8 @@ kubectl get pods -A -o name`
 		t.Errorf("the plan downloaded something: %v, and %d requests from hosts", cached, pulls()-pulled)
 	}
 	// h1 is asked by etcd, by the control plane, and by the pool on its way to the API.
-	assert.Equal(t, fmt.Sprint(commands("h1")-server, commands("h4")-worker), "3 1", "the commands on h1 and h4")
+	// Each node has one more command, which tests its pods' traffic.
+	assert.Equal(t, fmt.Sprint(commands("h1")-server, commands("h4")-worker), "4 2", "the commands on h1 and h4")
 	w.repair(t)
 }
 

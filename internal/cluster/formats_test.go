@@ -27,6 +27,7 @@ func TestAddonDigestsStayTheSame(t *testing.T) {
 	assert.DeepEqual(t, digests, map[string]string{
 		"slipway-addon-access":      "341332868f5d7bbd",
 		"slipway-addon-kubeadm":     "2ce833578d94a418",
+		"slipway-addon-probe":       "f7e6d1bdb9bf693a",
 		"slipway-addon-kube-proxy":  "39a2aa4ba0cfa74c",
 		"slipway-addon-coredns":     "285dfbfa1a730dcd",
 		"slipway-addon-kube-router": "da94f52b13b8c752",

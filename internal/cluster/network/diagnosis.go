@@ -101,8 +101,8 @@ func parseDiagnosis(snapshot host.Snapshot, apiService string) *Diagnosis {
 		d.ConntrackFull = most > 0 && count >= most-most/100
 	}
 	_, usesIPVS := d.Links["kube-ipvs0"]
-	d.HasServiceRules = usesIPVS || firewall.HasRule(snapshot, apiService, "KUBE-SVC-") ||
-		firewall.HasRule(snapshot, apiService, "goto service-")
+	d.HasServiceRules = usesIPVS || firewall.HasRule(snapshot, apiService+"/32", "-j KUBE-SVC-") ||
+		firewall.HasRule(snapshot, apiService+" ", "goto service-")
 	for _, line := range lines("kubelet") {
 		d.KubeletError = lastingPart(line)
 		if strings.Contains(line, addon.ProbeName) {
