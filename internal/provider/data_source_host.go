@@ -40,7 +40,15 @@ type hostModel struct {
 }
 
 func hostSource() datasource.DataSource {
-	checkAddress := check.String(func(text string) error { return host.CheckEntryValue("address", text) })
+	checkAddress := check.String(func(text string) error {
+		return host.CheckEntryValue("address", adapter.PlainHostValue("address", text))
+	})
+	checkKey := check.String(func(text string) error {
+		if key := adapter.PlainHostValue("host_key", text); key != "" {
+			return remote.CheckHostKey(key)
+		}
+		return nil
+	})
 	return &dataSource[hostModel]{name: "slipway_host", read: readHost, schema: schema.Schema{
 		MarkdownDescription: "The facts of one host, read over SSH.",
 		Attributes: map[string]schema.Attribute{
@@ -50,9 +58,9 @@ func hostSource() datasource.DataSource {
 			"host_key": schema.StringAttribute{
 				Optional:   true,
 				Computed:   true,
-				Validators: []validator.String{check.String(remote.CheckHostKey)},
+				Validators: []validator.String{checkKey},
 				MarkdownDescription: "The public key or `SHA256:` fingerprint that the host must show. " +
-					"If unset, the key that it showed.",
+					"If unset or empty, the key that it showed.",
 			},
 			"hostname":        field.ComputedString("The kernel's host name."),
 			"os":              field.ComputedString("`ID` in `/etc/os-release`, such as `debian`."),
@@ -73,22 +81,27 @@ func hostSource() datasource.DataSource {
 }
 
 func readHost(ctx context.Context, s *adapter.Session, m hostModel, state *tfsdk.State, diags *diag.Diagnostics) {
-	spec := host.Spec{Address: m.Address, HostKey: m.HostKey}
+	spec := host.Spec{
+		Address: adapter.PlainHostValue("address", m.Address),
+		HostKey: adapter.PlainHostValue("host_key", m.HostKey),
+	}
 	if m.Port != nil {
 		spec.Port = int(*m.Port)
 	}
 	if m.Profile != nil {
-		spec.Profile = *m.Profile
+		spec.Profile = adapter.PlainHostValue("ssh_profile", *m.Profile)
 	}
 	connector := s.Connector.WithStoredKeys(nil)
 	snapshot := connector.Host(spec).Observe(ctx, host.ProbeFacts())
 	if down := snapshot.Down; down != nil {
 		diags.AddError("Cannot read the host",
-			converge.Finding{Subject: m.Address, Text: down.Text, Next: down.Next}.Advice())
+			converge.Finding{Subject: spec.Address, Text: down.Text, Next: down.Next}.Advice())
 		return
 	}
 	facts := snapshot.Facts
-	m.HostKey = cmp.Or(m.HostKey, connector.Keys([]host.Spec{spec})[spec.Route()])
+	if spec.HostKey == "" {
+		m.HostKey = connector.Keys([]host.Spec{spec})[spec.Route()]
+	}
 	m.Hostname, m.MachineID = facts.Hostname, facts.MachineID
 	m.OS, m.OSVersion, m.Kernel = facts.OS, facts.OSVersion, facts.Kernel
 	m.Architecture, m.PackageManager = cmp.Or(string(facts.Arch()), facts.Machine), facts.PackageManager()

@@ -1,15 +1,16 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,17 +19,25 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 )
 
-// HostMap is hosts by name. A setting that is null or unknown is empty.
+// HostMap is hosts by name, as they were written. A setting that is null or unknown is empty.
 type HostMap map[string]host.Entry
 
 var hostEntryType = types.MapType{ElemType: types.StringType}
 
-// Entries returns the hosts without their empty settings, so that null means unset.
+// Entries returns the hosts in their plain spelling, and without their empty settings, which are unset.
 func (m HostMap) Entries() HostMap {
 	entries := HostMap{}
-	for name, entry := range m {
-		entries[name] = maps.Clone(entry)
-		maps.DeleteFunc(entries[name], func(_, value string) bool { return value == "" })
+	for name, written := range m {
+		entry := host.Entry{}
+		for key, value := range written {
+			key = plainKey(key)
+			if value = PlainHostValue(key, value); value != "" && key != nameKey {
+				entry[key] = value
+			}
+		}
+		if !isBlankRow(name, entry) {
+			entries[trimCell(name)] = entry
+		}
 	}
 	return entries
 }
@@ -43,8 +52,10 @@ func HostsAttribute(what string, most int) schema.MapAttribute {
 		MarkdownDescription: what + ", by name. Each has `address`, where SSH goes, and may have `internal_address` " +
 			"(the IPv4 address that the cluster uses; default: " +
 			"`address`), `port`, `ssh_profile`, `host_key` (a public key or `SHA256:` fingerprint) " +
-			"and `maintenance` (`true` leaves the host alone).",
-		Validators: []validator.Map{mapvalidator.SizeBetween(1, most), hostsCheck{}},
+			"and `maintenance` (`true` leaves the host alone). " +
+			"An empty setting is unset, so a row of `csvdecode` will do.",
+		Validators:    []validator.Map{hostsCheck{most: most}},
+		PlanModifiers: []planmodifier.Map{keepStoredSpelling{}},
 	}
 }
 
@@ -53,32 +64,44 @@ var checkHostName = check.KubernetesRule(func(name string) []string {
 	return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
 })
 
-type hostsCheck struct{}
+type hostsCheck struct{ most int }
 
 func (hostsCheck) Description(context.Context) string         { return "" }
 func (hostsCheck) MarkdownDescription(context.Context) string { return "" }
 
-func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, response *validator.MapResponse) {
-	hosts := request.ConfigValue.Elements()
-	users := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		if check.HasEnoughErrors(&response.Diagnostics) {
+func (c hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, response *validator.MapResponse) {
+	if request.ConfigValue.IsNull() || request.ConfigValue.IsUnknown() {
+		return
+	}
+	diags := &response.Diagnostics
+	hosts, entries := request.ConfigValue.Elements(), hostMapOf(request.ConfigValue).Entries()
+	if len(entries) < 1 || len(entries) > c.most {
+		const text = "it has %d hosts, and must have at least 1 and at most %d"
+		check.Invalid(request.Path, fmt.Errorf(text, len(entries), c.most), diags)
+	}
+	spellings, users := map[string]string{}, map[string]string{}
+	for _, written := range slices.Sorted(maps.Keys(hosts)) {
+		if check.HasEnoughErrors(diags) {
 			return
 		}
-		settings, _ := hosts[name].(types.Map)
-		at := request.Path.AtMapKey(name)
-		check.Invalid(at, checkHostName(name), &response.Diagnostics)
-		if settings.IsNull() {
-			response.Diagnostics.AddAttributeError(at, "Invalid host "+at.String(), "It is null, and needs an address.")
-		}
-		entry, complete := checkHost(at, settings, &response.Diagnostics)
-		if !complete {
+		name, at := trimCell(written), request.Path.AtMapKey(written)
+		if _, counts := entries[name]; !counts {
 			continue
 		}
-		spec := host.NewSpec(name, entry)
+		if other, taken := spellings[name]; taken {
+			diags.AddAttributeError(at, "The same host twice", fmt.Sprintf("%q and %q are one name.", other, written))
+			continue
+		}
+		spellings[name] = written
+		check.Invalid(at, checkHostName(name), diags)
+		settings, _ := hosts[written].(types.Map)
+		if !checkHost(at, name, settings, diags) {
+			continue
+		}
+		spec := host.NewSpec(name, entries[name])
 		for _, address := range []string{spec.Route(), spec.InternalAddress} {
 			if other, taken := users[address]; taken && other != name {
-				response.Diagnostics.AddAttributeError(at, "The same host twice",
+				diags.AddAttributeError(at, "The same host twice",
 					fmt.Sprintf("%s and %s both have the address %s.", other, name, address))
 				break
 			}
@@ -87,26 +110,47 @@ func (hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest, r
 	}
 }
 
-// checkHost reports whether the entry is known and right.
-func checkHost(at path.Path, settings types.Map, diags *diag.Diagnostics) (entry host.Entry, complete bool) {
-	entry, complete = host.Entry{}, !settings.IsNull() && !settings.IsUnknown()
-	for key, element := range settings.Elements() {
-		value, _ := element.(types.String)
-		complete = complete && !value.IsUnknown()
-		if (value.IsNull() || value.IsUnknown()) && slices.Contains(host.EntryKeys, key) {
-			continue
+// checkHost reports whether the settings are known and right.
+// Its errors name the cell, since Terraform shows only the expression that made the whole map.
+func checkHost(at path.Path, name string, settings types.Map, diags *diag.Diagnostics) (complete bool) {
+	if settings.IsNull() {
+		diags.AddAttributeError(at, "Invalid host "+at.String(), "It is null, and needs an address.")
+	}
+	complete = !settings.IsNull() && !settings.IsUnknown()
+	cells := settings.Elements()
+	entry, spellings := host.Entry{}, map[string]string{}
+	for _, written := range slices.Sorted(maps.Keys(cells)) {
+		cell, _ := cells[written].(types.String)
+		key := plainKey(written)
+		entry[key] = PlainHostValue(key, cell.ValueString())
+		err := checkCell(name, key, entry[key])
+		if other, taken := spellings[key]; taken && key != "" {
+			err = fmt.Errorf("%q and %q are one setting", other, written)
 		}
-		entry[key] = value.ValueString()
-		if err := host.CheckEntryValue(key, entry[key]); err != nil {
-			diags.AddAttributeError(at.AtMapKey(key), "Invalid host "+at.String(), err.Error())
-			complete = false
+		spellings[key] = written
+		if err != nil {
+			diags.AddAttributeError(at.AtMapKey(written), "Invalid host "+at.String(),
+				fmt.Sprintf("%s of %s: %v", cmp.Or(key, "a column without a name"), name, err))
 		}
+		complete = complete && err == nil && !cell.IsUnknown()
 	}
 	if err := host.CheckEntry(entry); complete && err != nil {
 		diags.AddAttributeError(at, "Invalid host "+at.String(), err.Error())
-		complete = false
+		return false
 	}
-	return entry, complete
+	return complete
+}
+
+// checkCell judges one setting of the named host, in its plain spelling.
+func checkCell(name, key, value string) error {
+	switch {
+	case key == nameKey && value != "" && value != name:
+		return fmt.Errorf("%q is not the name under which the host is listed", value)
+	// A comma at the end of each line makes an empty column without a name.
+	case key == nameKey, value == "" && (key == "" || slices.Contains(host.EntryKeys, key)):
+		return nil
+	}
+	return host.CheckEntryValue(key, value)
 }
 
 // checkHostChanges refuses edits that would make one machine both leave and join.

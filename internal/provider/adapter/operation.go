@@ -135,14 +135,17 @@ func (d Description) declaration(value tftypes.Value) func(name string) inventor
 	if values[d.VersionAttribute].Type() != nil && values[d.VersionAttribute].As(&spelt) == nil && spelt != "" {
 		whole[d.VersionAttribute] = Marshal(check.ParsedVersion(spelt).String())
 	}
+	hosts := declaredHosts(values[d.HostsAttribute])
+	if len(hosts) > 0 {
+		whole[d.HostsAttribute] = Marshal(hosts)
+	}
 	if d.FindHosts == nil {
 		return func(string) inventory.Declaration { return whole }
 	}
 	// Each marker declares only its own host. Otherwise one more worker would mean a write to every other.
-	hosts := AttributesOf(values[d.HostsAttribute])
 	return func(name string) inventory.Declaration {
 		own := maps.Clone(whole)
-		own[d.HostsAttribute] = Marshal(inventory.Declaration{name: ToJSON(hosts[name])})
+		own[d.HostsAttribute] = Marshal(inventory.Declaration{name: hosts[name]})
 		return own
 	}
 }
