@@ -29,6 +29,8 @@ type RenderOptions struct {
 	Catalog         kube.Catalog
 	// Config lets templates look objects up. It is nil for a rendering without a cluster.
 	Config *rest.Config
+	// Simulation, if set, stands in for the cluster and the clock.
+	Simulation *Simulation
 }
 
 // Rendering is what a chart would make.
@@ -64,11 +66,15 @@ func (c *Chart) Render(options RenderOptions) (Rendering, error) {
 	if err != nil {
 		return rendering, err
 	}
-	var renderer engine.Engine
-	if options.Config != nil {
-		renderer = engine.New(options.Config)
+	var files map[string]string
+	switch {
+	case options.Simulation != nil:
+		files, err = options.Simulation.render(opened, scope)
+	case options.Config != nil:
+		files, err = engine.RenderWithClient(opened, scope, options.Config)
+	default:
+		files, err = engine.Render(opened, scope)
 	}
-	files, err := renderer.Render(opened, scope)
 	if err != nil {
 		return rendering, err
 	}
