@@ -55,6 +55,7 @@ func reportUnreachable(in input) converge.Plan {
 func writeWanted(in input) (plan converge.Plan) {
 	s := in.set
 	var due []*unstructured.Unstructured
+	var dueImpacts []converge.Impact
 	var repairs []converge.Step
 	for _, d := range in.Wanted {
 		findings, writable := s.check(in.Catalog, d)
@@ -66,15 +67,17 @@ func writeWanted(in input) (plan converge.Plan) {
 		switch {
 		case d.Live == nil, s.Intent.IsChange() && needsApply(d, marked):
 			due = append(due, marked)
+			dueImpacts = append(dueImpacts, writeImpact(d))
 		case len(d.Changes) > 0:
 			repair := func(ctx context.Context) error { return d.Repair(ctx, in.API) }
-			repairs = append(repairs, s.About(d.Wanted.GetName()).Step(StepRepair, "repair", repair))
+			step := s.About(d.Wanted.GetName()).Step(StepRepair, "repair", repair)
+			repairs = append(repairs, step.WithImpact(writeImpact(d)))
 		}
 	}
 	if due != nil {
 		plan.Then(s.About(s.Title).Step(StepApply, "apply the CRDs", func(ctx context.Context) error {
 			return installExactly(ctx, in, due)
-		}))
+		}).WithImpact(dueImpacts...))
 	}
 	plan.Then(repairs...)
 	return plan
@@ -177,7 +180,7 @@ func deleteOthers(in input) (plan converge.Plan) {
 		}
 		steps = append(steps, in.set.About(other.Name).Step(StepDelete, "delete", func(ctx context.Context) error {
 			return remove(ctx, in.API, deletion)
-		}))
+		}).WithImpact(deleteImpact(other)))
 	}
 	plan.Then(steps...)
 	return plan

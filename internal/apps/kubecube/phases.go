@@ -74,7 +74,15 @@ func planWardenAccount(in input) converge.Plan { return in.wardenAccount.Plan() 
 
 func removeWebhooks(in input) converge.Plan { return in.oldWebhooks.Plan() }
 
-func planRelease(in input) converge.Plan { return in.release.Plan() }
+func planRelease(in input) converge.Plan {
+	plan := in.release.Plan()
+	revision := in.release.RevisionImpact()
+	plan.Expect(revision...)
+	if len(revision) > 0 && in.k.scope.Intent != access.Delete {
+		plan.Expect(webhooksImpact)
+	}
+	return plan
+}
 
 func planWebhooks(in input) converge.Plan { return in.webhooks.Plan() }
 

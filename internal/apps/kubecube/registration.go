@@ -97,7 +97,7 @@ func planCredentials(in input) (plan converge.Plan) {
 		}
 		read := apply.Metadata{Annotations: map[string]*string{unreadAnnotation: nil}}
 		return apply.SetMetadata(ctx, in.pivot.API, k.object(), read)
-	}))
+	}).WithImpact(k.credentialsImpact()...))
 	return plan
 }
 

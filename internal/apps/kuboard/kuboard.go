@@ -29,11 +29,15 @@ type Dashboard struct {
 
 // New touches nothing.
 func New(scope access.Scope, spec Spec) *Dashboard {
-	return &Dashboard{spec: spec, release: release.New(scope, release.Spec{
-		Name: spec.Name, Namespace: spec.Namespace, Origin: Kind, Values: spec.values(),
-		Chart: embeddedChart, ChartRevision: chartRevision + etcdchart.Revision - 1, Secret: spec.secretValues,
-		CreateNamespace: true, Wait: true, WaitLimit: spec.WaitLimit, MaxHistory: 10,
-	})}
+	return &Dashboard{spec: spec, release: release.New(scope, spec.release())}
+}
+
+func (s Spec) release() release.Spec {
+	return release.Spec{
+		Name: s.Name, Namespace: s.Namespace, Origin: Kind, Values: s.values(),
+		Chart: embeddedChart, ChartRevision: chartRevision + etcdchart.Revision - 1, Secret: s.secretValues,
+		CreateNamespace: true, Wait: true, WaitLimit: s.WaitLimit, MaxHistory: 10,
+	}
 }
 
 // Observed adds to the release's observation.

@@ -5,6 +5,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 )
 
 type input struct {
@@ -32,7 +33,9 @@ func checkStorage(in input) converge.Plan {
 	return plan
 }
 
-func planRelease(in input) converge.Plan { return in.dashboard.release.Compare(in.Observed.Observed) }
+func planRelease(in input) converge.Plan {
+	return release.WithRevisionImpact{Release: in.dashboard.release}.Compare(in.Observed.Observed)
+}
 
 func warnOfKeptData(in input) (plan converge.Plan) {
 	if in.Problem == "" && !in.History.Installed() {

@@ -36,7 +36,13 @@ type crdsModel struct {
 func (m crdsModel) Title() string { return filepath.Base(m.Source) }
 
 func (crdsModel) Describe() adapter.Description {
-	return adapter.Description{Kind: crds.Kind, ParentAttribute: "cluster", AllowsKarmada: true, Schema: schema.Schema{
+	return adapter.Description{
+		Kind: crds.Kind, ParentAttribute: "cluster", AllowsKarmada: true, PreflightsDestroy: true, Schema: crdsSchema(),
+	}
+}
+
+func crdsSchema() schema.Schema {
+	return schema.Schema{
 		MarkdownDescription: "CustomResourceDefinitions, applied on the server's side, " +
 			"and Established before anything that takes this resource's `ref`.",
 		Attributes: map[string]schema.Attribute{
@@ -54,7 +60,7 @@ func (crdsModel) Describe() adapter.Description {
 			"names":  field.ComputedList("The CRDs' names, sorted."),
 			"digest": field.ComputedString("A checksum of the CRDs, by which an edit to the source shows in the plan."),
 		},
-	}}
+	}
 }
 
 func (m crdsModel) source() crds.Source {

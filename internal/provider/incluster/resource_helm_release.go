@@ -60,6 +60,7 @@ func (releaseModel) Describe() adapter.Description {
 		ParentAttribute:         "cluster",
 		AllowsKarmada:           true,
 		FixedAttributes:         []string{"namespace"},
+		PreflightsDestroy:       true,
 		ImportInCluster:         importRelease,
 		SecretsVersionAttribute: "secret_values_wo_version",
 		Schema: schema.Schema{
@@ -166,20 +167,15 @@ func (m releaseModel) origin() string {
 	return fmt.Sprint(cmp.Or(m.ChartDigest, m.Repository+" "+m.Chart+" "+m.Version), " ", m.SecretVersion)
 }
 
-func (m releaseModel) Job(_ context.Context, request adapter.JobRequest[releaseModel]) (adapter.Job, error) {
+// spec lacks the secret values, which only the configuration has.
+func (m releaseModel) spec(s *adapter.Session) (release.Spec, error) {
 	values, err := chart.ParseValues(m.Values...)
-	if err != nil {
-		return adapter.Job{}, err
-	}
 	spec := release.Spec{
-		Name:      m.Name,
-		Namespace: m.Namespace,
-		Origin:    m.origin(),
-		Values:    values,
-		Chart:     plannedChart(request.Session, m.source(), m.ChartDigest),
-		Secret: func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
-			return chart.ParseValues(request.Config.SecretValues...)
-		},
+		Name:            m.Name,
+		Namespace:       m.Namespace,
+		Origin:          m.origin(),
+		Values:          values,
+		Chart:           plannedChart(s, m.source(), m.ChartDigest),
 		Imported:        m.Chart == "",
 		CreateNamespace: m.CreateNamespace,
 		Wait:            m.Wait,
@@ -191,7 +187,18 @@ func (m releaseModel) Job(_ context.Context, request adapter.JobRequest[releaseM
 	for _, rule := range m.Ignore {
 		spec.Ignore = append(spec.Ignore, release.Ignore(rule))
 	}
-	system := release.New(scopeOf(request, m.Cluster, m.ID), spec)
+	return spec, err
+}
+
+func (m releaseModel) Job(_ context.Context, request adapter.JobRequest[releaseModel]) (adapter.Job, error) {
+	spec, err := m.spec(request.Session)
+	if err != nil {
+		return adapter.Job{}, err
+	}
+	spec.Secret = func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
+		return chart.ParseValues(request.Config.SecretValues...)
+	}
+	system := release.WithRevisionImpact{Release: release.New(scopeOf(request, m.Cluster, m.ID), spec)}
 	uid := func(last release.Observed) string { return last.UID }
 	job := adapter.NewInClusterJob(m.InCluster, m.Title(), system, uid)
 	job.SecretsChanged = system.SecretsChanged

@@ -48,6 +48,7 @@ func (kuboardModel) Describe() adapter.Description {
 		Kind:                    kuboard.Kind,
 		ParentAttribute:         "cluster",
 		FixedAttributes:         []string{"namespace"},
+		PreflightsDestroy:       true,
 		SecretsVersionAttribute: "secrets_wo_version",
 		Schema: schema.Schema{
 			MarkdownDescription: "The Kuboard v3 dashboard, with an etcd of its own on the pod network. " +
@@ -109,7 +110,8 @@ func (m kuboardModel) spec() kuboard.Spec {
 		SecretsVersion: int(m.SecretsVersion),
 		WaitLimit:      check.ParsedDuration(m.WaitTimeout),
 	}
-	spec.Login, _ = m.variables(spec.URL())
+	// Outside the configuration the secret variables are empty, and only their names count.
+	spec.Login, spec.Secrets.Login = m.variables(spec.URL())
 	return spec
 }
 

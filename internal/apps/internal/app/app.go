@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
 
@@ -50,6 +51,18 @@ func CheckNoDriftLeft(last converge.Plan, touched []string) error {
 	}
 	return nil
 }
+
+// DeclaredEndpoint is the URL of a cluster's API, as far as the configuration tells.
+// It is empty where a kubeconfig has it.
+func DeclaredEndpoint(given string, target access.Target) string {
+	if given == "" && target.Ref != nil && target.Nested == nil {
+		return target.Ref.InternalURL()
+	}
+	return given
+}
+
+// CanCompare reports whether it is known if two results of DeclaredEndpoint are the same URL.
+func CanCompare(before, after string) bool { return (before == "") == (after == "") }
 
 // AbandonAdvice says what to do about a member that a destroy cannot reach.
 func AbandonAdvice(member string) string {

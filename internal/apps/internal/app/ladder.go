@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/preview"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -26,6 +27,8 @@ const briefWait = 5 * time.Second
 type Remedy struct {
 	Name string
 	Do   func(context.Context) error
+	// Impact is what it disrupts, if it comes to be tried.
+	Impact []converge.Impact
 }
 
 // Ladder gets something working whose objects are all as declared, by ever stronger remedies.
@@ -51,8 +54,12 @@ func (l Ladder) Step(subject access.Subject, intent access.Intent, name string, 
 	steady := l
 	steady.Limit += hold
 	steady.Check = func(ctx context.Context) error { return checkThroughout(ctx, hold, l.Check) }
+	var impacts []converge.Impact
+	for _, remedy := range l.Remedies(cause) {
+		impacts = append(impacts, preview.Provided("nothing milder helps", remedy.Impact...)...)
+	}
 	if intent.IsChange() || len(l.Remedies(cause)) == 0 {
-		return subject.Step(StepRemedy, name, steady.Climb)
+		return subject.Step(StepRemedy, name, steady.Climb).WithImpact(impacts...)
 	}
 	return subject.Step(StepRemedy, name, func(ctx context.Context) error {
 		if !converge.FollowsOtherSteps(ctx) {
@@ -62,7 +69,7 @@ func (l Ladder) Step(subject access.Subject, intent access.Intent, name string, 
 		defer cancel()
 		_ = l.awaitPods(bounded) // In a repair, a pod that does not start may be just what a remedy mends.
 		return steady.tryRemedies(ctx, steady.Limit)
-	})
+	}).WithImpact(impacts...)
 }
 
 // checkThroughout repeats the check for the period, and returns its first failure.
@@ -121,5 +128,14 @@ func (l Ladder) awaitPods(ctx context.Context) error {
 // Restart is the remedy that replaces a Deployment's pods.
 func Restart(client *kube.Client, namespace, deployment string) Remedy {
 	restart := func(ctx context.Context) error { return client.Restart(ctx, namespace, deployment) }
-	return Remedy{"restart " + deployment, restart}
+	return Remedy{Name: "restart " + deployment, Do: restart, Impact: RestartImpact(namespace, deployment)}
+}
+
+// RestartImpact is that of deleting a Deployment's pods.
+func RestartImpact(namespace, deployment string) []converge.Impact {
+	title := "Deployment " + namespace + "/" + deployment
+	return []converge.Impact{
+		{Kind: converge.Roll, Object: title},
+		{Kind: converge.Interrupt, Object: title, Note: "its pods stop before the new ones are ready"},
+	}
 }

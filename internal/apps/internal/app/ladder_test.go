@@ -28,7 +28,7 @@ func stopsAtTheRemedyThatHelps(t *testing.T) {
 			},
 			Remedies: func(error) (remedies []Remedy) {
 				for _, name := range []string{"a", "b", "c"} {
-					remedies = append(remedies, Remedy{name, func(context.Context) error {
+					remedies = append(remedies, Remedy{Name: name, Do: func(context.Context) error {
 						tried = append(tried, name)
 						return nil
 					}})
@@ -92,7 +92,7 @@ func (*path) Prove(context.Context, bool, []string) error { return nil }
 
 func (p *path) step() converge.Step {
 	remedy := func(name string) Remedy {
-		return Remedy{name, func(context.Context) error {
+		return Remedy{Name: name, Do: func(context.Context) error {
 			p.tried = append(p.tried, name)
 			return nil
 		}}
@@ -159,4 +159,15 @@ func TestAPodThatDoesNotStartKeepsNoRepairFromItsRemedy(t *testing.T) {
 		assert.NilError(t, err)
 		assert.DeepEqual(t, stuck.tried, []string{"a"})
 	})
+}
+
+func TestALaddersStepSaysWhatItsRemediesMayDisrupt(t *testing.T) {
+	ladder := Ladder{Remedies: func(error) []Remedy { return []Remedy{Restart(nil, "app", "web")} }}
+	for _, intent := range []access.Intent{access.Refresh, access.Edit} {
+		step := ladder.Step(access.Subject{}, intent, "mend", errors.New("broken"))
+		assert.DeepEqual(t, converge.ImpactLines(step.Impact), []string{
+			"interrupt Deployment app/web; its pods stop before the new ones are ready; only if nothing milder helps",
+			"roll Deployment app/web; only if nothing milder helps",
+		})
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
 )
 
@@ -70,6 +71,14 @@ func ServeBuiltIns(server *kubetest.Server) {
 	serve("storage.k8s.io/v1", "", "StorageClass")
 	serve(rbac, "any", "Role", "RoleBinding")
 	serve(rbac, "", "ClusterRole", "ClusterRoleBinding")
+}
+
+// Baseline is what a refresh keeps of a cluster that serves the built-in kinds.
+func Baseline(t *testing.T) json.RawMessage {
+	t.Helper()
+	server, scope := Start(t, "any")
+	ServeBuiltIns(server)
+	return release.CapabilitiesBaseline(scope.Open(t.Context()).Catalog)
 }
 
 // Apply runs the loop, and returns the names of its steps, without the proof.

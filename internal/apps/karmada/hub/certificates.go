@@ -152,7 +152,8 @@ func planCertificates(in input) (plan converge.Plan) {
 		if fault := certificate.Fault(new(in.secrets[name]), in.at, h.spec.RenewBefore); fault != "" {
 			issue := func(ctx context.Context) error { return certificate.Issue(ctx, in.API, h.spec.Namespace) }
 			plan.Report(h.scope.About("certificate "+name).Drift(karmada.FindingCertificate, fault))
-			due = append(due, h.scope.About(name).Step(karmada.StepIssueCertificate, "issue the certificate", issue))
+			step := h.scope.About(name).Step(karmada.StepIssueCertificate, "issue the certificate", issue)
+			due = append(due, step.WithImpact(in.issueImpact(name)...))
 		}
 	}
 	plan.Then(due...)
@@ -173,7 +174,8 @@ func planRevocationList(in input) (plan converge.Plan) {
 	secret := h.scope.About("Secret " + h.spec.Namespace + "/" + karmada.RevokedSecret)
 	plan.Report(secret.Drift(apply.FindingMissing, "is missing"))
 	create := func(ctx context.Context) error { return h.spec.MakeRevocationList(ctx, in.Client) }
-	plan.Then(h.subject.Step(StepMakeRevocationList, "make the list of revoked tunnel certificates", create))
+	step := h.subject.Step(StepMakeRevocationList, "make the list of revoked tunnel certificates", create)
+	plan.Then(step.WithImpact(converge.Impact{Kind: converge.Create, Object: secret.Name}))
 	return plan
 }
 

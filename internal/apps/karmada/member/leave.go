@@ -177,7 +177,7 @@ func planUnjoin(in input) (plan converge.Plan) {
 		}
 		step := m.subject.Step(app.StepDeleteCluster, "delete its Cluster", in.unjoin)
 		step.Next = app.AbandonAdvice(m.spec.Name)
-		plan.Then(step)
+		plan.Then(step.WithImpact(converge.Impact{Kind: converge.Delete, Object: kube.Title(m.object())}))
 	} else if in.leftovers.registration.HasFinalizer(unjoinFinalizer) {
 		plan.Then(m.subject.Step(apply.StepWrite, "release its agent's role", func(ctx context.Context) error {
 			return m.releaseAgentRole(ctx, in.hub.API)

@@ -61,12 +61,14 @@ func planAccounts(in input) converge.Plan { return in.accounts.Plan() }
 
 func planCredentials(in input) converge.Plan { return in.credentials.Plan() }
 
-func planAgents(in input) converge.Plan { return in.agents.Plan() }
+func planAgents(in input) converge.Plan { return in.agents.PlanWithImpact() }
 
 // finishDeletion keeps the workloads, since the agent has lost its rights. The next join takes them on again.
 func finishDeletion(in input) converge.Plan {
 	finding := in.m.subject.Drift(FindingTerminating, "its Cluster is being deleted")
-	return app.Repair(finding, in.m.subject.Step(app.StepDeleteCluster, "let the deletion end", in.unjoin))
+	step := in.m.subject.Step(app.StepDeleteCluster, "let the deletion end", in.unjoin)
+	rejoin := converge.Impact{Kind: converge.Replace, Object: kube.Title(in.m.object()), Note: "its workloads stay"}
+	return app.Repair(finding, step.WithImpact(rejoin))
 }
 
 // planRegistration also writes the Cluster when an edit has taken a label away, which is no drift.
@@ -77,7 +79,7 @@ func planRegistration(in input) converge.Plan {
 		if edited && plan.Idle() && apply.DropsMetadata(d.Wanted, d.Live) {
 			plan.Then(in.m.subject.Step(apply.StepWrite, "write its Cluster", func(ctx context.Context) error {
 				return in.registration.Write(ctx, d.Wanted)
-			}))
+			}).WithImpact(converge.Impact{Kind: converge.Update, Object: kube.Title(d.Wanted)}))
 		}
 	}
 	return plan

@@ -55,19 +55,26 @@ func (m *Member) remedies(o Observed, cause error) (remedies []app.Remedy) {
 	if !isHop {
 		return nil
 	}
-	add := func(name string, do func(context.Context, Observed) error) {
-		remedies = append(remedies, app.Remedy{Name: name, Do: func(ctx context.Context) error { return do(ctx, o) }})
+	add := func(name string, do func(context.Context, Observed) error, impacts ...converge.Impact) {
+		try := func(ctx context.Context) error { return do(ctx, o) }
+		remedies = append(remedies, app.Remedy{Name: name, Do: try, Impact: impacts})
 	}
 	for _, remedy := range broken.remedies {
 		switch {
 		case slices.Contains(m.agentNames(), string(remedy)):
 			remedies = append(remedies, app.Restart(o.member.Client, karmada.SystemNamespace, string(remedy)))
 		case remedy == restartTunnel && m.hubRef != nil:
-			add("restart the tunnel's server, unless it works for others", m.restartTunnelServer)
+			impacts := slices.Concat(app.RestartImpact(m.hubRef.Namespace, karmada.TunnelGate),
+				app.RestartImpact(m.hubRef.Namespace, karmada.AggregatedAPIServer))
+			add("restart the tunnel's server, unless it works for others", m.restartTunnelServer, impacts...)
 		case remedy == newToken:
-			add("revoke karmada-agent's token", m.replaceAgentToken)
+			token := kube.Title(karmada.NamedSecret(karmada.SystemNamespace, m.agentAccount()))
+			replaced := converge.Impact{Kind: converge.Replace, Object: token}
+			impacts := append(o.agents.RollImpact(karmada.Agent), replaced)
+			add("revoke karmada-agent's token", m.replaceAgentToken, impacts...)
 		case remedy == rebind:
-			add("bind the caller anew", m.touchBinding)
+			touched := converge.Impact{Kind: converge.Update, Object: kube.Title(m.proberBinding())}
+			add("bind the caller anew", m.touchBinding, touched)
 		}
 	}
 	return remedies
@@ -75,10 +82,13 @@ func (m *Member) remedies(o Observed, cause error) (remedies []app.Remedy) {
 
 // touchBinding changes the prober's binding, since Karmada passes bindings on only when one changes.
 func (m *Member) touchBinding(ctx context.Context, o Observed) error {
-	binding := kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", prober+":"+m.spec.Name)
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	touched := apply.Metadata{Annotations: map[string]*string{"slipway/touched": &now}}
-	return apply.SetMetadata(ctx, o.hub.API, binding, touched)
+	return apply.SetMetadata(ctx, o.hub.API, m.proberBinding(), touched)
+}
+
+func (m *Member) proberBinding() *unstructured.Unstructured {
+	return kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", prober+":"+m.spec.Name)
 }
 
 // replaceAgentToken deletes the token, and then runs the join again, which makes a new one and hands it to the agent.

@@ -14,6 +14,9 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
+// certificateTitle names the Secret that holds proxy-agent's certificate.
+const certificateTitle = "Secret " + karmada.SystemNamespace + "/" + karmada.ProxyAgent
+
 // tunnelCertificate is what is known of proxy-agent's certificate.
 type tunnelCertificate struct {
 	at time.Time
@@ -44,7 +47,12 @@ func planCertificate(in input) (plan converge.Plan) {
 	m, c, api := in.m, in.certificate, in.member.API
 	replace := func(fault string, do func(context.Context) error) {
 		plan.Report(m.subject.Drift(karmada.FindingCertificate, "proxy-agent's certificate "+fault))
-		plan.Then(m.subject.Step(karmada.StepIssueCertificate, "give proxy-agent its certificate", do))
+		step := m.subject.Step(karmada.StepIssueCertificate, "give proxy-agent its certificate", do)
+		written := converge.Impact{Kind: converge.Update, Object: certificateTitle}
+		if c.live.Name == "" {
+			written.Kind = converge.Create
+		}
+		plan.Then(step.WithImpact(written).WithImpact(in.agents.RollImpact(karmada.ProxyAgent)...))
 	}
 	switch given := m.spec.Tunnel; {
 	case c.live == nil:
@@ -53,7 +61,7 @@ func planCertificate(in input) (plan converge.Plan) {
 		const name = "delete the Secret " + karmada.ProxyAgent
 		plan.Then(m.subject.Step(apply.StepDelete, name, func(ctx context.Context) error {
 			return deleteSecret(ctx, api, karmada.ProxyAgent)
-		}))
+		}).WithImpact(converge.Impact{Kind: converge.Delete, Object: certificateTitle}))
 	case m.spec.Mode != Tunnel:
 	case c.wantedErr != nil:
 		plan.Report(m.subject.Blocking(access.FindingUnreachable, c.wantedErr.Error(), "repair Karmada first"))

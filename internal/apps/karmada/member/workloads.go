@@ -84,12 +84,16 @@ func planWorkloads(in input) (plan converge.Plan) {
 	if len(in.leftovers.workloads) == 0 {
 		return plan
 	}
+	var impacts []converge.Impact
+	for _, deletion := range in.leftovers.workloads {
+		impacts = append(impacts, converge.Impact{Kind: converge.Delete, Object: kube.Title(deletion.Live)})
+	}
 	plan.Then(in.m.subject.Step(apply.StepDelete, "delete its workloads", func(ctx context.Context) error {
 		var failures []error
 		for _, deletion := range in.leftovers.workloads {
 			failures = append(failures, deletion.Delete(ctx, in.member.API))
 		}
 		return errors.Join(failures...)
-	}))
+	}).WithImpact(impacts...))
 	return plan
 }
