@@ -51,6 +51,16 @@ discard() {
 	done
 }
 
+# move_aside PATH... puts files among the copies of replaced ones, whoever wrote them. A link moves as a link.
+move_aside() {
+	for path; do
+		[ -e "$path" ] || [ -L "$path" ] || continue
+		kept=$state/replaced$path.$(stamp)
+		mkdir -p "${kept%/*}"
+		mv -T "$path" "$kept"
+	done
+}
+
 # draft PATH opens $new beside PATH. The dot hides it from the kubelet, which watches its folders.
 draft() {
 	mkdir -p "${1%/*}"
@@ -99,12 +109,15 @@ contents() {
 	find "$folder" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name 'slipway-aside-*' ! -name slipway-restore "$@"
 }
 
+# is_attached PATH is true of a mount point and of a link to a folder. Either is the operator's, and stays in place.
+is_attached() { [ -d "$1" ] && { [ -L "$1" ] || mountpoint -q "$1"; }; }
+
 # set_aside DIR renames a folder beside itself. A mount point cannot be renamed, so its contents move within it.
 set_aside() {
 	[ -d "$1" ] || return 0
 	dir=$(readlink -f "$1")
 	[ -n "$(contents "$dir" -print -quit)" ] || return 0
-	if [ -L "$1" ] || mountpoint -q "$dir"; then
+	if is_attached "$1"; then
 		aside=$dir/slipway-aside-$(stamp)
 		mkdir -m 700 "$aside"
 		contents "$dir" -exec mv -t "$aside" {} +
@@ -112,6 +125,63 @@ set_aside() {
 		chmod 700 "$dir"
 		mv -T "$dir" "$dir.slipway-aside-$(stamp)"
 	fi
+}
+
+# set_parts_aside DIR PART... is set_aside for a folder that may share a disk with other data, or have disks within it.
+# If it does, only the parts move, and every link and mount point stays.
+set_parts_aside() (
+	whole=$1
+	shift
+	shared=$(mounts_below "$whole")
+	for part in "$whole" "$@"; do
+		if is_attached "$part"; then shared=yes; fi
+	done
+	if [ -z "$shared" ]; then
+		set_aside "$whole"
+		return
+	fi
+	target=$whole/slipway-aside-$(stamp)
+	for part; do
+		case ${part##*/} in lost+found | slipway-aside-*) continue ;; esac
+		if is_attached "$part"; then
+			set_aside "$part"
+		elif [ -e "$part" ]; then
+			[ -d "$target" ] || mkdir -m 700 "$target"
+			mv -t "$target" "$part"
+		fi
+	done
+)
+
+# remove_keys DIR... deletes folders of keys. A link or a mount point stays, and loses the files directly in it.
+remove_keys() {
+	for folder; do
+		if is_attached "$folder"; then
+			find "$folder/" -mindepth 1 -maxdepth 1 ! -type d -delete
+		else
+			rm -rf "$folder"
+		fi
+	done
+}
+
+mount_table() { cat /proc/self/mounts; }
+
+# mounts_below DIR prints the mount points within a folder, deepest first. The kernel lists them by their real paths.
+mounts_below() {
+	[ -d "$1" ] || return 0
+	real=$(readlink -f "$1")
+	# The table writes a space as \040, and printf reads \0040.
+	printf '%b\n' "$(mount_table | cut -d ' ' -f 2 | sed 's/\\/\\0/g' | sort -r)" | while IFS= read -r point; do
+		case $point in "$real"/*) printf '%s\n' "$point" ;; esac
+	done
+}
+
+# unmount_below DIR leaves the folder itself mounted, if it is.
+unmount_below() {
+	mounts_below "$1" | while IFS= read -r point; do
+		# A volume's server may be gone, and a plain umount would then never return.
+		timeout -s KILL 20 umount -c "$point" || umount -l -c "$point" || ! mountpoint -q "$point" ||
+			fail "$point cannot be unmounted"
+	done
 }
 
 last_launch() { systemctl show -p ExecMainStartTimestampMonotonic "$1"; }
