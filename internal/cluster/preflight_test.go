@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -173,6 +174,112 @@ func TestPreflightAccepts(t *testing.T) {
 	})
 }
 
+func (s *scene) editDir(name, path string, edit func(*host.Dir)) {
+	dir := s.host(name).Dirs[path]
+	edit(&dir)
+	s.host(name).Dirs[path] = dir
+}
+
+// takePort has another program listen in place of the one that did.
+func takePort(port int, process string) func(*host.Facts) {
+	return func(f *host.Facts) {
+		f.Listeners = slices.DeleteFunc(f.Listeners, func(l host.Listener) bool { return l.Port == port })
+		f.Listeners = append(f.Listeners, host.Listener{Port: port, PID: 7, Process: process})
+	}
+}
+
+func TestNodesAreCheckedAfterTheInstallToo(t *testing.T) {
+	h4 := func(edit func(*host.Facts)) func(*scene) { return func(s *scene) { s.editFacts("h4", edit) } }
+	fill := func(d *host.Dir) { d.Free = 0 }
+	checkPool(t, []example{
+		{
+			name:    "a network inside the pods' range",
+			change:  h4(network("docker0", "10.244.7.1/24")),
+			lasting: lines{"h4: its network 10.244.7.0/24 on docker0 overlaps pod_cidr 10.244.0.0/16"},
+		},
+		{name: "a Service's address is the cluster's own", change: h4(network("kube-ipvs0", "10.96.0.10/32"))},
+		{
+			name: "the user's CNI may have any interface within the pods' range, and none around it",
+			change: func(s *scene) {
+				s.plane.Cluster.CNI = addon.NoCNI
+				s.editFacts("h4", network("flannel.1", "10.244.4.0/32"))
+				s.editFacts("h5", network("tun0", "10.240.0.1/12"))
+			},
+			lasting: lines{"h5: its network 10.240.0.0/12 on tun0 overlaps pod_cidr 10.244.0.0/16"},
+		},
+		{
+			name:    "a name server on the loopback",
+			change:  h4(func(f *host.Facts) { f.Nameservers = lines{"127.0.0.1"} }),
+			lasting: lines{"h4: /etc/resolv.conf names a server on the loopback, which pods cannot use"},
+		},
+		{
+			name:    "a clock that is off, by the control plane's",
+			change:  h4(func(f *host.Facts) { f.ClockOffset = 5 * time.Minute }),
+			lasting: lines{"h4: its clock is more than 1m0s from the other hosts'"},
+		},
+		{
+			name:    "a lost address",
+			change:  h4(func(f *host.Facts) { f.Addresses = nil }),
+			lasting: lines{"h4: has no interface with the address 10.77.0.14"},
+		},
+		{
+			name:    "a port that another program has taken",
+			change:  h4(takePort(179, "bird")),
+			lasting: lines{"h4: port 179 is in use by bird; want it free for kube-router"},
+		},
+		{name: "a listener of an unknown program is no finding", change: h4(takePort(179, ""))},
+		{name: "a port that is shared, on another address, is not taken", change: h4(func(f *host.Facts) {
+			f.Listeners = append(f.Listeners, host.Listener{Port: cluster.BalancerPort, Process: "nginx"})
+		})},
+		{
+			name: "one full disk is one line",
+			change: func(s *scene) {
+				s.editDir("h4", cluster.KubeletDir, fill)
+				s.editDir("h4", cluster.ContainerdDir, fill)
+			},
+			lasting: lines{"h4: has less than 1280 MiB free for /var/lib/containerd, /var/lib/kubelet: *full*"},
+		},
+		{
+			name: "one read-only disk is one line",
+			change: func(s *scene) {
+				s.editFacts("h4", func(f *host.Facts) { f.Mounts = map[string][]string{"/": {"ro"}} })
+				s.editDir("h4", cluster.KubeletDir, func(d *host.Dir) { d.ReadOnly = true })
+			},
+			lasting: lines{"h4: / is mounted ro, and programs must run from /usr/local/bin, *, /opt/cni/bin"},
+		},
+		{
+			name:    "a disk from which nothing runs",
+			change:  h4(func(f *host.Facts) { f.Mounts = map[string][]string{"/opt": {"rw", "noexec"}} }),
+			lasting: lines{"h4: /opt is mounted noexec, and programs must run from /opt/cni/bin"},
+		},
+		{
+			name:    "a link to a disk that is gone",
+			change:  func(s *scene) { s.editDir("h4", cluster.KubeletDir, func(d *host.Dir) { d.BrokenLink = true }) },
+			lasting: lines{"h4: a link leads nowhere at /var/lib/kubelet"},
+		},
+		{
+			name: "such faults hold back neither a repair nor a new host",
+			change: func(s *scene) {
+				s.addWorker()
+				s.editDir("h4", cluster.KubeletDir, fill)
+				s.editFacts("h4", func(f *host.Facts) { f.Swap = lines{"/swapfile"} })
+				s.stop("h5", cluster.KubeletUnit)
+			},
+			drift:   lines{"h5: kubelet is not running; want it running"},
+			lasting: lines{"h4: has less than 512 MiB free for /var/lib/kubelet*", "h4: swap is on*"},
+			steps:   append(slices.Clone(installH6[:3]), stage(node.StepStartKubelet, "h5", "h6")),
+		},
+		{
+			name: "new settings are refused while a kubelet could not start again",
+			change: func(s *scene) {
+				s.editFacts("h4", func(f *host.Facts) { f.Swap = lines{"/swapfile"} })
+				s.workers.HostConfigChanged = true
+			},
+			refusals: lines{"h4: swap is on*"},
+		},
+	})
+}
+
 func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 	for manager, want := range map[string]string{
 		"apt-get": "iptables, conntrack, haproxy",
@@ -181,7 +288,7 @@ func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 	} {
 		t.Run("a host with "+manager+" gets "+strings.ReplaceAll(want, ",", ""), func(t *testing.T) {
 			s := recorded(t)
-			s.editFacts("h4", func(f *host.Facts) { f.Commands = lines{manager} })
+			s.editFacts("h4", func(f *host.Facts) { f.Commands = lines{manager, "ip", "ss", "flock"} })
 			plan := s.comparePool()
 			drift := lines{"h4: lacks the packages " + want + "; want them installed"}
 			if manager == "yum" { // Its HAProxy is too old for the recorded file.

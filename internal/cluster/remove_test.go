@@ -140,3 +140,11 @@ func TestANameIsGivenUpBeforeItsNewHostStarts(t *testing.T) {
 	}
 	assert.Check(t, removed["h4"] && !removed["h5"], "want only h4 removed in this round: %q", stagesOf(plan))
 }
+
+func TestTheImpactOfARemovalNamesEveryNode(t *testing.T) {
+	s := recorded(t)
+	s.addWorker()
+	s.workers.Hosts = specs("h6")
+	s.stop("h5", cluster.KubeletUnit)
+	assertImpact(t, s.comparePool(), "remove h4, h5, one at a time", "drain h4")
+}

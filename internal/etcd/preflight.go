@@ -35,37 +35,60 @@ func checkReadable(d *diff) (plan converge.Plan) {
 	return plan
 }
 
-// checkNewHosts finds every reason why a host that is not yet ours cannot become a member.
+// checkNewHosts finds every reason why a host cannot become a member, and every such fault of one that is a member.
 func checkNewHosts(d *diff) (plan converge.Plan) {
-	plan.Report(inventory.CheckDuplicatesAndClocks(d.HostStates)...)
-	dataDir := d.spec.DataDir
-	needs := inventory.Requirements{
-		Memory: 450 * host.MiB,
-		Disk:   map[string]int64{dataDir: host.GiB},
-		Ports:  []int{d.spec.ClientPort, d.spec.PeerPort, d.spec.MetricsPort, d.spec.HTTPPort},
-	}
-	const next = "move it away yourself if it is not needed, or use another host; " +
-		"Slipway never touches what it did not make"
-	for _, m := range d.where(func(m *member) bool { return m.Usable && !m.Leaving && !m.owned }) {
-		plan.Report(m.Preflight(needs)...)
-		if entries := strings.Join(m.Dirs[dataDir].Entries, ", "); entries != "" {
-			plan.Report(m.Refuse(next, "%s is not empty (%s), and is not this cluster's", dataDir, entries))
-		}
+	plan.Report(inventory.CheckDuplicates(d.HostStates)...)
+	plan.Report(inventory.CheckClocks(d.Name, d.HostStates)...)
+	for _, m := range d.where(func(m *member) bool { return m.Usable && !m.Leaving }) {
+		check := inventory.Check{HostState: m.HostState, Required: d.requirements(m), Installed: m.owned}
+		plan.Report(check.Findings()...)
 		if m.InMemory {
-			plan.Report(m.Refuse("choose a folder on a disk", "%s is in memory, and a boot would empty it", dataDir))
+			finding := m.Refuse("choose a folder on a disk", "%s is in memory, and a boot would empty it",
+				d.spec.DataDir)
+			if m.owned {
+				finding.Severity = converge.Warning // It serves until then.
+			}
+			plan.Report(finding)
 		}
-		if m.OtherData != "" {
-			plan.Report(m.Refuse(next, "%s names %s, which holds another cluster's data", envPath, m.OtherData))
+		if !m.owned {
+			plan.Report(d.checkOtherClusters(m, check.Required.Ports)...)
 		}
-		onOtherPort := func(l host.Listener) bool {
-			return l.PID == m.Units[store.Unit].PID && !slices.Contains(needs.Ports, l.Port)
-		}
-		if m.running() && slices.ContainsFunc(m.Facts.Listeners, onOtherPort) {
-			plan.Report(m.Refuse(next, "the unit etcd already runs another cluster"))
-		}
-		plan.Report(m.WarnOfReplacedFiles(d.spec.service(m.Spec).Foreign(m.Snapshot))...)
 	}
 	return converge.WithKind(UnfitHost, plan)
+}
+
+func (d *diff) requirements(m *member) inventory.Requirements {
+	required := inventory.Requirements{
+		Memory: 450 * host.MiB,
+		Disk:   map[string]int64{d.spec.DataDir: host.GiB},
+		Ports:  map[int]string{},
+	}
+	if m.owned && d.restoring {
+		required.Disk[d.spec.DataDir] = 0 // checkDiskSpace knows how much a restore needs.
+	}
+	for _, port := range []int{d.spec.ClientPort, d.spec.PeerPort, d.spec.MetricsPort, d.spec.HTTPPort} {
+		required.Ports[port] = store.Unit
+	}
+	return required
+}
+
+// checkOtherClusters finds what another etcd has on a host that is not yet ours.
+func (d *diff) checkOtherClusters(m *member, ports map[int]string) (findings []converge.Finding) {
+	const next = "move it away yourself if it is not needed, or use another host; " +
+		"Slipway never touches what it did not make"
+	if entries := strings.Join(m.Dirs[d.spec.DataDir].Entries, ", "); entries != "" {
+		findings = append(findings,
+			m.Refuse(next, "%s is not empty (%s), and is not this cluster's", d.spec.DataDir, entries))
+	}
+	if m.OtherData != "" {
+		findings = append(findings,
+			m.Refuse(next, "%s names %s, which holds another cluster's data", envPath, m.OtherData))
+	}
+	onOtherPort := func(l host.Listener) bool { return l.PID == m.Units[store.Unit].PID && ports[l.Port] == "" }
+	if m.running() && slices.ContainsFunc(m.Facts.Listeners, onOtherPort) {
+		findings = append(findings, m.Refuse(next, "the unit etcd already runs another cluster"))
+	}
+	return append(findings, m.WarnOfReplacedFiles(d.spec.service(m.Spec).Foreign(m.Snapshot))...)
 }
 
 // checkData reports what is wrong with the members' data, and stands in the way of a repair.

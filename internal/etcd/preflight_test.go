@@ -100,12 +100,6 @@ func TestPreflight(t *testing.T) {
 		}), lines("REFUSAL h1: does not run systemd", "REFUSAL h1: has the architecture s390x",
 			"REFUSAL h3: is unreachable"), nil},
 		{
-			"a member that is installed is not judged again",
-			func(s *scene) { s.facts("h2", func(f *host.Facts) { f.Memory, f.ClockOffset = host.MiB, time.Minute }) },
-			nil,
-			nil,
-		},
-		{
 			"a marker in a newer format is refused",
 			func(s *scene) {
 				s.write("h2", host.File{Path: host.RoleEtcd.MarkerPath(), Content: `{"format": 99, "id": {}}`})
@@ -114,5 +108,75 @@ func TestPreflight(t *testing.T) {
 				"and this version of Slipway reads up to 1: upgrade the provider"),
 			nil,
 		},
+	})
+}
+
+func TestMembersAreCheckedAfterTheInstallToo(t *testing.T) {
+	h2 := func(change func(*host.Facts)) func(*scene) { return func(s *scene) { s.facts("h2", change) } }
+	dir := func(change func(*host.Dir)) func(*scene) {
+		return func(s *scene) { edit(s.on("h2").Dirs, s.spec.DataDir, change) }
+	}
+	lasting := func(texts ...string) []string { return each("LASTING h2: %s", texts...) }
+	const full = "has less than 256 MiB free for /var/lib/etcd: the disk is full, or nearly"
+	check(t, []outcome{
+		{"a full disk is named", dir(func(d *host.Dir) { d.Free = 0 }), lasting(full), nil},
+		{"less room than an install needs will do", dir(func(d *host.Dir) { d.Free = 300 * host.MiB }), nil, nil},
+		{
+			"a small disk needs room for one more log file",
+			dir(func(d *host.Dir) { d.Size, d.Free = 300*host.MiB, 60*host.MiB }),
+			lasting("has less than 64 MiB free for /var/lib/etcd: the disk is full, or nearly"),
+			nil,
+		},
+		{"a disk that could not be read is not full", dir(func(d *host.Dir) { d.Size, d.Free = 0, 0 }), nil, nil},
+		{
+			"a disk without inodes is named",
+			dir(func(d *host.Dir) { d.Inodes, d.FreeInodes = 10, 0 }),
+			lasting("the disk is out of inodes, or nearly, at /var/lib/etcd"),
+			nil,
+		},
+		{
+			"a read-only disk is named",
+			dir(func(d *host.Dir) { d.ReadOnly = true }),
+			lasting("the disk is read-only at /var/lib/etcd"),
+			nil,
+		},
+		{
+			"data in memory is a warning",
+			func(s *scene) { s.status("h2", func(st *Status) { st.InMemory = true }) },
+			lines("WARNING h2: /var/lib/etcd is in memory, and a boot would empty it"),
+			nil,
+		},
+		{
+			"memory that was taken away is named",
+			h2(func(f *host.Facts) { f.Memory = 256 * host.MiB }),
+			lasting("has 256 MiB of memory, and needs 450"),
+			nil,
+		},
+		{
+			"limits are wider than before an install",
+			h2(func(f *host.Facts) { f.Memory, f.ClockOffset = 440*host.MiB, 45*time.Second }),
+			nil,
+			nil,
+		},
+		{
+			"a clock that has drifted is named",
+			h2(func(f *host.Facts) { f.ClockOffset = -time.Hour }),
+			lasting("its clock is more than 1m0s from the other hosts'"),
+			nil,
+		},
+		{"clocks that agree, and differ from Terraform's, are one line", func(s *scene) {
+			for _, name := range trio {
+				s.facts(name, func(f *host.Facts) { f.ClockOffset = time.Hour })
+			}
+		}, lines("LASTING prod: its hosts' clocks are more than 30m0s from that of the machine that runs Terraform"),
+			nil},
+		{"a port that another program has taken is named, without its process ID", func(s *scene) {
+			s.facts("h2", func(f *host.Facts) { f.Listeners = []host.Listener{{Port: 2380, PID: 7, Process: "nginx"}} })
+		}, lasting("port 2380 is in use by nginx; want it free for etcd"), nil},
+		{"a full disk does not hold back the repair of another member", func(s *scene) {
+			dir(func(d *host.Dir) { d.Free = 0 })(s)
+			s.stop("h1")
+		}, lines("h1: etcd is not running; want it running", "LASTING h2: "+full),
+			lines(stage(StepStart, "h1"), stage(StepAwaitHealthy, "h1"))},
 	})
 }

@@ -88,6 +88,22 @@ func (f Facts) Network(address string) string {
 	return address
 }
 
+// PortTakenFrom names the other program that listens on a program's port, or is empty.
+// A port that both hold, on different addresses, is not taken.
+func (f Facts) PortTakenFrom(program string, port int) (holder string) {
+	const longestProcessName = 15 // The kernel cuts the rest off.
+	for _, listener := range f.Listeners {
+		switch {
+		case listener.Port != port:
+		case listener.Process == program[:min(len(program), longestProcessName)]:
+			return ""
+		default:
+			holder = max(holder, listener.Process) // Listeners come in no fixed order.
+		}
+	}
+	return holder
+}
+
 // MountOf returns the mount point under which a path lies.
 func (f Facts) MountOf(dir string) string {
 	for f.Mounts[dir] == nil && dir != "/" {

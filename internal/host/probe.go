@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
 )
@@ -26,6 +28,11 @@ func ProbeFacts() Probe { return Probe(Call("record", "facts", "", "show_facts")
 // ProbeFiles reads the files that exist into Snapshot.Files.
 func ProbeFiles(paths ...string) Probe {
 	return Probe(Call(append([]string{"queue_files"}, paths...)...))
+}
+
+// ProbeFilesIn reads a folder's files into Snapshot.Files, but for those whose names start with a dot.
+func ProbeFilesIn(dir string) Probe {
+	return Probe("queue_files " + shellescape.Quote(dir) + "/*\n")
 }
 
 // ProbeDir reads an entry of Snapshot.Dirs.

@@ -117,6 +117,19 @@ func TestObserveScript(t *testing.T) {
 			t.Errorf("got %+v", found)
 		}
 	})
+	t.Run("a link to nothing is told from a folder that is not made yet", func(t *testing.T) {
+		sh(t, dir, "ln -s nowhere gone")
+		dirs := look(t, ProbeDir(dir+"/gone/pods")+ProbeDir(dir+"/new")).Dirs
+		assert.Check(t, dirs[dir+"/gone/pods"].BrokenLink)
+		assert.Check(t, !dirs[dir+"/new"].BrokenLink && !dirs[dir+"/new"].ReadOnly)
+	})
+	t.Run("a folder's files are read whatever their names, but for hidden ones", func(t *testing.T) {
+		backup := write("it's in/a.yaml~", "1", 0o600)
+		write("it's in/.a.yaml.swp", "2", 0o600)
+		files := look(t, ProbeFilesIn(dir+"/it's in")+ProbeFilesIn(dir+"/absent")).Files
+		assert.Equal(t, len(files), 1)
+		assert.Equal(t, files[backup].Content, "1")
+	})
 	t.Run("a script that exits or reads stdin does not end the look", func(t *testing.T) {
 		assert.DeepEqual(t,
 			look(t, ProbeScript("bad", "cat; echo no >&2; exit 3")+ProbeScript("good", "echo yes # comment")).Answers,
@@ -125,12 +138,13 @@ func TestObserveScript(t *testing.T) {
 	t.Run("a program tells its version, unless it fails", func(t *testing.T) {
 		good, bad := write("bin/good", "#!/bin/sh\necho Version: 3.6.17\n", 0o700), write("bin/bad",
 			"#!/bin/sh\necho needs 2.3.4; exit 1\n", 0o700)
-		write("bin/inert", "", 0o600)
+		write("bin/inert", "#!/bin/sh\n", 0o600)
+		write("bin/empty", "", 0o700)
 		probe := Release{
 			Dir:         dir + "/bin",
 			Main:        "good",
 			VersionArgs: []string{"-v"},
-			Others:      []string{"inert", "missing"},
+			Others:      []string{"inert", "empty", "missing"},
 		}.probe() +
 			Release{
 				Dir:         dir + "/bin",

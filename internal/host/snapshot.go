@@ -74,6 +74,12 @@ func (u Unit) Up() bool { return u.Active == "active" && u.PID != 0 }
 // Dir is a folder, which need not exist, and the file system that would hold it.
 type Dir struct {
 	Size, Free int64
+	// Inodes is zero on a file system that has no fixed number of them.
+	Inodes, FreeInodes int64
+	// ReadOnly is set when not even root can write there.
+	ReadOnly bool
+	// BrokenLink is set when the folder, or one above it, is a link to nothing.
+	BrokenLink bool
 	// Entries are the first few, leaving out lost+found and what Slipway has set aside.
 	Entries []string
 }
@@ -161,9 +167,13 @@ func parseUnit(output string) Unit {
 
 func parseDir(output string) Dir {
 	lines := strings.Split(strings.TrimSuffix(output, "\n"), "\n")
-	var block, size, free int64
-	if _, err := fmt.Sscan(lines[0], &block, &size, &free); err != nil {
+	var block, size, free, inodes, freeInodes int64
+	var access string
+	if _, err := fmt.Sscan(lines[0], &block, &size, &free, &inodes, &freeInodes, &access); err != nil {
 		return Dir{Entries: lines[1:]}
 	}
-	return Dir{Size: block * size, Free: block * free, Entries: lines[1:]}
+	return Dir{
+		Size: block * size, Free: block * free, Inodes: inodes, FreeInodes: freeInodes,
+		ReadOnly: access == "read-only", BrokenLink: access == "broken-link", Entries: lines[1:],
+	}
 }

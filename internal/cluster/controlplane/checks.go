@@ -15,7 +15,11 @@ import (
 
 func preflight(in *input) converge.Plan {
 	ports := []int{cluster.APIPort, cluster.ControllerManagerPort, cluster.SchedulerPort}
-	return node.Preflight(in.Group, node.Needs{Memory: 1700 * host.MiB, Ports: ports})
+	plan := node.Preflight(in.Group, node.Needs{Memory: 1700 * host.MiB, Ports: ports})
+	for _, pods := range in.staticPods {
+		plan.Report(pods.Blocked...)
+	}
+	return plan
 }
 
 func checkForwarding(in *input) (plan converge.Plan) {

@@ -20,6 +20,8 @@ const (
 	StepUncordon        converge.StepKind = "uncordon node"
 	StepDrain           converge.StepKind = "drain node"
 	StepRemove          converge.StepKind = "remove node"
+	StepMoveStrayFiles  converge.StepKind = "move stray files"
+	StepResetPodNetwork converge.StepKind = "reset pod network"
 )
 
 // The kinds of the findings about nodes.
@@ -35,4 +37,6 @@ const (
 	FindingLabels         converge.FindingKind = "labels"
 	FindingNotReady       converge.FindingKind = "not ready"
 	FindingRollUnfinished converge.FindingKind = "roll unfinished"
+	FindingStrayFile      converge.FindingKind = "stray file"
+	FindingPodRange       converge.FindingKind = "pod range"
 )

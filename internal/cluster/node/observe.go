@@ -64,10 +64,8 @@ func (s Spec) AddProbes(
 func (s Spec) probe() host.Probe {
 	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath,
 		s.cni().Footprint.ConfigPath, kubeadm.AdminKubeconfigPath, networkManagerPath, UnprovedPath)
-	probe += imagesource.Probe + s.offlineProbe()
-	for _, dir := range []string{
-		cluster.KubeletDir, cluster.ContainerdDir, cluster.ManifestDir, cluster.PKIDir, cluster.CNIConfigDir,
-	} {
+	probe += imagesource.Probe + s.offlineProbe() + s.podNetworkProbe() + host.ProbeDir(cluster.PKIDir)
+	for _, dir := range slices.Sorted(maps.Keys(neededSpace)) {
 		probe += host.ProbeDir(dir)
 	}
 	for _, name := range sysctls {

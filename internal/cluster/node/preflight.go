@@ -2,7 +2,6 @@ package node
 
 import (
 	"net/netip"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,15 +13,27 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
-// Needs is what a resource asks of its new hosts, besides what every node needs.
+// Needs is what a resource asks of its hosts, besides what every node needs.
 type Needs struct {
 	Memory int64
-	Ports  []int
+	// Ports must be free on a new host. Afterwards the resource judges them, together with the pods that use them.
+	Ports []int
 	// Peers are other hosts of the cluster, whose clocks must agree with theirs.
 	Peers []host.Spec
 }
 
-// Preflight checks that each new host can become a node, and that each node's kubelet could start again.
+// neededSpace holds the folders that a node writes to, with the free bytes that an installation needs.
+var neededSpace = map[string]int64{
+	cluster.KubeletDir:    2 * host.GiB,
+	cluster.ContainerdDir: 5 * host.GiB,
+	cluster.ManifestDir:   16 * host.MiB,
+	cluster.CNIConfigDir:  16 * host.MiB,
+	cniStateDir:           16 * host.MiB,
+	"/var/log/pods":       16 * host.MiB,
+	"/run/containerd":     16 * host.MiB,
+}
+
+// Preflight checks that each new host can become a node, and that each node still could.
 func Preflight(g *Group, needs Needs) (plan converge.Plan) {
 	hosts := slices.Clone(g.HostStates)
 	for _, peer := range needs.Peers {
@@ -30,36 +41,58 @@ func Preflight(g *Group, needs Needs) (plan converge.Plan) {
 			hosts = append(hosts, inventory.HostState{Spec: peer, Snapshot: g.Hosts.Of(peer)})
 		}
 	}
-	plan.Report(inventory.CheckDuplicatesAndClocks(hosts)...)
+	plan.Report(inventory.CheckDuplicates(hosts)...)
+	plan.Report(inventory.CheckClocks(g.Name, hosts)...)
 	for _, n := range g.Staying() {
+		check := inventory.Check{HostState: n.HostState, Required: n.requirements(needs), Installed: n.Owned}
+		plan.Report(check.Findings()...)
+		n.checkKernel(&plan)
+		n.checkRanges(&plan, check)
+		n.checkResolver(&plan, check)
 		if n.Owned {
-			n.checkKernel(&plan, g.BlockingSeverity())
+			n.checkUsersCNI(&plan)
 		} else {
-			n.checkNewHost(&plan, g.requirements(needs))
+			n.checkNewHost(&plan)
 		}
 	}
 	return converge.WithKind(FindingPreflight, plan)
 }
 
-func (g *Group) requirements(needs Needs) inventory.Requirements {
-	ports := append(slices.Clone(needs.Ports), cluster.KubeletHealthPort, cluster.KubeletPort)
+func (n *Node) requirements(needs Needs) inventory.Requirements {
+	g := n.group
+	ports := map[int]string{cluster.KubeletHealthPort: "kubelet", cluster.KubeletPort: "kubelet"}
 	if g.Spec.Cluster.Endpoint == "" {
-		ports = append(ports, cluster.BalancerPort)
+		ports[cluster.BalancerPort] = "haproxy"
+	}
+	for _, port := range g.CNI.Ports {
+		ports[port] = g.CNI.Name
+	}
+	if !n.Owned {
+		for _, port := range needs.Ports {
+			ports[port] = ""
+		}
 	}
 	return inventory.Requirements{
 		Memory:   needs.Memory,
-		Ports:    append(ports, g.CNI.Ports...),
-		Disk:     map[string]int64{cluster.KubeletDir: 2 * host.GiB, cluster.ContainerdDir: 5 * host.GiB},
-		Programs: []string{"/opt/cni/bin"},
+		Ports:    ports,
+		Disk:     neededSpace,
+		Programs: []string{"/usr/local/sbin", cniPluginDir},
 		Networks: []string{g.Spec.Cluster.PodCIDR.String()},
 	}
 }
 
-func (n *Node) checkNewHost(plan *converge.Plan, requirements inventory.Requirements) {
-	n.checkKernel(plan, converge.Refusal)
-	plan.Report(n.Preflight(requirements)...)
+// RestartBlockerSeverity is the severity of a fault with which one of the node's programs could not start.
+// It is a refusal only in an apply that would restart that program with new settings, or install it.
+func (n *Node) RestartBlockerSeverity() converge.Severity {
+	if !n.Owned || n.HostConfigChanged {
+		return converge.Refusal
+	}
+	return converge.Unrepairable
+}
+
+// checkNewHost finds what an installation would clash with, or replace. On a node, the same shows as drift.
+func (n *Node) checkNewHost(plan *converge.Plan) {
 	n.checkOtherClustersFiles(plan)
-	n.checkNetwork(plan)
 	n.checkOffline(plan)
 	if n.Facts.Docker {
 		plan.Note(n.Name, converge.Warning, "", "Docker is on it, and will run on Slipway's containerd")
@@ -76,10 +109,11 @@ func (n *Node) checkNewHost(plan *converge.Plan, requirements inventory.Requirem
 }
 
 // checkKernel finds what keeps a kubelet from starting. A running one would fail at its next restart.
-func (n *Node) checkKernel(plan *converge.Plan, severity converge.Severity) {
+func (n *Node) checkKernel(plan *converge.Plan) {
 	const swapOff = "run swapoff -a and take swap out of /etc/fstab, " +
 		"or set failSwapOn to false in the kubelet's extra_config"
 	spec, facts := n.group.Spec, n.Facts
+	severity := n.RestartBlockerSeverity()
 	switch {
 	case spec.Kubelet.turnsOff("failSwapOn"):
 	case len(facts.Swap) > 0:
@@ -112,34 +146,53 @@ func (n *Node) checkOtherClustersFiles(plan *converge.Plan) {
 			paths = append(paths, dir)
 		}
 	}
-	cni := n.group.CNI
-	for _, name := range n.Dirs[cluster.CNIConfigDir].Entries {
-		// containerd uses the configuration whose name sorts first.
-		isConfig := slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name))
-		if cni.Managed() && isConfig && name < path.Base(cni.Footprint.ConfigPath) {
-			paths = append(paths, path.Join(cluster.CNIConfigDir, name))
-		}
-	}
+	paths = append(paths, n.strayCNIConfigs()...)
 	if len(paths) > 0 {
 		plan.Report(n.Refuse("take the host out of that cluster and move these away, or use another host",
 			"holds another cluster's files: %s", strings.Join(paths, ", ")))
 	}
 }
 
-func (n *Node) checkNetwork(plan *converge.Plan) {
-	spec := n.group.Spec
-	ranges := map[string]netip.Prefix{"pod_cidr": spec.Cluster.PodCIDR, "service_cidr": spec.Cluster.ServiceCIDR}
+// checkRanges finds the host's networks that overlap the cluster's ranges.
+func (n *Node) checkRanges(plan *converge.Plan, check inventory.Check) {
+	ref := n.group.Spec.Cluster
+	ranges := map[string]netip.Prefix{"pod_cidr": ref.PodCIDR, "service_cidr": ref.ServiceCIDR}
+	next := "choose another range, or remove that interface"
+	if n.Owned {
+		next = "remove that address, or give its network another range"
+	}
 	for _, address := range n.Facts.Addresses {
+		if n.Owned && n.isClusterAddress(address) {
+			continue
+		}
 		for name, prefix := range ranges {
 			if prefix.Overlaps(address.Prefix) {
-				plan.Report(n.Refuse("choose another range, or remove that interface",
+				plan.Report(check.Fault(next,
 					"its network %s on %s overlaps %s %s", address.Prefix.Masked(), address.Interface, name, prefix))
 			}
 		}
 	}
-	_, overridden := spec.Kubelet.ExtraConfig["resolvConf"]
-	if !overridden && !n.Facts.Resolved && slices.ContainsFunc(n.Facts.Nameservers, isLoopback) {
+}
+
+// isClusterAddress reports whether an address is one that the cluster itself puts on its nodes.
+func (n *Node) isClusterAddress(address host.Address) bool {
+	ref, cni := n.group.Spec.Cluster, n.group.CNI
+	switch {
+	case address.Prefix.IsSingleIP() && ref.ServiceCIDR.Contains(address.Prefix.Addr()):
+		return true // IPVS and node-local DNS caches hold the addresses of Services.
+	case cni.Managed():
+		return slices.Contains(cni.Footprint.Links, address.Interface)
+	}
+	// The interfaces of the user's own CNI may have any name.
+	return isWithin(address.Prefix, ref.PodCIDR)
+}
+
+func (n *Node) checkResolver(plan *converge.Plan, check inventory.Check) {
+	kubelet := n.group.Spec.Kubelet
+	_, inConfig := kubelet.ExtraConfig["resolvConf"]
+	_, inFlags := kubelet.ExtraArgs["resolv-conf"]
+	if !inConfig && !inFlags && !n.Facts.Resolved && slices.ContainsFunc(n.Facts.Nameservers, isLoopback) {
 		const next = "name real servers there, or in a file given as resolvConf in the kubelet's extra_config"
-		plan.Report(n.Refuse(next, "/etc/resolv.conf names a server on the loopback, which pods cannot use"))
+		plan.Report(check.Fault(next, "/etc/resolv.conf names a server on the loopback, which pods cannot use"))
 	}
 }

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,21 +23,29 @@ func (g *Group) notReady(object corev1.Node) string {
 	return ""
 }
 
-// RecoverNotReady repairs, all at once, the nodes that are down with nothing wrong in their services.
+// RecoverNotReady repairs, all at once, the nodes that are down with nothing wrong in their services,
+// and those whose pod network does not fit their Node.
 func RecoverNotReady(g *Group) (plan converge.Plan) {
 	if !g.NodesKnown() {
 		return plan
 	}
 	var steps []converge.Step
-	for _, n := range g.Active() {
+	for _, n := range g.Where(func(n *Node) bool { return n.Active() && n.Owned }) {
 		// A stopped kubelet, say, explains a NotReady node; that is one fault, and one line.
 		explained := slices.ContainsFunc(n.Diff.services(), func(r host.Repair) bool { return r.Start || r.Restart })
-		if !n.Owned || explained {
-			continue
+		repairs := []converge.Plan{n.repairCNIConfig(), n.repairPodRange()}
+		if !explained {
+			repairs = slices.Insert(repairs, 0, n.repairNode())
 		}
-		if problem, remedy := n.diagnose(); problem != "" {
-			plan.Drift(n.Name, "%s", problem)
-			steps = append(steps, n.readyStep(remedy))
+		var due []converge.Step
+		for _, repair := range repairs {
+			plan.Report(repair.Findings...)
+			plan.Expect(repair.Impacts()...)
+			due = append(due, slices.Concat(repair.Stages...)...)
+		}
+		// Each repair needs the services, and the repairs before it.
+		if len(due) > 0 && !explained {
+			steps = append(steps, due[0])
 		}
 	}
 	plan.Then(steps...)
@@ -57,26 +64,42 @@ func (n *Node) readyStep(remedy func(context.Context) error) converge.Step {
 	})
 }
 
-func (n *Node) diagnose() (problem string, remedy func(context.Context) error) {
+// repairNode is for a Node that is deleted or NotReady.
+func (n *Node) repairNode() (plan converge.Plan) {
+	restart := n.readyStep(n.RestartKubelet)
+	if n.cniConfigProblem() != "" {
+		restart.Do = n.RestartKubelet // The node cannot be Ready before repairCNIConfig has had its turn.
+	}
+	restart = restart.WithImpact(converge.Impact{Kind: converge.Restart, Object: cluster.KubeletUnit, Host: n.Name})
 	if n.Object == nil {
-		return "its Node is deleted; want it registered", n.RestartKubelet
+		plan.Drift(n.Name, "its Node is deleted; want it registered")
+		plan.Then(restart.WithImpact(converge.Impact{Kind: converge.Create, Object: "Node " + n.Name}))
+		return plan
 	}
 	reason := n.group.notReady(*n.Object)
-	configPath := n.group.CNI.Footprint.ConfigPath
-	config, configured := n.Files[configPath]
 	switch {
-	case n.Verified() && n.group.CNI.Managed() && !configured:
-		return configPath + " is missing", n.restartCNI
-	case reason == "":
-		return "", nil
-	case reason == kube.NoNetwork && n.Verified() && !json.Valid([]byte(config.Content)):
-		return configPath + " is damaged", n.restartCNI
+	case reason == "", reason == kube.NoNetwork && (n.cniConfigProblem() != "" || len(n.strayCNIConfigs()) > 0):
+		return plan
 	case reason == kube.NoNetwork:
-		remedy = func(context.Context) error { return nil } // The CNI's pod is starting, so waiting is enough.
+		// The CNI's pod is starting, so waiting is enough.
+		plan.Then(n.readyStep(func(context.Context) error { return nil }))
 	default:
-		remedy = n.RestartKubelet
+		plan.Then(restart)
 	}
-	return "is NotReady (" + reason + "); want it Ready", remedy
+	plan.Drift(n.Name, "is NotReady (%s); want it Ready", reason)
+	return plan
+}
+
+func (n *Node) repairCNIConfig() (plan converge.Plan) {
+	if problem := n.cniConfigProblem(); problem != "" {
+		plan.Drift(n.Name, "%s", problem)
+		plan.Then(n.readyStep(n.restartCNI).WithImpact(n.cniRestartImpact()))
+	}
+	return plan
+}
+
+func (n *Node) cniRestartImpact() converge.Impact {
+	return converge.Impact{Kind: converge.Restart, Object: n.group.CNI.Name, Host: n.Name}
 }
 
 // restartCNI has the node's CNI pod write its configuration again, which it does at start.

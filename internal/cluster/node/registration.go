@@ -48,11 +48,31 @@ func Label(g *Group) (plan converge.Plan) {
 			plan.Drift(n.Name, "%s", problem)
 		}
 		if !equality.Semantic.DeepEqual(wanted, n.Object) {
-			steps = append(steps, n.Step(StepLabel, "set labels and taints", n.register))
+			step := n.Step(StepLabel, "set labels and taints", n.register)
+			if len(problems) > 0 {
+				step = step.WithImpact(labelImpact(n.Object, wanted))
+			}
+			steps = append(steps, step)
 		}
 	}
 	plan.Then(steps...)
 	return converge.WithKind(FindingLabels, plan)
+}
+
+// labelImpact is the update of a Node. A new NoExecute taint also evicts pods.
+func labelImpact(live, wanted *corev1.Node) converge.Impact {
+	impact := converge.Impact{Kind: converge.Update, Object: "Node " + live.Name}
+	var evicting []string
+	for _, taint := range wanted.Spec.Taints {
+		same := func(t corev1.Taint) bool { return t.ToString() == taint.ToString() }
+		if taint.Effect == corev1.TaintEffectNoExecute && !slices.ContainsFunc(live.Spec.Taints, same) {
+			evicting = append(evicting, taint.ToString())
+		}
+	}
+	if len(evicting) > 0 {
+		impact.Note = "pods that do not tolerate " + strings.Join(evicting, ", ") + " are evicted"
+	}
+	return impact
 }
 
 // SetMetadata gives a Node our labels, taints and annotations, and returns what was wrong with the first two.
@@ -125,6 +145,9 @@ func (n *Node) register(ctx context.Context) error {
 	}
 	object := n.newNodeObject()
 	n.SetMetadata(&object)
+	if err := n.keepPodRange(ctx, &object); err != nil {
+		return err
+	}
 	_, err = n.client().CoreV1().Nodes().Create(ctx, &object, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return n.register(ctx)

@@ -72,7 +72,10 @@ func RemoveReplaced(g *Group) converge.Plan {
 func RemoveLeaving(g *Group) converge.Plan { return removeInTurn(g, (*Node).awaitsRemoval) }
 
 // RemoveAll is for a destroy. It takes all nodes at once, and needs no API.
-func RemoveAll(g *Group) converge.Plan { return removalStages(g.cordonedFirst((*Node).awaitsRemoval)) }
+func RemoveAll(g *Group) converge.Plan {
+	leaving := g.cordonedFirst((*Node).awaitsRemoval)
+	return removalStages(leaving, len(leaving))
+}
 
 func removeInTurn(g *Group, test func(*Node) bool) converge.Plan {
 	leaving := g.cordonedFirst(test)
@@ -82,19 +85,26 @@ func removeInTurn(g *Group, test func(*Node) bool) converge.Plan {
 	budget := g.drainBudget(func(n *Node) bool { return n.cordonedByUs() && (n.Active() || n.awaitsRemoval()) })
 	// Those that are cordoned come first, and the budget has counted them already.
 	cordoned := len(g.Where(func(n *Node) bool { return test(n) && n.cordonedByUs() }))
-	return removalStages(leaving[:min(len(leaving), cordoned+budget.Room())])
+	planned := min(len(leaving), cordoned+budget.Room())
+	plan := removalStages(leaving[:planned], g.Spec.Drain.MaxUnavailable)
+	later := removalStages(leaving[planned:], g.Spec.Drain.MaxUnavailable)
+	plan.Expect(later.Impacts()...)
+	return plan
 }
 
-func removalStages(leaving []*Node) converge.Plan {
+// removalStages drains and removes the nodes together. AtOnce is the pace of the whole apply, for the impact.
+func removalStages(leaving []*Node, atOnce int) converge.Plan {
 	var drains, removals []converge.Step
 	for _, n := range leaving {
 		if n.drainsToLeave() {
 			drain := n.Step(StepDrain, "drain", n.drain)
 			drain.Next = "give those pods somewhere to go, or raise the drain block's timeout, or set its skip"
+			drain = drain.WithImpact(converge.Impact{Kind: converge.Drain, Host: n.Name, AtOnce: atOnce})
 			drains = append(drains, drain)
 		}
 		removal := n.Step(StepRemove, "remove the node and move its data aside", n.remove)
 		removal.Disruptive = true
+		removal = removal.WithImpact(converge.Impact{Kind: converge.Remove, Host: n.Name, AtOnce: atOnce})
 		removals = append(removals, removal)
 	}
 	return converge.InOrder(drains, removals)

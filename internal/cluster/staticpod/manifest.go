@@ -103,10 +103,12 @@ func (s Spec) RenderStep(n *node.Node) converge.Step {
 func newStartLabel() string { return strings.ToLower(rand.Text()[:8]) }
 
 // putManifest is a script that gives the pod to the kubelet, with Slipway's labels on it.
+// Copies of the manifest go first: the kubelet ends a pod when any file that has defined it goes.
 func (s Spec) putManifest(c kubeadm.Component, pod corev1.Pod, snapshot host.Snapshot, start string) host.Script {
 	credentials := CredentialsDigest(c, snapshot, s.Config.Cluster.Restore)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, CredentialsLabel, credentials)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, startLabel, start)
 	content := cluster.Banner + cluster.ToYAML(pod)
-	return host.Put(host.File{Path: c.ManifestPath(), Content: content, Mode: host.Private})
+	script := host.Call(append([]string{"move_aside"}, node.ManifestCopies(c, snapshot)...)...)
+	return script + host.Put(host.File{Path: c.ManifestPath(), Content: content, Mode: host.Private})
 }

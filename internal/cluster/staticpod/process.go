@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -46,26 +47,36 @@ func (p Process) Health() converge.Health {
 
 func (p Process) healthy() bool { return p.Health() == converge.Healthy }
 
-// problem says why the process is not healthy. It leaves out the count of exits, so one fault gives one plan.
-func (p Process) problem(c kubeadm.Component) string {
+// crashLoops reports whether the process keeps ending, for a known cause.
+func (p Process) crashLoops() bool {
+	return !p.healthy() && p.TerminationMessage != "" && (p.Exits > 1 || p.Exits > 0 && !p.Running)
+}
+
+// problem says why the process is not healthy, with any further causes.
+// It leaves out the count of exits, so one fault gives one plan.
+func (p Process) problem(c kubeadm.Component, causes ...string) string {
+	because := func(own string) string { return strings.Join(append([]string{own}, causes...), "; ") }
 	switch {
 	case p.healthy():
 		return ""
-	case p.TerminationMessage != "" && (p.Exits > 1 || p.Exits > 0 && !p.Running):
-		return fmt.Sprintf("%s is crash-looping (%s); want it running", c, p.TerminationMessage)
-	case !p.Running && p.TerminationMessage != "":
-		return fmt.Sprintf("%s has exited (%s); want it running", c, p.TerminationMessage)
-	case !p.Running:
-		return fmt.Sprintf("%s is not running; want it running", c)
+	case p.crashLoops():
+		return fmt.Sprintf("%s is crash-looping (%s); want it running", c, because(p.TerminationMessage))
+	case p.Running:
+		return fmt.Sprintf("%s is not ready (%s); want it ready", c, because(p.Unhealthy))
+	case p.TerminationMessage != "":
+		return fmt.Sprintf("%s has exited (%s); want it running", c, because(p.TerminationMessage))
+	case len(causes) > 0:
+		return fmt.Sprintf("%s is not running (%s); want it running", c, strings.Join(causes, "; "))
 	}
-	return fmt.Sprintf("%s is not ready (%s); want it ready", c, p.Unhealthy)
+	return fmt.Sprintf("%s is not running; want it running", c)
 }
 
 func processProbe(components ...kubeadm.Component) host.Probe {
 	const crictl host.Script = "exec 2>/dev/null\ntest -S /run/containerd/containerd.sock && " +
 		host.BinDir + "/crictl -r " + cluster.CRISocket
 	const names = "'^kube-(apiserver|controller-manager|scheduler)$'"
-	probe := host.ProbeScript("containers", crictl+" ps -a -o json --name "+names)
+	probe := host.ProbeFiles(host.RoleKubelet.MarkerPath())
+	probe += host.ProbeScript("containers", crictl+" ps -a -o json --name "+names)
 	probe += host.ProbeScript("pods", crictl+" pods -o json --label tier=control-plane")
 	for _, c := range components {
 		probe += host.ProbeScript(string(c), terminationScript(c, podLogsDir))
@@ -90,8 +101,15 @@ type container struct {
 		Attempt int
 	}
 	Labels struct {
-		PodUID string `json:"io.kubernetes.pod.uid"`
+		PodUID  string `json:"io.kubernetes.pod.uid"`
+		PodName string `json:"io.kubernetes.pod.name"`
 	}
+}
+
+// runs reports whether the container is the component's, and not one of the same name in somebody else's pod.
+// The marker has the node's name, with which a static pod's ends. Without one, the container's name decides.
+func (c container) runs(component kubeadm.Component, marker *inventory.Marker) bool {
+	return c.Metadata.Name == component && (marker == nil || c.Labels.PodName == string(component)+"-"+marker.Host)
 }
 
 func (c container) exited() bool { return c.State == "CONTAINER_EXITED" }
@@ -124,7 +142,9 @@ func ObserveProcesses(ctx context.Context, h host.Host, snapshot host.Snapshot, 
 	return processes
 }
 
-var healthPorts = map[kubeadm.Component]int{
+// ports holds the port on which each component serves, its health endpoint too.
+var ports = map[kubeadm.Component]int{
+	kubeadm.APIServer:         cluster.APIPort,
 	kubeadm.ControllerManager: cluster.ControllerManagerPort,
 	kubeadm.Scheduler:         cluster.SchedulerPort,
 }
@@ -134,7 +154,7 @@ func probeHealth(ctx context.Context, c kubeadm.Component, h host.Host, client *
 	if c == kubeadm.APIServer {
 		return cluster.ProbeServer(ctx, client).Unready
 	}
-	if err := cluster.ProbeLoopback(ctx, h, fmt.Sprintf("https://127.0.0.1:%d/healthz", healthPorts[c])); err != nil {
+	if err := cluster.ProbeLoopback(ctx, h, fmt.Sprintf("https://127.0.0.1:%d/healthz", ports[c])); err != nil {
 		return err.Error()
 	}
 	return ""
@@ -146,8 +166,9 @@ func readProcess(c kubeadm.Component, snapshot host.Snapshot) Process {
 	if json.Unmarshal([]byte(snapshot.Answers["containers"].Output), &listed) != nil {
 		return Process{Running: true}
 	}
+	marker, _ := inventory.ReadMarker(snapshot, host.RoleKubelet) // The inventory reports a bad one.
 	// crictl lists the newest first.
-	containers := slices.DeleteFunc(listed.Containers, func(other container) bool { return other.Metadata.Name != c })
+	containers := slices.DeleteFunc(listed.Containers, func(other container) bool { return !other.runs(c, marker) })
 	if len(containers) == 0 {
 		return Process{}
 	}

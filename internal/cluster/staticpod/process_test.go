@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
 // The containers are listed first and their logs are read afterwards, while the kubelet goes on restarting them.
@@ -86,6 +87,20 @@ func TestTheCauseOfAnExitComesFromTheContainerThatExited(t *testing.T) {
 			assert.Equal(t, got, c.want)
 		})
 	}
+}
+
+func TestAnotherPodsContainerOfTheSameNameIsNotOurs(t *testing.T) {
+	const containers = `{"containers": [
+{"state": "CONTAINER_EXITED", "metadata": {"name": "kube-scheduler", "attempt": 9},
+ "labels": {"io.kubernetes.pod.name": "kube-scheduler-batch-h1"}},
+{"state": "CONTAINER_RUNNING", "metadata": {"name": "kube-scheduler"},
+ "labels": {"io.kubernetes.pod.name": "kube-scheduler-h1"}}]}`
+	marker := inventory.Marker{ID: "prod", Host: "h1"}.File(host.RoleKubelet)
+	got := readProcess(kubeadm.Scheduler, host.Snapshot{
+		Files:   map[string]host.ObservedFile{marker.Path: host.NewObservedFile(marker.Content)},
+		Answers: map[string]host.Answer{"containers": {Output: containers}},
+	})
+	assert.Equal(t, got, Process{Running: true})
 }
 
 func writeLog(t *testing.T, path, text string, second int) {

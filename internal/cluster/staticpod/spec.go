@@ -31,6 +31,7 @@ const (
 	FindingDrift       converge.FindingKind = "static pod drift"
 	FindingLastServer  converge.FindingKind = "last API server"
 	FindingMissedFiles converge.FindingKind = "missed files"
+	FindingPortTaken   converge.FindingKind = "port taken"
 )
 
 // Spec is what is wanted of the static pods.
@@ -47,7 +48,7 @@ func manifestsProbe() host.Probe {
 	for _, c := range kubeadm.Components {
 		paths = append(paths, c.ManifestPath(), c.ReferencePath(), LastGoodManifestPath(c), c.RepairNotePath())
 	}
-	return host.ProbeFiles(paths...) + filesProbe
+	return host.ProbeFiles(paths...) + host.ProbeFilesIn(cluster.ManifestDir) + filesProbe
 }
 
 // FlagChecks has an entry for each of the components that has extra_args.

@@ -2,30 +2,47 @@ package inventory
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-const (
-	mostClockSpread = 30 * time.Second
-	// mostClockOffset is well inside the hour by which new certificates are backdated.
-	mostClockOffset = 30 * time.Minute
-)
-
-// Requirements is what a role asks of a host before it is first installed.
+// Requirements is what a role asks of a host.
 type Requirements struct {
 	Memory int64
-	// Disk holds free bytes by folder. Each folder needs its ProbeDir.
-	Disk  map[string]int64
-	Ports []int
+	// Disk holds, by folder, the free bytes that an installation needs. Each folder needs its ProbeDir.
+	Disk map[string]int64
+	// Ports holds, by port, the program that listens on it.
+	Ports map[int]string
 	// Programs are folders besides BinDir from which programs run,
 	// and Networks ranges besides its own that must reach the host.
 	Programs, Networks []string
+}
+
+// Check judges a host by a role's requirements. One list serves before the installation and ever after.
+type Check struct {
+	HostState
+	Required Requirements
+	// Installed is set when the host has the role already.
+	// Its faults then stop no apply, and its limits are lower, so that a host that was just admitted has none.
+	Installed bool
+}
+
+// Findings returns every way in which the host falls short.
+func (c Check) Findings() []converge.Finding {
+	return slices.Concat(c.system(), c.address(), c.memory(), c.ports(), c.access(), c.space(), c.inodes(),
+		c.clock(), c.firewall())
+}
+
+// Fault is a refusal before the installation, and afterwards drift that only the operator can remove.
+func (c Check) Fault(next, format string, args ...any) converge.Finding {
+	finding := c.Refuse(next, format, args...)
+	if c.Installed {
+		finding.Severity = converge.Unrepairable
+	}
+	return finding
 }
 
 // Refuse builds a refusal about the host.
@@ -44,95 +61,98 @@ func (s HostState) WarnOfReplacedFiles(paths []string) []converge.Finding {
 	}}
 }
 
-// Preflight returns every reason why the host cannot take a role, and warns of what may stand in its way.
-func (s HostState) Preflight(required Requirements) []converge.Finding {
-	var refusals []converge.Finding
-	refuse := func(next, format string, args ...any) { refusals = append(refusals, s.Refuse(next, format, args...)) }
-	facts := s.Facts
+func (c Check) system() (faults []converge.Finding) {
+	facts := c.Facts
 	if !facts.Systemd {
-		refuse("use a host that boots with systemd", "does not run systemd")
+		faults = append(faults, c.Fault("use a host that boots with systemd", "does not run systemd"))
 	}
 	if facts.PackageManager() == "" {
-		refuse("use a system of the Debian or Red Hat family", "runs %s %s, which has none of apt, dnf and yum",
-			facts.OS, facts.OSVersion)
+		faults = append(faults, c.Fault("use a system of the Debian or Red Hat family",
+			"runs %s %s, which has none of apt, dnf and yum", facts.OS, facts.OSVersion))
 	}
 	if facts.Arch() == "" {
-		refuse("use an amd64 or arm64 host", "has the architecture %s", facts.Machine)
+		faults = append(faults, c.Fault("use an amd64 or arm64 host", "has the architecture %s", facts.Machine))
 	}
 	for _, command := range []string{"ip", "ss", "flock"} {
 		if !facts.Has(command) {
-			refuse("install iproute2 (iproute) and util-linux", "lacks the command %s", command)
+			faults = append(faults,
+				c.Fault("install iproute2 (iproute) and util-linux", "lacks the command %s", command))
 		}
 	}
-	holds := func(a host.Address) bool { return a.Prefix.Addr().String() == s.InternalAddress }
-	if facts.Has("ip") && !slices.ContainsFunc(facts.Addresses, holds) {
-		refuse("set internal_address to one of the host's own addresses", "has no interface with the address %s",
-			s.InternalAddress)
-	}
-	if facts.Memory < required.Memory {
-		refuse("give the host more memory", "has %d MiB of memory, and needs %d", facts.Memory/host.MiB,
-			required.Memory/host.MiB)
-	}
-	for _, dir := range slices.Sorted(maps.Keys(required.Disk)) {
-		if s.Dirs[dir].Free < required.Disk[dir] {
-			refuse("free some space, or mount a larger disk there", "has less than %d MiB free for %s",
-				required.Disk[dir]/host.MiB, dir)
-		}
-	}
-	for _, listener := range facts.Listeners {
-		if slices.Contains(required.Ports, listener.Port) {
-			refuse("stop that program, or use another host", "port %d is in use by %s (process %d)", listener.Port,
-				listener.Process, listener.PID)
-		}
-	}
-	if facts.ClockOffset.Abs() > mostClockOffset {
-		refuse("set both clocks, with NTP", "its clock is more than %s from that of the machine that runs Terraform",
-			mostClockOffset)
-	}
-	for _, dir := range append([]string{host.BinDir}, required.Programs...) {
-		for _, option := range []string{"ro", "noexec"} {
-			if point := facts.MountOf(dir); slices.Contains(facts.Mounts[point], option) {
-				refuse("mount it without that option, or mount another file system at "+dir,
-					"%s is mounted %s, and programs must run from %s", point, option, dir)
-			}
-		}
-	}
-	networks := append([]string{facts.Network(s.InternalAddress)}, required.Networks...)
-	return append(refusals, s.firewallWarning(networks)...)
+	return faults
 }
 
-// firewallWarning gives the commands that would let the networks in, if a firewall is on.
-// It only warns, since Slipway cannot tell what the rules allow.
-func (s HostState) firewallWarning(networks []string) []converge.Finding {
+func (c Check) address() []converge.Finding {
+	holds := func(a host.Address) bool { return a.Prefix.Addr().String() == c.InternalAddress }
+	if !c.Facts.Has("ip") || slices.ContainsFunc(c.Facts.Addresses, holds) {
+		return nil
+	}
+	next := "set internal_address to one of the host's own addresses"
+	if c.Installed {
+		next = "give the host that address back, or replace the host"
+	}
+	return []converge.Finding{c.Fault(next, "has no interface with the address %s", c.InternalAddress)}
+}
+
+func (c Check) memory() []converge.Finding {
+	least := c.Required.Memory
+	if c.Installed {
+		least -= least / 10 // Another kernel keeps another share for itself.
+	}
+	if c.Facts.Memory >= least {
+		return nil
+	}
+	return []converge.Finding{c.Fault("give the host more memory", "has %d MiB of memory, and needs %d",
+		c.Facts.Memory/host.MiB, c.Required.Memory/host.MiB)}
+}
+
+// ports leaves the process ID out of drift, since a program that keeps restarting would change the plan.
+func (c Check) ports() (faults []converge.Finding) {
+	for _, listener := range c.Facts.Listeners {
+		program, needed := c.Required.Ports[listener.Port]
+		holder := c.Facts.PortTakenFrom(program, listener.Port)
+		switch {
+		case !needed:
+		case !c.Installed:
+			faults = append(faults, c.Fault("stop that program, or use another host",
+				"port %d is in use by %s (process %d)", listener.Port, listener.Process, listener.PID))
+		case holder != "":
+			faults = append(faults, c.Fault("stop that program, or give it another port",
+				"port %d is in use by %s; want it free for %s", listener.Port, holder, program))
+		}
+	}
+	return faults
+}
+
+// firewall gives the commands that would let the networks in, if a firewall is on.
+// It only warns, since Slipway cannot tell what the rules allow. On an installed host, the traffic itself tells.
+func (c Check) firewall() []converge.Finding {
+	if c.Installed || c.Facts.Firewall == "" {
+		return nil
+	}
+	networks := append([]string{c.Facts.Network(c.InternalAddress)}, c.Required.Networks...)
 	var commands []string
 	for _, network := range networks {
-		if s.Facts.Firewall == "ufw" {
+		if c.Facts.Firewall == "ufw" {
 			commands = append(commands, "ufw allow from "+network, "ufw route allow from "+network)
 		} else {
 			commands = append(commands, "firewall-cmd --permanent --zone=trusted --add-source="+network)
 		}
 	}
-	switch s.Facts.Firewall {
-	case "":
-		return nil
-	case "firewalld":
+	if c.Facts.Firewall == "firewalld" {
 		commands = append(commands, "firewall-cmd --reload")
 	}
 	return []converge.Finding{{
-		Subject: s.Name, Severity: converge.Warning,
-		Text: s.Facts.Firewall + " is on, and must let the cluster's traffic in",
+		Subject: c.Name, Severity: converge.Warning,
+		Text: c.Facts.Firewall + " is on, and must let the cluster's traffic in",
 		Next: "unless it does: " + strings.Join(commands, "; "),
 	}}
 }
 
-// CheckDuplicatesAndClocks finds the same machine twice, and clocks that disagree.
-// It refuses only on account of a new host.
-func CheckDuplicatesAndClocks(hosts []HostState) []converge.Finding {
-	var refusals []converge.Finding
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(s HostState) bool { return s.Down != nil })
+// CheckDuplicates refuses a new host that is the same machine as another. Between installed hosts, the markers tell.
+func CheckDuplicates(hosts []HostState) (refusals []converge.Finding) {
 	machines := map[string]HostState{}
-	var offsets []time.Duration
-	for _, h := range hosts {
+	for _, h := range answering(hosts) {
 		// Clones share a machine ID and containers a boot ID, but neither share all their addresses.
 		identity := fmt.Sprint(h.Facts.MachineID, h.Facts.BootID, h.Facts.Addresses)
 		if first, twice := machines[identity]; twice && (h.Joining || first.Joining) {
@@ -140,19 +160,10 @@ func CheckDuplicatesAndClocks(hosts []HostState) []converge.Finding {
 				"%s is the same machine as %s at %s", h.Address, first.Name, first.Address))
 		}
 		machines[identity] = h
-		offsets = append(offsets, h.Facts.ClockOffset)
-	}
-	slices.Sort(offsets)
-	for _, h := range hosts {
-		// A clock is compared with the median. With an even number of hosts it is compared with both middle ones,
-		// so that a new host is never compared only with itself.
-		low, high := offsets[(len(offsets)-1)/2], offsets[len(offsets)/2]
-		apart := max((h.Facts.ClockOffset - low).Abs(), (h.Facts.ClockOffset - high).Abs())
-		if h.Joining && apart > mostClockSpread {
-			refusals = append(refusals, h.Refuse("set the clocks, with NTP",
-				"its clock is about %s from the other hosts'; at most %s is allowed", apart.Round(10*time.Second),
-				mostClockSpread))
-		}
 	}
 	return refusals
+}
+
+func answering(hosts []HostState) []HostState {
+	return slices.DeleteFunc(slices.Clone(hosts), func(s HostState) bool { return s.Down != nil })
 }

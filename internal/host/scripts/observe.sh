@@ -47,9 +47,15 @@ read_queued() (
 	files $queued
 )
 
+# is_program PATH goes by the mode where test -x fails, as it does for every file of a disk that is mounted noexec.
+is_program() {
+	if [ ! -f "$1" ] || [ ! -s "$1" ]; then return 1; fi
+	[ -x "$1" ] || case $(stat -L -c %A "$1") in ???x*) ;; *) return 1 ;; esac
+}
+
 # program PATH [ARGUMENT...] runs the program only when it has arguments, and has changed since note_program.
 program() {
-	if [ ! -f "$1" ] || [ ! -x "$1" ]; then return 0; fi
+	is_program "$1" || return 0
 	if [ $# = 1 ]; then
 		record program "$1" true
 	elif read -r noted version 2>/dev/null <"/var/lib/slipway/programs/${1##*/}" && [ "$noted" = "$(stat -L -c %s:%Y:%Z "$1")" ]; then
@@ -78,11 +84,17 @@ unit() {
 		/usr/lib/systemd/system/"$1".service.d/*.conf
 }
 
-# show_dir prints the block size, size and free space of the folder's file system, and then its first entries.
+# show_dir prints a line about the folder's file system, and then the folder's first entries.
+# The line has the block size, the blocks and inodes in all and free, and a word for what keeps root from writing.
 show_dir() {
 	nearest=$1
-	while [ ! -d "$nearest/" ]; do nearest=${nearest%/*}; done
-	stat -f -c '%S %b %a' "$nearest/"
+	access=writable
+	while [ ! -d "$nearest/" ]; do
+		if [ -L "$nearest" ]; then access=broken-link; fi
+		nearest=${nearest%/*}
+	done
+	[ -w "$nearest/" ] || access=read-only
+	stat -f -c "%S %b %a %c %d $access" "$nearest/"
 	left=20
 	for entry in "$1"/..?* "$1"/.[!.]* "$1"/*; do
 		[ -e "$entry" ] || [ -L "$entry" ] || continue
