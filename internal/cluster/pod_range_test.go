@@ -102,5 +102,5 @@ func TestATaintThatEvictsIsPartOfTheImpact(t *testing.T) {
 	s := recorded(t)
 	s.pool.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoExecute}}
 	s.node("h5").Spec.Taints = s.pool.Taints
-	assertImpact(t, s.comparePool(), "update Node h4; pods that do not tolerate gpu:NoExecute are evicted")
+	assertImpact(t, s.comparePool(), "drain h4; the taint gpu:NoExecute evicts the pods that do not tolerate it")
 }

@@ -49,30 +49,23 @@ func Label(g *Group) (plan converge.Plan) {
 		}
 		if !equality.Semantic.DeepEqual(wanted, n.Object) {
 			step := n.Step(StepLabel, "set labels and taints", n.register)
-			if len(problems) > 0 {
-				step = step.WithImpact(labelImpact(n.Object, wanted))
-			}
-			steps = append(steps, step)
+			steps = append(steps, step.WithImpact(evictionsByTaints(n.Object, wanted)...))
 		}
 	}
 	plan.Then(steps...)
 	return converge.WithKind(FindingLabels, plan)
 }
 
-// labelImpact is the update of a Node. A new NoExecute taint also evicts pods.
-func labelImpact(live, wanted *corev1.Node) converge.Impact {
-	impact := converge.Impact{Kind: converge.Update, Object: "Node " + live.Name}
-	var evicting []string
+// evictionsByTaints is the impact of the NoExecute taints that a Node gets. Labels and other taints disrupt nothing.
+func evictionsByTaints(live, wanted *corev1.Node) (impacts []converge.Impact) {
 	for _, taint := range wanted.Spec.Taints {
 		same := func(t corev1.Taint) bool { return t.ToString() == taint.ToString() }
 		if taint.Effect == corev1.TaintEffectNoExecute && !slices.ContainsFunc(live.Spec.Taints, same) {
-			evicting = append(evicting, taint.ToString())
+			note := "the taint " + taint.ToString() + " evicts the pods that do not tolerate it"
+			impacts = append(impacts, converge.Impact{Kind: converge.Drain, Host: live.Name, Note: note})
 		}
 	}
-	if len(evicting) > 0 {
-		impact.Note = "pods that do not tolerate " + strings.Join(evicting, ", ") + " are evicted"
-	}
-	return impact
+	return impacts
 }
 
 // SetMetadata gives a Node our labels, taints and annotations, and returns what was wrong with the first two.
