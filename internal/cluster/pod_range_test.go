@@ -72,6 +72,7 @@ func TestThePodNetworkFollowsTheNodesRange(t *testing.T) {
 func TestADeletedNodeKeepsItsRangeIfThatIsFree(t *testing.T) {
 	kept := lines{"restart kubelet on h4", "create Node h4"}
 	lost := lines{"restart kube-router on h4*", "restart kubelet on h4", "restart pods on h4*", "create Node h4"}
+	lostToH6 := slices.Insert(slices.Clone(lost), len(lost)-1, "start * on h6", "start * on h6", "start * on h6")
 	for name, c := range map[string]struct {
 		change func(s *scene, old string)
 		impact lines
@@ -79,7 +80,7 @@ func TestADeletedNodeKeepsItsRangeIfThatIsFree(t *testing.T) {
 		"it is free":                {func(*scene, string) {}, kept},
 		"another Node has it":       {func(s *scene, old string) { s.node("h1").Spec.PodCIDR = old }, lost},
 		"another Node may get it":   {func(s *scene, _ string) { s.node("h1").Spec.PodCIDR = "" }, lost},
-		"a joining host may get it": {func(s *scene, _ string) { s.addWorker() }, lost},
+		"a joining host may get it": {func(s *scene, _ string) { s.addWorker() }, lostToH6},
 		"it is not the cluster's": {func(s *scene, old string) {
 			s.editFile("h4", networkPath, old, "10.88.0.0/24")
 			s.editFacts("h4", func(f *host.Facts) { f.Addresses = f.Addresses[:2] })

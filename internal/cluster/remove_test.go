@@ -146,5 +146,6 @@ func TestTheImpactOfARemovalNamesEveryNode(t *testing.T) {
 	s.addWorker()
 	s.workers.Hosts = specs("h6")
 	s.stop("h5", cluster.KubeletUnit)
-	assertImpact(t, s.comparePool(), "remove h4, h5, one at a time", "drain h4")
+	assertImpact(t, s.comparePool(), "remove h4, h5, one at a time", "drain h4",
+		"start containerd on h6", "start kubelet on h6", "start slipway-haproxy on h6")
 }
