@@ -2,8 +2,6 @@ package apply
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,46 +15,157 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// additions finds what people have added to a spec with kubectl, such as a variable. A dry run of the manifest keeps
-// those, as it keeps what controllers inject. The record of who wrote each field tells the two apart.
-func additions(ctx context.Context, api kube.API, declared, live *unstructured.Unstructured) []Change {
-	added := undeclared(writtenByKubectl(live), declared, live)
-	if len(added) == 0 {
-		return nil
-	}
-	// Whoever creates an object also owns its defaults, which come straight back.
-	after, err := patch(ctx, api, live, removals(added, live), dryRun)
-	if err != nil {
-		return nil
-	}
-	return removals(slices.DeleteFunc(added, func(path fieldpath.Path) bool { return locate(after, path) != "" }), live)
+// edits is what people have written to a live object, by its record of who wrote each field.
+// A dry run of the manifest cannot tell: it keeps what people add, as it keeps what controllers inject.
+type edits struct {
+	// additions are the outermost of their fields that the manifest lacks, and addedPointers where those are.
+	additions     []fieldpath.Path
+	addedPointers []string
+	// overwritten are the declared fields that they own as a whole, such as a selector.
+	overwritten []fieldpath.Path
+	// byTool holds the pointers of all fields that a roleTool has written.
+	byTool map[string]bool
+	// unknownManager says why some manager's additions were not judged.
+	unknownManager string
 }
 
-func writtenByKubectl(live *unstructured.Unstructured) *fieldpath.Set {
-	return managedFields(live, func(entry metav1.ManagedFieldsEntry) bool {
-		return strings.HasPrefix(entry.Manager, "kubectl")
-	})
+func (e edits) isAdded(pointer string) bool {
+	return slices.ContainsFunc(e.addedPointers, func(added string) bool { return below(pointer, added) })
 }
 
-// managedFields returns the fields of the managers that match.
-func managedFields(live *unstructured.Unstructured, matches func(metav1.ManagedFieldsEntry) bool) *fieldpath.Set {
-	all := fieldpath.NewSet()
+// below reports whether a JSON pointer is the outer one, or leads into it.
+func below(pointer, outer string) bool { return strings.HasPrefix(pointer+"/", outer+"/") }
+
+// ownedField is a field of a live object that its manifest lacks.
+type ownedField struct {
+	path    fieldpath.Path
+	pointer string
+}
+
+func (f differ) editsOf(declared, live *unstructured.Unstructured) edits {
+	found := edits{byTool: map[string]bool{}}
+	var added []ownedField
+	// kept holds the pointers of the undeclared fields that must stay.
+	var kept []string
 	for _, entry := range live.GetManagedFields() {
-		var fields fieldpath.Set
-		if matches(entry) && entry.FieldsV1 != nil &&
-			fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
-			all = all.Union(&fields)
+		role := f.managers.roleOf(entry.Manager, live)
+		if role == roleInstaller || entry.Subresource == "status" {
+			continue
+		}
+		var candidates []ownedField
+		fields := fieldsOfEntry(entry)
+		leaves := fields.Leaves()
+		for path := range fields.All() {
+			pointer := locate(live, path)
+			found.byTool[pointer] = found.byTool[pointer] || role == roleTool
+			switch {
+			case !f.watches(pointer):
+			case locate(declared, path) != "":
+				if role != roleController && leaves.Has(path) && !isItem(path) {
+					found.overwritten = append(found.overwritten, path.Copy())
+				}
+			case role == roleController, isNeverAnEdit(declared, pointer),
+				role == roleUnlisted && isLeftToFill(declared, pointer):
+				kept = append(kept, pointer)
+			default:
+				candidates = append(candidates, ownedField{path.Copy(), pointer})
+			}
+		}
+		if role == roleUnlisted && candidates != nil && !found.isPerson(f.managers, entry.Manager) {
+			for _, field := range candidates {
+				kept = append(kept, field.pointer)
+			}
+			continue
+		}
+		added = append(added, candidates...)
+	}
+	found.addOutermost(added, kept)
+	return found
+}
+
+// isPerson judges an unlisted manager. What is not known to be a person's is left alone.
+func (e *edits) isPerson(m managers, manager string) bool {
+	runs, err := m.runsInCluster(manager)
+	if err != nil {
+		e.unknownManager = fmt.Sprintf("%q has added fields, and may be a controller: %s", manager, err)
+	}
+	return !runs && err == nil
+}
+
+// addOutermost notes the fields that are in no other. It passes over one that holds a kept field, for its other parts.
+// A list item goes as a whole, since what others have put into it cannot stand alone.
+func (e *edits) addOutermost(fields []ownedField, kept []string) {
+	slices.SortStableFunc(fields, func(a, b ownedField) int { return len(a.path) - len(b.path) })
+	for _, field := range fields {
+		holdsKept := slices.ContainsFunc(kept, func(pointer string) bool {
+			return pointer == field.pointer || below(pointer, field.pointer) && !isItem(field.path)
+		})
+		if !holdsKept && !e.isAdded(field.pointer) {
+			e.additions = append(e.additions, field.path)
+			e.addedPointers = append(e.addedPointers, field.pointer)
 		}
 	}
-	return all
+}
+
+// watches reports whether an addition at the pointer counts. Finalizers and owners are for controllers to act on.
+func (f differ) watches(pointer string) bool {
+	if below(pointer, "/metadata") {
+		return f.withMetadata &&
+			(strings.HasPrefix(pointer, "/metadata/labels/") || strings.HasPrefix(pointer, "/metadata/annotations/"))
+	}
+	return pointer != "" && !below(pointer, "/status")
+}
+
+func isItem(path fieldpath.Path) bool { return path[len(path)-1].FieldName == nil }
+
+// without returns a copy of the object that lacks the fields.
+func without(object *unstructured.Unstructured, paths []fieldpath.Path) *unstructured.Unstructured {
+	left := object.DeepCopy()
+	for _, path := range paths {
+		remove(left.Object, path)
+	}
+	return left
+}
+
+// remove takes a field out of a map or a list, and returns what is left.
+func remove(from any, path fieldpath.Path) any {
+	switch from := from.(type) {
+	case map[string]any:
+		name := path[0].FieldName
+		if name != nil && len(path) == 1 {
+			delete(from, *name)
+		} else if name != nil && from[*name] != nil {
+			from[*name] = remove(from[*name], path[1:])
+		}
+	case []any:
+		i := slices.IndexFunc(from, func(item any) bool { return identifies(path[0], item) })
+		if i >= 0 && len(path) == 1 {
+			return slices.Delete(from, i, i+1)
+		} else if i >= 0 {
+			from[i] = remove(from[i], path[1:])
+		}
+	}
+	return from
+}
+
+// fieldsOfEntry is empty for a record that cannot be read.
+func fieldsOfEntry(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	var fields fieldpath.Set
+	if entry.FieldsV1 == nil || fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+		return fieldpath.NewSet()
+	}
+	return &fields
 }
 
 // DropsMetadata reports whether applying the manifest would remove a label or an annotation that an earlier apply
 // has set. Diff does not show that.
 func DropsMetadata(wanted, live *unstructured.Unstructured) bool {
-	applied := managedFields(live, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == kube.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
-	})
+	applied := fieldpath.NewSet()
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == kube.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
+			applied = applied.Union(fieldsOfEntry(entry))
+		}
+	}
 	for field, declared := range map[string]map[string]string{
 		"labels":      wanted.GetLabels(),
 		"annotations": wanted.GetAnnotations(),
@@ -69,38 +178,6 @@ func DropsMetadata(wanted, live *unstructured.Unstructured) bool {
 		}
 	}
 	return false
-}
-
-// undeclared returns the outermost of the fields that the manifest lacks.
-// Other people's labels and annotations are no drift.
-func undeclared(fields *fieldpath.Set, declared, live *unstructured.Unstructured) []fieldpath.Path {
-	var paths []fieldpath.Path
-	var pointers []string
-	fields.Iterate(func(path fieldpath.Path) {
-		pointer := locate(live, path)
-		covered := slices.ContainsFunc(pointers, func(outer string) bool {
-			return strings.HasPrefix(pointer, outer+"/")
-		})
-		if strings.HasPrefix(pointer, "/spec/") && !strings.Contains(pointer+"/", "/metadata/") && !covered &&
-			locate(declared, path) == "" {
-			paths, pointers = append(paths, path.Copy()), append(pointers, pointer)
-		}
-	})
-	return paths
-}
-
-// removals returns the changes that remove the fields. Later list items go first, so that no removal shifts another.
-func removals(paths []fieldpath.Path, live *unstructured.Unstructured) []Change {
-	var changes []Change
-	for _, path := range paths {
-		change := Change{Operation: "remove", Pointer: locate(live, path)}
-		change.describe(live, nil)
-		changes = append(changes, change)
-	}
-	slices.SortFunc(changes, func(a, b Change) int {
-		return cmp.Or(len(b.Pointer)-len(a.Pointer), strings.Compare(b.Pointer, a.Pointer))
-	})
-	return changes
 }
 
 // locate returns the JSON pointer of a field, or "" if the object lacks it.

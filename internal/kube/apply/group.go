@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -57,14 +58,17 @@ func (g Group) Observe(ctx context.Context) (ObservedGroup, error) {
 // Plan reports the objects that differ, and writes them in one step.
 func (o ObservedGroup) Plan() (plan converge.Plan) {
 	var due []*unstructured.Unstructured
+	var impacts []converge.Impact
 	for _, d := range o.Differences {
 		if findings := o.findings(d); findings != nil {
 			plan.Report(findings...)
 			due = append(due, d.Wanted)
+			impacts = append(impacts, d.Impact()...)
 		}
 	}
 	if due != nil {
-		plan.Then(o.step(StepWrite, "write", func(ctx context.Context) error { return o.Write(ctx, due...) }))
+		write := o.step(StepWrite, "write", func(ctx context.Context) error { return o.Write(ctx, due...) })
+		plan.Then(write.WithImpact(impacts...))
 	}
 	return plan
 }
@@ -81,7 +85,7 @@ func (g Group) findings(d Difference) (findings []converge.Finding) {
 	case d.Unreadable != "":
 		refusal := finding(FindingUnreadable, " cannot be read: "+d.Unreadable)
 		refusal.Severity = converge.Refusal
-		refusal.Next = "check the API and the credentials"
+		refusal.Next = kube.ReadAdvice(d.Unreadable)
 		findings = append(findings, refusal)
 	case d.Missing():
 		findings = append(findings, finding(FindingMissing, " is missing"))
@@ -105,11 +109,18 @@ func (g Group) Write(ctx context.Context, objects ...*unstructured.Unstructured)
 }
 
 func (g Group) write(ctx context.Context, object *unstructured.Unstructured) error {
-	if err := Object(ctx, g.API, object); err != nil {
-		return err
+	err := Object(ctx, g.API, object)
+	// An edit may stand in the way of an apply, and a repair takes it out.
+	if apierrors.IsInvalid(err) {
+		if err = RemoveAdditions(ctx, g.API, object, g.Ignored...); err == nil {
+			err = Object(ctx, g.API, object)
+		}
 	}
-	if kube.As[corev1.Secret](object.Object).Type != corev1.SecretTypeServiceAccountToken {
-		return RemoveAdditions(ctx, g.API, object, g.Ignored...)
+	if err == nil {
+		err = RemoveAdditions(ctx, g.API, object, g.Ignored...)
+	}
+	if err != nil || kube.As[corev1.Secret](object.Object).Type != corev1.SecretTypeServiceAccountToken {
+		return err
 	}
 	return converge.Await(ctx, tokenLimit, func(ctx context.Context) error {
 		secret, err := g.API.Client.Secret(ctx, object.GetNamespace(), object.GetName())

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
@@ -15,17 +16,19 @@ type Removal []leftover
 func (r Removal) Plan() (plan converge.Plan) {
 	for _, left := range r {
 		var going []ownership.Deletion
+		var impacts []converge.Impact
 		for _, deletion := range left.deletions {
 			if deletion.ReasonToKeep() != "" {
 				plan.Report(deletion.KeptWarning())
 			} else {
 				going = append(going, deletion)
+				impacts = append(impacts, converge.Impact{Kind: converge.Delete, Object: kube.Title(deletion.Live)})
 			}
 		}
+		plan.Expect(impacts...)
 		if going != nil && plan.Idle() {
-			plan.Then(
-				left.step(StepDelete, "delete", func(ctx context.Context) error { return left.delete(ctx, going) }),
-			)
+			step := left.step(StepDelete, "delete", func(ctx context.Context) error { return left.delete(ctx, going) })
+			plan.Then(step.WithImpact(impacts...))
 		}
 	}
 	return plan

@@ -18,30 +18,36 @@ var dryRun = []string{metav1.DryRunAll}
 
 // Object makes a live object what its manifest says, by a server-side apply.
 func Object(ctx context.Context, api kube.API, object *unstructured.Unstructured) error {
-	return serverSide(ctx, api, object, nil)
+	_, err := serverSide(ctx, api, object, nil)
+	return err
 }
 
 // DryRun returns the error that Object would, and changes nothing.
 func DryRun(ctx context.Context, api kube.API, object *unstructured.Unstructured) error {
-	return serverSide(ctx, api, object, dryRun)
-}
-
-func serverSide(ctx context.Context, api kube.API, object *unstructured.Unstructured, dryRun []string) error {
-	if !api.Catalog.Serves(object) {
-		why, _ := api.Catalog.Unserved(object)
-		return errors.New(why)
-	}
-	options := metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true, DryRun: dryRun}
-	_, err := api.Collection(object).Apply(ctx, object.GetName(), kube.Declared(object), options)
+	_, err := serverSide(ctx, api, object, dryRun)
 	return err
 }
 
+func serverSide(
+	ctx context.Context, api kube.API, object *unstructured.Unstructured, dryRun []string,
+) (*unstructured.Unstructured, error) {
+	if !api.Catalog.Serves(object) {
+		why, _ := api.Catalog.Unserved(object)
+		return nil, errors.New(why)
+	}
+	options := metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true, DryRun: dryRun}
+	return api.Collection(object).Apply(ctx, object.GetName(), kube.Declared(object), options)
+}
+
 // Repair makes a missing object, or else changes just the fields that differ. It leaves the ignored ones alone,
-// which Object would not.
+// which Object would not. It replaces an object whose immutable fields differ.
 func (d Difference) Repair(ctx context.Context, api kube.API) error {
 	if d.Live == nil {
-		_, err := api.Collection(d.Wanted).Create(ctx, d.Wanted, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		_, err := create(ctx, api, d.Wanted, nil)
 		return err
+	}
+	if d.NeedsReplacement() {
+		return d.replace(ctx, api)
 	}
 	_, err := patch(ctx, api, d.Wanted, d.Changes, nil)
 	return err
@@ -91,6 +97,13 @@ func Namespace(ctx context.Context, client *kube.Client, namespace corev1.Namesp
 	options := metav1.CreateOptions{FieldManager: kube.FieldManager}
 	_, err := client.CoreV1().Namespaces().Create(ctx, &namespace, options)
 	return ctrlclient.IgnoreAlreadyExists(err)
+}
+
+func create(
+	ctx context.Context, api kube.API, object *unstructured.Unstructured, dryRun []string,
+) (*unstructured.Unstructured, error) {
+	options := metav1.CreateOptions{FieldManager: kube.FieldManager, DryRun: dryRun}
+	return api.Collection(object).Create(ctx, object, options)
 }
 
 func patch(

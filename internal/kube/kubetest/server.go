@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +49,10 @@ type Server struct {
 	failures map[string]int
 	// pages are answers to paths that are no object.
 	pages map[string]any
+	// denials are the messages of the failures that have one of their own.
+	denials map[string]string
+	// immutable are the fields, such as spec.selector, that no object may change.
+	immutable []string
 }
 
 // Start serves Namespaces, Secrets and the kinds of the given YAML objects, until the test ends.
@@ -60,6 +65,7 @@ func Start(t *testing.T, objects ...string) *Server {
 		objects:    map[string]*unstructured.Unstructured{},
 		failures:   map[string]int{},
 		pages:      map[string]any{},
+		denials:    map[string]string{},
 	}
 	s.Put("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
 	s.Put(objects...)
@@ -115,6 +121,21 @@ func (s *Server) Fail(request string, status int) {
 	s.failures[request] = status
 }
 
+// Deny answers a request as RBAC does. Right is such as: list resource "pods" in API group "".
+func (s *Server) Deny(request, right string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.failures[request] = http.StatusForbidden
+	s.denials[request] = `it is forbidden: User "someone" cannot ` + right
+}
+
+// Immutable rejects each write that changes the field of a stored object.
+func (s *Server) Immutable(field string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.immutable = append(s.immutable, field)
+}
+
 // Answer gives the page, as JSON, to each request for the path.
 func (s *Server) Answer(urlPath string, page any) {
 	s.mutex.Lock()
@@ -152,11 +173,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer, status := s.answer(r)
 	if status != http.StatusOK {
+		details, _ := answer.(*metav1.StatusDetails)
 		answer = metav1.Status{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
 			Status:   metav1.StatusFailure,
 			Code:     int32(status),
-			Message:  http.StatusText(status),
+			Message:  cmp.Or(s.denials[r.Method+" "+r.URL.Path], http.StatusText(status)),
+			Details:  details,
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -251,6 +274,9 @@ func (s *Server) write(r *http.Request, stored *unstructured.Unstructured) (any,
 			return nil, http.StatusConflict
 		}
 	}
+	if causes := s.changedImmutables(stored, object); causes != nil {
+		return &metav1.StatusDetails{Causes: causes}, http.StatusUnprocessableEntity
+	}
 	object.SetUID(cmp.Or(object.GetUID(), uuid.NewUUID()))
 	object.SetResourceVersion(cmp.Or(object.GetResourceVersion(), "1"))
 	if !r.URL.Query().Has("dryRun") {
@@ -258,6 +284,20 @@ func (s *Server) write(r *http.Request, stored *unstructured.Unstructured) (any,
 		s.objects[at] = object
 	}
 	return object, http.StatusOK
+}
+
+func (s *Server) changedImmutables(stored, object *unstructured.Unstructured) (causes []metav1.StatusCause) {
+	if stored == nil {
+		return nil
+	}
+	for _, field := range s.immutable {
+		before, _, _ := unstructured.NestedFieldNoCopy(stored.Object, strings.Split(field, ".")...)
+		after, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(field, ".")...)
+		if !reflect.DeepEqual(before, after) {
+			causes = append(causes, metav1.StatusCause{Field: field, Message: "field is immutable"})
+		}
+	}
+	return causes
 }
 
 // written returns, as JSON, the object that the request asks for.
