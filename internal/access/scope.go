@@ -58,9 +58,20 @@ type Session struct {
 
 // Fail records an error of the API, which is never taken to mean that something has been deleted.
 func (s *Session) Fail(what string, err error) {
-	s.Problem = what + ": " + kube.Cause(err)
-	s.Next = "bring the cluster's API back, or check the credentials; " +
-		"if the cluster is gone for good, use terraform state rm"
+	cause := kube.Cause(err)
+	s.Problem = what + ": " + cause
+	// A cluster that refuses the credentials is not gone, so the resource must stay in state.
+	switch {
+	case kube.MissingRight(cause) != "":
+		s.Next = kube.ReadAdvice(cause)
+	case apierrors.IsForbidden(err):
+		s.Next = "check what the credentials may do, with kubectl auth can-i --list"
+	case apierrors.IsUnauthorized(err):
+		s.Next = "renew the credentials, which the cluster does not accept"
+	default:
+		s.Next = "bring the cluster's API back, or check the credentials; " +
+			"if the cluster is gone for good, use terraform state rm"
+	}
 }
 
 // Open connects, and checks that it has reached the right cluster.
