@@ -20,6 +20,7 @@ import (
 type Candidate struct {
 	chart.Rendering
 	PreflightState
+	Immutables
 	// KubeVersion is the range of Kubernetes versions that the chart asks for.
 	KubeVersion string
 	// RenderFailure says why there is no rendering.
@@ -75,7 +76,10 @@ func (r *Release) newCandidate(ctx context.Context, o Observed) (*Candidate, err
 	}
 	c.SameAsDeployed = o.History.Installed() && sameChartAndValues(o.History.last(), opened, c.values) &&
 		(len(opened.Dependencies()) == 0 || r.rendersAsDeployed(c, o))
-	c.PreflightState, err = r.readPreflightState(ctx, o.API, c)
+	if c.PreflightState, err = r.readPreflightState(ctx, o.API, c); err != nil {
+		return c, err
+	}
+	c.Immutables, err = r.tryUpgrades(ctx, o, c)
 	return c, err
 }
 

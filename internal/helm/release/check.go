@@ -28,7 +28,8 @@ func (r *Release) check(c *Candidate) []converge.Finding {
 	if c.RenderFailure != "" {
 		return findings
 	}
-	return slices.Concat(findings, r.checkAPIs(c), r.checkOwners(c), r.checkCRDs(c), r.checkCluster(c))
+	return slices.Concat(findings, r.checkAPIs(c), r.checkOwners(c), r.checkCRDs(c), r.checkImmutables(c),
+		r.checkCluster(c))
 }
 
 func (r *Release) checkChart(c *Candidate) (refusals []converge.Finding) {

@@ -158,7 +158,10 @@ func TestCompareObjects(t *testing.T) {
 			Difference: apply.Difference{Wanted: pod, Live: taken, Changes: edited},
 		},
 		"Pod p: spec.x has been changed\nrepair Pod p": {
-			Difference: apply.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "it follows",
+			Difference: apply.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "it follows", Excused: true,
+		},
+		"Pod p: is not ready (Pending)\nPod p: spec.x has been changed\nrepair Pod p": {
+			Difference: apply.Difference{Wanted: pod, Live: pod, Changes: edited}, Unready: "Pending",
 		},
 		"Pod p: is not ready (Pending)\nwait until it is ready": {
 			Difference: apply.Difference{Wanted: pod, Live: pod}, Unready: "Pending",

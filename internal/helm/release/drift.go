@@ -36,9 +36,9 @@ func (r *Release) objectDrift(o Observed) (drift objectDrift) {
 		case object.Missing() && crds.Is(object.Wanted):
 			drift.missingCRDs = append(drift.missingCRDs, object.Wanted)
 		case kube.Is(object.Wanted, "", "Namespace"):
-			drift.namespaces = append(drift.namespaces, object.Difference)
+			drift.namespaces = append(drift.namespaces, object.repair())
 		default:
-			drift.others = append(drift.others, object.Difference)
+			drift.others = append(drift.others, object.repair())
 		}
 	}
 	return drift
@@ -64,22 +64,54 @@ func (r *Release) checkObject(catalog kube.Catalog, object Object) (findings []c
 		report(converge.Unrepairable, crds.FindingUnserved, why, next)
 	case object.Unreadable != "":
 		report(converge.Unrepairable, apply.FindingUnreadable, "cannot be read: "+object.Unreadable,
-			"check the API and the credentials")
+			kube.ReadAdvice(object.Unreadable))
 	case object.lost():
 		return append(findings, subject.Drift(apply.FindingMissing, "is missing")), true
 	case object.Missing():
 	case !slices.Contains([]string{"", unclaimed}, r.holder(object.Live)):
 		report(converge.Unrepairable, access.FindingForeign, "now belongs to "+r.holder(object.Live),
 			"have the chart leave it out, or add an ignore block")
-	case len(object.Changes) > 0:
-		for _, line := range object.Lines() {
-			findings = append(findings, subject.Drift(apply.FindingChanged, line))
-		}
-		return findings, true
-	case object.Unready != "":
-		report(converge.Repairable, FindingUnready, "is not ready ("+object.Unready+")", "")
-	case object.Unchecked != "":
-		report(converge.Warning, crds.FindingUnchecked, "was not checked for drift: "+object.Unchecked, "")
+	default:
+		return append(findings, r.checkLive(object)...), len(object.repair().Changes) > 0
 	}
 	return findings, false
+}
+
+// checkLive reports each edit of an object, its readiness, and what could not be checked. None hides another.
+func (r *Release) checkLive(object Object) (findings []converge.Finding) {
+	subject := r.About(kube.Title(object.Wanted))
+	for _, line := range object.repair().Lines() {
+		findings = append(findings, subject.Drift(apply.FindingChanged, line))
+	}
+	if reason := object.reasonToLeave(); reason != "" {
+		next := "Slipway does not replace it, since " + reason +
+			"; give the chart the live value, add an ignore block, or delete the object and apply"
+		for _, line := range object.OnlyImmutable().Lines() {
+			findings = append(findings, subject.Finding(converge.Unrepairable, FindingImmutable, line, next))
+		}
+	}
+	if object.Unready != "" && !object.Excused {
+		findings = append(findings, subject.Drift(FindingUnready, "is not ready ("+object.Unready+")"))
+	}
+	if object.Unchecked != "" {
+		const text = "was not checked for drift: "
+		findings = append(findings, subject.Warning(crds.FindingUnchecked, text+object.Unchecked, ""))
+	}
+	return findings
+}
+
+// reasonToLeave says why the object's immutable fields stay as they are. It is empty if none differs.
+func (o Object) reasonToLeave() string {
+	if !o.NeedsReplacement() {
+		return ""
+	}
+	return o.ReasonNotToReplace()
+}
+
+// repair is the part of the difference that an apply undoes.
+func (o Object) repair() apply.Difference {
+	if o.reasonToLeave() != "" {
+		return o.OnlyMutable()
+	}
+	return o.Difference
 }

@@ -8,14 +8,12 @@ import (
 	"time"
 
 	helm "helm.sh/helm/v3/pkg/release"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
-	"github.com/slipway/terraform-provider-slipway/internal/kube/ready"
 )
 
 // Observed is one look at a release.
@@ -73,6 +71,8 @@ type Object struct {
 	apply.Difference
 	// Unready is judged only for a release that waits.
 	Unready string
+	// Excused is set when it is unready only because its pods are starting, or because of its own changes.
+	Excused bool
 	// AutoscalersUnknown says why replicas that differ from the chart's are left alone.
 	AutoscalersUnknown string
 }
@@ -91,20 +91,29 @@ func (r *Release) revisionObjects(catalog kube.Catalog, revision *helm.Release) 
 	return objects, nil
 }
 
+// hooksOf returns the objects of a revision's hooks.
+func hooksOf(revision *helm.Release) (objects []*unstructured.Unstructured) {
+	for _, hook := range revision.Hooks {
+		found, _ := kube.Objects([]byte(hook.Manifest)) // They were read when the revision was made.
+		objects = append(objects, found...)
+	}
+	return objects
+}
+
 func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
 	wanted, err := r.revisionObjects(o.Catalog, o.History.last())
 	if err != nil {
 		return nil, err
 	}
 	wanted = slices.DeleteFunc(wanted, r.ignoresAllOf)
-	differences, err := apply.Diff(ctx, o.API, wanted)
+	differences, err := apply.DiffRelease(ctx, o.API, wanted, hooksOf(o.History.last()))
 	if err != nil {
 		return nil, err
 	}
 	scalers := readAutoscalers(ctx, o.API, wanted)
 	var objects []Object
 	for _, d := range differences {
-		object := Object{Difference: d.Ignoring(r.ignoredFields(d.Wanted)...)}
+		object := Object{Difference: d.Ignoring(r.ignoredFields(d.Wanted)...).Hiding(o.isSecret)}
 		scaled, unknown := scalers.scales(d.Wanted)
 		if object.Touches(replicasField) {
 			object.AutoscalersUnknown = unknown
@@ -113,7 +122,7 @@ func (r *Release) inspect(ctx context.Context, o Observed) ([]Object, error) {
 			object.Difference = object.Ignoring(replicasField)
 		}
 		if r.Wait && d.Live != nil {
-			object.Unready = unready(ctx, o.API, d.Live, scaled)
+			object.Unready, object.Excused = unready(ctx, o, object.Difference, scaled)
 		}
 		objects = append(objects, object)
 	}
@@ -154,23 +163,4 @@ func (r *Release) ignoredFields(object *unstructured.Unstructured) (fields []str
 		}
 	}
 	return fields
-}
-
-// unready says why an object is not ready, or is empty.
-// It prefers a pod's reason, and names no pod, so that the same fault gives the same line.
-func unready(ctx context.Context, api kube.API, live *unstructured.Unstructured, scaled bool) string {
-	reason := ready.Check(ctx, api, live).Reason
-	if reason == "" {
-		return ""
-	}
-	pods, _, _ := ready.Pods(ctx, api.Client, live) // The object's own reason will do.
-	if scaled && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return kube.PodProblem(pod) == "" }) {
-		return ""
-	}
-	for _, pod := range pods {
-		if problem := kube.PodProblem(pod); problem != "" {
-			return "a pod: " + problem
-		}
-	}
-	return reason
 }

@@ -31,12 +31,13 @@ const (
 
 // The kinds of findings, besides those of access, apply, crds and ownership.
 const (
-	FindingOutdated converge.FindingKind = "release-outdated"
-	FindingOldChart converge.FindingKind = "old-chart-revision"
-	FindingBusy     converge.FindingKind = "release-busy"
-	FindingBadChart converge.FindingKind = "bad-chart"
-	FindingClash    converge.FindingKind = "clash"
-	FindingUnready  converge.FindingKind = "object-unready"
+	FindingOutdated  converge.FindingKind = "release-outdated"
+	FindingOldChart  converge.FindingKind = "old-chart-revision"
+	FindingBusy      converge.FindingKind = "release-busy"
+	FindingBadChart  converge.FindingKind = "bad-chart"
+	FindingClash     converge.FindingKind = "clash"
+	FindingUnready   converge.FindingKind = "object-unready"
+	FindingImmutable converge.FindingKind = "field-immutable"
 )
 
 type input struct {
@@ -167,6 +168,7 @@ func prepareCluster(in input) (plan converge.Plan) {
 			}))
 		}
 	}
+	plan.Then(in.repairs(c.Replacements)...)
 	if definitions := r.crdsToInstall(c); definitions != nil {
 		plan.Then(in.applyCRDs(definitions))
 	}
@@ -191,7 +193,11 @@ func reportDrift(in input) converge.Plan { return converge.Report(in.drift.findi
 func repairPrerequisites(in input) (plan converge.Plan) {
 	steps := in.repairs(in.drift.namespaces)
 	if in.drift.missingCRDs != nil {
-		steps = append(steps, in.applyCRDs(in.drift.missingCRDs))
+		step := in.applyCRDs(in.drift.missingCRDs)
+		for _, definition := range in.drift.missingCRDs {
+			step = step.WithImpact(apply.Difference{Wanted: definition}.Impact()...)
+		}
+		steps = append(steps, step)
 	}
 	plan.Then(steps...)
 	return plan
@@ -204,9 +210,10 @@ func repairObjects(in input) (plan converge.Plan) {
 
 func (in input) repairs(differences []apply.Difference) (steps []converge.Step) {
 	for _, d := range differences {
-		steps = append(steps, in.step(StepRepair, "repair "+kube.Title(d.Wanted), func(ctx context.Context) error {
+		step := in.step(StepRepair, "repair "+kube.Title(d.Wanted), func(ctx context.Context) error {
 			return retryOnWebhookFailure(ctx, func() error { return d.Repair(ctx, in.API) })
-		}))
+		})
+		steps = append(steps, step.WithImpact(d.Impact()...))
 	}
 	return steps
 }

@@ -2,8 +2,11 @@ package release
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"reflect"
+	"strconv"
+	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -26,6 +29,17 @@ func (o Observed) redact(err error) error {
 		return nil
 	}
 	return errors.New(chart.Redact(err.Error(), o.secret))
+}
+
+// isSecret reports whether a field's value holds a secret value, is one, or is a part of one.
+func (o Observed) isSecret(value string) bool {
+	const shortestPart = 4
+	all, _ := json.Marshal(o.secret) // They were read from JSON.
+	part := value
+	if len(value) < shortestPart {
+		part = strconv.Quote(value)
+	}
+	return len(o.secret) > 0 && (strings.Contains(string(all), part) || chart.Redact(value, o.secret) != value)
 }
 
 // explainRenderFailure gives the failure's text only if that does not depend on the secret values.
