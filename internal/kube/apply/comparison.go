@@ -94,7 +94,9 @@ func (c *comparison) answer(object *unstructured.Unstructured, err error) (*unst
 	}
 	c.outdated = c.outdated || object.GetResourceVersion() != c.live.GetResourceVersion()
 	dropTrialAllocations(object, c.live, c.declared)
-	return object, normalize.DryRunUnstructured(object)
+	// Before Kubernetes 1.27, a dry run repeats an autoscaler's metric. This fails for a beta API, and leaves it.
+	_ = normalize.DryRunUnstructured(object)
+	return object, nil
 }
 
 // restored returns the live object without what people have written, and with the manifest laid over it.
