@@ -130,6 +130,12 @@ func TestFullNetwork(t *testing.T) {
 			on(t, "h5", "test ! -e /var/lib/slipway/kubelet.json")
 		})
 	}
+	t.Run("such a host is refused as an etcd member too", func(t *testing.T) {
+		on(t, "h5", onlySSH("drop"))
+		defer on(t, "h5", removeFirewall)
+		newWorkspace(t, layout{members: hosts("h4 h5 h6")}).expectRefusal(t,
+			"h5: its TCP ports 2379, 2380 cannot be reached from h4 or h6", "nftables table inet fw")
+	})
 	// The probe meets the strictest level, and so h5's can be made.
 	on(t, "h1", "kubectl label namespace kube-system pod-security.kubernetes.io/warn=restricted")
 	assert.Equal(t, on(t, "h1", system+"get daemonset slipway-probe -o json | kubectl replace --dry-run=server -f - 2>&1"),

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 )
 
@@ -21,7 +22,8 @@ type diff struct {
 	spec      Spec
 	now       time.Time
 
-	members []*member
+	members     []*member
+	closedPorts map[string]firewall.Closure
 	// healthyMember is the one through which the cluster is read and changed. It is nil without quorum.
 	healthyMember *member
 	// identity is the one that the hosts have. wantedIdentity differs from it when a bootstrap or a restore begins.
@@ -48,7 +50,7 @@ type diff struct {
 func (c *Cluster) diff(o Observed) *diff {
 	d := &diff{
 		State: c.inventory.Resolve(o.Hosts), connector: c.connector, spec: c.spec, now: o.At,
-		snapshot: o.Snapshot, snapshotFile: c.snapshotFile,
+		snapshot: o.Snapshot, snapshotFile: c.snapshotFile, closedPorts: o.ClosedPorts,
 	}
 	d.identity = findIdentity(d.HostStates)
 	for _, state := range d.HostStates {

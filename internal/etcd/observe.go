@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -42,6 +43,8 @@ type Observed struct {
 	Hosts host.Snapshots
 	// Members are filed by route.
 	Members map[string]Status
+	// ClosedPorts are filed by route too.
+	ClosedPorts map[string]firewall.Closure `json:",omitempty"`
 	// Snapshot is read only for a restore.
 	Snapshot snapshot.Info `json:"-"`
 }
@@ -73,7 +76,10 @@ func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
 	if err != nil {
 		return observed, err
 	}
+	var group sync.WaitGroup
+	group.Go(func() { observed.ClosedPorts = c.findClosedPorts(ctx, hosts) })
 	observed.Members = c.observeMembers(ctx, hosts)
+	group.Wait()
 	if c.spec.Restore != nil && c.diff(observed).restoring {
 		observed.Snapshot = c.observeSnapshot(ctx, hosts)
 	}

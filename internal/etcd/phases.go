@@ -12,6 +12,7 @@ var phases = []converge.Phase[*diff]{
 	{Name: "undo an interrupted restore", If: hasInterruptedRestore, Plan: undoRestore, Stop: true},
 	{Name: "refuse former members", If: seesOnlyFormerMembers, Plan: refuseFormerMembers, Stop: true},
 	{Name: "check new hosts", Plan: checkNewHosts},
+	{Name: "check that the ports are open", Plan: checkPorts},
 	{Name: "check extra_env", Plan: checkIgnoredVariables},
 	{Name: "check the restore", If: isRestoring, Plan: checkRestore},
 	// The next observation finds the restored members stopped, and the phases below start them.
