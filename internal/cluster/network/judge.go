@@ -187,7 +187,7 @@ func (j judge) isToBlame(name string, peer Peer) bool {
 		return false
 	case r.isolated():
 		return true
-	case ours && (!other.Traffic.Running || other.isolated()):
+	case ours && (!other.Traffic.Running || other.isolated() || other.Explained && !causeHere):
 		return false
 	case ours:
 		// Both ends have seen the failure. With nothing to choose between them, the first reports it.

@@ -64,7 +64,7 @@ func testTraffic(ctx context.Context, g *Group) (network.Observation, error) {
 			members = append(members, n.member())
 		}
 		repairs := append(n.Diff.services(), n.Diff.Basics)
-		tester.Hurried = tester.Hurried || slices.ContainsFunc(repairs, host.Repair.Needed)
+		tester.Hurried = tester.Hurried || slices.ContainsFunc(repairs, host.Repair.Needed) || n.member().Explained
 	}
 	if len(members) == 0 {
 		return network.Observation{}, nil
@@ -80,7 +80,7 @@ func (g *Group) tester() network.Tester {
 	excluded := map[string]bool{}
 	for _, n := range g.Members {
 		// A name stands for both hosts while one replaces the other.
-		excluded[n.Name] = excluded[n.Name] || !n.Stays() || n.Verified() && n.cannotForward()
+		excluded[n.Name] = excluded[n.Name] || !n.Stays() || n.Verified() && n.cannotCarryPods()
 	}
 	return network.Tester{
 		Scope: g.networkScope(), Client: g.API.Client(), Connector: g.Connector, Excluded: excluded,
@@ -88,10 +88,14 @@ func (g *Group) tester() network.Tester {
 	}
 }
 
-// cannotForward reports whether a sysctl that pod traffic needs is off. Install reports that.
-func (n *Node) cannotForward() bool {
-	return slices.ContainsFunc(sysctls,
-		func(name string) bool { return strings.TrimSpace(n.Files[sysctlPath(name)].Content) != "1" })
+// cannotCarryPods reports whether a needed sysctl is off, or one of the host's networks overlaps the pod range.
+// Other phases report those.
+func (n *Node) cannotCarryPods() bool {
+	isOff := func(name string) bool { return strings.TrimSpace(n.Files[sysctlPath(name)].Content) != "1" }
+	overlaps := func(address host.Address) bool {
+		return !n.isClusterAddress(address) && address.Prefix.Overlaps(n.group.Spec.Cluster.PodCIDR)
+	}
+	return slices.ContainsFunc(sysctls, isOff) || slices.ContainsFunc(n.Facts.Addresses, overlaps)
 }
 
 func (n *Node) member() network.Member {
@@ -99,8 +103,9 @@ func (n *Node) member() network.Member {
 	if n.Object != nil {
 		member.HadEgress = network.RecordedEgress(n.Object.Annotations)
 	}
-	// Without these, kube-proxy and the CNI do not hear of changes.
-	member.Explained = slices.ContainsFunc(n.Diff.services(), func(r host.Repair) bool { return r.Start })
+	// With a service down, kube-proxy and the CNI do not hear of changes.
+	serviceIsDown := slices.ContainsFunc(n.Diff.services(), func(r host.Repair) bool { return r.Start })
+	member.Explained = serviceIsDown || len(n.repairPodRange().Findings) > 0
 	return member
 }
 
