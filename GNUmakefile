@@ -53,7 +53,7 @@ demo-fleet: bin/lab
 test: lint check-docs unit acceptance
 
 # Each part takes at most 45 minutes, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons karmada kubecube hosts sites release
+FULL_PARTS := membership upgrades recovery kills addons karmada kubecube hosts sites release network faults impact
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 test-full-%: bin/lab

@@ -118,8 +118,8 @@ func (p *ControlPlane) readAPI(ctx context.Context, o *Observation) {
 	for i, a := range addons {
 		group.Go(func() { states[i], failures[i] = a.Read(ctx, client) })
 	}
+	group.Go(func() { o.ClusterHealth = p.readClusterHealth(ctx, o) })
 	o.ReadHealth(ctx, p.spec.Nodes(), p.declared)
-	o.ClusterHealth = p.readClusterHealth(ctx, o)
 	group.Wait()
 	o.Addons = map[string]addon.State{}
 	for i, a := range addons {
