@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/health"
 )
@@ -82,6 +83,14 @@ func TestTheHealthOfNodes(t *testing.T) {
 		plan := s.comparePool()
 		assert.DeepEqual(t, plan.Lines(), lines{pressure, "h5: new pods get no sandbox: no plugin"})
 		assert.Check(t, plan.Idle())
+	})
+	t.Run("drift of another kind hides nothing", func(t *testing.T) {
+		s := recorded(t)
+		breakH5(s)
+		s.editUnit("h5", "kubelet", func(unit *host.Unit) { unit.FileState = "disabled" })
+		plan := s.comparePool()
+		assert.DeepEqual(t, plan.Lines(),
+			lines{pressure, "h5: kubelet is disabled; want it enabled", "h5: new pods get no sandbox: no plugin"})
 	})
 	t.Run("drift on the host explains its sandboxes, and hides no condition", func(t *testing.T) {
 		s := recorded(t)

@@ -29,7 +29,7 @@ done`
 func (s Spec) podNetworkProbe() host.Probe {
 	probe := host.ProbeFilesIn(cluster.CNIConfigDir) + host.ProbeScript(PluginsAnswer, listPlugins)
 	if s.cni().Managed() {
-		probe += sandboxesProbe()
+		probe += sandboxesProbe() + reservationsProbe()
 	}
 	return probe
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/health"
@@ -65,4 +66,35 @@ func isInService(h inventory.HostState) bool {
 }
 
 // CheckHealth reports nodes that are Ready and still do not work.
-func CheckHealth(g *Group) converge.Plan { return converge.Report(g.Health.Findings(g.Name)...) }
+func CheckHealth(g *Group) (plan converge.Plan) {
+	for _, finding := range g.Health.Findings(g.Name) {
+		// Only drift that can be the cause may hide a symptom.
+		finding.Symptom = finding.Symptom && g.Any(func(n *Node) bool {
+			if finding.Kind == health.FindingKubelet {
+				return n.Name == finding.Subject && n.mayHideItsKubelet()
+			}
+			return n.Name == finding.Subject && (n.mayKeepPodsFromStarting() || n.lacksProbe())
+		})
+		plan.Report(finding)
+	}
+	return plan
+}
+
+// mayHideItsKubelet reports whether the node has drift that can keep an API server from its kubelet.
+func (n *Node) mayHideItsKubelet() bool {
+	_, closed := n.group.Network.ClosedPorts[n.Route()]
+	return closed || n.Diff.Kubelet.Restart
+}
+
+// mayKeepPodsFromStarting reports whether the node has drift that can keep a new pod from starting.
+func (n *Node) mayKeepPodsFromStarting() bool {
+	isUnfit := func(r host.Repair) bool { return r.Start || r.Restart }
+	return n.Diff.Base.Needed() || slices.ContainsFunc(n.Diff.services(), isUnfit) ||
+		len(n.strayCNIConfigs()) > 0 || n.cniConfigProblem() != "" ||
+		len(n.repairPodRange().Findings)+len(n.freeLeakedAddresses().Findings) > 0
+}
+
+func (n *Node) lacksProbe() bool {
+	result, tested := n.group.Network.Traffic.Results[n.Name]
+	return tested && !result.Traffic.Running
+}

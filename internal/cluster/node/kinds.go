@@ -22,6 +22,7 @@ const (
 	StepRemove          converge.StepKind = "remove node"
 	StepMoveStrayFiles  converge.StepKind = "move stray files"
 	StepResetPodNetwork converge.StepKind = "reset pod network"
+	StepFreeAddresses   converge.StepKind = "free pod addresses"
 )
 
 // The kinds of the findings about nodes.

@@ -114,18 +114,20 @@ func (n *Node) member() network.Member {
 func CheckTraffic(g *Group) (plan converge.Plan) {
 	var steps []converge.Step
 	for _, fault := range network.Judge(g.networkScope(), g.Network.Traffic) {
-		finding := converge.Finding{
-			Subject: g.Name, Text: fault.Text, Next: fault.Next, Severity: fault.Severity,
-			// Whatever else is wrong with a node is the likelier reason that its probe does not run.
-			Symptom: fault.Kind == network.NoProbe || fault.Kind == network.BrokenDNS && !fault.HasCause,
+		nodes := g.Where(func(n *Node) bool { return n.Active() && slices.Contains(fault.Nodes, n.Name) })
+		finding := converge.Finding{Subject: g.Name, Text: fault.Text, Next: fault.Next, Severity: fault.Severity}
+		switch fault.Kind {
+		case network.NoProbe:
+			finding.Symptom = slices.ContainsFunc(nodes, (*Node).mayKeepPodsFromStarting)
+		case network.BrokenDNS:
+			finding.Symptom = !fault.HasCause // An edit of CoreDNS, say, has its own line.
 		}
 		if len(fault.Nodes) > 0 {
 			finding.Subject = converge.ListNames(fault.Nodes)
 		}
 		plan.Report(finding)
 		if fault.Severity == converge.Repairable {
-			broken := g.Where(func(n *Node) bool { return n.Active() && slices.Contains(fault.Nodes, n.Name) })
-			steps = append(steps, converge.StepsFor(broken, (*Node).restartNetworkStep)...)
+			steps = append(steps, converge.StepsFor(nodes, (*Node).restartNetworkStep)...)
 		}
 	}
 	plan.Then(steps...)

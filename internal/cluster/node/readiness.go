@@ -33,7 +33,7 @@ func RecoverNotReady(g *Group) (plan converge.Plan) {
 	for _, n := range g.Where(func(n *Node) bool { return n.Active() && n.Owned }) {
 		// A stopped kubelet, say, explains a NotReady node; that is one fault, and one line.
 		explained := slices.ContainsFunc(n.Diff.services(), func(r host.Repair) bool { return r.Start || r.Restart })
-		repairs := []converge.Plan{n.repairCNIConfig(), n.repairPodRange()}
+		repairs := []converge.Plan{n.repairCNIConfig(), n.repairPodRange(), n.freeLeakedAddresses()}
 		if !explained {
 			repairs = slices.Insert(repairs, 0, n.repairNode())
 		}
