@@ -156,6 +156,20 @@ func TestFullImpactOfReleases(t *testing.T) {
 	change("a random text rolls at every upgrade", values(random+`, unused = 2`), gap, "roll "+worker, "update "+worker)
 	change("a dropped workload", "", "delete "+worker)
 
+	t.Run("secret values", func(t *testing.T) {
+		secret := func(password, version string) string {
+			return `secret_values_wo = ["password: ` + password + `"]` + "\nsecret_values_wo_version = " + version + "\n"
+		}
+		w.write(t, g.release("web", previewNamespace, secret("first-secret", "1")))
+		assert.DeepEqual(t, g.applyAsPreviewed(t, w), []string{"update Secret preview/web"})
+		w.write(t, g.release("web", previewNamespace, secret("first-secret", "1")+values(`greeting = "b"`)))
+		assert.DeepEqual(t, g.applyAsPreviewed(t, w), []string{page})
+		w.write(t, g.release("web", previewNamespace, secret("second-secret", "2")+values(`greeting = "b"`)))
+		assert.DeepEqual(t, g.applyAsPreviewed(t, w),
+			[]string{"update Secret preview/web; only if a secret value that it uses has changed"})
+		lacks(t, "the state", w.read(t, "terraform.tfstate"), "second-secret")
+		w.change(t, g.release("web", previewNamespace, ""))
+	})
 	t.Run("an edited template", func(t *testing.T) {
 		w.edit(t, "web/templates/web.yaml", "ports: [{port: 80}]", "ports: [{port: 80, name: http}]")
 		assert.DeepEqual(t, g.applyAsPreviewed(t, w), []string{"update Service preview/web"})

@@ -55,6 +55,8 @@ type Change[M any] struct {
 	// Session may not be Ready.
 	Session *Session
 	Before  M
+	// Config alone has the write-only values. No line of impact may show them.
+	Config M
 	// Planned tells which attributes are known.
 	Planned Attributes
 	// AllKnown is set when the whole configuration is.
@@ -99,6 +101,7 @@ func (r *managedResource[M]) updateImpact(
 		impacts, known = model.Impact(ctx, Change[M]{
 			Session:  r.Session,
 			Before:   before,
+			Config:   Decode[M](ctx, t.valueType, t.config, diags),
 			Planned:  AttributesOf(t.to),
 			AllKnown: allKnown,
 			Baseline: getPrivate[json.RawMessage](ctx, private, baselineKey),

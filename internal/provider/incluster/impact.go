@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/kuboard"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
+	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
@@ -95,10 +96,11 @@ func (m releaseModel) Impact(ctx context.Context, change adapter.Change[releaseM
 	if !change.AllKnown || !change.Session.Ready() || m.Cluster.Version != change.Before.Cluster.Version {
 		return nil, false
 	}
-	// The planned values lack the secret ones.
-	if upgrade.SecretsChange {
+	secret, err := chart.ParseValues(change.Config.SecretValues...)
+	if err != nil {
 		return nil, false
 	}
+	upgrade.From.SecretValues, upgrade.To.SecretValues = secret, secret
 	return upgrade.Impact(ctx)
 }
 

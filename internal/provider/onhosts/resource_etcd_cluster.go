@@ -109,7 +109,7 @@ func (m etcdModel) spec() etcd.Spec {
 
 func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
 	spec := m.spec()
-	if count := len(m.Members); count > 0 && count%2 == 0 {
+	if count := len(m.Members.Entries()); count > 0 && count%2 == 0 {
 		const detail = "%d members survive no more failures than %d do, and have one more that can fail. Use 1, 3 or 5."
 		diags.AddAttributeWarning(path.Root("members"), "An even number of members",
 			fmt.Sprintf(detail, count, count-1))
