@@ -73,7 +73,7 @@ linters:
         below-release:
           list-mode: lax
           files:
-            - "**/internal/{helm/chart,crds}/**"
+            - "**/internal/{helm/chart,helm/preview,crds}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/helm/release
         below-helm:
@@ -99,20 +99,20 @@ linters:
         below-control-plane-and-pool:
           list-mode: lax
           files:
-            - "**/internal/cluster/{staticpod,node,addon,imagesource,kubeadm,settingscheck}/**"
+            - "**/internal/cluster/{staticpod,node,network,addon,imagesource,kubeadm,settingscheck}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool
         below-static-pods:
           list-mode: lax
           files:
-            - "**/internal/cluster/{node,addon,imagesource,kubeadm,settingscheck}/**"
+            - "**/internal/cluster/{node,network,addon,imagesource,kubeadm,settingscheck}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod
         below-node:
           list-mode: lax
           files:
-            - "**/internal/cluster/{addon,imagesource,kubeadm,settingscheck}/**"
+            - "**/internal/cluster/{network,addon,imagesource,kubeadm,settingscheck}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster/node
         only-the-store-of-etcd:
