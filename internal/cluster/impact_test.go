@@ -162,6 +162,16 @@ func TestImpactOfChangesAndRepairsOnTheModel(t *testing.T) {
 	}
 }
 
+func TestImpactNamesAHostThatMayBeBackByTheApply(t *testing.T) {
+	m := newModel(t, "1.32.1", 1, 3)
+	m.settle()
+	m.machines[route("h3")].off, m.machines[route("h4")].off = true, true
+	m.pool.Kubelet.MaxPods += 10
+	m.drop(&m.workers, "h4")
+	assert.DeepEqual(t, converge.ImpactLines(m.plannedImpact()),
+		[]string{"remove h4", "restart kubelet on h2, h3, one at a time"})
+}
+
 func TestImpactOfALongerRenewBefore(t *testing.T) {
 	m := newModel(t, "1.32.1", 1, 1)
 	m.settle()

@@ -85,7 +85,7 @@ func ChangeImpact(stored, wanted Spec, baseline Baseline) []converge.Impact {
 	if stored.Cluster.Restore != wanted.Cluster.Restore {
 		impacts = restoreImpact(host.Names(host.Staying(from, to)))
 	}
-	for _, server := range baseline.Running(from, to) {
+	for _, server := range host.Staying(from, to) {
 		former := from[slices.IndexFunc(from, func(h host.Spec) bool { return h.Name == server.Name })]
 		restarted := staticpod.Restarted(stored.StaticPods(), wanted.StaticPods(), former, server)
 		for c, left := range baseline.Lifetimes[server.Name] {

@@ -15,12 +15,11 @@ import (
 type Baseline struct {
 	// OnlyNode is set when the cluster has one node, which an upgrade does not drain.
 	OnlyNode bool `json:"only_node,omitempty"`
-	// Unreachable names the hosts that did not answer, and Down the nodes that took no pods.
-	Unreachable []string `json:"unreachable,omitempty"`
-	Down        []string `json:"down,omitempty"`
+	// Down names the nodes that did not answer or took no pods, and so leave without a drain.
+	Down []string `json:"down,omitempty"`
 }
 
-// Baseline sums an observation up for ChangeImpact. A host in maintenance was not looked at, and is in neither list.
+// Baseline sums an observation up for ChangeImpact. A host in maintenance was not looked at, and is not down.
 func (s Spec) Baseline(hosts []host.Spec, o Observation) Baseline {
 	baseline := Baseline{OnlyNode: len(o.Nodes) == 1}
 	g, ready := Group{Observation: o, Spec: s, CNI: s.cni()}, map[string]bool{}
@@ -28,33 +27,22 @@ func (s Spec) Baseline(hosts []host.Spec, o Observation) Baseline {
 		ready[object.Name] = g.notReady(object) == ""
 	}
 	for _, h := range hosts {
-		switch {
-		case h.Maintenance:
-		case o.Hosts.Of(h).Down != nil:
-			baseline.Unreachable = append(baseline.Unreachable, h.Name)
-			baseline.Down = append(baseline.Down, h.Name)
-		case o.NodesKnown() && !ready[h.Name]:
+		if !h.Maintenance && (o.Hosts.Of(h).Down != nil || o.NodesKnown() && !ready[h.Name]) {
 			baseline.Down = append(baseline.Down, h.Name)
 		}
 	}
 	return baseline
 }
 
-// Running lists those of the hosts that stay, but for the unreachable ones.
-func (b Baseline) Running(stored, wanted []host.Spec) []host.Spec {
-	return slices.DeleteFunc(host.Staying(stored, wanted), func(h host.Spec) bool {
-		return slices.Contains(b.Unreachable, h.Name)
-	})
-}
-
 // ChangeImpact says what an edit does to the nodes of a control plane or a pool. It looks at no host.
+// A host that did not answer is listed with the others, since it may be back by the apply.
 func ChangeImpact(stored, wanted Spec, storedHosts, wantedHosts []host.Spec, baseline Baseline) []converge.Impact {
 	impacts := wanted.JoinImpact(host.Without(wantedHosts, storedHosts))
 	impacts = append(impacts, wanted.LeaveImpact(host.Without(storedHosts, wantedHosts), baseline)...)
 	drains := stored.Version.Minor < wanted.Version.Minor && !wanted.Drain.Skip && !baseline.OnlyNode
 	// The nodes share their settings, so any one of them shows which units restart.
 	units := unitsRestarted(stored, wanted)
-	for _, h := range baseline.Running(storedHosts, wantedHosts) {
+	for _, h := range host.Staying(storedHosts, wantedHosts) {
 		impacts = append(impacts, wanted.rollImpact(h.Name, units, drains)...)
 		if stored.Cluster.Restore != wanted.Cluster.Restore {
 			impacts = append(impacts, wanted.afterRestoreImpact(h.Name)...)
