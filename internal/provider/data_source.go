@@ -40,7 +40,7 @@ func (d *dataSource[M]) Configure(
 
 func (d *dataSource[M]) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
 	diags := &response.Diagnostics
-	config := adapter.Decode[M](ctx, request.Config.Schema.Type(), request.Config.Raw, diags)
+	config := adapter.Decode[M](ctx, request.Config.Schema.Type(), d.session.WithMaintenance(request.Config.Raw), diags)
 	if !diags.HasError() && (d.offline || d.session.MustBeReady(diags)) {
 		d.read(ctx, d.session, config, &response.State, diags)
 	}

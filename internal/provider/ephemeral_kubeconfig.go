@@ -38,7 +38,8 @@ func (e *ephemeralKubeconfig) Open(
 	ctx context.Context, request ephemeral.OpenRequest, response *ephemeral.OpenResponse,
 ) {
 	diags := &response.Diagnostics
-	m := adapter.Decode[kubeconfigModel](ctx, request.Config.Schema.Type(), request.Config.Raw, diags)
+	config := e.session.WithMaintenance(request.Config.Raw)
+	m := adapter.Decode[kubeconfigModel](ctx, request.Config.Schema.Type(), config, diags)
 	if diags.HasError() || !e.session.MustBeReady(diags) {
 		return
 	}
