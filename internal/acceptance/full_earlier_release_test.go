@@ -12,6 +12,8 @@ import (
 
 // These tests install with the first release's provider, and then go on with this one.
 
+const lacksProbe = ": the add-on probe is not installed with the current settings"
+
 func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	all := useHosts(t, "h3", "h4")
 	config := layout{members: all[:1], servers: all[:1], workers: all[1:], etcd: "backup {}"}
@@ -19,12 +21,15 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config)
 	running := func() string {
-		return started(t, "etcd containerd kubelet slipway-haproxy", all...) + on(t, "h3",
-			"crictl ps -q") + on(t, "h4", "crictl ps -q")
+		const containers = `crictl ps -q | grep -vxF "$(crictl ps -q --name '^probe$')"`
+		return started(t, "etcd containerd kubelet slipway-haproxy", all...) +
+			on(t, "h3", containers) + on(t, "h4", containers)
 	}
 	before := running()
 	w.env = nil
-	w.expectEmptyPlan(t)
+	// The changelog names one addition, the probe.
+	w.expectDrift(t, "prod"+lacksProbe)
+	w.repair(t)
 	// An empty plan runs nothing, so this makes each resource converge.
 	const patient = "\ntimeouts { update = \"1h\" }"
 	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient
@@ -75,13 +80,13 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config(""))
 
-	// The changelog names one addition, the tunnel's gate, for which the aggregated API server restarts.
+	// The changelog names two additions: the probe, and the tunnel's gate, for which the aggregated API server restarts.
 	const pods = `kubectl get pods -A -o jsonpath='{range .items[*]}{.metadata.name} {..containerID}{"\n"}{end}' |
-grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)'`
+grep -vE '^(slipway-probe|karmada-(tunnel-gate|aggregated-apiserver))'`
 	running := func() string { return on(t, "h1", pods) + on(t, "h2", pods) + on(t, "h3", pods) }
 	before := running()
 	w.env = nil
-	w.expectDrift(t,
+	w.expectDrift(t, "…"+lacksProbe, "…"+lacksProbe, "…"+lacksProbe,
 		"Secret karmada-system/karmada-tunnel-revoked: …",
 		"certificate karmada-proxy-server: …",
 		"karmada-system/karmada-aggregated-apiserver: …")
