@@ -12,7 +12,10 @@ import (
 
 // These tests install with the first release's provider, and then go on with this one.
 
-const lacksProbe = ": the add-on probe is not installed with the current settings"
+const (
+	lacksProbe  = ": the add-on probe is not installed with the current settings"
+	lacksEgress = ": the pods' way out of the cluster is not recorded; want it tested"
+)
 
 func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	all := useHosts(t, "h3", "h4")
@@ -28,8 +31,10 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	before := running()
 	w.env = nil
 	// The changelog names one addition, the probe.
-	w.expectDrift(t, "prod"+lacksProbe)
+	w.expectDrift(t, "prod"+lacksProbe, "h4"+lacksEgress)
 	w.repair(t)
+	assert.Equal(t, on(t, "h3", `kubectl get nodes -o jsonpath='{range .items[*]}{..slipway/egress},{end}'`),
+		strings.Repeat("name-server default-route,", 2), "the nodes' ways out")
 	// An empty plan runs nothing, so this makes each resource converge.
 	const patient = "\ntimeouts { update = \"1h\" }"
 	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient

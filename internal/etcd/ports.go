@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -25,7 +26,8 @@ func (c *Cluster) findClosedPorts(ctx context.Context, hosts host.Snapshots) map
 // checkPorts refuses a new host whose ports the others cannot reach, and names a member whose ports have been closed.
 func checkPorts(d *diff) (plan converge.Plan) {
 	for _, m := range d.members {
-		if closure, closed := d.closedPorts[m.Route()]; closed && !m.Leaving {
+		// Members need only each other's peer port. The client port may be open to the control plane's hosts alone.
+		if closure := d.closedPorts[m.Route()]; slices.Contains(closure.Ports, d.spec.PeerPort) && !m.Leaving {
 			plan.Report(closure.Finding(m.Name, !m.Joining))
 		}
 	}

@@ -60,6 +60,8 @@ type causes struct {
 	// foreign ones are the operator's to remove, as next says.
 	foreign []string
 	next    string
+	// unsure is set when the foreign causes are only firewall rules. A working host may have such rules too.
+	unsure bool
 	// damage is to what kube-proxy and the CNI keep on the host. They make it again when they start.
 	damage []string
 }
@@ -75,15 +77,14 @@ func (c *causes) addForeign(next, format string, args ...any) {
 
 func (c causes) all() []string { return slices.Concat(c.foreign, c.damage) }
 
-// findCauses looks on one host: at its routes, its resolver, its firewall, and the work of kube-proxy and the CNI.
+// findCauses looks on one host: at its routes, its resolver, the work of kube-proxy and the CNI, and its firewall.
 func (s Scope) findCauses(r Result, found symptoms) (c causes) {
 	d := r.Diagnosis
 	if d == nil {
 		return c
 	}
 	s.findRoutingCauses(&c, r, found)
-	hostHasWayOut := r.Traffic.HostNameServer
-	if found.nameServer && !hostHasWayOut && len(c.foreign) == 0 {
+	if found.nameServer && !r.Traffic.HostNameServer && len(c.foreign) == 0 {
 		next := "repair the host's resolver, or the way to it; if pods are meant to have no way out, " + acceptNoEgress
 		if len(d.NameServers) == 0 {
 			c.addForeign(next, "its resolv.conf names no server")
@@ -95,26 +96,38 @@ func (s Scope) findCauses(r Result, found symptoms) (c causes) {
 		c.addForeign("raise net.netfilter.nf_conntrack_max, or find what opens so many connections",
 			"its connection tracking table is full")
 	}
-	inCluster := len(found.peers) > 0 || found.service || found.dns
-	if drops := d.Drops.On(firewall.Forward); drops != "" && (inCluster || found.nameServer && hostHasWayOut) {
-		next := fmt.Sprintf("there, accept forwarded packets from and to %s", s.Cluster.PodCIDR)
-		c.addForeign(next, "its firewall drops forwarded packets: %s", drops)
+	if found.dns && !found.service && r.Traffic.DirectDNS && s.resolver() != s.Cluster.DNSServiceAddress() {
+		c.addForeign("start that server, or change clusterDNS",
+			"its kubelet gives pods the name server %s, which does not answer", s.resolver())
 	}
-	if len(c.foreign) > 0 {
-		return c
+	if len(c.foreign) == 0 {
+		c.damage = s.findDamage(r, found)
 	}
-	c.damage = s.findDamage(r, found)
-	// Tunnels, BGP, and the API's Service on a control plane's host all begin or end at the host itself.
-	if len(c.damage) == 0 && (len(found.peers) > 0 || found.service) {
-		const next = "there, accept packets from and to the cluster's hosts and pods"
-		if drops := d.Drops.On(firewall.Input); drops != "" {
-			c.addForeign(next, "its firewall drops incoming packets: %s", drops)
-		}
-		if drops := d.Drops.On(firewall.Output); drops != "" {
-			c.addForeign(next, "its firewall drops outgoing packets: %s", drops)
-		}
+	if len(c.damage) == 0 {
+		s.findFirewallCauses(&c, r, found)
 	}
 	return c
+}
+
+func (s Scope) findFirewallCauses(c *causes, r Result, found symptoms) {
+	sure := len(c.foreign)
+	drops := r.Diagnosis.Drops
+	inCluster := len(found.peers) > 0 || found.service || found.dns
+	if rules := drops.On(firewall.Forward); rules != "" && (inCluster || found.nameServer && r.Traffic.HostNameServer) {
+		next := fmt.Sprintf("there, accept forwarded packets from and to %s", s.Cluster.PodCIDR)
+		c.addForeign(next, "its firewall drops forwarded packets: %s", rules)
+	}
+	// Tunnels, BGP, and the API's Service on a control plane's host all begin or end at the host itself.
+	if len(c.foreign) == 0 && (len(found.peers) > 0 || found.service) {
+		const next = "there, accept packets from and to the cluster's hosts and pods"
+		if rules := drops.On(firewall.Input); rules != "" {
+			c.addForeign(next, "its firewall drops incoming packets: %s", rules)
+		}
+		if rules := drops.On(firewall.Output); rules != "" {
+			c.addForeign(next, "its firewall drops outgoing packets: %s", rules)
+		}
+	}
+	c.unsure = sure == 0 && len(c.foreign) > 0
 }
 
 const acceptNoEgress = "set the Node's annotation " + EgressAnnotation + " to " + noEgressWord

@@ -36,6 +36,8 @@ type Fault struct {
 	Severity converge.Severity
 	// HasCause is set when Text names more than the symptom.
 	HasCause bool
+	// Unsure is set when that cause may be harmless, so that the fault may yet pass by itself.
+	Unsure bool
 }
 
 // Judge returns the faults of the scope's own nodes. It is pure.
@@ -53,7 +55,7 @@ func Judge(s Scope, o Observation) []Fault {
 		faults = append(faults, j.brokenTraffic(name)...)
 		faults = append(faults, j.unrecordedEgress(name)...)
 	}
-	faults = slices.Concat(faults, j.lostLargePackets(), j.brokenDNS())
+	faults = slices.Concat(faults, j.splits(faults), j.lostLargePackets(), j.brokenDNS())
 	return j.merge(faults)
 }
 
@@ -156,6 +158,7 @@ func (j judge) brokenTraffic(name string) []Fault {
 		clauses = append(clauses, "it has no routes to their pod ranges")
 	}
 	fault.Text, fault.HasCause = strings.Join(clauses, "; "), len(c.all()) > 0
+	fault.Unsure = c.unsure
 	if len(c.foreign) == 0 {
 		fault.Next = "see the logs of the CNI and of kube-proxy on the node"
 		if r.Diagnosis != nil && r.Diagnosis.KubeletError != "" {
@@ -183,10 +186,10 @@ func (j judge) isToBlame(name string, peer Peer) bool {
 	causeHere := j.hasCauseFor(r, peer)
 	causeThere := j.hasCauseFor(other, Peer{Node: name, Address: r.PodAddress, HostAddress: r.HostAddress})
 	switch {
-	case causeThere && !causeHere:
+	case causeThere && !causeHere && !(r.isolated() && j.reachedByAnother(name, peer)):
 		return false
 	case r.isolated():
-		return true
+		return !j.mayBeOnlyTheWorkers(r)
 	case ours && (!other.Traffic.Running || other.isolated() || other.Explained && !causeHere):
 		return false
 	case ours:
@@ -202,6 +205,19 @@ func (j judge) isToBlame(name string, peer Peer) bool {
 		j.findRoutingCauses(&routing, r, symptoms{peers: []Peer{peer}})
 	}
 	return len(routing.foreign) > 0
+}
+
+// mayBeOnlyTheWorkers reports whether a control plane's only node shows no fault but that it reaches no worker.
+// The workers may all be broken, and their pools can tell.
+func (j judge) mayBeOnlyTheWorkers(r Result) bool {
+	found := symptoms{peers: r.Peers, isolated: true}
+	return j.ControlPlane && !slices.ContainsFunc(r.Peers, j.isOurs) && r.Traffic.Service && !r.lacksNameServer() &&
+		len(j.findCauses(r, found).all()) == 0
+}
+
+func (j judge) isOurs(peer Peer) bool {
+	_, ours := j.Results[peer.Node]
+	return ours
 }
 
 func (j judge) reachedByAnother(name string, peer Peer) bool {

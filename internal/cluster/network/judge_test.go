@@ -53,6 +53,7 @@ func simulate(servers, workers string) *simulation {
 				continue
 			}
 			peer := peerNamed(other)
+			peer.Resource = fmt.Sprint("servers ", slices.Contains(s.servers, other))
 			peer.Alone = slices.Equal(s.servers, []string{other}) || slices.Equal(s.workers, []string{other})
 			r.Peers = append(r.Peers, peer)
 			r.Traffic.Paths[other] = Path{Reached: true, Small: true, FullSize: true, HostAnswers: true}
@@ -207,6 +208,57 @@ func TestCauses(t *testing.T) {
 	}
 }
 
+func TestBrokenWorkersAreNotPutDownToTheOnlyServer(t *testing.T) {
+	s := simulate("h1", "h4 h5")
+	s.dropForwarded("h4")
+	s.dropForwarded("h5")
+	expectOne(t, s, "h4 h5", converge.Unrepairable, "table fw")
+}
+
+func TestASplitBetweenServersAndWorkersIsOneLine(t *testing.T) {
+	for _, servers := range []string{"h1", "h1 h2 h3"} {
+		s := simulate(servers, "h4 h5")
+		for _, server := range s.servers {
+			s.cut(server, "h4")
+			s.cut(server, "h5")
+		}
+		expectOne(t, s, "h4 h5", converge.Unrepairable, "pods on "+strings.Join(s.servers, ", ")+", though the hosts")
+	}
+}
+
+func TestAHarmlessFirewallHidesNoOtherFault(t *testing.T) {
+	withFirewalls := func(s *simulation, names ...string) {
+		for _, name := range names {
+			s.results[name].Diagnosis.Drops = firewall.Drops{{Table: "table ufw", Rule: "policy drop", Hook: "forward"}}
+		}
+	}
+	s := simulate("h1 h2 h3", "h4 h5")
+	withFirewalls(s, "h1", "h2", "h3", "h4", "h5")
+	s.results["h5"].Traffic.Service, s.results["h5"].Diagnosis.HasServiceRules = false, false
+	expectOne(t, s, "h5", converge.Repairable, "kube-proxy's rules are missing")
+
+	s = simulate("h1 h2 h3", "h4 h5")
+	withFirewalls(s, "h1", "h2", "h3", "h4")
+	s.isolate("h5")
+	expectOne(t, s, "h5", converge.Repairable, "reach pods on other nodes")
+
+	s = simulate("h1 h2 h3", "h4")
+	withFirewalls(s, "h1", "h2", "h3")
+	s.isolate("h4")
+	expectOne(t, s, "h1 h2 h3", converge.Unrepairable, "reach pods on h4")
+}
+
+func TestAResolverOfTheUsersOwnIsNamed(t *testing.T) {
+	r := simulate("h1", "h4").results["h4"]
+	r.Traffic.DNS = false
+	o := Observation{Results: map[string]Result{"h4": *r}, DNSNodes: []string{"h1"}}
+	faults := Judge(Scope{Cluster: exampleCluster, Resolver: "169.254.20.10"}, o)
+	assert.Equal(t, len(faults), 1)
+	assert.Equal(t, faults[0].Severity, converge.Unrepairable)
+	assert.Equal(t, faults[0].Text, "pod traffic is broken: pods cannot resolve a name; "+
+		"its kubelet gives pods the name server 169.254.20.10, which does not answer")
+}
+
 func TestWhatIsNoFault(t *testing.T) {
 	for name, do := range map[string]func(*Result){
 		"a probe that is starting": func(r *Result) { r.Traffic, r.PodIsNew = Traffic{}, true },
@@ -232,8 +284,10 @@ func TestAFaultMustLast(t *testing.T) {
 		o := Observation{Results: map[string]Result{"h4": *s.results["h4"], "h5": *s.results["h5"]}}
 		return Tester{Scope: Scope{Cluster: exampleCluster}}.mayStillPass(o, elapsed)
 	}
-	assert.Check(t, waits(time.Second) && !waits(shortWait), "with a cause")
-	s.results["h5"].Diagnosis.Drops = nil
+	assert.Check(t, waits(shortWait) && !waits(longWait), "with a firewall, which may be harmless")
+	s.results["h5"].Diagnosis.NotForwarding = []string{"eth0"}
+	assert.Check(t, waits(time.Second) && !waits(shortWait), "with a sure cause")
+	s.results["h5"].Diagnosis.Drops, s.results["h5"].Diagnosis.NotForwarding = nil, nil
 	assert.Check(t, waits(shortWait) && !waits(longWait), "without one")
 	s.results["h5"].Traffic.Age = time.Second
 	assert.Check(t, waits(longWait) && !waits(bootTime), "on a node that has just started")

@@ -37,6 +37,8 @@ type Peer struct {
 	Node string
 	// Address is the pod's, and HostAddress its node's.
 	Address, HostAddress string
+	// Resource is the ID of the node's control plane or pool.
+	Resource string `json:",omitempty"`
 	// Alone is set when the node's control plane or pool has no other node with a probe.
 	Alone bool `json:",omitempty"`
 }
@@ -120,7 +122,6 @@ func (t Tester) newLayout(nodes []corev1.Node, pods []corev1.Pod) layout {
 	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b corev1.Node) int {
 		return cmp.Or(cmp.Compare(t.ResourceOf(a), t.ResourceOf(b)), cmp.Compare(a.Name, b.Name))
 	})
-	var resources []string
 	sizes := map[string]int{}
 	for _, node := range nodes {
 		_, hasProxy := serving[place{node.Name, proxyApp}]
@@ -131,16 +132,16 @@ func (t Tester) newLayout(nodes []corev1.Node, pods []corev1.Pod) layout {
 			continue
 		}
 		if peer, ok := peerOf(serving[place{node.Name, addon.ProbeName}]); ok {
+			peer.Resource = t.ResourceOf(node)
 			l.ring = append(l.ring, peer)
-			resources = append(resources, t.ResourceOf(node))
-			sizes[t.ResourceOf(node)]++
+			sizes[peer.Resource]++
 		}
 		if peer, ok := peerOf(serving[place{node.Name, dnsApp}]); ok && len(l.dns) < mostDNSPods {
 			l.dns = append(l.dns, peer)
 		}
 	}
-	for i, resource := range resources {
-		l.ring[i].Alone = sizes[resource] == 1
+	for i, peer := range l.ring {
+		l.ring[i].Alone = sizes[peer.Resource] == 1
 	}
 	return l
 }

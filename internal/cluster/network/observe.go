@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -23,7 +24,11 @@ type Scope struct {
 	Cluster cluster.Ref
 	// ControlPlane is set for a control plane's nodes, and unset for a pool's.
 	ControlPlane bool
+	// Resolver is the address that the kubelets give to pods. If it is empty, that is CoreDNS's Service.
+	Resolver string
 }
+
+func (s Scope) resolver() string { return cmp.Or(s.Resolver, s.Cluster.DNSServiceAddress()) }
 
 func (s Scope) managesCNI() bool { return s.Cluster.CNI != addon.NoCNI }
 
@@ -51,6 +56,8 @@ type Member struct {
 
 // Observation is the outcome of the tests of one control plane or pool.
 type Observation struct {
+	// NoProbes is set when the cluster lacks the probes' DaemonSet, so that nothing has been tested.
+	NoProbes bool `json:",omitempty"`
 	// Results are filed by node.
 	Results map[string]Result `json:",omitempty"`
 	// DNSNodes run a ready pod of CoreDNS. Without any, a name that fails is no fault of the network.
@@ -97,7 +104,7 @@ func (t Tester) Observe(ctx context.Context, members []Member, nodes []corev1.No
 	began := time.Now()
 	l, err := t.readLayout(ctx, nodes)
 	if err != nil || !l.hasProbes {
-		return Observation{}, err
+		return Observation{NoProbes: err == nil}, err
 	}
 	o := t.testAll(ctx, l, members, Observation{})
 	failed := func(r Result) bool { return !r.passed(l.dns != nil) }
@@ -155,7 +162,7 @@ func (t Tester) test(ctx context.Context, l layout, m Member, pod corev1.Pod, r 
 		return r
 	}
 	try := attempt{
-		cluster: t.Cluster, pod: pod.UID, peers: r.Peers, dns: l.dns,
+		scope: t.Scope, pod: pod.UID, peers: r.Peers, dns: l.dns,
 		egress: m.HadEgress == nil || m.HadEgress.NameServer, thorough: thorough,
 	}
 	if err := try.run(ctx, t.Connector.Host(m.Spec), &r.Traffic); err != nil {
@@ -219,7 +226,7 @@ func (t Tester) readDNSPolicies(ctx context.Context) (names []string) {
 
 // How long a fault must last before it is reported.
 const (
-	// shortWait is for a fault whose cause has been found. It only rules out lost packets.
+	// shortWait is for a fault whose cause is sure. It only rules out lost packets.
 	shortWait = 6 * time.Second
 	// longWait is more than the 20 s in which kube-router puts its routes and rules right by itself.
 	longWait = 40 * time.Second
@@ -231,7 +238,7 @@ const (
 func (t Tester) mayStillPass(o Observation, elapsed time.Duration) bool {
 	return slices.ContainsFunc(Judge(t.Scope, o), func(fault Fault) bool {
 		wait, boot := longWait, bootTime
-		if fault.HasCause {
+		if fault.HasCause && !fault.Unsure {
 			wait, boot = shortWait, longWait
 		}
 		if t.Hurried || fault.Severity == converge.Warning {

@@ -46,7 +46,7 @@ type Traffic struct {
 	Running bool
 	Age     time.Duration `json:"-"`
 	Service bool
-	// DNS is through CoreDNS's Service, and DirectDNS straight to one of its pods.
+	// DNS is through the pods' resolver, and DirectDNS straight to one of CoreDNS's pods.
 	DNS, DirectDNS bool
 	Egress         Egress
 	// HostNameServer is Egress.NameServer for the host itself.
@@ -70,7 +70,7 @@ func (p Path) dropsLargePackets() bool { return p.Small && !p.FullSize }
 
 // attempt is one try of a node's traffic.
 type attempt struct {
-	cluster    cluster.Ref
+	scope      Scope
 	pod        types.UID
 	peers, dns []Peer
 	// egress is false where the node is known to have none.
@@ -96,7 +96,7 @@ func (a attempt) run(ctx context.Context, h host.Host, traffic *Traffic) error {
 
 // query asks for the address of the API's Service, in base64.
 func (a attempt) query() (string, error) {
-	name, err := dnsmessage.NewName("kubernetes.default.svc." + a.cluster.DNSDomain + ".")
+	name, err := dnsmessage.NewName("kubernetes.default.svc." + a.scope.Cluster.DNSDomain + ".")
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +106,7 @@ func (a attempt) query() (string, error) {
 	return base64.StdEncoding.EncodeToString(packed), err
 }
 
-func (a attempt) apiService() string { return a.cluster.APIServiceAddress() + ":443" }
+func (a attempt) apiService() string { return a.scope.Cluster.APIServiceAddress() + ":443" }
 
 func kubeletOf(peer Peer) string { return fmt.Sprint(peer.HostAddress, ":", cluster.KubeletPort) }
 
@@ -134,7 +134,7 @@ func (a attempt) podScript(query string) (script host.Script) {
 	// TCP goes first and alone, since the ICMP answers to the UDP below would look like a firewall's.
 	script += firewall.Connect(answerLimit, targets...)
 	for range tries {
-		script += inBackground(host.Call("resolve", limit, a.cluster.DNSServiceAddress(), query))
+		script += inBackground(host.Call("resolve", limit, a.scope.resolver(), query))
 	}
 	if a.egress {
 		script += inBackground(host.Call("ask_name_servers", podWayOut, limit, query))
@@ -186,10 +186,10 @@ func (a attempt) parse(output string, t *Traffic) {
 		case "udp":
 			delivered[words[1]], _ = strconv.Atoi(words[2])
 		case "dns":
-			throughService := words[1] == a.cluster.DNSServiceAddress()
+			throughResolver := words[1] == a.scope.resolver()
 			resolved := a.namesAPIService(words[2])
-			t.DNS = t.DNS || resolved && throughService
-			t.DirectDNS = t.DirectDNS || resolved && !throughService
+			t.DNS = t.DNS || resolved && throughResolver
+			t.DirectDNS = t.DirectDNS || resolved && !throughResolver
 		case podWayOut:
 			t.Egress.NameServer = true
 		case hostWayOut:
@@ -221,6 +221,6 @@ func (a attempt) namesAPIService(encoded string) bool {
 	}
 	return slices.ContainsFunc(message.Answers, func(answer dnsmessage.Resource) bool {
 		record, isAddress := answer.Body.(*dnsmessage.AResource)
-		return isAddress && netip.AddrFrom4(record.A).String() == a.cluster.APIServiceAddress()
+		return isAddress && netip.AddrFrom4(record.A).String() == a.scope.Cluster.APIServiceAddress()
 	})
 }

@@ -24,7 +24,7 @@ func dnsAnswer(t *testing.T, address [4]byte) string {
 }
 
 func TestOneSuccessInAnyTryCounts(t *testing.T) {
-	a := attempt{cluster: exampleCluster, peers: []Peer{peerNamed("h1"), peerNamed("h2"), peerNamed("h3")}}
+	a := attempt{scope: Scope{Cluster: exampleCluster}, peers: []Peer{peerNamed("h1"), peerNamed("h2"), peerNamed("h3")}}
 	var traffic Traffic
 	a.parse(`age 7
 tcp 10.96.0.1:443 refused

@@ -42,8 +42,9 @@ func ReadyServers(connection cluster.Connection) map[string]*kube.Client {
 	return clients
 }
 
-// HealthReader does not judge the nodes that are being drained, or whose hosts show that they are not in service.
-// Those have their findings already, and their Nodes stay Ready for nearly a minute.
+// HealthReader does not judge the nodes that are being drained or are in maintenance,
+// or whose hosts show that they are not in service. Those have their findings already,
+// and their Nodes stay Ready for nearly a minute.
 func (o *Observation) HealthReader(declared inventory.Inventory) *health.Reader {
 	outOfService := map[string]bool{}
 	for _, h := range declared.Resolve(o.Hosts).HostStates {
@@ -52,7 +53,8 @@ func (o *Observation) HealthReader(declared inventory.Inventory) *health.Reader 
 		}
 	}
 	for _, object := range o.Nodes {
-		if object.Annotations[CordonAnnotation] != "" && object.Spec.Unschedulable {
+		isDrained := object.Annotations[CordonAnnotation] != "" && object.Spec.Unschedulable
+		if isDrained || isInMaintenance(object) {
 			outOfService[object.Name] = true
 		}
 	}

@@ -79,6 +79,21 @@ func ParseKubeletConfig(text string) (map[string]json.RawMessage, error) {
 // turnsOff reports whether extra_config sets the field to false.
 func (k Kubelet) turnsOff(field string) bool { return string(k.ExtraConfig[field]) == "false" }
 
+// resolver is the first name server that the user has the kubelet give to pods, or "" if that is left to Slipway.
+func (k Kubelet) resolver() string {
+	var addresses []string
+	_ = json.Unmarshal(k.ExtraConfig["clusterDNS"], &addresses) // The kubelet's own check refuses another shape.
+	if flag, set := k.ExtraArgs["cluster-dns"]; set {
+		addresses = strings.Split(flag, ",")
+	}
+	for _, text := range addresses {
+		if address, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil && address.Is4() {
+			return address.String()
+		}
+	}
+	return ""
+}
+
 type kubeletConfig struct {
 	APIVersion     string `json:"apiVersion"`
 	Kind           string `json:"kind"`

@@ -73,11 +73,17 @@ func testTraffic(ctx context.Context, g *Group) (network.Observation, error) {
 }
 
 func (g *Group) networkScope() network.Scope {
-	return network.Scope{Cluster: g.Spec.Cluster, ControlPlane: g.Spec.SelfSufficient}
+	return network.Scope{Cluster: g.Spec.Cluster, ControlPlane: g.Spec.SelfSufficient, Resolver: g.Spec.Kubelet.resolver()}
 }
 
 func (g *Group) tester() network.Tester {
 	excluded := map[string]bool{}
+	for _, object := range g.Nodes {
+		excluded[object.Name] = isInMaintenance(object) && !g.isAnnotatedAsOurs(object)
+	}
+	for _, server := range g.Spec.Cluster.Servers {
+		excluded[server.Name] = server.Maintenance
+	}
 	for _, n := range g.Members {
 		// A name stands for both hosts while one replaces the other.
 		excluded[n.Name] = excluded[n.Name] || !n.Stays() || n.Verified() && n.cannotCarryPods()
@@ -148,7 +154,8 @@ func (n *Node) restartNetworkStep() converge.Step {
 		if err := pods.DeleteCollection(ctx, metav1.DeleteOptions{}, onNode); err != nil {
 			return err
 		}
-		if _, err := n.group.tester().Prove(ctx, network.Proof{Member: n.member(), Limit: limit}); err != nil {
+		tester, proof := n.newProof(limit)
+		if _, err := tester.Prove(ctx, proof); err != nil {
 			return fmt.Errorf("a pod on %s: %w", n.Name, err)
 		}
 		return nil

@@ -44,7 +44,7 @@ func Prove(ctx context.Context, g *Group, touched []string) error {
 		// Work on the cluster as a whole is proved on its first node.
 		changed := g.HostConfigChanged || slices.Contains(touched, n.Name) || i == 0 && clusterChanged
 		if n.Verified() && !changed {
-			return n.recordObservedEgress(ctx)
+			return n.recordMissingEgress(ctx)
 		}
 		if err := n.runProofPod(ctx); err != nil {
 			return fmt.Errorf("a pod on %s: %w", n.Name, err)
@@ -63,14 +63,7 @@ func (n *Node) runProofPod(ctx context.Context) error {
 	if !n.awaitOwnCNI(ctx) {
 		return nil
 	}
-	g, tester := n.group, n.group.tester()
-	proof := network.Proof{Member: n.member(), Limit: cluster.NodeTimeout}
-	if g.Spec.SelfSufficient {
-		for _, object := range g.Nodes {
-			tester.Excluded[object.Name] = tester.Excluded[object.Name] || !g.isAnnotatedAsOurs(object)
-		}
-		proof.WithoutDNS = g.HasOtherNodes() // CoreDNS may have moved to the other nodes.
-	}
+	tester, proof := n.newProof(cluster.NodeTimeout)
 	prove := func() error {
 		egress, err := tester.Prove(ctx, proof)
 		if err != nil {
@@ -94,6 +87,19 @@ func (n *Node) runProofPod(ctx context.Context) error {
 	onNode := metav1.ListOptions{LabelSelector: proofLabel, FieldSelector: "spec.nodeName=" + n.Name}
 	atOnce := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 	return errors.Join(err, n.client().CoreV1().Pods(kube.System).DeleteCollection(cleanup, atOnce, onNode))
+}
+
+// newProof leaves the workers out of a control plane's proof, since their pools are repaired only after it.
+func (n *Node) newProof(limit time.Duration) (network.Tester, network.Proof) {
+	g, tester := n.group, n.group.tester()
+	proof := network.Proof{Member: n.member(), Limit: limit}
+	if g.Spec.SelfSufficient {
+		for _, object := range g.Nodes {
+			tester.Excluded[object.Name] = tester.Excluded[object.Name] || !g.isAnnotatedAsOurs(object)
+		}
+		proof.WithoutDNS = g.HasOtherNodes() // CoreDNS may have moved to the other nodes.
+	}
+	return tester, proof
 }
 
 // awaitOwnCNI reports whether the node has a pod network, or will get Slipway's.
@@ -147,23 +153,4 @@ func (n *Node) proofPod() *corev1.Pod {
 		},
 		Spec: spec,
 	}
-}
-
-// recordObservedEgress is for a node that was proved before there were probes. It goes by the last observation.
-func (n *Node) recordObservedEgress(ctx context.Context) error {
-	result := n.group.Network.Traffic.Results[n.Name]
-	traffic := result.Traffic
-	if result.HadEgress != nil || !traffic.Service || traffic.HostNameServer && !traffic.Egress.NameServer {
-		return nil
-	}
-	return n.recordEgress(ctx, traffic.Egress)
-}
-
-// recordEgress notes on the Node how its pods get out of the cluster, unless that has been noted before.
-func (n *Node) recordEgress(ctx context.Context, egress network.Egress) error {
-	return n.client().EditNode(ctx, n.Name, func(object *corev1.Node) {
-		if network.RecordedEgress(object.Annotations) == nil {
-			metav1.SetMetaDataAnnotation(&object.ObjectMeta, network.EgressAnnotation, egress.String())
-		}
-	})
 }

@@ -30,13 +30,19 @@ const (
 	taintsAnnotation = "slipway/taints"
 	// CordonAnnotation tells our cordon from the operator's.
 	CordonAnnotation = "slipway/cordoned"
+	// maintenanceAnnotation tells the cluster's other resources that a worker is in maintenance.
+	maintenanceAnnotation = "slipway/maintenance"
 )
 
 // Label puts labels and taints right. That needs only the API, so it covers unreachable hosts too.
 func Label(g *Group) (plan converge.Plan) {
 	var steps []converge.Step
 	for _, n := range g.Members {
-		if n.Leaving || n.Maintenance || n.WaitsForName || !n.ownsObject() {
+		if n.Leaving || n.WaitsForName || !n.ownsObject() {
+			continue
+		}
+		if n.Maintenance {
+			steps = append(steps, n.noteMaintenance()...)
 			continue
 		}
 		wanted := n.Object.DeepCopy()
@@ -56,6 +62,20 @@ func Label(g *Group) (plan converge.Plan) {
 	return converge.WithKind(FindingLabels, plan)
 }
 
+// noteMaintenance returns the step that annotates a worker, if it needs one. A server's maintenance is in the ref.
+func (n *Node) noteMaintenance() []converge.Step {
+	if n.group.Spec.SelfSufficient || isInMaintenance(*n.Object) {
+		return nil
+	}
+	annotate := func(object *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, maintenanceAnnotation, "true")
+	}
+	do := func(ctx context.Context) error { return n.client().EditNode(ctx, n.Name, annotate) }
+	return []converge.Step{n.Step(StepLabel, "note the maintenance on the Node", do)}
+}
+
+func isInMaintenance(object corev1.Node) bool { return object.Annotations[maintenanceAnnotation] != "" }
+
 // evictionsByTaints is the impact of the NoExecute taints that a Node gets. Labels and other taints disrupt nothing.
 func evictionsByTaints(live, wanted *corev1.Node) (impacts []converge.Impact) {
 	for _, taint := range wanted.Spec.Taints {
@@ -74,6 +94,7 @@ func (n *Node) SetMetadata(object *corev1.Node) []string {
 	if !object.Spec.Unschedulable {
 		delete(object.Annotations, CordonAnnotation)
 	}
+	delete(object.Annotations, maintenanceAnnotation)
 	entry, _ := json.Marshal(n.Entry) // A map of strings.
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, hostAnnotation, string(entry))
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ResourceAnnotation, n.group.ID)

@@ -34,6 +34,7 @@ var phases = []phase{
 	{Name: "wait for the API", If: apiIsDown, Gate: converge.UnlessEarlierWork, Plan: node.WaitToRoll},
 	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
 	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
+	{Name: "record the pods' way out", Gate: converge.AfterEarlierWork, Plan: node.CheckEgressRecords},
 	{Name: "check pod traffic", Gate: converge.AfterEarlierWork, Plan: node.CheckTraffic},
 	{Name: "check that the nodes work", Gate: converge.AfterEarlierWork, Plan: node.CheckHealth},
 }
