@@ -180,7 +180,7 @@ func (g ground) testOperator(t *testing.T) {
 	on(t, g.server, "kubectl delete crd gadgets.test.slipway.example; "+
 		"kubectl -n operator patch widget first --type=merge -p '{\"spec\": {\"size\": 2}}'")
 	w.expectDrift(t, "CustomResourceDefinition gadgets.test.slipway.example: is missing", "Gadget red: is missing",
-		"Widget operator/first: spec.size has been changed")
+		"Widget operator/first: spec.size is 2, want 1")
 	w.repair(t)
 	g.kubectl(t, "operator", "delete widget admitted")
 	w.must(t, "destroy", "-auto-approve")

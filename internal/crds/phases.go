@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -25,6 +26,7 @@ const (
 const (
 	FindingUnserved  converge.FindingKind = "api-unserved"
 	FindingWouldLose converge.FindingKind = "crd-would-lose"
+	FindingImmutable converge.FindingKind = "field-immutable"
 	FindingUnusable  converge.FindingKind = "crd-unusable"
 	FindingUnchecked converge.FindingKind = "unchecked"
 	FindingAdopted   converge.FindingKind = "crd-adopted"
@@ -117,7 +119,7 @@ func (s *Set) check(catalog kube.Catalog, d apply.Difference) (findings []conver
 		why, next := catalog.Unserved(d.Wanted)
 		return blocked(FindingUnserved, why, next)
 	case d.Unreadable != "":
-		return blocked(apply.FindingUnreadable, "cannot be read: "+d.Unreadable, "check the API and the credentials")
+		return blocked(apply.FindingUnreadable, "cannot be read: "+d.Unreadable, kube.ReadAdvice(d.Unreadable))
 	case d.Missing():
 		return append(findings, subject.Drift(apply.FindingMissing, "is missing")), true
 	}
@@ -130,6 +132,10 @@ func (s *Set) check(catalog kube.Catalog, d apply.Difference) (findings []conver
 	}
 	if refusals := CheckStored(d.Wanted, d.Live); refusals != nil {
 		return blocked(FindingWouldLose, refusals[0].Text, refusals[0].Next)
+	}
+	if d.NeedsReplacement() {
+		return blocked(FindingImmutable, strings.Join(d.OnlyImmutable().Lines(), "; "),
+			"use a source that has the live value; or save its objects, delete the CRD and apply")
 	}
 	if lost := losses(d.Wanted, d.Live); lost != nil && s.claim(d.Live) != ownership.Made {
 		const command = "kubectl annotate --overwrite crd %s %s=%s"

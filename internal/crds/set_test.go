@@ -57,6 +57,8 @@ func TestWhatIsWritten(t *testing.T) {
 		changes := []apply.Change{{Field: "spec.scope", Text: "has been changed"}}
 		return apply.Difference{Wanted: parse(cats), Live: parse(live), Changes: changes}
 	}
+	rescoped := edited(liveCats(made))
+	rescoped.Changes[0].Immutable = true
 	const withLabel = "labels: {slipway/owner: us, old: x}\n  annotations: {slipway/claim: made}\n  managedFields: " +
 		"[{manager: slipway, operation: Apply, fieldsV1: {'f:metadata': {'f:labels': {'f:old': {}}}}}]"
 	const drift, refusal = converge.Repairable, converge.Refusal
@@ -88,6 +90,12 @@ func TestWhatIsWritten(t *testing.T) {
 			access.Repair, apply.Difference{Wanted: parse(cats), Unreadable: "timeout"},
 			converge.Unrepairable, "cannot be read", "",
 		},
+		"a denied read names the right": {
+			access.Repair,
+			apply.Difference{Wanted: parse(cats), Unreadable: `User "u" cannot get resource "crds" in API group ""`},
+			converge.Unrepairable, "the right to get crds", "",
+		},
+		"another scope is refused": {access.Edit, rescoped, refusal, "spec.scope has been changed, and is immutable", ""},
 		"a stored version stays": {
 			access.Edit, apply.Difference{Wanted: parse(definition("cats", "v2")), Live: parse(liveCats(ours))},
 			refusal, "would lose the version v1", "",

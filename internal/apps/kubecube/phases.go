@@ -76,9 +76,8 @@ func removeWebhooks(in input) converge.Plan { return in.oldWebhooks.Plan() }
 
 func planRelease(in input) converge.Plan {
 	plan := in.release.Plan()
-	revision := in.release.RevisionImpact()
-	plan.Expect(revision...)
-	if len(revision) > 0 && in.k.scope.Intent != access.Delete {
+	// A release expects an impact beyond its steps only of a new revision, or of its uninstall.
+	if len(plan.Expected) > 0 && in.k.scope.Intent != access.Delete {
 		plan.Expect(webhooksImpact)
 	}
 	return plan

@@ -5,7 +5,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 )
 
 type input struct {
@@ -34,7 +33,7 @@ func checkStorage(in input) converge.Plan {
 }
 
 func planRelease(in input) converge.Plan {
-	return release.WithRevisionImpact{Release: in.dashboard.release}.Compare(in.Observed.Observed)
+	return in.dashboard.release.Compare(in.Observed.Observed)
 }
 
 func warnOfKeptData(in input) (plan converge.Plan) {

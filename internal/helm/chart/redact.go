@@ -158,3 +158,14 @@ func (c *Chart) FileNamedIn(text string) string {
 	}
 	return "one of its files"
 }
+
+// WithoutPartsOf returns the secret values but for the texts that are a part of the public one.
+func WithoutPartsOf(public string, secret Values) Values {
+	left, _ := mapLeaves(secret, func(leaf any) any {
+		if text, isText := leaf.(string); isText && strings.Contains(public, text) {
+			return nil
+		}
+		return leaf
+	}).(Values)
+	return left
+}

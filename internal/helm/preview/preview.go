@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/ownership"
 )
 
@@ -54,7 +55,7 @@ func Summarize(objects []*unstructured.Unstructured) Summary {
 
 func summarize(object *unstructured.Unstructured) Object {
 	summed, declared := Object{Fate: fateOf(object)}, kube.Declared(object)
-	if spec, isMap := declared.Object["spec"].(map[string]any); isMap && isWorkload(object) {
+	if spec, isMap := declared.Object["spec"].(map[string]any); isMap && apply.IsWorkload(object) {
 		if replicas, set, _ := unstructured.NestedInt64(spec, "replicas"); set {
 			summed.Replicas = &replicas
 		}
@@ -110,22 +111,19 @@ func Upgrade(deployed Summary, wanted []*unstructured.Unstructured) (impacts []c
 func update(was Object, object *unstructured.Unstructured, autoscaled bool) (impacts []converge.Impact) {
 	is, title := summarize(object), kube.Title(object)
 	from, to := *cmp.Or(was.Replicas, new(int64(1))), *cmp.Or(is.Replicas, new(int64(1)))
+	if autoscaled {
+		to = from
+	}
 	switch {
-	case from != to && !autoscaled:
+	case from != to:
 		note := fmt.Sprintf("its replicas go from %d to %d", from, to)
 		impacts = append(impacts, converge.Impact{Kind: converge.Update, Object: title, Note: note})
-		if to == 0 {
-			impacts = append(impacts, converge.Impact{Kind: converge.Interrupt, Object: title, Note: "no pod is left"})
-		}
 	case is.Digest != was.Digest:
 		impacts = append(impacts, converge.Impact{Kind: converge.Update, Object: title})
 	case isCleanedUp(object):
 		return Provided("it has been cleaned up", converge.Impact{Kind: converge.Create, Object: title})
 	}
-	if is.Pods != was.Pods && from > 0 {
-		impacts = append(impacts, Roll(object)...)
-	}
-	return impacts
+	return append(impacts, apply.Rollout(object, from, to, is.Pods != was.Pods)...)
 }
 
 // isCleanedUp reports whether the object is a Job that deletes itself, and so runs again at an upgrade.

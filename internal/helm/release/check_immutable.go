@@ -131,7 +131,7 @@ func (r *Release) checkImmutables(c *Candidate) (findings []converge.Finding) {
 	for _, d := range c.Rejected {
 		for _, line := range d.Lines() {
 			subject := r.About(kube.Title(d.Wanted))
-			findings = append(findings, subject.Finding(severity, FindingImmutable, line+outcome, next))
+			findings = append(findings, subject.Finding(severity, crds.FindingImmutable, line+outcome, next))
 		}
 	}
 	return findings

@@ -87,7 +87,7 @@ func (r *Release) checkLive(object Object) (findings []converge.Finding) {
 		next := "Slipway does not replace it, since " + reason +
 			"; give the chart the live value, add an ignore block, or delete the object and apply"
 		for _, line := range object.OnlyImmutable().Lines() {
-			findings = append(findings, subject.Finding(converge.Unrepairable, FindingImmutable, line, next))
+			findings = append(findings, subject.Finding(converge.Unrepairable, crds.FindingImmutable, line, next))
 		}
 	}
 	if object.Unready != "" && !object.Excused {

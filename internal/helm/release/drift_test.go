@@ -69,6 +69,24 @@ func TestALineShowsNoPartOfASecretValue(t *testing.T) {
 	assert.DeepEqual(t, converge.ImpactLines(plan.Impacts()), []string{"update ConfigMap app/x"})
 }
 
+func TestAnObjectThatIsNamedAfterASecretValueIsNotNamed(t *testing.T) {
+	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: app, name: webshop-swordfish}}"
+	server := kubetest.Start(t)
+	server.Serve(configMap)
+	secret := chart.Values{"user": "webshop", "password": "swordfish"}
+	record(t, server, configMap, chart.Merge(spec.Values, secret))
+	r := New(scopeAt(server, access.Refresh), spec)
+	plan := planOf(t, r)
+	lines := append(plan.Lines(), converge.ImpactLines(plan.Impacts())...)
+	assert.Assert(t, is.Len(lines, 2))
+	assert.Check(t, !strings.Contains(strings.Join(lines, " "), "swordfish"), lines)
+
+	r.Name = "webshop"
+	named := converge.Report(r.About("ConfigMap app/webshop").Drift(FindingUnready, "is gone"))
+	r.redactPlan(&named, secret)
+	assert.DeepEqual(t, named.Lines(), []string{"ConfigMap app/webshop: is gone"})
+}
+
 func TestAClaimWithOtherImmutableFieldsIsOnlyNamed(t *testing.T) {
 	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: app, name: x, " +
 		ourMarks + "}, spec: {storageClassName: %s}}"

@@ -31,13 +31,12 @@ const (
 
 // The kinds of findings, besides those of access, apply, crds and ownership.
 const (
-	FindingOutdated  converge.FindingKind = "release-outdated"
-	FindingOldChart  converge.FindingKind = "old-chart-revision"
-	FindingBusy      converge.FindingKind = "release-busy"
-	FindingBadChart  converge.FindingKind = "bad-chart"
-	FindingClash     converge.FindingKind = "clash"
-	FindingUnready   converge.FindingKind = "object-unready"
-	FindingImmutable converge.FindingKind = "field-immutable"
+	FindingOutdated converge.FindingKind = "release-outdated"
+	FindingOldChart converge.FindingKind = "old-chart-revision"
+	FindingBusy     converge.FindingKind = "release-busy"
+	FindingBadChart converge.FindingKind = "bad-chart"
+	FindingClash    converge.FindingKind = "clash"
+	FindingUnready  converge.FindingKind = "object-unready"
 )
 
 type input struct {

@@ -7,53 +7,28 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/preview"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
-// RevisionImpact is what Helm's action will disrupt, for a run without the configuration: a destroy's uninstall,
+// revisionImpact is what Helm's action will disrupt, for a run without the configuration: a destroy's uninstall,
 // or the new revision that repairs an outdated release. A refresh cannot render that, and so plans no step for it.
-func (r *Release) RevisionImpact(o Observed) []converge.Impact {
+func (r *Release) revisionImpact(o Observed) []converge.Impact {
 	if r.Intent.HasConfig() || r.blocker(o) != nil {
 		return nil
 	}
 	whole := converge.Impact{Kind: converge.Create, Object: "release " + r.Title()}
 	switch {
 	case r.Intent == access.Delete:
-		return o.redactImpacts(preview.Uninstall(preview.Summarize(r.objectsInEffect(o))))
+		return preview.Uninstall(preview.Summarize(r.objectsInEffect(o)))
 	case r.Imported || !r.needsRevision(o.History):
 		return nil
 	case !o.History.Installed():
 		return []converge.Impact{whole}
 	}
 	whole.Kind, whole.Note = converge.Update, "a new revision may change any of its objects"
-	rolls := preview.Provided("the new revision changes its pods", preview.Roll(r.objectsInEffect(o)...)...)
-	return append(o.redactImpacts(rolls), whole)
-}
-
-// WithRevisionImpact is a release whose plans have its RevisionImpact.
-type WithRevisionImpact struct{ *Release }
-
-// Compare implements converge.System.
-func (r WithRevisionImpact) Compare(o Observed) converge.Plan {
-	plan := r.Release.Compare(o)
-	plan.Expect(r.RevisionImpact(o)...)
-	return plan
-}
-
-// RevisionImpact is that of the component's release.
-func (c Component) RevisionImpact() []converge.Impact {
-	if c.release == nil {
-		return nil
-	}
-	return c.release.RevisionImpact(c.Observed)
-}
-
-// PlanWithImpact is Plan, with RevisionImpact.
-func (c Component) PlanWithImpact() converge.Plan {
-	plan := c.Plan()
-	plan.Expect(c.RevisionImpact()...)
-	return plan
+	rolls := preview.Provided("the new revision changes its pods", apply.Roll(r.objectsInEffect(o)...)...)
+	return append(rolls, whole)
 }
 
 // RollImpact is what it disrupts to change the pod templates of the workloads with these names, or else of all.
@@ -64,7 +39,7 @@ func (c Component) RollImpact(names ...string) []converge.Impact {
 	isOther := func(object *unstructured.Unstructured) bool {
 		return len(names) > 0 && !slices.Contains(names, object.GetName())
 	}
-	return preview.Roll(slices.DeleteFunc(c.release.objectsInEffect(c.Observed), isOther)...)
+	return apply.Roll(slices.DeleteFunc(c.release.objectsInEffect(c.Observed), isOther)...)
 }
 
 func (r *Release) objectsInEffect(o Observed) (all []*unstructured.Unstructured) {
@@ -73,11 +48,4 @@ func (r *Release) objectsInEffect(o Observed) (all []*unstructured.Unstructured)
 		all = append(all, objects...)
 	}
 	return all
-}
-
-func (o Observed) redactImpacts(impacts []converge.Impact) []converge.Impact {
-	for i, impact := range impacts {
-		impacts[i].Object = chart.Redact(impact.Object, o.secret)
-	}
-	return impacts
 }

@@ -168,7 +168,7 @@ func TestAReleaseThatCannotBeReadHasNoKnownImpact(t *testing.T) {
 func TestWhatARunWithoutTheConfigurationExpectsOfHelm(t *testing.T) {
 	server := startPreviewServer(t)
 	lines := func(p previewed, intent access.Intent) []string {
-		_, plan, err := converge.ObserveAndCompare(t.Context(), WithRevisionImpact{p.release(server, intent)})
+		_, plan, err := converge.ObserveAndCompare(t.Context(), p.release(server, intent))
 		assert.NilError(t, err)
 		return converge.ImpactLines(plan.Impacts())
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/preview"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
 // Settings are all that a revision is made from.
@@ -137,7 +138,7 @@ func (s Spec) overwritesIgnored(objects []*unstructured.Unstructured) (impacts [
 			impacts = append(impacts, converge.Impact{Kind: converge.Update, Object: kube.Title(object)})
 		}
 		if rolls {
-			impacts = append(impacts, preview.Roll(object)...)
+			impacts = append(impacts, apply.Roll(object)...)
 		}
 	}
 	return preview.Provided("a field that is ignored has been edited", impacts...)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/ready"
@@ -44,9 +43,8 @@ func (r *Release) Compare(o Observed) converge.Plan {
 	}
 	in := input{Observed: o, release: r, blocker: r.blocker(o), drift: r.objectDrift(o)}
 	plan := converge.PlanPhases(procedure, in)
-	for i, finding := range plan.Findings {
-		plan.Findings[i].Text = chart.Redact(finding.Text, o.secret)
-	}
+	plan.Expect(r.revisionImpact(o)...)
+	r.redactPlan(&plan, o.secret)
 	return plan
 }
 

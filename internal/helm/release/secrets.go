@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
@@ -29,6 +31,25 @@ func (o Observed) redact(err error) error {
 		return nil
 	}
 	return errors.New(chart.Redact(err.Error(), o.secret))
+}
+
+// redactPlan hides the secret values in a plan's findings and impact, since a chart may name an object after one.
+// A title keeps a value that the release's own title shows anyway, such as a user named after the application.
+func (r *Release) redactPlan(plan *converge.Plan, secret chart.Values) {
+	inTitles := chart.WithoutPartsOf(r.Title(), secret)
+	for i, finding := range plan.Findings {
+		plan.Findings[i].Subject = chart.Redact(finding.Subject, inTitles)
+		plan.Findings[i].Text = chart.Redact(finding.Text, secret)
+	}
+	lists := [][]converge.Impact{plan.Expected}
+	for _, step := range slices.Concat(plan.Stages...) {
+		lists = append(lists, step.Impact)
+	}
+	for _, impacts := range lists {
+		for i, impact := range impacts {
+			impacts[i].Object = chart.Redact(impact.Object, inTitles)
+		}
+	}
 }
 
 // isSecret reports whether a field's value holds a secret value, is one, or is a part of one.

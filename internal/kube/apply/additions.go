@@ -23,8 +23,10 @@ type edits struct {
 	addedPointers []string
 	// overwritten are the declared fields that they own as a whole, such as a selector.
 	overwritten []fieldpath.Path
-	// byTool holds the pointers of all fields that a roleTool has written.
+	// byTool holds the pointers of all fields that a person has surely written.
 	byTool map[string]bool
+	// takenOver holds the pointers of the declared fields that a controller owns as a whole.
+	takenOver []string
 	// unknownManager says why some manager's additions were not judged.
 	unknownManager string
 }
@@ -53,19 +55,22 @@ func (f differ) editsOf(declared, live *unstructured.Unstructured) edits {
 			continue
 		}
 		var candidates []ownedField
+		mayFill := f.managers.mayFill(entry.Manager, role, live)
 		fields := fieldsOfEntry(entry)
 		leaves := fields.Leaves()
 		for path := range fields.All() {
 			pointer := locate(live, path)
-			found.byTool[pointer] = found.byTool[pointer] || role == roleTool
+			found.byTool[pointer] = found.byTool[pointer] || role == roleTool && !mayFill
 			switch {
 			case !f.watches(pointer):
 			case locate(declared, path) != "":
-				if role != roleController && leaves.Has(path) && !isItem(path) {
+				if isWhole := leaves.Has(path) && !isItem(path); isWhole && role == roleController {
+					found.takenOver = append(found.takenOver, pointer)
+				} else if isWhole {
 					found.overwritten = append(found.overwritten, path.Copy())
 				}
 			case role == roleController, isNeverAnEdit(declared, pointer),
-				role == roleUnlisted && isLeftToFill(declared, pointer):
+				mayFill && isLeftToFill(declared, pointer):
 				kept = append(kept, pointer)
 			default:
 				candidates = append(candidates, ownedField{path.Copy(), pointer})

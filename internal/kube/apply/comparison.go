@@ -120,7 +120,8 @@ func (c *comparison) changesTo(target *unstructured.Unstructured) []Change {
 		if c.isAdded(change.Pointer) {
 			return false
 		}
-		return droppedMetadata || change.fillsPlaceholder(c.declared, c.byTool[change.Pointer])
+		return droppedMetadata || c.undoesController(change) ||
+			change.fillsPlaceholder(c.declared, c.byTool[change.Pointer])
 	})
 	if len(changes) == 0 {
 		return nil

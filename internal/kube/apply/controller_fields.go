@@ -63,6 +63,14 @@ func isPlaceholder(value any) bool {
 	return value == "" || value == encodedNewline
 }
 
+// undoesController recognises the removal of what a controller has put into a field that has one owner for all of its
+// parts, such as a selector or a list of rules. It also recognises the return of a CA bundle that one has replaced.
+func (e edits) undoesController(c Change) bool {
+	return slices.ContainsFunc(e.takenOver, func(field string) bool {
+		return below(c.Pointer, field) && (c.Operation == opRemove || path.Base(c.Pointer) == "caBundle")
+	})
+}
+
 // fillsPlaceholder recognises what a manifest declares empty for a controller to fill.
 // ByTool says that the live value was written with a program with which people edit.
 func (c *Change) fillsPlaceholder(declared *unstructured.Unstructured, byTool bool) bool {

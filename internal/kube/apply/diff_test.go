@@ -166,6 +166,7 @@ func TestWhatTheChartsOwnHookWritesWithKubectlIsNoDrift(t *testing.T) {
 		"kubectl patch secret x -p ...":     "",
 		"kubectl patch secret other -p ...": "data.a has been added",
 		"kubectl get secret x":              "data.a has been added",
+		"--patch x --kubectl-limit=2":       "data.a has been added",
 	} {
 		job := sample("batch/v1 Job", "", fmt.Sprintf("spec: {template: {spec: {containers: [{args: [%q]}]}}}", script))
 		assert.Check(t, is.Equal(linesOf(diffOf(t, server, sample(secretKind, "", ""), kubetest.Parse(t, job))), want))
@@ -229,21 +230,40 @@ func TestAReplacedSecretKeepsAControllersData(t *testing.T) {
 }
 
 func TestTheImpactOfARepair(t *testing.T) {
-	const onDelete = "spec: {updateStrategy: {type: OnDelete}}"
-	for _, c := range []struct {
-		kind, fields string
-		change       Change
-		want         string
-	}{
-		{deployment, "", Change{Field: "spec.replicas"}, "update Deployment app/x"},
-		{deployment, "", Change{Field: "spec.template.spec"}, "roll Deployment app/x, update Deployment app/x"},
-		{"apps/v1 DaemonSet", onDelete, Change{Field: "spec.template.spec"}, "update DaemonSet app/x"},
-		{configMap, "", Change{Immutable: true}, "replace ConfigMap app/x"},
-		{deployment, "", Change{Immutable: true}, "replace Deployment app/x; all of its pods stop"},
+	const statefulSet, daemonSet, recreate = "apps/v1 StatefulSet", "apps/v1 DaemonSet", "strategy: {type: Recreate}"
+	const onDelete = "updateStrategy: {type: OnDelete}"
+	const edited = "template: {spec: {hostname: edited}}"
+	object := func(kind, spec string) *unstructured.Unstructured {
+		if !strings.Contains(spec, "template") {
+			spec = "template: {spec: {hostname: a}}, " + spec
+		}
+		return kubetest.Parse(t, sample(kind, "", "spec: {"+spec+"}"))
+	}
+	for _, c := range []struct{ name, kind, live, wanted, ignored, want string }{
+		{"replicas", deployment, "replicas: 3", "replicas: 1", "", "update"},
+		{"no replicas", deployment, "replicas: 3", "replicas: 0", "", "interrupt update"},
+		{"pods", deployment, edited, "", "", "roll update"},
+		{"pods that are not there", deployment, edited + ", replicas: 0", "replicas: 1", "", "update"},
+		{"pods that cannot run twice", deployment, edited + ", " + recreate, recreate, "", "interrupt roll update"},
+		{"pods and their strategy", deployment, edited + ", " + recreate, "", "", "roll update"},
+		{"a set's only pod", statefulSet, edited, "", "", "interrupt roll update"},
+		{"an autoscaled set", statefulSet, edited + ", replicas: 3", "replicas: 1", "spec.replicas", "roll update"},
+		{"pods that wait to be deleted", daemonSet, edited + ", " + onDelete, onDelete, "", "update"},
+		{"no workload", "example.com/v1 Thing", edited, "", "", "update"},
 	} {
-		object := kubetest.Parse(t, sample(c.kind, "", c.fields))
-		d := Difference{Wanted: object, Live: object, Changes: []Change{c.change}}
-		assert.Check(t, is.Equal(strings.Join(converge.ImpactLines(d.Impact()), ", "), c.want))
+		d := Difference{Wanted: object(c.kind, c.wanted), Live: object(c.kind, c.live)}
+		d.Changes = compare(d.Live, d.Wanted)
+		var kinds []string
+		for _, impact := range converge.MergeImpacts(d.Ignoring(c.ignored).Impact()) {
+			kinds = append(kinds, string(impact.Kind))
+		}
+		assert.Check(t, is.Equal(strings.Join(kinds, " "), c.want), c.name)
+	}
+	for kind, want := range map[string]string{
+		configMap: "replace ConfigMap app/x", deployment: "replace Deployment app/x; all of its pods stop",
+	} {
+		d := Difference{Wanted: object(kind, ""), Live: object(kind, ""), Changes: []Change{{Immutable: true}}}
+		assert.Check(t, is.DeepEqual(converge.ImpactLines(d.Impact()), []string{want}))
 	}
 }
 

@@ -1,6 +1,9 @@
 package apply
 
 import (
+	"encoding/json"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -19,16 +22,35 @@ func (d Difference) Impact() []converge.Impact {
 		return []converge.Impact{{Kind: converge.Replace, Object: title, Note: "all of its pods stop"}}
 	case d.NeedsReplacement():
 		return []converge.Impact{{Kind: converge.Replace, Object: title}}
-	case d.rolls():
-		return []converge.Impact{{Kind: converge.Roll, Object: title}, {Kind: converge.Update, Object: title}}
 	}
-	return []converge.Impact{{Kind: converge.Update, Object: title}}
+	update := converge.Impact{Kind: converge.Update, Object: title}
+	if !IsWorkload(d.Live) {
+		return []converge.Impact{update}
+	}
+	repaired := d.repaired()
+	return append(Rollout(repaired, replicasOf(d.Live), replicasOf(repaired), d.Touches("spec.template")), update)
 }
 
-// rolls reports whether the changes make a workload's controller replace its pods.
-func (d Difference) rolls() bool {
-	isWorkload := kube.Is(d.Live, "apps", "Deployment") || kube.Is(d.Live, "apps", "StatefulSet") ||
-		kube.Is(d.Live, "apps", "DaemonSet")
-	strategy, _, _ := unstructured.NestedString(d.Wanted.Object, "spec", "updateStrategy", "type")
-	return isWorkload && strategy != "OnDelete" && d.Touches("spec.template")
+func replicasOf(workload *unstructured.Unstructured) int64 {
+	if replicas, set, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas"); set {
+		return replicas
+	}
+	return 1
+}
+
+// repaired returns the live object with the changes. Its strategy and replicas decide how the pods are replaced,
+// and are not the manifest's where they are ignored or an autoscaler sets them.
+func (d Difference) repaired() *unstructured.Unstructured {
+	// They were read from JSON.
+	live, _ := d.Live.MarshalJSON()
+	changes, _ := json.Marshal(d.Changes)
+	operations, err := jsonpatch.DecodePatch(changes)
+	if err == nil {
+		live, err = operations.Apply(live)
+	}
+	var repaired unstructured.Unstructured
+	if err != nil || repaired.UnmarshalJSON(live) != nil {
+		return d.Wanted
+	}
+	return &repaired
 }

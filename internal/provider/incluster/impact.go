@@ -32,7 +32,7 @@ var (
 	_ adapter.DestroyImpact = kubecubeModel{}
 
 	_ adapter.Baseliner[crds.Observed]     = (*crds.Set)(nil)
-	_ adapter.Baseliner[release.Observed]  = release.WithRevisionImpact{}
+	_ adapter.Baseliner[release.Observed]  = (*release.Release)(nil)
 	_ adapter.Baseliner[kuboard.Observed]  = (*kuboard.Dashboard)(nil)
 	_ adapter.Baseliner[hub.Observed]      = (*hub.Hub)(nil)
 	_ adapter.Baseliner[member.Observed]   = (*member.Member)(nil)

@@ -72,7 +72,7 @@ func allSettled(in input) bool {
 }
 
 // plan is that of the stage's release.
-func (st stage) plan(in input) converge.Plan { return in.releases[st.name].PlanWithImpact() }
+func (st stage) plan(in input) converge.Plan { return in.releases[st.name].Plan() }
 
 func reportBlocker(in input) converge.Plan {
 	if in.Problem != "" {
@@ -116,7 +116,7 @@ func planBase(in input) converge.Plan {
 		const next = "restore its volumes; or, to start empty, apply with -replace"
 		return converge.Report(h.subject.Blocking(FindingDataLost, "its etcd has lost its data", next))
 	}
-	return component.PlanWithImpact()
+	return component.Plan()
 }
 
 func (h *Hub) checkInnerAPI(ctx context.Context) error {

@@ -61,7 +61,7 @@ func planAccounts(in input) converge.Plan { return in.accounts.Plan() }
 
 func planCredentials(in input) converge.Plan { return in.credentials.Plan() }
 
-func planAgents(in input) converge.Plan { return in.agents.PlanWithImpact() }
+func planAgents(in input) converge.Plan { return in.agents.Plan() }
 
 // finishDeletion keeps the workloads, since the agent has lost its rights. The next join takes them on again.
 func finishDeletion(in input) converge.Plan {

@@ -1,4 +1,4 @@
-package preview
+package apply
 
 import (
 	"cmp"
@@ -12,10 +12,21 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// isWorkload reports whether the object replaces its pods when their template changes.
-func isWorkload(object *unstructured.Unstructured) bool {
+// IsWorkload reports whether the object replaces its pods when their template changes.
+func IsWorkload(object *unstructured.Unstructured) bool {
 	return kube.Is(object, "apps", "Deployment") || kube.Is(object, "apps", "StatefulSet") ||
 		kube.Is(object, "apps", "DaemonSet")
+}
+
+// Rollout returns what it disrupts to take a workload from one number of replicas to another, perhaps with new pods.
+func Rollout(workload *unstructured.Unstructured, from, to int64, newPods bool) []converge.Impact {
+	switch {
+	case from > 0 && to == 0:
+		return []converge.Impact{{Kind: converge.Interrupt, Object: kube.Title(workload), Note: "no pod is left"}}
+	case from > 0 && newPods:
+		return Roll(workload)
+	}
+	return nil
 }
 
 // Roll returns what a change of the objects' pod templates disrupts. It passes over those that are no workloads.
