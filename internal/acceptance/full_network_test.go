@@ -172,6 +172,19 @@ func TestFullNetwork(t *testing.T) {
 			line: "h5: " + brokenTraffic + "…; the interface kube-bridge is down",
 		},
 	})
+	t.Run("rule 4: a worker in maintenance gives the control plane no drift", func(t *testing.T) {
+		away := config
+		away.host = map[string]string{"h5": "maintenance = true"}
+		w.change(t, away)
+		const proxyPod = "pods -l k8s-app=kube-proxy --field-selector spec.nodeName=h5"
+		on(t, "h5", "systemd-run -q -u crash sh -c 'while sleep 1; do pkill -9 -x kube-proxy; done'")
+		until(t, "h1", system+"get "+proxyPod+" | grep -q CrashLoopBackOff")
+		w.expectEmptyPlan(t)
+		on(t, "h5", "systemctl stop crash")
+		on(t, "h1", system+"delete "+proxyPod)
+		w.change(t, config)
+		assert.Equal(t, on(t, "h1", "kubectl get nodes -o jsonpath='{..slipway/maintenance}'"), "")
+	})
 	t.Run("adding the probe restarts nothing", func(t *testing.T) {
 		const programs = "pidof kubelet containerd kube-proxy kube-router"
 		before := on(t, "h1", programs+" kube-apiserver") + on(t, "h5", programs)

@@ -158,9 +158,20 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 	checkPool(t, []example{
 		{name: "a cordon is kept", change: func(s *scene) { s.node("h4").Spec.Unschedulable = true }},
 		{
+			name:     "a worker's maintenance is noted on its Node, for the control plane",
+			change:   func(s *scene) { s.maintain("h4") },
+			warnings: lines{"h4: is in maintenance*"}, steps: lines{stage(node.StepNoteMaintenance, "h4")},
+		},
+		{
+			name:   "that note goes when the maintenance ends",
+			change: func(s *scene) { s.node("h4").Annotations["slipway/maintenance"] = "true" },
+			steps:  lines{stage(node.StepLabel, "h4")},
+		},
+		{
 			name: "a host in maintenance is a warning, and even its Node is left alone",
 			change: func(s *scene) {
 				s.maintain("h4")
+				s.node("h4").Annotations["slipway/maintenance"] = "true"
 				setReady(s.node("h4"), false)
 				delete(s.node("h4").Labels, nodepool.PoolLabel)
 			},

@@ -24,10 +24,8 @@ const (
 	// Replace deletes something and makes it again.
 	Replace ImpactKind = "replace"
 	// Move puts data or a file aside.
-	Move   ImpactKind = "move"
-	Reboot ImpactKind = "reboot"
-	Drain  ImpactKind = "drain"
-	Stop   ImpactKind = "stop"
+	Move  ImpactKind = "move"
+	Drain ImpactKind = "drain"
 	// Restart ends a program's process on a host, and starts another.
 	Restart ImpactKind = "restart"
 	// Roll replaces the pods of a workload.
@@ -41,7 +39,7 @@ const (
 
 // impactOrder is the order of the lines, with the most disruptive first.
 var impactOrder = []ImpactKind{
-	Interrupt, Restore, Delete, Remove, Replace, Move, Reboot, Drain, Stop, Restart, Roll, Start, Update, Create,
+	Interrupt, Restore, Delete, Remove, Replace, Move, Drain, Restart, Roll, Start, Update, Create,
 }
 
 // Impact is one thing that an apply does to something in use. Like a finding, it holds no time and no secret.

@@ -13,6 +13,7 @@ const (
 	StepLoadImages      converge.StepKind = "load images"
 	StepStartKubelet    converge.StepKind = "start kubelet"
 	StepLabel           converge.StepKind = "label node"
+	StepNoteMaintenance converge.StepKind = "note maintenance"
 	StepMakeReady       converge.StepKind = "make node ready"
 	StepRestart         converge.StepKind = "restart node"
 	StepDrainAndRestart converge.StepKind = "drain and restart node"

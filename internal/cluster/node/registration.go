@@ -71,7 +71,7 @@ func (n *Node) noteMaintenance() []converge.Step {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, maintenanceAnnotation, "true")
 	}
 	do := func(ctx context.Context) error { return n.client().EditNode(ctx, n.Name, annotate) }
-	return []converge.Step{n.Step(StepLabel, "note the maintenance on the Node", do)}
+	return []converge.Step{n.Step(StepNoteMaintenance, "note the maintenance on the Node", do)}
 }
 
 func isInMaintenance(object corev1.Node) bool { return object.Annotations[maintenanceAnnotation] != "" }

@@ -150,7 +150,7 @@ func (r *managedResource[M]) warnOfMoreImpact(after M, planned, seen []converge.
 	if r.inCluster() {
 		return
 	}
-	disruptive := []converge.ImpactKind{converge.Interrupt, converge.Reboot, converge.Drain, converge.Restart}
+	disruptive := []converge.ImpactKind{converge.Interrupt, converge.Drain, converge.Restart}
 	more := slices.DeleteFunc(converge.Unlisted(seen, planned), func(impact converge.Impact) bool {
 		return !slices.Contains(disruptive, impact.Kind)
 	})
