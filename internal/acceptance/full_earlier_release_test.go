@@ -85,7 +85,8 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config(""))
 
-	// The changelog names two additions: the probe, and the tunnel's gate, for which the aggregated API server restarts.
+	// The changelog names two additions: the probe, and the tunnel's gate.
+	// The aggregated API server restarts for the gate.
 	const pods = `kubectl get pods -A -o jsonpath='{range .items[*]}{.metadata.name} {..containerID}{"\n"}{end}' |
 grep -vE '^(slipway-probe|karmada-(tunnel-gate|aggregated-apiserver))'`
 	running := func() string { return on(t, "h1", pods) + on(t, "h2", pods) + on(t, "h3", pods) }

@@ -158,7 +158,8 @@ func TestFullImpactOfReleases(t *testing.T) {
 
 	t.Run("secret values", func(t *testing.T) {
 		secret := func(password, version string) string {
-			return `secret_values_wo = ["password: ` + password + `"]` + "\nsecret_values_wo_version = " + version + "\n"
+			return `secret_values_wo = ["password: ` + password + `"]` +
+				"\nsecret_values_wo_version = " + version + "\n"
 		}
 		w.write(t, g.release("web", previewNamespace, secret("first-secret", "1")))
 		assert.DeepEqual(t, g.applyAsPreviewed(t, w), []string{"update Secret preview/web"})

@@ -34,7 +34,9 @@ EOF`
 type networkFault struct{ name, host, script, undo, line string }
 
 func operatorsNetworkFaults(t *testing.T) []networkFault {
-	rangeOf := func(name string) string { return on(t, "h1", "kubectl get node "+name+" -o jsonpath='{.spec.podCIDR}'") }
+	rangeOf := func(name string) string {
+		return on(t, "h1", "kubectl get node "+name+" -o jsonpath='{.spec.podCIDR}'")
+	}
 	const forwardChain = "nft add table inet fw; nft add chain inet fw f '{ type filter hook forward priority 0; "
 	const closeDNS = `{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "deny"},
 "spec": {"podSelector": {}, "policyTypes": ["Ingress"]}}`
@@ -42,8 +44,9 @@ func operatorsNetworkFaults(t *testing.T) []networkFault {
 		{
 			name: "a forward chain drops everything", host: "h5",
 			script: forwardChain + "policy drop; }'", undo: removeFirewall,
-			line: "h5: " + brokenTraffic + "pods cannot reach pods on other nodes, reach a Service, resolve a name or " +
-				"leave the cluster; its firewall drops forwarded packets: nftables table inet fw, chain f (policy drop)",
+			line: "h5: " + brokenTraffic + "pods cannot reach pods on other nodes, reach a Service, " +
+				"resolve a name or leave the cluster; " +
+				"its firewall drops forwarded packets: nftables table inet fw, chain f (policy drop)",
 		},
 		{
 			name: "the same on a server", host: "h2",
@@ -138,8 +141,13 @@ func TestFullNetwork(t *testing.T) {
 	})
 	// The probe meets the strictest level, and so h5's can be made.
 	on(t, "h1", "kubectl label namespace kube-system pod-security.kubernetes.io/warn=restricted")
-	assert.Equal(t, on(t, "h1", system+"get daemonset slipway-probe -o json | kubectl replace --dry-run=server -f - 2>&1"),
-		"daemonset.apps/slipway-probe replaced (server dry run)", "what Pod Security says of the probe")
+	verdict := on(t, "h1", system+"get daemonset slipway-probe -o json | kubectl replace --dry-run=server -f - 2>&1")
+	assert.Equal(
+		t,
+		verdict,
+		"daemonset.apps/slipway-probe replaced (server dry run)",
+		"what Pod Security says of the probe",
+	)
 	on(t, "h1", "kubectl label namespace kube-system pod-security.kubernetes.io/warn-")
 	w.change(t, config)
 
@@ -165,7 +173,8 @@ func TestFullNetwork(t *testing.T) {
 		{
 			name: "kube-proxy hangs, and its rules are gone", host: "h4",
 			script: "kill -STOP $(pidof kube-proxy); iptables -t nat -F KUBE-SERVICES",
-			line:   "h4: " + brokenTraffic + "pods cannot reach a Service or resolve a name; kube-proxy's rules are missing",
+			line: "h4: " + brokenTraffic + "pods cannot reach a Service or resolve a name; " +
+				"kube-proxy's rules are missing",
 		},
 		{
 			name: "the bridge is down", host: "h5", script: "ip link set kube-bridge down",

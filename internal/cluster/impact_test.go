@@ -156,7 +156,7 @@ func TestImpactOfChangesAndRepairsOnTheModel(t *testing.T) {
 			m := newModel(t, "1.32.1", 2, 1)
 			m.settle()
 			c.change(m)
-			assert.DeepEqual(t, converge.ImpactLines(m.plannedImpact()), []string(c.want))
+			assert.DeepEqual(t, converge.ImpactLines(m.plannedImpact()), c.want)
 			m.expectTrueImpact()
 		})
 	}

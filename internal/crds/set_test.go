@@ -95,7 +95,9 @@ func TestWhatIsWritten(t *testing.T) {
 			apply.Difference{Wanted: parse(cats), Unreadable: `User "u" cannot get resource "crds" in API group ""`},
 			converge.Unrepairable, "the right to get crds", "",
 		},
-		"another scope is refused": {access.Edit, rescoped, refusal, "spec.scope has been changed, and is immutable", ""},
+		"another scope is refused": {
+			access.Edit, rescoped, refusal, "spec.scope has been changed, and is immutable", "",
+		},
 		"a stored version stays": {
 			access.Edit, apply.Difference{Wanted: parse(definition("cats", "v2")), Live: parse(liveCats(ours))},
 			refusal, "would lose the version v1", "",

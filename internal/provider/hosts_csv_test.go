@@ -13,6 +13,7 @@ const fingerprint = "SHA256:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU"
 func cleanHost() object { return object{"address": "192.0.2.1", "port": "2222", "maintenance": "true"} }
 
 func TestHostsFromASpreadsheetMeanTheSame(t *testing.T) {
+	const paddedPort = " port "
 	row := func(changes object) object { return object{"h1": cleanHost().with(changes)} }
 	for name, hosts := range map[string]object{
 		"empty cells":          row(object{"internal_address": "", "ssh_profile": "", "host_key": " "}),
@@ -20,7 +21,7 @@ func TestHostsFromASpreadsheetMeanTheSame(t *testing.T) {
 		"a mark in a value":    row(object{"address": "\ufeff192.0.2.1"}),
 		"a mark in the name":   {"\ufeffh1": cleanHost()},
 		"spaces in the name":   {" h1 ": cleanHost()},
-		"a mark in a key":      {"h1": object{"\ufeffaddress": "192.0.2.1", " port ": "2222", "Maintenance": "true"}},
+		"a mark in a key":      {"h1": object{"\ufeffaddress": "192.0.2.1", paddedPort: "2222", "Maintenance": "true"}},
 		"the name's column":    row(object{"\ufeffname": " h1"}),
 		"a column of nothing":  row(object{"": ""}),
 		"a row of nothing":     row(nil).with(object{"": object{"address": "", "port": " "}}),

@@ -185,8 +185,9 @@ func (j judge) isToBlame(name string, peer Peer) bool {
 	}
 	causeHere := j.hasCauseFor(r, peer)
 	causeThere := j.hasCauseFor(other, Peer{Node: name, Address: r.PodAddress, HostAddress: r.HostAddress})
+	onlyThisNodeFails := r.isolated() && j.reachedByAnother(name, peer)
 	switch {
-	case causeThere && !causeHere && !(r.isolated() && j.reachedByAnother(name, peer)):
+	case causeThere && !causeHere && !onlyThisNodeFails:
 		return false
 	case r.isolated():
 		return !j.mayBeOnlyTheWorkers(r)
@@ -256,7 +257,8 @@ func (j judge) isToBlameForDNS(name string) bool {
 func (j judge) brokenDNS() []Fault {
 	unanswered := func(name string) bool {
 		r := j.Results[name]
-		return j.lacksDNS(name) && j.reachesDNSNode(name) && r.Traffic.Service && !r.Explained && !j.isToBlameForDNS(name)
+		return j.lacksDNS(name) && j.reachesDNSNode(name) && r.Traffic.Service && !r.Explained &&
+			!j.isToBlameForDNS(name)
 	}
 	if !j.ControlPlane || !slices.ContainsFunc(slices.Collect(maps.Keys(j.Results)), unanswered) {
 		return nil

@@ -174,7 +174,9 @@ func TestCauses(t *testing.T) {
 			d := s.results["h2"].Diagnosis
 			d.Routes = append(d.Routes, "10.244.5.2 via 10.77.0.1 dev eth0")
 		}},
-		{"one pair, with no cause", "h4", ours, "reach pods on h5", func(s *simulation, _ *Result) { s.cut("h4", "h5") }},
+		{"one pair, with no cause", "h4", ours, "reach pods on h5", func(s *simulation, _ *Result) {
+			s.cut("h4", "h5")
+		}},
 		{"kube-proxy's rules", "h5", ours, "kube-proxy's rules are missing", func(_ *simulation, r *Result) {
 			r.Traffic.Service, r.Traffic.DNS, r.Diagnosis.HasServiceRules = false, false, false
 		}},

@@ -17,14 +17,19 @@ import (
 
 func dnsAnswer(t *testing.T, address [4]byte) string {
 	header := dnsmessage.ResourceHeader{Name: dnsmessage.MustNewName("kubernetes."), Class: dnsmessage.ClassINET}
-	message := dnsmessage.Message{Answers: []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: address}}}}
+	message := dnsmessage.Message{
+		Answers: []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: address}}},
+	}
 	packed, err := message.Pack()
 	assert.NilError(t, err)
 	return base64.StdEncoding.EncodeToString(packed)
 }
 
 func TestOneSuccessInAnyTryCounts(t *testing.T) {
-	a := attempt{scope: Scope{Cluster: exampleCluster}, peers: []Peer{peerNamed("h1"), peerNamed("h2"), peerNamed("h3")}}
+	a := attempt{
+		scope: Scope{Cluster: exampleCluster},
+		peers: []Peer{peerNamed("h1"), peerNamed("h2"), peerNamed("h3")},
+	}
 	var traffic Traffic
 	a.parse(`age 7
 tcp 10.96.0.1:443 refused
@@ -44,7 +49,8 @@ dns 10.96.0.10 `+dnsAnswer(t, [4]byte{192, 0, 2, 1}), &traffic)
 	}
 	assert.DeepEqual(t, traffic, Traffic{Running: true, Age: 7e9, MTU: 1500, Paths: paths})
 
-	a.parse("tcp 10.96.0.1:443 open\ntcp 10.244.1.2:9 silent\ndns 10.96.0.10 "+dnsAnswer(t, [4]byte{10, 96, 0, 1}), &traffic)
+	rightAnswer := dnsAnswer(t, [4]byte{10, 96, 0, 1})
+	a.parse("tcp 10.96.0.1:443 open\ntcp 10.244.1.2:9 silent\ndns 10.96.0.10 "+rightAnswer, &traffic)
 	assert.DeepEqual(t, traffic, Traffic{Running: true, Age: 7e9, MTU: 1500, Paths: paths, Service: true, DNS: true})
 }
 
@@ -72,11 +78,11 @@ func TestEachNodeTestsAFewPeersHoweverManyThereAre(t *testing.T) {
 }
 
 func TestAKubeletsErrorIsTheSameEachTime(t *testing.T) {
-	line := func(second int, id string) string {
-		return fmt.Sprintf(`E1230 01:02:%d.5 77 pod_workers.go:1] "Error syncing pod" err="failed to \"CreatePodSandbox\" `+
-			`for \"slipway-probe-x_kube-system(1-2)\": code = Unknown desc = failed to setup network for sandbox \\\"%s\\\": `+
-			`no IP addresses available\"" pod="kube-system/slipway-probe-x"`, second, strings.Repeat(id, 64))
-	}
+	const logged = `E1230 01:02:%d.5 77 pod_workers.go:1] "Error syncing pod" err="failed to \"CreatePodSandbox\" ` +
+		`for \"slipway-probe-x_kube-system(1-2)\": code = Unknown desc = ` +
+		`failed to setup network for sandbox \\\"%s\\\": ` +
+		`no IP addresses available\"" pod="kube-system/slipway-probe-x"`
+	line := func(second int, id string) string { return fmt.Sprintf(logged, second, strings.Repeat(id, 64)) }
 	const want = "failed to setup network for sandbox: no IP addresses available"
 	assert.Equal(t, lastingPart(line(10, "a")), want)
 	assert.Equal(t, lastingPart(line(20, "b")), want)

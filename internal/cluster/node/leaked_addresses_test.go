@@ -10,7 +10,9 @@ import (
 
 func TestOnlyTheAddressesOfSandboxesThatAreGoneAreFreed(t *testing.T) {
 	kept := []fs.PathOp{
-		fs.WithFile("10.244.1.2", "aa11\r\neth0"), fs.WithFile("last_reserved_ip.0", "10.244.1.4"), fs.WithFile("lock", ""),
+		fs.WithFile("10.244.1.2", "aa11\r\neth0"),
+		fs.WithFile("last_reserved_ip.0", "10.244.1.4"),
+		fs.WithFile("lock", ""),
 	}
 	leaked := []fs.PathOp{fs.WithFile("10.244.1.3", "bb22\r\neth0"), fs.WithFile("10.244.1.4", "")}
 	reservations, tasks := fs.NewDir(t, "pods", append(leaked, kept...)...), fs.NewDir(t, "tasks", fs.WithDir("aa11"))

@@ -73,7 +73,11 @@ func testTraffic(ctx context.Context, g *Group) (network.Observation, error) {
 }
 
 func (g *Group) networkScope() network.Scope {
-	return network.Scope{Cluster: g.Spec.Cluster, ControlPlane: g.Spec.SelfSufficient, Resolver: g.Spec.Kubelet.resolver()}
+	return network.Scope{
+		Cluster:      g.Spec.Cluster,
+		ControlPlane: g.Spec.SelfSufficient,
+		Resolver:     g.Spec.Kubelet.resolver(),
+	}
 }
 
 func (g *Group) tester() network.Tester {

@@ -29,7 +29,8 @@ func findClosedPorts(ctx context.Context, g *Group) map[string]firewall.Closure 
 		targets = append(targets, firewall.NewTarget(n.Spec, n.Facts, n.Owned, wanted))
 	}
 	isDown := func(server host.Spec) bool { return g.Hosts.Of(server).Down != nil }
-	return firewall.FindClosed(ctx, g.Connector, targets, slices.DeleteFunc(slices.Clone(g.Spec.Cluster.Servers), isDown))
+	serversUp := slices.DeleteFunc(slices.Clone(g.Spec.Cluster.Servers), isDown)
+	return firewall.FindClosed(ctx, g.Connector, targets, serversUp)
 }
 
 // CheckPorts refuses a new host whose ports the cluster cannot reach, and names a node whose ports have been closed.

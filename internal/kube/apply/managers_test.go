@@ -84,8 +84,10 @@ func TestWhatPopularControllersWriteIsNoDrift(t *testing.T) {
 		"MetalLB replaces a sample CA": {
 			write: changes("MetalLB", crd, bundle, fmt.Sprintf(conversion, "YQ=="), fmt.Sprintf(conversion, "Yg==")),
 		},
-		"MetalLB stores its keys":  {write: addsKey("MetalLB", secretKind, "")},
-		"MetalLB names its pool":   {write: marks("controller", service, "annotations", "metallb.io/ip-allocated-from-pool")},
+		"MetalLB stores its keys": {write: addsKey("MetalLB", secretKind, "")},
+		"MetalLB names its pool": {
+			write: marks("controller", service, "annotations", "metallb.io/ip-allocated-from-pool"),
+		},
 		"Argo CD stores its keys":  {write: addsKey("argocd-server", secretKind, "admin.password: YQ==")},
 		"Kyverno labels an object": {write: marks("Kyverno", deployment, "labels", "team")},
 		"Kyverno's other program":  {write: marks("background-controller", secretKind, "labels", "team")},
@@ -98,7 +100,8 @@ func TestWhatPopularControllersWriteIsNoDrift(t *testing.T) {
 				"rules: [{verbs: [get]}]", "rules: [{verbs: [get]}, {verbs: [list]}]"),
 		},
 		"Karmada claims a template": {
-			write: marks("karmada-controller-manager", deployment, "labels", "propagationpolicy.karmada.io/permanent-id"),
+			write: marks("karmada-controller-manager", deployment,
+				"labels", "propagationpolicy.karmada.io/permanent-id"),
 		},
 		"Karmada's agent marks a copy": {write: marks("karmada-agent", namespace, "labels", "karmada.io/managed")},
 		"HNC labels a namespace":       {write: marks("manager", namespace, "labels", "x.tree.hnc.x-k8s.io/depth")},
