@@ -31,8 +31,9 @@ type Snapshot struct {
 type Snapshots map[string]Snapshot
 
 // Of returns a host's snapshot. A host that was not asked is down.
+// So is one in maintenance that was asked for its other role, since its snapshot then lacks this role's probes.
 func (s Snapshots) Of(spec Spec) Snapshot {
-	if snapshot, ok := s[spec.Route()]; ok {
+	if snapshot, ok := s[spec.Route()]; ok && !spec.Maintenance {
 		return snapshot
 	}
 	return Snapshot{Down: &Outage{Text: "in maintenance"}}
