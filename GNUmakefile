@@ -100,10 +100,12 @@ acceptance: lab
 		../../bin/acceptance.test -test.v -test.timeout $(TIMEOUT) -test.run "$$RUN" $(TEST_FLAGS)
 
 # BENCH picks benchmarks by a regular expression, and RUNS says how often each figure is taken. KUBEKEY names a KubeKey v4 program to run too.
+# OTHER names another build of the provider, whose plans BENCH=Plan times too.
 BENCH ?= .
 override BENCH := $(value BENCH)
 override KUBEKEY := $(abspath $(KUBEKEY))
-export BENCH KUBEKEY
+override OTHER := $(abspath $(OTHER))
+export BENCH KUBEKEY OTHER
 bench: lab
 	@command -v ssh >/dev/null || { apt-get update -q && apt-get install -qy --no-install-recommends openssh-client curl openssl; } >/dev/null
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,bench RUN='^$$' TIMEOUT=0 TEST_FLAGS='-test.bench "$$$$BENCH" -test.benchtime 1x'

@@ -202,15 +202,26 @@ func TestFullNetwork(t *testing.T) {
 		w.repair(t)
 		assert.Equal(t, on(t, "h1", programs+" kube-apiserver")+on(t, "h5", programs), before, "the process IDs")
 	})
-	t.Run("fifty plans are empty while pods come and go", func(t *testing.T) {
-		const churn = `while true; do
-kubectl create deployment churn --replicas 6 --image registry.k8s.io/pause:3.10.1 -- /pause
-sleep 4; kubectl delete deployment churn; done`
-		feed(t, "h1", "cat >/root/churn; systemd-run -q -u churn -E KUBECONFIG=$KUBECONFIG sh /root/churn", churn)
-		defer on(t, "h1", "systemctl stop churn")
-		until(t, "h1", "kubectl get pods -l app=churn | grep -q Running")
-		for range 50 {
-			w.expectEmptyPlan(t)
-		}
-	})
+}
+
+// churn starts and deletes pods without end. It adds a line to a file each time that all of them have run.
+const churn = `while true; do
+kubectl create deployment churn --replicas 6 --image registry.k8s.io/pause:3.10.1
+kubectl rollout status deployment churn && echo >>/root/rounds
+kubectl delete deployment churn
+done`
+
+func TestFullNetworkGivesFiftyEmptyPlansWhilePodsComeAndGo(t *testing.T) {
+	useHosts(t, "h1", "h2", "h3", "h4", "h5")
+	w := newWorkspace(t, fiveHosts())
+	w.change(t, fiveHosts())
+	feed(t, "h1", "cat >/root/churn; systemd-run -q -u churn -E KUBECONFIG=$KUBECONFIG sh /root/churn", churn)
+	until(t, "h1", "test -s /root/rounds")
+	on(t, "h1", ": >/root/rounds")
+	for range 50 {
+		w.expectEmptyPlan(t)
+	}
+	rounds := on(t, "h1", "wc -l </root/rounds")
+	t.Logf("six pods were started and deleted %s times meanwhile", rounds)
+	assert.Assert(t, rounds != "0", "no pods ran during the plans")
 }
