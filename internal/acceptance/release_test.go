@@ -154,11 +154,19 @@ k patch deployment web --field-manager=k9s -p '{"spec": {"strategy": {"type": "R
 			deployment+"template.spec.containers[web].env[DEBUG] has been added",
 			deployment+"strategy.type is Recreate, want RollingUpdate",
 			deployment+"template.spec.dnsPolicy is Default, want ClusterFirst")
-		contains(t, w.must(t, "show", "saved.tfplan"), "roll Deployment edits/web", "update ConfigMap edits/web")
+		plan := w.must(t, "show", "saved.tfplan")
+		contains(t, plan, "update Deployment edits/web", "update ConfigMap edits/web")
+		lacks(t, "the plan for a Deployment without pods", plan, "roll Deployment")
 		w.repair(t)
 		const written = "get deployment/web secret/empty validatingwebhookconfiguration/edits -o yaml"
 		contains(t, g.kubectl(t, "edits", written),
 			"kubectl.kubernetes.io/restartedAt", "key: bWFkZQ==", "caBundle: YQ==")
+	})
+	t.Run("the repair of running pods is named as a roll", func(t *testing.T) {
+		g.kubectl(t, "edits", "set env deployment web DEBUG=1; k rollout status deployment web")
+		w.expectDrift(t, deployment+"template.spec.containers[web].env[DEBUG] has been added")
+		contains(t, w.must(t, "show", "saved.tfplan"), "roll Deployment edits/web")
+		w.repair(t)
 	})
 	t.Run("a StorageClass that was made again is replaced", func(t *testing.T) {
 		feed(t, g.server, "kubectl replace --force -f -", `{"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
