@@ -36,7 +36,7 @@ rmdir /var/lib/kubelet; ln -s /mnt/data /var/lib/kubelet; echo theirs >/mnt/data
 			name: "leaked pod addresses", host: "h2", quiet: true,
 			script: `cd /var/lib/cni/networks/pods; network=$(cut -d . -f 1-3 last_reserved_ip.0)
 for n in $(seq 2 254); do [ -e $network.$n ] || printf 'dead%s\r\neth0' $n >$network.$n; done`,
-			line: "h2: its pod range … is used up by pods that are gone; want their addresses freed",
+			line: "h2: its pod range … is being used up by pods that are gone; want their addresses freed",
 		},
 		{
 			name: "a plugin that a service mesh has left in our configuration", host: "h2",

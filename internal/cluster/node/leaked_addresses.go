@@ -1,6 +1,7 @@
 package node
 
 import (
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -15,22 +16,29 @@ func reservationsProbe() host.Probe {
 	return host.ProbeScript(ReservationsAnswer, "set -- "+reservationDir+`/[0-9]*; echo "$#"`)
 }
 
-// freeLeakedAddresses is for a node whose pod range is used up by sandboxes that are gone, as crashes leave it.
-// No new pod starts there, and nothing shows that until one is scheduled.
+// leaksFillRange reports whether sandboxes that are gone hold nearly all the addresses that running ones leave.
+// The range need not be full: the address of one pod that has just ended must not hide the fault.
+// A few reservations without a sandbox are normal, since a starting pod gets its address first.
+func leaksFillRange(podRange netip.Prefix, reserved, running int) bool {
+	const notForPods = 3 // The network's address, the bridge's and the broadcast address.
+	capacity := 1<<(podRange.Addr().BitLen()-podRange.Bits()) - notForPods
+	leaked := reserved - running
+	return leaked > capacity/10 && leaked > (capacity-running)*9/10
+}
+
+// freeLeakedAddresses is for a node whose pod range is being used up by sandboxes that are gone, as crashes leave it.
+// New pods soon fail to start there, and nothing shows that until they are scheduled.
 func (n *Node) freeLeakedAddresses() (plan converge.Plan) {
 	reserved, err := strconv.Atoi(strings.TrimSpace(n.Answers[ReservationsAnswer].Output))
 	if err != nil || n.Object == nil || !podRangeOf(*n.Object).IsValid() {
 		return plan
 	}
-	const notForPods = 3 // The network's address, the bridge's and the broadcast address.
 	podRange := podRangeOf(*n.Object)
-	capacity := 1<<(podRange.Addr().BitLen()-podRange.Bits()) - notForPods
 	running := len(sandboxLine.FindAllString(n.Answers[SandboxesAnswer].Output, -1))
-	// A node that is really full has about as many sandboxes as addresses.
-	if reserved < capacity || running > capacity*9/10 {
+	if !leaksFillRange(podRange, reserved, running) {
 		return plan
 	}
-	plan.Drift(n.Name, "its pod range %s is used up by pods that are gone; want their addresses freed", podRange)
+	plan.Drift(n.Name, "its pod range %s is being used up by pods that are gone; want their addresses freed", podRange)
 	const settleSeconds = 10
 	script := freeAddressesScript(reservationDir, taskDir, settleSeconds)
 	plan.Then(n.ScriptStep(StepFreeAddresses, "free leaked pod addresses", script))
