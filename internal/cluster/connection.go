@@ -166,8 +166,13 @@ func (r Ref) ConnectThrough(ctx context.Context, connector *host.Connector, snap
 // Open asks each API server how it is, and makes a client of those that are ready. It needs CA and CAKey.
 func (c *Connection) Open(ctx context.Context, connector *host.Connector, servers []host.Spec) {
 	c.Servers, c.direct = map[string]Server{}, map[string]*kube.Client{}
+	secure, err := c.clientTLS()
+	if err != nil {
+		c.Problem = err.Error()
+		return
+	}
 	for _, server := range servers {
-		client, err := c.NewClient(connector, server)
+		client, err := newClient(secure, connector, server)
 		if err != nil {
 			c.Problem = err.Error()
 			return
@@ -185,8 +190,7 @@ func (c *Connection) Open(ctx context.Context, connector *host.Connector, server
 		c.Problem = "no API server is ready"
 		return
 	}
-	var err error
-	if c.client, err = c.NewClient(connector, ready...); err != nil {
+	if c.client, err = newClient(secure, connector, ready...); err != nil {
 		c.Problem = err.Error()
 	}
 }
@@ -204,6 +208,15 @@ func ProbeServer(ctx context.Context, client *kube.Client) Server {
 
 // NewClient makes a client that dials the servers in turn, each through its own host.
 func (c Connection) NewClient(connector *host.Connector, servers ...host.Spec) (*kube.Client, error) {
+	secure, err := c.clientTLS()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(secure, connector, servers...)
+}
+
+// clientTLS issues Slipway's certificate, and trusts the cluster's CA alone.
+func (c Connection) clientTLS() (*tls.Config, error) {
 	const lifetime = 24 * time.Hour
 	pair, err := c.Authority().Issue(pki.Request{
 		CommonName: "slipway", Groups: []string{"system:masters"}, Client: true,
@@ -218,9 +231,12 @@ func (c Connection) NewClient(connector *host.Connector, servers ...host.Spec) (
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(c.CA))
-	secure := &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}, MinVersion: tls.VersionTLS12}
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{identity}, MinVersion: tls.VersionTLS12}, nil
+}
+
+func newClient(secure *tls.Config, connector *host.Connector, servers ...host.Spec) (*kube.Client, error) {
 	return kube.New(&rest.Config{Host: "https://kubernetes", Transport: &http.Transport{
-		TLSClientConfig:     secure,
+		TLSClientConfig:     secure.Clone(),
 		ForceAttemptHTTP2:   true,
 		IdleConnTimeout:     30 * time.Second,
 		TLSHandshakeTimeout: HealthTimeout,

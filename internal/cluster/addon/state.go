@@ -74,7 +74,7 @@ func (a Addon) saveCopy(ctx context.Context, client *kube.Client) error {
 func (s State) problem(object kube.Object) string {
 	live, installed := s.Live[object.String()], s.Installed[object.String()]
 	switch {
-	case installed == "":
+	case installed == "" || live == installed:
 		return ""
 	case live == "":
 		return object.String() + " is missing"

@@ -4,6 +4,7 @@ import (
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -47,11 +48,20 @@ func (c Component) Version(snapshot host.Snapshot) compat.Version {
 	return ImageVersion(pod)
 }
 
+// parsedPods holds pods by the text of their manifest. One comparison asks for each many times, and YAML is slow.
+var parsedPods = lru.New(64)
+
 // ParsePod reports whether the manifest is a pod with a container.
 func ParsePod(manifest string) (corev1.Pod, bool) {
+	if parsed, found := parsedPods.Get(manifest); found {
+		return *parsed.(*corev1.Pod).DeepCopy(), true
+	}
 	var pod corev1.Pod
-	ok := yaml.Unmarshal([]byte(manifest), &pod) == nil && len(pod.Spec.Containers) > 0
-	return pod, ok
+	if yaml.Unmarshal([]byte(manifest), &pod) != nil || len(pod.Spec.Containers) == 0 {
+		return pod, false
+	}
+	parsedPods.Add(manifest, pod.DeepCopy())
+	return pod, true
 }
 
 // ImageVersion is that of the pod's first container, or zero.

@@ -2,6 +2,7 @@ package staticpod
 
 import (
 	"crypto/rand"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -52,10 +53,15 @@ func manifestProblem(c kubeadm.Component, snapshot host.Snapshot) string {
 	if !exists {
 		return c.ManifestPath() + " is missing"
 	}
-	have, want := flattenManifest(live.Content), flattenManifest(snapshot.Files[c.ReferencePath()].Content)
-	if have == nil {
+	livePod := podWithoutOurLabels(live.Content)
+	referencePod := podWithoutOurLabels(snapshot.Files[c.ReferencePath()].Content)
+	switch {
+	case livePod == nil:
 		return c.ManifestPath() + " is not a pod"
+	case reflect.DeepEqual(livePod, referencePod):
+		return "" // This is the usual case, and to list the settings is slow.
 	}
+	have, want := settingsOf(livePod), settingsOf(referencePod)
 	shown := func(key string) bool { return publicFlags(key) || strings.HasSuffix(key, "].image") }
 	if difference := configdiff.Explain(have, want, shown); difference != "" {
 		return c.ManifestPath() + ": " + difference
@@ -63,8 +69,8 @@ func manifestProblem(c kubeadm.Component, snapshot host.Snapshot) string {
 	return ""
 }
 
-// flattenManifest lists the settings that Kubernetes reads from a manifest, without Slipway's labels.
-func flattenManifest(manifest string) configdiff.List {
+// podWithoutOurLabels is what Kubernetes reads from a manifest, less Slipway's labels. It is nil if that is no pod.
+func podWithoutOurLabels(manifest string) *corev1.Pod {
 	pod, ok := kubeadm.ParsePod(manifest)
 	if !ok {
 		return nil
@@ -72,6 +78,13 @@ func flattenManifest(manifest string) configdiff.List {
 	delete(pod.Labels, CredentialsLabel)
 	delete(pod.Labels, startLabel)
 	delete(pod.Labels, filesLabel)
+	return &pod
+}
+
+func settingsOf(pod *corev1.Pod) configdiff.List {
+	if pod == nil {
+		return nil
+	}
 	return configdiff.YAML(cluster.ToYAML(pod))
 }
 

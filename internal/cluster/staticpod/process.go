@@ -22,8 +22,9 @@ const podLogsDir = "/var/log/pods"
 type Process struct {
 	// Running and Exited describe its newest container. Neither is set while that is still being started.
 	Running, Exited bool
-	// Start is the start label of its newest pod, and Exits counts that pod's restarts.
+	// Start is the start label of its newest pod. It is empty without startLabelProbe.
 	Start string
+	// Exits counts that pod's restarts.
 	Exits int
 	// TerminationMessage is the last error logged by the last container that ended.
 	TerminationMessage string
@@ -71,13 +72,18 @@ func (p Process) problem(c kubeadm.Component, causes ...string) string {
 	return fmt.Sprintf("%s is not running; want it running", c)
 }
 
+const crictl host.Script = "exec 2>/dev/null\ntest -S /run/containerd/containerd.sock && " +
+	host.BinDir + "/crictl -r " + cluster.CRISocket
+
+// startLabelProbe gives Process.Start. Only the wait for a new pod needs it, so a plan does not pay for it.
+func startLabelProbe() host.Probe {
+	return host.ProbeScript("pods", crictl+" pods -o json --label tier=control-plane")
+}
+
 func processProbe(components ...kubeadm.Component) host.Probe {
-	const crictl host.Script = "exec 2>/dev/null\ntest -S /run/containerd/containerd.sock && " +
-		host.BinDir + "/crictl -r " + cluster.CRISocket
 	const names = "'^kube-(apiserver|controller-manager|scheduler)$'"
 	probe := host.ProbeFiles(host.RoleKubelet.MarkerPath())
 	probe += host.ProbeScript("containers", crictl+" ps -a -o json --name "+names)
-	probe += host.ProbeScript("pods", crictl+" pods -o json --label tier=control-plane")
 	for _, c := range components {
 		probe += host.ProbeScript(string(c), terminationScript(c, podLogsDir))
 	}

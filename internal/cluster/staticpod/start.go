@@ -204,7 +204,7 @@ func awaitHealthy(ctx context.Context, n *node.Node, components []kubeadm.Compon
 		err := n.Host.AwaitUnit(ctx, cluster.KubeletUnit, cluster.NodeTimeout, func(ctx context.Context) error {
 			// The process is read first: the old one's good health must not pass for the new one's.
 			if (!isNew(process) || !process.Running) && time.Since(asked) > pause || time.Since(asked) > 5*pause {
-				process = readProcess(c, n.Host.Observe(ctx, processProbe(c)+filesProbe))
+				process = readProcess(c, n.Host.Observe(ctx, processProbe(c)+startLabelProbe()+filesProbe))
 				asked = time.Now()
 			}
 			if !isNew(process) {

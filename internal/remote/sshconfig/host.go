@@ -52,8 +52,10 @@ type Host struct {
 	Refusal error
 }
 
-// Reader reads the files afresh for each host. It is safe for concurrent use.
+// Reader reads the files once for each query. It is safe for concurrent use.
 type Reader struct {
+	// hosts holds a func() Host for each Query. Every command and tunnel asks for its host.
+	hosts sync.Map
 	// commands holds a func() bool for each command of a "Match exec".
 	commands   sync.Map
 	knownHosts *sshkey.Cache
@@ -64,6 +66,11 @@ func NewReader() *Reader { return &Reader{knownHosts: sshkey.NewCache()} }
 
 // Host applies ~/.ssh/config and the machine's ssh_config to the query.
 func (r *Reader) Host(query Query) Host {
+	read, _ := r.hosts.LoadOrStore(query, sync.OnceValue(func() Host { return r.readHost(query) }))
+	return read.(func() Host)()
+}
+
+func (r *Reader) readHost(query Query) Host {
 	c := &hostConfig{Query: query, reader: r, first: map[string]directive{}, all: map[string][]string{}}
 	c.readAll()
 	if c.wantsFinal {
