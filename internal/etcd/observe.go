@@ -109,14 +109,14 @@ func (c *Cluster) ID(o Observed) string { return c.inventory.Resolve(o.Hosts).ID
 
 func (c *Cluster) probe() host.Probe {
 	markers := host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), leftPath)
-	probe := host.ProbeFacts() + host.ProbeDir(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() +
+	probe := host.ProbeFacts() + host.ProbeDirs(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() +
 		backup.Probe() + markers + host.ProbeFiles(store.CAPath, store.CAKeyPath) +
 		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir)))
 	for _, leaf := range leaves(host.Spec{}) {
 		probe += leaf.Probe()
 	}
 	if c.spec.Restore != nil {
-		probe += host.ProbeDir(restoreDir)
+		probe += host.ProbeDirs(restoreDir)
 	}
 	if c.spec.changesExtraEnv(c.inventory) {
 		probe += host.ProbeScript("ignored variables", c.spec.listIgnoredVariables())

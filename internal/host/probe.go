@@ -20,7 +20,9 @@ const observeLimit = 2 * time.Minute
 // Probe says what to read on a host. Probes add up with +, and their sum takes one round trip.
 type Probe Script
 
-func (p Probe) script() Script { return observeLibrary + Script(p) + Call("read_queued") }
+func (p Probe) script() Script {
+	return observeLibrary + Script(p) + Call("read_units") + Call("read_queued")
+}
 
 // ProbeFacts reads Snapshot.Facts.
 func ProbeFacts() Probe { return Probe(Call("record", "facts", "", "show_facts")) }
@@ -35,8 +37,8 @@ func ProbeFilesIn(dir string) Probe {
 	return Probe("queue_files " + shellescape.Quote(dir) + "/*\n")
 }
 
-// ProbeDir reads an entry of Snapshot.Dirs.
-func ProbeDir(path string) Probe { return Probe(Call("record", "dir", path, "show_dir", path)) }
+// ProbeDirs reads an entry of Snapshot.Dirs for each path.
+func ProbeDirs(paths ...string) Probe { return Probe(Call(append([]string{"read_dirs"}, paths...)...)) }
 
 // ProbeScript runs a script that changes nothing, for an entry of Snapshot.Answers.
 func ProbeScript(name string, script Script) Probe {

@@ -102,24 +102,38 @@ func TestObserveScript(t *testing.T) {
 		for _, name := range []string{"member", "lost+found", "slipway-aside-1"} {
 			write("data/"+name+"/x", "", 0o600)
 		}
-		assert.DeepEqual(t, look(t, ProbeDir(dir+"/data")).Dirs[dir+"/data"].Entries, []string{"member"})
+		assert.DeepEqual(t, look(t, ProbeDirs(dir+"/data")).Dirs[dir+"/data"].Entries, []string{"member"})
 	})
 	t.Run("hidden entries and broken links count, up to twenty", func(t *testing.T) {
 		odd, full := dir+"/odd [a]*", dir+"/full"
 		sh(t, dir,
 			Call("mkdir", odd, full)+Call("cd", odd)+"touch ..a .b; ln -s nowhere c; cd ../full; touch $(seq 30)")
-		dirs := look(t, ProbeDir(odd)+ProbeDir(full)).Dirs
+		dirs := look(t, ProbeDirs(odd, full)).Dirs
 		assert.DeepEqual(t, dirs[odd].Entries, []string{"..a", ".b", "c"})
 		assert.DeepEqual(t, len(dirs[full].Entries), 20)
 	})
 	t.Run("a missing folder has the file system of its nearest parent", func(t *testing.T) {
-		if found := look(t, ProbeDir(dir+"/a/b")).Dirs[dir+"/a/b"]; found.Size == 0 || len(found.Entries) > 0 {
+		if found := look(t, ProbeDirs(dir+"/a/b")).Dirs[dir+"/a/b"]; found.Size == 0 || len(found.Entries) > 0 {
 			t.Errorf("got %+v", found)
 		}
 	})
+	t.Run("each folder has its own file system", func(t *testing.T) {
+		dirs := look(t, ProbeDirs(dir, "/proc/absent", dir+"/a")).Dirs
+		assert.Check(t, dirs[dir].Size > 0 && dirs[dir+"/a"].Size == dirs[dir].Size)
+		assert.Equal(t, dirs["/proc/absent"].Size, int64(0))
+	})
+	t.Run("each unit gets its own part of systemd's answer, and none of a failed one", func(t *testing.T) {
+		const answer = `printf 'MainPID=0\nActiveState=failed\n\nMainPID=1\nActiveState=active\n'`
+		probe := Service{Unit: "a"}.Probe() + Service{Unit: "b"}.Probe()
+		units := look(t, "systemctl() { "+answer+"; }\n"+probe).Units
+		assert.DeepEqual(t, []string{units["a"].Active, units["b"].Active}, []string{"failed", "active"})
+		assert.Equal(t, units["b"].PID, 1)
+		units = look(t, "systemctl() { "+answer+"; false; }\n"+probe).Units
+		assert.Equal(t, units["a"].Active+units["b"].Active, "")
+	})
 	t.Run("a link to nothing is told from a folder that is not made yet", func(t *testing.T) {
 		sh(t, dir, "ln -s nowhere gone")
-		dirs := look(t, ProbeDir(dir+"/gone/pods")+ProbeDir(dir+"/new")).Dirs
+		dirs := look(t, ProbeDirs(dir+"/gone/pods", dir+"/new")).Dirs
 		assert.Check(t, dirs[dir+"/gone/pods"].BrokenLink)
 		assert.Check(t, !dirs[dir+"/new"].BrokenLink && !dirs[dir+"/new"].ReadOnly)
 	})
@@ -155,7 +169,7 @@ func TestObserveScript(t *testing.T) {
 			map[string]compat.Version{good: compat.MustParse("3.6.17"), bad: {}})
 	})
 	t.Run("an answer that is cut short is an error, and not a host without files", func(t *testing.T) {
-		if _, err := parseSnapshot(sh(t, dir, ProbeDir(dir).script()), time.Now()); err == nil {
+		if _, err := parseSnapshot(sh(t, dir, ProbeDirs(dir).script()), time.Now()); err == nil {
 			t.Error("it was accepted")
 		}
 	})

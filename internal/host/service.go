@@ -64,7 +64,7 @@ func (s Service) Probe() Probe {
 		if len(s.Releases) > 0 {
 			program = s.Releases[0].Path()
 		}
-		probe += Probe(Call("unit", s.Unit, program))
+		probe += Probe(Call("queue_unit", s.Unit, program))
 	}
 	return probe
 }

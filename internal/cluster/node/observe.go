@@ -64,10 +64,8 @@ func (s Spec) AddProbes(
 func (s Spec) probe() host.Probe {
 	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath,
 		s.cni().Footprint.ConfigPath, kubeadm.AdminKubeconfigPath, networkManagerPath, UnprovedPath)
-	probe += imagesource.Probe + s.offlineProbe() + s.podNetworkProbe() + host.ProbeDir(cluster.PKIDir)
-	for _, dir := range slices.Sorted(maps.Keys(neededSpace)) {
-		probe += host.ProbeDir(dir)
-	}
+	probe += imagesource.Probe + s.offlineProbe() + s.podNetworkProbe()
+	probe += host.ProbeDirs(append(slices.Sorted(maps.Keys(neededSpace)), cluster.PKIDir)...)
 	for _, name := range sysctls {
 		probe += host.ProbeFiles(sysctlPath(name))
 	}

@@ -3,6 +3,9 @@
 # kind, key, output and exit status. Starting programs is most of a look's cost, so builtins do what they can.
 set +e
 
+# print_record KIND KEY OUTPUT STATUS
+print_record() { printf '%s\000%s\000%s\000%s\000' "$@"; }
+
 # record KIND KEY COMMAND...
 record() {
 	kind=$1 key=$2
@@ -11,7 +14,7 @@ record() {
 		"$@" 2>&1 </dev/null
 		printf '.%s' "$?"
 	)
-	printf '%s\000%s\000%s\000%s\000' "$kind" "$key" "${output%.*}" "${output##*.}"
+	print_record "$kind" "$key" "${output%.*}" "${output##*.}"
 }
 
 # show_files prints a line for each file, and then each one's content under head's own heading.
@@ -57,36 +60,51 @@ is_program() {
 program() {
 	is_program "$1" || return 0
 	if [ $# = 1 ]; then
-		record program "$1" true
+		print_record program "$1" "" 0
 	elif read -r noted version 2>/dev/null <"/var/lib/slipway/programs/${1##*/}" && [ "$noted" = "$(stat -L -c %s:%Y:%Z "$1")" ]; then
-		record program "$1" echo "$version"
+		print_record program "$1" "$version" 0
 	else
 		record program "$1" timeout 20 "$@"
 	fi
 }
 
-# show_unit UNIT PROGRAM
-show_unit() {
-	shown=$(systemctl show -p ActiveState -p SubState -p UnitFileState -p MainPID "$1.service") || return 1
-	printf '%s\n' "$shown"
-	pid=${shown#*MainPID=}
-	pid=${pid%%[!0-9]*}
-	[ "$pid" != 0 ] || return 0
-	sed 's/^/Loaded=/' "/run/slipway/$1.loaded.$pid" 2>/dev/null
-	if [ -n "$2" ] && [ "$(readlink "/proc/$pid/exe")" != "$2" ]; then
-		echo "Running=$(timeout 20 "/proc/$pid/exe" --version 2>&1 | head -n 1)"
+# show_process UNIT PID PROGRAM
+show_process() {
+	[ "${2:-0}" != 0 ] || return 0
+	while IFS= read -r loaded; do printf 'Loaded=%s\n' "$loaded"; done <"/run/slipway/$1.loaded.$2"
+	if [ -n "$3" ] && [ "$(readlink "/proc/$2/exe")" != "$3" ]; then
+		echo "Running=$(timeout 20 "/proc/$2/exe" --version 2>&1 </dev/null | head -n 1)"
 	fi
-}
+} 2>/dev/null
 
-unit() {
-	record unit "$1" show_unit "$@"
-	files /etc/systemd/system/"$1".service.d/*.conf /run/systemd/system/"$1".service.d/*.conf \
+queued_units=
+
+# queue_unit UNIT PROGRAM leaves the unit to read_units. The program may be empty.
+queue_unit() {
+	queued_units="$queued_units $1=$2"
+	queue_files /etc/systemd/system/"$1".service.d/*.conf /run/systemd/system/"$1".service.d/*.conf \
 		/usr/lib/systemd/system/"$1".service.d/*.conf
 }
 
-# show_dir prints a line about the folder's file system, and then the folder's first entries.
-# The line has the block size, the blocks and inodes in all and free, and a word for what keeps root from writing.
-show_dir() {
+# read_units asks systemd once. It answers in the order of the question, with an empty line between two units.
+read_units() {
+	set --
+	for unit in $queued_units; do set -- "$@" "${unit%=*}.service"; done
+	[ $# -gt 0 ] || return 0
+	rest=$(systemctl show -p ActiveState -p SubState -p UnitFileState -p MainPID "$@" 2>/dev/null </dev/null) || rest=
+	for unit in $queued_units; do
+		shown=${rest%%"$newline$newline"*}
+		rest=${rest#*"$newline$newline"}
+		pid=${shown#*MainPID=}
+		printf '%s\000%s\000%s\n' unit "${unit%=*}" "$shown"
+		show_process "${unit%=*}" "${pid%%[!0-9]*}" "${unit#*=}"
+		printf '\000%s\000' 0
+	done
+}
+
+# find_nearest PATH sets nearest to the folder, or else to its nearest parent that exists.
+# It sets access to a word for what keeps root from writing there.
+find_nearest() {
 	nearest=$1
 	access=writable
 	while [ ! -d "$nearest/" ]; do
@@ -94,13 +112,38 @@ show_dir() {
 		nearest=${nearest%/*}
 	done
 	[ -w "$nearest/" ] || access=read-only
-	stat -f -c "%S %b %a %c %d $access" "$nearest/"
+}
+
+# show_file_systems PATH... prints a line for each: the block size, the blocks and inodes in all and free, and the path.
+show_file_systems() {
+	for dir; do
+		shift
+		find_nearest "$dir"
+		set -- "$@" "$nearest/"
+	done
+	stat -f -c '%S %b %a %c %d:%n' "$@" 2>/dev/null
+}
+
+# show_entries PATH prints the names of the folder's first entries.
+show_entries() {
 	left=20
 	for entry in "$1"/..?* "$1"/.[!.]* "$1"/*; do
 		[ -e "$entry" ] || [ -L "$entry" ] || continue
 		case ${entry##*/} in lost+found | slipway-aside-* | slipway-restore) continue ;; esac
 		printf '%s\n' "${entry##*/}"
 		[ $((left -= 1)) -gt 0 ] || break
+	done
+}
+
+# read_dirs PATH... gives each folder a record: a line about its file system and access, and then its first entries.
+read_dirs() {
+	file_systems=$(show_file_systems "$@")$newline
+	for dir; do
+		find_nearest "$dir"
+		numbers=${file_systems%%":$nearest/$newline"*}
+		printf '%s\000%s\000%s %s\n' dir "$dir" "${numbers##*"$newline"}" "$access"
+		show_entries "$dir"
+		printf '\000%s\000' 0
 	done
 }
 
