@@ -85,14 +85,14 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config(""))
 
-	// The changelog names two additions: the probe, and the tunnel's gate.
+	// The clusters are this provider's own. For the apps, the changelog names one addition, the tunnel's gate.
 	// The aggregated API server restarts for the gate.
 	const pods = `kubectl get pods -A -o jsonpath='{range .items[*]}{.metadata.name} {..containerID}{"\n"}{end}' |
-grep -vE '^(slipway-probe|karmada-(tunnel-gate|aggregated-apiserver))'`
+grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)'`
 	running := func() string { return on(t, "h1", pods) + on(t, "h2", pods) + on(t, "h3", pods) }
 	before := running()
 	w.env = nil
-	w.expectDrift(t, "…"+lacksProbe, "…"+lacksProbe, "…"+lacksProbe,
+	w.expectDrift(t,
 		"Secret karmada-system/karmada-tunnel-revoked: …",
 		"certificate karmada-proxy-server: …",
 		"karmada-system/karmada-aggregated-apiserver: …")
