@@ -3,8 +3,16 @@
 # kind, key, output and exit status. Starting programs is most of a look's cost, so builtins do what they can.
 set +e
 
+# begin_record KIND KEY and end_record STATUS enclose a record's output, so that it needs no subshell.
+begin_record() { printf '%s\000%s\000' "$1" "$2"; }
+end_record() { printf '\000%s\000' "$1"; }
+
 # print_record KIND KEY OUTPUT STATUS
-print_record() { printf '%s\000%s\000%s\000%s\000' "$@"; }
+print_record() {
+	begin_record "$1" "$2"
+	printf '%s' "$3"
+	end_record "$4"
+}
 
 # record KIND KEY COMMAND...
 record() {
@@ -96,9 +104,10 @@ read_units() {
 		shown=${rest%%"$newline$newline"*}
 		rest=${rest#*"$newline$newline"}
 		pid=${shown#*MainPID=}
-		printf '%s\000%s\000%s\n' unit "${unit%=*}" "$shown"
+		begin_record unit "${unit%=*}"
+		printf '%s\n' "$shown"
 		show_process "${unit%=*}" "${pid%%[!0-9]*}" "${unit#*=}"
-		printf '\000%s\000' 0
+		end_record 0
 	done
 }
 
@@ -141,9 +150,10 @@ read_dirs() {
 	for dir; do
 		find_nearest "$dir"
 		numbers=${file_systems%%":$nearest/$newline"*}
-		printf '%s\000%s\000%s %s\n' dir "$dir" "${numbers##*"$newline"}" "$access"
+		begin_record dir "$dir"
+		printf '%s %s\n' "${numbers##*"$newline"}" "$access"
 		show_entries "$dir"
-		printf '\000%s\000' 0
+		end_record 0
 	done
 }
 
