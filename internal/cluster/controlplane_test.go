@@ -227,7 +227,7 @@ func TestControlPlaneRepairsAddons(t *testing.T) {
 		},
 		{
 			name:   "a new proxy mode touches only kube-proxy",
-			change: func(s *scene) { s.plane.ProxyMode = "ipvs" },
+			change: func(s *scene) { s.plane.Cluster.ProxyMode = "ipvs" },
 			drift:  lines{"prod: the add-on kube-proxy is not installed with the current settings"},
 			steps:  lines{stage(of(controlplane.StepInstallAddon, "kube-proxy"), "prod")},
 		},

@@ -41,6 +41,7 @@ func examplePlane(etcdID, id string) controlplane.Spec {
 			ImageRepository:      cluster.DefaultImageRepository,
 			KubeRouterRepository: "docker.io/cloudnativelabs",
 			AdminGroup:           "slipway:admins",
+			ProxyMode:            "iptables",
 			Components:           compat.DefaultComponents(version),
 		},
 		Etcd: store.Ref{
@@ -50,7 +51,6 @@ func examplePlane(etcdID, id string) controlplane.Spec {
 			Members:    exampleServers,
 			ClientPort: 2379,
 		},
-		ProxyMode:   "iptables",
 		RenewBefore: 720 * time.Hour,
 		Drain:       node.Drain{Timeout: 5 * time.Minute, MaxUnavailable: 1},
 		ExtraArgs: map[kubeadm.Component]map[string]string{

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -45,6 +46,25 @@ func TestKernelModulesAreProbedFirst(t *testing.T) {
 			name:    "on a node, a missing module stops no apply",
 			change:  func(s *scene) { s.setAnswer("h4", "modules", "absent xt_set\n") },
 			lasting: lines{"h4: * lacks the modules xt_set, *"},
+		},
+		{
+			name: "nor a change of a setting that does not need it",
+			change: func(s *scene) {
+				s.setAnswer("h4", "modules", "absent xt_set\n")
+				s.workers.ClusterConfigChanged = true
+			},
+			lasting: lines{"h4: * lacks the modules xt_set, *"},
+		},
+		{
+			name: "a worker's missing module stops a change of kube-proxy's mode",
+			change: func(s *scene) {
+				s.setAnswer("h4", "modules", "absent ip_vs\n")
+				stored := node.Spec{Cluster: s.plane.Cluster}
+				s.plane.Cluster.ProxyMode = "ipvs"
+				change := nodepool.Classify(stored, node.Spec{Cluster: s.plane.Cluster})
+				s.workers.ClusterConfigChanged = change.ClusterConfigChanged
+			},
+			refusals: lines{"h4: * lacks the modules ip_vs, *"},
 		},
 	})
 }

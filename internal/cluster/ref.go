@@ -32,9 +32,10 @@ type Ref struct {
 	DNSDomain, CNI                        string
 	ImageRepository, KubeRouterRepository string
 	AdminGroup                            string
-	// Encapsulation is as the user has set it. ProxyMode is empty for kube-proxy's default.
-	Encapsulation, ProxyMode string
-	Components               compat.Components
+	// Encapsulation is empty where the user has not set it.
+	Encapsulation string
+	ProxyMode     string
+	Components    compat.Components
 	// Restore is the ID of etcd's last restore. A new one restarts all that has cached the cluster's state.
 	Restore string
 }

@@ -85,7 +85,7 @@ func All(config kubeadm.Config) []Addon {
 		{
 			Name:   "kube-proxy",
 			Stage:  NetworkStage,
-			inputs: ref.Image("kube-proxy") + " " + config.ProxyMode,
+			inputs: ref.Image("kube-proxy") + " " + ref.ProxyMode,
 			phases: []kubeadm.Phase{{"addon", "kube-proxy"}},
 			objects: objects("ServiceAccount kube-proxy", "ClusterRoleBinding kubeadm:node-proxier",
 				"ConfigMap kube-proxy", "DaemonSet kube-proxy"),

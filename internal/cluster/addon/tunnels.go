@@ -42,11 +42,18 @@ const (
 	BetweenAllNodes TunnelScope = "full"
 )
 
+// The tunnels that a setting can ask for.
+var (
+	TunnelsNowhere = Tunnels{Scope: NoTunnels}
+	IPIPEverywhere = Tunnels{Scope: BetweenAllNodes}
+	UDPEverywhere  = Tunnels{Scope: BetweenAllNodes, UDP: true}
+)
+
 // fixedTunnels holds the settings that leave no choice.
 var fixedTunnels = map[string]Tunnels{
-	NoEncapsulation:   {Scope: NoTunnels},
-	IPIPEncapsulation: {Scope: BetweenAllNodes},
-	UDPEncapsulation:  {Scope: BetweenAllNodes, UDP: true},
+	NoEncapsulation:   TunnelsNowhere,
+	IPIPEncapsulation: IPIPEverywhere,
+	UDPEncapsulation:  UDPEverywhere,
 }
 
 func (t Tunnels) String() string {

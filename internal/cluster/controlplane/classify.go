@@ -27,7 +27,6 @@ func (s Spec) onHosts() Spec {
 	s.RenewBefore = 0
 	s.AllowWorkloads = false
 	s.Upgrading = false
-	s.ProxyMode = ""
 	s.Cluster = cluster.Ref{
 		Version:         s.Cluster.Version,
 		Components:      s.Cluster.Components,
@@ -42,8 +41,9 @@ func (s Spec) inCluster() Spec {
 		AdminGroup:           s.Cluster.AdminGroup,
 		KubeRouterRepository: s.Cluster.KubeRouterRepository,
 		Encapsulation:        s.Cluster.Encapsulation,
+		ProxyMode:            s.Cluster.ProxyMode,
 	}
-	return Spec{Cluster: ref, AllowWorkloads: s.AllowWorkloads, ProxyMode: s.ProxyMode}
+	return Spec{Cluster: ref, AllowWorkloads: s.AllowWorkloads}
 }
 
 // checkHostChange refuses the changes of hosts that take two applies. A restore is exempt.

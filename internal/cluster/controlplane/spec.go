@@ -25,7 +25,6 @@ type Spec struct {
 	// Upgrading is set when the plan showed a new minor version.
 	Upgrading      bool
 	AllowWorkloads bool
-	ProxyMode      string
 	// ExtraNames are the user's names for the API servers' certificates.
 	ExtraNames []string
 	// ExtraArgs holds flags, without their dashes, by component.
@@ -68,7 +67,7 @@ func (s Spec) Nodes() node.Spec {
 // Kubeadm is what kubeadm is told.
 func (s Spec) Kubeadm() kubeadm.Config {
 	return kubeadm.Config{
-		Cluster: s.Cluster, EtcdEndpoints: s.Etcd.Endpoints(), ProxyMode: s.ProxyMode,
+		Cluster: s.Cluster, EtcdEndpoints: s.Etcd.Endpoints(),
 		ExtraNames: s.ExtraNames, ExtraArgs: s.ExtraArgs, MountFiles: len(s.Files) > 0,
 	}
 }

@@ -23,7 +23,6 @@ var ManagedFlags = []string{
 type Config struct {
 	Cluster       cluster.Ref
 	EtcdEndpoints []string
-	ProxyMode     string
 	// ExtraNames are the user's names for the API servers' certificates.
 	ExtraNames []string
 	// ExtraArgs holds flags, without their dashes, by component.
@@ -42,7 +41,7 @@ func (c Config) Local(server host.Spec) string {
 func (c Config) Shared(server host.Spec) string {
 	proxy := proxyConfiguration{
 		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
-		Mode:     c.ProxyMode,
+		Mode:     c.Cluster.ProxyMode,
 	}
 	// Each host sets the table's size itself: kube-proxy would exit on a node in a container.
 	proxy.Conntrack.MaxPerCore = new(0)

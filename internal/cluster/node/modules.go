@@ -23,9 +23,12 @@ func tunnelModules(setting string) []string {
 // neededModules are the kernel modules without which the node cannot work.
 func (s Spec) neededModules() []string {
 	always := []string{"overlay", "br_netfilter", "nf_conntrack", "xt_comment", "xt_conntrack"}
-	all := slices.Concat(always, s.cni().Modules, proxyModules[s.Cluster.ProxyMode],
-		tunnelModules(s.Cluster.Encapsulation))
-	return slices.Compact(slices.Sorted(slices.Values(all)))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(always, s.cni().Modules, s.modulesOfSettings()))))
+}
+
+// modulesOfSettings are those that only the cluster's kube-proxy mode and tunnels need.
+func (s Spec) modulesOfSettings() []string {
+	return slices.Concat(proxyModules[s.Cluster.ProxyMode], tunnelModules(s.Cluster.Encapsulation))
 }
 
 // modulesProbe also asks about those of tunnels, which "auto" may want.
@@ -61,9 +64,10 @@ func (o Observed) modulePackages() []string { return o.answered("package") }
 
 // checkModules finds the modules that Slipway cannot give the node.
 func (n *Node) checkModules(plan *converge.Plan) {
-	// A node that runs may have got by without, unless its settings change.
+	// A node that runs may have got by without, unless its settings change or a new one needs the module.
 	severity := converge.Unrepairable
-	if !n.Verified() || n.HostConfigChanged || n.group.ClusterConfigChanged {
+	cannotFollow := n.group.ClusterConfigChanged && len(n.missingModules(n.group.Spec.modulesOfSettings())) > 0
+	if !n.Verified() || n.HostConfigChanged || cannotFollow {
 		severity = converge.Refusal
 	}
 	needed := n.group.Spec.neededModules()

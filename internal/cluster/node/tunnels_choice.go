@@ -26,8 +26,8 @@ func (c tunnelChoice) choose(ctx context.Context, first addon.Tunnels, crossing 
 	failure := &droppedError{nodes: crossing.Dropped(), tried: []string{first.String()}}
 	failure.next = fmt.Sprintf(
 		"let the network carry %s, or %s, between all nodes",
-		needsOf(ipipEverywhere),
-		needsOf(udpEverywhere),
+		needsOf(addon.IPIPEverywhere),
+		needsOf(addon.UDPEverywhere),
 	)
 	current, tried := first, []addon.Tunnels{first}
 	for {
@@ -61,11 +61,14 @@ func (c tunnelChoice) choose(ctx context.Context, first addon.Tunnels, crossing 
 			return c.goBack(ctx, current, first, err)
 		}
 		if crossing.Complete() {
-			return c.keep(ctx, next)
+			if err := c.keep(ctx, next); err != nil {
+				return c.goBack(ctx, current, first, err)
+			}
+			return nil
 		}
 		if len(crossing.Dropped()) == 0 {
 			failure.tried = append(failure.tried, next.String()+", which kube-router could not make")
-			failure.next = "give every node the kernel module ipip, or let the network carry " + needsOf(noTunnels)
+			failure.next = "give every node the kernel module ipip, or let the network carry " + needsOf(addon.TunnelsNowhere)
 			break
 		}
 		failure.tried = append(failure.tried, next.String())
@@ -102,19 +105,13 @@ func nextTunnels(current addon.Tunnels, crossing network.Crossing, tried []addon
 	if len(crossing.DroppedInTunnel) > 0 {
 		smallest.UDP = !current.UDP
 	}
-	for _, next := range []addon.Tunnels{smallest, ipipEverywhere, udpEverywhere} {
+	for _, next := range []addon.Tunnels{smallest, addon.IPIPEverywhere, addon.UDPEverywhere} {
 		if !slices.Contains(tried, next) {
 			return next, true
 		}
 	}
 	return current, false
 }
-
-var (
-	noTunnels      = addon.Tunnels{Scope: addon.NoTunnels}
-	ipipEverywhere = addon.Tunnels{Scope: addon.BetweenAllNodes}
-	udpEverywhere  = addon.Tunnels{Scope: addon.BetweenAllNodes, UDP: true}
-)
 
 // droppedError says that the network between the hosts drops pods' packets.
 type droppedError struct {
@@ -135,7 +132,7 @@ func (e *droppedError) text() string {
 
 func droppedUnderFixedTunnels(tunnels addon.Tunnels, crossing network.Crossing) error {
 	if len(crossing.DroppedBare) > 0 {
-		tunnels = noTunnels
+		tunnels = addon.TunnelsNowhere
 	}
 	return &droppedError{
 		nodes: crossing.Dropped(), tried: []string{tunnels.String()},

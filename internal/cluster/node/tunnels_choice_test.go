@@ -59,17 +59,17 @@ func TestAutoChoosesTunnels(t *testing.T) {
 		{
 			name:    "a network that checks sources gets IP-in-IP",
 			network: simulatedNetwork{peers: near, dropsBare: true},
-			set:     []addon.Tunnels{ipipEverywhere},
+			set:     []addon.Tunnels{addon.IPIPEverywhere},
 		},
 		{
 			name:    "one that drops IP-in-IP too gets UDP",
 			network: simulatedNetwork{peers: near, dropsBare: true, dropsIPIP: true},
-			set:     []addon.Tunnels{ipipEverywhere, udpEverywhere},
+			set:     []addon.Tunnels{addon.IPIPEverywhere, addon.UDPEverywhere},
 		},
 		{
 			name:    "both faults seen at once take one try",
 			network: simulatedNetwork{peers: both, dropsBare: true, dropsIPIP: true},
-			set:     []addon.Tunnels{udpEverywhere},
+			set:     []addon.Tunnels{addon.UDPEverywhere},
 		},
 		{
 			name:    "a router that drops IP-in-IP leaves the subnet's own traffic as it is",
@@ -79,13 +79,13 @@ func TestAutoChoosesTunnels(t *testing.T) {
 		{
 			name:    "where nothing works, the cluster goes back",
 			network: simulatedNetwork{peers: near, dropsBare: true, dropsIPIP: true, dropsUDP: true},
-			set:     []addon.Tunnels{ipipEverywhere, udpEverywhere, first},
+			set:     []addon.Tunnels{addon.IPIPEverywhere, addon.UDPEverywhere, first},
 			failure: "let the network carry IP protocol 4, or UDP to port 5555",
 		},
 		{
 			name:    "hosts that cannot make a tunnel are tried once",
 			network: simulatedNetwork{peers: near, dropsBare: true, cannotTunnel: true},
-			set:     []addon.Tunnels{ipipEverywhere, first},
+			set:     []addon.Tunnels{addon.IPIPEverywhere, first},
 			failure: "which kube-router could not make",
 		},
 		{
@@ -116,8 +116,15 @@ func TestAutoChoosesTunnels(t *testing.T) {
 			name:    "a switch that fails is taken back",
 			network: simulatedNetwork{peers: near, dropsBare: true},
 			change:  func(c *tunnelChoice) { c.set = unlessFirst(errors.New("no rollout")) },
-			set:     []addon.Tunnels{ipipEverywhere, first},
+			set:     []addon.Tunnels{addon.IPIPEverywhere, first},
 			failure: "no rollout", final: true,
+		},
+		{
+			name:    "so is one that cannot be recorded",
+			network: simulatedNetwork{peers: near, dropsBare: true},
+			change:  func(c *tunnelChoice) { c.keep = unlessFirst(errors.New("no copy")) },
+			set:     []addon.Tunnels{addon.IPIPEverywhere, first},
+			failure: "no copy", final: true,
 		},
 		{
 			name:    "a failure to go back is never overruled",
@@ -130,7 +137,7 @@ func TestAutoChoosesTunnels(t *testing.T) {
 					return nil
 				}
 			},
-			set:     []addon.Tunnels{ipipEverywhere, first},
+			set:     []addon.Tunnels{addon.IPIPEverywhere, first},
 			failure: "go back to IP-in-IP tunnels between subnets", final: true,
 		},
 	} {
@@ -141,13 +148,13 @@ func TestAutoChoosesTunnels(t *testing.T) {
 				disturbs:      func(context.Context, addon.Tunnels) (bool, error) { return false, nil },
 				missingModule: func(addon.Tunnels) string { return "" },
 			}
-			if c.change != nil {
-				c.change(&choice)
-			}
 			var set, kept []addon.Tunnels
 			choice.keep = func(_ context.Context, to addon.Tunnels) error {
 				kept = append(kept, to)
 				return nil
+			}
+			if c.change != nil {
+				c.change(&choice)
 			}
 			do := choice.set
 			choice.set = func(ctx context.Context, to addon.Tunnels) error {

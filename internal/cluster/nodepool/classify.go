@@ -15,9 +15,12 @@ import (
 // Classify compares a pool's stored settings with the wanted ones.
 func Classify(stored, wanted node.Spec) cluster.Change {
 	programsChanged := stored.Version != wanted.Version || stored.Components != wanted.Components
+	nodesChanged := !maps.Equal(stored.Labels, wanted.Labels) || !slices.Equal(stored.Taints, wanted.Taints)
+	networkChanged := stored.Cluster.ProxyMode != wanted.Cluster.ProxyMode ||
+		stored.Cluster.Encapsulation != wanted.Cluster.Encapsulation
 	return cluster.Change{
 		HostConfigChanged:    programsChanged || !reflect.DeepEqual(stored.Kubelet, wanted.Kubelet),
-		ClusterConfigChanged: !maps.Equal(stored.Labels, wanted.Labels) || !slices.Equal(stored.Taints, wanted.Taints),
+		ClusterConfigChanged: nodesChanged || networkChanged,
 		Upgrading:            stored.Version.Minor < wanted.Version.Minor,
 	}
 }

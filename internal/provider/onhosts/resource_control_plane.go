@@ -182,7 +182,7 @@ func (m controlPlaneModel) ref() adapter.Ref {
 		refs.AdminGroupKey:       m.AdminGroup,
 		adapter.RestoreKey:       m.Etcd.Settings[adapter.RestoreKey],
 	}
-	if m.ProxyMode != defaultProxyMode {
+	if m.ProxyMode != refs.DefaultProxyMode {
 		settings[refs.ProxyModeKey] = m.ProxyMode
 	}
 	if m.PodNetwork.Encapsulation != "" {
@@ -206,7 +206,6 @@ func (m controlPlaneModel) spec() controlplane.Spec {
 		Kubelet:        m.Kubelet.spec(),
 		Drain:          m.Drain.spec(1),
 		AllowWorkloads: m.AllowWorkloads,
-		ProxyMode:      m.ProxyMode,
 		ExtraNames:     m.CertificateNames,
 		RenewBefore:    check.ParsedDuration(m.RenewBefore),
 		ExtraArgs: map[kubeadm.Component]map[string]string{

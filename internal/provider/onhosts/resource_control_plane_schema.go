@@ -17,7 +17,6 @@ import (
 const (
 	defaultPodCIDR     = "10.244.0.0/16"
 	defaultServiceCIDR = "10.96.0.0/16"
-	defaultProxyMode   = "iptables"
 
 	podNetworkKey    = "pod_network"
 	sourceDigestsKey = "source_digests"
@@ -55,7 +54,7 @@ func controlPlaneSchema() schema.Schema {
 				"Where Kubernetes' own images come from.", check.ImageRepository),
 			refs.RouterRepositoryKey: field.DefaultString(addon.DefaultKubeRouterRepository,
 				"Where the image `kube-router` comes from.", check.ImageRepository),
-			refs.ProxyModeKey: field.DefaultString(defaultProxyMode, "`iptables`, `ipvs` or `nftables`.",
+			refs.ProxyModeKey: field.DefaultString(refs.DefaultProxyMode, "`iptables`, `ipvs` or `nftables`.",
 				stringvalidator.OneOf("iptables", "ipvs", "nftables")),
 			refs.AdminGroupKey: field.DefaultString("slipway:admins",
 				"The group that is bound to `cluster-admin`, and that `slipway_kubeconfig` uses by default. "+

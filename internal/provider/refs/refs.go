@@ -2,6 +2,8 @@
 package refs
 
 import (
+	"cmp"
+
 	"strconv"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
@@ -52,6 +54,9 @@ func Etcd(r adapter.Ref) store.Ref {
 	}
 }
 
+// DefaultProxyMode is left out of a ref's settings.
+const DefaultProxyMode = "iptables"
+
 // Cluster reads the ref of a control plane or a node pool.
 func Cluster(r adapter.Ref) cluster.Ref {
 	s := r.Settings
@@ -68,7 +73,7 @@ func Cluster(r adapter.Ref) cluster.Ref {
 		ImageRepository:      s[ImageRepositoryKey],
 		KubeRouterRepository: s[RouterRepositoryKey],
 		AdminGroup:           s[AdminGroupKey],
-		ProxyMode:            s[ProxyModeKey],
+		ProxyMode:            cmp.Or(s[ProxyModeKey], DefaultProxyMode),
 		Encapsulation:        s[EncapsulationKey],
 		Components:           Components(s),
 		Restore:              s[adapter.RestoreKey],
