@@ -113,6 +113,7 @@ find /etc -name '*slipway*' -type f ! -path '*.slipway-aside-*'
 
 // TestFullMachinesAsAWorker has the control plane in a container, so that only the worker is emulated.
 func TestFullMachinesAsAWorker(t *testing.T) {
+	t.Parallel()
 	useHosts(t, "h1", "h2")
 	config := layout{members: hosts("h1"), servers: hosts("h1"), plane: "allow_workloads = true"}
 	w := newWorkspace(t, config)
@@ -179,56 +180,58 @@ date -s '+2 minutes'`)
 
 // TestFullMachinesTheRedHatWay runs on Debian with dnf, firewalld, NetworkManager and SELinux, and not on Red Hat.
 func TestFullMachinesTheRedHatWay(t *testing.T) {
-	useHosts(t, "h1", "h2")
-	useMachine(t, "h2", "vm-redhat")
+	t.Parallel()
+	useHosts(t, "h3", "h4")
+	useMachine(t, "h4", "vm-redhat")
 	const showGuards = "getenforce; systemctl is-active firewalld NetworkManager"
 	const guardsAreOn = "Enforcing\nactive\nactive"
-	assert.Equal(t, on(t, "h2", "command -v apt-get || modprobe -qn br_netfilter || { "+showGuards+"; }"), guardsAreOn)
+	assert.Equal(t, on(t, "h4", "command -v apt-get || modprobe -qn br_netfilter || { "+showGuards+"; }"), guardsAreOn)
 	const showRules = "firewall-cmd --list-all-zones; firewall-cmd --get-policies; firewall-cmd --get-ipsets"
-	rules := on(t, "h2", showRules)
-	config := layout{members: hosts("h2"), servers: hosts("h1"), workers: hosts("h2"), plane: "allow_workloads = true"}
+	rules := on(t, "h4", showRules)
+	config := layout{members: hosts("h4"), servers: hosts("h3"), workers: hosts("h4"), plane: "allow_workloads = true"}
 	w := newWorkspace(t, layout{})
 
 	step(t, "without the running kernel's modules in the repository, it is refused", func(t *testing.T) {
-		on(t, "h2", "echo 'exclude=kernel-modules-extra-*deb*' >>/etc/yum.repos.d/lab.repo")
+		on(t, "h4", "echo 'exclude=kernel-modules-extra-*deb*' >>/etc/yum.repos.d/lab.repo")
 		w.write(t, config)
 		w.expectFailure(t, "apply -auto-approve", "lacks the modules br_netfilter", "and reboot")
-		on(t, "h2", "[ ! -e /usr/local/bin/kubelet ]; sed -i /^exclude/d /etc/yum.repos.d/lab.repo")
+		on(t, "h4", "[ ! -e /usr/local/bin/kubelet ]; sed -i /^exclude/d /etc/yum.repos.d/lab.repo")
 	})
 	step(t, "it serves etcd, and joins with the running kernel's modules", func(t *testing.T) {
 		t.Log(finished(w.change(t, config)))
 		on(
 			t,
-			"h2",
+			"h4",
 			`rpm -q haproxy conntrack-tools iptables "kernel-modules-extra-$(uname -r)"; [ ! -e /lib/modules/99-1 ]`,
 		)
-		contains(t, on(t, "h2", "ps -o label= -C haproxy"), "haproxy_t")
-		contains(t, on(t, "h2", "nmcli -t -f DEVICE,STATE device"), "kube-bridge:unmanaged")
-		assert.Equal(t, on(t, "h2", showGuards), guardsAreOn)
-		expectPodTraffic(t, "h1", "h1", "h2")
+		contains(t, on(t, "h4", "ps -o label= -C haproxy"), "haproxy_t")
+		contains(t, on(t, "h4", "nmcli -t -f DEVICE,STATE device"), "kube-bridge:unmanaged")
+		assert.Equal(t, on(t, "h4", showGuards), guardsAreOn)
+		expectPodTraffic(t, "h3", "h3", "h4")
 	})
 	step(t, "a reboot and a reload of firewalld need no apply", func(t *testing.T) {
-		reboot(t, "h1", "h2")
-		on(t, "h2", "firewall-cmd --reload")
+		reboot(t, "h3", "h4")
+		on(t, "h4", "firewall-cmd --reload")
 		w.expectEmptyPlan(t)
 	})
 	step(t, "a destroy closes the firewall again", func(t *testing.T) {
 		w.must(t, "destroy", "-auto-approve")
-		assert.Equal(t, on(t, "h2", showRules), rules)
+		assert.Equal(t, on(t, "h4", showRules), rules)
 	})
 }
 
 func TestFullMachinesOfARM64(t *testing.T) {
-	useHosts(t, "h1", "h2")
-	useMachine(t, "h2", "vm-arm64")
+	t.Parallel()
+	useHosts(t, "h5", "h6")
+	useMachine(t, "h6", "vm-arm64")
 	const repository = "registry.lab.test/multi"
 	config := layout{
-		members: hosts("h1"), servers: hosts("h1"), workers: hosts("h2"),
+		members: hosts("h5"), servers: hosts("h5"), workers: hosts("h6"),
 		plane: fmt.Sprintf("allow_workloads = true\nimage_repository = %q\nkube_router_repository = %[1]q", repository),
 	}
 	w := newWorkspace(t, config)
 	t.Log(finished(w.change(t, config)))
 	const architectures = "kubectl get nodes -o jsonpath='{.items[*].status.nodeInfo.architecture}'"
-	assert.Equal(t, on(t, "h1", architectures), "amd64 arm64")
-	expectPodTrafficWith(t, repository, "h1", "h1", "h2")
+	assert.Equal(t, on(t, "h5", architectures), "amd64 arm64")
+	expectPodTrafficWith(t, repository, "h5", "h5", "h6")
 }

@@ -29,6 +29,9 @@ type vm struct{ Host }
 type VMOptions struct {
 	// NoSubnet gives it a /32 address, so that it reaches every other host through the gateway.
 	NoSubnet bool
+	// TwoCPUs gives it a second processor.
+	// One is the default, because emulated processors that wait for each other waste this machine's.
+	TwoCPUs bool
 	// UserData is for cloud-init.
 	UserData string
 }

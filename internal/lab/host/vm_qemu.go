@@ -31,6 +31,10 @@ func (v vm) qemuCommand(machine layout.Machine) (program string, args []string, 
 	if err != nil {
 		return "", nil, err
 	}
+	cpus, err := os.ReadFile(v.path("cpus"))
+	if err != nil {
+		return "", nil, err
+	}
 	board := boards[machine.Arch]
 	accelerator, cpu := "tcg,thread=multi", board.cpu
 	if machine.Arch == runtime.GOARCH && hasKVM() {
@@ -51,7 +55,7 @@ func (v vm) qemuCommand(machine layout.Machine) (program string, args []string, 
 		{"-machine", board.machine},
 		{"-accel", accelerator},
 		{"-cpu", cpu},
-		{"-smp", "2"},
+		{"-smp", string(cpus)},
 		{"-m", "2560"},
 		{"-kernel", v.path("system", layout.KernelFile)},
 		{"-initrd", v.path("system", layout.InitrdFile)},

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/lab/network"
 )
 
-// writeSeed writes the host's address, and the files of cloud-init's NoCloud source.
+// writeSeed writes the host's address and number of processors, and the files of cloud-init's NoCloud source.
 func (v vm) writeSeed(options VMOptions) error {
 	key, err := os.ReadFile(layout.SSHKey() + ".pub")
 	if err != nil {
@@ -21,11 +21,16 @@ func (v vm) writeSeed(options VMOptions) error {
 	if options.NoSubnet {
 		address = v.Address().String() + "/32"
 	}
+	cpus := "1"
+	if options.TwoCPUs {
+		cpus = "2"
+	}
 	if err := os.MkdirAll(v.path("seed"), 0o755); err != nil {
 		return err
 	}
 	for name, text := range map[string]string{
 		"address":             address,
+		"cpus":                cpus,
 		"seed/meta-data":      fmt.Sprintf("instance-id: %x\nlocal-hostname: %s\n", random128(), v),
 		"seed/network-config": fmt.Sprintf(networkConfig, address, network.Gateway()),
 		"seed/vendor-data":    fmt.Sprintf(vendorData, layout.User, strings.TrimSpace(string(key))),

@@ -30,6 +30,7 @@ const usage = `Usage:
 Flags, anywhere after the command:
   --system NAME             wipe: debian-11, debian-13, or a virtual machine: vm, vm-redhat or vm-arm64
   --no-subnet               wipe: give a virtual machine a /32 address
+  --two-cpus                wipe: give a virtual machine a second processor
   --user-data FILE          wipe: give cloud-init this file
   --keep-known-host         wipe, down: leave the old keys in known_hosts
   --force                   up: allow more than 15 hosts

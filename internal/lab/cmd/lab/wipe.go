@@ -15,10 +15,12 @@ import (
 
 func wipe(ctx context.Context, args []string) error {
 	args, keepKeys := cutFlag(args, "--keep-known-host")
-	args, noSubnet := cutFlag(args, "--no-subnet")
 	args, system := cutOption(args, "--system")
-	args, userDataFile := cutOption(args, "--user-data")
-	createDisk, err := diskMaker(ctx, system, noSubnet, userDataFile)
+	args, options, err := cutVMOptions(args)
+	if err != nil {
+		return err
+	}
+	createDisk, err := diskMaker(ctx, system, options)
 	if err != nil {
 		return err
 	}
@@ -42,16 +44,22 @@ func wipe(ctx context.Context, args []string) error {
 	return powerOn(ctx, hosts)
 }
 
+// cutVMOptions takes the flags for a virtual machine out of the arguments.
+func cutVMOptions(args []string) (rest []string, options host.VMOptions, err error) {
+	args, options.NoSubnet = cutFlag(args, "--no-subnet")
+	args, options.TwoCPUs = cutFlag(args, "--two-cpus")
+	args, userDataFile := cutOption(args, "--user-data")
+	if userDataFile == "" {
+		return args, options, nil
+	}
+	userData, err := os.ReadFile(userDataFile)
+	options.UserData = string(userData)
+	return args, options, err
+}
+
 // diskMaker checks the flags of `lab wipe`, and returns the function that gives a host such a disk.
-func diskMaker(ctx context.Context, system string, noSubnet bool, userDataFile string) (func(host.Host) error, error) {
+func diskMaker(ctx context.Context, system string, options host.VMOptions) (func(host.Host) error, error) {
 	if _, err := os.Stat(layout.Part(system, layout.MachineFile)); err == nil {
-		var userData []byte
-		if userDataFile != "" {
-			if userData, err = os.ReadFile(userDataFile); err != nil {
-				return nil, err
-			}
-		}
-		options := host.VMOptions{NoSubnet: noSubnet, UserData: string(userData)}
 		return func(h host.Host) error { return h.CreateVM(ctx, layout.Part(system), options) }, nil
 	}
 	rootfs := layout.Rootfs()
@@ -62,8 +70,8 @@ func diskMaker(ctx context.Context, system string, noSubnet bool, userDataFile s
 		return nil, fmt.Errorf("there is no system %q: `lab build systems` makes debian-11 and debian-13, "+
 			"`lab build machines` vm and vm-redhat, and `lab build arm64` vm-arm64", system)
 	}
-	if noSubnet || userDataFile != "" {
-		return nil, errors.New("--no-subnet and --user-data are for virtual machines: add --system vm")
+	if options != (host.VMOptions{}) {
+		return nil, errors.New("--no-subnet, --two-cpus and --user-data are for virtual machines: add --system vm")
 	}
 	return func(h host.Host) error { return h.CreateDisk(rootfs) }, nil
 }
