@@ -37,7 +37,7 @@ extra_args {
 
 // TestFullMachinesAsAControlPlane has etcd and the control plane on a virtual machine.
 func TestFullMachinesAsAControlPlane(t *testing.T) {
-	useHosts(t, "h1", "h3")
+	useHosts(t, "h1", "h2")
 	config := layout{members: hosts("h1"), provider: "ssh { boot_timeout = \"15m\" }"}
 	w := newWorkspace(t, config)
 
@@ -69,7 +69,7 @@ func TestFullMachinesAsAControlPlane(t *testing.T) {
 		t.Log(finished(w.change(t, config)))
 	})
 	step(t, "a container joins it", func(t *testing.T) {
-		config.workers = hosts("h3")
+		config.workers = hosts("h2")
 		w.change(t, config)
 		config.workers = nil
 		w.change(t, config)

@@ -53,7 +53,11 @@ echo 10 >"$root/etc/dnf/vars/releasever"
 mkdir -p "$root/etc/rpm"
 echo '%_dbpath /var/lib/rpm' >"$root/etc/rpm/macros.lab"
 printf '%s\n' '[main]' 'reposdir=/etc/yum.repos.d' >"$root/etc/dnf/dnf.conf"
-# Debian's policy keeps firewalld from answering this unit's own check of its state.
+# Debian's policy keeps firewalld from answering root's firewall-cmd. Red Hat's does not.
+echo '(allow firewalld_t unconfined_t (dbus (send_msg)))' >"$root/lab.cil"
+chroot "$root" semodule --noreload --install /lab.cil
+rm "$root/lab.cil"
+# It also keeps firewalld from answering this unit's own check of its state.
 mkdir -p "$root/etc/systemd/system/firewalld.service.d"
 printf '%s\n' '[Service]' 'ExecStartPost=' >"$root/etc/systemd/system/firewalld.service.d/lab.conf"
 sed -i 's/^SELINUX=.*/SELINUX=enforcing/' "$root/etc/selinux/config"
