@@ -291,6 +291,9 @@ func TestAFaultMustLast(t *testing.T) {
 	assert.Check(t, waits(time.Second) && !waits(shortWait), "with a sure cause")
 	s.results["h5"].Diagnosis.Drops, s.results["h5"].Diagnosis.NotForwarding = nil, nil
 	assert.Check(t, waits(shortWait) && !waits(longWait), "without one")
+	s.results["h5"].addonStarted = time.Now()
+	assert.Check(t, waits(longWait) && !waits(bootTime), "on a node whose kube-proxy has just started")
+	s.results["h5"].addonStarted = time.Time{}
 	s.results["h5"].Traffic.Age = time.Second
 	assert.Check(t, waits(longWait) && !waits(bootTime), "on a node that has just started")
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -56,6 +57,8 @@ type layout struct {
 	dns []Peer
 	// addonDown holds the nodes on which the pod of kube-proxy or of our CNI is missing or not ready.
 	addonDown map[string]bool
+	// addonStarted holds when kube-proxy or our CNI last started on each node.
+	addonStarted map[string]time.Time
 	// everyPool is as in Tester.
 	everyPool bool
 }
@@ -107,8 +110,10 @@ func exists[T any](_ T, err error) (bool, error) {
 }
 
 func (t Tester) newLayout(nodes []corev1.Node, pods []corev1.Pod) layout {
-	l := layout{probes: map[string]corev1.Pod{}, ready: map[string]bool{}, addonDown: map[string]bool{}}
-	l.everyPool = t.EveryPool
+	l := layout{
+		probes: map[string]corev1.Pod{}, ready: map[string]bool{}, everyPool: t.EveryPool,
+		addonDown: map[string]bool{}, addonStarted: map[string]time.Time{},
+	}
 	type place struct{ node, app string }
 	serving := map[place]corev1.Pod{}
 	for _, pod := range pods {
@@ -127,8 +132,9 @@ func (t Tester) newLayout(nodes []corev1.Node, pods []corev1.Pod) layout {
 	})
 	sizes := map[string]int{}
 	for _, node := range nodes {
-		_, hasProxy := serving[place{node.Name, proxyApp}]
-		_, hasCNI := serving[place{node.Name, addon.KubeRouter}]
+		proxy, hasProxy := serving[place{node.Name, proxyApp}]
+		cni, hasCNI := serving[place{node.Name, addon.KubeRouter}]
+		l.addonStarted[node.Name] = lastStart(proxy, cni)
 		l.addonDown[node.Name] = !hasProxy || !hasCNI && t.managesCNI()
 		l.ready[node.Name] = kube.NotReady(node) == ""
 		if !l.ready[node.Name] || t.Excluded[node.Name] {
@@ -147,6 +153,18 @@ func (t Tester) newLayout(nodes []corev1.Node, pods []corev1.Pod) layout {
 		l.ring[i].Alone = sizes[peer.Resource] == 1
 	}
 	return l
+}
+
+// lastStart is when the youngest running container of the pods started.
+func lastStart(pods ...corev1.Pod) (last time.Time) {
+	for _, pod := range pods {
+		for _, container := range pod.Status.ContainerStatuses {
+			if running := container.State.Running; running != nil && running.StartedAt.After(last) {
+				last = running.StartedAt.Time
+			}
+		}
+	}
+	return last
 }
 
 // nodeOf also knows the node of a DaemonSet's pod that has not been scheduled, by its affinity.

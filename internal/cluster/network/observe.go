@@ -83,6 +83,8 @@ type Result struct {
 	// These are of the node's probe. PodIsNew is set while it may still be starting.
 	PodAddress, HostAddress, PodProblem string
 	PodIsNew                            bool
+	// addonStarted is when kube-proxy or our CNI last started on the node. Their pods are ready before their rules are.
+	addonStarted time.Time
 	// Error says why the last test could not be run.
 	Error     string
 	Peers     []Peer
@@ -161,6 +163,7 @@ func (t Tester) test(ctx context.Context, l layout, m Member, pod corev1.Pod, r 
 	r.HadEgress, r.Explained = m.HadEgress, m.Explained || l.addonDown[m.Name]
 	r.PodAddress, r.HostAddress, r.PodProblem = pod.Status.PodIP, m.InternalAddress, kube.PodProblem(pod)
 	r.PodIsNew = time.Since(pod.CreationTimestamp.Time) < probeStartTime
+	r.addonStarted = l.addonStarted[m.Name]
 	r.Peers, r.Error = l.peersOf(m.Name), ""
 	if pod.UID == "" {
 		return r
@@ -234,7 +237,7 @@ const (
 	shortWait = 6 * time.Second
 	// longWait is more than the 20 s in which kube-router puts its routes and rules right by itself.
 	longWait = 40 * time.Second
-	// bootTime is how long after its probe's start a node's network may still be coming up.
+	// bootTime is how long after the start of its probe, kube-proxy or CNI a node's network may still be coming up.
 	bootTime = 90 * time.Second
 )
 
@@ -253,8 +256,9 @@ func (t Tester) mayStillPass(o Observation, elapsed time.Duration) bool {
 			nodes = slices.Collect(maps.Keys(o.Results))
 		}
 		isBooting := func(name string) bool {
-			traffic := o.Results[name].Traffic
-			return traffic.Running && traffic.Age < boot && elapsed < boot
+			r := o.Results[name]
+			age := min(r.Traffic.Age, time.Since(r.addonStarted))
+			return r.Traffic.Running && age < boot && elapsed < boot
 		}
 		return elapsed < wait || slices.ContainsFunc(nodes, isBooting)
 	})

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/network"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -145,7 +145,6 @@ func CheckTraffic(g *Group) (plan converge.Plan) {
 }
 
 func (n *Node) restartNetworkStep() converge.Step {
-	const limit = 90 * time.Second
 	programs := []string{"kube-proxy"}
 	if n.group.CNI.Managed() {
 		programs = append(programs, n.group.CNI.Name)
@@ -158,7 +157,7 @@ func (n *Node) restartNetworkStep() converge.Step {
 		if err := pods.DeleteCollection(ctx, metav1.DeleteOptions{}, onNode); err != nil {
 			return err
 		}
-		tester, proof := n.newProof(limit)
+		tester, proof := n.newProof(cluster.NodeTimeout)
 		if _, err := tester.Prove(ctx, proof); err != nil {
 			return fmt.Errorf("a pod on %s: %w", n.Name, err)
 		}

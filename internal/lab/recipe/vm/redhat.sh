@@ -7,10 +7,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # make_rpm NAME VERSION RELEASE FOLDER SCRIPT packs the folder's files. The script runs after their installation.
+# It needs /bin/sh, which no RPM has brought, so the package claims to provide that.
 make_rpm() {
 	{
 		printf '%s\n' "Name: $1" "Version: $2" "Release: $3" "Summary: Debian's files for $1" 'License: as in Debian' \
-			'AutoReqProv: no' '%description' "Debian's files for $1" '%install' "cp -a $4/. %{buildroot}" \
+			'AutoReqProv: no' 'Provides: /bin/sh' '%description' "Debian's files for $1" '%install' "cp -a $4/. %{buildroot}" \
 			'%post' "$5" '%files'
 		(cd "$4" && find . ! -type d | sed 's/^\.\(.*\)/"\1"/')
 	} >"$work/spec"
