@@ -15,11 +15,10 @@ func TestKernelModulesAreProbedFirst(t *testing.T) {
 	newWorkerWith := func(answer string) func(*scene) {
 		return func(s *scene) { s.addWorker(); s.setAnswer("h6", "modules", answer) }
 	}
-	installWithPackages := slices.Clone(installH6)
-	installWithPackages[1] = stage(node.StepInstallPackages, "h6") + "; " + installH6[1]
+	installWithPackages := slices.Insert(slices.Clone(installH6), 1, stage(node.StepInstallPackages, "h6"))
 	checkPool(t, []example{
 		{
-			name:   "the running kernel's package is installed",
+			name:   "the running kernel's package is installed before its modules are loaded",
 			change: newWorkerWith("absent br_netfilter\npackage kernel-modules-extra-6.12.0-55.el10.x86_64\n"),
 			steps:  installWithPackages,
 		},

@@ -42,13 +42,20 @@ type Extra struct {
 // Install reports each host's drift, and makes the repairs that disturb nothing that runs.
 // A service that needs a restart keeps its files until its turn in Roll, so a bad setting reaches only one disk.
 func Install(g *Group, extras map[*Node]Extra) (plan converge.Plan) {
-	var configure, start, load []converge.Step
+	var modules, configure, start, load []converge.Step
 	for _, n := range g.Active() {
 		extra := extras[n]
 		repairs := append([]host.Repair{n.Diff.Basics, n.Diff.Leftovers, extra.Repair}, n.Diff.services()...)
 		if n.Owned {
 			n.reportDrift(&plan, repairs)
 			plan.Expect(slices.Concat(n.caRepairImpact(), extra.Impact)...)
+		}
+		switch {
+		case len(n.modulePackages()) > 0:
+			// The node's settings load kernel modules, so these packages cannot be installed beside them.
+			modules = append(modules, n.packagesStep())
+		case len(n.Diff.MissingPackages) > 0:
+			configure = append(configure, n.packagesStep())
 		}
 		configure = append(configure, n.configureSteps(repairs)...)
 		start = append(start, extra.Steps...)
@@ -61,6 +68,7 @@ func Install(g *Group, extras map[*Node]Extra) (plan converge.Plan) {
 			load = append(load, n.Step(StepLoadImages, "load images", n.loadImages))
 		}
 	}
+	plan.Then(modules...)
 	plan.Then(configure...)
 	plan.Then(start...)
 	plan.Then(load...)
@@ -81,26 +89,23 @@ func (n *Node) reportDrift(plan *converge.Plan, repairs []host.Repair) {
 	}
 }
 
-// configureSteps install the node's packages, and make those of the repairs that need no restart.
+// configureSteps make those of the repairs that need no restart.
 func (n *Node) configureSteps(all []host.Repair) []converge.Step {
-	var steps []converge.Step
-	if len(n.Diff.MissingPackages) > 0 {
-		steps = append(steps, n.packagesStep())
-	}
 	repairs := slices.DeleteFunc(slices.Clone(all), func(repair host.Repair) bool { return repair.Restart })
 	if !slices.ContainsFunc(repairs, host.Repair.Configures) {
-		return steps
+		return nil
 	}
 	// A service that is down takes new settings at once, and starts with them.
 	startsChanged := func(repair host.Repair) bool { return repair.Start && repair.Configures() }
-	return append(steps, n.Step(StepConfigure, "install programs and settings", func(ctx context.Context) error {
+	step := n.Step(StepConfigure, "install programs and settings", func(ctx context.Context) error {
 		if slices.ContainsFunc(repairs, startsChanged) {
 			if err := n.markUnproved(ctx); err != nil {
 				return err
 			}
 		}
 		return n.Host.Configure(ctx, repairs...)
-	}))
+	})
+	return []converge.Step{step}
 }
 
 func (n *Node) packagesStep() converge.Step {

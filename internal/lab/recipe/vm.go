@@ -41,7 +41,7 @@ func (c *catalog) machines() []*store.Part {
 	redHat := vmSystem{
 		name: "vm-redhat", title: "a system with Red Hat's ways",
 		machine:   layout.Machine{Arch: arch, KernelArgs: "security=selinux"},
-		installed: "dnf,firewalld,network-manager,libpam-systemd,selinux-policy-default,policycoreutils",
+		installed: "dnf,rpm,firewalld,network-manager,libpam-systemd,selinux-policy-default,policycoreutils",
 		offered:   "iptables conntrack haproxy",
 		scripts:   []string{"installed.sh", "redhat.sh"},
 	}
