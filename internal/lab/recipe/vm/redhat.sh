@@ -53,6 +53,8 @@ echo 10 >"$root/etc/dnf/vars/releasever"
 # Debian's rpm keeps its database in the home folder, since it is not the system's package manager there.
 mkdir -p "$root/etc/rpm"
 echo '%_dbpath /var/lib/rpm' >"$root/etc/rpm/macros.lab"
+# Debian's policy has no domain in which rpm's SELinux plugin could run a package's script.
+echo '%__transaction_selinux %{nil}' >>"$root/etc/rpm/macros.lab"
 printf '%s\n' '[main]' 'reposdir=/etc/yum.repos.d' >"$root/etc/dnf/dnf.conf"
 # Debian's policy keeps firewalld from answering root's firewall-cmd. Red Hat's does not.
 echo '(allow firewalld_t unconfined_t (dbus (send_msg)))' >"$root/lab.cil"
