@@ -209,9 +209,13 @@ func TestFullMachinesTheRedHatWay(t *testing.T) {
 		assert.Equal(t, on(t, "h4", showGuards), guardsAreOn)
 		expectPodTraffic(t, "h3", "h3", "h4")
 	})
-	step(t, "a reboot and a reload of firewalld need no apply", func(t *testing.T) {
-		reboot(t, "h3", "h4")
+	// The reload comes first: just after a boot, an emulated host is too busy to answer within D-Bus's 25 seconds.
+	step(t, "a reload of firewalld needs no apply", func(t *testing.T) {
 		on(t, "h4", "firewall-cmd --reload")
+		w.expectEmptyPlan(t)
+	})
+	step(t, "a reboot needs no apply", func(t *testing.T) {
+		reboot(t, "h3", "h4")
 		w.expectEmptyPlan(t)
 	})
 	step(t, "a destroy closes the firewall again", func(t *testing.T) {
