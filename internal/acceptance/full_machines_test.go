@@ -96,7 +96,7 @@ func expectPodTrafficWith(t *testing.T, repository, server, a, b string) {
 // The host needs ipset and nft for the look.
 func expectNothingLeft(t *testing.T, name string) {
 	t.Helper()
-	left := on(t, name, `{
+	left := on(t, name, `command -v ipset >/dev/null; command -v nft >/dev/null; set +e; {
 ip -o link show | grep -E ' (tun-|kube-|veth)'
 ip route show table all | grep -E '10\.244\.|10\.96\.| table 77'
 ip rule show | grep -vE 'lookup (local|main|default)'
@@ -107,7 +107,7 @@ grep -E '^(TCP|UDP)' /proc/net/ip_vs
 grep -E 'kubelet|containerd' /proc/mounts
 pgrep -l 'kube|containerd|pause|haproxy'
 find /etc -name '*slipway*' -type f ! -path '*.slipway-aside-*'
-} 2>/dev/null; command -v ipset nft >/dev/null`)
+} 2>/dev/null; true`)
 	assert.Equal(t, left, "")
 }
 
