@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
@@ -89,9 +88,4 @@ func (d Drain) mayEvict(pod corev1.Pod) error {
 		return fmt.Errorf("pods with no controller (%s)", keepUnmanagedPods)
 	}
 	return nil
-}
-
-// cleanupContext gives a few seconds to tidy up, also after Ctrl-C or a timeout.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cluster.HealthTimeout)
 }
