@@ -3,7 +3,6 @@ package refs
 
 import (
 	"cmp"
-
 	"strconv"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
