@@ -68,9 +68,8 @@ func (c tunnelChoice) choose(ctx context.Context, first addon.Tunnels, crossing 
 		}
 		if len(crossing.Dropped()) == 0 {
 			failure.tried = append(failure.tried, next.String()+", which kube-router could not make")
-			failure.next = "give every node the kernel module ipip, or let the network carry " + needsOf(
-				addon.TunnelsNowhere,
-			)
+			failure.next = "give every node the kernel module ipip, or let the network carry " +
+				needsOf(addon.TunnelsNowhere)
 			break
 		}
 		failure.tried = append(failure.tried, next.String())
