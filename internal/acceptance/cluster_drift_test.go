@@ -160,7 +160,8 @@ func nodeTamperings() []tampering {
 			host:   "h5",
 			script: "sed -i '/server h3/d' /etc/slipway/haproxy.cfg; systemctl restart slipway-haproxy",
 			line: "h5: /etc/slipway/haproxy.cfg: server is h1 10.77.0.11:6443 h2 10.77.0.12:6443, " +
-				"want h1 10.77.0.11:6443 h2 10.77.0.12:6443 h3 10.77.0.13:6443",
+				"want h1 10.77.0.11:6443 h2 10.77.0.12:6443 h3 10.77.0.13:6443; " +
+				"the fallback has another value than the one wanted",
 		},
 		{
 			name:   "CNI file missing",

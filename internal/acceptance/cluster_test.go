@@ -40,6 +40,7 @@ func TestHighlyAvailableCluster(t *testing.T) {
 		on(t, "h5", "systemctl stop squatter slipway-haproxy")
 		w.change(t, config)
 	})
+	t.Run("HAProxy uses an API server that listens while none is ready", testBalancerFallback)
 	t.Run("ten at once are repaired by one apply", func(t *testing.T) { testTenAtOnce(t, w) })
 	t.Run("rule 4: other people's labels, taints, annotations and cordons are not drift, and stay", func(t *testing.T) {
 		on(t, "h1", "kubectl label node h4 theirs=1; kubectl annotate node h4 theirs=1; "+

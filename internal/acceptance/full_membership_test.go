@@ -38,8 +38,8 @@ func (w *workspace) become(t *testing.T, config *layout, servers string) {
 	t.Log(finished(w.change(t, *config)))
 	first := config.servers[0]
 	assert.Equal(t, memberNames(t, first), servers, "the member list")
-	assert.Equal(t, on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"), servers,
-		"the servers in a worker's HAProxy")
+	assert.Equal(t, on(t, "h4", "sed -n 's/^ *server \\([^ ]*\\).*/\\1/p' /etc/slipway/haproxy.cfg | xargs"),
+		servers+" "+servers, "the servers in a worker's HAProxy, and in its fallback")
 	assert.Equal(t,
 		on(t, first,
 			"kubectl get nodes -l node-role.kubernetes.io/control-plane --no-headers | sed 's/ *Ready .*//' | xargs"),

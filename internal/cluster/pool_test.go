@@ -116,7 +116,9 @@ func TestPoolRepairsDriftOnAHost(t *testing.T) {
 				s.editFile("h4", balancerConfigPath, route("h3"), route("h9"))
 				s.reload("h4", cluster.BalancerUnit)
 			},
-			drift: lines{"h4: /etc/slipway/haproxy.cfg: server is *h3 10.77.0.19:6443, want *h3 10.77.0.13:6443"},
+			drift: lines{
+				"h4: /etc/slipway/haproxy.cfg: server is *h3 10.77.0.19:6443, want *h3 10.77.0.13:6443; the fallback *",
+			},
 			steps: lines{stage(of(node.StepRestart, cluster.BalancerUnit), "h4")},
 		},
 		{

@@ -63,7 +63,7 @@ func Diff(spec Spec, o Observed) Difference {
 		MissingImages:   spec.Sources.MissingImages(o.Snapshot),
 	}
 	if spec.Cluster.Endpoint == "" {
-		d.Balancer = o.startIfForeign(spec.balancer(o.Facts).Compare(o.Snapshot))
+		d.Balancer = o.startIfForeign(spec.balancer(o.Snapshot).Compare(o.Snapshot))
 	}
 	certProblem := o.kubeletCertProblem()
 	d.NeedsKubeletCert = certProblem != ""

@@ -31,7 +31,7 @@ func (s Spec) cni() addon.CNI { return addon.CNIOf(s.Cluster) }
 func (s Spec) Services(h host.Spec, snapshot host.Snapshot) []host.Service {
 	services := []host.Service{s.base(snapshot), s.containerd(h, snapshot.Facts)}
 	if s.Cluster.Endpoint == "" {
-		services = append(services, s.balancer(snapshot.Facts))
+		services = append(services, s.balancer(snapshot))
 	}
 	return append(services, s.kubelet(h, snapshot))
 }
@@ -94,22 +94,6 @@ func (s Spec) containerd(h host.Spec, facts host.Facts) host.Service {
 	proxy := s.proxyFiles(h, facts)
 	unit := host.Render(templates, "containerd.service", proxy)
 	return host.NewService(cluster.ContainerdUnit, unit, []host.Release{programs}, append(proxy, config)...)
-}
-
-func (s Spec) balancer(facts host.Facts) host.Service {
-	// Release 7 of the Red Hat family has HAProxy 1.5.
-	manager := facts.PackageManager()
-	old := manager == "yum" || manager == "dnf" && strings.HasPrefix(facts.OSVersion, "7")
-	config := host.Render(templates, "haproxy.cfg", struct {
-		Listen  string
-		Servers []host.Spec
-		Old     bool
-	}{s.Cluster.NodeEndpoint(), s.Cluster.Servers, old})
-	return host.NewService(cluster.BalancerUnit, host.Render(templates, "haproxy.service", ""), nil, host.File{
-		Path: "/etc/slipway/haproxy.cfg", Mode: host.Public, Parse: configdiff.Lines,
-		Content: config,
-		Shown:   configdiff.Named("server", "bind"),
-	})
 }
 
 func (s Spec) kubelet(h host.Spec, snapshot host.Snapshot) host.Service {
