@@ -85,8 +85,11 @@ func expectPodTrafficWith(t *testing.T, repository, server, a, b string) {
 	on(t, server, "kubectl wait --timeout=5m --for=condition=Ready pods -l app=files")
 	for from, to := range map[string]string{a: b, b: a} {
 		pod := on(t, server, "kubectl get pod files-"+to+" -o jsonpath='{.status.podIP}'")
+		// kube-proxy learns of an endpoint only after its pod is Ready, which takes an emulated host seconds.
+		service := on(t, server, "kubectl get service files-"+to+" -o jsonpath='{.spec.clusterIP}'")
+		until(t, from, "timeout 10 bash -c '</dev/tcp/"+service+"/80'")
 		script := "wget -q -T 60 -O - " + pod + ":8080/file | wc -c; wget -q -T 60 -O - files-" + to + "/file | wc -c"
-		got := on(t, server, "kubectl exec files-"+from+" -- sh -c '"+script+"'")
+		got := on(t, server, "kubectl exec files-"+from+" -- sh -c '"+script+"' 2>&1")
 		assert.Equal(t, got, "1048576\n1048576", "from %s to %s", from, to)
 	}
 	on(t, server, "kubectl delete pods,services -l app=files")
