@@ -2,11 +2,7 @@
 
 package acceptance
 
-import (
-	"testing"
-
-	"gotest.tools/v3/assert"
-)
+import "testing"
 
 // testBalancerFallback runs a second HAProxy on a worker, with the node's own file but a check that no server passes.
 func testBalancerFallback(t *testing.T) {
@@ -14,5 +10,7 @@ func testBalancerFallback(t *testing.T) {
 systemd-run --quiet --unit unready haproxy -db -f /run/unready.cfg`)
 	defer on(t, "h5", "systemctl stop unready; rm /run/unready.cfg")
 	until(t, "h5", "journalctl -u unready | grep -q 'kube-apiserver. has no server available'")
-	assert.Equal(t, on(t, "h5", "curl -sSk https://127.0.0.1:16444/readyz"), "ok")
+	// A worker has no HTTPS client. The API server's answer to plain HTTP shows that it was reached.
+	answer := on(t, "h5", `bash -c 'exec 3<>/dev/tcp/127.0.0.1/16444; echo "GET / HTTP/1.0" >&3; cat <&3' || true`)
+	contains(t, answer, "Client sent an HTTP request to an HTTPS server")
 }
