@@ -52,6 +52,18 @@ func arm64Userland() *store.Part {
 	}
 }
 
+// arm64Busybox is from the same Debian as the native image's.
+func arm64Busybox() *store.Part {
+	return &store.Part{
+		Name: "arm64-busybox", Title: "Debian's arm64 BusyBox", Inputs: []string{revision, busyboxSuite},
+		Build: func(ctx context.Context, dir string) error {
+			_, err := command.Output(mmdebstrap(ctx, busyboxSuite, filepath.Join(dir, "root"),
+				"--variant=extract", "--architectures="+arm64, "--include=busybox-static"))
+			return err
+		},
+	}
+}
+
 func arm64CompilerEnv() []string {
 	root := layout.Part("arm64-userland", "root")
 	return []string{
@@ -88,7 +100,7 @@ func (c *catalog) arm64Images(native *catalog) *store.Part {
 	return &store.Part{
 		Name: "arm64-images", Title: "the arm64 images", Inputs: router.inputs(bothArchitectures),
 		Needs: []*store.Part{
-			arm64Userland(), c.arm64Kubernetes(),
+			arm64Userland(), arm64Busybox(), c.arm64Kubernetes(),
 			native.pause(), native.kubeRouter(), native.coreDNS(), kubernetes(Kubernetes), busybox(),
 		},
 		Build: func(ctx context.Context, dir string) error {
@@ -107,7 +119,7 @@ func writeARM64Images(ctx context.Context, dir string) error {
 		return err
 	}
 	shell, tools := network[0], network[1]
-	shell["bin/busybox"] = oci.File{Source: filepath.Join(root, "bin/busybox")}
+	shell["bin/busybox"] = oci.File{Source: layout.Part("arm64-busybox", "root/usr/bin/busybox")}
 	program := func(path, source string) oci.Layer { return oci.Layer{path: {Source: source}} }
 	kubernetes := "kubernetes-" + Kubernetes
 

@@ -11,14 +11,15 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/lab/store"
 )
 
-// busybox is Debian 13's: in Debian 12's, `wget -T` crashes.
+// busyboxSuite is Debian 13: in Debian 12's BusyBox, `wget -T` crashes.
+const busyboxSuite = "trixie"
+
 func busybox() *store.Part {
-	const suite = "trixie"
 	names := tagged("docker.io/library/busybox", "1.37")
 	return &store.Part{
-		Name: "busybox", Title: "the busybox image", Inputs: append([]string{revision, suite}, names...),
+		Name: "busybox", Title: "the busybox image", Inputs: append([]string{revision, busyboxSuite}, names...),
 		Build: func(ctx context.Context, dir string) error {
-			extract := mmdebstrap(ctx, suite, filepath.Join(dir, "root"), "--variant=extract",
+			extract := mmdebstrap(ctx, busyboxSuite, filepath.Join(dir, "root"), "--variant=extract",
 				"--include=busybox-static")
 			if _, err := command.Output(extract); err != nil {
 				return err
