@@ -97,12 +97,12 @@ func (d *Dashboard) SecretsChanged(ctx context.Context) (bool, error) {
 	return d.release.SecretsChanged(ctx)
 }
 
-// awaitAnswer waits until the dashboard answers.
-// With several etcd members it wants a run of answers: a Service picks a member at random,
-// and one may lag behind the others.
+// awaitAnswer waits until the dashboard gives a run of answers.
+// Just after its pods start, one request may reach etcd and the next one not.
+// More members need a longer run: a Service picks one at random, and it may lag behind the others.
 func (d *Dashboard) awaitAnswer(ctx context.Context) error {
-	const answersPerFurtherMember, pause = 10, 250 * time.Millisecond
-	wanted := 1 + answersPerFurtherMember*(d.spec.Storage.Members-1)
+	const answersPerMember, pause = 10, 250 * time.Millisecond
+	wanted := answersPerMember * d.spec.Storage.Members
 	return converge.Await(ctx, min(proofLimit, d.spec.WaitLimit), func(ctx context.Context) error {
 		for i := range wanted {
 			if i > 0 {

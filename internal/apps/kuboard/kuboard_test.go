@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
@@ -102,6 +104,23 @@ func TestAnotherSiteAtTheEndpointIsNoProof(t *testing.T) {
 	spec := example()
 	spec.Endpoint = server.URL
 	assert.ErrorContains(t, New(access.Scope{}, spec).probe(t.Context()).Err, "something else answers")
+}
+
+func TestOneAnswerBeforeAFailureIsNoProof(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 2 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = w.Write([]byte("{}"))
+	}))
+	defer server.Close()
+	spec := example()
+	spec.Endpoint = server.URL
+	spec.Storage.Members = 1
+	spec.WaitLimit = time.Minute
+	assert.NilError(t, New(access.Scope{}, spec).awaitAnswer(t.Context()))
+	assert.Equal(t, requests.Load(), int32(12), "two requests, and then ten answers in a row")
 }
 
 func TestTheDashboardAsksForANameThatExistsBeforeAnyPod(t *testing.T) {
