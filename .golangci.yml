@@ -42,7 +42,7 @@ linters:
         below-provider:
           list-mode: lax
           files:
-            - "**/internal/{apps,helm,crds,manifests,access,cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+            - "**/internal/{apps,helm,crds,manifests,access,cluster,etcd,snapshot,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/provider
         below-resources:
@@ -67,7 +67,7 @@ linters:
         below-apps:
           list-mode: lax
           files:
-            - "**/internal/{helm,crds,manifests,access,cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+            - "**/internal/{helm,crds,manifests,access,cluster,etcd,snapshot,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/apps
         below-release:
@@ -79,7 +79,7 @@ linters:
         below-helm:
           list-mode: lax
           files:
-            - "**/internal/{access,cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+            - "**/internal/{access,cluster,etcd,snapshot,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/helm
             - pkg: github.com/slipway/terraform-provider-slipway/internal/crds
@@ -94,7 +94,7 @@ linters:
         below-access:
           list-mode: lax
           files:
-            - "**/internal/{cluster,etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+            - "**/internal/{cluster,etcd,snapshot,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/access
         below-control-plane-and-pool:
@@ -127,7 +127,7 @@ linters:
         below-cluster:
           list-mode: lax
           files:
-            - "**/internal/{etcd,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
+            - "**/internal/{etcd,snapshot,host,kube,artifact,remote,compat,configdiff,converge,pki,textfile}/**"
           deny:
             - pkg: github.com/slipway/terraform-provider-slipway/internal/cluster
         below-etcd:

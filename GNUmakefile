@@ -53,7 +53,7 @@ demo-fleet: bin/lab
 test: lint check-docs unit acceptance
 
 # Each part takes at most 45 minutes, but for machines where there is no KVM, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons charts karmada kubecube hosts sites release network faults impact machines
+FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network faults impact machines
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 # For the part charts: CHARTS is a folder of others' charts to compare with helm.
@@ -63,7 +63,8 @@ export CHARTS
 test-full-machines: TIMEOUT = 4h
 test-full-%: bin/lab
 	@[ $* != machines ] || { bin/lab build machines && bin/lab build arm64; }
-	@case $* in karmada|release) bin/lab build fleet ;; esac
+	@[ $* != karmada ] || command -v openssl >/dev/null || { apt-get update -q && apt-get install -qy --no-install-recommends openssl; } >/dev/null
+	@case $* in hub|backups) bin/lab build hub ;; esac
 	@[ $* != charts ] || bin/lab build charts
 	@[ $* != hosts ] || bin/lab build systems
 	@[ $* != release ] || { bin/lab build release && PATH="$(PARTS)/goreleaser/bin:$$PATH" internal/acceptance/testdata/build-releases.sh; }

@@ -86,8 +86,8 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
 	w.change(t, config(""))
 
-	// The clusters are this provider's own. For the apps, the changelog names two changes:
-	// the aggregated API server restarts for the tunnel's gate, and Kuboard for its agent key.
+	// The clusters are this provider's own. For the apps, the changelog names two restarts:
+	// that of the aggregated API server, for the tunnel's gate, and that of Kuboard, for its agent key.
 	const pods = `kubectl get pods -A -o jsonpath='{range .items[*]}{.metadata.name} {..containerID}{"\n"}{end}' |
 grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)|^kuboard-[a-z0-9]{5,}-'`
 	running := func() string { return on(t, "h1", pods) + on(t, "h2", pods) + on(t, "h3", pods) }

@@ -3,60 +3,22 @@
 package acceptance
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
 	"gotest.tools/v3/assert"
 
-	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
-// karmadaScene has a hub on h1, and a member of each mode on h2 to h4, named after it.
-type karmadaScene struct {
-	fleet
-	hub, members *workspace
-	api          karmadaAPI
-	// karmada declares local.karmada, for a state other than the hub's.
-	karmada string
-}
-
 var modes = map[string]string{"push": "h2", "pull": "h3", "tunnel": "h4"}
 
-const helloRelease = `resource "slipway_helm_release" "hello" {
-  cluster = local.karmada
-  name = "hello"
-  namespace = "hello"
-  chart = "./hello"
-  values = [yamlencode({ members = ["push", "pull", "tunnel"] })]
-}`
-
-func (s karmadaScene) joined(names ...string) hcl { return s.joinedWith("", names...) }
-
-func (s karmadaScene) joinedWith(settings string, names ...string) hcl {
-	parts := []string{s.karmada}
-	for _, mode := range names {
-		parts = append(parts, karmadaMember(mode, modes[mode], mode, mode, settings))
-	}
-	return s.config(parts...)
-}
-
-func (s karmadaScene) expectHello(t *testing.T, members ...string) {
-	t.Helper()
-	for _, member := range members {
-		assert.Equal(t,
-			s.api.kubectl(t, through(member)+"-n hello get deployment hello -o jsonpath='{.status.readyReplicas}'"),
-			"1", "the Deployment in "+member)
-	}
-}
-
 func TestFullKarmada(t *testing.T) {
-	s := karmadaScene{fleet: newFleet(t, "allow_workloads = true", "h1", "h2", "h3", "h4")}
+	s := karmadaScene{fleet: newFleet(t, "allow_workloads = true", "h1", "h2", "h3", "h4"), hubHost: "h1", modes: modes}
 	// The hub's pods leave with its address. Only the tunnel can pass this.
 	on(t, "h4", "iptables -I INPUT -s 10.77.0.11 -p tcp --dport 6443 -j REJECT")
 	s.hub = newWorkspace(t, s.config())
@@ -70,15 +32,15 @@ func TestFullKarmada(t *testing.T) {
 	})
 	s.takeHub(t)
 	s.members = newWorkspace(t, s.config())
-	app := newWorkspace(t, s.config(s.karmada, helloRelease))
-	assert.NilError(t, os.CopyFS(app.path("hello"), os.DirFS("../../examples/fleet/hello")))
+	app := s.helloWorkspace(t, "push", "pull", "tunnel")
 	step(t, "each mode joins, and gets a workload", func(t *testing.T) {
 		t.Log(finished(s.members.change(t, s.joined("push", "pull", "tunnel"))))
-		app.change(t, s.config(s.karmada, helloRelease))
+		app.apply(t)
+		app.expectEmptyPlan(t)
 		s.expectHello(t, "push", "pull", "tunnel")
 	})
 	t.Run("an agent has only its own rights", s.testAgentRights)
-	t.Run("Karmada report: each broken hop is named and repaired", s.testHops)
+	t.Run("a stuck karmada-agent is named and restarted", s.testStuckAgent)
 	t.Run("names", s.testNames)
 	t.Run("settings", s.testMemberSettings)
 	t.Run("certificates are renewed", s.testRenewal)
@@ -152,13 +114,6 @@ func TestFullKarmada(t *testing.T) {
 	t.Run("the user's CA, and three members, in a cluster known by its kubeconfig", s.testOwnCA)
 }
 
-func (s *karmadaScene) takeHub(t *testing.T) {
-	t.Helper()
-	s.hub.put(t, "karmada.kubeconfig", s.hub.must(t, "output", "-raw", "kubeconfig"))
-	s.api, s.karmada = karmadaAPI(s.hub.path("karmada.kubeconfig")), "locals {\nkarmada = "+s.hub.must(t, "output",
-		"-json", "ref")+"\n}\n"
-}
-
 func (s karmadaScene) testAgentRights(t *testing.T) {
 	s.hub.put(t, "agent.kubeconfig", on(t, "h3",
 		"kubectl -n karmada-system get secret karmada-agent -o go-template='{{.data.kubeconfig | base64decode}}'"))
@@ -173,55 +128,11 @@ func (s karmadaScene) testAgentRights(t *testing.T) {
 	}
 }
 
-func (s karmadaScene) testHops(t *testing.T) {
-	patch := func(change string) func(*testing.T) {
-		return func(t *testing.T) { s.api.kubectl(t, "patch cluster tunnel --type=merge -p '{\"spec\": "+change+"}'") }
-	}
-	run := func(host, script string) func(*testing.T) { return func(t *testing.T) { on(t, host, script) } }
-	const agents = "kubectl -n karmada-system "
-	for _, c := range []struct {
-		name, line string
-		do         func(*testing.T)
-	}{
-		{"nothing at proxyURL", "nothing listens at its proxyURL, http://127.0.0.1:8089",
-			patch(`{"proxyURL": "http://127.0.0.1:8089"}`)},
-		{"no proxy-agent", "no proxy-agent is connected for the host 10.77.0.14",
-			run("h4", agents+"scale deployment proxy-agent --replicas=0; while pidof proxy-agent; do sleep 0.2; done")},
-		{"a wrong identifier", "no proxy-agent is connected for the host 10.77.0.14",
-			run("h4", agents+`patch deployment proxy-agent --type=json -p '[
-{"op": "replace", "path": "/spec/template/spec/containers/0/args/2", "value": "--agent-identifiers=host=other"}]'
-`+agents+"rollout status deployment proxy-agent")},
-		{"proxy-agent cannot dial apiEndpoint", "proxy-agent cannot dial https://10.77.0.14:6",
-			patch(`{"apiEndpoint": "https://10.77.0.14:6"}`)},
-		{"an empty apiEndpoint", "the Cluster has no apiEndpoint", patch(`{"apiEndpoint": null}`)},
-		{"no secretRef", "Karmada lacks the member's CA (secretRef)", patch(`{"secretRef": null}`)},
-		{"the caller is not bound", "the caller is not bound to clusters/proxy",
-			func(t *testing.T) { s.api.kubectl(t, "delete clusterrolebinding slipway:probe:tunnel") }},
-		{"proxy-agent is stuck, with every object as declared", "proxy-agent does not answer",
-			run("h4", "pkill -STOP -x proxy-agent")},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			c.do(t)
-			contains(t, strings.Join(s.members.drift(t), "\n"), "tunnel: the proxy fails: "+c.line)
-			assert.Equal(t, s.api.ready(t, "tunnel"), "True", "what Karmada says")
-			t.Log(finished(s.members.repair(t)))
-			s.expectHello(t, "tunnel")
-		})
-	}
-	t.Run("karmada-agent is stuck", func(t *testing.T) {
-		on(t, "h3", "pkill -STOP -x karmada-agent")
-		if err := converge.Await(t.Context(), 4*time.Minute, func(context.Context) error {
-			time.Sleep(time.Second)
-			if s.api.ready(t, "pull") == "True" {
-				return errors.New("it is still ready")
-			}
-			return nil
-		}); err != nil {
-			t.Fatal(err)
-		}
-		s.members.expectDrift(t, "pull: Karmada does not hear from karmada-agent…")
-		contains(t, s.members.repair(t), "pull: restart karmada-agent: done")
-	})
+func (s karmadaScene) testStuckAgent(t *testing.T) {
+	on(t, "h3", "pkill -STOP -x karmada-agent")
+	s.api.await(t, `get cluster pull -o jsonpath='{.status.conditions[?(@.type=="Ready")].status}'`, "Unknown")
+	s.members.expectDrift(t, "pull: Karmada does not hear from karmada-agent…")
+	contains(t, s.members.repair(t), "pull: restart karmada-agent: done")
 }
 
 func (s karmadaScene) testNames(t *testing.T) {
@@ -284,7 +195,7 @@ func (s karmadaScene) testRenewal(t *testing.T) {
 	s.expectHello(t, "tunnel")
 }
 
-// testExistingKarmada knows the hub only by a kubeconfig, and its tunnel by files.
+// testExistingKarmada follows the guide: it knows the hub only by a kubeconfig, and adds a tunnel server of its own.
 func (s karmadaScene) testExistingKarmada(t *testing.T) {
 	s.members.change(t, s.joined("push", "pull"))
 	existing := fmt.Sprintf("locals { karmada = { kubeconfig_path = %q } }\n", s.api)
@@ -292,20 +203,44 @@ func (s karmadaScene) testExistingKarmada(t *testing.T) {
 		s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"`)))
 	w.expectRefusal(t, "no tunnel server that Slipway knows of", "describe it in a tunnel block")
 
-	ca := karmadaCA(t, "tunnel-ca")
-	client, err := ca.Issue(pki.Request{CommonName: "edge", Client: true})
-	assert.NilError(t, err)
-	w.put(t, "ca.crt", strings.TrimSpace(ca.Cert))
-	w.put(t, "edge.pem", strings.ReplaceAll(client.Cert+client.Key, "\n", "\r\n"))
-	w.change(t, s.config(existing, karmadaMember("edge", "h4", "tunnel", "tunnel", `agent_version = "1.18.2"
-tunnel {
-  server = "10.77.0.11:32091"
-  proxy_url = "http://127.0.0.1:8088"
-  ca_path = "ca.crt"
-  certificate_path = "edge.pem"
-  key_path = "edge.pem"
-}`)))
-	assert.Equal(t, s.api.ready(t, "tunnel"), "True", "what Karmada says")
+	w = newWorkspace(t, hcl(requiredProviders))
+	assert.NilError(t, os.CopyFS(w.path("example"), os.DirFS("../../examples/guides/existing-karmada")))
+	script := exec.CommandContext(t.Context(), "sh", "certificates.sh", address("h1"), "edge")
+	script.Dir = w.path("example")
+	out, err := script.CombinedOutput()
+	assert.NilError(t, err, string(out))
+	// Files as people save them: one without its last newline, and one from Windows.
+	w.put(t, "example/tunnel/ca.crt", strings.TrimSpace(w.read(t, "example/tunnel/ca.crt")))
+	w.put(t, "example/tunnel/edge.crt", strings.ReplaceAll(w.read(t, "example/tunnel/edge.crt"), "\n", "\r\n"))
+	byKubeconfig := func(path string) string { return fmt.Sprintf("{ kubeconfig_path = %q }", path) }
+	w.change(t, hcl(requiredProviders+strings.NewReplacer(
+		`{ kubeconfig_path = "~/.kube/config", context = "karmada-host" }`,
+		byKubeconfig(s.fleet["h1"].kubeconfig),
+		`{ kubeconfig_path = "~/.kube/karmada.config", context = "karmada-apiserver" }`,
+		byKubeconfig(string(s.api)),
+		`{ kubeconfig_path = "~/.kube/config", context = "edge" }`,
+		byKubeconfig(s.fleet["h4"].kubeconfig),
+		"karmada.example.com",
+		address("h1"),
+		`default = "tunnel"`,
+		`default = "example/tunnel"`,
+		`"tunnel.yaml"`,
+		`"example/tunnel.yaml"`,
+	).Replace(w.read(t, "example/main.tf"))))
+	// Slipway does not know who administers another's Karmada, and so gives nobody rights in the member.
+	listNodes := through("h1", "edge") + "get nodes -o name"
+	refusal, _ := s.api.try(listNodes)
+	contains(t, refusal, `User "admin" cannot list resource "nodes"`)
+	on(t, "h4", "kubectl create clusterrolebinding theirs --clusterrole=cluster-admin --user=admin")
+	assert.Equal(t, s.api.kubectl(t, listNodes), "node/h4", "the member's nodes")
+
+	// The API server shows that the stranger's network works.
+	on(t, "h1", `kubectl -n karmada-system run stranger --image=docker.io/library/busybox:1.37 \
+--restart=Never -- sh -c '
+until nc -w 2 karmada-apiserver 5443 </dev/null; do sleep 0.2; done 2>/dev/null; echo api
+! nc -w 2 tunnel-relay 8088 </dev/null 2>/dev/null || echo relay'`)
+	until(t, "h1", "kubectl -n karmada-system get pod stranger | grep -q Completed")
+	assert.Equal(t, on(t, "h1", "kubectl -n karmada-system logs stranger"), "api", "what another pod reaches")
 	w.must(t, "destroy", "-auto-approve")
 }
 

@@ -23,14 +23,6 @@ func readyNodes(t *testing.T, through string) string {
 	return on(t, through, "kubectl get nodes --no-headers | sed 's/ *Ready .*//' | xargs")
 }
 
-// step is a subtest that those after it depend on.
-func step(t *testing.T, name string, do func(t *testing.T)) {
-	t.Helper()
-	if !t.Run(name, do) {
-		t.FailNow()
-	}
-}
-
 // become gives the cluster other servers, which its API servers and HAProxies must follow.
 func (w *workspace) become(t *testing.T, config *layout, servers string) {
 	t.Helper()

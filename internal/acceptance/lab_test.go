@@ -152,3 +152,11 @@ func sendProgram(t testing.TB, name, url, unpack, target string) {
 func kubeletURL(version string) string {
 	return "https://dl.k8s.io/release/v" + version + "/bin/linux/" + runtime.GOARCH + "/kubelet"
 }
+
+// step is a subtest that those after it depend on.
+func step(t *testing.T, name string, do func(t *testing.T)) {
+	t.Helper()
+	if !t.Run(name, do) {
+		t.FailNow()
+	}
+}

@@ -4,6 +4,7 @@ package apps
 
 import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 )
 
@@ -18,3 +19,15 @@ type Refusal = app.Refusal
 
 // IsLocalHost reports whether a name or an address means something else inside a pod.
 func IsLocalHost(host string) bool { return app.IsLocalHost(host) }
+
+// Backups are the backup and restore blocks of Kuboard or Karmada.
+type Backups = etcdbackup.Settings
+
+// BackupSchedule is the backup block in Backups.
+type BackupSchedule = etcdbackup.Schedule
+
+// Restore is the restore block in Backups.
+type Restore = etcdbackup.Restore
+
+// DefaultShellImage runs the scripts of backups and restores.
+const DefaultShellImage = etcdbackup.DefaultShellImage

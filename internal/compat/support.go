@@ -102,5 +102,5 @@ func CheckKarmada(v Version) (warning string, err error) {
 			Remedy: "use 1.18 or a later 1.x, such as 1.18.2",
 		}
 	}
-	return untested("Karmada", v, []Version{{1, 18, 2}}), nil
+	return untested("Karmada", v, []Version{{1, 18, 2}, {1, 19, 2}}), nil
 }

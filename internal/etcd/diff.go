@@ -7,11 +7,11 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
+	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 )
 
 // diff is the input of every phase: what is wanted, what was observed, and how the two differ.

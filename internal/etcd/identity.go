@@ -58,9 +58,7 @@ func (d *diff) chooseIdentity(freshCA pki.Pair, freshToken string) clusterIdenti
 		id.authority, id.Token = freshCA, freshToken
 		id.Restores = append(slices.Clone(d.identity.Restores), d.spec.Restore.ID)
 		id.Snapshot = d.snapshot.SHA256
-		// Watchers list again only if the revision is beyond any that they have seen.
-		// The time always is, also after an earlier restore of the same file.
-		id.RevisionBump = d.now.UnixMilli()
+		id.RevisionBump = d.snapshot.RevisionBump(d.now)
 	case d.bootstrapping && !d.hasData():
 		// An interrupted create goes on with the CA and the token that it has written.
 		id.authority, id.Token = d.identity.authority, cmp.Or(d.identity.Token, freshToken)

@@ -8,11 +8,8 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 )
-
-// ConfirmRestoreVariable holds the ID of a restore that may run in a create.
-// It is not a setting, because a setting would stay in the configuration just as the block does.
-const ConfirmRestoreVariable = "SLIPWAY_CONFIRM_RESTORE"
 
 // checkRestore finds every reason against a restore, before anything stops.
 func checkRestore(d *diff) (plan converge.Plan) {
@@ -22,7 +19,7 @@ func checkRestore(d *diff) (plan converge.Plan) {
 		const text = "is a new resource with a restore block, and these hosts know nothing of the restore %q"
 		const next = "if the restore block is left from an earlier restore, take it out. " +
 			"To restore, apply with %s=%s in the environment"
-		refuse(d.Name, fmt.Sprintf(text, wanted.ID), fmt.Sprintf(next, ConfirmRestoreVariable, wanted.ID))
+		refuse(d.Name, fmt.Sprintf(text, wanted.ID), fmt.Sprintf(next, snapshot.ConfirmRestoreVariable, wanted.ID))
 	}
 	for _, m := range d.where(d.awaitsRestore) {
 		if m.Maintenance || m.Unmounted != "" {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 )
 
 // observeSnapshot reads the snapshot that a restore names, once for an apply. What goes wrong is in the Problem.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
+	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 )
 
 var holdsProd = lines(`WARNING prod: the snapshot snapshot.db holds the control plane "prod", at Kubernetes 1.34.3`)

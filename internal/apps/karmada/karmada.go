@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -24,6 +25,15 @@ const (
 	AggregatedAPIServer = "karmada-aggregated-apiserver"
 	Agent               = "karmada-agent"
 	ProxyAgent          = "proxy-agent"
+	// TunnelServer is the Service of the tunnel's NodePort, and a name in its certificate.
+	TunnelServer = "karmada-proxy-server"
+
+	// Estimator is the program that tells the descheduler about one member. It is also the name of its user,
+	// and of the Secret with its certificate. EstimatorLogin is the Secret with which it logs in to Karmada.
+	Estimator      = "karmada-scheduler-estimator"
+	EstimatorLogin = Estimator + "-client"
+	// EstimatorPrefix, a dash and a member's name make the name of its Service. Upstream's is too long for some.
+	EstimatorPrefix = "estimator"
 
 	// AuthoritiesSecret holds the CAs of a hub. TunnelCA is one of them.
 	AuthoritiesSecret = "karmada-authorities"
@@ -39,6 +49,8 @@ func Image(mirror, program string, karmada, kubernetes compat.Version) string {
 	switch program {
 	case "etcd":
 		upstream = etcdchart.DefaultImage
+	case "busybox":
+		upstream = etcdbackup.DefaultShellImage
 	case "haproxy":
 		upstream = "docker.io/library/haproxy:3.2-alpine"
 	case "kube-apiserver", "kube-controller-manager":

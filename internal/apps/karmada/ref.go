@@ -26,6 +26,15 @@ type Ref struct {
 	Version                        compat.Version
 	// TunnelPort is 0 when the tunnel's server is off.
 	APIPort, TunnelPort int
+	// Replicas is how many of each program run. Zero means one.
+	Replicas int
+	// FallbackAddresses are those that the user has given. See AgentAddresses.
+	FallbackAddresses []string
+	// Mirror holds every image under its last name, if it is set. PullSecrets are names in the hub's namespace.
+	Mirror      string
+	PullSecrets []string
+	// Descheduler is set when that runs. It needs an estimator for each member.
+	Descheduler bool
 }
 
 // RefOf returns the hub that the target leads to, or nil if that is not one of Slipway's.

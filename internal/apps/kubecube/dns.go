@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
-	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
 // DNS is how the pivot's console finds Services. What is empty is as upstream's chart has it written out.
@@ -19,11 +18,7 @@ type DNS struct {
 
 func (d DNS) service() string { return cmp.Or(d.Service, "kube-dns") }
 
-func dnsIn(values chart.Values) DNS {
-	own, _ := values["slipway"].(chart.Values)
-	fields, _ := own["dns"].(chart.Values)
-	return kube.As[DNS](fields)
-}
+func dnsIn(values chart.Values) DNS { return ownValue[DNS](values, "dns") }
 
 // rewriteNginxConfig puts the cluster's own names into the console's nginx.conf.
 // nginx finds its resolver by the pod's search path, so that needs no domain. The names that it then asks for do.

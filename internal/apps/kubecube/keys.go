@@ -66,10 +66,13 @@ func readKeys(ctx context.Context, client *kube.Client) (keys, error) {
 	return kube.As[keys](fields), nil
 }
 
-func keysIn(values chart.Values) keys {
+func keysIn(values chart.Values) keys { return ownValue[keys](values, "keys") }
+
+// ownValue reads one of the values that Slipway adds to the chart's.
+func ownValue[Shape any](values chart.Values, name string) Shape {
 	own, _ := values["slipway"].(chart.Values)
-	fields, _ := own["keys"].(chart.Values)
-	return kube.As[keys](fields)
+	fields, _ := own[name].(chart.Values)
+	return kube.As[Shape](fields)
 }
 
 // SecretsChanged reports whether the password that is given differs from the deployed one.

@@ -16,10 +16,15 @@ func (d *Dashboard) Baseline(o Observed) json.RawMessage { return d.release.Base
 func ChangeImpact(
 	ctx context.Context, before, after Spec, baseline json.RawMessage,
 ) (impacts []converge.Impact, known bool) {
-	return release.Upgrade{
+	ofBackups, backupsKnown := after.backups().ImpactSince(ctx, before.backups(), baseline)
+	impacts, known = release.Upgrade{
 		From: before.withStandIns(), To: after.withStandIns(),
 		SecretsChange: before.SecretsVersion != after.SecretsVersion, Baseline: baseline,
 	}.Impact(ctx)
+	if !known || !backupsKnown {
+		return nil, false
+	}
+	return append(impacts, ofBackups...), true
 }
 
 // withStandIns returns the release's settings, with a fixed text in place of each secret.

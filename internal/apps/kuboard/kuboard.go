@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
@@ -25,11 +26,16 @@ const (
 type Dashboard struct {
 	spec    Spec
 	release *release.Release
+	backups *etcdbackup.Backups
 }
 
 // New touches nothing.
 func New(scope access.Scope, spec Spec) *Dashboard {
-	return &Dashboard{spec: spec, release: release.New(scope, spec.release())}
+	return &Dashboard{
+		spec:    spec,
+		release: release.New(scope, spec.release()),
+		backups: etcdbackup.New(scope, spec.backups()),
+	}
 }
 
 func (s Spec) release() release.Spec {
@@ -49,6 +55,8 @@ type Observed struct {
 	oldData    etcdchart.OldData
 	// endpoint is probed when the release is deployed.
 	endpoint app.ProbeResult
+	// backups are observed if the release may be touched.
+	backups etcdbackup.Observed
 }
 
 // Observe implements converge.System.
@@ -56,8 +64,13 @@ func (d *Dashboard) Observe(ctx context.Context) (o Observed, err error) {
 	if o.Observed, err = d.release.Observe(ctx); err != nil {
 		return o, err
 	}
+	if d.release.MayTouch(o.Observed) {
+		if o.backups, err = d.backups.Observe(ctx, o.Session, checkSnapshot); err != nil {
+			return o, err
+		}
+	}
 	if o.Candidate == nil {
-		if d.release.Deployed(o.Observed) {
+		if d.release.Deployed(o.Observed) && !o.backups.IsRestoring() {
 			o.endpoint = d.probe(ctx)
 		}
 		return o, nil
@@ -89,7 +102,10 @@ func (d *Dashboard) Compare(o Observed) converge.Plan {
 
 // Prove implements converge.System: the dashboard answers at its endpoint.
 func (d *Dashboard) Prove(ctx context.Context, last Observed, touched []string) error {
-	return d.release.ProveAlso(ctx, last.Observed, touched, d.awaitAnswer)
+	if err := d.release.ProveAlso(ctx, last.Observed, touched, d.awaitAnswer); err != nil {
+		return err
+	}
+	return last.backups.Prove(ctx, touched)
 }
 
 // SecretsChanged reports whether the secrets that are given differ from the deployed ones.

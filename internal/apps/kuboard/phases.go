@@ -25,11 +25,16 @@ type input struct {
 // phases is the procedure of slipway_kuboard.
 var phases = []converge.Phase[input]{
 	{Name: "check the storage", If: hasCandidate, Plan: checkStorage},
+	{Name: "check the snapshot of a restore", Plan: checkRestore},
+	{Name: "restore etcd", If: restoring, Plan: planRestore, Stop: true},
+	{Name: "uninstall the backups", If: destroying, Plan: planBackups},
 	{Name: "prove that a NetworkPolicy will guard etcd", If: needsPolicyProof, Plan: planPolicyProof},
 	{Name: "install, repair or uninstall the release", Plan: planRelease},
 	{Name: "say what a destroy has kept", If: destroying, Plan: warnOfKeptData, Stop: true},
 	{Name: "check the version of Kubernetes", Plan: checkVersion},
 	{Name: "reach the dashboard", Plan: planEndpoint},
+	{Name: "install the backups", Gate: converge.AfterEarlierWork, Plan: planBackups},
+	{Name: "run the backups that are due", Gate: converge.AfterEarlierWork, Plan: planBackupRuns},
 }
 
 func hasCandidate(in input) bool { return in.Candidate != nil }
@@ -37,6 +42,17 @@ func hasCandidate(in input) bool { return in.Candidate != nil }
 func needsPolicyProof(in input) bool { return hasCandidate(in) && !in.dashboard.spec.AllowOpenEtcd }
 
 func destroying(in input) bool { return in.dashboard.release.Intent == access.Delete }
+
+// restoring is false in a create until the release has made etcd's volumes.
+func restoring(in input) bool { return in.backups.IsRestoring() && in.History.Serving() }
+
+func checkRestore(in input) converge.Plan { return in.backups.CheckRestore() }
+
+func planRestore(in input) converge.Plan { return in.backups.PlanRestore() }
+
+func planBackups(in input) converge.Plan { return in.backups.PlanRelease() }
+
+func planBackupRuns(in input) converge.Plan { return in.backups.PlanRuns() }
 
 func checkStorage(in input) converge.Plan {
 	plan := in.oldData.Plan()

@@ -5,11 +5,13 @@ import (
 	"embed"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
@@ -25,8 +27,10 @@ const (
 	agentImage = "eipwork/kuboard-agent:v3"
 )
 
-// Images lists what a dashboard with the default settings needs.
-func Images() []string { return []string{DefaultImage, agentImage, etcdchart.DefaultImage} }
+// Images lists what a dashboard with the default images needs, backups included.
+func Images() []string {
+	return []string{DefaultImage, agentImage, etcdchart.DefaultImage, etcdbackup.DefaultShellImage}
+}
 
 // chartRevision counts the changes to chartFiles.
 const chartRevision = 2
@@ -40,6 +44,8 @@ type Spec struct {
 	WebPort, AgentPort        int
 	Image, LogLevel           string
 	Storage                   etcdchart.Spec
+	Backups                   etcdbackup.Settings
+	ShellImage                string
 	// Login holds the variables of a login other than the built-in one, but for its secret.
 	Login map[string]string
 	// LDAPCA holds certificates that the dashboard trusts besides the image's, in PEM.
@@ -105,7 +111,7 @@ func Classify(before, after Spec) (refusals []app.Refusal) {
 			Summary: "The same port twice", Detail: "web_node_port and agent_node_port must differ.",
 		})
 	}
-	return append(refusals, etcdchart.Classify(before.Storage, after.Storage)...)
+	return slices.Concat(refusals, etcdchart.Classify(before.Storage, after.Storage), after.backups().Check())
 }
 
 // ImageWarning is empty unless the image has a tag that upstream moves.

@@ -2,7 +2,6 @@ package chart
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,19 +39,13 @@ func (a Archive) verify(keyring string) error {
 	if err != nil {
 		return fmt.Errorf("%s is not what gpg --export writes without --armor: %w", keyring, err)
 	}
-	// Helm verifies only files.
-	dir, err := os.MkdirTemp("", "slipway-chart")
-	if err != nil {
+	return inTempFile(a.Name, a.Content, func(file string) error {
+		if err := os.WriteFile(file+".prov", a.Signature, 0o600); err != nil {
+			return err
+		}
+		_, err := trusted.Verify(file, file+".prov")
 		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	file := filepath.Join(dir, filepath.Base(a.Name))
-	err = errors.Join(os.WriteFile(file, a.Content, 0o600), os.WriteFile(file+".prov", a.Signature, 0o600))
-	if err != nil {
-		return err
-	}
-	_, err = trusted.Verify(file, file+".prov")
-	return err
+	})
 }
 
 func readSignedArchive(path string) (Archive, error) {

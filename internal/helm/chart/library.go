@@ -30,8 +30,9 @@ type Login struct {
 
 // Library loads charts, and downloads each once.
 type Library struct {
-	logins  []Login
-	fetched sync.Map
+	logins []Login
+	// fetched holds an Archive for each Source, and loaded a *Chart.
+	fetched, loaded sync.Map
 }
 
 // NewLibrary makes a library that uses the logins, and Helm's own files where none of them fits.
@@ -52,11 +53,18 @@ func (l *Library) Load(ctx context.Context, source Source) (*Chart, error) {
 	case source.Local():
 		return source.read()
 	}
+	if known, ok := l.loaded.Load(source); ok {
+		return known.(*Chart), nil
+	}
 	archive, err := l.fetch(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	return archive.Load(source.Keyring)
+	loaded, err := archive.Load(source.Keyring)
+	if err == nil {
+		l.loaded.Store(source, loaded)
+	}
+	return loaded, err
 }
 
 // fetch downloads an archive, unless it has done so before. With a keyring, it downloads the signature too.
@@ -189,21 +197,28 @@ func readIndex(ctx context.Context, entry repo.Entry) (*repo.IndexFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Helm reads an index only from a file.
-	dir, err := os.MkdirTemp("", "slipway-index")
+	var index *repo.IndexFile
+	err = inTempFile("index.yaml", content, func(file string) (err error) {
+		if index, err = repo.LoadIndexFile(file); err != nil {
+			return fmt.Errorf("%s is not a chart repository: its index.yaml cannot be read", entry.URL)
+		}
+		return nil
+	})
+	return index, err
+}
+
+// inTempFile is for those of Helm's functions that read only from a file. The file is alone in its folder.
+func inTempFile(name string, content []byte, use func(file string) error) error {
+	dir, err := os.MkdirTemp("", "slipway-chart")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	file := filepath.Join(dir, "index.yaml")
+	file := filepath.Join(dir, filepath.Base(name))
 	if err := os.WriteFile(file, content, 0o600); err != nil {
-		return nil, err
+		return err
 	}
-	index, err := repo.LoadIndexFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a chart repository: its index.yaml cannot be read", entry.URL)
-	}
-	return index, nil
+	return use(file)
 }
 
 func (l *Library) pull(reference string, source Source) (Archive, error) {

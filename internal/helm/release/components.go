@@ -17,6 +17,8 @@ type Components struct{ waiters map[string]*ready.Waiter }
 type Component struct {
 	Observed
 	release *Release
+	// leftover is set for an Optional that is installed and not wanted.
+	leftover bool
 }
 
 // Observe looks at a release through a session that several may share.
@@ -31,7 +33,11 @@ func (c Component) Plan() converge.Plan {
 	if c.release == nil {
 		return converge.Plan{}
 	}
-	return c.release.Compare(c.Observed)
+	plan := c.release.Compare(c.Observed)
+	if c.leftover {
+		plan.Report(c.release.subject().Drift(FindingOutdated, "is installed, and its setting is off"))
+	}
+	return plan
 }
 
 // Prove is the release's own proof.

@@ -63,6 +63,15 @@ func CapabilitiesBaseline(catalog kube.Catalog) json.RawMessage {
 	return previewBaseline{Capabilities: preview.CapabilitiesOf(catalog)}.encode()
 }
 
+// onlyCapabilities leaves out of a baseline what is particular to its release.
+func onlyCapabilities(baseline json.RawMessage) json.RawMessage {
+	var kept previewBaseline
+	if json.Unmarshal(baseline, &kept) != nil {
+		return nil
+	}
+	return previewBaseline{Capabilities: kept.Capabilities}.encode()
+}
+
 // Baseline is that of the component's release.
 func (c Component) Baseline() json.RawMessage {
 	if c.release == nil {

@@ -50,7 +50,7 @@ func (p previewed) deploy(
 	refreshing := p.release(server, access.Refresh)
 	observed, err := refreshing.Observe(t.Context())
 	assert.NilError(t, err)
-	return refreshing.Baseline(observed), Component{observed, refreshing}
+	return refreshing.Baseline(observed), Component{Observed: observed, release: refreshing}
 }
 
 func TestAnUpgradeDoesWhatItsPreviewSays(t *testing.T) {

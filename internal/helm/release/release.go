@@ -122,6 +122,9 @@ func (r *Release) awaitReady(ctx context.Context, o Observed) error {
 	return r.waiter.Await(ctx, o.API, objects, false)
 }
 
+// MayTouch reports whether the cluster answers, and the release is neither another's nor busy.
+func (r *Release) MayTouch(o Observed) bool { return r.blocker(o) == nil }
+
 // Deployed reports whether the release was seen as this state's own, deployed, and still wanted.
 func (r *Release) Deployed(o Observed) bool {
 	return r.Intent != access.Delete && r.blocker(o) == nil && o.History.deployed()

@@ -26,8 +26,9 @@ type Set string
 // The sets that `lab build` takes.
 const (
 	Demo    Set = "demo"    // hosts, and one version of everything
-	All     Set = "all"     // the demo, the older versions, and what add-ons need
-	Fleet   Set = "fleet"   // the demo, and Karmada, which takes long to build
+	All     Set = "all"     // the demo, the older versions, Karmada, and what add-ons need
+	Fleet   Set = "fleet"   // the demo, and Karmada
+	Hub     Set = "hub"     // Karmada's optional programs, and its next version
 	Systems Set = "systems" // hosts of Debian 11 and 13
 	Linters Set = "linters" // for `make lint`
 	Release Set = "release" // goreleaser, and the versions that the first release pins
@@ -50,9 +51,11 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 	case Demo:
 		parts = c.demo()
 	case All:
-		parts = slices.Concat(c.demo(), c.older(), c.addons())
+		parts = slices.Concat(c.demo(), c.older(), c.addons(), c.fleet())
 	case Fleet:
-		parts = slices.Concat(c.demo(), c.fleet())
+		parts = slices.Concat(c.demo(), c.fleet(), []*store.Part{karmadaCRDs(), c.etcdImage()})
+	case Hub:
+		parts = c.hub()
 	case Systems:
 		parts = otherSystems()
 	case Machines:
@@ -73,7 +76,7 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 		parts = []*store.Part{terraform(), c.tfplugindocs()}
 	default:
 		return nil, fmt.Errorf("unknown set %q: want one of %s", set,
-			[]Set{Demo, All, Fleet, Systems, Machines, ARM64, Charts, Conformance, Linters, Release, Docs})
+			[]Set{Demo, All, Fleet, Hub, Systems, Machines, ARM64, Charts, Conformance, Linters, Release, Docs})
 	}
 	return parts, c.err
 }
@@ -101,7 +104,7 @@ const Kubernetes = "1.34.3"
 
 // OnPath names the parts whose programs `lab run` offers.
 func OnPath() []string {
-	return []string{"terraform", "opentofu", "kubernetes-" + Kubernetes, "etcd-3.6", "helm"}
+	return []string{"terraform", "opentofu", "kubernetes-" + Kubernetes, "etcd-3.6", "helm", "karmadactl"}
 }
 
 // source returns the text of a file in the checkout.

@@ -23,8 +23,7 @@ func (c *catalog) charts() []*store.Part {
 	return []*store.Part{
 		helm(),
 		certManager,
-		c.toolImages("metrics-server", metricsServerModule, "registry.k8s.io/metrics-server",
-			map[string]string{"metrics-server": "metrics-server"}),
+		c.metricsServer(),
 		c.upstreamFiles(),
 		condaTools("helm-provider", "hashicorp/helm", "terraform-provider-helm=3.1.2"),
 	}
@@ -58,4 +57,9 @@ func (c *catalog) upstreamFiles() *store.Part {
 			return nil
 		},
 	}
+}
+
+func (c *catalog) metricsServer() *store.Part {
+	return c.toolImages("metrics-server", metricsServerModule, "registry.k8s.io/metrics-server",
+		map[string]string{"metrics-server": "metrics-server"})
 }

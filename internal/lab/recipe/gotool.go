@@ -16,7 +16,7 @@ import (
 type goBuild struct {
 	dir      string
 	sources  []string // the text of the files that decide the result
-	packages string
+	packages string   // separated by spaces
 	tags     string
 	ldflags  []string
 	cgo      bool
@@ -51,7 +51,8 @@ func (b goBuild) inputs(more ...string) []string {
 // into puts the programs in dir/bin.
 func (b goBuild) into(ctx context.Context, dir string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags", b.tags,
-		"-ldflags", "-s -w "+strings.Join(b.ldflags, " "), "-o", dir+"/bin/", b.packages)
+		"-ldflags", "-s -w "+strings.Join(b.ldflags, " "), "-o", dir+"/bin/")
+	cmd.Args = append(cmd.Args, strings.Fields(b.packages)...)
 	cmd.Dir = b.dir
 	cmd.Env = append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
 	cmd.Env = append(cmd.Env, b.env...)

@@ -26,12 +26,12 @@ func TestTheGuideNamesEveryVersion(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fleet, err := Parts(checkout, Fleet)
+	hub, err := Parts(checkout, Hub)
 	if err != nil {
 		t.Fatal(err)
 	}
 	first := (&catalog{repo: checkout}).firstRelease()
-	for _, p := range slices.Concat(parts, fleet, first) {
+	for _, p := range slices.Concat(parts, hub, first) {
 		if version := regexp.MustCompile(`\d+\.\d+\.\d+`).Find([]byte(p.Title)); !bytes.Contains(guide, version) {
 			t.Errorf("the guide does not name %s", p.Title)
 		}

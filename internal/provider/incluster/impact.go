@@ -128,10 +128,11 @@ func (m manifestsModel) Impact(ctx context.Context, change adapter.Change[manife
 	if !change.Planned.Known("digest", "secret_content_wo_version") {
 		return nil, false
 	}
-	secret, err := m.secretValues(change.Config.SecretContent)
+	read := m.reader()
+	secret, err := m.secretValues(read, change.Config.SecretContent)
 	upgrade := release.Upgrade{
-		From:          release.Settings{Spec: change.Before.spec(), SecretValues: secret},
-		To:            release.Settings{Spec: m.spec(), SecretValues: secret},
+		From:          release.Settings{Spec: change.Before.spec(change.Before.reader()), SecretValues: secret},
+		To:            release.Settings{Spec: m.spec(read), SecretValues: secret},
 		SecretsChange: m.SecretVersion != change.Before.SecretVersion,
 		Baseline:      change.Baseline,
 	}
@@ -149,7 +150,7 @@ func (m kuboardModel) Impact(ctx context.Context, change adapter.Change[kuboardM
 	if !change.AllKnown {
 		return nil, false
 	}
-	return kuboard.ChangeImpact(ctx, change.Before.spec(), m.spec(), change.Baseline)
+	return kuboard.ChangeImpact(ctx, change.Before.spec(), m.specAfter(&change.Before), change.Baseline)
 }
 
 func (m karmadaModel) CreateImpact(planned adapter.Attributes) ([]converge.Impact, bool) {
@@ -162,7 +163,7 @@ func (m karmadaModel) Impact(ctx context.Context, change adapter.Change[karmadaM
 	}
 	before := change.Before
 	return hub.Change{
-		Before: before.spec(), After: m.spec(), Baseline: change.Baseline,
+		Before: before.spec(), After: m.specAfter(&before), Baseline: change.Baseline,
 		CRDsMove: before.CRDsSource != m.CRDsSource || before.CRDsSHA256 != m.CRDsSHA256,
 	}.Impact(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -99,9 +100,10 @@ func memberNameAttribute(system string) schema.Attribute {
 	return field.RequiredString("The cluster's name in "+system+". It cannot change.", check.MemberName)
 }
 
-func apiEndpointAttribute(who string) schema.Attribute {
+// apiEndpointAttribute takes who dials the URL, and which control-plane host the default names.
+func apiEndpointAttribute(who, which string) schema.Attribute {
 	return field.String("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
-		"Default: `control_plane_endpoint`, or else the first control-plane host; or the kubeconfig's server.",
+		"Default: `control_plane_endpoint`, or else the "+which+" control-plane host; or the kubeconfig's server.",
 		check.ServerURL)
 }
 
@@ -139,3 +141,10 @@ func mirrorAttribute(images string) schema.Attribute {
 	return field.String("A registry and path that has "+images+", each under the last part of its upstream name. "+
 		"Default: each one's upstream.", check.ImageRepository)
 }
+
+func pullSecretsAttribute(namespace string) schema.Attribute {
+	return field.ListOf("Secrets of the type `kubernetes.io/dockerconfigjson` in "+namespace+", for its images.",
+		check.DNSName, listvalidator.UniqueValues())
+}
+
+var checkImage = check.Matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/tools:v3")

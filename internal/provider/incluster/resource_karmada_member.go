@@ -39,6 +39,10 @@ type karmadaMemberModel struct {
 	RenewBefore     string            `tfsdk:"renew_before"`
 	WaitTimeout     string            `tfsdk:"wait_timeout"`
 	DeleteWorkloads bool              `tfsdk:"delete_workloads"`
+	Replicas        int64             `tfsdk:"replicas"`
+	PullSecrets     []string          `tfsdk:"image_pull_secrets"`
+	InheritImages   bool              `tfsdk:"inherit_images"`
+	Agent           *tuningModel      `tfsdk:"agent"`
 	Tunnel          *tunnelModel      `tfsdk:"tunnel"`
 }
 
@@ -88,7 +92,7 @@ func (karmadaMemberModel) Describe() adapter.Description {
 						"whose proxy still calls the member. `tunnel`: pull, and the proxy goes through a tunnel "+
 						"that the member opens. It can change only between `pull` and `tunnel`.",
 					stringvalidator.OneOf(string(member.Push), string(member.Pull), string(member.Tunnel))),
-				"api_endpoint": apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches"),
+				"api_endpoint": apiEndpointAttribute("Karmada, or in `tunnel` mode proxy-agent, reaches", "only"),
 				"karmada_endpoint": field.String(
 					"The URL at which karmada-agent reaches Karmada. Default: its `url`, or the kubeconfig's server.",
 					check.ServerURL),
@@ -96,9 +100,19 @@ func (karmadaMemberModel) Describe() adapter.Description {
 					check.KubernetesRule(validation.IsQualifiedName), check.LabelValue),
 				"cloud_provider": field.String("The Cluster's `provider`, a name that Terraform reserves.",
 					check.LabelValue),
-				"region":           field.String("The Cluster's region.", check.LabelValue),
-				"zones":            field.ListOf("The Cluster's zones.", check.LabelValue),
-				"image_repository": mirrorAttribute("`karmada-agent` and `proxy-agent`"),
+				"region":             field.String("The Cluster's region.", check.LabelValue),
+				"zones":              field.ListOf("The Cluster's zones.", check.LabelValue),
+				"image_repository":   mirrorAttribute("`karmada-agent` and `proxy-agent`"),
+				"image_pull_secrets": pullSecretsAttribute("the member's `karmada-system`"),
+				"inherit_images": field.PinnedBool(true,
+					"Without `image_repository` and `image_pull_secrets`, take those of the `slipway_karmada`. "+
+						"The logins in its Secrets are copied to the member."),
+				"replicas": field.IntBetween(
+					"How many of each agent run, on different nodes. Default: those of the `slipway_karmada`, or 1.",
+					1, mostReplicas),
+				"agent": schema.SingleNestedAttribute{
+					Optional: true, MarkdownDescription: "Settings of karmada-agent.", Attributes: tuningAttributes(),
+				},
 				"agent_version": field.String("karmada-agent's version. Default: that of the `slipway_karmada`. "+
 					"Required for an agent of any other Karmada.", check.Version(compat.CheckKarmada)),
 				"delete_workloads": field.Bool(
@@ -120,6 +134,15 @@ func (m karmadaMemberModel) Plan(
 ) adapter.Outputs {
 	refusals := member.Classify(cmp.Or(before, &m).spec(), m.spec(), refs.Target(m.Karmada))
 	reportRefusals(refusals, planned, diags)
+	text := member.CheckEndpoint(m.spec(), refs.Target(m.Cluster))
+	switch {
+	// The ID of a cluster that the same apply makes is not known yet.
+	case text == "" || !planned.Known("api_endpoint") || !adapter.AttributesOf(planned["cluster"]).Known("settings"):
+	case before == nil:
+		diags.AddAttributeError(path.Root("api_endpoint"), "api_endpoint has no default here", text)
+	default:
+		diags.AddWarning(adapter.NoteTitle, text)
+	}
 	return adapter.Outputs{}
 }
 
@@ -172,6 +195,12 @@ func (m karmadaMemberModel) spec() member.Spec {
 		RenewBefore:     check.ParsedDuration(m.RenewBefore),
 		WaitLimit:       check.ParsedDuration(m.WaitTimeout),
 		DeleteWorkloads: m.DeleteWorkloads,
+		Replicas:        int(m.Replicas),
+		PullSecrets:     m.PullSecrets,
+		InheritsImages:  m.InheritImages,
+	}
+	if m.Agent != nil {
+		spec.Agent = new(m.Agent.tuning())
 	}
 	if m.Tunnel != nil {
 		spec.Tunnel = member.TunnelServer{Address: m.Tunnel.Server, ProxyURL: m.Tunnel.ProxyURL}

@@ -87,7 +87,7 @@ func kubecubeSchema(description string, own map[string]schema.Attribute) schema.
 		"dependencies": field.ListOf(
 			"Which of `"+strings.Join(dependencies, "`, `")+"` the chart installs, for a cluster that lacks them. "+
 				"HNC is always installed.", stringvalidator.OneOf(dependencies...)),
-		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach"),
+		"api_endpoint":       apiEndpointAttribute("KubeCube's pods, in this cluster and in others, reach", "first"),
 		"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
 		"wait_timeout": field.DefaultString("10m", "How long pods may take to become ready.",
 			check.DurationBetween("1s", "12h")),

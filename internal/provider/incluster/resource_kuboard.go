@@ -24,6 +24,7 @@ type kuboardModel struct {
 	adapter.InCluster
 	loginsModel
 	etcdStorageModel
+	backupsModel
 	Name            string `tfsdk:"name"`
 	Namespace       string `tfsdk:"namespace"`
 	Endpoint        string `tfsdk:"endpoint"`
@@ -31,6 +32,7 @@ type kuboardModel struct {
 	AgentPort       int64  `tfsdk:"agent_node_port"`
 	Image           string `tfsdk:"image"`
 	EtcdImage       string `tfsdk:"etcd_image"`
+	BusyboxImage    string `tfsdk:"busybox_image"`
 	LogLevel        string `tfsdk:"log_level"`
 	DisableAudit    bool   `tfsdk:"disable_audit"`
 	AllowOpenEtcd   bool   `tfsdk:"allow_open_etcd"`
@@ -44,9 +46,10 @@ type kuboardModel struct {
 func (m kuboardModel) Title() string { return m.Namespace + "/" + m.Name }
 
 func (kuboardModel) Describe() adapter.Description {
-	checkImage := check.Matching(`^[A-Za-z0-9][\w.:/@-]*$`, "an image such as registry.example.com/kuboard:v3")
 	blocks := loginBlocks()
 	blocks["storage"] = storageBlock()
+	blocks["backup"] = backupBlock()
+	blocks["restore"] = restoreBlock()
 	return adapter.Description{
 		Kind:                    kuboard.Kind,
 		ParentAttribute:         "cluster",
@@ -71,7 +74,11 @@ func (kuboardModel) Describe() adapter.Description {
 				"agent_node_port": field.Port(30081, "The agents' NodePort, for TCP and UDP."),
 				"image":           field.PinnedString(kuboard.DefaultImage, "Kuboard's image.", checkImage),
 				"etcd_image": field.DefaultString(apps.DefaultEtcdImage,
-					"An image that has `etcd` and `etcdctl` on its `PATH`.", checkImage),
+					"An image that has `etcd` and `etcdctl` on its `PATH`, and for backups `etcdutl`.", checkImage),
+				"busybox_image": field.String(
+					"The image that runs the scripts of backups and restores. Default: `"+apps.DefaultShellImage+"`.",
+					checkImage,
+				),
 				"etcd_members": etcdMembersAttribute(),
 				"log_level": field.DefaultString("info", "`error`, `warn`, `info`, `debug` or `trace`.",
 					stringvalidator.OneOf("error", "warn", "info", "debug", "trace")),
@@ -106,6 +113,13 @@ func checkDashboardURL(text string) error {
 	return nil
 }
 
+// specAfter is spec, with the restore that is due if the stored state is the given one.
+func (m kuboardModel) specAfter(before *kuboardModel) kuboard.Spec {
+	spec := m.spec()
+	spec.Backups.Restore = m.restoreAfter(cmp.Or(before, &kuboardModel{}).backupsModel)
+	return spec
+}
+
 func (m kuboardModel) spec() kuboard.Spec {
 	spec := kuboard.Spec{
 		Name:           m.Name,
@@ -119,6 +133,8 @@ func (m kuboardModel) spec() kuboard.Spec {
 		AllowOpenEtcd:  m.AllowOpenEtcd,
 		LDAPCA:         pki.Tidy(cmp.Or(m.LDAP, &ldapModel{}).CACertificates),
 		Storage:        m.storage(m.EtcdImage),
+		Backups:        apps.Backups{Schedule: m.schedule()},
+		ShellImage:     m.BusyboxImage,
 		SecretsVersion: int(m.SecretsVersion),
 		WaitLimit:      check.ParsedDuration(m.WaitTimeout),
 	}
@@ -127,9 +143,16 @@ func (m kuboardModel) spec() kuboard.Spec {
 	return spec
 }
 
+func (m kuboardModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	m.validate(config, diags)
+	validateBackups(config, diags)
+}
+
 func (m kuboardModel) Plan(before *kuboardModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
 	m.checkLocalPath(before != nil, diags)
-	reportRefusals(kuboard.Classify(cmp.Or(before, &m).spec(), m.spec()), planned, diags)
+	after := m.specAfter(before)
+	reportRefusals(kuboard.Classify(cmp.Or(before, &m).spec(), after), planned, diags)
+	warnOfRestore(m.Title(), after.Backups, diags)
 	if warning := kuboard.ImageWarning(m.Image); warning != "" {
 		diags.AddWarning(adapter.NoteTitle, m.Title()+": "+warning)
 	}
@@ -153,7 +176,7 @@ func (m kuboardModel) Derive(
 }
 
 func (m kuboardModel) Job(_ context.Context, request adapter.JobRequest[kuboardModel]) (adapter.Job, error) {
-	spec := m.spec()
+	spec := m.specAfter(request.Before)
 	if request.Config != nil {
 		spec.Secrets = kuboard.Secrets{
 			AgentKey: request.Config.AgentKey,

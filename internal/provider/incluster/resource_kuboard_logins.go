@@ -174,7 +174,7 @@ func loginBlocks() map[string]schema.Block {
 }
 
 // Validate allows one login, and asks for its required attributes.
-func (m loginsModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+func (m loginsModel) validate(config adapter.Attributes, diags *diag.Diagnostics) {
 	if m.LDAP != nil && strings.HasSuffix(m.LDAP.Host, ":389") &&
 		adapter.AttributesOf(config["ldap_login"])["skip_tls_verify"].IsNull() {
 		diags.AddAttributeError(path.Root("ldap_login").AtName("host"), "LDAP without TLS",

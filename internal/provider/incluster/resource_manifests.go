@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -130,6 +131,11 @@ func (m manifestsModel) objects() ([]*unstructured.Unstructured, error) {
 	return objects, manifests.CheckUnique(objects, m.Namespace)
 }
 
+type objectReader func() ([]*unstructured.Unstructured, error)
+
+// reader reads the files once, so that the chart and the secret values are made of the same content.
+func (m manifestsModel) reader() objectReader { return sync.OnceValues(m.objects) }
+
 func (m manifestsModel) Derive(
 	_ context.Context, _ *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
@@ -144,14 +150,14 @@ func (m manifestsModel) Derive(
 }
 
 // spec lacks the secret objects, which only the configuration has.
-func (m manifestsModel) spec() release.Spec {
+func (m manifestsModel) spec(read objectReader) release.Spec {
 	return release.Spec{
 		Name:      m.Name,
 		Namespace: m.Namespace,
 		// The origin is part of the settings digest on the release's record, so its form must not change.
 		Origin: fmt.Sprint(manifests.Kind, " ", m.Digest, " ", m.SecretVersion),
 		Chart: func(context.Context) (*chart.Chart, error) {
-			objects, err := m.objects()
+			objects, err := read()
 			if err != nil {
 				return nil, err
 			}
@@ -171,8 +177,8 @@ func (m manifestsModel) spec() release.Spec {
 }
 
 // secretValues holds the Secrets in files, and all that is in the texts of secret_content_wo.
-func (m manifestsModel) secretValues(secretContent []string) (chart.Values, error) {
-	objects, err := m.objects()
+func (m manifestsModel) secretValues(read objectReader, secretContent []string) (chart.Values, error) {
+	objects, err := read()
 	if err != nil {
 		return nil, err
 	}
@@ -183,9 +189,10 @@ func (m manifestsModel) secretValues(secretContent []string) (chart.Values, erro
 }
 
 func (m manifestsModel) Job(_ context.Context, request adapter.JobRequest[manifestsModel]) (adapter.Job, error) {
-	spec := m.spec()
+	read := m.reader()
+	spec := m.spec(read)
 	spec.Secret = func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
-		return m.secretValues(request.Config.SecretContent)
+		return m.secretValues(read, request.Config.SecretContent)
 	}
 	system := release.New(scopeOf(request, m.Cluster, m.ID), spec)
 	job := adapter.NewInClusterJob(

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
+	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
@@ -169,7 +170,7 @@ func (m etcdModel) Job(_ context.Context, request adapter.JobRequest[etcdModel])
 	spec := m.spec()
 	if m.restoring(request.Before) {
 		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
-		spec.Restore.Confirmed = os.Getenv(etcd.ConfirmRestoreVariable) == m.Restore.ID
+		spec.Restore.Confirmed = os.Getenv(snapshot.ConfirmRestoreVariable) == m.Restore.ID
 		if m.Restore.Host == "" {
 			expanded, err := textfile.ExpandHome(m.Restore.Snapshot)
 			if err != nil {

@@ -4,6 +4,7 @@ package refs
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
@@ -36,8 +37,15 @@ const (
 	karmadaVersionKey   = "karmada_version"
 	karmadaPortKey      = "karmada_api_port"
 	tunnelPortKey       = "karmada_tunnel_port"
-	PivotAddressKey     = "kubecube_address"
-	PivotEndpointKey    = "kubecube_api_endpoint"
+	// These five are left out while they are not set. A list is joined by spaces.
+	karmadaReplicasKey    = "karmada_replicas"
+	karmadaFallbacksKey   = "karmada_fallback_addresses"
+	karmadaMirrorKey      = "karmada_image_repository"
+	karmadaPullSecretsKey = "karmada_image_pull_secrets"
+	karmadaDeschedulerKey = "karmada_descheduler"
+
+	PivotAddressKey  = "kubecube_address"
+	PivotEndpointKey = "kubecube_api_endpoint"
 )
 
 // Etcd reads the ref of an etcd cluster.
@@ -87,11 +95,18 @@ func Target(t adapter.Target) access.Target {
 	}
 	if s := t.Settings; t.Kind == adapter.KarmadaKind {
 		ref := karmada.Ref{
-			Namespace:  s[karmadaNamespaceKey],
-			Address:    s[karmadaAddressKey],
-			AdminGroup: s[karmadaAdminsKey],
-			Version:    check.ParsedVersion(s[karmadaVersionKey]),
+			Namespace:   s[karmadaNamespaceKey],
+			Address:     s[karmadaAddressKey],
+			AdminGroup:  s[karmadaAdminsKey],
+			Version:     check.ParsedVersion(s[karmadaVersionKey]),
+			Mirror:      s[karmadaMirrorKey],
+			PullSecrets: strings.Fields(s[karmadaPullSecretsKey]),
+			Descheduler: s[karmadaDeschedulerKey] != "",
 		}
+		if fallbacks, set := s[karmadaFallbacksKey]; set {
+			ref.FallbackAddresses = strings.Fields(fallbacks)
+		}
+		ref.Replicas, _ = strconv.Atoi(s[karmadaReplicasKey])
 		ref.APIPort, _ = strconv.Atoi(s[karmadaPortKey])
 		ref.TunnelPort, _ = strconv.Atoi(s[tunnelPortKey])
 		target.Nested = ref
@@ -108,14 +123,31 @@ func Reachable(s *adapter.Session, t adapter.Target) access.Target {
 
 // OfKarmada is what a Karmada adds to the ref of its cluster. Target reads it back.
 func OfKarmada(k karmada.Ref) adapter.Ref {
-	return adapter.Ref{Kind: adapter.KarmadaKind, Settings: map[string]string{
+	settings := map[string]string{
 		karmadaNamespaceKey: k.Namespace,
 		karmadaAddressKey:   k.Address,
 		karmadaAdminsKey:    k.AdminGroup,
 		karmadaVersionKey:   k.Version.String(),
 		karmadaPortKey:      strconv.Itoa(k.APIPort),
 		tunnelPortKey:       strconv.Itoa(k.TunnelPort),
-	}}
+	}
+	if k.Replicas > 1 {
+		settings[karmadaReplicasKey] = strconv.Itoa(k.Replicas)
+	}
+	// An empty list turns the default off.
+	if k.FallbackAddresses != nil {
+		settings[karmadaFallbacksKey] = strings.Join(k.FallbackAddresses, " ")
+	}
+	if k.Mirror != "" {
+		settings[karmadaMirrorKey] = k.Mirror
+	}
+	if len(k.PullSecrets) > 0 {
+		settings[karmadaPullSecretsKey] = strings.Join(k.PullSecrets, " ")
+	}
+	if k.Descheduler {
+		settings[karmadaDeschedulerKey] = "true"
+	}
+	return adapter.Ref{Kind: adapter.KarmadaKind, Settings: settings}
 }
 
 func componentFields(c *compat.Components) map[string]*compat.Version {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
 // The kinds of finding that several applications have.
@@ -19,6 +20,7 @@ const (
 	FindingHasMembers      converge.FindingKind = "has-members"
 	FindingNotCleaned      converge.FindingKind = "not-cleaned"
 	FindingExpiring        converge.FindingKind = "expiring"
+	FindingUnused          converge.FindingKind = "unused"
 )
 
 // StepDeleteCluster deletes the object by which Karmada or KubeCube knows a member.
@@ -37,6 +39,15 @@ type Refusal struct {
 func Repair(finding converge.Finding, step converge.Step) converge.Plan {
 	step.Next = cmp.Or(step.Next, finding.Next)
 	return converge.Plan{Findings: []converge.Finding{finding}, Stages: [][]converge.Step{{step}}}
+}
+
+// RemoveUnused deletes what was made for a setting that is off. That is drift, since a failed edit can leave it behind.
+func RemoveUnused(subject access.Subject, removal apply.Removal) converge.Plan {
+	plan := removal.Plan()
+	for _, impact := range converge.MergeImpacts(plan.Impacts()) {
+		plan.Report(subject.Drift(FindingUnused, "no longer uses "+impact.Object))
+	}
+	return plan
 }
 
 // Settled reports whether the plans have neither drift nor a step.

@@ -37,6 +37,7 @@ func Digest(t *testing.T, values chart.Values) string {
 
 // CheckRevision fails when the files that match the patterns have changed, and their revision has not.
 // Digests has one entry for each revision so far.
+// A change that renders the same objects for all earlier settings replaces the last entry, with a test that shows it.
 func CheckRevision(t *testing.T, revision int, digests []string, files fs.FS, patterns ...string) {
 	t.Helper()
 	var contents []string
@@ -66,6 +67,7 @@ func ServeBuiltIns(server *kubetest.Server) {
 	serve("v1", "any", "ServiceAccount", "ConfigMap", "Service", "Pod", "PersistentVolumeClaim")
 	serve("v1", "", "Node", "PersistentVolume")
 	serve("apps/v1", "any", "Deployment", "StatefulSet", "ReplicaSet")
+	serve("batch/v1", "any", "CronJob", "Job")
 	serve("policy/v1", "any", "PodDisruptionBudget")
 	serve("networking.k8s.io/v1", "any", "NetworkPolicy")
 	serve("storage.k8s.io/v1", "", "StorageClass")

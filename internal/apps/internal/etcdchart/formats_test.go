@@ -23,5 +23,5 @@ func TestALayoutKeepsItsSentences(t *testing.T) {
 }
 
 func TestAChangeToTheTemplatesRaisesTheRevision(t *testing.T) {
-	apptest.CheckRevision(t, Revision, []string{"d254780e5fac3d74"}, Templates, "templates/*")
+	apptest.CheckRevision(t, Revision, []string{"ac6665eecb932390"}, Templates, "templates/*")
 }

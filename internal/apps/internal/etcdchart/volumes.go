@@ -14,11 +14,17 @@ type Volume struct {
 	evidence string
 }
 
+// MemberName is that of a member, and of its pod, in the etcd with the given name.
+func MemberName(name string, member int) string { return fmt.Sprintf("%s-%d", name, member) }
+
+// DataClaim is the claim that holds a member's data, in the folder etcd.
+func DataClaim(name string, member int) string { return "data-" + MemberName(name, member) }
+
 // EtcdVolumes lists the volumes of the members of the etcd with the given name.
 func (s Spec) EtcdVolumes(namespace, name string) []Volume {
 	volumes := make([]Volume, s.Members)
 	for i := range volumes {
-		volumes[i] = s.volume(namespace, fmt.Sprintf("data-%s-%d", name, i), i)
+		volumes[i] = s.volume(namespace, DataClaim(name, i), i)
 		volumes[i].evidence = path.Join(volumes[i].Folder, "etcd")
 	}
 	return volumes

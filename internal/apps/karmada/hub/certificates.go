@@ -2,10 +2,7 @@ package hub
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +10,6 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
-	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
@@ -22,27 +18,14 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
-// Format is the version of the Secret that holds the CAs.
-const Format = 1
-
+// The Secrets of certificates that only an option has.
 const (
-	formatAnnotation = "slipway/format"
-	keyNeeded        = "Slipway signs and renews every certificate with it, " +
-		"and Karmada's kube-controller-manager signs agents' requests"
+	// relayCertificate lets an option's pod reach members through the tunnel.
+	relayCertificate = "karmada-relay-client"
+	// estimatorCaller lets the scheduler and the descheduler ask the estimators.
+	estimatorCaller   = "karmada-estimator-caller"
+	backupCertificate = "karmada-etcd-backup-client"
 )
-
-var authorityNames = []string{"ca", "etcd-ca", "front-proxy-ca", karmada.TunnelCA}
-
-// CheckCA refuses a CA of the user's that cannot sign.
-func CheckCA(ca pki.Pair) error {
-	if ca.Key == "" {
-		return errors.New("the CA's key is missing: " + keyNeeded)
-	}
-	if _, err := ca.Issue(pki.Request{CommonName: "check", NotBefore: time.Now()}); err != nil {
-		return fmt.Errorf("%w; %s", err, keyNeeded)
-	}
-	return nil
-}
 
 // secrets are the Secrets of a control plane's namespace, by name. One that is missing has no name.
 type secrets map[string]corev1.Secret
@@ -73,8 +56,24 @@ func (k secrets) digest(names []string) string {
 	return chart.Digest(certificates...)
 }
 
-// certificates lists one for each role.
+// certificates lists one for each role that the settings have.
 func (s Spec) certificates(k secrets) []karmada.Certificate {
+	var used []string
+	for _, st := range s.wantedStages() {
+		used = append(used, s.loadedBy(st)...)
+	}
+	if s.Descheduler {
+		used = append(used, karmada.Estimator, karmada.EstimatorLogin)
+	}
+	if s.Backups.Schedule != nil {
+		used = append(used, backupCertificate)
+	}
+	isUnused := func(certificate karmada.Certificate) bool { return !slices.Contains(used, certificate.Secret) }
+	return slices.DeleteFunc(s.possibleCertificates(k), isUnused)
+}
+
+// possibleCertificates also has those of the options that are off.
+func (s Spec) possibleCertificates(k secrets) []karmada.Certificate {
 	server := func(name, authority string, names ...string) karmada.Certificate {
 		names = slices.Concat(names, []string{name, name + "." + s.Namespace + ".svc"})
 		request := pki.Request{CommonName: name, Server: true, OnlyNames: true, Names: names}
@@ -88,60 +87,46 @@ func (s Spec) certificates(k secrets) []karmada.Certificate {
 	peer.Client = true
 	public := append(slices.Clone(s.ExtraNames), s.Address)
 	// The gate shows this one to agents, and logs in to proxy-server with it.
-	tunnel := server("karmada-proxy-server", karmada.TunnelCA, public...)
+	tunnel := server(karmada.TunnelServer, karmada.TunnelCA, public...)
 	tunnel.Client = s.TunnelPort != 0
+	// The API server knows these by their Services inside Karmada.
+	extension := func(name string) karmada.Certificate {
+		return server(name, "ca", name+"."+karmada.SystemNamespace+".svc")
+	}
+	// No member can have this name, which is all that the relay admits.
+	relayLogin := client(relayCertificate, karmada.TunnelCA)
+	relayLogin.CommonName = "slipway:relay"
+	// The estimators' names are a wildcard, so they must not come from the CA that clients of the API trust.
+	services := "*." + s.Namespace + ".svc"
+	estimator := server(karmada.Estimator, "front-proxy-ca", services, services+".cluster.local")
+	estimatorLogin := client(karmada.EstimatorLogin, "ca")
+	estimatorLogin.CommonName = karmada.Estimator
 	all := []karmada.Certificate{
 		peer,
 		client("karmada-apiserver-etcd-client", "etcd-ca"),
 		client(aggregated.name+"-etcd-client", "etcd-ca"),
 		server(apiServer.name, "ca", public...),
 		client("karmada-front-proxy-client", "front-proxy-ca"),
-		// The API server knows it by its Service inside Karmada.
-		server(aggregated.name, "ca", aggregated.name+"."+karmada.SystemNamespace+".svc"),
+		extension(aggregated.name),
 		server("karmada-webhook", "ca"),
 		tunnel,
+
+		extension(search.name),
+		client(search.name+"-etcd-client", "etcd-ca"),
+		extension(metricsAdapter.name),
+		relayLogin,
+		estimator,
+		estimatorLogin,
+		client(estimatorCaller, "front-proxy-ca"),
+		client(backupCertificate, "etcd-ca"),
 	}
 	for _, program := range []string{
 		aggregated.name, "karmada-kube-controller-manager", "karmada-scheduler", "karmada-controller-manager",
-		"karmada-webhook",
+		"karmada-webhook", search.name, metricsAdapter.name, descheduler.name,
 	} {
 		all = append(all, client(program+"-client", "ca", "system:masters"))
 	}
 	return all
-}
-
-func (h *Hub) authoritiesSubject() access.Subject {
-	return h.scope.About("Secret " + h.spec.Namespace + "/" + karmada.AuthoritiesSecret)
-}
-
-// makesAuthorities is true only in a create: new CAs would lock out every member and every kubeconfig.
-func (h *Hub) makesAuthorities(k secrets) bool {
-	return h.scope.Intent == access.Create && k[karmada.AuthoritiesSecret].Name == ""
-}
-
-// planAuthorities makes the CAs, or says why those that exist cannot be used.
-func planAuthorities(in input) (plan converge.Plan) {
-	h, k := in.hub, in.secrets
-	block := func(text, next string) { plan.Report(h.authoritiesSubject().Blocking(FindingUnusableCAs, text, next)) }
-	format, _ := strconv.Atoi(k.annotation(formatAnnotation))
-	damaged := slices.ContainsFunc(authorityNames, func(name string) bool {
-		return !pki.KeyMatches(k.authority(name).Cert, pki.Redact(k.authority(name).Key))
-	})
-	const lostCAs = `follow "Lost CAs" in the Karmada guide`
-	switch {
-	case h.makesAuthorities(k):
-		plan.Then(h.subject.Step(StepMakeCAs, "make the CAs", func(ctx context.Context) error {
-			return h.spec.makeAuthorities(ctx, in.Client)
-		}))
-	case format > Format:
-		block(fmt.Sprintf("has format %d, and this provider knows only %d", format, Format), "upgrade the provider")
-	case damaged:
-		const next = "restore it from a backup; or, for new CAs over the same data, " + lostCAs
-		block("is missing, or lacks one of its CAs", next)
-	case h.spec.CA.Cert != "" && pki.Fingerprint(h.spec.CA.Cert) != pki.Fingerprint(k.authority("ca").Cert):
-		block("holds another CA than the one that is declared", "declare that one; or "+lostCAs)
-	}
-	return plan
 }
 
 func planCertificates(in input) (plan converge.Plan) {
@@ -179,33 +164,26 @@ func planRevocationList(in input) (plan converge.Plan) {
 	return plan
 }
 
-func (s Spec) makeAuthorities(ctx context.Context, client *kube.Client) error {
-	private, public, err := pki.NewSigningKey()
-	if err != nil {
-		return err
+// observeUnusedCertificates finds those of options that are off. In a destroy, it finds all.
+func (h *Hub) observeUnusedCertificates(ctx context.Context, o Observed) (apply.Removal, error) {
+	group := apply.Group{Subject: h.subject.Name, Name: "its certificates", API: o.API}
+	used := secretNames(h.spec.certificates(nil))
+	if h.scope.Intent == access.Delete {
+		used = nil
+	} else {
+		group.Name = "the certificates that it no longer uses"
 	}
-	files := map[string][]byte{"sa.key": []byte(private), "sa.pub": []byte(public)}
-	for _, name := range authorityNames {
-		pair := s.CA
-		if name != "ca" || pair.Cert == "" {
-			if pair, err = pki.NewCA("karmada-"+name, pki.ECDSA, time.Now()); err != nil {
-				return err
-			}
+	for _, name := range secretNames(h.spec.possibleCertificates(nil)) {
+		if o.secrets[name].Name != "" && !slices.Contains(used, name) {
+			group.Wanted = append(group.Wanted, karmada.NamedSecret(h.spec.Namespace, name))
 		}
-		files[name+".crt"], files[name+".key"] = []byte(pair.Cert), []byte(pair.Key)
 	}
-	namespace := corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}
-	if err := apply.Namespace(ctx, client, namespace); err != nil {
-		return err
+	return apply.ObserveRemoval(ctx, group)
+}
+
+func secretNames(certificates []karmada.Certificate) (names []string) {
+	for _, certificate := range certificates {
+		names = append(names, certificate.Secret)
 	}
-	secret := &corev1.Secret{Data: files, ObjectMeta: metav1.ObjectMeta{
-		Name: karmada.AuthoritiesSecret,
-		Annotations: map[string]string{
-			formatAnnotation:           strconv.Itoa(Format),
-			etcdchart.LayoutAnnotation: s.Storage.Layout(),
-		},
-	}}
-	// A create fails where an apply would replace the CAs that another run has just made.
-	_, err = client.CoreV1().Secrets(s.Namespace).Create(ctx, secret, metav1.CreateOptions{})
-	return err
+	return names
 }

@@ -22,6 +22,7 @@ const (
 // packs as crds.tar.gz. It covers the CRDs and not the archive's bytes, so a repacked copy passes too.
 var knownCRDs = map[string]string{
 	"1.18.2": "4e1ea5b459fb769651e4576ecec95118718f3fc5907ea396c88582c938262492",
+	"1.19.2": "f4bb10eab252c2198ab01c516722d8ef309ca7a6de8512ca36721fea64aa4445",
 }
 
 // definitions returns the CRDs as the chart's file has them. It loads them once.

@@ -13,28 +13,21 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
-	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
 // leftovers is what a destroy finds, besides the releases.
 type leftovers struct {
 	members []string
 	// membersErr says why it is unknown whether there are members.
-	membersErr   error
-	certificates apply.Removal
+	membersErr error
 }
 
-func (h *Hub) observeLeftovers(ctx context.Context, o Observed) (found leftovers, err error) {
+func (h *Hub) observeLeftovers(ctx context.Context, o Observed) (found leftovers) {
 	// Members can be listed only until the aggregated API server goes. A destroy that got so far has found none.
 	if o.releases[aggregated.name].History.Serving() || o.releases[controllers.name].History.Serving() {
 		found.members, found.membersErr = memberNames(ctx, h.innerScope().Open(ctx))
 	}
-	group := apply.Group{Subject: h.subject.Name, Name: "its certificates", API: o.API}
-	for _, certificate := range h.spec.certificates(nil) {
-		group.Wanted = append(group.Wanted, karmada.NamedSecret(h.spec.Namespace, certificate.Secret))
-	}
-	found.certificates, err = apply.ObserveRemoval(ctx, group)
-	return found, err
+	return found
 }
 
 func memberNames(ctx context.Context, inner access.Session) ([]string, error) {
@@ -80,7 +73,7 @@ func checkNoMembers(in input) converge.Plan {
 }
 
 func removeCertificates(in input) converge.Plan {
-	plan := in.leftovers.certificates.Plan()
+	plan := in.unusedCertificates.Plan()
 	plan.Report(etcdchart.DestroyWarning(in.hub.subject, Kind))
 	return plan
 }

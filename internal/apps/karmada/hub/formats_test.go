@@ -15,11 +15,11 @@ import (
 // The origin and the values make a release's settings digest. Another digest upgrades every hub.
 func TestTheHubKeepsItsStoredForms(t *testing.T) {
 	var digests []string
-	for _, st := range allStages {
+	for _, st := range []stage{etcd, apiServer, aggregated, base, controllers} {
 		digests = append(digests, apptest.Digest(t, example().values(st, nil)))
 	}
 	assert.DeepEqual(t, digests, []string{
-		"2a6151ba7179f096", "405c5f5a625c9b07", "fc81badc5ce9419e", "99be36f91e818963", "31e95c1be5426b4c",
+		"2a6151ba7179f096", "405c5f5a625c9b07", "fc81badc5ce9419e", "f37d4e22f541f926", "31e95c1be5426b4c",
 	})
 	assert.Equal(t, Kind, "slipway_karmada")
 	assert.Equal(t, karmada.AuthoritiesSecret+" "+formatAnnotation, "karmada-authorities slipway/format")
@@ -32,14 +32,25 @@ func TestAChangeToTheChartRaisesTheRevisionOfItsStages(t *testing.T) {
 		patterns := slices.Concat(more, []string{shared, "chart/templates/" + st.name + ".yaml"})
 		apptest.CheckRevision(t, st.revision, digests, chartFiles, patterns...)
 	}
-	check(etcd, []string{"4eacfd176514de87"})
-	check(apiServer, []string{"c301b4af4e8b6617"})
-	check(aggregated, []string{"without the gate", "d8135c541052497b"}, "chart/templates/karmada-tunnel-gate.yaml")
-	check(base, []string{"769f0a62427f5f15"}, "chart/*.yaml")
-	check(controllers, []string{"fd0469aaca2d5088"})
+	check(etcd, []string{"a5ae1be180ede44b"})
+	check(apiServer, []string{"07f0a24ae00a9601"})
+	check(aggregated, []string{"without the gate", "c06b7ac671537156"}, "chart/templates/karmada-tunnel-gate.yaml")
+	const inner, extension = "chart/templates/_inner.tpl", "chart/templates/_extension.tpl"
+	check(
+		base,
+		[]string{"without cluster-info", "60bcdd521bcaa8da"},
+		"chart/*.yaml",
+		"chart/templates/karmada-base-*",
+		inner,
+	)
+	check(search, []string{"aebda1d14885dfc6"}, extension)
+	check(metricsAdapter, []string{"b480486bb5c236e5"}, extension)
+	check(descheduler, []string{"e0ffe4f1c670263a"})
+	check(optionAPIs, []string{"59c7715f5ce198ad"}, inner)
+	check(controllers, []string{"ccb2b9bd22bb860d"})
 	templates, err := fs.Glob(chartFiles, "chart/templates/*")
 	assert.NilError(t, err)
-	assert.Check(t, is.Len(templates, 7), "a new template needs a stage above")
+	assert.Check(t, is.Len(templates, 15), "a new template needs a stage above")
 }
 
 func TestOnlyAHubWithATunnelIsUpgradedForTheGate(t *testing.T) {

@@ -14,12 +14,14 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
 // Hub is the converge.System of one Karmada control plane.
@@ -29,13 +31,15 @@ type Hub struct {
 	spec     Spec
 	subject  access.Subject
 	releases release.Components
+	backups  *etcdbackup.Backups
 	// loadedCRDs caches the result of definitions.
 	loadedCRDs []byte
 }
 
 // New touches nothing. The scope is the cluster that Karmada runs in.
 func New(scope access.Scope, spec Spec) *Hub {
-	return &Hub{scope: scope, spec: spec, subject: scope.About(spec.Namespace + "/karmada")}
+	subject := scope.About(spec.Namespace + "/karmada")
+	return &Hub{scope: scope, spec: spec, subject: subject, backups: etcdbackup.New(scope, spec.backups())}
 }
 
 // Observed is one look at a hub. What was not reached has its zero value.
@@ -49,10 +53,13 @@ type Observed struct {
 	releases map[string]release.Component
 	adopted  release.Component
 
+	backups            etcdbackup.Observed
+	unusedCertificates apply.Removal
+
 	// These are read in a create and an edit.
-	crdsErr error
-	nodes   []corev1.Node
-	oldData etcdchart.OldData
+	crdsErr, pullSecretsErr error
+	nodes                   []corev1.Node
+	oldData                 etcdchart.OldData
 
 	// inner is the session with Karmada's own API. It is opened once the servers run.
 	inner   access.Session
@@ -73,22 +80,31 @@ func (h *Hub) Observe(ctx context.Context) (o Observed, err error) {
 		o.Fail("its Secrets cannot be read", err)
 		return o, context.Cause(ctx)
 	}
-	for _, st := range outerStages {
-		component, err := h.releases.Observe(ctx, h.scope, o.Session, h.release(st, o.secrets))
+	for _, st := range slices.Concat(coreStages, optionStages) {
+		component, err := h.releases.ObserveOptional(ctx, h.scope, o.Session, h.optionalRelease(st, o.secrets))
 		if err != nil || component.AdoptedByAnother() {
 			o.adopted = component
 			return o, err
 		}
 		o.releases[st.name] = component
 	}
-	if h.scope.Intent == access.Delete {
-		o.leftovers, err = h.observeLeftovers(ctx, o)
+	if o.backups, err = h.backups.Observe(ctx, o.Session, h.spec.snapshotCheck(o.secrets)); err != nil {
 		return o, err
+	}
+	if o.unusedCertificates, err = h.observeUnusedCertificates(ctx, o); err != nil {
+		return o, err
+	}
+	if h.scope.Intent == access.Delete {
+		o.leftovers = h.observeLeftovers(ctx, o)
+		return o, context.Cause(ctx)
 	}
 	if h.scope.Intent.IsChange() {
 		if err := h.observePreflight(ctx, &o); err != nil {
 			return o, err
 		}
+	}
+	if o.backups.IsRestoring() {
+		return o, context.Cause(ctx)
 	}
 	if o.crdsErr == nil && o.running(etcd, apiServer, aggregated) {
 		if err := h.observeInner(ctx, &o); err != nil {
@@ -114,7 +130,12 @@ func (h *Hub) release(st stage, keys secrets) release.Spec {
 	}
 }
 
+func (h *Hub) optionalRelease(st stage, keys secrets) release.Optional {
+	return release.Optional{Spec: h.release(st, keys), Wanted: st.wanted(h.spec)}
+}
+
 func (h *Hub) observePreflight(ctx context.Context, o *Observed) (err error) {
+	_, o.pullSecretsErr = h.spec.ReadPullSecrets(ctx, o.Client)
 	_, o.crdsErr = h.chart(ctx, base)
 	if o.nodes, err = o.Client.Nodes(ctx); err != nil || !h.makesAuthorities(o.secrets) {
 		return err
@@ -155,7 +176,12 @@ func (h *Hub) observeInner(ctx context.Context, o *Observed) error {
 		o.baseErr = err
 		return context.Cause(ctx)
 	}
-	o.releases[base.name], err = h.releases.ObserveWithHistory(ctx, scope, o.inner, spec, history)
+	if o.releases[base.name], err = h.releases.ObserveWithHistory(ctx, scope, o.inner, spec, history); err != nil {
+		return err
+	}
+	apis := h.optionalRelease(optionAPIs, o.secrets)
+	apis.Namespace = karmada.SystemNamespace
+	o.releases[optionAPIs.name], err = h.releases.ObserveOptional(ctx, scope, o.inner, apis)
 	return err
 }
 
@@ -205,10 +231,10 @@ func (h *Hub) Prove(ctx context.Context, last Observed, touched []string) error 
 	if in := (input{h, last}); blocked(in) || h.scope.Intent != access.Delete && authoritiesLost(in) {
 		return nil
 	}
-	for _, st := range []stage{etcd, apiServer, aggregated, base, controllers} {
+	for _, st := range allStages {
 		if err := last.releases[st.name].Prove(ctx, touched); err != nil {
 			return err
 		}
 	}
-	return nil
+	return last.backups.Prove(ctx, touched)
 }

@@ -14,10 +14,12 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
@@ -27,8 +29,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
 )
-
-var allStages = []stage{etcd, apiServer, aggregated, base, controllers}
 
 func example() Spec {
 	return Spec{
@@ -50,6 +50,15 @@ func example() Spec {
 	}
 }
 
+// withEverything has every option on.
+func withEverything() Spec {
+	spec := example()
+	spec.Replicas, spec.PullSecrets = 2, []string{"login"}
+	spec.Search, spec.MetricsAdapter, spec.Descheduler = true, true, true
+	spec.Backups.Schedule = &etcdbackup.Schedule{Interval: time.Hour, Keep: 1}
+	return spec
+}
+
 func render(t *testing.T, spec Spec, st stage) []*unstructured.Unstructured {
 	t.Helper()
 	embedded, err := New(access.Scope{}, spec).chart(t.Context(), st)
@@ -63,32 +72,40 @@ func render(t *testing.T, spec Spec, st stage) []*unstructured.Unstructured {
 }
 
 func TestAStageRestartsForExactlyTheCertificatesThatItMounts(t *testing.T) {
-	var all, issued []string
-	for _, st := range allStages {
-		var mounted []string
-		for _, object := range render(t, example(), st) {
-			if !kube.RunsPods(object) {
-				continue
-			}
-			for _, volume := range kube.As[appsv1.Deployment](object.Object).Spec.Template.Spec.Volumes {
-				others := append([]string{karmada.AuthoritiesSecret, karmada.RevokedSecret}, mounted...)
-				if volume.Secret != nil && !slices.Contains(others, volume.Secret.SecretName) {
-					mounted = append(mounted, volume.Secret.SecretName)
+	withoutTunnel := withEverything()
+	withoutTunnel.TunnelPort = 0
+	for _, spec := range []Spec{example(), withEverything(), withoutTunnel} {
+		issued := secretNames(spec.certificates(nil))
+		for _, st := range spec.wantedStages() {
+			var mounted []string
+			for _, pod := range pods(t, spec, st) {
+				for _, volume := range pod.Volumes {
+					others := append([]string{karmada.AuthoritiesSecret, karmada.RevokedSecret}, mounted...)
+					if volume.Secret != nil && !slices.Contains(others, volume.Secret.SecretName) {
+						mounted = append(mounted, volume.Secret.SecretName)
+						assert.Check(t, is.Contains(issued, volume.Secret.SecretName))
+					}
 				}
 			}
+			// The tunnel's certificate is issued and watched even while the tunnel is off.
+			if st.name == aggregated.name && spec.TunnelPort == 0 {
+				mounted = append(mounted, karmada.TunnelServer)
+			}
+			assert.DeepEqual(t, slices.Sorted(slices.Values(mounted)), slices.Sorted(slices.Values(spec.loadedBy(st))))
 		}
-		slices.Sort(mounted)
-		if !slices.Equal(mounted, slices.Sorted(slices.Values(st.certificates))) {
-			t.Errorf("%s mounts %v, and watches %v", st.name, mounted, st.certificates)
+	}
+}
+
+// pods returns the pod of each of the stage's workloads, by the workload's name.
+func pods(t *testing.T, spec Spec, st stage) map[string]corev1.PodSpec {
+	t.Helper()
+	found := map[string]corev1.PodSpec{}
+	for _, object := range render(t, spec, st) {
+		if kube.RunsPods(object) {
+			found[object.GetName()] = kube.As[appsv1.Deployment](object.Object).Spec.Template.Spec
 		}
-		all = append(all, mounted...)
 	}
-	for _, l := range example().certificates(nil) {
-		issued = append(issued, l.Secret)
-	}
-	if !slices.Equal(slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(issued))) {
-		t.Errorf("the pods mount %v, and Slipway issues %v", all, issued)
-	}
+	return found
 }
 
 func TestAnUpgradeOfKarmadaLeavesItsEtcdAndAPIServerAlone(t *testing.T) {
@@ -96,7 +113,7 @@ func TestAnUpgradeOfKarmadaLeavesItsEtcdAndAPIServerAlone(t *testing.T) {
 	newer.Version = compat.MustParse("1.19.0")
 	var changed []string
 	for _, st := range allStages {
-		if !reflect.DeepEqual(example().values(st, nil), newer.values(st, nil)) {
+		if st.wanted(newer) && !reflect.DeepEqual(example().values(st, nil), newer.values(st, nil)) {
 			changed = append(changed, st.name)
 		}
 	}

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,26 +35,33 @@ func (c Change) Impact(ctx context.Context) (impacts []converge.Impact, known bo
 	}
 	// The stages' values hold a digest of their certificates, so any other text stands in for a new one.
 	issued := secrets{}
-	was := c.Before.certificates(nil)
-	for i, wanted := range c.After.certificates(nil) {
-		if needsReissue(was[i], wanted) {
+	was := c.Before.possibleCertificates(nil)
+	had, has := secretNames(c.Before.certificates(nil)), secretNames(c.After.certificates(nil))
+	for i, wanted := range c.After.possibleCertificates(nil) {
+		switch existed, stays := slices.Contains(had, wanted.Secret), slices.Contains(has, wanted.Secret); {
+		case existed && !stays:
+			impacts = append(impacts, c.After.secretImpact(converge.Delete, wanted.Secret))
+		case stays && !existed:
+			impacts = append(impacts, c.After.secretImpact(converge.Create, wanted.Secret))
+		case stays && needsReissue(was[i], wanted):
 			issued[wanted.Secret] = corev1.Secret{Data: map[string][]byte{corev1.TLSCertKey: []byte("new")}}
 			impacts = append(impacts, c.After.secretImpact(converge.Update, wanted.Secret))
 		}
 	}
 	before, after := New(access.Scope{}, c.Before), New(access.Scope{}, c.After)
-	for _, st := range outerStages {
-		ofStage, known := release.Upgrade{
-			From:     release.Settings{Spec: before.release(st, nil)},
-			To:       release.Settings{Spec: after.release(st, issued)},
-			Baseline: c.Baseline,
-		}.Impact(ctx)
+	for _, st := range slices.Concat(coreStages, optionStages) {
+		ofStage, known := after.optionalRelease(st, issued).
+			ImpactSince(ctx, before.optionalRelease(st, nil), c.Baseline)
 		if !known {
 			return nil, false
 		}
 		impacts = append(impacts, ofStage...)
 	}
-	return append(impacts, c.baseImpact()...), true
+	ofBackups, known := c.After.backups().ImpactSince(ctx, c.Before.backups(), c.Baseline)
+	if !known {
+		return nil, false
+	}
+	return slices.Concat(impacts, ofBackups, c.baseImpact(), c.optionAPIsImpact()), true
 }
 
 func needsReissue(was, wanted karmada.Certificate) bool {
@@ -68,12 +76,28 @@ func (c Change) baseImpact() []converge.Impact {
 		Note: "it has Karmada's own CRDs, webhooks and roles, and no pod",
 	}
 	switch {
-	case c.Before.Version != c.After.Version || c.Before.AdminGroup != c.After.AdminGroup:
+	case !reflect.DeepEqual(c.Before.values(base, nil), c.After.values(base, nil)):
 		return []converge.Impact{upgrade}
 	case c.CRDsMove:
 		return preview.Provided("the new source has other CRDs", upgrade)
 	}
 	return nil
+}
+
+func (c Change) optionAPIsImpact() []converge.Impact {
+	impact := converge.Impact{
+		Kind:   converge.Update,
+		Object: "release " + karmada.SystemNamespace + "/" + optionAPIs.name,
+	}
+	switch {
+	case reflect.DeepEqual(c.Before.values(optionAPIs, nil), c.After.values(optionAPIs, nil)):
+		return nil
+	case !optionAPIs.wanted(c.Before):
+		impact.Kind = converge.Create
+	case !optionAPIs.wanted(c.After):
+		impact.Kind = converge.Delete
+	}
+	return []converge.Impact{impact}
 }
 
 func (s Spec) secretImpact(kind converge.ImpactKind, name string) converge.Impact {
@@ -87,8 +111,8 @@ func (in input) issueImpact(certificate string) []converge.Impact {
 		kind = converge.Create
 	}
 	impacts := []converge.Impact{in.hub.spec.secretImpact(kind, certificate)}
-	for _, st := range outerStages {
-		if slices.Contains(st.certificates, certificate) {
+	for _, st := range in.hub.spec.wantedStages() {
+		if slices.Contains(in.hub.spec.loadedBy(st), certificate) {
 			impacts = append(impacts, in.releases[st.name].RollImpact()...)
 		}
 	}
@@ -108,9 +132,18 @@ func (s Spec) DestroyImpact() []converge.Impact {
 }
 
 func (s Spec) releasesImpact(kind converge.ImpactKind, note string) (impacts []converge.Impact) {
-	for _, st := range outerStages {
-		object := "release " + s.Namespace + "/" + st.name
-		impacts = append(impacts, converge.Impact{Kind: kind, Object: object, Note: note})
+	var names []string
+	for _, st := range s.wantedStages() {
+		names = append(names, st.name)
+	}
+	if s.Backups.Schedule != nil {
+		names = append(names, s.backups().ReleaseName())
+	}
+	for _, name := range names {
+		impacts = append(
+			impacts,
+			converge.Impact{Kind: kind, Object: "release " + s.Namespace + "/" + name, Note: note},
+		)
 	}
 	return impacts
 }

@@ -7,6 +7,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
@@ -20,6 +21,11 @@ func TestWhichWorkloadsAChangeRolls(t *testing.T) {
 		"the group": {func(s *Spec) { s.AdminGroup = "others" }, ""},
 		"Kubernetes": {func(s *Spec) { s.Kubernetes = compat.MustParse("1.34.4") },
 			"karmada-apiserver karmada-kube-controller-manager"},
+		"a program's flags": {func(s *Spec) {
+			s.Tuning = map[string]karmada.Tuning{"karmada-scheduler": {Flags: map[string]string{"v": "4"}}}
+		}, "karmada-scheduler"},
+		"a backup":                      {func(s *Spec) { s.Backups = withEverything().Backups }, ""},
+		"search, which needs the relay": {func(s *Spec) { s.Search = true }, "karmada-aggregated-apiserver"},
 		"a name in the certificates": {func(s *Spec) { s.ExtraNames = []string{"karmada.example.com"} },
 			"karmada-aggregated-apiserver karmada-apiserver karmada-tunnel-gate"},
 	} {

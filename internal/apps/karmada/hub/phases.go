@@ -7,7 +7,6 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
-	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 )
@@ -17,6 +16,9 @@ const (
 	FindingBadCRDs     converge.FindingKind = "bad-crds"
 	FindingUnusableCAs converge.FindingKind = "unusable-cas"
 	FindingDataLost    converge.FindingKind = "data-lost"
+	FindingPullSecret  converge.FindingKind = "pull-secret"
+	FindingOneAddress  converge.FindingKind = "one-address"
+	FindingFewNodes    converge.FindingKind = "few-nodes"
 
 	StepMakeCAs            converge.StepKind = "make-cas"
 	StepMakeRevocationList converge.StepKind = "make-revocation-list"
@@ -31,21 +33,33 @@ type input struct {
 var phases = []converge.Phase[input]{
 	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, Stop: true},
 	{Name: "check the CRDs, the version and the storage", Plan: checkPreflight},
+	{Name: "check the snapshot of a restore", Plan: checkRestore},
 	{Name: "make the CAs", Plan: planAuthorities, StopIf: authoritiesLost},
 	{Name: "issue the certificates", If: authoritiesSettled, Gate: converge.AfterEarlierWork, Plan: planCertificates},
 	{Name: "make the list of revoked certificates", Gate: converge.AfterEarlierWork, Plan: planRevocationList},
+	{Name: "restore etcd", If: restoring, Gate: converge.AfterEarlierWork, Plan: planRestore, Stop: true},
+	{Name: "back up before an upgrade", If: upgrading, Gate: converge.BeforeLaterWork, Plan: planBackupNow},
 	{Name: "install etcd", Gate: converge.AfterEarlierWork, Plan: etcd.plan},
 	{Name: "install the API server", Gate: converge.AfterEarlierWork, Plan: apiServer.plan},
 	{Name: "install the aggregated API server", Gate: converge.AfterEarlierWork, Plan: aggregated.plan},
 	{Name: "install the CRDs and webhooks in Karmada", If: serversSettled, Plan: planBase},
 	{Name: "install the controllers", Gate: converge.AfterEarlierWork, Plan: controllers.plan},
-	{Name: "use Karmada", If: allSettled, Plan: planAnswer},
+	{Name: "install the options that are on", Gate: converge.AfterEarlierWork, Plan: planOptionsOn},
+	{Name: "register the options' APIs in Karmada", Gate: converge.AfterEarlierWork, Plan: optionAPIs.plan},
+	{Name: "uninstall the options that are off", Gate: converge.AfterEarlierWork, Plan: planOptionsOff},
+	{Name: "use Karmada", If: allSettled, Gate: converge.AfterEarlierWork, Plan: planAnswer},
+	{Name: "install the backups", Gate: converge.AfterEarlierWork, Plan: planBackups},
+	{Name: "run the backups that are due", Gate: converge.AfterEarlierWork, Plan: planBackupRuns},
+	{Name: "delete unused certificates", Gate: converge.AfterEarlierWork, Plan: removeUnusedCertificates},
 }
 
-// destroyPhases keeps the CAs and karmada-base, which belong with the data.
+// destroyPhases keeps the CAs, the snapshots and the releases inside Karmada, which belong with the data.
 var destroyPhases = []converge.Phase[input]{
 	{Name: "check that it may be touched", If: blocked, Plan: reportBlocker, Stop: true},
 	{Name: "check that it has no members", Plan: checkNoMembers},
+	{Name: "uninstall the backups", Plan: planBackups},
+	{Name: "uninstall the options", Plan: planOptionsOn},
+	{Name: "uninstall the options that were being turned off", Plan: planOptionsOff},
 	{Name: "uninstall the controllers", Plan: controllers.plan},
 	{Name: "uninstall the aggregated API server", Gate: converge.AfterEarlierWork, Plan: aggregated.plan},
 	{Name: "uninstall the API server", Gate: converge.AfterEarlierWork, Plan: apiServer.plan},
@@ -74,30 +88,30 @@ func allSettled(in input) bool {
 // plan is that of the stage's release.
 func (st stage) plan(in input) converge.Plan { return in.releases[st.name].Plan() }
 
+func planOptionsOn(in input) converge.Plan { return planOptions(in, true) }
+
+func planOptionsOff(in input) converge.Plan { return planOptions(in, false) }
+
+// planOptions plans the options that are on, or those that are off. None of them depends on another.
+func planOptions(in input, on bool) converge.Plan {
+	var each []converge.Phase[input]
+	for _, st := range optionStages {
+		if st.wanted(in.hub.spec) == on {
+			each = append(each, converge.Phase[input]{Name: st.name, Plan: st.plan})
+		}
+	}
+	return converge.PlanPhases(each, in)
+}
+
+func removeUnusedCertificates(in input) converge.Plan {
+	return app.RemoveUnused(in.hub.subject, in.unusedCertificates)
+}
+
 func reportBlocker(in input) converge.Plan {
 	if in.Problem != "" {
 		return converge.Report(in.hub.subject.Blocking(access.FindingUnreachable, in.Problem, in.Next))
 	}
 	return in.adopted.Plan()
-}
-
-// checkPreflight finds, before a create or an edit has made anything, what would stop a later phase.
-func checkPreflight(in input) converge.Plan {
-	h := in.hub
-	if !h.scope.Intent.IsChange() {
-		return converge.Plan{}
-	}
-	plan := in.oldData.Plan()
-	if in.crdsErr != nil {
-		const next = "check crds_source and crds_sha256: they should name the release's crds.tar.gz"
-		plan.Report(h.subject.Blocking(FindingBadCRDs, in.crdsErr.Error(), next))
-	}
-	if version := in.Catalog.Version(); !version.AtLeast(1, 26) || version.AtLeast(1, 36) {
-		text := "Karmada 1.18 is tested on Kubernetes 1.26 to 1.35, and this cluster is " + version.Tag()
-		plan.Report(h.subject.Warning(app.FindingUntestedVersion, text, ""))
-	}
-	plan.Report(h.spec.Storage.Check(h.subject, in.nodes, in.secrets.annotation(etcdchart.LayoutAnnotation))...)
-	return plan
 }
 
 // planBase plans the release that lives in Karmada's own API.
@@ -113,7 +127,7 @@ func planBase(in input) converge.Plan {
 			h.subject.Blocking(access.FindingUnreachable, text, "check Karmada's API, and crds_source"),
 		)
 	case component.Problem == "" && !component.History.Installed() && h.scope.Intent != access.Create:
-		const next = "restore its volumes; or, to start empty, apply with -replace"
+		const next = "restore a snapshot, or its volumes; or, to start empty, apply with -replace"
 		return converge.Report(h.subject.Blocking(FindingDataLost, "its etcd has lost its data", next))
 	}
 	return component.Plan()

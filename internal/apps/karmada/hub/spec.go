@@ -4,14 +4,16 @@ package hub
 import (
 	"context"
 	"embed"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
+	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdchart"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/crds"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
@@ -27,11 +29,13 @@ var chartFiles embed.FS
 // Spec is a control plane as it is wanted.
 type Spec struct {
 	karmada.Ref
-	Kubernetes compat.Version
-	// Mirror holds every image under its last name, if it is set.
-	Mirror     string
-	ExtraNames []string
-	Storage    etcdchart.Spec
+	Kubernetes             compat.Version
+	ExtraNames             []string
+	Storage                etcdchart.Spec
+	Backups                etcdbackup.Settings
+	Search, MetricsAdapter bool
+	// Tuning is filed by the names in Programs.
+	Tuning map[string]karmada.Tuning
 	// CA is the user's own, if it has a certificate. Its key is known only to a plan or an apply.
 	CA                     pki.Pair
 	RenewBefore, WaitLimit time.Duration
@@ -48,105 +52,32 @@ func CRDsURL(version compat.Version) string {
 	return "https://github.com/karmada-io/karmada/releases/download/" + version.Tag() + "/crds.tar.gz"
 }
 
-// A stage is one Helm release of the embedded chart, which has a template of that name.
-type stage struct {
-	name     string
-	programs []string
-	// certificates name those that its pods load.
-	certificates []string
-	// revision counts the changes to the files of the chart that it is made from.
-	revision int
-}
-
-// The stages. All but base are in the outer cluster.
-var (
-	etcd = stage{name: "karmada-etcd", certificates: []string{"karmada-etcd"}, revision: 1}
-
-	apiServer = stage{
-		name: karmada.APIServer, programs: []string{"kube-apiserver"}, revision: 1,
-		certificates: []string{karmada.APIServer, "karmada-apiserver-etcd-client", "karmada-front-proxy-client"},
-	}
-	aggregated = stage{
-		name: karmada.AggregatedAPIServer, revision: 2,
-		programs: []string{karmada.AggregatedAPIServer, "proxy-server", "haproxy"},
-		certificates: []string{
-			"karmada-aggregated-apiserver", "karmada-aggregated-apiserver-etcd-client",
-			"karmada-aggregated-apiserver-client", "karmada-proxy-server",
-		},
-	}
-	base        = stage{name: "karmada-base", revision: 1}
-	controllers = stage{
-		name: "karmada-controllers", revision: 1,
-		programs: []string{
-			"kube-controller-manager", "karmada-scheduler", "karmada-controller-manager", "karmada-webhook",
-		},
-		certificates: []string{
-			"karmada-kube-controller-manager-client", "karmada-scheduler-client", "karmada-controller-manager-client",
-			"karmada-webhook-client", "karmada-webhook",
-		},
-	}
-
-	outerStages = []stage{etcd, apiServer, aggregated, controllers}
-)
-
-// chartRevision is that of the stage's release.
-func (s Spec) chartRevision(st stage) int {
-	switch {
-	case st.name == etcd.name:
-		return st.revision + etcdchart.Revision - 1
-	case st.name == aggregated.name && st.revision == 2 && s.TunnelPort == 0:
-		// Revision 2 changes only the tunnel.
-		return 1
-	}
-	return st.revision
-}
-
 // storage is Storage, with the image of its etcd.
 func (s Spec) storage() etcdchart.Spec {
 	storage := s.Storage
-	storage.Image = karmada.Image(s.Mirror, "etcd", s.Version, s.Kubernetes)
+	storage.Image = s.image("etcd")
 	return storage
 }
 
-// values are those of a stage's release. They hold only what it uses, so that a change restarts nothing else.
-func (s Spec) values(st stage, keys secrets) chart.Values {
-	images := map[string]string{}
-	for _, program := range st.programs {
-		images[program] = karmada.Image(s.Mirror, program, s.Version, s.Kubernetes)
-	}
-	values := chart.Merge(s.storage().Values("karmada-etcd"), chart.Values{
-		"stage":        st.name,
-		"images":       chart.ValuesOf(images),
-		"certificates": keys.digest(st.certificates),
-		"etcd":         chart.Values{"certificate": "karmada-etcd"},
-	})
-	switch st.name {
-	case karmada.APIServer:
-		values["nodePort"] = float64(s.APIPort)
-	case karmada.AggregatedAPIServer:
-		values["nodePort"] = float64(s.TunnelPort)
-	case base.name:
-		return chart.Values{
-			"stage":         st.name,
-			"version":       s.Version.String(),
-			"hostNamespace": s.Namespace,
-			"adminGroup":    s.AdminGroup,
-			"ca":            keys.authority("ca").Cert,
-		}
-	}
-	return values
+func (s Spec) image(program string) string {
+	return karmada.Image(s.Mirror, program, s.Version, s.Kubernetes)
 }
 
-// Images lists those of a control plane and of its members' agents, under their upstream names.
-func Images(version, kubernetes compat.Version) []string {
-	programs := []string{"etcd", karmada.Agent, karmada.ProxyAgent}
-	for _, st := range outerStages {
+// Programs lists those that a user can tune.
+func Programs() []string {
+	programs := []string{"etcd"}
+	for _, st := range slices.Concat(coreStages, optionStages) {
 		programs = append(programs, st.programs...)
 	}
-	for i, program := range programs {
-		programs[i] = karmada.Image("", program, version, kubernetes)
+	return slices.Compact(slices.Sorted(slices.Values(programs)))
+}
+
+// Images lists those of a control plane with every option, and of its members' agents, under their upstream names.
+func Images(version, kubernetes compat.Version) (images []string) {
+	for _, program := range append(Programs(), "busybox", karmada.Estimator, karmada.Agent, karmada.ProxyAgent) {
+		images = append(images, karmada.Image("", program, version, kubernetes))
 	}
-	return programs
+	return images
 }
 
 // Classify returns what is refused of a change of settings. For a create, before is the same as after.
@@ -168,5 +99,35 @@ func Classify(before, after Spec) []app.Refusal {
 	if after.APIPort != 0 && after.APIPort == after.TunnelPort {
 		refuse("tunnel_node_port", "The same port twice", "api_node_port and tunnel_node_port must differ.")
 	}
-	return refusals
+	if len(after.FallbackAddresses) > 0 && after.Address != "" && !karmada.IsIP(after.Address) {
+		refuse("fallback_addresses", "fallback_addresses needs an IP address",
+			"address is a name, which agents look up themselves. Have that name lead to several nodes.")
+	}
+	for _, program := range slices.Sorted(maps.Keys(after.Tuning)) {
+		if problem := after.checkTuning(program); problem != "" {
+			const summary = "These settings would not be used"
+			restsOn := []string{"components", "tunnel", "search", "descheduler", "metrics_adapter"}
+			refusals = append(refusals,
+				app.Refusal{Attribute: "components", RestsOn: restsOn, Summary: summary, Detail: problem})
+		}
+	}
+	return append(refusals, after.backups().Check()...)
 }
+
+// checkTuning says why the program would not take its settings, or is empty.
+func (s Spec) checkTuning(program string) string {
+	tuning := s.Tuning[program]
+	ofTunnel := program == "proxy-server" || program == "haproxy"
+	isOff := func(st stage) bool { return st.name == program && !st.wanted(s) }
+	switch {
+	case ofTunnel && s.TunnelPort == 0 || slices.ContainsFunc(optionStages, isOff):
+		return program + " is not turned on."
+	case ofTunnel && len(tuning.Flags) > 0:
+		return program + " takes only requests and limits."
+	case len(tuning.FeatureGates) > 0 && (ofTunnel || slices.Contains(withoutGates, program)):
+		return program + " has no feature gates."
+	}
+	return ""
+}
+
+var withoutGates = []string{"etcd", descheduler.name, metricsAdapter.name}

@@ -30,6 +30,8 @@ func TestAMemberKeepsItsStoredForms(t *testing.T) {
 
 func TestAChangeToTheAgentsRaisesTheRevision(t *testing.T) {
 	// The other templates are in no release, and are compared with the live objects.
-	apptest.CheckRevision(t, chartRevision, []string{"ef52dc5cc24877a3"}, chartFiles,
+	apptest.CheckRevision(t, chartRevision, []string{"b651b3f8f169842f"}, chartFiles,
 		"chart/templates/agents.yaml", "chart/templates/_helpers.tpl")
+	apptest.CheckRevision(t, estimatorRevision, []string{"9f194b0a6939de14"}, chartFiles,
+		"chart/templates/estimator.yaml", "chart/templates/_helpers.tpl")
 }

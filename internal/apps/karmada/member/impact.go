@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -24,6 +25,9 @@ func (m *Member) Baseline(o Observed) json.RawMessage {
 // CreateImpact names what a join makes.
 func (m *Member) CreateImpact() []converge.Impact {
 	impacts := []converge.Impact{{Kind: converge.Create, Object: kube.Title(m.object())}}
+	if estimator := m.estimator(""); estimator.Wanted {
+		impacts = append(impacts, converge.Impact{Kind: converge.Create, Object: "release " + estimator.Title()})
+	}
 	if m.spec.Mode == Push {
 		return impacts
 	}
@@ -46,9 +50,14 @@ func (m *Member) ChangeImpact(
 	if wasErr != nil || isErr != nil {
 		return nil, false
 	}
-	// An edit deletes none of these.
+	// An edit deletes none of these but the extras.
 	impacts = slices.DeleteFunc(preview.Upgrade(preview.Summarize(written), wanted),
 		func(impact converge.Impact) bool { return impact.Kind == converge.Delete })
+	ofExtras, known := is.extrasImpact(ctx, was, baseline)
+	if !known {
+		return nil, false
+	}
+	impacts = append(impacts, ofExtras...)
 	switch {
 	case is.spec.Mode == Push:
 		return impacts, true
@@ -72,14 +81,19 @@ func (m *Member) declared() *Member {
 	return New(m.scope, m.hub, spec)
 }
 
-// objects renders what is in no release. Karmada's URL stands in for the agent's kubeconfig, which changes with it.
+// objects renders what is in no release.
+// Karmada's URL stands in for the agent's kubeconfig, and the pull Secrets' names for their content.
 func (m *Member) objects(ctx context.Context) (all []*unstructured.Unstructured, err error) {
 	parts := []string{accountsPart, registrationPart}
 	if m.spec.Mode != Push {
 		parts = append(parts, credentialsPart)
 	}
+	secret := tokens{Kubeconfig: m.agentURL(m.spec.KarmadaEndpoint)}
+	if m.extras().PullSecret {
+		secret.PullLogins = strings.Join(m.hubRef.PullSecrets, " ")
+	}
 	for _, part := range parts {
-		objects, err := m.render(ctx, part, Observed{}, tokens{Kubeconfig: m.spec.KarmadaEndpoint})
+		objects, err := m.render(ctx, part, Observed{}, secret, m.extras())
 		if err != nil {
 			return nil, err
 		}
@@ -89,5 +103,5 @@ func (m *Member) objects(ctx context.Context) (all []*unstructured.Unstructured,
 }
 
 func (m *Member) agentSettings() release.Settings {
-	return release.Settings{Spec: m.agents(m.agentValues(Observed{}, m.spec.KarmadaEndpoint, ""))}
+	return release.Settings{Spec: m.agents(m.agentValues(Observed{}, m.agentURL(m.spec.KarmadaEndpoint), ""))}
 }

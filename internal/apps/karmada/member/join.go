@@ -5,8 +5,6 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
-	"github.com/slipway/terraform-provider-slipway/internal/helm/release"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 )
 
@@ -26,7 +24,7 @@ func (m *Member) group(ctx context.Context, part string, o Observed, secret toke
 		group.Ignored = []string{"spec.taints", "spec.resourceModels", "spec.proxyHeader"}
 	}
 	var err error
-	group.Wanted, err = m.render(ctx, part, o, secret)
+	group.Wanted, err = m.render(ctx, part, o, secret, m.extras())
 	return group, err
 }
 
@@ -49,8 +47,14 @@ func (m *Member) observeJoin(ctx context.Context, o *Observed) error {
 	if secret.Token != "" && secret.ImpersonatorToken != "" {
 		o.registration, err = observe(registrationPart)
 	}
-	if err == nil && secret.Kubeconfig != "" {
+	if m.extras().PullSecret {
+		secret.PullLogins, o.pullSecretsErr = m.readPullLogins(ctx)
+	}
+	if err == nil && secret.Kubeconfig != "" && o.pullSecretsErr == nil {
 		o.credentials, err = observe(credentialsPart)
+	}
+	if err == nil {
+		err = m.observeExtras(ctx, o)
 	}
 	if err != nil || m.spec.Mode == Push {
 		return err
@@ -76,18 +80,9 @@ func (m *Member) readTokens(ctx context.Context, o Observed) (tokens, error) {
 	}
 	agent, err := app.ReadLogin(ctx, o.hub.Client, karmada.SystemNamespace, m.agentAccount())
 	if agent.Token != "" {
-		found.Kubeconfig = agent.Kubeconfig(m.karmadaURL(o))
+		found.Kubeconfig = agent.Kubeconfig(m.agentURL(m.karmadaURL(o)))
 	}
 	return found, err
 }
 
 func (m *Member) agentAccount() string { return karmada.Agent + "-" + m.spec.Name }
-
-// agents is their release. It does not wait: a stuck agent looks ready, and only the request through the proxy tells.
-func (m *Member) agents(values chart.Values) release.Spec {
-	return release.Spec{
-		Name: karmada.Agent, Namespace: karmada.SystemNamespace, Origin: Kind, Values: values,
-		Chart: embeddedChart, ChartRevision: chartRevision,
-		CreateNamespace: true, WaitLimit: m.spec.WaitLimit, MaxHistory: 5,
-	}
-}

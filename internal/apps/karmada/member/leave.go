@@ -36,8 +36,8 @@ func (m *Member) observeLeftovers(ctx context.Context, o *Observed) (err error) 
 			return err
 		}
 	}
-	if !m.cleansKarmada(*o) {
-		return nil
+	if o.estimator, err = m.observeEstimator(ctx); err != nil || !m.cleansKarmada(*o) {
+		return err
 	}
 	if o.own != nil {
 		if o.leftovers.works, err = o.hub.List(ctx, workKind, m.executionSpace()); err != nil {

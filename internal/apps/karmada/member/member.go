@@ -3,6 +3,7 @@ package member
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +56,11 @@ type Observed struct {
 	accounts, registration, credentials apply.ObservedGroup
 	certificate                         tunnelCertificate
 	agents                              release.Component
+	// pullSecretsErr says why the hub's image pull Secrets cannot be copied.
+	pullSecretsErr error
+	// estimator is in the cluster that the hub runs in.
+	estimator    release.Component
+	unusedExtras apply.Removal
 
 	// pathObserved is set when the request through the proxy was made. Broken is nil if it worked.
 	pathObserved bool
@@ -153,7 +159,7 @@ func (m *Member) Prove(ctx context.Context, last Observed, touched []string) err
 			return err
 		}
 	}
-	if err := last.agents.Prove(ctx, touched); err != nil || !works {
+	if err := errors.Join(last.agents.Prove(ctx, touched), last.estimator.Prove(ctx, touched)); err != nil || !works {
 		return err
 	}
 	annotations := map[string]*string{ownerAnnotation: &m.scope.Owner, settingsAnnotation: new(m.spec.digest())}

@@ -81,7 +81,7 @@ func TestBlockers(t *testing.T) {
 func TestNamesAndLabelsThatLookLikeOtherTypesStayText(t *testing.T) {
 	member := New(access.Scope{}, access.Scope{},
 		Spec{Name: "123", Mode: Pull, Region: "no", Labels: map[string]string{"on": "1.10"}})
-	objects, err := member.render(t.Context(), "registration", Observed{}, tokens{})
+	objects, err := member.render(t.Context(), "registration", Observed{}, tokens{}, extras{})
 	assert.NilError(t, err)
 	got := kube.As[cluster](objects[len(objects)-1].Object)
 	if got.Name != "123" || got.Spec.Region != "no" || got.Labels["on"] != "1.10" {

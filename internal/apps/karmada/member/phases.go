@@ -34,6 +34,8 @@ var phases = []converge.Phase[input]{
 	{Name: "give proxy-agent its certificate", Gate: converge.AfterEarlierWork, Plan: planCertificate},
 	{Name: "install the agents", Gate: converge.AfterEarlierWork, Plan: planAgents},
 	{Name: "reach the member through the proxy", If: judgesPath, Gate: converge.AfterEarlierWork, Plan: planPath},
+	{Name: "install or uninstall its estimator", Gate: converge.AfterEarlierWork, Plan: planEstimator},
+	{Name: "delete what the hub's settings no longer need", Gate: converge.AfterEarlierWork, Plan: removeUnusedExtras},
 }
 
 // destroyPhases first takes away Karmada's rights in the member, so that nothing there is deleted with the Cluster.
@@ -41,6 +43,7 @@ var phases = []converge.Phase[input]{
 var destroyPhases = []converge.Phase[input]{
 	{Name: "leave an adopted member alone", If: adopted, Plan: reportAdopted, Stop: true},
 	{Name: "reach both sides, or abandon one", Plan: reportUncleaned},
+	{Name: "uninstall its estimator", Gate: converge.AfterEarlierWork, Plan: planEstimator},
 	{Name: "uninstall the agents", Gate: converge.AfterEarlierWork, Plan: planAgents},
 	{Name: "delete the credentials and accounts in the member", Gate: converge.AfterEarlierWork, Plan: cleanMember},
 	{Name: "delete the workloads", If: deletesWorkloads, Gate: converge.AfterEarlierWork, Plan: planWorkloads},
@@ -59,7 +62,19 @@ func reportBlockers(in input) converge.Plan { return converge.Report(in.m.blocke
 
 func planAccounts(in input) converge.Plan { return in.accounts.Plan() }
 
-func planCredentials(in input) converge.Plan { return in.credentials.Plan() }
+func planCredentials(in input) converge.Plan {
+	if err := in.pullSecretsErr; err != nil {
+		const next = "repair that in the hub's cluster, or set inherit_images = false"
+		return converge.Report(in.m.subject.Blocking(access.FindingUnreachable, "Karmada: "+err.Error(), next))
+	}
+	return in.credentials.Plan()
+}
+
+func planEstimator(in input) converge.Plan { return in.estimator.Plan() }
+
+func removeUnusedExtras(in input) converge.Plan {
+	return app.RemoveUnused(in.m.subject, in.unusedExtras)
+}
 
 func planAgents(in input) converge.Plan { return in.agents.Plan() }
 

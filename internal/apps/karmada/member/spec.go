@@ -6,9 +6,8 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
-	"net"
+	"fmt"
 	"net/url"
-	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +69,15 @@ type Spec struct {
 	Version                   compat.Version
 	// Tunnel is the server of a Karmada that is not Slipway's.
 	Tunnel TunnelServer
+	// Replicas is how many of each agent run. Zero means as many as the hub has.
+	Replicas int `json:",omitempty"`
+	// PullSecrets are names in the member.
+	PullSecrets []string `json:",omitempty"`
+	// Agent is karmada-agent's.
+	Agent *karmada.Tuning `json:",omitempty"`
 
+	// InheritsImages has a member with no Mirror or PullSecrets of its own take the hub's.
+	InheritsImages         bool          `json:"-"`
 	RenewBefore, WaitLimit time.Duration `json:"-"`
 	// Abandoned lets a destroy pass over a side that cannot be reached.
 	Abandoned bool `json:"-"`
@@ -136,6 +143,8 @@ type tokens struct {
 	Token             string `json:"token"`
 	ImpersonatorToken string `json:"impersonatorToken"`
 	Kubeconfig        string `json:"kubeconfig"`
+	// PullLogins are the content of the hub's image pull Secrets.
+	PullLogins string `json:"pullLogins"`
 }
 
 func embeddedChart(context.Context) (*chart.Chart, error) {
@@ -147,51 +156,25 @@ func (m *Member) membership(o Observed) string { return m.spec.Name + " in " + o
 
 // render returns the objects of one part of the chart. Each part reads only some of the values.
 func (m *Member) render(
-	ctx context.Context, part string, o Observed, secret tokens,
+	ctx context.Context, part string, o Observed, secret tokens, with extras,
 ) ([]*unstructured.Unstructured, error) {
 	values := chart.Values{
-		"part":       part,
-		"name":       m.spec.Name,
-		"prober":     prober,
-		"membership": m.membership(o),
-		"adminGroup": cmp.Or(m.hubRef, &karmada.Ref{}).AdminGroup,
-		"labels":     m.spec.Labels,
-		"cluster":    m.clusterSpec(o),
-		"secret":     secret,
+		"part":         part,
+		"name":         m.spec.Name,
+		"prober":       prober,
+		"membership":   m.membership(o),
+		"adminGroup":   cmp.Or(m.hubRef, &karmada.Ref{}).AdminGroup,
+		"labels":       m.spec.Labels,
+		"cluster":      m.clusterSpec(o),
+		"secret":       secret,
+		"electsLeader": m.podSettings().Replicas > 1,
+		"with":         with,
 	}
 	embedded, err := embeddedChart(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return embedded.Objects(chart.ValuesOf(values))
-}
-
-// agentValues are those of the agents' release.
-// They are part of its settings digest, so a change to their shape would restart every agent.
-func (m *Member) agentValues(o Observed, kubeconfig, certificate string) chart.Values {
-	wanted := m.clusterSpec(o)
-	agent := func(program, credentials string) chart.Values {
-		return chart.Values{
-			"image":       karmada.Image(m.spec.Mirror, program, m.spec.Version, compat.Version{}),
-			"credentials": chart.Digest(credentials),
-		}
-	}
-	values := chart.Values{
-		"part":         "agents",
-		"name":         m.spec.Name,
-		"endpoint":     wanted.Endpoint,
-		"proxyURL":     wanted.ProxyURL,
-		"karmadaAgent": agent(karmada.Agent, kubeconfig),
-	}
-	if m.spec.Mode == Tunnel {
-		host, port, _ := net.SplitHostPort(m.spec.Tunnel.Address)
-		if ours := m.hubRef; ours != nil {
-			host, port = ours.Address, strconv.Itoa(ours.TunnelPort)
-		}
-		server := chart.Values{"host": host, "port": port, "identifier": hostOf(wanted.Endpoint)}
-		values["proxyAgent"] = chart.Merge(agent(karmada.ProxyAgent, certificate), server)
-	}
-	return values
 }
 
 func hostOf(endpoint string) string {
@@ -231,4 +214,16 @@ func Classify(before, after Spec, hub access.Target) []app.Refusal {
 			"Slipway does not know this Karmada's version. Set agent_version to it.")
 	}
 	return nil
+}
+
+// CheckEndpoint says why the member has no default for its API's URL, or is empty.
+// One server of several would do until that server is down.
+func CheckEndpoint(spec Spec, member access.Target) string {
+	if spec.Endpoint != "" || member.Ref == nil || member.Ref.Endpoint != "" || len(member.Ref.Servers) < 2 {
+		return ""
+	}
+	const text = "%s has %d control-plane hosts, and Karmada would lose its API whenever one of them, %s, is down. " +
+		"Set control_plane_endpoint on the control plane, or set api_endpoint to a load balancer in front of them. " +
+		"To depend on that one host anyway, set api_endpoint = %q."
+	return fmt.Sprintf(text, spec.Name, len(member.Ref.Servers), member.Ref.Servers[0].Name, member.Ref.InternalURL())
 }

@@ -24,8 +24,8 @@ const usage = `Usage:
   lab internet off|on       make the file server, apt repository and registry refuse all, or serve again
   lab network KIND          drop what a cloud drops: open, source-check, no-ipip or no-tunnels
   lab requests              print every request for a file, package or image
-  lab build SET             build the parts for: demo, all, fleet, systems, machines, arm64,
-                            conformance, linters, release or docs
+  lab build SET             build the parts for: demo, all, fleet, hub, systems, machines, arm64,
+                            charts, conformance, linters, release or docs
 
 Flags, anywhere after the command:
   --system NAME             wipe: debian-11, debian-13, or a virtual machine: vm, vm-redhat or vm-arm64

@@ -82,6 +82,7 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       {{- include "backing.tolerations" . | nindent 6 }}
+      {{- include "backing.pull-secrets" . | nindent 6 }}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -129,8 +130,7 @@ spec:
           httpGet: {path: /health, port: 2381}
           periodSeconds: 2
           timeoutSeconds: 5
-        resources:
-          requests: {cpu: 20m, memory: 64Mi}
+        {{- include "backing.tuning" (dig "tuning" "etcd" dict .Values.AsMap) | nindent 8 }}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -1,12 +1,3 @@
-{{- define "backing.tolerations" -}}
-{{- if .Values.storage.nodes -}}
-# The user has chosen the nodes, and may have chosen servers.
-tolerations:
-- {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
-- {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
-{{- end }}
-{{- end }}
-
 {{- define "backing.claim" -}}
 accessModes: [ReadWriteOnce]
 resources:

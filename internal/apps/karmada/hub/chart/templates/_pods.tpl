@@ -1,13 +1,30 @@
-{{- /* Takes the root, a name, and optionally etcd (a client of it) and alone (never two at once). It ends in the pod's spec. */ -}}
+{{- /* Takes the root, a name, and optionally etcd (a client of it) and alone (only one may work at a time). It ends in the pod's spec. */ -}}
 {{- define "deployment" }}
+{{- $replicas := int (.root.Values.replicas | default 1) }}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ .name }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ .name }}}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .name }}
 spec:
-  replicas: 1
-  {{- if .alone }}
+  replicas: {{ $replicas }}
+  {{- if gt $replicas 1 }}
+  # With no surge, a new pod takes the node of the old one, so that the replicas stay apart.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+  # In this time, agents find a new proxy-server, and a program that rejects its flags exits.
+  minReadySeconds: 10
+  {{- else if .alone }}
   strategy: {type: Recreate}
   {{- end }}
   selector:
@@ -22,6 +39,19 @@ spec:
       terminationGracePeriodSeconds: 10
       securityContext: {runAsUser: 65532, runAsGroup: 65532, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       {{- include "backing.tolerations" .root | nindent 6 }}
+      {{- include "backing.pull-secrets" .root | nindent 6 }}
+      {{- if gt $replicas 1 }}
+      topologySpreadConstraints:
+      {{- range $key, $rule := dict "kubernetes.io/hostname" "DoNotSchedule" "topology.kubernetes.io/zone" "ScheduleAnyway" }}
+      - topologyKey: {{ $key }}
+        maxSkew: 1
+        whenUnsatisfiable: {{ $rule }}
+        # A node that the pods cannot use, such as a dead one, does not count.
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: {{ $.name }}}
+      {{- end }}
+      {{- end }}
 {{- end }}
 
 {{- /* Takes the root and a program. */ -}}
@@ -29,8 +59,7 @@ spec:
       - name: {{ .program }}
         image: {{ index .root.Values.images .program | toJson }}
         securityContext: {allowPrivilegeEscalation: false}
-        resources:
-          requests: {cpu: 20m, memory: 64Mi}
+        {{- include "backing.tuning" (dig "tuning" .program dict .root.Values.AsMap) | nindent 8 }}
 {{- end }}
 
 {{- /* Takes a scheme, a port and a path. */ -}}
@@ -88,4 +117,16 @@ spec:
         - --etcd-cafile=/pki/etcd/ca.crt
         - --etcd-certfile=/pki/etcd/tls.crt
         - --etcd-keyfile=/pki/etcd/tls.key
+{{- end }}
+
+{{- define "leader-flag" }}
+        - --leader-elect={{ not (empty .Values.replicas) }}
+{{- end }}
+
+{{- define "estimator-flags" }}
+        - --scheduler-estimator-service-namespace={{ .Release.Namespace }}
+        - --scheduler-estimator-service-prefix={{ .Values.estimatorPrefix }}
+        - --scheduler-estimator-ca-file=/pki/estimator/ca.crt
+        - --scheduler-estimator-cert-file=/pki/estimator/tls.crt
+        - --scheduler-estimator-key-file=/pki/estimator/tls.key
 {{- end }}

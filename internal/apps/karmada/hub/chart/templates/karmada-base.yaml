@@ -32,34 +32,8 @@ webhooks:
 {{- end }}
 {{- end }}
 {{- end }}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: karmada-aggregated-apiserver
-spec:
-  type: ExternalName
-  externalName: karmada-aggregated-apiserver.{{ .Values.hostNamespace }}.svc
----
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata:
-  name: v1alpha1.cluster.karmada.io
-spec:
-  group: cluster.karmada.io
-  version: v1alpha1
-  groupPriorityMinimum: 2000
-  versionPriority: 10
-  caBundle: {{ $ca }}
-  service: {namespace: karmada-system, name: karmada-aggregated-apiserver}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: slipway:admins
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-subjects:
-- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ toJson .Values.adminGroup }}}
+{{- template "api-services" dict "root" . "name" "karmada-aggregated-apiserver" "apis" (list "v1alpha1.cluster.karmada.io") }}
+{{- template "binding" list "slipway:admins" "cluster-admin" "Group" .Values.adminGroup }}
 ---
 # A member lets the proxy act only for the users and groups that a binding names. So a kubeconfig's default user needs one too.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -68,12 +42,5 @@ metadata:
   name: slipway:proxy
 rules:
 - {apiGroups: [cluster.karmada.io], resources: [clusters/proxy], verbs: [get]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: slipway:proxy
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: slipway:proxy}
-subjects:
-- {apiGroup: rbac.authorization.k8s.io, kind: User, name: admin}
+{{- template "binding" list "slipway:proxy" "slipway:proxy" "User" "admin" }}
 {{- end }}

@@ -8,7 +8,7 @@
         - --kubeconfig=/pki/config/kubeconfig
         - --authentication-kubeconfig=/pki/config/kubeconfig
         - --authorization-kubeconfig=/pki/config/kubeconfig
-        - --leader-elect=false
+        {{- template "leader-flag" . }}
         # None of the controllers that would make pods of a template.
         - --controllers=bootstrapsigner,clusterrole-aggregation,csrcleaner,csrsigning,garbagecollector,namespace,serviceaccount-token,tokencleaner,ttl-after-finished
         - --cluster-signing-cert-file=/pki/keys/ca.crt
@@ -21,10 +21,22 @@
 
 {{- range $name, $port := dict "karmada-scheduler" 10351 "karmada-controller-manager" 10357 }}
 {{- $pki := dict "client" (print $name "-client") "config" "" }}
+{{- $asksEstimators := and $.Values.estimatorPrefix (eq $name "karmada-scheduler") }}
+{{- if $asksEstimators }}
+{{- $_ := set $pki "estimator" "karmada-estimator-caller" }}
+{{- end }}
 {{- template "deployment" dict "root" $ "name" $name "alone" true }}
       containers:
       {{- template "container" dict "root" $ "program" $name }}
-        command: [/bin/{{ $name }}, --kubeconfig=/pki/config/kubeconfig, --leader-elect=false]
+        command:
+        - /bin/{{ $name }}
+        - --kubeconfig=/pki/config/kubeconfig
+        {{- template "leader-flag" $ }}
+        {{- if $asksEstimators }}
+        # Without them, it would put the replicas that the descheduler takes away back in the same member.
+        - --enable-scheduler-estimator
+        {{- template "estimator-flags" $ }}
+        {{- end }}
         {{- template "readiness" list "HTTP" $port "/healthz" }}
         {{- template "mounts" $pki }}
       {{- template "volumes" $pki }}

@@ -35,3 +35,23 @@ kind: {{ $kind }}
 metadata: {{ $metadata }}
 rules:
 {{- end }}
+
+{{- /* Takes the name of a Deployment, and keeps its pods on different nodes, of those that they can use. */ -}}
+{{- define "spread" }}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: {{ . }}}
+{{- end }}
+
+{{- define "pull-secrets" }}
+      {{- with .Values.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+{{- end }}

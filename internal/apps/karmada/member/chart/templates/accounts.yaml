@@ -9,6 +9,11 @@
 - {nonResourceURLs: ["*"], verbs: [get]}
 {{- template "role" dict "name" "slipway:karmada-probe" "subject" (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "User" "name" .Values.prober) }}
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- if .Values.with.estimator }}
+{{- template "role" dict "name" "slipway:karmada-estimator" "subject" (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "User" "name" "karmada-scheduler-estimator") }}
+- {apiGroups: [""], resources: [nodes, pods, resourcequotas], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get, list, watch]}
+{{- end }}
 {{- with .Values.adminGroup }}
 {{- template "role" dict "name" "slipway:karmada-admins" "subject" (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" .) }}
 - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}

@@ -39,6 +39,9 @@ data: {token: {{ .Values.secret.impersonatorToken | b64enc | toJson }}}
 {{- template "role" dict "name" $role "namespace" (print "karmada-es-" $name) "subject" $agent }}
 - {apiGroups: [work.karmada.io], resources: [works], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [work.karmada.io], resources: [works/status], verbs: [update, patch]}
+{{- if .Values.electsLeader }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
+{{- end }}
 {{- end }}
 ---
 apiVersion: cluster.karmada.io/v1alpha1

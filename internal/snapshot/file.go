@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -41,6 +42,16 @@ type Info struct {
 	// HasData is set when it has any key besides Slipway's own.
 	HasData bool
 	Record  *store.Record
+	// Revision is that of its last write.
+	Revision int64
+}
+
+// RevisionBump is what a restore adds to the revision.
+// Watchers list again only if that is beyond any that they have seen.
+// The result is the time, which also is after an earlier restore, of this snapshot or of a later one.
+func (s Info) RevisionBump(now time.Time) int64 {
+	const least = 1_000_000
+	return max(now.UnixMilli()-s.Revision, least)
 }
 
 // Contents names the control plane that the snapshot holds.
@@ -64,8 +75,25 @@ func (s File) IsOpen() bool { return s.file != nil }
 // Reader reads the snapshot from its start, without any compression.
 func (s File) Reader() io.Reader { return io.NewSectionReader(s.file, 0, s.Size) }
 
-// open copies and checks a snapshot. The copy is deleted when ctx ends.
-func open(ctx context.Context, name string, source io.Reader) (File, error) {
+// Contains reports whether the text is anywhere in the snapshot, such as in a key or a value.
+func (s File) Contains(text string) (bool, error) {
+	const step = host.MiB
+	// The windows overlap by the length of the text.
+	window := make([]byte, step+len(text))
+	for offset := int64(0); offset < s.Size; offset += step {
+		length, err := s.file.ReadAt(window, offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return false, describeReadError(err)
+		}
+		if bytes.Contains(window[:length], []byte(text)) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// Open copies and checks a snapshot. The copy is deleted when ctx ends.
+func Open(ctx context.Context, name string, source io.Reader) (File, error) {
 	file, err := os.CreateTemp("", "slipway-snapshot-")
 	if err != nil {
 		return File{}, err
@@ -199,6 +227,7 @@ func (s *File) readRevision(_, stored []byte) error {
 	if err := proto.Unmarshal(stored, &entry); err != nil {
 		return fmt.Errorf("is damaged: %w", err)
 	}
+	s.Revision = max(s.Revision, entry.ModRevision)
 	switch key := string(entry.Key); {
 	case !strings.HasPrefix(key, store.KeyPrefix):
 		s.HasData = true

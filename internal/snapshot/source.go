@@ -9,6 +9,10 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
+// ConfirmRestoreVariable holds the ID of a restore that may run in a create.
+// It is not a setting, because a setting would stay in the configuration just as the block does.
+const ConfirmRestoreVariable = "SLIPWAY_CONFIRM_RESTORE"
+
 var errMissing = errors.New("does not exist")
 
 // OpenLocal copies and checks a snapshot on the machine that runs Terraform. The copy is deleted when ctx ends.
@@ -21,7 +25,7 @@ func OpenLocal(ctx context.Context, path string) (File, error) {
 		return File{}, describeReadError(err)
 	}
 	defer source.Close()
-	return open(ctx, path, source)
+	return Open(ctx, path, source)
 }
 
 // OpenRemote is OpenLocal for a snapshot on a host.
@@ -35,5 +39,5 @@ func OpenRemote(ctx context.Context, holder host.Host, path string) (File, error
 	}
 	source := holder.Open(ctx, path)
 	defer source.Close()
-	return open(ctx, path, source)
+	return Open(ctx, path, source)
 }

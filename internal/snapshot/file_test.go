@@ -12,6 +12,7 @@ import (
 	"slices"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -19,6 +20,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
+	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
 // database is a stand-in for a member's own, with a revision for each pair of key and value.
@@ -62,7 +64,7 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 	} {
 		temporary := t.TempDir()
 		t.Setenv("TMPDIR", temporary)
-		got, err := open(t.Context(), name, bytes.NewReader(content))
+		got, err := Open(t.Context(), name, bytes.NewReader(content))
 		assert.NilError(t, err, name)
 		assert.Check(t, got.HasData && got.Record.Name == "prod" && got.Version.Minor == 6, "%s: %+v", name, got.Info)
 		assert.Equal(t, got.SHA256, fmt.Sprintf("%x", sha256.Sum256(snapshot)), name)
@@ -73,7 +75,7 @@ func TestASnapshotGivesTheSameResultInEachForm(t *testing.T) {
 
 func TestASnapshotWithOnlySlipwaysKeysHasNoData(t *testing.T) {
 	content := withChecksum(database(t, [2]string{store.KeyPrefix + "proof", "x"}))
-	got, err := open(t.Context(), "etcd.db", bytes.NewReader(content))
+	got, err := Open(t.Context(), "etcd.db", bytes.NewReader(content))
 	assert.NilError(t, err)
 	assert.Assert(t, !got.HasData && got.Record == nil, "got %+v", got.Info)
 }
@@ -99,7 +101,7 @@ func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
 		"a read that fails":        {failing, "cannot be read: lost"},
 		"cut short/member/snap/db": {bytes.NewReader(data[:3*os.Getpagesize()]), errCutShort.Error()},
 	} {
-		_, err := open(t.Context(), name, c.source)
+		_, err := Open(t.Context(), name, c.source)
 		assert.Error(t, err, c.want, name)
 	}
 }
@@ -109,4 +111,29 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func TestATextIsFoundWhereverItIs(t *testing.T) {
+	const text = "a certificate"
+	// One of these puts the text across the end of the first MiB that is read.
+	for offset := host.MiB - len(text) - 1; offset <= host.MiB+1; offset++ {
+		name := filepath.Join(t.TempDir(), "content")
+		assert.NilError(t, os.WriteFile(name, append(make([]byte, offset), text...), 0o600))
+		file := File{Info: Info{Size: int64(offset + len(text))}, file: must(os.Open(name))}
+		assert.Check(t, must(file.Contains(text)), offset)
+		assert.Check(t, !must(file.Contains(text+"s")), offset)
+		assert.NilError(t, file.file.Close())
+	}
+}
+
+func TestEachRestoreEndsAtAHigherRevisionThanTheOneBefore(t *testing.T) {
+	now, original := time.Unix(1_800_000_000, 0), Info{Revision: 5000}
+	restore := func(snapshot Info) int64 {
+		now = now.Add(30 * 24 * time.Hour)
+		return snapshot.Revision + snapshot.RevisionBump(now)
+	}
+	first := restore(original)
+	second := restore(Info{Revision: first + 5000})
+	third := restore(original)
+	assert.Check(t, first+5000 < second && second < third, "%d, %d, %d", first, second, third)
 }

@@ -1,0 +1,3 @@
+{{- if eq .Values.stage "karmada-metrics-adapter" }}
+{{- template "extension" dict "root" . }}
+{{- end }}

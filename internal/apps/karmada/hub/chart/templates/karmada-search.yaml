@@ -1,0 +1,3 @@
+{{- if eq .Values.stage "karmada-search" }}
+{{- template "extension" dict "root" . "etcd" true }}
+{{- end }}
