@@ -12,12 +12,7 @@ import (
 // TestKarmadaReport is not parallel, since the other tests have all hosts.
 func TestKarmadaReport(t *testing.T) {
 	s := karmadaScene{
-		fleet: newFleet(
-			t,
-			"allow_workloads = true",
-			"h1",
-			"h4",
-		),
+		fleet:   newFleet(t, "allow_workloads = true", "h1", "h4"),
 		hubHost: "h1",
 		modes:   map[string]string{"tunnel": "h4"},
 	}

@@ -27,7 +27,9 @@ type Ref struct {
 	Version  compat.Version
 	Servers  []host.Spec
 	// Endpoint is the user's own load balancer, as host:port, or empty.
-	Endpoint                              string
+	Endpoint string
+	// VirtualIP is the address that one of the servers holds at a time, or empty.
+	VirtualIP                             string
 	PodCIDR, ServiceCIDR                  netip.Prefix
 	DNSDomain, CNI                        string
 	ImageRepository, KubeRouterRepository string
@@ -69,17 +71,27 @@ func (r Ref) serviceAddress(n int) string {
 // Image names one of Kubernetes' own images, at the cluster's version.
 func (r Ref) Image(name string) string { return r.ImageRepository + "/" + name + ":" + r.Version.Tag() }
 
-// PublicURL is where users reach the API: the load balancer, or else the first API server that is ready.
+// SharedEndpoint is the host:port that leads to any API server: the load balancer or the virtual IP. It may be empty.
+func (r Ref) SharedEndpoint() string {
+	if r.VirtualIP != "" {
+		return net.JoinHostPort(r.VirtualIP, strconv.Itoa(APIPort))
+	}
+	return r.Endpoint
+}
+
+// PublicURL is where users reach the API: the SharedEndpoint, or else the first API server that is ready.
 func (r Ref) PublicURL(connection Connection) string {
-	if r.Endpoint != "" {
-		return "https://" + r.Endpoint
+	if shared := r.SharedEndpoint(); shared != "" {
+		return "https://" + shared
 	}
 	first := slices.IndexFunc(r.Servers, func(s host.Spec) bool { return connection.IsReady(s.Name) })
 	return "https://" + net.JoinHostPort(PublicAddress(r.Servers[max(0, first)]), strconv.Itoa(APIPort))
 }
 
-// InternalURL is the load balancer, or else the first API server on the cluster's own network.
-func (r Ref) InternalURL() string { return "https://" + cmp.Or(r.Endpoint, r.Servers[0].At(APIPort)) }
+// InternalURL is the SharedEndpoint, or else the first API server on the cluster's own network.
+func (r Ref) InternalURL() string {
+	return "https://" + cmp.Or(r.SharedEndpoint(), r.Servers[0].At(APIPort))
+}
 
 // PublicAddress is where users reach a host: at its SSH address, unless a certificate cannot hold that name.
 func PublicAddress(spec host.Spec) string {

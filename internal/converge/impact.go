@@ -24,8 +24,9 @@ const (
 	// Replace deletes something and makes it again.
 	Replace ImpactKind = "replace"
 	// Move puts data or a file aside.
-	Move  ImpactKind = "move"
-	Drain ImpactKind = "drain"
+	Move   ImpactKind = "move"
+	Reboot ImpactKind = "reboot"
+	Drain  ImpactKind = "drain"
 	// Restart ends a program's process on a host, and starts another.
 	Restart ImpactKind = "restart"
 	// Roll replaces the pods of a workload.
@@ -39,7 +40,7 @@ const (
 
 // impactOrder is the order of the lines, with the most disruptive first.
 var impactOrder = []ImpactKind{
-	Interrupt, Restore, Delete, Remove, Replace, Move, Drain, Restart, Roll, Start, Update, Create,
+	Interrupt, Restore, Delete, Remove, Replace, Move, Reboot, Drain, Restart, Roll, Start, Update, Create,
 }
 
 // Impact is one thing that an apply does to something in use. Like a finding, it holds no time and no secret.

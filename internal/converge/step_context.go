@@ -58,7 +58,8 @@ type callerKey struct{}
 // the step has added. Any other context is returned as it is.
 func Interruptible(ctx context.Context) context.Context {
 	if caller, ok := ctx.Value(callerKey{}).(context.Context); ok {
-		return caller
+		// Substeps are still reported as the step's.
+		return context.WithValue(caller, substepKey{}, ctx.Value(substepKey{}))
 	}
 	return ctx
 }

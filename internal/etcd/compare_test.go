@@ -39,23 +39,23 @@ func TestDriftIsOneLineAndTheLeastRepair(t *testing.T) {
 		{"a drop-in is removed", func(s *scene) {
 			s.write("h2", host.File{Path: "/etc/systemd/system/etcd.service.d/x.conf", Content: "[Service]\nNice=5\n"})
 		}, lines("h2: /etc/systemd/system/etcd.service.d/x.conf overrides the etcd unit; want no drop-in"), configure},
-		{"a missing env file is put back without a restart", func(s *scene) { delete(s.on("h2").Files, envPath) },
+		{"a missing env file is put back without a restart", func(s *scene) { delete(s.on("h2").Files, store.EnvPath) },
 			lines("h2: /etc/etcd.env is missing"), configure},
 		{
 			"a stopped member without its env file is configured, started and only then checked",
-			func(s *scene) { s.stop("h2"); delete(s.on("h2").Files, envPath) },
+			func(s *scene) { s.stop("h2"); delete(s.on("h2").Files, store.EnvPath) },
 			lines("h2: /etc/etcd.env is missing"),
 			lines(stage(StepConfigure, "h2"), stage(StepStart, "h2"), stage(StepAwaitHealthy, "h2")),
 		},
 		{
 			"an edited env file names the setting",
-			func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x") },
+			func(s *scene) { s.replace("h2", store.EnvPath, "ETCD_NAME=h2", "ETCD_NAME=x") },
 			lines("h2: /etc/etcd.env: ETCD_NAME is x, want h2"),
 			configure,
 		},
 		{
 			"an edit that etcd has loaded takes a restart",
-			func(s *scene) { s.replace("h2", envPath, "ETCD_NAME=h2", "ETCD_NAME=x"); s.outdate("h2") },
+			func(s *scene) { s.replace("h2", store.EnvPath, "ETCD_NAME=h2", "ETCD_NAME=x"); s.outdate("h2") },
 			lines("h2: /etc/etcd.env: ETCD_NAME is x, want h2"),
 			restart,
 		},

@@ -54,7 +54,7 @@ func (s Spec) uninstallScript(afterMove host.Script) host.Script {
 		s.removeUnpacked() +
 		host.Call("set_aside", s.DataDir) +
 		afterMove +
-		host.Call("discard", envPath, bootstrapEnvPath) +
+		host.Call("discard", store.EnvPath, bootstrapEnvPath) +
 		host.Call("rm", "-f", store.CAKeyPath, store.CAPath, memberPath, memberKeyPath,
 			store.ClientPath, store.ClientKeyPath) +
 		host.Call("systemctl", "daemon-reload") +

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	envPath = "/etc/etcd.env"
 	// bootstrapEnvPath lets a member start without data. It is on a tmpfs, so that it does not survive a boot.
 	bootstrapEnvPath = "/run/slipway/etcd-ticket.env"
 
@@ -43,7 +42,7 @@ func (s Spec) service(member host.Spec) host.Service {
 	data := struct{ DataDir, BootstrapEnv string }{s.DataDir, bootstrapEnvPath}
 	unitText := host.Render(templates, "etcd.service", data)
 	return host.NewService(store.Unit, unitText, []host.Release{s.release()}, host.File{
-		Path: envPath, Content: s.env(member), Mode: host.Private, Parse: configdiff.Lines,
+		Path: store.EnvPath, Content: s.env(member), Mode: host.Private, Parse: configdiff.Lines,
 		// What Slipway sets itself is no secret. Anything that extra_env may hold could be.
 		Shown: func(name string) bool { return CheckExtraEnv(name) != nil },
 	})

@@ -82,7 +82,7 @@ func (d *diff) checkOtherClusters(m *member, ports map[int]string) (findings []c
 	}
 	if m.OtherData != "" {
 		findings = append(findings,
-			m.Refuse(next, "%s names %s, which holds another cluster's data", envPath, m.OtherData))
+			m.Refuse(next, "%s names %s, which holds another cluster's data", store.EnvPath, m.OtherData))
 	}
 	onOtherPort := func(l host.Listener) bool { return l.PID == m.Units[store.Unit].PID && ports[l.Port] == "" }
 	if m.running() && slices.ContainsFunc(m.Facts.Listeners, onOtherPort) {

@@ -75,11 +75,11 @@ func (d *diff) restartStep(m *member) converge.Step {
 			return err
 		}
 		err := m.restart(ctx, d.startScript())
-		formerEnv, exists := m.Files[envPath]
+		formerEnv, exists := m.Files[store.EnvPath]
 		if err == nil || !exists || !d.canRollBack(m) {
 			return err
 		}
-		putBack := host.Put(host.File{Path: envPath, Content: formerEnv.Reveal(), Mode: host.Private})
+		putBack := host.Put(host.File{Path: store.EnvPath, Content: formerEnv.Reveal(), Mode: host.Private})
 		if again := m.restart(ctx, putBack+host.StartUnit(store.Unit)); again != nil {
 			return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
 		}

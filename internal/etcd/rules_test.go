@@ -188,7 +188,7 @@ func TestRule4RepairDoesNotFightTheOperator(t *testing.T) {
 func TestRule5UnreachableIsNotDead(t *testing.T) {
 	check(t, []outcome{
 		{"it is a lasting finding", func(s *scene) { s.cut("h2") }, lines("LASTING h2: is unreachable"), nil},
-		{"the others are still repaired", func(s *scene) { s.cut("h2"); delete(s.on("h1").Files, envPath) },
+		{"the others are still repaired", func(s *scene) { s.cut("h2"); delete(s.on("h1").Files, store.EnvPath) },
 			lines("h1: /etc/etcd.env is missing", "LASTING h2: is unreachable"), lines(stage(StepConfigure, "h1"))},
 		{
 			"it fails an apply that has a change for it",

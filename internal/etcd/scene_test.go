@@ -138,7 +138,7 @@ func (s *scene) install(name, version string) {
 
 // outdate makes the member run with settings that are no longer on its disk.
 func (s *scene) outdate(name string) {
-	s.on(name).Units[store.Unit].Loaded[envPath] = "another checksum"
+	s.on(name).Units[store.Unit].Loaded[store.EnvPath] = "another checksum"
 }
 
 // hang leaves the process running. As in etcd, nobody gives the member list once the quorum is gone.

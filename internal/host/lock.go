@@ -2,8 +2,10 @@ package host
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -186,4 +188,24 @@ func whoAmI() string {
 	machine, _ := os.Hostname()
 	return fmt.Sprintf("%s@%s (process %d, since %s)", name, machine, os.Getpid(),
 		time.Now().UTC().Format(time.RFC3339))
+}
+
+// Relock takes the host's lock again after the host has rebooted, for all of this process that had it.
+func (h Host) Relock(ctx context.Context) error {
+	l := h.connector.locks.of(h.Spec)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.users == 0 {
+		return errors.New("this apply did not hold the host's lock")
+	}
+	l.release()
+	release, answer := h.hold(ctx, lockWait)
+	l.release = release
+	if holder, busy := strings.CutPrefix(answer, "busy: "); busy {
+		return &BusyError{Host: h.Name, Holder: holder}
+	}
+	if answer != "held" {
+		return cmp.Or(context.Cause(ctx), errors.New("the host's lock cannot be taken"))
+	}
+	return nil
 }

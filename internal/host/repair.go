@@ -38,6 +38,9 @@ func (r Repair) Needed() bool { return len(r.Problems) > 0 }
 // Configures reports whether Configure has anything to do, apart from a start or restart.
 func (r Repair) Configures() bool { return r.script != "" || len(r.install) > 0 }
 
+// Programs is the part of the repair that installs programs. It writes no settings.
+func (r Repair) Programs() Repair { return Repair{arch: r.arch, install: r.install} }
+
 // Findings are the problems as drift of the named host.
 func (r Repair) Findings(name string) []converge.Finding {
 	findings := make([]converge.Finding, len(r.Problems))

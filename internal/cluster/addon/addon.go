@@ -38,6 +38,8 @@ type Addon struct {
 	manifest func(State) string
 	// tunnels gives those that the add-on would be installed with. It is nil for all but the CNI.
 	tunnels func(State) Tunnels
+	// dns is nil for all but CoreDNS.
+	dns *dnsSettings
 	// neverAwaited is set when its pods need not all run, so that an apply does not wait for their rollout.
 	neverAwaited bool
 }
@@ -85,19 +87,12 @@ func All(config kubeadm.Config) []Addon {
 		{
 			Name:   "kube-proxy",
 			Stage:  NetworkStage,
-			inputs: ref.Image("kube-proxy") + " " + ref.ProxyMode,
+			inputs: ref.Image("kube-proxy") + " " + ref.ProxyMode + inputsOf(config.KubeProxy),
 			phases: []kubeadm.Phase{{"addon", "kube-proxy"}},
 			objects: objects("ServiceAccount kube-proxy", "ClusterRoleBinding kubeadm:node-proxier",
 				"ConfigMap kube-proxy", "DaemonSet kube-proxy"),
 		},
-		{
-			Name:   CoreDNS,
-			Stage:  DNSStage,
-			inputs: ref.Version.String() + " " + ref.ImageRepository,
-			phases: []kubeadm.Phase{{"addon", "coredns"}},
-			objects: objects("ServiceAccount coredns", "ClusterRole system:coredns",
-				"ClusterRoleBinding system:coredns", "ConfigMap coredns", "Service kube-dns", "Deployment coredns"),
-		},
+		coreDNS(config),
 		probe(ref),
 	}
 	return append(addons, CNIOf(ref).addons...)

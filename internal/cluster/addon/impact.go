@@ -76,8 +76,11 @@ func coreDNSImpact(workload kube.Object, stored, wanted kubeadm.Config) []conver
 	mayKeepTag := before == nil || after == nil ||
 		slices.ContainsFunc(before, func(tag string) bool { return slices.Contains(after, tag) })
 	roll := rollImpact(workload)
+	otherCorefile := coreDNS(stored).dns.corefile(State{}) != coreDNS(wanted).dns.corefile(State{})
 	switch {
-	case from.ImageRepository != to.ImageRepository || !mayKeepTag:
+	case from.ImageRepository != to.ImageRepository || !mayKeepTag || otherCorefile:
+	case from.Version == to.Version:
+		return []converge.Impact{{Kind: converge.Update, Object: workload.String()}}
 	case from.Version.Minor == to.Version.Minor && len(after) == 1:
 		return nil
 	default:

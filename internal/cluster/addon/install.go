@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -53,6 +54,9 @@ func (i Installer) Sync(ctx context.Context, a Addon, before State, diff Differe
 }
 
 func (i Installer) install(ctx context.Context, a Addon, before State) error {
+	if a.dns != nil {
+		return i.installCoreDNS(ctx, a, before)
+	}
 	if a.phases != nil {
 		_, err := i.Leader.Change(ctx, kubeadm.RunScript(a.Name, i.KubeadmConfig, a.phases...))
 		return err
@@ -79,7 +83,9 @@ func (i Installer) roll(ctx context.Context, a Addon, before State, workload kub
 	needsRestart := func(object kube.Object) bool {
 		return (object.Kind == "ConfigMap" || object.Kind == "ServiceAccount") && changed(object)
 	}
-	if !changed(workload) && slices.ContainsFunc(a.objects, needsRestart) {
+	// A new pod template replaces the pods by itself. A new number of replicas does not.
+	template := func(state State) corev1.PodTemplateSpec { return podTemplate(state.Live[workload.String()]) }
+	if reflect.DeepEqual(template(before), template(after)) && slices.ContainsFunc(a.objects, needsRestart) {
 		if err := i.Client.Roll(ctx, workload, rand.Text()); err != nil {
 			return err
 		}

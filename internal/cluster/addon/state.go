@@ -20,10 +20,15 @@ type State struct {
 	// Inputs is the digest of the settings that it was installed from. It is empty when there is no copy.
 	Inputs string
 	Format int
+	// HadReplicas is set when those settings had a number of replicas.
+	HadReplicas bool `json:",omitempty"`
 }
 
 // Format is the newest format of an add-on's copy that this version reads, and the one that it writes.
 const Format = 1
+
+// replicasKey is in the copy only while the user has set a number of replicas.
+const replicasKey = "replicas"
 
 // Copy names the ConfigMap that holds the add-on's objects as they were installed.
 func (a Addon) Copy() kube.Object {
@@ -53,6 +58,7 @@ func (a Addon) Read(ctx context.Context, client *kube.Client) (State, error) {
 		json.Unmarshal([]byte(stored.Data["objects"]), &state.Installed) == nil {
 		state.Inputs = stored.Data["inputs"]
 	}
+	state.HadReplicas = stored.Data[replicasKey] != ""
 	state.Format, _ = strconv.Atoi(stored.Data["format"])
 	return state, nil
 }
@@ -71,6 +77,9 @@ func (a Addon) writeCopy(ctx context.Context, client *kube.Client, inputs string
 		return err
 	}
 	data := map[string]string{"format": strconv.Itoa(Format), "inputs": inputs, "objects": string(encoded)}
+	if a.dns != nil && a.dns.Replicas > 0 {
+		data[replicasKey] = strconv.Itoa(a.dns.Replicas)
+	}
 	return client.PutConfigMap(ctx, a.Copy().Name, data)
 }
 
@@ -85,9 +94,9 @@ func (s State) problem(object kube.Object) string {
 	}
 	have, want := configdiff.YAML(live), configdiff.YAML(installed)
 	scaledToZero := have["spec.replicas"] == "0"
-	// Labels may be anyone's, and an autoscaler may set any number of replicas above zero.
+	// Labels may be anyone's, and an autoscaler may set any number of replicas above zero, unless the user has.
 	ignored := func(key, _ string) bool {
-		return strings.HasPrefix(key, "metadata.") || key == "spec.replicas" && !scaledToZero
+		return strings.HasPrefix(key, "metadata.") || key == "spec.replicas" && !scaledToZero && !s.HadReplicas
 	}
 	maps.DeleteFunc(have, ignored)
 	maps.DeleteFunc(want, ignored)

@@ -4,15 +4,19 @@ import (
 	"reflect"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
 )
 
 // Classify compares a control plane's stored settings with the wanted ones.
 func Classify(stored, wanted Spec) cluster.Change {
+	hostsChanged := !reflect.DeepEqual(stored.onHosts(), wanted.onHosts()) || !stored.Host.Equal(wanted.Host) ||
+		wanted.Reboot.IsNew(stored.Reboot)
 	return cluster.Change{
-		HostConfigChanged:    !reflect.DeepEqual(stored.onHosts(), wanted.onHosts()),
+		HostConfigChanged:    hostsChanged,
 		ClusterConfigChanged: !reflect.DeepEqual(stored.inCluster(), wanted.inCluster()),
 		Upgrading:            stored.Cluster.Version.Minor < wanted.Cluster.Version.Minor,
 		Refusals:             checkHostChange(stored.Cluster, wanted.Cluster),
@@ -27,10 +31,21 @@ func (s Spec) onHosts() Spec {
 	s.RenewBefore = 0
 	s.AllowWorkloads = false
 	s.Upgrading = false
+	s.NewVirtualIP = false
+	// Classify compares these two itself.
+	s.Host = custom.Spec{}
+	s.Reboot = node.Reboot{}
+	// These are kept in the cluster.
+	s.Labels = nil
+	s.NodeLabels = nil
+	s.Taints = nil
+	s.DNS = kubeadm.DNS{}
+	s.KubeProxy = nil
 	s.Cluster = cluster.Ref{
 		Version:         s.Cluster.Version,
 		Components:      s.Cluster.Components,
 		ImageRepository: s.Cluster.ImageRepository,
+		VirtualIP:       s.Cluster.VirtualIP,
 	}
 	return s
 }
@@ -43,7 +58,10 @@ func (s Spec) inCluster() Spec {
 		Encapsulation:        s.Cluster.Encapsulation,
 		ProxyMode:            s.Cluster.ProxyMode,
 	}
-	return Spec{Cluster: ref, AllowWorkloads: s.AllowWorkloads}
+	return Spec{
+		Cluster: ref, AllowWorkloads: s.AllowWorkloads, Labels: s.Labels, NodeLabels: s.NodeLabels, Taints: s.Taints,
+		DNS: s.DNS, KubeProxy: s.KubeProxy,
+	}
 }
 
 // checkHostChange refuses the changes of hosts that take two applies. A restore is exempt.

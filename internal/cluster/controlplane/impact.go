@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/virtualip"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
@@ -95,10 +96,27 @@ func ChangeImpact(stored, wanted Spec, baseline Baseline) []converge.Impact {
 		}
 		impacts = append(impacts, node.ComponentRestarts(server.Name, restarted, len(from) == 1)...)
 	}
+	if note := wanted.whyRebootStopsAPI(); note != "" && wanted.Reboot.IsNew(stored.Reboot) {
+		impacts = append(impacts, converge.Impact{Kind: converge.Interrupt, Object: "the API", Note: note})
+	}
 	return converge.MergeImpacts(impacts,
+		virtualip.ChangeImpact(stored.virtualIP(), wanted.virtualIP()),
 		node.ChangeImpact(stored.Nodes(), wanted.Nodes(), from, to, baseline.Baseline),
 		staticpod.StartImpact(host.Names(host.Without(to, from))...),
 		addon.ChangeImpact(stored.Kubeadm(), wanted.Kubeadm()))
+}
+
+// whyRebootStopsAPI is empty if the API outlives the reboot of any one server.
+func (s Spec) whyRebootStopsAPI() string {
+	const fewestThatSpareOne = 3
+	servers, members := s.Cluster.Servers, s.Etcd.Members
+	switch {
+	case len(servers) == 1:
+		return "its only server reboots"
+	case len(members) < fewestThatSpareOne && len(host.Staying(servers, members)) > 0:
+		return "etcd has no quorum while one of its members reboots"
+	}
+	return ""
 }
 
 // restoreImpact is that of a restore of etcd, which stops every component before this resource starts them again.

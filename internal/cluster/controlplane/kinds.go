@@ -12,6 +12,7 @@ const (
 	StepPullImages        converge.StepKind = "pull images"
 	StepBeginUpgrade      converge.StepKind = "begin upgrade"
 	StepInstallAddon      converge.StepKind = "install add-on"
+	StepVirtualIP         converge.StepKind = "virtual IP"
 	StepUpdateRecord      converge.StepKind = "update record"
 	StepReleaseEtcd       converge.StepKind = "release etcd"
 )
@@ -23,5 +24,6 @@ const (
 	FindingCertificates  converge.FindingKind = "certificates"
 	FindingStranded      converge.FindingKind = "stranded nodes"
 	FindingMissingImages converge.FindingKind = "missing images"
+	FindingVirtualIP     converge.FindingKind = "virtual IP"
 	FindingAddon         converge.FindingKind = "add-on"
 )

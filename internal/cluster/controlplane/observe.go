@@ -38,6 +38,7 @@ func (p *ControlPlane) Observe(ctx context.Context) (Observation, error) {
 	var probes host.ProbeSet
 	flagChecks := p.spec.StaticPods().FlagChecks(kubeadm.Components)
 	p.spec.Nodes().AddProbes(&probes, p.declared, p.spec.Tools().Probe()+staticpod.Probe(), flagChecks...)
+	probes.Add(p.declared.AllHosts(), p.spec.virtualIP().Probe(p.spec.NewVirtualIP))
 	probes.Add(p.spec.Etcd.Members, p.spec.Etcd.Probe()+firewall.StateProbe())
 	snapshots, err := p.connector.Observe(ctx, probes)
 	if err != nil {

@@ -23,6 +23,9 @@ func (p *ControlPlane) Prove(ctx context.Context, last Observation, touched []st
 	if err := proveWrite(ctx, g); err != nil {
 		return err
 	}
+	if err := proveVirtualIP(ctx, g); err != nil {
+		return err
+	}
 	if err := node.Prove(ctx, g, touched); err != nil {
 		return err
 	}

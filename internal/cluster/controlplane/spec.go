@@ -1,6 +1,9 @@
 package controlplane
 
 import (
+	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
 )
 
 // Spec is what is wanted of a control plane.
@@ -21,7 +25,20 @@ type Spec struct {
 	Etcd    store.Ref
 	Kubelet node.Kubelet
 	Drain   node.Drain
-	Sources imagesource.Sources
+	// These are as in node.Spec.
+	Containerd string
+	Host       custom.Spec
+	Reboot     node.Reboot
+	Labels     map[string]string
+	NodeLabels map[string]map[string]string
+	Taints     []corev1.Taint
+	// RouterID is VRRP's, for Cluster.VirtualIP. NewVirtualIP is set when the plan showed another address.
+	RouterID     int
+	NewVirtualIP bool
+	DNS          kubeadm.DNS
+	// KubeProxy holds more fields of KubeProxyConfiguration.
+	KubeProxy map[string]json.RawMessage
+	Sources   imagesource.Sources
 	// Upgrading is set when the plan showed a new minor version.
 	Upgrading      bool
 	AllowWorkloads bool
@@ -44,6 +61,10 @@ func (s Spec) Nodes() node.Spec {
 		Components:     s.Cluster.Components,
 		Kubelet:        s.Kubelet,
 		Drain:          s.Drain,
+		Containerd:     s.Containerd,
+		Host:           s.Host,
+		Reboot:         s.Reboot,
+		NodeLabels:     s.NodeLabels,
 		Upgrading:      s.Upgrading,
 		Sources:        s.Sources,
 		Labels:         map[string]string{role: ""},
@@ -61,14 +82,25 @@ func (s Spec) Nodes() node.Spec {
 		spec.Labels[corev1.LabelNodeExcludeBalancers] = ""
 		spec.Taints = []corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
 	}
+	maps.Copy(spec.Labels, s.Labels)
+	for _, taint := range s.Taints {
+		if !slices.ContainsFunc(spec.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }) {
+			spec.Taints = append(spec.Taints, taint)
+		}
+	}
 	return spec
 }
 
 // Kubeadm is what kubeadm is told.
 func (s Spec) Kubeadm() kubeadm.Config {
+	names := s.ExtraNames
+	if s.Cluster.VirtualIP != "" && !slices.Contains(names, s.Cluster.VirtualIP) {
+		names = append(slices.Clone(names), s.Cluster.VirtualIP)
+	}
 	return kubeadm.Config{
+		DNS: s.DNS, KubeProxy: s.KubeProxy,
 		Cluster: s.Cluster, EtcdEndpoints: s.Etcd.Endpoints(),
-		ExtraNames: s.ExtraNames, ExtraArgs: s.ExtraArgs, MountFiles: len(s.Files) > 0,
+		ExtraNames: names, ExtraArgs: s.ExtraArgs, MountFiles: len(s.Files) > 0,
 	}
 }
 

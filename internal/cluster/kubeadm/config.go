@@ -29,6 +29,9 @@ type Config struct {
 	ExtraArgs map[Component]map[string]string
 	// MountFiles lets the API server see cluster.FilesDir and cluster.LogsDir.
 	MountFiles bool
+	DNS        DNS
+	// KubeProxy holds the user's fields of KubeProxyConfiguration.
+	KubeProxy map[string]json.RawMessage
 }
 
 // Local is the configuration for the phases that write a node's files.
@@ -39,16 +42,10 @@ func (c Config) Local(server host.Spec) string {
 
 // Shared is the configuration for the phases that write to the API.
 func (c Config) Shared(server host.Spec) string {
-	proxy := proxyConfiguration{
-		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
-		Mode:     c.Cluster.ProxyMode,
-	}
-	// Each host sets the table's size itself: kube-proxy would exit on a node in a container.
-	proxy.Conntrack.MaxPerCore = new(0)
 	documents := []string{
 		c.clusterConfiguration(c.Cluster.NodeEndpoint(), c.extraNames(server)),
 		c.initConfiguration(server),
-		cluster.ToYAML(proxy),
+		c.proxyDocument(),
 	}
 	return strings.Join(documents, "---\n")
 }

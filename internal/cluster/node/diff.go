@@ -39,6 +39,8 @@ type Difference struct {
 	Basics host.Repair
 	// Leftovers covers the files of registries and of a proxy that are not declared.
 	Leftovers host.Repair
+	// Custom covers the user's host block. When that has changed, it waits for the node's turn as a restart does.
+	Custom host.Repair
 	// These cover the services. Balancer is zero in a cluster with a load balancer of its own.
 	Base, Containerd, Balancer, Kubelet host.Repair
 	// KubeletVersion is the one to run. In an upgrade it is the old one until every API server has the new.
@@ -57,11 +59,13 @@ func Diff(spec Spec, o Observed) Difference {
 		Basics:          compareBasics(o),
 		Leftovers:       spec.Sources.CompareLeftovers(o.Snapshot),
 		Base:            compareBase(spec, o),
-		Containerd:      o.startIfForeign(spec.containerd(o.Spec, o.Facts).Compare(o.Snapshot)),
+		Containerd:      o.startIfForeign(spec.containerd(o.Spec, o.Snapshot).Compare(o.Snapshot)),
 		RunningKubelet:  spec.kubelet(o.Spec, o.Snapshot).Running(o.Snapshot),
 		MissingPackages: append(spec.missingPackages(o.Facts), o.modulePackages()...),
 		MissingImages:   spec.Sources.MissingImages(o.Snapshot),
 	}
+	d.Custom = spec.Host.Compare(o.Snapshot, spec.exportProxy(o.Spec, o.Facts))
+	d.Custom.Restart = d.Custom.Needed() && o.HostConfigChanged && o.Verified()
 	if spec.Cluster.Endpoint == "" {
 		d.Balancer = o.startIfForeign(spec.balancer(o.Snapshot).Compare(o.Snapshot))
 	}
@@ -74,7 +78,7 @@ func Diff(spec Spec, o Observed) Difference {
 
 // services lists the repairs of the services, in the order in which they start.
 func (d Difference) services() []host.Repair {
-	return []host.Repair{d.Base, d.Containerd, d.Balancer, d.Kubelet}
+	return []host.Repair{d.Base, d.Custom, d.Containerd, d.Balancer, d.Kubelet}
 }
 
 // restarts lists the repairs that must wait for the node's turn in a roll, such as a running kubelet's new version.
@@ -82,7 +86,7 @@ func (d Difference) restarts() []host.Repair {
 	return slices.DeleteFunc(d.services(), func(repair host.Repair) bool { return !repair.Restart })
 }
 
-// unitsToRestart names the units of those repairs. Base has none.
+// unitsToRestart names the units of those repairs. Base and Custom have none.
 func (d Difference) unitsToRestart() (units []string) {
 	for _, repair := range d.restarts() {
 		if repair.Unit != "" {

@@ -44,6 +44,12 @@ func ChangeImpact(stored, wanted Spec, storedHosts, wantedHosts []host.Spec, bas
 	units := unitsRestarted(stored, wanted)
 	for _, h := range host.Staying(storedHosts, wantedHosts) {
 		impacts = append(impacts, wanted.rollImpact(h.Name, units, drains)...)
+		if !stored.Host.Equal(wanted.Host) {
+			impacts = append(impacts, wanted.hostBlockImpact(h.Name))
+		}
+		if wanted.Reboot.IsNew(stored.Reboot) {
+			impacts = append(impacts, rebootImpact(h.Name, !wanted.Drain.Skip && !baseline.OnlyNode)...)
+		}
 		if stored.Cluster.Restore != wanted.Cluster.Restore {
 			impacts = append(impacts, wanted.afterRestoreImpact(h.Name)...)
 		}
@@ -105,6 +111,11 @@ func (s Spec) rollImpact(name string, units []string, drains bool) (impacts []co
 	return impacts
 }
 
+func (s Spec) hostBlockImpact(name string) converge.Impact {
+	const object = "packages, modules, sysctls and files"
+	return converge.Impact{Kind: converge.Update, Object: object, Host: name, AtOnce: s.Drain.MaxUnavailable}
+}
+
 // afterRestoreImpact names the containers of restart-addons.sh.
 func (s Spec) afterRestoreImpact(name string) []converge.Impact {
 	programs := []string{"kube-proxy"}
@@ -123,6 +134,9 @@ func (n *Node) restartImpact() []converge.Impact {
 	}
 	// The kubelet of an upgrade waits for the API servers, so its drain may not be due yet.
 	impacts := spec.rollImpact(n.Name, units, !spec.Drain.Skip && n.upgradeNeedsDrain(spec.Version))
+	if n.Diff.Custom.Restart {
+		impacts = append(impacts, spec.hostBlockImpact(n.Name))
+	}
 	if n.afterRestoreScript() != "" {
 		impacts = append(impacts, spec.afterRestoreImpact(n.Name)...)
 	}

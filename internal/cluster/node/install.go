@@ -51,8 +51,8 @@ func Install(g *Group, extras map[*Node]Extra) (plan converge.Plan) {
 			plan.Expect(slices.Concat(n.caRepairImpact(), extra.Impact)...)
 		}
 		switch {
-		case len(n.modulePackages()) > 0:
-			// The node's settings load kernel modules, so these packages cannot be installed beside them.
+		case len(n.modulePackages()) > 0, len(n.Diff.MissingPackages) > 0 && n.Diff.Custom.Configures():
+			// These cannot be installed beside the node's settings, which load modules or install packages too.
 			modules = append(modules, n.packagesStep())
 		case len(n.Diff.MissingPackages) > 0:
 			configure = append(configure, n.packagesStep())
@@ -108,10 +108,15 @@ func (n *Node) configureSteps(all []host.Repair) []converge.Step {
 	return []converge.Step{step}
 }
 
+// InstallScript installs packages with the host's own package manager, through any proxy.
+func (n *Node) InstallScript(names ...string) host.Script {
+	return n.group.Spec.exportProxy(n.Spec, n.Facts) +
+		host.Call(append([]string{"install_packages", n.Facts.PackageManager()}, names...)...)
+}
+
 func (n *Node) packagesStep() converge.Step {
 	names := n.Diff.MissingPackages
-	script := n.group.Spec.exportProxy(n.Spec, n.Facts)
-	script += host.Call(append([]string{"install_packages", n.Facts.PackageManager()}, names...)...)
+	script := n.InstallScript(names...)
 	if slices.Contains(names, "haproxy") {
 		// Debian starts the package's own unit, which has nothing to serve.
 		script += "systemctl disable -q --no-reload haproxy 2>/dev/null || true\n" + host.Call("stop_unit", "haproxy")
@@ -133,6 +138,11 @@ if [ -n "$switches" ]; then setsebool -P $switches; fi
 // startServices starts or restarts containerd and HAProxy, if they are among the units, and then runs a script.
 // It leaves the kubelet to RestartKubelet.
 func (n *Node) startServices(ctx context.Context, units []string, then host.Script) error {
+	if slices.Contains(units, cluster.ContainerdUnit) {
+		if err := n.RunChecks(ctx, n.group.Spec.containerdChecks()); err != nil {
+			return err
+		}
+	}
 	var script host.Script
 	for _, unit := range units {
 		if unit == cluster.BalancerUnit {

@@ -18,6 +18,7 @@ const (
 	StepRestart         converge.StepKind = "restart node"
 	StepDrainAndRestart converge.StepKind = "drain and restart node"
 	StepProve           converge.StepKind = "prove node"
+	StepReboot          converge.StepKind = "reboot node"
 	StepUncordon        converge.StepKind = "uncordon node"
 	StepDrain           converge.StepKind = "drain node"
 	StepRemove          converge.StepKind = "remove node"
@@ -39,6 +40,7 @@ const (
 	FindingLabels         converge.FindingKind = "labels"
 	FindingNotReady       converge.FindingKind = "not ready"
 	FindingRollUnfinished converge.FindingKind = "roll unfinished"
+	FindingReboot         converge.FindingKind = "reboot"
 	FindingStrayFile      converge.FindingKind = "stray file"
 	FindingPodRange       converge.FindingKind = "pod range"
 )

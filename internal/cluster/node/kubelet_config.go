@@ -1,17 +1,13 @@
 package node
 
 import (
-	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
-	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -43,30 +39,9 @@ var (
 
 // ParseKubeletConfig reads extra_config.
 func ParseKubeletConfig(text string) (map[string]json.RawMessage, error) {
-	var fields map[string]json.RawMessage
-	documents := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(text, "\uFEFF"))))
-	for {
-		var parsed map[string]json.RawMessage
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			err = yaml.UnmarshalStrict(document, &parsed)
-		}
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("it is not a YAML or JSON object: %w", err)
-		case len(parsed) > 0 && fields != nil:
-			return nil, errors.New("it holds more than one YAML document")
-		case len(parsed) > 0:
-			fields = parsed
-		}
-	}
-	// A whole KubeletConfiguration file is as good as its fields.
-	if string(fields["kind"]) == `"KubeletConfiguration"` {
-		delete(fields, "kind")
-		delete(fields, "apiVersion")
+	fields, err := cluster.ParseFields(text, "KubeletConfiguration")
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range managedKubeletFields {
 		if _, set := fields[name]; set {

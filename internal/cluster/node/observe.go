@@ -58,7 +58,7 @@ func (s Spec) AddProbes(
 	if !declared.HostConfigChanged || !found {
 		return
 	}
-	for _, check := range append(s.kubeletChecks(asked), checks...) {
+	for _, check := range slices.Concat(s.kubeletChecks(asked), s.containerdChecks(), checks) {
 		probes.Add([]host.Spec{asked}, check.Probe())
 	}
 }
@@ -67,6 +67,7 @@ func (s Spec) probe() host.Probe {
 	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath,
 		s.cni().Footprint.ConfigPath, kubeadm.AdminKubeconfigPath, networkManagerPath, networkdPath, UnprovedPath)
 	probe += imagesource.Probe + s.offlineProbe() + s.podNetworkProbe() + s.modulesProbe() + firewall.StateProbe()
+	probe += s.Host.Probe() + host.ProbeFiles(rebootRecordPath, rebootRequiredPath)
 	probe += host.ProbeDirs(append(slices.Sorted(maps.Keys(neededSpace)), cluster.PKIDir)...)
 	for _, name := range sysctls {
 		probe += host.ProbeFiles(sysctlPath(name))
@@ -118,7 +119,7 @@ type PodLister struct{ listed bool }
 
 // ListOnce fills in o.Unmanaged if this apply drains, until one observation has had no failed read.
 func (l *PodLister) ListOnce(ctx context.Context, o *Observation, spec Spec, declared inventory.Inventory) {
-	drains := !spec.Drain.Skip && (spec.Upgrading || len(declared.Leaving()) > 0)
+	drains := !spec.Drain.Skip && (spec.Upgrading || spec.Reboot.Requested || len(declared.Leaving()) > 0)
 	if l.listed || !drains || spec.Drain.DeleteUnmanagedPods {
 		return
 	}

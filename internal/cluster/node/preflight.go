@@ -53,6 +53,7 @@ func Preflight(g *Group, needs Needs) (plan converge.Plan) {
 		n.checkKernel(&plan)
 		n.checkSwap(&plan)
 		n.checkModules(&plan)
+		n.checkHostBlock(&plan)
 		n.checkRanges(&plan, check)
 		n.checkResolver(&plan, check)
 		if n.Owned {
@@ -118,7 +119,7 @@ func (n *Node) checkNewHost(plan *converge.Plan) {
 	}
 	spec := n.group.Spec
 	registries := host.Service{Files: spec.Sources.RegistryFiles()}
-	services := []host.Service{registries, spec.containerd(n.Spec, n.Facts), spec.kubelet(n.Spec, n.Snapshot)}
+	services := []host.Service{registries, spec.containerd(n.Spec, n.Snapshot), spec.kubelet(n.Spec, n.Snapshot)}
 	for _, service := range services {
 		plan.Report(n.WarnOfReplacedFiles(service.Foreign(n.Snapshot))...)
 	}
@@ -137,6 +138,12 @@ func (n *Node) checkKernel(plan *converge.Plan) {
 	if compat.NeedsCgroupV2(spec.Version) && !facts.CgroupV2 && !spec.Kubelet.turnsOff("failCgroupV1") {
 		plan.Note(n.Name, severity, "boot it with systemd.unified_cgroup_hierarchy=1",
 			"has cgroup v1, which Kubernetes %s refuses", spec.Version)
+	}
+}
+
+func (n *Node) checkHostBlock(plan *converge.Plan) {
+	for _, obstacle := range n.group.Spec.Host.Obstacles(n.Snapshot) {
+		plan.Note(n.Name, n.RestartBlockerSeverity(), "correct the host block, or the host", "%s", obstacle)
 	}
 }
 

@@ -90,7 +90,7 @@ func evictionsByTaints(live, wanted *corev1.Node) (impacts []converge.Impact) {
 
 // SetMetadata gives a Node our labels, taints and annotations, and returns what was wrong with the first two.
 func (n *Node) SetMetadata(object *corev1.Node) []string {
-	problems := slices.Concat(setLabels(object, n.group.Spec.Labels), setTaints(object, n.group.Spec.Taints))
+	problems := slices.Concat(setLabels(object, n.labels()), setTaints(object, n.group.Spec.Taints))
 	if !object.Spec.Unschedulable {
 		delete(object.Annotations, CordonAnnotation)
 	}
@@ -99,6 +99,14 @@ func (n *Node) SetMetadata(object *corev1.Node) []string {
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, hostAnnotation, string(entry))
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ResourceAnnotation, n.group.ID)
 	return problems
+}
+
+// labels are the group's, and over those the node's own.
+func (n *Node) labels() map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, n.group.Spec.Labels)
+	maps.Copy(labels, n.group.Spec.NodeLabels[n.Name])
+	return labels
 }
 
 func setLabels(object *corev1.Node, labels map[string]string) (problems []string) {

@@ -12,8 +12,10 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/virtualip"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
 	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
@@ -53,10 +55,13 @@ func CheckDataLoss(g *Group) (plan converge.Plan) {
 	return converge.WithKind(FindingDataLoss, plan)
 }
 
-// willBeDrained reports whether this apply drains the node at some point, to remove or to upgrade it.
+// willBeDrained reports whether this apply drains the node at some point, to remove, reboot or upgrade it.
 func (n *Node) willBeDrained() bool {
 	if n.Leaving {
 		return n.drainsToLeave()
+	}
+	if n.rebootIsDue() && n.drainsToReboot() {
+		return true
 	}
 	return n.Active() && n.Verified() && n.upgradeNeedsDrain(n.group.Spec.Version)
 }
@@ -141,7 +146,12 @@ func (n *Node) CleanScript() host.Script {
 		CNI            addon.Footprint
 		// Grace is the seconds that an API server gets to hand its clients to the others.
 		Grace int
-	}{Secrets: kubeadm.CredentialPaths(), PodCIDR: g.Spec.Cluster.PodCIDR, CNI: g.CNI.Footprint}
+		// First and Last are scripts of other packages.
+		First, Last host.Script
+	}{
+		First: virtualip.Remove(), Last: custom.UndoAll(),
+		Secrets: kubeadm.CredentialPaths(), PodCIDR: g.Spec.Cluster.PodCIDR, CNI: g.CNI.Footprint,
+	}
 	if !g.Deleting() {
 		data.Grace = 15
 	}

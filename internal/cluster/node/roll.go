@@ -30,6 +30,7 @@ func Roll(g *Group) (plan converge.Plan) {
 			if g.NodesKnown() {
 				unproved = append(unproved, n.proofStep())
 			}
+		case upToDate && (n.rebootIsDue() || n.awaitsRebootProof()): // RebootInTurn ends its cordon.
 		case upToDate && n.cordonedByUs():
 			plan.Drift(n.Name, "is still cordoned by an interrupted apply; want it schedulable")
 			uncordon = append(uncordon, n.Step(StepUncordon, "uncordon", n.uncordon))
@@ -113,8 +114,12 @@ func (n *Node) upgradeNeedsDrain(version compat.Version) bool {
 func (n *Node) restartStep() converge.Step {
 	units := n.Diff.unitsToRestart()
 	kind, name := StepRestart, "restart "+strings.Join(units, " and ")
-	if units == nil {
+	switch {
+	case units != nil:
+	case n.Diff.Base.Restart:
 		name = "replace programs"
+	default:
+		name = "change the host's settings"
 	}
 	if n.mustDrain() {
 		kind, name = StepDrainAndRestart, "drain, and "+name
@@ -135,6 +140,9 @@ func (n *Node) restart(ctx context.Context) error {
 		}
 	}
 	if err := n.markUnproved(ctx); err != nil {
+		return err
+	}
+	if err := n.checkContainerdSettings(ctx); err != nil {
 		return err
 	}
 	// This sends the new programs, such as the kubelet of an upgrade, and the new files.

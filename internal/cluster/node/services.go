@@ -29,7 +29,7 @@ func (s Spec) cni() addon.CNI { return addon.CNIOf(s.Cluster) }
 
 // Services are the programs, files and units of a node, in the order in which they start.
 func (s Spec) Services(h host.Spec, snapshot host.Snapshot) []host.Service {
-	services := []host.Service{s.base(snapshot), s.containerd(h, snapshot.Facts)}
+	services := []host.Service{s.base(snapshot), s.containerd(h, snapshot)}
 	if s.Cluster.Endpoint == "" {
 		services = append(services, s.balancer(snapshot))
 	}
@@ -60,40 +60,6 @@ func (s Spec) PauseImage() string {
 // Images are pulled before a new node's kubelet starts, so that a registry's refusal is that step's error.
 func (s Spec) Images() []string {
 	return append([]string{s.PauseImage(), s.Cluster.Image("kube-proxy")}, s.cni().Images...)
-}
-
-type containerdValues struct {
-	Pause string
-	// Split is set from containerd 2, which has one plugin for images and one for the runtime.
-	Split, RestrictOOMScore bool
-	// Sync keeps a power cut from truncating a fresh image.
-	// In a container it would flush the whole machine's disk for each layer.
-	Sync   bool
-	Logins map[string]string
-}
-
-func (s Spec) containerd(h host.Spec, facts host.Facts) host.Service {
-	programs := Program(artifact.Containerd, s.Components.Containerd, "--version")
-	programs.Others = []string{"containerd-shim-runc-v2", "ctr"}
-	values := containerdValues{
-		Pause:            s.PauseImage(),
-		Split:            s.Components.Containerd.Major >= 2,
-		RestrictOOMScore: !facts.MayLowerOOMScore,
-		Sync:             !facts.Container,
-		Logins:           s.Sources.Logins(),
-	}
-	config := host.File{
-		Path: "/etc/containerd/config.toml", Mode: host.Public, Parse: configdiff.Lines,
-		Content: host.Render(templates, "containerd.toml", values),
-		Shown: configdiff.Named("version", "SystemdCgroup", "sandbox", "sandbox_image",
-			"restrict_oom_score_adj", "runtime_type", "config_path"),
-	}
-	if len(values.Logins) > 0 {
-		config.Mode = host.Private
-	}
-	proxy := s.proxyFiles(h, facts)
-	unit := host.Render(templates, "containerd.service", proxy)
-	return host.NewService(cluster.ContainerdUnit, unit, []host.Release{programs}, append(proxy, config)...)
 }
 
 func (s Spec) kubelet(h host.Spec, snapshot host.Snapshot) host.Service {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/settingscheck"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
@@ -27,12 +28,12 @@ func (g *Group) askedHost() host.Snapshot {
 	return g.Hosts.Of(asked)
 }
 
-// CheckSettings refuses new settings to which the kubelet, or the program of one of the checks, has objected.
+// CheckSettings refuses new settings to which the kubelet, containerd or the program of a check has objected.
 func CheckSettings(g *Group, checks ...settingscheck.Check) (plan converge.Plan) {
 	if !g.HostConfigChanged {
 		return plan
 	}
-	for _, check := range append(g.Spec.kubeletChecks(host.Spec{}), checks...) {
+	for _, check := range slices.Concat(g.Spec.kubeletChecks(host.Spec{}), g.Spec.containerdChecks(), checks) {
 		plan.Report(check.Refusals(g.Name, g.askedHost())...)
 	}
 	return converge.WithKind(FindingBadSettings, plan)

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
 )
 
 // Spec is what is wanted of every node of a control plane or pool.
@@ -24,7 +25,13 @@ type Spec struct {
 	Version    compat.Version
 	Components compat.Components
 	Kubelet    Kubelet
+	// Containerd holds the user's settings for containerd, in TOML.
+	Containerd string
+	Host       custom.Spec
+	Reboot     Reboot
 	Labels     map[string]string
+	// NodeLabels holds further labels, by the name of a node.
+	NodeLabels map[string]map[string]string
 	Taints     []corev1.Taint
 	Drain      Drain
 	Sources    imagesource.Sources

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -17,6 +18,9 @@ const (
 
 // sysctls must all be 1.
 var sysctls = []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"}
+
+// IsManagedSysctl reports whether every node needs its own value of the sysctl.
+func IsManagedSysctl(name string) bool { return slices.Contains(sysctls, name) }
 
 func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
 

@@ -15,11 +15,14 @@ import (
 // Classify compares a pool's stored settings with the wanted ones.
 func Classify(stored, wanted node.Spec) cluster.Change {
 	programsChanged := stored.Version != wanted.Version || stored.Components != wanted.Components
-	nodesChanged := !maps.Equal(stored.Labels, wanted.Labels) || !slices.Equal(stored.Taints, wanted.Taints)
+	nodesChanged := !maps.Equal(stored.Labels, wanted.Labels) || !slices.Equal(stored.Taints, wanted.Taints) ||
+		!maps.EqualFunc(stored.NodeLabels, wanted.NodeLabels, maps.Equal)
+	settingsChanged := !reflect.DeepEqual(stored.Kubelet, wanted.Kubelet) || stored.Containerd != wanted.Containerd ||
+		!stored.Host.Equal(wanted.Host)
 	networkChanged := stored.Cluster.ProxyMode != wanted.Cluster.ProxyMode ||
 		stored.Cluster.Encapsulation != wanted.Cluster.Encapsulation
 	return cluster.Change{
-		HostConfigChanged:    programsChanged || !reflect.DeepEqual(stored.Kubelet, wanted.Kubelet),
+		HostConfigChanged:    programsChanged || settingsChanged || wanted.Reboot.IsNew(stored.Reboot),
 		ClusterConfigChanged: nodesChanged || networkChanged,
 		Upgrading:            stored.Version.Minor < wanted.Version.Minor,
 	}

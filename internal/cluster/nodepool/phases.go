@@ -22,6 +22,7 @@ var phases = []phase{
 	{Name: "check that the ports are open", Plan: node.CheckPorts, StopIf: clusterIsNotCreated},
 	{Name: "check the nodes' names", Plan: node.CheckNames},
 	{Name: "check new settings", Plan: checkSettings},
+	{Name: "check that the nodes can be rebooted", Plan: node.CheckReboot},
 	{Name: "check the control plane", Plan: checkControlPlane, ReportOnlyIf: controlPlaneIsUnfit},
 
 	{Name: "remove replaced nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveReplaced},
@@ -36,6 +37,7 @@ var phases = []phase{
 	{Name: "recover NotReady nodes", Gate: converge.AfterEarlierWork, Plan: node.RecoverNotReady},
 	{Name: "wait for the API", If: apiIsDown, Gate: converge.UnlessEarlierWork, Plan: node.WaitToRoll},
 	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
+	{Name: "reboot nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.RebootInTurn},
 	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
 	{Name: "record the pods' way out", Gate: converge.AfterEarlierWork, Plan: node.CheckEgressRecords},
 	{Name: "check pod traffic", Gate: converge.AfterEarlierWork, Plan: node.CheckTraffic},

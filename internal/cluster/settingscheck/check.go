@@ -44,6 +44,13 @@ func Kubelet(version compat.Version, config string, flags []string) Check {
 	return Check{program: cluster.KubeletUnit, version: version, script: host.Script(script), parse: parse}
 }
 
+// Containerd checks the text of containerd's configuration.
+func Containerd(version compat.Version, config string) Check {
+	script := host.Script(host.Render(templates, "check-containerd.sh", config))
+	parse := func(output string) answer { return parseContainerdAnswer(output, version) }
+	return Check{program: cluster.ContainerdUnit, version: version, script: script, parse: parse}
+}
+
 // Flags checks the flags of one of the control plane's components.
 func Flags(ref cluster.Ref, component string, flags []string) Check {
 	script := host.Render(templates, "check-flags.sh", struct {

@@ -12,6 +12,8 @@ const (
 	BackupUnit  = "slipway-etcd-backup"
 	BackupTimer = BackupUnit + ".timer"
 
+	// EnvPath holds etcd's settings, and exports those of etcdctl to a shell that reads it.
+	EnvPath       = "/etc/etcd.env"
 	EtcdctlPath   = host.BinDir + "/etcdctl"
 	CertDir       = "/etc/ssl/etcd/ssl"
 	CAPath        = CertDir + "/ca.pem"

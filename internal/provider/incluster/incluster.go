@@ -103,7 +103,8 @@ func memberNameAttribute(system string) schema.Attribute {
 // apiEndpointAttribute takes who dials the URL, and which control-plane host the default names.
 func apiEndpointAttribute(who, which string) schema.Attribute {
 	return field.String("The URL at which "+who+" the cluster's API, which its certificate must cover. "+
-		"Default: `control_plane_endpoint`, or else the "+which+" control-plane host; or the kubeconfig's server.",
+		"Default: `virtual_ip` or `control_plane_endpoint`, or else the "+which+" control-plane host; "+
+		"or the kubeconfig's server.",
 		check.ServerURL)
 }
 

@@ -57,7 +57,7 @@ func readFiles(blocks []fileModel) (files []staticpod.File, err error) {
 			block.Content, failure = check.ReadText(block.Source)
 			err = errors.Join(err, failure)
 		}
-		content := strings.ReplaceAll(strings.TrimPrefix(block.Content, "\ufeff"), "\r\n", "\n")
+		content := plainText(block.Content)
 		files = append(files, staticpod.File{Name: block.Name, Content: content, Unread: failure != nil})
 	}
 	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
@@ -93,8 +93,10 @@ func fileDigests(blocks []fileModel, sources map[string]string) staticpod.Files 
 	for i, file := range files {
 		files[i].Content = cluster.Digest(file.Content)
 	}
-	for name, digest := range sources {
-		files = append(files, staticpod.File{Name: name, Content: digest})
+	for _, block := range blocks {
+		if block.Source != "" {
+			files = append(files, staticpod.File{Name: block.Name, Content: sources[block.Name]})
+		}
 	}
 	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
 	return files
@@ -109,13 +111,17 @@ func checkFiles(blocks []fileModel, diags *diag.Diagnostics) {
 	for _, block := range blocks {
 		inline += len(block.Content)
 	}
-	if inline > mostInline {
-		const detail = "Together it is larger than the limit of %d KiB. Give a large file as a source."
-		diags.AddAttributeError(path.Root("files"), "Too much content", fmt.Sprintf(detail, mostInline>>10))
-	}
+	checkInlineSize(path.Root("files"), inline, diags)
 	for i := 1; i < len(files); i++ {
 		if files[i].Name == files[i-1].Name {
 			diags.AddAttributeError(path.Root("files"), "The same file twice", files[i].Name+" has two blocks.")
 		}
+	}
+}
+
+func checkInlineSize(at path.Path, size int, diags *diag.Diagnostics) {
+	if size > mostInline {
+		const detail = "Together it is larger than the limit of %d KiB. Give a large file as a source."
+		diags.AddAttributeError(at, "Too much content", fmt.Sprintf(detail, mostInline>>10))
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
@@ -25,6 +24,7 @@ import (
 
 type controlPlaneModel struct {
 	adapter.OnHosts
+	nodesModel
 	KubernetesVersion    string            `tfsdk:"kubernetes_version"`
 	Etcd                 adapter.Ref       `tfsdk:"etcd"`
 	Nodes                adapter.HostMap   `tfsdk:"nodes"`
@@ -45,10 +45,10 @@ type controlPlaneModel struct {
 	PinnedVersions       map[string]string `tfsdk:"pinned_versions"`
 	ExtraArgs            extraArgsModel    `tfsdk:"extra_args"`
 	PodNetwork           podNetworkModel   `tfsdk:"pod_network"`
-	Kubelet              kubeletModel      `tfsdk:"kubelet"`
-	Drain                drainModel        `tfsdk:"drain"`
 	Files                []fileModel       `tfsdk:"files"`
-	SourceDigests        map[string]string `tfsdk:"source_digests"`
+	VirtualIP            virtualIPModel    `tfsdk:"virtual_ip"`
+	DNS                  dnsModel          `tfsdk:"dns"`
+	KubeProxy            extraConfigModel  `tfsdk:"kube_proxy"`
 }
 
 type podNetworkModel struct {
@@ -66,6 +66,7 @@ func (m controlPlaneModel) Describe() adapter.Description {
 	refInputs := []string{
 		"name", "kubernetes_version", "nodes", "etcd", "component_versions",
 		refs.ImageRepositoryKey, refs.RouterRepositoryKey, refs.AdminGroupKey, refs.ProxyModeKey, podNetworkKey,
+		refs.VirtualIPKey,
 	}
 	return adapter.Description{
 		Kind:             controlplane.Kind,
@@ -83,6 +84,10 @@ func (m controlPlaneModel) Describe() adapter.Description {
 func (m controlPlaneModel) Hosts() adapter.HostMap { return m.Nodes }
 
 func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	m.validate(m.Nodes, config, diags)
+	m.checkVirtualIP(config, diags)
+	m.checkTaintsAdmitDNS(diags)
+	m.DNS.checkZones(cmp.Or(m.DNSDomain, defaultDNSDomain), diags)
 	if config.Known(refs.PodCIDRKey, refs.ServiceCIDRKey) {
 		pods := check.ParsedPrefix(cmp.Or(m.PodCIDR, defaultPodCIDR))
 		services := check.ParsedPrefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
@@ -137,6 +142,7 @@ func (m controlPlaneModel) Plan(
 		return adapter.Outputs{}
 	}
 	checkContainerd(refs.Components(m.PinnedVersions), kubernetes, diags)
+	m.checkContainerdSettings(refs.Components(m.PinnedVersions), diags)
 	warnOfFlaws(refs.Components(m.PinnedVersions), kubernetes, diags)
 	if store := check.ParsedVersion(m.Etcd.Version); !store.IsZero() && !kubernetes.IsZero() {
 		if warning := compat.EtcdPairing(store, kubernetes); warning != "" {
@@ -150,13 +156,8 @@ func (m controlPlaneModel) Plan(
 func (m controlPlaneModel) Derive(
 	ctx context.Context, _ *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
 ) map[string]attr.Value {
-	value := types.MapUnknown(types.StringType)
-	if digests, err := sourceDigests(m.Files); err == nil && planned.Known("files") {
-		var failures diag.Diagnostics
-		value, failures = types.MapValueFrom(ctx, types.StringType, digests)
-		diags.Append(failures...)
-	}
-	return map[string]attr.Value{sourceDigestsKey: value}
+	digests, err := sourceDigests(m.Files)
+	return m.deriveDigests(ctx, digests, err == nil && planned.Known("files", "host"), diags)
 }
 
 func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter.Attributes, diags *diag.Diagnostics) {
@@ -185,6 +186,9 @@ func (m controlPlaneModel) ref() adapter.Ref {
 	if m.ProxyMode != refs.DefaultProxyMode {
 		settings[refs.ProxyModeKey] = m.ProxyMode
 	}
+	if m.VirtualIP.Address != "" {
+		settings[refs.VirtualIPKey] = m.VirtualIP.Address
+	}
 	if m.PodNetwork.Encapsulation != "" {
 		settings[refs.EncapsulationKey] = m.PodNetwork.Encapsulation
 	}
@@ -200,7 +204,17 @@ func (m controlPlaneModel) ref() adapter.Ref {
 }
 
 func (m controlPlaneModel) spec() controlplane.Spec {
+	proxy, _ := kubeadm.ParseProxyConfig(m.KubeProxy.ExtraConfig) // Its validator has seen any error.
 	return controlplane.Spec{
+		Containerd:     m.Containerd.text(),
+		Host:           m.hostSpec(),
+		Reboot:         m.Reboot.spec(),
+		Labels:         m.Labels,
+		NodeLabels:     m.NodeLabels,
+		Taints:         m.taints(),
+		RouterID:       int(m.VirtualIP.RouterID),
+		DNS:            m.DNS.spec(),
+		KubeProxy:      proxy,
 		Cluster:        refs.Cluster(m.ref()),
 		Etcd:           refs.Etcd(m.Etcd),
 		Kubelet:        m.Kubelet.spec(),
@@ -225,7 +239,9 @@ func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[con
 			!maps.Equal(request.Before.SourceDigests, m.SourceDigests)
 		declared.ClusterConfigChanged = change.ClusterConfigChanged
 		spec.Upgrading = change.Upgrading
+		spec.Reboot.Requested = spec.Reboot.IsNew(request.Before.Reboot.spec())
 	}
+	spec.NewVirtualIP = m.VirtualIP.Address != cmp.Or(request.Before, &controlPlaneModel{}).VirtualIP.Address
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error
 	if spec.Files, err = readFiles(m.Files); err != nil && request.Intent.HasConfig() {
@@ -233,6 +249,8 @@ func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[con
 	}
 	if !request.Intent.HasConfig() {
 		skipEditedSources(spec.Files, m.SourceDigests)
+	} else if err := m.readHostSources(spec.Host.Files); err != nil {
+		return adapter.Job{}, err
 	}
 	spec.Sources = request.Session.ImageSources
 	spec.UnmanagedFirewall = request.Session.UnmanagedFirewall

@@ -16,6 +16,7 @@ import (
 
 const (
 	defaultPodCIDR     = "10.244.0.0/16"
+	defaultDNSDomain   = "cluster.local"
 	defaultServiceCIDR = "10.96.0.0/16"
 
 	podNetworkKey    = "pod_network"
@@ -26,7 +27,7 @@ func controlPlaneSchema() schema.Schema {
 	flags := func(component kubeadm.Component) schema.MapAttribute {
 		return field.MapOf("Flags of "+string(component)+".", check.FlagNameExcept(kubeadm.ManagedFlags), check.Line)
 	}
-	return schema.Schema{
+	return withNodeSettings(schema.Schema{
 		MarkdownDescription: "The control plane of a Kubernetes cluster, made with kubeadm on containerd, " +
 			"over an etcd cluster on the same hosts or on others.",
 		Attributes: map[string]schema.Attribute{
@@ -45,7 +46,7 @@ func controlPlaneSchema() schema.Schema {
 				"The pods' range, of which each node gets a /24. It cannot change.", check.IPv4Range(8, 24)),
 			refs.ServiceCIDRKey: field.DefaultString(defaultServiceCIDR, "The Services' range. It cannot change.",
 				check.IPv4Range(12, 28)),
-			refs.DNSDomainKey: field.DefaultString("cluster.local", "The cluster's DNS domain. It cannot change.",
+			refs.DNSDomainKey: field.DefaultString(defaultDNSDomain, "The cluster's DNS domain. It cannot change.",
 				check.DNSName),
 			refs.CNIKey: field.DefaultString(addon.KubeRouter,
 				"`kube-router`, or `none` to install a CNI yourself. It cannot change.",
@@ -63,13 +64,13 @@ func controlPlaneSchema() schema.Schema {
 				check.CertificateName),
 			"component_versions": ComponentsAttribute("Those left out are pinned at create, and stay until set here."),
 			"pinned_versions":    field.ComputedMap("The version of each component that is in force."),
-			sourceDigestsKey: field.ComputedMap(
-				"A short checksum of each file that has a `source`, by name. An edit of the source changes it."),
+			"labels":             labelsAttribute("Labels of every node."),
 		},
 		Blocks: map[string]schema.Block{
-			"kubelet": kubeletBlock(),
-			"drain":   drainBlock(),
-			"files":   filesBlock(),
+			refs.VirtualIPKey: virtualIPBlock(),
+			"dns":             dnsBlock(),
+			"kube_proxy":      kubeProxyBlock(),
+			"files":           filesBlock(),
 			podNetworkKey: schema.SingleNestedBlock{
 				MarkdownDescription: "How kube-router carries pods' packets between nodes.",
 				Attributes: map[string]schema.Attribute{
@@ -90,5 +91,5 @@ func controlPlaneSchema() schema.Schema {
 				},
 			},
 		},
-	}
+	})
 }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
@@ -23,23 +23,21 @@ import (
 
 type poolModel struct {
 	adapter.OnHosts
+	nodesModel
 	Cluster           adapter.Ref       `tfsdk:"cluster"`
 	Nodes             adapter.HostMap   `tfsdk:"nodes"`
 	KubernetesVersion string            `tfsdk:"kubernetes_version"`
-	Labels            map[string]string `tfsdk:"labels"`
-	Taints            []string          `tfsdk:"taints"`
 	MaxUnavailable    int64             `tfsdk:"max_unavailable"`
 	ComponentVersions map[string]string `tfsdk:"component_versions"`
-	Kubelet           kubeletModel      `tfsdk:"kubelet"`
-	Drain             drainModel        `tfsdk:"drain"`
 }
 
 func (m poolModel) Describe() adapter.Description {
 	return adapter.Description{
 		Kind: nodepool.Kind, Role: host.RoleKubelet, HostsAttribute: "nodes", VersionAttribute: "kubernetes_version",
 		ParentAttribute: "cluster", RefInputs: []string{"cluster"}, FindHosts: findPoolHosts,
-		DestroyWarning: "Every node of this pool is drained and removed, all at once",
-		Schema: schema.Schema{
+		DestroyWarning:   "Every node of this pool is drained and removed, all at once",
+		DigestAttributes: []string{sourceDigestsKey},
+		Schema: withNodeSettings(schema.Schema{
 			MarkdownDescription: "A group of workers with the same settings.",
 			Attributes: map[string]schema.Attribute{
 				"cluster": adapter.RefAttribute(adapter.KubernetesKind, "The `ref` of a `slipway_control_plane`."),
@@ -47,49 +45,42 @@ func (m poolModel) Describe() adapter.Description {
 				"kubernetes_version": field.String(
 					"The kubelets' version. Default: the control plane's, which the pool then follows.",
 					check.Version(compat.CheckKubernetes)),
-				"labels": field.MapOf(
-					"Labels of every node, besides `"+nodepool.PoolLabel+"`. Other people's labels are left alone.",
-					check.String(nodepool.CheckLabelKey), check.LabelValue),
-				"taints": field.ListOf("Taints of every node, each as `key=value:Effect` or `key:Effect`. "+
-					"Other people's taints are left alone.", check.Parses(nodepool.ParseTaint)),
+				"labels": labelsAttribute("Labels of every node, besides `" + nodepool.PoolLabel + "`."),
 				"max_unavailable": field.DefaultInt(1, "How many nodes may be restarted, upgraded or removed at once.",
 					1, 5000),
 				"component_versions": ComponentsAttribute("Those left out follow the control plane's.", "kube_router"),
 			},
-			Blocks: map[string]schema.Block{"kubelet": kubeletBlock(), "drain": drainBlock()},
-		},
+			Blocks: map[string]schema.Block{},
+		}),
 	}
 }
 
 func (m poolModel) Hosts() adapter.HostMap { return m.Nodes }
 
 func (m poolModel) spec() node.Spec {
-	spec := node.Spec{
+	return node.Spec{
 		Cluster:    refs.Cluster(m.Cluster),
 		Version:    check.ParsedVersion(cmp.Or(m.KubernetesVersion, m.Cluster.Version)),
 		Components: refs.Components(m.Cluster.Settings, m.ComponentVersions),
 		Kubelet:    m.Kubelet.spec(),
+		Containerd: m.Containerd.text(),
+		Host:       m.hostSpec(),
+		Reboot:     m.Reboot.spec(),
 		Labels:     m.Labels,
+		NodeLabels: m.NodeLabels,
+		Taints:     m.taints(),
 		Drain:      m.Drain.spec(m.MaxUnavailable),
 	}
-	for _, text := range m.Taints {
-		if taint, err := nodepool.ParseTaint(text); err == nil {
-			spec.Taints = append(spec.Taints, taint)
-		}
-	}
-	return spec
 }
 
-func (m poolModel) Validate(_ adapter.Attributes, diags *diag.Diagnostics) {
-	seen := map[corev1.Taint]bool{}
-	for _, taint := range m.spec().Taints {
-		taint.Value = ""
-		if seen[taint] {
-			diags.AddAttributeError(path.Root("taints"), "The same taint twice",
-				"A node can have only one taint "+taint.ToString()+".")
-		}
-		seen[taint] = true
-	}
+func (m poolModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
+	m.validate(m.Nodes, config, diags)
+}
+
+func (m poolModel) Derive(
+	ctx context.Context, _ *adapter.Session, planned adapter.Attributes, diags *diag.Diagnostics,
+) map[string]attr.Value {
+	return m.deriveDigests(ctx, nil, planned.Known("host"), diags)
 }
 
 func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
@@ -107,6 +98,7 @@ func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *di
 			checkUpgrade(before.spec().Version, spec.Version, diags)
 		}
 		checkContainerd(spec.Components, spec.Version, diags)
+		m.checkContainerdSettings(spec.Components, diags)
 		// The control plane warns of the versions that the pool takes from it.
 		warnOfFlaws(refs.Components(m.ComponentVersions), spec.Version, diags)
 	}
@@ -120,6 +112,12 @@ func (m poolModel) Job(_ context.Context, request adapter.JobRequest[poolModel])
 		declared.HostConfigChanged = change.HostConfigChanged
 		declared.ClusterConfigChanged = change.ClusterConfigChanged
 		spec.Upgrading = change.Upgrading
+		spec.Reboot.Requested = spec.Reboot.IsNew(request.Before.Reboot.spec())
+	}
+	if request.Intent.HasConfig() {
+		if err := m.readHostSources(spec.Host.Files); err != nil {
+			return adapter.Job{}, err
+		}
 	}
 	spec.Sources = request.Session.ImageSources
 	spec.UnmanagedFirewall = request.Session.UnmanagedFirewall

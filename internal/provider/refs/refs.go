@@ -27,7 +27,8 @@ const (
 	ImageRepositoryKey  = "image_repository"
 	RouterRepositoryKey = "kube_router_repository"
 	AdminGroupKey       = "admin_group"
-	// These two are left out while they have their defaults.
+	// These three are left out while they have their defaults.
+	VirtualIPKey     = "virtual_ip"
 	ProxyModeKey     = "kube_proxy_mode"
 	EncapsulationKey = "encapsulation"
 
@@ -73,6 +74,7 @@ func Cluster(r adapter.Ref) cluster.Ref {
 		Version:              check.ParsedVersion(r.Version),
 		Servers:              r.Hosts.Specs(),
 		Endpoint:             s[EndpointKey],
+		VirtualIP:            s[VirtualIPKey],
 		PodCIDR:              check.ParsedPrefix(s[PodCIDRKey]),
 		ServiceCIDR:          check.ParsedPrefix(s[ServiceCIDRKey]),
 		DNSDomain:            s[DNSDomainKey],

@@ -219,11 +219,12 @@ func Classify(before, after Spec, hub access.Target) []app.Refusal {
 // CheckEndpoint says why the member has no default for its API's URL, or is empty.
 // One server of several would do until that server is down.
 func CheckEndpoint(spec Spec, member access.Target) string {
-	if spec.Endpoint != "" || member.Ref == nil || member.Ref.Endpoint != "" || len(member.Ref.Servers) < 2 {
+	if spec.Endpoint != "" || member.Ref == nil || member.Ref.SharedEndpoint() != "" || len(member.Ref.Servers) < 2 {
 		return ""
 	}
 	const text = "%s has %d control-plane hosts, and Karmada would lose its API whenever one of them, %s, is down. " +
-		"Set control_plane_endpoint on the control plane, or set api_endpoint to a load balancer in front of them. " +
+		"Set virtual_ip or control_plane_endpoint on the control plane, " +
+		"or set api_endpoint to a load balancer in front of them. " +
 		"To depend on that one host anyway, set api_endpoint = %q."
 	return fmt.Sprintf(text, spec.Name, len(member.Ref.Servers), member.Ref.Servers[0].Name, member.Ref.InternalURL())
 }
