@@ -53,7 +53,7 @@ demo-fleet: bin/lab
 test: lint check-docs unit acceptance
 
 # Each part takes at most 45 minutes, but for machines where there is no KVM, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network faults impact production machines
+FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network faults impact production hardening podnetworks machines
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 # For the part charts: CHARTS is a folder of others' charts to compare with helm.
@@ -66,7 +66,8 @@ test-full-%: bin/lab
 	@[ $* != karmada ] || command -v openssl >/dev/null || { apt-get update -q && apt-get install -qy --no-install-recommends openssl; } >/dev/null
 	@case $* in hub|backups) bin/lab build hub ;; esac
 	@[ $* != charts ] || bin/lab build charts
-	@[ $* != hosts ] || bin/lab build systems
+	@[ $* != production ] || bin/lab build production
+	@case $* in hosts|podnetworks) bin/lab build systems ;; esac
 	@[ $* != release ] || { bin/lab build release && PATH="$(PARTS)/goreleaser/bin:$$PATH" internal/acceptance/testdata/build-releases.sh; }
 	@$(MAKE) --no-print-directory acceptance TAGS=acceptance,full TIMEOUT=$(TIMEOUT) RUN='(?i)^TestFull$*'
 

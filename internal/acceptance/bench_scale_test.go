@@ -30,11 +30,12 @@ func BenchmarkScale(b *testing.B) {
 // BenchmarkSimulatedScale plans pools of simulated workers, under a real control plane.
 func BenchmarkSimulatedScale(b *testing.B) {
 	real := useHosts(b, "h1", "h4")
-	config := layout{members: real[:1], servers: real[:1], workers: real[1:]}
+	// A simulated worker has no kubelet to verify.
+	config := layout{members: real[:1], servers: real[:1], workers: real[1:], plane: "verify_kubelets = false\n"}
 	w := newWorkspace(b, config)
 	w.apply(b)
 	// These would act on Nodes that have no kubelet.
-	config.plane = `extra_args { controller_manager = { controllers = "*,-nodelifecycle,-daemonset" } }`
+	config.plane += `extra_args { controller_manager = { controllers = "*,-nodelifecycle,-daemonset" } }`
 	w.change(b, config)
 	workers := simulateWorkers(b, w)
 	var f figures

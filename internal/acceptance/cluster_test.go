@@ -30,6 +30,7 @@ func TestHighlyAvailableCluster(t *testing.T) {
 	w.write(t, config)
 	t.Run("a plan changes nothing, downloads nothing, and runs few commands",
 		func(t *testing.T) { testPlanIsHarmless(t, w, all) })
+	t.Run("it passes the CIS Benchmark's checks", func(t *testing.T) { testHardenedByDefault(t, "h1", "h4") })
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
 	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
 	t.Run("an HAProxy that cannot start says why", func(t *testing.T) {

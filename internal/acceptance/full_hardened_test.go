@@ -10,7 +10,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -32,7 +31,8 @@ func oidcIssuer(t *testing.T) (url, ca, token string) {
 			r.Host, encode(key.N.Bytes()))
 	}))
 	expiry := time.Now().Add(time.Hour).Unix()
-	claims := fmt.Appendf(nil, `{"iss": %q, "aud": "kubernetes", "sub": "ann", "exp": %d}`, url, expiry)
+	claims := fmt.Appendf(nil,
+		`{"iss": %q, "aud": "kubernetes", "sub": "ann", "groups": ["admins"], "exp": %d}`, url, expiry)
 	token = encode([]byte(`{"alg": "RS256"}`)) + "." + encode(claims)
 	sum := sha256.Sum256([]byte(token))
 	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, sum[:])
@@ -43,15 +43,12 @@ func oidcIssuer(t *testing.T) (url, ca, token string) {
 // TestFullSitesThatAreHardened applies the guide's own example.
 func TestFullSitesThatAreHardened(t *testing.T) {
 	useHosts(t, "h3", "h4")
-	w := &workspace{dir: t.TempDir(), program: "terraform"}
-	assert.NilError(t, os.CopyFS(w.dir, os.DirFS("../../examples/guides/hardened")))
+	w := exampleWorkspace(t, "guides/hardened")
 	issuer, ca, token := oidcIssuer(t)
 	key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
 	w.env = []string{"TF_VAR_issuer=" + issuer}
-	w.put(t, "providers.tf", requiredProviders)
 	w.put(t, "issuer.crt", ca)
 	w.put(t, "encryption.yaml", strings.Replace(w.read(t, "encryption.example.yaml"), "KEY", key, 1))
-	w.must(t, "init")
 	w.apply(t)
 	w.expectEmptyPlan(t)
 	stored := func(name string) string {

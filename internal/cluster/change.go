@@ -12,6 +12,8 @@ type Change struct {
 
 // Refusal is a fault that the configuration alone shows.
 type Refusal struct {
+	// Attribute is empty when the fault is in the list of hosts.
+	Attribute string
 	// Host is empty when the fault is not one host's.
 	Host, Summary, Detail string
 }

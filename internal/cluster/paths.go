@@ -34,7 +34,7 @@ const (
 	CRISocket             = "unix:///run/containerd/containerd.sock"
 )
 
-// The folders that an API server sees when the user has given it files: theirs, and one that it may write logs to.
+// FilesDir is where a component sees its files. An API server that has any may also write logs to LogsDir.
 const (
 	FilesDir = KubernetesDir + "/files"
 	LogsDir  = "/var/log/kubernetes"

@@ -21,6 +21,12 @@ import (
 // DefaultImageRepository is upstream's.
 const DefaultImageRepository = "registry.k8s.io"
 
+// NoProxy is the ProxyMode of a cluster whose CNI does kube-proxy's work.
+const NoProxy = "none"
+
+// ControlPlaneRole is the key of the label, and of the taint, of a control plane's nodes.
+const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
+
 // Ref is a cluster as those who use or join it know it.
 type Ref struct {
 	ID, Name string
@@ -38,6 +44,12 @@ type Ref struct {
 	Encapsulation string
 	ProxyMode     string
 	Components    compat.Components
+	// PodCIDRv6 and ServiceCIDRv6 are valid only in a dual-stack cluster.
+	PodCIDRv6, ServiceCIDRv6 netip.Prefix
+	// VerifyKubelets is set when kubelets serve with certificates from the cluster's CA.
+	VerifyKubelets bool
+	// Hardened is set when the cluster has the settings of the CIS Kubernetes Benchmark.
+	Hardened bool
 	// Restore is the ID of etcd's last restore. A new one restarts all that has cached the cluster's state.
 	Restore string
 }
@@ -54,19 +66,8 @@ func (r Ref) EndpointHost() []string {
 	return []string{name}
 }
 
-// APIServiceAddress is the address of the Service "kubernetes": the first of the service range.
-func (r Ref) APIServiceAddress() string { return r.serviceAddress(1) }
-
-// DNSServiceAddress is the address that kubeadm gives to the DNS Service: the tenth of the service range.
-func (r Ref) DNSServiceAddress() string { return r.serviceAddress(10) }
-
-func (r Ref) serviceAddress(n int) string {
-	address := r.ServiceCIDR.Masked().Addr()
-	for range n {
-		address = address.Next()
-	}
-	return address.String()
-}
+// HasKubeProxy reports whether the cluster runs kube-proxy.
+func (r Ref) HasKubeProxy() bool { return r.ProxyMode != NoProxy }
 
 // Image names one of Kubernetes' own images, at the cluster's version.
 func (r Ref) Image(name string) string { return r.ImageRepository + "/" + name + ":" + r.Version.Tag() }

@@ -47,6 +47,12 @@ var (
 	}
 )
 
+// IsSafeToDefragment reports whether that version of etcd is free of the flaws that can lose or corrupt its data.
+func IsSafeToDefragment(etcd Version) bool {
+	_, flawed := findFlaw(etcdFlaws, etcd)
+	return !flawed
+}
+
 func findFlaw(flaws []flaw, v Version) (flaw, bool) {
 	for _, f := range flaws {
 		if v.Compare(f.first) >= 0 && v.Compare(f.fixed) < 0 {

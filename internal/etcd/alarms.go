@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 )
 
 const (
@@ -42,9 +41,7 @@ func clearAlarms(d *diff) (plan converge.Plan) {
 	plan.Then(newStep(StepCompact, via.Name, via.client.Compact))
 	// This pauses each member in turn, even at the cost of the quorum: until it is done, etcd takes no write anyway.
 	for _, m := range d.where(func(m *member) bool { return m.stays() && m.healthy() }) {
-		const note = "each pauses while it is defragmented"
-		pause := converge.Impact{Kind: converge.Interrupt, Object: store.Unit, Host: m.Name, AtOnce: 1, Note: note}
-		plan.Then(disruptive(newStep(StepDefragment, m.Name, m.client.Defragment)).WithImpact(pause))
+		plan.Then(disruptive(newStep(StepDefragment, m.Name, m.client.Defragment)).WithImpact(defragmentImpact(m.Name)))
 	}
 	disarm := newStep(StepDisarm, via.Name, via.client.DisarmAlarms)
 	plan.Then(withAdvice("raise quota_backend_bytes, or delete keys", disarm))

@@ -75,7 +75,9 @@ func (d *diff) configureStep(m *member) converge.Step {
 func (d *diff) compareService(m *member) host.Repair {
 	spec := d.spec
 	spec.Version = d.versionToRun(m)
-	return spec.service(m.Spec).Compare(m.Snapshot)
+	repair := spec.service(m.Spec).Compare(m.Snapshot)
+	d.compareDataAccess(m, &repair)
+	return repair
 }
 
 // versionToRun is the declared version, unless that is a new minor and the cluster has no quorum.

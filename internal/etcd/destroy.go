@@ -56,7 +56,7 @@ func (s Spec) uninstallScript(afterMove host.Script) host.Script {
 		afterMove +
 		host.Call("discard", store.EnvPath, bootstrapEnvPath) +
 		host.Call("rm", "-f", store.CAKeyPath, store.CAPath, memberPath, memberKeyPath,
-			store.ClientPath, store.ClientKeyPath) +
+			store.ClientPath, store.ClientKeyPath, defragmentedPath) +
 		host.Call("systemctl", "daemon-reload") +
 		host.Call("rm", "-f", host.RoleEtcd.MarkerPath())
 }

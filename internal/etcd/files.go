@@ -31,6 +31,14 @@ var (
 func (s Spec) peerURL(member host.Spec) string   { return store.URL(member, s.PeerPort) }
 func (s Spec) clientURL(member host.Spec) string { return store.URL(member, s.ClientPort) }
 
+func (s Spec) metricsURLs(member host.Spec) string {
+	urls := fmt.Sprintf("http://127.0.0.1:%d", s.MetricsPort)
+	if s.ExposeMetrics {
+		urls += ",http://" + member.At(s.MetricsPort)
+	}
+	return urls
+}
+
 func (s Spec) release() host.Release {
 	return host.Release{
 		Component: artifact.Etcd, Version: s.Version, Dir: host.BinDir,
@@ -39,7 +47,10 @@ func (s Spec) release() host.Release {
 }
 
 func (s Spec) service(member host.Spec) host.Service {
-	data := struct{ DataDir, BootstrapEnv string }{s.DataDir, bootstrapEnvPath}
+	data := struct{ DataDir, BootstrapEnv, User string }{DataDir: s.DataDir, BootstrapEnv: bootstrapEnvPath}
+	if s.Hardened {
+		data.User = user
+	}
 	unitText := host.Render(templates, "etcd.service", data)
 	return host.NewService(store.Unit, unitText, []host.Release{s.release()}, host.File{
 		Path: store.EnvPath, Content: s.env(member), Mode: host.Private, Parse: configdiff.Lines,
@@ -62,7 +73,7 @@ func (s Spec) env(member host.Spec) string {
 		{"ETCD_ADVERTISE_CLIENT_URLS", s.clientURL(member)},
 		// On a port that also serves HTTP, Go's server rejects the gRPC requests of Kubernetes 1.22 and 1.23.
 		{"ETCD_LISTEN_CLIENT_HTTP_URLS", store.URL(member, s.HTTPPort) + "," + store.LoopbackURL(s.HTTPPort)},
-		{"ETCD_LISTEN_METRICS_URLS", fmt.Sprintf("http://127.0.0.1:%d", s.MetricsPort)},
+		{"ETCD_LISTEN_METRICS_URLS", s.metricsURLs(member)},
 		{"ETCD_CLIENT_CERT_AUTH", "true"},
 		{"ETCD_TRUSTED_CA_FILE", store.CAPath},
 		{"ETCD_CERT_FILE", memberPath},

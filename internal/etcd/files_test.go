@@ -46,7 +46,8 @@ func TestAShellReadsAnyValueFromTheEnvFile(t *testing.T) {
 
 func TestRule1TheUnitDoesNotStartWithoutItsLog(t *testing.T) {
 	dir := t.TempDir()
-	text := host.Render(templates, "etcd.service", struct{ DataDir, BootstrapEnv string }{dir, "bootstrap.env"})
+	values := struct{ DataDir, BootstrapEnv, User string }{DataDir: dir, BootstrapEnv: "bootstrap.env"}
+	text := host.Render(templates, "etcd.service", values)
 	_, guard, _ := strings.Cut(text, "\nExecStartPre=")
 	guard, _, _ = strings.Cut(guard, "\n")
 	for setUp, want := range map[string]bool{

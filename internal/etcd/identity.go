@@ -104,6 +104,7 @@ func (d *diff) compareIdentity(m *member) (repair host.Repair, toIssue []host.Le
 	if d.Unclaimed(m.HostState) || m.Marker.CA != marker.CA || m.Marker.InitialCluster != marker.InitialCluster {
 		repair.Add(host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner", putMarker(marker))
 	}
+	d.compareUser(m, &repair)
 	if ca.Key == "" {
 		return repair, nil
 	}
@@ -112,12 +113,15 @@ func (d *diff) compareIdentity(m *member) (repair host.Repair, toIssue []host.Le
 			repair.Add(problem, host.Put(file))
 		}
 	}
-	for _, leaf := range leaves(m.Spec) {
+	for _, leaf := range d.leavesOf(m) {
 		if problem := leaf.Problem(m.Snapshot, ca.Cert, d.now, d.spec.RenewBefore); problem != "" {
 			repair.Add(problem, "")
 			toIssue = append(toIssue, leaf)
 		} else {
-			repair.Restrict(m.Snapshot, leaf.KeyPath)
+			restrictKey(m, leaf, &repair)
+			if leaf.KeyOwner != "" {
+				compareCertificateAccess(m, leaf, &repair)
+			}
 		}
 	}
 	return repair, toIssue

@@ -52,6 +52,7 @@ const (
 	QuorumAtRisk       converge.FindingKind = "quorum at risk"
 	InUse              converge.FindingKind = "in use"
 	Alarm              converge.FindingKind = "alarm"
+	Fragmented         converge.FindingKind = "fragmented"
 	BackupDrift        converge.FindingKind = "backup drift"
 	CannotRestore      converge.FindingKind = "cannot restore"
 	SnapshotContents   converge.FindingKind = "snapshot contents"

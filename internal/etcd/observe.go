@@ -62,6 +62,11 @@ type Status struct {
 	InMemory bool `json:",omitempty"`
 	// Unpacked is the size of what an unfinished restore has left beside the data.
 	Unpacked int64 `json:",omitempty"`
+	// DataAccess is the data folder's mode and owner. UserID is that of the user etcd, if the host has one.
+	DataAccess string `json:",omitempty"`
+	UserID     *int   `json:",omitempty"`
+	// ClosedFolder is one on the way to the data or to the certificates that other users than root may not enter.
+	ClosedFolder string `json:",omitempty"`
 	// IgnoredVariables are those of extra_env that the installed etcd does not know.
 	IgnoredVariables []string `json:",omitempty"`
 	Backup           backup.Status
@@ -108,7 +113,7 @@ func (c *Cluster) observeMembers(ctx context.Context, hosts host.Snapshots) map[
 func (c *Cluster) ID(o Observed) string { return c.inventory.Resolve(o.Hosts).ID }
 
 func (c *Cluster) probe() host.Probe {
-	markers := host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), leftPath)
+	markers := host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), leftPath, defragmentedPath)
 	probe := host.ProbeFacts() + host.ProbeDirs(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() +
 		backup.Probe() + firewall.StateProbe() + markers + host.ProbeFiles(store.CAPath, store.CAKeyPath) +
 		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir)))
@@ -137,6 +142,13 @@ func parseStatus(answers map[string]host.Answer) Status {
 			status.Unmounted = rest
 		case "other":
 			status.OtherData = rest
+		case "access":
+			status.DataAccess = rest
+		case "user":
+			id, _ := strconv.Atoi(rest) // It is what id has printed.
+			status.UserID = &id
+		case "closed":
+			status.ClosedFolder = rest
 		case "memory":
 			status.InMemory = true
 		case "unpacked":

@@ -31,6 +31,7 @@ var phases = []converge.Phase[*diff]{
 	{Name: "restart one outdated member", Gate: converge.AfterEarlierWork, Plan: restartOutdated},
 	// After the restarts, so that a raised quota is in force.
 	{Name: "clear alarms", Gate: converge.AfterEarlierWork, Plan: clearAlarms},
+	{Name: "defragment one member", If: isBootstrapped, Gate: converge.AfterEarlierWork, Plan: defragmentInTurn},
 	{Name: "repair backups", Gate: converge.AfterEarlierWork, Plan: repairBackups},
 }
 

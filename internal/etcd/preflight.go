@@ -50,6 +50,14 @@ func checkNewHosts(d *diff) (plan converge.Plan) {
 			}
 			plan.Report(finding)
 		}
+		if d.isLockedOut(m) {
+			finding := m.Refuse("run chmod o+x on that folder, or set hardened = false",
+				"the user %s may not enter %s", user, m.ClosedFolder)
+			if m.owned && !d.HostConfigChanged {
+				finding.Severity = converge.Unrepairable
+			}
+			plan.Report(finding)
+		}
 		if !m.owned {
 			plan.Report(d.checkOtherClusters(m, check.Required.Ports)...)
 		}

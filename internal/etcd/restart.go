@@ -22,7 +22,7 @@ func (d *diff) isUnhealthy(m *member) bool {
 
 // isOutdated reports whether the member is healthy, but runs with other files or another version than it should.
 func (d *diff) isOutdated(m *member) bool {
-	return m.healthy() && d.isRestartable(m) && m.serviceRepair.Restart
+	return m.healthy() && d.isRestartable(m) && m.serviceRepair.Restart && !d.isLockedOut(m)
 }
 
 // restartUnhealthy restarts together the members that run and do not serve.
@@ -80,6 +80,11 @@ func (d *diff) restartStep(m *member) converge.Step {
 			return err
 		}
 		putBack := host.Put(host.File{Path: store.EnvPath, Content: formerEnv.Reveal(), Mode: host.Private})
+		if formerUnit, exists := m.Files[host.UnitPath(store.Unit)]; exists {
+			unit := host.File{Path: host.UnitPath(store.Unit), Content: formerUnit.Content, Mode: host.Public}
+			putBack += host.Put(unit)
+			putBack += host.Call("systemctl", "daemon-reload")
+		}
 		if again := m.restart(ctx, putBack+host.StartUnit(store.Unit)); again != nil {
 			return fmt.Errorf("%w\nThe former settings are back, and fail too: %w", err, again)
 		}

@@ -18,10 +18,14 @@ type Spec struct {
 	Version                                     compat.Version
 	DataDir                                     string
 	ClientPort, PeerPort, MetricsPort, HTTPPort int
-	Tuning                                      Tuning
-	ExtraEnv                                    map[string]string
-	RenewBefore                                 time.Duration
-	Backup                                      *backup.Spec
+	// ExposeMetrics opens MetricsPort on the internal address too.
+	ExposeMetrics bool
+	// Hardened runs etcd as a user of its own.
+	Hardened    bool
+	Tuning      Tuning
+	ExtraEnv    map[string]string
+	RenewBefore time.Duration
+	Backup      *backup.Spec
 	// FormerBackupDir is the folder of the backup block in state, which this apply may change or take out.
 	FormerBackupDir string
 	// Restore is set only for an apply whose plan showed the restore's ID changing.

@@ -12,7 +12,9 @@ const LeafLifetime = 365 * 24 * time.Hour
 // LeafCertificate is a certificate and its key as they should be.
 type LeafCertificate struct {
 	CertPath, KeyPath string
-	Request           pki.Request
+	// KeyOwner is a user other than root.
+	KeyOwner string
+	Request  pki.Request
 }
 
 // Probe reads both files.
@@ -60,7 +62,7 @@ func Sign(ca pki.Pair, request pki.Request) (pki.Pair, error) {
 // Issue returns a script that installs a new certificate and key.
 func (l LeafCertificate) Issue(ca pki.Pair) (Script, error) {
 	pair, err := Sign(ca, l.Request)
-	key := File{Path: l.KeyPath, Content: pair.Key, Mode: Private}
+	key := File{Path: l.KeyPath, Content: pair.Key, Mode: Private, Owner: l.KeyOwner}
 	cert := File{Path: l.CertPath, Content: pair.Cert, Mode: Public}
 	return Put(key) + Put(cert), err
 }

@@ -18,6 +18,8 @@ const (
 type File struct {
 	Path, Content string
 	Mode          fs.FileMode
+	// Owner is a user other than root. Only Put heeds it.
+	Owner string
 	// Parse lets a finding name the setting that differs. Without it, none is named.
 	Parse func(content string) configdiff.List
 	// Shown reports whether a setting's value is known not to be secret. Without it, none is shown.

@@ -27,5 +27,9 @@ func Call(words ...string) Script { return Script(shellescape.QuoteCommand(words
 
 // Put is a line that replaces a file atomically, keeping a copy of one that Slipway did not write.
 func Put(file File) Script {
-	return Call("put", file.Path, fmt.Sprintf("%o", file.Mode), file.Content)
+	words := []string{"put", file.Path, fmt.Sprintf("%o", file.Mode), file.Content}
+	if file.Owner != "" {
+		words = append(words, file.Owner)
+	}
+	return Call(words...)
 }

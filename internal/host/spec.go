@@ -24,15 +24,19 @@ type Spec struct {
 	Name            string
 	Address         string
 	InternalAddress string
-	Port            int
-	Profile         string
-	HostKey         string
-	Maintenance     bool
-	Entry           Entry
+	// InternalAddressV6 is used only by the nodes of a dual-stack cluster.
+	InternalAddressV6 string `json:",omitempty"`
+	Port              int
+	Profile           string
+	HostKey           string
+	Maintenance       bool
+	Entry             Entry
 }
 
 // EntryKeys are the keys that an Entry may have.
-var EntryKeys = []string{"address", "internal_address", "port", "ssh_profile", "host_key", "maintenance"}
+var EntryKeys = []string{
+	"address", "internal_address", "internal_address_v6", "port", "ssh_profile", "host_key", "maintenance",
+}
 
 var addressPattern = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$`)
 
@@ -48,6 +52,11 @@ func CheckEntryValue(key, value string) error {
 	case "internal_address":
 		if !isClusterAddress(value) {
 			return fmt.Errorf("%q is not an IPv4 address that other hosts can reach", value)
+		}
+	case "internal_address_v6":
+		address, _ := netip.ParseAddr(value)
+		if !address.Is6() || address.Is4In6() || !address.IsGlobalUnicast() || address.Zone() != "" {
+			return fmt.Errorf("%q is not an IPv6 address that other hosts can reach", value)
 		}
 	case "port":
 		if port, err := strconv.Atoi(value); err != nil || port < 1 || port > 65535 {
@@ -86,11 +95,16 @@ func CheckEntry(entry Entry) error {
 // NewSpec reads an entry that has passed its checks.
 func NewSpec(name string, entry Entry) Spec {
 	port, _ := strconv.Atoi(entry["port"]) // Unset leaves 0: the profile's port.
-	return Spec{
+	spec := Spec{
 		Name: name, Address: entry["address"], InternalAddress: cmp.Or(entry["internal_address"], entry["address"]),
 		Port: port, Profile: entry["ssh_profile"], HostKey: entry["host_key"],
 		Maintenance: entry["maintenance"] == "true", Entry: entry,
 	}
+	// One IPv6 address has many spellings, and hosts report it in the shortest.
+	if address, err := netip.ParseAddr(entry["internal_address_v6"]); err == nil {
+		spec.InternalAddressV6 = address.String()
+	}
+	return spec
 }
 
 // NewSpecs reads a map of entries, sorted by name.

@@ -40,3 +40,46 @@ func TestValidateChecksTheSettingsOfNodesAndNetwork(t *testing.T) {
 		})
 	}
 }
+
+func dualStack(address string) object {
+	return object{
+		"pod_cidr_v6": "fd00:10:244::/56", "service_cidr_v6": "fd00:10:96::/112",
+		"nodes": object{"h1": object{"address": "192.0.2.1", "internal_address_v6": address}},
+	}
+}
+
+func TestValidateChecksDualStackAndKubeProxy(t *testing.T) {
+	for _, c := range []edit{
+		{name: "one IPv6 range", at: "pod_cidr_v6", text: "or neither", to: object{"pod_cidr_v6": "fd00::/56"}},
+		{name: "IPv6 ranges that overlap", at: "pod_cidr_v6", text: "overlaps service_cidr_v6",
+			to: object{"pod_cidr_v6": "fd00::/56", "service_cidr_v6": "fd00::/112"}},
+		{name: "too large a range of Services", at: "service_cidr_v6", text: "from /108",
+			to: object{"pod_cidr_v6": "fd00::/56", "service_cidr_v6": "fd01::/64"}},
+		{name: "a host among the pods", at: "nodes", text: "lies within pod_cidr_v6", to: dualStack("fd00:10:244::1")},
+		{name: "a link-local address", at: "nodes.h1.internal_address_v6", text: "other hosts can reach",
+			to: dualStack("fe80::1")},
+		{name: "kube-router without kube-proxy", at: "kube_proxy_mode", text: "needs kube-proxy",
+			to: object{"kube_proxy_mode": "none"}},
+	} {
+		t.Run(c.name+" is an error", func(t *testing.T) {
+			tf := newTerraform(t)
+			expectError(t, tf.validate(planeResource, tf.example(planeResource).with(c.to)), c.at, c.text)
+		})
+	}
+}
+
+func TestPlanRefusesChangesOfTheNetworkAndMissingFiles(t *testing.T) {
+	expectRefused(t, []edit{
+		{"a node without its IPv6 address", planeResource, dualStack("fd00::1"), dualStack(""), "nodes.h1", "needs an"},
+		{"another IPv6 address", planeResource, dualStack("fd00::1"), dualStack("fd00::2"), "nodes.h1", "has fd00::1"},
+		{
+			"taking kube-proxy out", planeResource,
+			object{"cni": "none"}, object{"kube_proxy_mode": "none"}, "kube_proxy_mode", "for a new cluster",
+		},
+		{
+			"a flag whose file no block has", planeResource, nil,
+			object{"extra_args": object{"scheduler": object{"config": "/etc/kubernetes/files/mine.yaml"}}},
+			"extra_args", `no files block has the name "mine.yaml"`,
+		},
+	})
+}

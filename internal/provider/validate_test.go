@@ -31,7 +31,7 @@ func TestValidatePutsEachErrorOnItsAttribute(t *testing.T) {
 			"members.h1.host_key", ""},
 		{"an upper-case host name", poolResource, object{"nodes": object{"H4": object{"address": "192.0.2.4"}}},
 			"nodes.H4", "lowercase"},
-		{"no hosts", poolResource, object{"nodes": object{}}, "nodes", "at least 1"},
+		{"no hosts", planeResource, object{"nodes": object{}}, "nodes", "at least 1"},
 		{
 			"the same address twice", poolResource,
 			object{"nodes": hostsNamed("h4").with(object{"h5": object{"address": "192.0.2.4"}})},

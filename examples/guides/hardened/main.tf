@@ -23,10 +23,7 @@ resource "slipway_control_plane" "main" {
 
   extra_args {
     api_server = {
-      audit-policy-file   = "/etc/kubernetes/files/audit.yaml"
-      audit-log-path      = "/var/log/kubernetes/audit.log"
-      audit-log-maxsize   = "100"
-      audit-log-maxbackup = "10"
+      audit-policy-file = "/etc/kubernetes/files/audit.yaml"
 
       oidc-issuer-url      = var.issuer
       oidc-client-id       = "kubernetes"

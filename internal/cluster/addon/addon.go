@@ -58,9 +58,10 @@ const (
 
 // The names of the add-ons that other code refers to.
 const (
-	Access  = "access"
-	CoreDNS = "CoreDNS"
-	Probe   = "probe"
+	Access    = "access"
+	CoreDNS   = "CoreDNS"
+	Probe     = "probe"
+	KubeProxy = "kube-proxy"
 )
 
 // All lists a cluster's add-ons.
@@ -78,29 +79,47 @@ func All(config kubeadm.Config) []Addon {
 			Name:  "kubeadm",
 			Stage: NetworkStage,
 			inputs: fmt.Sprintf("%s%s%v %v %v",
-				ref.Version, ref.ImageRepository, config.EtcdEndpoints, config.ExtraArgs, config.ExtraNames),
+				ref.Version, ref.ImageRepository, config.EtcdEndpoints, config.ExtraArgs, config.ExtraNames) +
+				inputsOf(config.OwnArgs),
 			phases: []kubeadm.Phase{{"upload-config", "kubeadm"}, {"bootstrap-token", "--skip-token-print"}},
 			// Only a newer kubeadm makes the second binding. What is not in the copy is never missed.
 			objects: objects("ClusterRoleBinding kubeadm:node-autoapprove-certificate-rotation",
 				"ClusterRoleBinding kubeadm:apiserver-kubelet-client", "ConfigMap kubeadm-config"),
 		},
-		{
-			Name:   "kube-proxy",
-			Stage:  NetworkStage,
-			inputs: ref.Image("kube-proxy") + " " + ref.ProxyMode + inputsOf(config.KubeProxy),
-			phases: []kubeadm.Phase{{"addon", "kube-proxy"}},
-			objects: objects("ServiceAccount kube-proxy", "ClusterRoleBinding kubeadm:node-proxier",
-				"ConfigMap kube-proxy", "DaemonSet kube-proxy"),
-		},
-		coreDNS(config),
-		probe(ref),
 	}
+	if ref.HasKubeProxy() {
+		addons = append(addons, Proxy(config))
+	}
+	addons = append(addons, coreDNS(config), probe(ref))
 	return append(addons, CNIOf(ref).addons...)
+}
+
+// Proxy is the add-on kube-proxy.
+func Proxy(config kubeadm.Config) Addon {
+	return Addon{
+		Name:   KubeProxy,
+		Stage:  NetworkStage,
+		inputs: config.Cluster.Image(KubeProxy) + " " + config.Cluster.ProxyMode + inputsOf(config.KubeProxy),
+		phases: []kubeadm.Phase{{"addon", "kube-proxy"}},
+		objects: objects("ServiceAccount kube-proxy", "ClusterRoleBinding kubeadm:node-proxier",
+			"ConfigMap kube-proxy", "DaemonSet kube-proxy"),
+	}
+}
+
+// NetworkPrograms names those of Slipway's that keep each node's routes and rules.
+func NetworkPrograms(ref cluster.Ref) (names []string) {
+	if ref.HasKubeProxy() {
+		names = append(names, KubeProxy)
+	}
+	if cni := CNIOf(ref); cni.Managed() {
+		names = append(names, cni.Name)
+	}
+	return names
 }
 
 // DaemonSetImages lists those of kube-proxy, of the probe and of every CNI, whichever the cluster uses.
 func DaemonSetImages(ref cluster.Ref) []string {
-	images := []string{ProbeImage(ref), ref.Image("kube-proxy")}
+	images := []string{ProbeImage(ref), ref.Image(KubeProxy)}
 	for _, name := range slices.Sorted(maps.Keys(cnis)) {
 		images = append(images, cnis[name](ref).Images...)
 	}

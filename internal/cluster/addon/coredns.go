@@ -42,9 +42,8 @@ func coreDNS(config kubeadm.Config) Addon {
 
 // CoreDNSTolerates reports whether the pods that kubeadm makes can run on a node with the taint.
 func CoreDNSTolerates(taint corev1.Taint) bool {
-	const role = "node-role.kubernetes.io/control-plane"
 	return taint.Effect == corev1.TaintEffectPreferNoSchedule || taint.Key == "CriticalAddonsOnly" ||
-		taint == corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule}
+		taint == corev1.Taint{Key: cluster.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}
 }
 
 // inputsOf is what a user's settings add to an add-on's inputs. It is empty for none.

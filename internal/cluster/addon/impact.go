@@ -27,6 +27,9 @@ func ChangeImpact(stored, wanted kubeadm.Config) (impacts []converge.Impact) {
 	for _, a := range All(wanted) {
 		i := slices.IndexFunc(before, func(former Addon) bool { return former.Name == a.Name })
 		workload, hasPods := a.workload()
+		if hasPods && i < 0 {
+			impacts = append(impacts, converge.Impact{Kind: converge.Create, Object: workload.String()})
+		}
 		if !hasPods || i < 0 || before[i].inputs == a.inputs {
 			continue
 		}

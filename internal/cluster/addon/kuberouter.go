@@ -65,10 +65,13 @@ func Router(ref cluster.Ref) Addon {
 func routerManifest(ref cluster.Ref, state State) string {
 	apiHost, apiPort, _ := net.SplitHostPort(ref.NodeEndpoint())
 	values := struct {
-		Image, ServiceCIDR, APIService, APIHost, APIPort, ConfPath string
-		TunnelFlags                                                []string
+		Image, APIService, APIHost, APIPort, ConfPath string
+		ServiceRanges                                 cluster.Ranges
+		DualStack                                     bool
+		TunnelFlags                                   []string
 	}{
-		Image: routerImage(ref), ServiceCIDR: ref.ServiceCIDR.String(), APIService: ref.APIServiceAddress(),
+		Image: routerImage(ref), APIService: ref.APIServiceAddress(),
+		ServiceRanges: ref.ServiceRanges(), DualStack: ref.DualStack(),
 		APIHost: apiHost, APIPort: apiPort, ConfPath: kubeRouterFootprint.ConfigPath,
 	}
 	if ref.Encapsulation != "" || !state.lacksTunnelFlags() {

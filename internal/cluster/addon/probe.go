@@ -12,6 +12,9 @@ import (
 // ProbeName names the DaemonSet from whose pods the package network sends traffic, and is the value of their labels.
 const ProbeName = "slipway-probe"
 
+// ProbeServiceV6 names the Service that the probes of a dual-stack cluster try. kube-dns itself has only IPv4.
+const ProbeServiceV6 = ProbeName + "-ipv6"
+
 // ProbeImage is pause, which every node has for its pods' sandboxes.
 func ProbeImage(ref cluster.Ref) string {
 	return ref.ImageRepository + "/pause:" + compat.PauseTag(ref.Version)
@@ -45,13 +48,19 @@ func ProbePodSpec(image string) corev1.PodSpec {
 
 func probe(ref cluster.Ref) Addon {
 	spec, _ := json.Marshal(ProbePodSpec(ProbeImage(ref))) // A PodSpec always encodes.
+	values := struct{ PodSpec, ServiceV6 string }{PodSpec: string(spec)}
+	made := objects("NetworkPolicy "+ProbeName, "DaemonSet "+ProbeName)
+	if ref.DualStack() {
+		values.ServiceV6 = ref.ProbeServiceAddressV6()
+		made = append(objects("Service "+ProbeServiceV6), made...)
+	}
 	return Addon{
 		Name:  Probe,
 		Stage: DNSStage,
 		// The cluster's version is an input because a newer API server fills in more defaults.
 		inputs:       ref.Version.String() + " " + ProbeImage(ref),
-		manifest:     render("probe.yaml", string(spec)),
-		objects:      objects("NetworkPolicy "+ProbeName, "DaemonSet "+ProbeName),
+		manifest:     render("probe.yaml", values),
+		objects:      made,
 		neverAwaited: true,
 	}
 }

@@ -32,7 +32,6 @@ const (
 // The host's import of drop-ins stays. So does its text if that means the same: the operator writes the file anew.
 func Build(base, extra, live string) string {
 	// Check has seen any error in extra. A host's file that cannot be read imports nothing.
-	wanted, _ := parse(base)
 	users, _ := parse(extra)
 	found, _ := parse(live)
 	imports, _ := found["imports"].([]any)
@@ -40,6 +39,7 @@ func Build(base, extra, live string) string {
 	if len(users) == 0 && !hasDropIns {
 		return base
 	}
+	wanted, _ := parse(base)
 	merge(wanted, users)
 	useSystemdCgroups(wanted)
 	if declared, _ := wanted["imports"].([]any); hasDropIns && !slices.Contains(declared, any(dropIns)) {

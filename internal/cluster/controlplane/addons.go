@@ -45,6 +45,15 @@ func syncAddons(stage addon.Stage) planFunc {
 	}
 }
 
+// checkNoProxy finds a kube-proxy in a cluster that is declared to have none.
+func checkNoProxy(in *input) (plan converge.Plan) {
+	if !in.spec.Cluster.HasKubeProxy() && in.addons[addon.KubeProxy].Live["DaemonSet kube-proxy"] != "" {
+		plan.Note(in.Name, in.BlockingSeverity(), "declare its mode; or delete its DaemonSet, and reboot every node",
+			`runs kube-proxy, though kube_proxy_mode is "none"`)
+	}
+	return converge.WithKind(FindingAddon, plan)
+}
+
 // syncAddon reports an add-on's drift, and returns its step if it needs one.
 func (in *input) syncAddon(plan *converge.Plan, a addon.Addon) []converge.Step {
 	state := in.addons[a.Name]

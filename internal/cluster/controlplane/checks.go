@@ -3,12 +3,12 @@ package controlplane
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
-	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -32,12 +32,12 @@ func checkForwarding(in *input) (plan converge.Plan) {
 	return converge.WithKind(node.FindingPreflight, plan)
 }
 
-// checksLackReads reports whether a read has failed in an apply that adds, removes or upgrades a node.
+// checksLackReads reports whether a read has failed in an apply that adds, removes, upgrades or verifies nodes.
 // Those changes are checked against the API before any step runs.
 func checksLackReads(in *input) bool {
 	joinsOrLeaves := func(n *node.Node) bool { return n.Leaving || n.Stays() && !n.Verified() }
 	newVersion := hasRecord(in) && in.store.Record.Version.Compare(in.spec.Cluster.Version) < 0
-	return in.ReadFailed() && (in.Any(joinsOrLeaves) || newVersion || in.spec.Upgrading)
+	return in.ReadFailed() && (in.Any(joinsOrLeaves) || newVersion || in.spec.Upgrading || beginsToVerifyKubelets(in))
 }
 
 // checkKnownServerStays refuses to remove every API server that the workers' HAProxy knows.
@@ -75,7 +75,15 @@ func checkWorkersHaveImages(in *input) (plan converge.Plan) {
 	return plan
 }
 
-func checkFiles(in *input) converge.Plan { return staticpod.CheckFiles(in.Group, in.spec.Files) }
+// beginsToVerifyKubelets reports whether this apply gives a running API server the flag for that.
+func beginsToVerifyKubelets(in *input) bool {
+	lacksFlag := func(n *node.Node) bool {
+		return n.Verified() && !strings.Contains(n.Files[kubeadm.APIServer.ManifestPath()].Content, verifyKubeletsFlag)
+	}
+	return in.spec.Cluster.VerifyKubelets && in.HostConfigChanged && in.API.Up() && in.Any(lacksFlag)
+}
+
+func checkFiles(in *input) converge.Plan { return in.spec.StaticPods().CheckFiles(in.Group) }
 
 func checkSettings(in *input) converge.Plan {
 	return node.CheckSettings(in.Group, in.spec.StaticPods().FlagChecks(kubeadm.Components)...)

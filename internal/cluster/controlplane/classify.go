@@ -15,11 +15,12 @@ import (
 func Classify(stored, wanted Spec) cluster.Change {
 	hostsChanged := !reflect.DeepEqual(stored.onHosts(), wanted.onHosts()) || !stored.Host.Equal(wanted.Host) ||
 		wanted.Reboot.IsNew(stored.Reboot)
+	refusals := checkHostChange(stored.Cluster, wanted.Cluster)
 	return cluster.Change{
 		HostConfigChanged:    hostsChanged,
 		ClusterConfigChanged: !reflect.DeepEqual(stored.inCluster(), wanted.inCluster()),
 		Upgrading:            stored.Cluster.Version.Minor < wanted.Cluster.Version.Minor,
-		Refusals:             checkHostChange(stored.Cluster, wanted.Cluster),
+		Refusals:             append(refusals, checkProxyChange(stored.Cluster, wanted.Cluster)...),
 	}
 }
 
@@ -46,6 +47,8 @@ func (s Spec) onHosts() Spec {
 		Components:      s.Cluster.Components,
 		ImageRepository: s.Cluster.ImageRepository,
 		VirtualIP:       s.Cluster.VirtualIP,
+		VerifyKubelets:  s.Cluster.VerifyKubelets,
+		Hardened:        s.Cluster.Hardened,
 	}
 	return s
 }
@@ -86,4 +89,16 @@ func checkHostChange(stored, wanted cluster.Ref) []cluster.Refusal {
 		})
 	}
 	return refusals
+}
+
+// checkProxyChange refuses to take kube-proxy away, since nothing would show that the CNI has taken its work over.
+func checkProxyChange(stored, wanted cluster.Ref) []cluster.Refusal {
+	if !stored.HasKubeProxy() || wanted.HasKubeProxy() {
+		return nil
+	}
+	return []cluster.Refusal{{
+		Attribute: "kube_proxy_mode",
+		Summary:   "kube-proxy cannot be taken out of a cluster",
+		Detail:    `Its rules would stay on every node, and lead to pods that are gone. "none" is for a new cluster.`,
+	}}
 }

@@ -26,7 +26,11 @@ type ClusterHealth = health.Cluster
 
 // AddonWorkloads lists the workloads in kube-system that a cluster of Slipway's needs.
 func AddonWorkloads(ref cluster.Ref) []kube.Object {
-	workloads := []kube.Object{{Kind: "DaemonSet", Name: "kube-proxy"}, {Kind: "Deployment", Name: "coredns"}}
+	var workloads []kube.Object
+	if ref.HasKubeProxy() {
+		workloads = append(workloads, kube.Object{Kind: "DaemonSet", Name: addon.KubeProxy})
+	}
+	workloads = append(workloads, kube.Object{Kind: "Deployment", Name: "coredns"})
 	if cni := addon.CNIOf(ref); cni.Managed() {
 		workloads = append(workloads, kube.Object{Kind: "DaemonSet", Name: cni.Name})
 	}

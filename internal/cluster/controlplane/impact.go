@@ -99,6 +99,10 @@ func ChangeImpact(stored, wanted Spec, baseline Baseline) []converge.Impact {
 	if note := wanted.whyRebootStopsAPI(); note != "" && wanted.Reboot.IsNew(stored.Reboot) {
 		impacts = append(impacts, converge.Impact{Kind: converge.Interrupt, Object: "the API", Note: note})
 	}
+	if wanted.Cluster.VerifyKubelets && !stored.Cluster.VerifyKubelets {
+		const note = "on each node, until its kubelet has restarted with a certificate"
+		impacts = append(impacts, converge.Impact{Kind: converge.Interrupt, Object: "logs and exec", Note: note})
+	}
 	return converge.MergeImpacts(impacts,
 		virtualip.ChangeImpact(stored.virtualIP(), wanted.virtualIP()),
 		node.ChangeImpact(stored.Nodes(), wanted.Nodes(), from, to, baseline.Baseline),

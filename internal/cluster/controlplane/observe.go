@@ -116,6 +116,9 @@ func (p *ControlPlane) readProcesses(
 
 func (p *ControlPlane) readAPI(ctx context.Context, o *Observation) {
 	addons := addon.All(p.spec.Kubeadm())
+	if !p.spec.Cluster.HasKubeProxy() {
+		addons = append(addons, addon.Proxy(p.spec.Kubeadm())) // An earlier attempt may have installed it.
+	}
 	states, failures := make([]addon.State, len(addons)), make([]error, len(addons))
 	var group sync.WaitGroup
 	client := o.API.Client()

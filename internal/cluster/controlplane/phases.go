@@ -25,7 +25,9 @@ var phases = []converge.Phase[*input]{
 	{Name: "refuse to lose pods or volumes", Plan: onNodes(node.CheckDataLoss)},
 	{Name: "keep a server that the nodes know", Plan: checkKnownServerStays},
 	{Name: "check the workers' images", Plan: checkWorkersHaveImages},
+	{Name: "check the workers' kubelets", If: beginsToVerifyKubelets, Plan: onNodes(node.CheckOthersGetServingCerts)},
 	{Name: "check that no host misses a file", Plan: checkFiles},
+	{Name: "check that kube-proxy is absent", Plan: checkNoProxy},
 	{Name: "check new settings", Plan: checkSettings},
 	{Name: "check that the nodes can be rebooted", Plan: onNodes(node.CheckReboot)},
 

@@ -45,15 +45,23 @@ func checkRecord(in *input) (plan converge.Plan) {
 			"etcd holds another control plane, %q on %s", record.Name, hosts)
 	case record.Network != "" && record.Network != network:
 		refuse("declare those", "the cluster in etcd has %s; want %s", record.Network, network)
+	case in.Creating() && in.isRestoring() && !hasSameSwitches(*record, in.wantedRecord()):
+		refuse("declare those, and change them in a later apply",
+			"the cluster in etcd has hardened = %t and verify_kubelets = %t", record.Hardened, record.VerifyKubelets)
 	case len(secrets) < len(kubeadm.SharedKeyNames) || record.CA != pki.Fingerprint(secrets["ca.crt"].Content):
 		refuse(restore, "the keys in etcd are not those of this control plane's CA")
 	}
 	return converge.WithKind(FindingRecord, plan)
 }
 
+func hasSameSwitches(a, b store.Record) bool {
+	return a.Hardened == b.Hardened && a.VerifyKubelets == b.VerifyKubelets
+}
+
 // networkText is Record.Network. Existing records are compared with it, so its words must stay as they are.
 func networkText(ref cluster.Ref) string {
-	return fmt.Sprintf("pods in %s, Services in %s and the domain %s", ref.PodCIDR, ref.ServiceCIDR, ref.DNSDomain)
+	const text = "pods in %s, Services in %s and the domain %s"
+	return fmt.Sprintf(text, ref.PodRanges(), ref.ServiceRanges(), ref.DNSDomain)
 }
 
 func (in *input) wantedRecord() store.Record {
@@ -65,6 +73,8 @@ func (in *input) wantedRecord() store.Record {
 	record.Owner = in.Owner
 	record.Endpoints = in.spec.Etcd.Endpoints()
 	record.Restore = ref.Restore
+	record.Hardened = ref.Hardened
+	record.VerifyKubelets = ref.VerifyKubelets
 	record.Hosts = map[string]host.Entry{}
 	for _, spec := range in.Inventory.Hosts {
 		record.Hosts[spec.Name] = spec.Entry
@@ -110,7 +120,8 @@ func updateRecord(in *input) (plan converge.Plan) {
 	stored, wanted := *in.store.Record, in.wantedRecord()
 	sameEndpoints := slices.Equal(stored.Endpoints, wanted.Endpoints)
 	sameHosts := maps.EqualFunc(stored.Hosts, wanted.Hosts, maps.Equal)
-	if !sameEndpoints || !sameHosts || stored.Restore != wanted.Restore || stored.Owner != wanted.Owner {
+	sameSettings := stored.Restore == wanted.Restore && stored.Owner == wanted.Owner && hasSameSwitches(stored, wanted)
+	if !sameEndpoints || !sameHosts || !sameSettings {
 		plan.Then(
 			in.etcdStep(StepUpdateRecord, "update the record in etcd", func(ctx context.Context, db store.Store) error {
 				node.RecordHosts(ctx, in.Group) // A new server has no list yet, unless there is a firewall.

@@ -44,17 +44,17 @@ type Spec struct {
 	AllowWorkloads bool
 	// ExtraNames are the user's names for the API servers' certificates.
 	ExtraNames []string
-	// ExtraArgs holds flags, without their dashes, by component.
-	ExtraArgs   map[kubeadm.Component]map[string]string
-	RenewBefore time.Duration
-	Files       staticpod.Files
+	// ExposeMetrics lets other hosts reach the controller manager and the scheduler.
+	ExposeMetrics bool
+	ExtraArgs     kubeadm.Args
+	RenewBefore   time.Duration
+	Files         staticpod.Files
 	// UnmanagedFirewall is set when ufw and firewalld are left to the operator.
 	UnmanagedFirewall bool
 }
 
 // Nodes is what is wanted of the control plane's hosts as nodes.
 func (s Spec) Nodes() node.Spec {
-	const role = "node-role.kubernetes.io/control-plane"
 	spec := node.Spec{
 		Cluster:        s.Cluster,
 		Version:        s.Cluster.Version,
@@ -67,13 +67,13 @@ func (s Spec) Nodes() node.Spec {
 		NodeLabels:     s.NodeLabels,
 		Upgrading:      s.Upgrading,
 		Sources:        s.Sources,
-		Labels:         map[string]string{role: ""},
+		Labels:         map[string]string{cluster.ControlPlaneRole: ""},
 		StaticPods:     staticpod.UnderKubelet{},
 		SelfSufficient: true,
 	}
 	spec.Drain.MaxUnavailable = 1
 	spec.UnmanagedFirewall = s.UnmanagedFirewall
-	taint := role
+	taint := cluster.ControlPlaneRole
 	if !s.Cluster.Version.AtLeast(1, 24) {
 		taint = "node-role.kubernetes.io/master"
 		spec.Labels[taint] = ""
@@ -90,22 +90,6 @@ func (s Spec) Nodes() node.Spec {
 	}
 	return spec
 }
-
-// Kubeadm is what kubeadm is told.
-func (s Spec) Kubeadm() kubeadm.Config {
-	names := s.ExtraNames
-	if s.Cluster.VirtualIP != "" && !slices.Contains(names, s.Cluster.VirtualIP) {
-		names = append(slices.Clone(names), s.Cluster.VirtualIP)
-	}
-	return kubeadm.Config{
-		DNS: s.DNS, KubeProxy: s.KubeProxy,
-		Cluster: s.Cluster, EtcdEndpoints: s.Etcd.Endpoints(),
-		ExtraNames: names, ExtraArgs: s.ExtraArgs, MountFiles: len(s.Files) > 0,
-	}
-}
-
-// StaticPods is what is wanted of the components.
-func (s Spec) StaticPods() staticpod.Spec { return staticpod.Spec{Config: s.Kubeadm(), Files: s.Files} }
 
 // Tools are the programs that only a control plane's hosts have.
 func (s Spec) Tools() host.Service {

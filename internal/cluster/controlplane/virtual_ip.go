@@ -223,12 +223,10 @@ func (in *input) electHolder(ctx context.Context) error {
 	if converge.Await(ctx, electionTime, in.checkOneHolder) == nil {
 		return nil
 	}
-	restart := func(_ int, n *node.Node) error { return n.Change(ctx, virtualip.Start()) }
+	restart := func(_ int, n *node.Node) error { return in.spec.virtualIP().StartAndAwait(ctx, n.Host) }
 	if err := converge.Each(0, in.Active(), restart); err != nil {
 		return err
 	}
-	// All but the host with the highest priority wait a little longer, so a second holder would come late.
-	time.Sleep(electionTime / 2)
 	return converge.Await(ctx, electionTime, in.checkOneHolder)
 }
 

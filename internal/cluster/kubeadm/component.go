@@ -2,6 +2,7 @@ package kubeadm
 
 import (
 	"path"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
@@ -35,6 +36,14 @@ const (
 
 // ManifestPath is the manifest that the kubelet runs.
 func (c Component) ManifestPath() string { return path.Join(cluster.ManifestDir, string(c)+".yaml") }
+
+// FilesDir holds the component's files on the host. Its pod sees them in cluster.FilesDir.
+func (c Component) FilesDir() string {
+	if c == APIServer {
+		return cluster.FilesDir
+	}
+	return cluster.FilesDir + strings.TrimPrefix(string(c), "kube")
+}
 
 // ReferencePath is the manifest as kubeadm made it.
 func (c Component) ReferencePath() string { return path.Join(Dir, string(c)+".yaml") }

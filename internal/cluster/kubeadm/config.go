@@ -19,17 +19,28 @@ var ManagedFlags = []string{
 	"anonymous-auth",
 }
 
+// Args holds flags, without their dashes, by component.
+type Args map[Component]map[string]string
+
+// Set gives a component a flag.
+func (a Args) Set(c Component, name, value string) {
+	if a[c] == nil {
+		a[c] = map[string]string{}
+	}
+	a[c][name] = value
+}
+
 // Config is what kubeadm's configuration is made from.
 type Config struct {
 	Cluster       cluster.Ref
 	EtcdEndpoints []string
 	// ExtraNames are the user's names for the API servers' certificates.
 	ExtraNames []string
-	// ExtraArgs holds flags, without their dashes, by component.
-	ExtraArgs map[Component]map[string]string
-	// MountFiles lets the API server see cluster.FilesDir and cluster.LogsDir.
-	MountFiles bool
-	DNS        DNS
+	// OwnArgs come from Slipway's settings. The user's ExtraArgs win over them.
+	OwnArgs, ExtraArgs Args
+	// WithFiles lists the components that see their files in cluster.FilesDir.
+	WithFiles []Component
+	DNS       DNS
 	// KubeProxy holds the user's fields of KubeProxyConfiguration.
 	KubeProxy map[string]json.RawMessage
 }
@@ -45,7 +56,9 @@ func (c Config) Shared(server host.Spec) string {
 	documents := []string{
 		c.clusterConfiguration(c.Cluster.NodeEndpoint(), c.extraNames(server)),
 		c.initConfiguration(server),
-		c.proxyDocument(),
+	}
+	if c.Cluster.HasKubeProxy() {
+		documents = append(documents, c.proxyDocument())
 	}
 	return strings.Join(documents, "---\n")
 }
@@ -65,7 +78,31 @@ func (c Config) extraNames(server host.Spec) []string {
 	if address := cluster.PublicAddress(server); address != server.InternalAddress {
 		names = append(names, address)
 	}
+	if c.Cluster.DualStack() {
+		names = append(names, server.InternalAddressV6)
+	}
 	return names
+}
+
+// DeclaredArgs are the flags of a component that follow from the user's configuration.
+func (c Config) DeclaredArgs(component Component) map[string]string {
+	args := map[string]string{}
+	maps.Copy(args, c.OwnArgs[component])
+	maps.Copy(args, c.ExtraArgs[component])
+	return args
+}
+
+func (c Config) component(component Component) componentConfiguration {
+	config := componentConfiguration{ExtraArgs: c.args(component)}
+	if !slices.Contains(c.WithFiles, component) {
+		return config
+	}
+	config.Volumes = []hostPathMount{{"files", component.FilesDir(), cluster.FilesDir, true, "DirectoryOrCreate"}}
+	if component == APIServer {
+		logs := hostPathMount{"logs", cluster.LogsDir, cluster.LogsDir, false, "DirectoryOrCreate"}
+		config.Volumes = append(config.Volumes, logs)
+	}
+	return config
 }
 
 func (c Config) args(component Component) json.RawMessage {
@@ -79,7 +116,7 @@ func (c Config) args(component Component) json.RawMessage {
 		// A node's name is a key in the user's configuration, and need not resolve.
 		args["kubelet-preferred-address-types"] = "InternalIP"
 	}
-	maps.Copy(args, c.ExtraArgs[component])
+	maps.Copy(args, c.DeclaredArgs(component))
 	if len(args) == 0 {
 		return nil
 	}
@@ -102,22 +139,17 @@ func (c Config) clusterConfiguration(endpoint string, names []string) string {
 		KubernetesVersion:    c.Cluster.Version.Tag(),
 		ControlPlaneEndpoint: endpoint,
 		ImageRepository:      c.Cluster.ImageRepository,
-		APIServer:            componentConfiguration{ExtraArgs: c.args(APIServer), CertSANs: names},
-		ControllerManager:    componentConfiguration{ExtraArgs: c.args(ControllerManager)},
-		Scheduler:            componentConfiguration{ExtraArgs: c.args(Scheduler)},
+		APIServer:            c.component(APIServer),
+		ControllerManager:    c.component(ControllerManager),
+		Scheduler:            c.component(Scheduler),
 	}
-	if c.MountFiles {
-		config.APIServer.Volumes = []hostPathMount{
-			{"files", cluster.FilesDir, cluster.FilesDir, true, "DirectoryOrCreate"},
-			{"logs", cluster.LogsDir, cluster.LogsDir, false, "DirectoryOrCreate"},
-		}
-	}
+	config.APIServer.CertSANs = names
 	if c.Cluster.ImageRepository == cluster.DefaultImageRepository {
 		// An old kubeadm adds this folder only under the registry that was the default in its day.
 		config.DNS.ImageRepository = cluster.DefaultImageRepository + "/coredns"
 	}
-	config.Networking.PodSubnet = c.Cluster.PodCIDR.String()
-	config.Networking.ServiceSubnet = c.Cluster.ServiceCIDR.String()
+	config.Networking.PodSubnet = c.Cluster.PodRanges().String()
+	config.Networking.ServiceSubnet = c.Cluster.ServiceRanges().String()
 	config.Networking.DNSDomain = c.Cluster.DNSDomain
 	config.Etcd.External.Endpoints = c.EtcdEndpoints
 	config.Etcd.External.CAFile = EtcdCAPath

@@ -177,7 +177,7 @@ func (s Scope) divertsPods(r route) bool {
 
 func (s Scope) findDamage(r Result, found symptoms) (damage []string) {
 	d := r.Diagnosis
-	if (found.service || found.dns) && !d.HasServiceRules {
+	if (found.service || found.dns) && !d.HasServiceRules && s.Cluster.HasKubeProxy() {
 		damage = append(damage, "kube-proxy's rules are missing")
 	}
 	if !s.managesCNI() {

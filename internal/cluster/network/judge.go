@@ -52,7 +52,11 @@ func Judge(s Scope, o Observation) []Fault {
 			faults = append(faults, j.missingProbe(name)...)
 			continue
 		}
-		faults = append(faults, j.brokenTraffic(name)...)
+		broken := j.brokenTraffic(name)
+		if len(broken) == 0 {
+			broken = j.brokenIPv6(name)
+		}
+		faults = append(faults, broken...)
 		faults = append(faults, j.unrecordedEgress(name)...)
 	}
 	faults = slices.Concat(faults, j.splits(faults), j.lostLargePackets(), j.brokenDNS())
@@ -79,7 +83,7 @@ func (j judge) merge(faults []Fault) (merged []Fault) {
 			len(fault.Nodes) == len(j.Results) {
 			merged[i].Severity = converge.Unrepairable
 			merged[i].Next = fmt.Sprintf("check that the network between the hosts carries packets from and to %s",
-				j.Cluster.PodCIDR)
+				j.Cluster.PodRanges())
 			if j.managesCNI() {
 				merged[i].Next += ", or set the control plane's pod_network.encapsulation to a tunnel that it carries"
 			}
@@ -167,7 +171,7 @@ func (j judge) brokenTraffic(name string) []Fault {
 		if r.Diagnosis != nil && r.Diagnosis.KubeletError != "" {
 			fault.Next += "; the kubelet's last error is: " + r.Diagnosis.KubeletError
 		}
-		if j.managesCNI() || len(found.peers) == 0 && !found.leaving() {
+		if j.managesCNI() || j.Cluster.HasKubeProxy() && len(found.peers) == 0 && !found.leaving() {
 			fault.Severity = converge.Repairable
 		}
 	}

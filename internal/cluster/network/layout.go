@@ -24,7 +24,7 @@ import (
 const (
 	appLabel  = "k8s-app"
 	dnsApp    = "kube-dns"
-	proxyApp  = "kube-proxy"
+	proxyApp  = addon.KubeProxy
 	appsToSee = appLabel + " in (" + addon.ProbeName + "," + dnsApp + "," + proxyApp + "," + addon.KubeRouter + ")"
 
 	// neighbours is how many nodes a node tests on each side of it in the ring. With two, five nodes test every pair.
@@ -38,6 +38,8 @@ type Peer struct {
 	Node string
 	// Address is the pod's, and HostAddress its node's.
 	Address, HostAddress string
+	// AddressV6 is the pod's other address, in a dual-stack cluster.
+	AddressV6 string `json:",omitempty"`
 	// Resource is the ID of the node's control plane or pool.
 	Resource string `json:",omitempty"`
 	// Alone is set when the node's control plane or pool has no other node with a probe.
@@ -48,6 +50,8 @@ type Peer struct {
 type layout struct {
 	// hasProbes is set when the DaemonSet exists.
 	hasProbes bool
+	// hasServiceV6 is set when the Service exists that the probes try over IPv6.
+	hasServiceV6 bool
 	// probes holds each node's probe pod, and ready the nodes that are Ready.
 	probes map[string]corev1.Pod
 	ready  map[string]bool
@@ -66,7 +70,7 @@ type layout struct {
 // readLayout lists the Nodes too, unless it is given them.
 func (t Tester) readLayout(ctx context.Context, nodes []corev1.Node) (layout, error) {
 	var pods []corev1.Pod
-	var hasProbes, hasDNS bool
+	var hasProbes, hasDNS, hasServiceV6 bool
 	var group errgroup.Group
 	group.Go(func() (err error) {
 		pods, err = t.Client.Pods(ctx, kube.System, metav1.ListOptions{LabelSelector: appsToSee})
@@ -80,6 +84,13 @@ func (t Tester) readLayout(ctx context.Context, nodes []corev1.Node) (layout, er
 		hasDNS, err = exists(t.Client.CoreV1().Services(kube.System).Get(ctx, dnsApp, metav1.GetOptions{}))
 		return err
 	})
+	if t.Cluster.DualStack() {
+		group.Go(func() (err error) {
+			services := t.Client.CoreV1().Services(kube.System)
+			hasServiceV6, err = exists(services.Get(ctx, addon.ProbeServiceV6, metav1.GetOptions{}))
+			return err
+		})
+	}
 	if nodes == nil {
 		group.Go(func() (err error) {
 			nodes, err = t.Client.Nodes(ctx)
@@ -91,6 +102,7 @@ func (t Tester) readLayout(ctx context.Context, nodes []corev1.Node) (layout, er
 	}
 	l := t.newLayout(nodes, pods)
 	l.hasProbes = hasProbes
+	l.hasServiceV6 = hasServiceV6
 	if !hasDNS {
 		l.dns = nil
 	}
@@ -135,17 +147,17 @@ func (t Tester) newLayout(nodes []corev1.Node, pods []corev1.Pod) layout {
 		proxy, hasProxy := serving[place{node.Name, proxyApp}]
 		cni, hasCNI := serving[place{node.Name, addon.KubeRouter}]
 		l.addonStarted[node.Name] = lastStart(proxy, cni)
-		l.addonDown[node.Name] = !hasProxy || !hasCNI && t.managesCNI()
+		l.addonDown[node.Name] = !hasProxy && t.Cluster.HasKubeProxy() || !hasCNI && t.managesCNI()
 		l.ready[node.Name] = kube.NotReady(node) == ""
 		if !l.ready[node.Name] || t.Excluded[node.Name] {
 			continue
 		}
-		if peer, ok := peerOf(serving[place{node.Name, addon.ProbeName}]); ok {
+		if peer, ok := t.peerOf(serving[place{node.Name, addon.ProbeName}]); ok {
 			peer.Resource = t.ResourceOf(node)
 			l.ring = append(l.ring, peer)
 			sizes[peer.Resource]++
 		}
-		if peer, ok := peerOf(serving[place{node.Name, dnsApp}]); ok && len(l.dns) < mostDNSPods {
+		if peer, ok := t.peerOf(serving[place{node.Name, dnsApp}]); ok && len(l.dns) < mostDNSPods {
 			l.dns = append(l.dns, peer)
 		}
 	}
@@ -186,13 +198,19 @@ func nodeOf(pod corev1.Pod) string {
 }
 
 // peerOf takes only a pod whose status holds IPv4 addresses, since a kubelet writes those and they go into scripts.
-func peerOf(pod corev1.Pod) (Peer, bool) {
+func (s Scope) peerOf(pod corev1.Pod) (Peer, bool) {
 	for _, text := range []string{pod.Status.PodIP, pod.Status.HostIP} {
 		if address, err := netip.ParseAddr(text); err != nil || !address.Is4() {
 			return Peer{}, false
 		}
 	}
-	return Peer{Node: pod.Spec.NodeName, Address: pod.Status.PodIP, HostAddress: pod.Status.HostIP}, true
+	peer := Peer{Node: pod.Spec.NodeName, Address: pod.Status.PodIP, HostAddress: pod.Status.HostIP}
+	for _, each := range pod.Status.PodIPs {
+		if address, _ := netip.ParseAddr(each.IP); s.Cluster.DualStack() && address.Is6() && address.Zone() == "" {
+			peer.AddressV6 = address.String()
+		}
+	}
+	return peer, true
 }
 
 // peersOf lists the probes that a node tests: its neighbours in the ring, and those on CoreDNS's nodes.

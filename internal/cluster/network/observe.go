@@ -83,6 +83,8 @@ type Result struct {
 	// These are of the node's probe. PodIsNew is set while it may still be starting.
 	PodAddress, HostAddress, PodProblem string
 	PodIsNew                            bool
+	// TriesServiceV6 is set in a dual-stack cluster that has the Service for it.
+	TriesServiceV6 bool `json:",omitempty"`
 	// addonStarted is when kube-proxy or our CNI last started on the node. Their pods are ready before their rules are.
 	addonStarted time.Time
 	// Error says why the last test could not be run.
@@ -101,7 +103,7 @@ func (r Result) passed(triesDNS bool) bool {
 	}
 	lostEgress := had.NameServer && !t.Egress.NameServer || had.DefaultRoute && !t.Egress.DefaultRoute
 	failedPath := slices.ContainsFunc(r.Peers, func(p Peer) bool { return !t.Paths[p.Node].FullSize })
-	return t.Service && (t.DNS || !triesDNS) && !lostEgress && !failedPath
+	return t.Service && (t.DNS || !triesDNS) && !lostEgress && !failedPath && r.passedIPv6()
 }
 
 // Observe tests each member that is Ready. It fails only if the API does not give the pods.
@@ -163,13 +165,14 @@ func (t Tester) test(ctx context.Context, l layout, m Member, pod corev1.Pod, r 
 	r.HadEgress, r.Explained = m.HadEgress, m.Explained || l.addonDown[m.Name]
 	r.PodAddress, r.HostAddress, r.PodProblem = pod.Status.PodIP, m.InternalAddress, kube.PodProblem(pod)
 	r.PodIsNew = time.Since(pod.CreationTimestamp.Time) < probeStartTime
+	r.TriesServiceV6 = l.hasServiceV6
 	r.addonStarted = l.addonStarted[m.Name]
 	r.Peers, r.Error = l.peersOf(m.Name), ""
 	if pod.UID == "" {
 		return r
 	}
 	try := attempt{
-		scope: t.Scope, pod: pod.UID, peers: r.Peers, dns: l.dns,
+		scope: t.Scope, pod: pod.UID, peers: r.Peers, dns: l.dns, serviceV6: l.hasServiceV6,
 		egress: m.HadEgress == nil || m.HadEgress.NameServer, thorough: thorough,
 	}
 	if err := try.run(ctx, t.Connector.Host(m.Spec), &r.Traffic); err != nil {

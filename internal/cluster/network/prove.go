@@ -22,7 +22,9 @@ type Proof struct {
 	Pod string
 	// WithoutDNS is set where CoreDNS may be down through no fault of this node's.
 	WithoutDNS bool
-	Limit      time.Duration
+	// EveryPeer is set where one peer is not enough, since the network itself is new.
+	EveryPeer bool
+	Limit     time.Duration
 }
 
 // optionalWait is how long a proof waits for what a node need not have: a peer, and a way out of the cluster.
@@ -89,8 +91,10 @@ func (r Result) symptoms(proof Proof) symptoms {
 		dns:        !r.Traffic.DNS && !proof.WithoutDNS,
 		nameServer: r.lacksNameServer() && r.Traffic.HostNameServer,
 	}
-	if unreached := r.unreached(); len(unreached) > 0 && len(unreached) == len(r.Peers) {
-		found.peers, found.isolated = unreached, true
+	unreached := r.unreached()
+	found.isolated = len(unreached) > 0 && len(unreached) == len(r.Peers)
+	if found.isolated || proof.EveryPeer {
+		found.peers = unreached
 	}
 	return found
 }
@@ -110,12 +114,15 @@ func (r Result) lacks(proof Proof) error {
 	case len(r.Peers) > 0 && !slices.ContainsFunc(r.Peers, carriesLarge):
 		return fmt.Errorf("packets of %d bytes do not reach pods on other nodes, and small ones do", r.Traffic.MTU)
 	}
-	return nil
+	return r.lacksOverIPv6(proof)
 }
 
 // mayGetMore reports whether other new nodes' probes, or the CNI's rule for leaving the cluster, may be yet to come.
 func (t Tester) mayGetMore(l layout, r Result, proof Proof) bool {
 	if r.HadEgress == nil && r.Traffic.HostNameServer && !r.Traffic.Egress.NameServer {
+		return true
+	}
+	if proof.EveryPeer && t.awaitsProbes(l) {
 		return true
 	}
 	for node, ready := range l.ready {

@@ -31,7 +31,7 @@ const (
 	answerLimit = 1500 * time.Millisecond
 	// runLimit ends a test on a host that hangs.
 	runLimit = 30 * time.Second
-	// smallPacket is a size that every IPv4 network carries.
+	// smallPacket is a size that every network carries.
 	smallPacket = 576
 	// closedPort is one on which a probe does not listen, so that its kernel answers for it.
 	closedPort = ":9"
@@ -55,6 +55,9 @@ type Traffic struct {
 	MTU int
 	// Paths are filed by the peer's node.
 	Paths map[string]Path
+	// These two are for a dual-stack cluster.
+	ServiceV6 bool            `json:",omitempty"`
+	PathsV6   map[string]Path `json:",omitempty"`
 }
 
 // Path is what has got through to a peer.
@@ -73,6 +76,7 @@ type attempt struct {
 	scope      Scope
 	pod        types.UID
 	peers, dns []Peer
+	serviceV6  bool
 	// egress is false where the node is known to have none.
 	egress bool
 	// thorough also tries what tells causes apart. It tries each Service several times, since one endpoint may be dead.
@@ -108,6 +112,17 @@ func (a attempt) query() (string, error) {
 
 func (a attempt) apiService() string { return a.scope.Cluster.APIServiceAddress() + ":443" }
 
+// peerAddresses lists those of the peers' pods, in both families.
+func (a attempt) peerAddresses() (addresses []string) {
+	for _, peer := range a.peers {
+		addresses = append(addresses, peer.Address)
+		if peer.AddressV6 != "" {
+			addresses = append(addresses, peer.AddressV6)
+		}
+	}
+	return addresses
+}
+
 func kubeletOf(peer Peer) string { return fmt.Sprint(peer.HostAddress, ":", cluster.KubeletPort) }
 
 func inBackground(script host.Script) host.Script { return "{\n" + script + "} &\n" }
@@ -128,13 +143,16 @@ func (a attempt) podScript(query string) (script host.Script) {
 		tries = 4
 	}
 	targets := slices.Repeat([]string{a.apiService()}, tries)
-	for _, peer := range a.peers {
-		targets = append(targets, peer.Address+closedPort)
+	for _, address := range a.peerAddresses() {
+		targets = append(targets, address+closedPort)
 	}
 	// TCP goes first and alone, since the ICMP answers to the UDP below would look like a firewall's.
 	script += firewall.Connect(answerLimit, targets...)
 	for range tries {
 		script += inBackground(host.Call("resolve", limit, a.scope.resolver(), query))
+		if a.serviceV6 {
+			script += inBackground(host.Call("resolve", limit, a.scope.Cluster.ProbeServiceAddressV6(), query))
+		}
 	}
 	if a.egress {
 		script += inBackground(host.Call("ask_name_servers", podWayOut, limit, query))
@@ -143,8 +161,8 @@ func (a attempt) podScript(query string) (script host.Script) {
 	if len(a.peers) > 0 {
 		script += host.Call("read_mtu", a.peers[0].Address)
 	}
-	for _, peer := range a.peers {
-		deliver := host.Script(strings.TrimSpace(string(host.Call("deliver", limit, peer.Address))))
+	for _, address := range a.peerAddresses() {
+		deliver := host.Script(strings.TrimSpace(string(host.Call("deliver", limit, address))))
 		large := deliver + ` "$mtu"`
 		if a.thorough {
 			// A peer sends only about one ICMP answer a second, which must not go to the small packet first.
@@ -186,10 +204,15 @@ func (a attempt) parse(output string, t *Traffic) {
 		case "udp":
 			delivered[words[1]], _ = strconv.Atoi(words[2])
 		case "dns":
-			throughResolver := words[1] == a.scope.resolver()
-			resolved := a.namesAPIService(words[2])
-			t.DNS = t.DNS || resolved && throughResolver
-			t.DirectDNS = t.DirectDNS || resolved && !throughResolver
+			switch {
+			case !a.namesAPIService(words[2]):
+			case words[1] == a.scope.resolver():
+				t.DNS = true
+			case a.serviceV6 && words[1] == a.scope.Cluster.ProbeServiceAddressV6():
+				t.ServiceV6 = true
+			default:
+				t.DirectDNS = true
+			}
 		case podWayOut:
 			t.Egress.NameServer = true
 		case hostWayOut:
@@ -200,16 +223,26 @@ func (a attempt) parse(output string, t *Traffic) {
 	}
 	outcomes := firewall.ParseOutcomes(output)
 	t.Service = t.Service || outcomes[a.apiService()] == firewall.Open
-	paths := map[string]Path{}
-	for _, peer := range a.peers {
-		path, size := t.Paths[peer.Node], delivered[peer.Address]
-		path.Reached = path.Reached || outcomes[peer.Address+closedPort].Arrived()
+	addTry := func(path Path, address string) Path {
+		size := delivered[address]
+		path.Reached = path.Reached || outcomes[address+closedPort].Arrived()
 		path.Small = path.Small || path.Reached && size > 0
 		path.FullSize = path.FullSize || path.Reached && size > 0 && size == t.MTU
+		return path
+	}
+	paths, pathsV6 := map[string]Path{}, map[string]Path{}
+	for _, peer := range a.peers {
+		path := addTry(t.Paths[peer.Node], peer.Address)
 		path.HostAnswers = path.HostAnswers || outcomes[kubeletOf(peer)].Arrived()
 		paths[peer.Node] = path
+		if peer.AddressV6 != "" {
+			pathsV6[peer.Node] = addTry(t.PathsV6[peer.Node], peer.AddressV6)
+		}
 	}
 	t.Paths = paths
+	if len(pathsV6) > 0 {
+		t.PathsV6 = pathsV6
+	}
 }
 
 // namesAPIService reports whether a DNS answer, in base64, has the right address.

@@ -3,7 +3,6 @@ package node
 import (
 	"encoding/json"
 	"fmt"
-	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -59,18 +58,18 @@ func (c cniConfig) programs() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-// subnet is the first range from which the configuration gives out addresses. It is invalid if there is none.
-func (c cniConfig) subnet() netip.Prefix {
+// subnets are the ranges from which the configuration gives out addresses.
+func (c cniConfig) subnets() (subnets cluster.Ranges) {
 	for _, plugin := range append([]cniConfig{c}, c.Plugins...) {
-		text := plugin.IPAM.Subnet
-		if ranges := slices.Concat(plugin.IPAM.Ranges...); len(ranges) > 0 {
-			text = ranges[0].Subnet
+		texts := []string{plugin.IPAM.Subnet}
+		for _, each := range slices.Concat(plugin.IPAM.Ranges...) {
+			texts = append(texts, each.Subnet)
 		}
-		if subnet, err := netip.ParsePrefix(text); err == nil {
-			return subnet.Masked()
+		if subnets = parseRanges(texts); len(subnets) > 0 {
+			break
 		}
 	}
-	return netip.Prefix{}
+	return subnets
 }
 
 // cniConfigs lists the node's configurations in the order of their names. containerd uses only the first.
@@ -132,7 +131,7 @@ func (n *Node) cniConfigProblem() string {
 	}
 	config, parses := n.cniConfigAt(file)
 	noNetwork := n.Object != nil && kube.NotReady(*n.Object) == kube.NoNetwork
-	if !parses || noNetwork && !config.subnet().IsValid() {
+	if !parses || noNetwork && len(config.subnets()) == 0 {
 		return file + " is damaged"
 	}
 	// A service mesh adds its plugin to the file, and may leave that entry behind when it goes.

@@ -37,7 +37,7 @@ func (o Observed) Verified() bool { return o.Marker != nil && o.Marker.Verified 
 type Difference struct {
 	// Basics covers the kernel's settings, and the CA that the kubelet trusts.
 	Basics host.Repair
-	// Leftovers covers the files of registries and of a proxy that are not declared.
+	// Leftovers covers the files of registries, of a proxy and of a serving certificate that are not declared.
 	Leftovers host.Repair
 	// Custom covers the user's host block. When that has changed, it waits for the node's turn as a restart does.
 	Custom host.Repair
@@ -47,16 +47,16 @@ type Difference struct {
 	KubeletVersion compat.Version
 	// RunningKubelet is the version that runs, or zero.
 	RunningKubelet compat.Version
-	// NeedsKubeletCert is set when the kubelet's certificate must be issued again.
-	NeedsKubeletCert bool
-	MissingPackages  []string
-	MissingImages    []artifact.Image
+	// These are set when the kubelet's certificate as a client, or as a server, must be issued again.
+	NeedsKubeletCert, NeedsServingCert bool
+	MissingPackages                    []string
+	MissingImages                      []artifact.Image
 }
 
 // Diff compares a node with its spec.
 func Diff(spec Spec, o Observed) Difference {
 	d := Difference{
-		Basics:          compareBasics(o),
+		Basics:          compareBasics(spec, o),
 		Leftovers:       spec.Sources.CompareLeftovers(o.Snapshot),
 		Base:            compareBase(spec, o),
 		Containerd:      o.startIfForeign(spec.containerd(o.Spec, o.Snapshot).Compare(o.Snapshot)),
@@ -69,10 +69,12 @@ func Diff(spec Spec, o Observed) Difference {
 	if spec.Cluster.Endpoint == "" {
 		d.Balancer = o.startIfForeign(spec.balancer(o.Snapshot).Compare(o.Snapshot))
 	}
-	certProblem := o.kubeletCertProblem()
-	d.NeedsKubeletCert = certProblem != ""
+	spec.compareServingFiles(o, &d.Leftovers)
+	clientProblem, servingProblem := o.kubeletCertProblem(), spec.servingCertProblem(o)
+	d.NeedsKubeletCert = clientProblem != ""
+	d.NeedsServingCert = servingProblem != ""
 	d.KubeletVersion = o.Servers.ChooseKubelet(spec.Version, d.RunningKubelet)
-	d.Kubelet = o.startIfForeign(compareKubelet(spec, o, d.KubeletVersion, certProblem))
+	d.Kubelet = o.startIfForeign(compareKubelet(spec, o, d.KubeletVersion, clientProblem, servingProblem))
 	return d
 }
 
@@ -118,9 +120,10 @@ func (o Observed) startIfForeign(repair host.Repair) host.Repair {
 	return repair
 }
 
-func compareBasics(o Observed) host.Repair {
+func compareBasics(spec Spec, o Observed) host.Repair {
 	var repair host.Repair
-	for _, name := range sysctls {
+	compareAcceptRA(o.Snapshot, &repair)
+	for _, name := range spec.sysctls() {
 		if value := strings.TrimSpace(o.Files[sysctlPath(name)].Content); value != "1" {
 			script := fmt.Sprintf("[ -e %[1]s ] || quietly modprobe br_netfilter\necho 1 >%[1]s\n", sysctlPath(name))
 			repair.Add(fmt.Sprintf("sysctl %s is %s, want 1", name, cmp.Or(value, "missing")), host.Script(script))
@@ -144,7 +147,7 @@ func compareBase(spec Spec, o Observed) host.Repair {
 }
 
 // compareKubelet compares the service at the given version, and names a version that breaks the skew policy as such.
-func compareKubelet(spec Spec, o Observed, version compat.Version, certProblem string) host.Repair {
+func compareKubelet(spec Spec, o Observed, version compat.Version, certProblems ...string) host.Repair {
 	spec.Version = version
 	repair := spec.kubelet(o.Spec, o.Snapshot).Compare(o.Snapshot)
 	for i, problem := range repair.Problems {
@@ -152,9 +155,11 @@ func compareKubelet(spec Spec, o Observed, version compat.Version, certProblem s
 			repair.Problems[i].Text = violation.Rule + "; want " + version.Tag()
 		}
 	}
-	if certProblem != "" {
-		repair.Add(certProblem, "")
-		repair.Restart = !repair.Start
+	for _, problem := range certProblems {
+		if problem != "" {
+			repair.Add(problem, "")
+			repair.Restart = !repair.Start
+		}
 	}
 	return repair
 }

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
@@ -108,7 +109,7 @@ func (g *Group) firewallUpdate() firewall.Update {
 		Connector: g.Connector, Role: host.RoleKubelet, Unmanaged: g.Spec.UnmanagedFirewall,
 		Name: poolList(g.ID), Known: g.knownLists(),
 	}
-	own := firewall.List{ID: g.ID, Sources: firewall.SourcesOf(g.HostsToAdmit())}
+	own := firewall.List{ID: g.ID, Sources: g.sourcesOf(g.HostsToAdmit())}
 	if g.keepsLists() {
 		update.Name = serversList
 		own = g.serversList(g.HostsToAdmit())
@@ -120,11 +121,18 @@ func (g *Group) firewallUpdate() firewall.Update {
 }
 
 func (g *Group) serversList(servers []host.Spec) firewall.List {
-	list := firewall.List{Sources: firewall.SourcesOf(servers)}
-	if pods := g.Spec.Cluster.PodCIDR; pods.IsValid() {
-		list.Sources = append(list.Sources, pods)
+	list := firewall.List{Sources: g.sourcesOf(servers)}
+	if g.Spec.Cluster.PodCIDR.IsValid() {
+		list.Sources = append(list.Sources, g.Spec.Cluster.PodRanges()...)
 	}
 	return list
+}
+
+func (g *Group) sourcesOf(specs []host.Spec) []netip.Prefix {
+	if g.Spec.Cluster.DualStack() {
+		return slices.Concat(firewall.SourcesOf(specs), firewall.IPv6SourcesOf(specs))
+	}
+	return firewall.SourcesOf(specs)
 }
 
 // knownLists returns the newest lists on the servers. Until the control plane has written its own, its ref stands in.
@@ -136,11 +144,8 @@ func (g *Group) knownLists() firewall.Lists {
 		}
 	}
 	for _, site := range g.serverSites() {
-		if marker, _ := inventory.ReadMarker(
-			site.Snapshot,
-			host.RoleKubelet,
-		); marker != nil &&
-			marker.ID == site.Owner {
+		marker, _ := inventory.ReadMarker(site.Snapshot, host.RoleKubelet)
+		if marker != nil && marker.ID == site.Owner {
 			snapshots = append(snapshots, site.Snapshot)
 		}
 	}

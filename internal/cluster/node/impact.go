@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -118,10 +119,7 @@ func (s Spec) hostBlockImpact(name string) converge.Impact {
 
 // afterRestoreImpact names the containers of restart-addons.sh.
 func (s Spec) afterRestoreImpact(name string) []converge.Impact {
-	programs := []string{"kube-proxy"}
-	if cni := s.cni(); cni.Managed() {
-		programs = append(programs, cni.Footprint.Container)
-	}
+	programs := addon.NetworkPrograms(s.Cluster)
 	return append(s.rollImpact(name, programs, false), converge.Impact{Kind: converge.Restart, Object: "coredns"})
 }
 

@@ -60,8 +60,7 @@ func Install(g *Group, extras map[*Node]Extra) (plan converge.Plan) {
 		configure = append(configure, n.configureSteps(repairs)...)
 		start = append(start, extra.Steps...)
 		if units := n.Diff.unitsToStart(); units != nil {
-			startUnits := func(ctx context.Context) error { return n.startServices(ctx, units, "") }
-			step := n.Step(StepStartServices, "start the node's services", startUnits)
+			step := n.Step(StepStartServices, "start the node's services", n.startStoppedServices)
 			start = append(start, step.WithImpact(n.startImpact(units...)...))
 		}
 		if len(n.Diff.MissingImages) > 0 {
@@ -135,14 +134,19 @@ done
 if [ -n "$switches" ]; then setsebool -P $switches; fi
 `
 
-// startServices starts or restarts containerd and HAProxy, if they are among the units, and then runs a script.
-// It leaves the kubelet to RestartKubelet.
-func (n *Node) startServices(ctx context.Context, units []string, then host.Script) error {
-	if slices.Contains(units, cluster.ContainerdUnit) {
+// startStoppedServices first asks a containerd that is down about its settings.
+func (n *Node) startStoppedServices(ctx context.Context) error {
+	if n.Diff.Containerd.Start {
 		if err := n.RunChecks(ctx, n.group.Spec.containerdChecks()); err != nil {
 			return err
 		}
 	}
+	return n.startServices(ctx, n.Diff.unitsToStart(), "")
+}
+
+// startServices starts or restarts containerd and HAProxy, if they are among the units, and then runs a script.
+// It leaves the kubelet to RestartKubelet.
+func (n *Node) startServices(ctx context.Context, units []string, then host.Script) error {
 	var script host.Script
 	for _, unit := range units {
 		if unit == cluster.BalancerUnit {

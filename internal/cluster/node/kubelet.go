@@ -88,6 +88,13 @@ func (n *Node) RestartKubeletUnit(ctx context.Context, whileStopped host.Script)
 		script += host.Put(host.File{Path: target, Content: pair.Cert + pair.Key, Mode: host.Private})
 		script += host.Call("ln", "-sfn", target, cluster.KubeletCertPath)
 	}
+	if n.Diff.NeedsServingCert {
+		install, err := n.issueServingCert()
+		if err != nil {
+			return time.Time{}, err
+		}
+		script += install
+	}
 	script += host.Call("stop_unit", cluster.KubeletUnit) + whileStopped
 	script += host.Call("date", "-u", "+%Y-%m-%dT%H:%M:%S.%NZ") + host.StartUnit(cluster.KubeletUnit)
 	out, err := n.Host.Change(ctx, script)

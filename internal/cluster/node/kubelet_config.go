@@ -76,7 +76,14 @@ type kubeletConfig struct {
 		X509 struct {
 			ClientCAFile string `json:"clientCAFile"`
 		} `json:"x509"`
+		Anonymous *enabled `json:"anonymous,omitempty"`
+		Webhook   *enabled `json:"webhook,omitempty"`
 	} `json:"authentication"`
+	Authorization struct {
+		Mode string `json:"mode"`
+	} `json:"authorization,omitzero"`
+	TLSCertFile        string            `json:"tlsCertFile,omitempty"`
+	TLSKeyFile         string            `json:"tlsPrivateKeyFile,omitempty"`
 	CgroupDriver       string            `json:"cgroupDriver"`
 	ClusterDNS         []string          `json:"clusterDNS"`
 	ClusterDomain      string            `json:"clusterDomain"`
@@ -90,6 +97,10 @@ type kubeletConfig struct {
 	EvictionHard       map[string]string `json:"evictionHard"`
 	ImageGCHigh        int64             `json:"imageGCHighThresholdPercent,omitempty"`
 	ImageGCLow         int64             `json:"imageGCLowThresholdPercent,omitempty"`
+}
+
+type enabled struct {
+	Enabled bool `json:"enabled"`
 }
 
 func (s Spec) kubeletConfig(snapshot host.Snapshot) string {
@@ -107,6 +118,15 @@ func (s Spec) kubeletConfig(snapshot host.Snapshot) string {
 		EvictionHard:       s.evictionHard(snapshot),
 	}
 	config.Authentication.X509.ClientCAFile = cluster.CAPath
+	if s.Cluster.Hardened {
+		// These are the kubelet's defaults. The benchmark's checks look for them in the file.
+		config.Authentication.Anonymous = &enabled{false}
+		config.Authentication.Webhook = &enabled{true}
+		config.Authorization.Mode = "Webhook"
+	}
+	if s.issuesServingCerts() {
+		config.TLSCertFile, config.TLSKeyFile = ServingCertPath, ServingKeyPath
+	}
 	// A stub on the host's loopback means nothing in a pod, and makes CoreDNS forward to itself.
 	if snapshot.Facts.Resolved && slices.ContainsFunc(snapshot.Facts.Nameservers, isLoopback) {
 		config.ResolvConf = "/run/systemd/resolve/resolv.conf"
@@ -145,7 +165,7 @@ func (s Spec) kubeletFlags(h host.Spec) []string {
 		"--kubeconfig=" + cluster.KubeletKubeconfigPath,
 		"--container-runtime-endpoint=" + cluster.CRISocket,
 		"--hostname-override=" + h.Name,
-		"--node-ip=" + h.InternalAddress,
+		"--node-ip=" + strings.Join(s.Cluster.NodeAddresses(h), ","),
 	}
 	if !s.Version.AtLeast(1, 24) {
 		flags = append(flags, "--container-runtime=remote")

@@ -2,6 +2,7 @@ package node
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,11 +10,11 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-// ReservationsAnswer is the entry of Snapshot.Answers that counts the pod addresses which the CNI has given out.
+// ReservationsAnswer is the entry of Snapshot.Answers that counts the IPv4 addresses which the CNI has given out.
 const ReservationsAnswer = "reservations"
 
 func reservationsProbe() host.Probe {
-	return host.ProbeScript(ReservationsAnswer, "set -- "+reservationDir+`/[0-9]*; echo "$#"`)
+	return host.ProbeScript(ReservationsAnswer, "set -- "+reservationDir+`/[0-9]*.*; echo "$#"`)
 }
 
 // leaksFillRange reports whether sandboxes that are gone hold nearly all the addresses that running ones leave.
@@ -30,11 +31,12 @@ func leaksFillRange(podRange netip.Prefix, reserved, running int) bool {
 // New pods soon fail to start there, and nothing shows that until they are scheduled.
 func (n *Node) freeLeakedAddresses() (plan converge.Plan) {
 	reserved, err := strconv.Atoi(strings.TrimSpace(n.Answers[ReservationsAnswer].Output))
-	if err != nil || n.Object == nil || !podRangeOf(*n.Object).IsValid() {
+	if err != nil || n.Object == nil || len(podRangesOf(*n.Object)) == 0 {
 		return plan
 	}
-	podRange := podRangeOf(*n.Object)
-	running := len(sandboxLine.FindAllString(n.Answers[SandboxesAnswer].Output, -1))
+	podRange := podRangesOf(*n.Object)[0] // An IPv6 range is too large to fill.
+	isIPv6 := func(match []string) bool { return strings.Contains(match[2], ":") }
+	running := len(slices.DeleteFunc(sandboxLine.FindAllStringSubmatch(n.Answers[SandboxesAnswer].Output, -1), isIPv6))
 	if !leaksFillRange(podRange, reserved, running) {
 		return plan
 	}

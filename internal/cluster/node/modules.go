@@ -16,8 +16,15 @@ const modulesAnswer = "modules"
 // proxyModules holds what each mode of kube-proxy needs besides.
 var proxyModules = map[string][]string{"ipvs": {"ip_vs", "ip_vs_rr", "dummy", "ip_set"}, "nftables": {"nf_tables"}}
 
-func tunnelModules(setting string) []string {
-	return map[string][]string{addon.IPIPEncapsulation: {"ipip"}, addon.UDPEncapsulation: {"ipip", "fou"}}[setting]
+func (s Spec) tunnelModules(setting string) []string {
+	modules := map[string][]string{addon.IPIPEncapsulation: {"ipip"}, addon.UDPEncapsulation: {"ipip", "fou"}}
+	modulesV6 := map[string][]string{
+		addon.IPIPEncapsulation: {"ip6_tunnel"}, addon.UDPEncapsulation: {"ip6_tunnel", "fou6"},
+	}
+	if s.Cluster.DualStack() {
+		return slices.Concat(modules[setting], modulesV6[setting])
+	}
+	return modules[setting]
 }
 
 // neededModules are the kernel modules without which the node cannot work.
@@ -28,13 +35,13 @@ func (s Spec) neededModules() []string {
 
 // modulesOfSettings are those that only the cluster's kube-proxy mode and tunnels need.
 func (s Spec) modulesOfSettings() []string {
-	return slices.Concat(proxyModules[s.Cluster.ProxyMode], tunnelModules(s.Cluster.Encapsulation))
+	return slices.Concat(proxyModules[s.Cluster.ProxyMode], s.tunnelModules(s.Cluster.Encapsulation))
 }
 
 // modulesProbe also asks about those of tunnels, which "auto" may want.
 func (s Spec) modulesProbe() host.Probe {
 	script := host.Render(templates, "modules.sh", struct{ Needed, Optional []string }{
-		Needed: s.neededModules(), Optional: tunnelModules(addon.UDPEncapsulation),
+		Needed: s.neededModules(), Optional: s.tunnelModules(addon.UDPEncapsulation),
 	})
 	return host.ProbeScript(modulesAnswer, s.exportProxy(host.Spec{}, host.Facts{})+host.Script(script))
 }

@@ -94,18 +94,21 @@ func (g *Group) tester() network.Tester {
 	}
 	return network.Tester{
 		Scope: g.networkScope(), Client: g.API.Client(), Connector: g.Connector, Excluded: excluded,
-		ResourceOf: func(object corev1.Node) string { return object.Annotations[ResourceAnnotation] },
+		ResourceOf: resourceOf,
 	}
 }
+
+func resourceOf(object corev1.Node) string { return object.Annotations[ResourceAnnotation] }
 
 // cannotCarryPods reports whether a needed sysctl is off, or one of the host's networks overlaps the pod range.
 // Other phases report those.
 func (n *Node) cannotCarryPods() bool {
 	isOff := func(name string) bool { return strings.TrimSpace(n.Files[sysctlPath(name)].Content) != "1" }
 	overlaps := func(address host.Address) bool {
-		return !n.isClusterAddress(address) && address.Prefix.Overlaps(n.group.Spec.Cluster.PodCIDR)
+		ranges := n.group.Spec.Cluster.PodRanges()
+		return !n.isClusterAddress(address) && slices.ContainsFunc(ranges, address.Prefix.Overlaps)
 	}
-	return slices.ContainsFunc(sysctls, isOff) || slices.ContainsFunc(n.Facts.Addresses, overlaps)
+	return slices.ContainsFunc(n.group.Spec.sysctls(), isOff) || slices.ContainsFunc(n.addresses(), overlaps)
 }
 
 func (n *Node) member() network.Member {
@@ -145,10 +148,7 @@ func CheckTraffic(g *Group) (plan converge.Plan) {
 }
 
 func (n *Node) restartNetworkStep() converge.Step {
-	programs := []string{"kube-proxy"}
-	if n.group.CNI.Managed() {
-		programs = append(programs, n.group.CNI.Name)
-	}
+	programs := addon.NetworkPrograms(n.group.Spec.Cluster)
 	step := n.Step(StepRestartNetwork, "restart "+strings.Join(programs, " and "), func(ctx context.Context) error {
 		// The probe goes too: the CNI's plugin sets the node's bridge up again for a new pod.
 		apps := "k8s-app in (" + strings.Join(append(programs, addon.ProbeName), ",") + ")"

@@ -67,9 +67,10 @@ func (s Spec) probe() host.Probe {
 	probe := host.ProbeFacts() + host.ProbeFiles(host.RoleKubelet.MarkerPath(), cluster.CAPath, cluster.KubeletCertPath,
 		s.cni().Footprint.ConfigPath, kubeadm.AdminKubeconfigPath, networkManagerPath, networkdPath, UnprovedPath)
 	probe += imagesource.Probe + s.offlineProbe() + s.podNetworkProbe() + s.modulesProbe() + firewall.StateProbe()
-	probe += s.Host.Probe() + host.ProbeFiles(rebootRecordPath, rebootRequiredPath)
+	probe += s.Host.Probe() + s.ipv6Probe()
+	probe += host.ProbeFiles(rebootRecordPath, rebootRequiredPath, ServingCertPath, ServingKeyPath)
 	probe += host.ProbeDirs(append(slices.Sorted(maps.Keys(neededSpace)), cluster.PKIDir)...)
-	for _, name := range sysctls {
+	for _, name := range s.sysctls() {
 		probe += host.ProbeFiles(sysctlPath(name))
 	}
 	for _, service := range s.Services(host.Spec{}, host.Snapshot{}) {

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
@@ -27,78 +28,101 @@ const (
 	taskDir = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 )
 
-func isWithin(inner, outer netip.Prefix) bool {
-	return outer.Contains(inner.Addr()) && inner.Bits() >= outer.Bits()
+func isWithin(inner netip.Prefix, outer cluster.Ranges) bool {
+	holds := func(p netip.Prefix) bool { return p.Contains(inner.Addr()) && inner.Bits() >= p.Bits() }
+	return slices.ContainsFunc(outer, holds)
 }
 
-// podRangeOf is invalid for a Node that has not been given a range yet.
-func podRangeOf(object corev1.Node) netip.Prefix {
-	podRange, _ := netip.ParsePrefix(object.Spec.PodCIDR)
-	return podRange
+// parseRanges sorts them, IPv4 first, and leaves out what is no range.
+func parseRanges(texts []string) (ranges cluster.Ranges) {
+	for _, text := range texts {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			ranges = append(ranges, prefix.Masked())
+		}
+	}
+	slices.SortFunc(ranges, netip.Prefix.Compare)
+	return slices.Compact(ranges)
+}
+
+// podRangesOf is empty for a Node that has not been given its ranges yet.
+func podRangesOf(object corev1.Node) cluster.Ranges {
+	further := object.Spec.PodCIDRs[min(1, len(object.Spec.PodCIDRs)):]
+	return parseRanges(append([]string{object.Spec.PodCIDR}, further...))
 }
 
 // bridgeAddresses lists the addresses of the interfaces that the CNI has made for pods.
 func (n *Node) bridgeAddresses() []host.Address {
-	return slices.DeleteFunc(slices.Clone(n.Facts.Addresses), func(address host.Address) bool {
+	return slices.DeleteFunc(n.addresses(), func(address host.Address) bool {
 		return !n.isClusterAddress(address) || address.Prefix.IsSingleIP()
 	})
 }
 
-// rangeOnHost is the pod range that the host is set up for. It is invalid if there is none.
-func (n *Node) rangeOnHost() netip.Prefix {
+// rangesOnHost are the pod ranges that the host is set up for. There are none unless each family has one.
+func (n *Node) rangesOnHost() (ranges cluster.Ranges) {
 	var candidates []netip.Prefix
 	for _, address := range n.bridgeAddresses() {
 		candidates = append(candidates, address.Prefix.Masked())
 	}
 	config, _ := n.cniConfigAt(n.group.CNI.Footprint.ConfigPath)
+	candidates = append(candidates, config.subnets()...)
 	// The controller manager exits on finding a Node whose range is not within the cluster's.
-	for _, candidate := range append(candidates, config.subnet()) {
-		if isWithin(candidate, n.group.Spec.Cluster.PodCIDR) && candidate.Bits() == n.group.podRangeBits() {
-			return candidate
+	for _, whole := range n.group.Spec.Cluster.PodRanges() {
+		i := slices.IndexFunc(candidates, func(candidate netip.Prefix) bool {
+			return isWithin(candidate, cluster.Ranges{whole}) && candidate.Bits() == n.group.podRangeBits(whole)
+		})
+		if i < 0 {
+			return nil
 		}
+		ranges = append(ranges, candidates[i])
 	}
-	return netip.Prefix{}
+	return ranges
 }
 
-// podRangeBits is the length of the prefix of each Node's range.
-func (g *Group) podRangeBits() int {
-	const kubernetesDefault = 24
+// podRangeBits is the length of the prefix of each Node's part of one of the cluster's pod ranges.
+func (g *Group) podRangeBits(whole netip.Prefix) int {
+	const defaultV4, defaultV6 = 24, 64
 	for _, object := range g.Nodes {
-		if podRange := podRangeOf(object); podRange.IsValid() {
-			return podRange.Bits()
+		for _, podRange := range podRangesOf(object) {
+			if podRange.Addr().Is4() == whole.Addr().Is4() {
+				return podRange.Bits()
+			}
 		}
 	}
-	return kubernetesDefault
+	if whole.Addr().Is4() {
+		return defaultV4
+	}
+	return defaultV6
 }
 
-// reusableRange is the range that a Node which is made again can keep, given the cluster's Nodes. It may be invalid.
-// While another node waits for a range, the controller manager may be about to give it this one.
-func (n *Node) reusableRange(nodes []corev1.Node) netip.Prefix {
-	old := n.rangeOnHost()
-	mayClash := func(other netip.Prefix) bool { return !other.IsValid() || other.Overlaps(old) }
+// reusableRanges are those that a Node which is made again can keep, given the cluster's Nodes. There may be none.
+// While another node waits for its ranges, the controller manager may be about to give it these.
+func (n *Node) reusableRanges(nodes []corev1.Node) cluster.Ranges {
+	old := n.rangesOnHost()
+	overlapsOld := func(other netip.Prefix) bool { return slices.ContainsFunc(old, other.Overlaps) }
+	mayClash := func(other cluster.Ranges) bool { return len(other) == 0 || slices.ContainsFunc(other, overlapsOld) }
 	taken := slices.ContainsFunc(nodes, func(object corev1.Node) bool {
-		return object.Name != n.Name && mayClash(podRangeOf(object))
+		return object.Name != n.Name && mayClash(podRangesOf(object))
 	})
 	wanted := n.group.Any(func(other *Node) bool {
-		return other != n && other.Active() && other.Object == nil && mayClash(other.rangeOnHost())
+		return other != n && other.Active() && other.Object == nil && mayClash(other.rangesOnHost())
 	})
 	if taken || wanted {
-		return netip.Prefix{}
+		return nil
 	}
 	return old
 }
 
-// keepPodRange gives a new Node the range that its host has, if that is free, so that the pods there go on working.
-func (n *Node) keepPodRange(ctx context.Context, object *corev1.Node) error {
-	if !n.rangeOnHost().IsValid() {
+// keepPodRanges gives a new Node the ranges that its host has, if they are free, so that its pods go on working.
+func (n *Node) keepPodRanges(ctx context.Context, object *corev1.Node) error {
+	if len(n.rangesOnHost()) == 0 {
 		return nil
 	}
 	nodes, err := n.client().Nodes(ctx)
 	if err != nil {
 		return err
 	}
-	if old := n.reusableRange(nodes); old.IsValid() {
-		object.Spec.PodCIDR, object.Spec.PodCIDRs = old.String(), []string{old.String()}
+	if old := n.reusableRanges(nodes); len(old) > 0 {
+		object.Spec.PodCIDR, object.Spec.PodCIDRs = old[0].String(), strings.Split(old.String(), ",")
 	}
 	return nil
 }
@@ -112,67 +136,73 @@ func sandboxesScript(results, tasks string) host.Script {
 	return host.Script(host.Render(templates, "sandboxes.sh", struct{ Results, Tasks string }{results, tasks}))
 }
 
-var sandboxLine = regexp.MustCompile(`(?m)-([0-9a-f]+)-eth0:"address":"([0-9.]+)/$`)
+var sandboxLine = regexp.MustCompile(`(?m)-([0-9a-f]+)-eth0:"address":"([0-9a-f.:]+)/$`)
 
-// sandboxesOutside picks from the output of sandboxesScript the IDs of those whose address is not in the range.
-func sandboxesOutside(podRange netip.Prefix, output string) (ids []string) {
+// isOutside reports whether the text is an address of a family that the ranges have, and is in none of them.
+func isOutside(ranges cluster.Ranges, text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && !ranges.Contains(address) && (address.Is4() || len(ranges) > 1)
+}
+
+// sandboxesOutside picks from the output of sandboxesScript the IDs of those with an address outside the ranges.
+func sandboxesOutside(ranges cluster.Ranges, output string) (ids []string) {
 	for _, match := range sandboxLine.FindAllStringSubmatch(output, -1) {
-		if address, err := netip.ParseAddr(match[2]); err == nil && !podRange.Contains(address) {
+		if isOutside(ranges, match[2]) {
 			ids = append(ids, match[1])
 		}
 	}
-	return ids
+	return slices.Compact(ids)
 }
 
 // rangeMismatch is what a host has that does not fit its Node's pod range.
 type rangeMismatch struct {
-	// config is the other range that the CNI's configuration has, or invalid.
-	config netip.Prefix
+	// config holds the other ranges that the CNI's configuration has, if it has any.
+	config cluster.Ranges
 	bridge []host.Address
 	pods   bool
 }
 
 // restartsCNI reports whether the CNI must set the network up again.
-func (m rangeMismatch) restartsCNI() bool { return m.config.IsValid() || len(m.bridge) > 0 }
+func (m rangeMismatch) restartsCNI() bool { return len(m.config) > 0 || len(m.bridge) > 0 }
 
-func (n *Node) compareRange(podRange netip.Prefix) (m rangeMismatch) {
-	if config, _ := n.cniConfigAt(n.group.CNI.Footprint.ConfigPath); config.subnet() != podRange {
-		m.config = config.subnet()
+func (n *Node) compareRange(ranges cluster.Ranges) (m rangeMismatch) {
+	if config, _ := n.cniConfigAt(n.group.CNI.Footprint.ConfigPath); !slices.Equal(config.subnets(), ranges) {
+		m.config = config.subnets()
 	}
-	fits := func(address host.Address) bool { return address.Prefix.Masked() == podRange }
+	fits := func(address host.Address) bool { return slices.Contains(ranges, address.Prefix.Masked()) }
 	m.bridge = slices.DeleteFunc(n.bridgeAddresses(), fits)
 	// Multus may put a pod on another network on purpose.
 	hasMultus := slices.ContainsFunc(n.cniConfigsBeforeOurs(), n.isInstalledMultus)
 	if m.restartsCNI() || !hasMultus {
-		m.pods = len(sandboxesOutside(podRange, n.Answers[SandboxesAnswer].Output)) > 0
+		m.pods = len(sandboxesOutside(ranges, n.Answers[SandboxesAnswer].Output)) > 0
 	}
 	return m
 }
 
 // repairPodRange makes the host's pod network fit its Node's range, which cannot be changed.
 func (n *Node) repairPodRange() (plan converge.Plan) {
-	if !n.group.CNI.Managed() || n.Object != nil && !podRangeOf(*n.Object).IsValid() {
+	if !n.group.CNI.Managed() || n.Object != nil && len(podRangesOf(*n.Object)) == 0 {
 		return plan
 	}
 	if n.Object == nil {
 		// The Node is made first. The next observation shows which range it got.
-		plan.Expect(n.resetImpacts(n.compareRange(n.reusableRange(n.group.Nodes)))...)
+		plan.Expect(n.resetImpacts(n.compareRange(n.reusableRanges(n.group.Nodes)))...)
 		return plan
 	}
-	podRange := podRangeOf(*n.Object)
-	mismatch := n.compareRange(podRange)
+	ranges := podRangesOf(*n.Object)
+	mismatch := n.compareRange(ranges)
 	const text = "its Node has the pod range %s, but %s has %s; want the pod network set up again"
 	switch {
 	case len(mismatch.bridge) > 0:
-		plan.Drift(n.Name, text, podRange, mismatch.bridge[0].Interface, mismatch.bridge[0].Prefix.Masked())
-	case mismatch.config.IsValid():
-		plan.Drift(n.Name, text, podRange, n.group.CNI.Footprint.ConfigPath, mismatch.config)
+		plan.Drift(n.Name, text, ranges, mismatch.bridge[0].Interface, mismatch.bridge[0].Prefix.Masked())
+	case len(mismatch.config) > 0:
+		plan.Drift(n.Name, text, ranges, n.group.CNI.Footprint.ConfigPath, mismatch.config)
 	case !mismatch.pods:
 		return plan
 	case len(n.strayCNIConfigs()) == 0: // Otherwise those have given out the addresses, and have their own line.
-		plan.Drift(n.Name, "has pods with addresses outside its pod range %s; want them restarted", podRange)
+		plan.Drift(n.Name, "has pods with addresses outside its pod range %s; want them restarted", ranges)
 	}
-	reset := func(ctx context.Context) error { return n.resetPodNetwork(ctx, podRange, mismatch) }
+	reset := func(ctx context.Context) error { return n.resetPodNetwork(ctx, ranges, mismatch) }
 	plan.Then(n.Step(StepResetPodNetwork, "set the pod network up again", reset).
 		WithImpact(n.resetImpacts(mismatch)...))
 	return converge.WithKind(FindingPodRange, plan)
@@ -191,7 +221,7 @@ func (n *Node) resetImpacts(mismatch rangeMismatch) (impacts []converge.Impact) 
 }
 
 // resetPodNetwork stops the sandboxes last: that needs a CNI configuration, and the kubelet makes new ones at once.
-func (n *Node) resetPodNetwork(ctx context.Context, podRange netip.Prefix, mismatch rangeMismatch) error {
+func (n *Node) resetPodNetwork(ctx context.Context, ranges cluster.Ranges, mismatch rangeMismatch) error {
 	if mismatch.restartsCNI() {
 		// Without the configuration, no new pod can put an old address back on the bridge.
 		script := host.Call("discard", n.group.CNI.Footprint.ConfigPath)
@@ -211,7 +241,7 @@ func (n *Node) resetPodNetwork(ctx context.Context, podRange netip.Prefix, misma
 	if snapshot.Down != nil {
 		return errors.New(snapshot.Down.Text)
 	}
-	script := releaseScript(podRange, snapshot.Answers[SandboxesAnswer].Output, snapshot.Answers[reservations].Output)
+	script := releaseScript(ranges, snapshot.Answers[SandboxesAnswer].Output, snapshot.Answers[reservations].Output)
 	if err := n.Change(ctx, script); err != nil {
 		return err
 	}
@@ -219,10 +249,10 @@ func (n *Node) resetPodNetwork(ctx context.Context, podRange netip.Prefix, misma
 }
 
 // releaseScript stops the sandboxes that are outside the range, and deletes the reservations that are.
-func releaseScript(podRange netip.Prefix, sandboxes, reservations string) host.Script {
-	data := struct{ Sandboxes, Reservations []string }{Sandboxes: sandboxesOutside(podRange, sandboxes)}
+func releaseScript(ranges cluster.Ranges, sandboxes, reservations string) host.Script {
+	data := struct{ Sandboxes, Reservations []string }{Sandboxes: sandboxesOutside(ranges, sandboxes)}
 	for name := range strings.FieldsSeq(reservations) {
-		if address, err := netip.ParseAddr(name); err == nil && !podRange.Contains(address) {
+		if isOutside(ranges, name) {
 			data.Reservations = append(data.Reservations, path.Join(reservationDir, name))
 		}
 	}

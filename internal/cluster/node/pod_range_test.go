@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"gotest.tools/v3/assert"
+
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 )
 
 func TestOnlyRunningSandboxesOutsideTheRangeAreReleased(t *testing.T) {
@@ -31,7 +33,8 @@ func TestOnlyRunningSandboxesOutsideTheRangeAreReleased(t *testing.T) {
 	for _, id := range []string{"aa", "bb", "cc"} {
 		assert.NilError(t, os.Mkdir(filepath.Join(tasks, id), 0o700))
 	}
-	script := string(releaseScript(podRange, list(), "10.244.3.3\n10.244.5.2\nlast_reserved_ip.0\nlock\n"))
+	const reserved = "10.244.3.3\n10.244.5.2\nlast_reserved_ip.0\nlock\n"
+	script := string(releaseScript(cluster.Ranges{podRange}, list(), reserved))
 	assert.Check(t, strings.Contains(script, "for id in cc bb; do"), script)
 	assert.Check(t, strings.HasSuffix(script, "\nrm -f /var/lib/cni/networks/pods/10.244.3.3\n"), script)
 }

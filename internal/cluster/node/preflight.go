@@ -2,7 +2,6 @@ package node
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -54,6 +53,7 @@ func Preflight(g *Group, needs Needs) (plan converge.Plan) {
 		n.checkSwap(&plan)
 		n.checkModules(&plan)
 		n.checkHostBlock(&plan)
+		n.checkIPv6Address(&plan, check)
 		n.checkRanges(&plan, check)
 		n.checkResolver(&plan, check)
 		if n.Owned {
@@ -189,13 +189,12 @@ func (n *Node) checkOtherClustersFiles(plan *converge.Plan) {
 
 // checkRanges finds the host's networks that overlap the cluster's ranges.
 func (n *Node) checkRanges(plan *converge.Plan, check inventory.Check) {
-	ref := n.group.Spec.Cluster
-	ranges := map[string]netip.Prefix{"pod_cidr": ref.PodCIDR, "service_cidr": ref.ServiceCIDR}
+	ranges := n.group.Spec.Cluster.RangesByAttribute()
 	next := "choose another range, or remove that interface"
 	if n.Owned {
 		next = "remove that address, or give its network another range"
 	}
-	for _, address := range n.Facts.Addresses {
+	for _, address := range n.addresses() {
 		if n.Owned && n.isClusterAddress(address) {
 			continue
 		}
@@ -212,13 +211,13 @@ func (n *Node) checkRanges(plan *converge.Plan, check inventory.Check) {
 func (n *Node) isClusterAddress(address host.Address) bool {
 	ref, cni := n.group.Spec.Cluster, n.group.CNI
 	switch {
-	case address.Prefix.IsSingleIP() && ref.ServiceCIDR.Contains(address.Prefix.Addr()):
+	case address.Prefix.IsSingleIP() && ref.ServiceRanges().Contains(address.Prefix.Addr()):
 		return true // IPVS and node-local DNS caches hold the addresses of Services.
 	case cni.Managed():
 		return slices.Contains(cni.Footprint.Links, address.Interface)
 	}
 	// The interfaces of the user's own CNI may have any name.
-	return isWithin(address.Prefix, ref.PodCIDR)
+	return isWithin(address.Prefix, ref.PodRanges())
 }
 
 func (n *Node) checkResolver(plan *converge.Plan, check inventory.Check) {

@@ -75,6 +75,9 @@ func proveNodes(ctx context.Context, g *Group, touched []string, limit time.Dura
 		if err := n.awaitReady(ctx); err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
+		if err := n.proveKubeletIsVerified(ctx); err != nil {
+			return fmt.Errorf("%s: %w", n.Name, err)
+		}
 		return nil
 	})
 }

@@ -69,13 +69,8 @@ func CheckReboot(g *Group) (plan converge.Plan) {
 		case g.Spec.Reboot.Requested && n.isAbsent():
 			plan.Report(n.Refuse("bring it back, or remove it first", "is down, so no node is rebooted"))
 		case required && n.Active() && n.Owned && !g.Spec.Reboot.Requested:
-			plan.Note(
-				n.Name,
-				converge.Warning,
-				"give the reboot block a new id",
-				"needs a reboot, says %s",
-				rebootRequiredPath,
-			)
+			plan.Note(n.Name, converge.Warning, "give the reboot block a new id",
+				"needs a reboot, says %s", rebootRequiredPath)
 		}
 	}
 	return converge.WithKind(FindingReboot, plan)

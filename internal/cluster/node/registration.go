@@ -167,7 +167,7 @@ func (n *Node) register(ctx context.Context) error {
 	}
 	object := n.newNodeObject()
 	n.SetMetadata(&object)
-	if err := n.keepPodRange(ctx, &object); err != nil {
+	if err := n.keepPodRanges(ctx, &object); err != nil {
 		return err
 	}
 	_, err = n.client().CoreV1().Nodes().Create(ctx, &object, metav1.CreateOptions{})
@@ -187,12 +187,16 @@ func (n *Node) newNodeObject() corev1.Node {
 		corev1.ResourceEphemeralStorage: *resource.NewQuantity(n.Dirs[cluster.KubeletDir].Size, resource.BinarySI),
 		corev1.ResourcePods:             *resource.NewQuantity(mostPods, resource.DecimalSI),
 	}
+	var addresses []corev1.NodeAddress
+	for _, address := range n.group.Spec.Cluster.NodeAddresses(n.Spec) {
+		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address})
+	}
 	return corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{
 			corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: string(n.Facts.Arch()),
 		}},
 		Status: corev1.NodeStatus{
-			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.InternalAddress}},
+			Addresses:   addresses,
 			Capacity:    capacity,
 			Allocatable: capacity,
 		},

@@ -11,7 +11,7 @@ import (
 
 // A kubelet that finds its Node without room rejects its static pods for good, the API server among them.
 func TestANodeIsMadeWithRoomForItsPods(t *testing.T) {
-	n := Node{Observed: Observed{
+	n := Node{group: &Group{}, Observed: Observed{
 		HostState: inventory.HostState{
 			Spec:     host.NewSpec("h1", host.Entry{"address": "10.77.0.11"}),
 			Snapshot: host.Snapshot{Facts: host.Facts{CPUs: 2, Memory: 4 * host.GiB, Machine: "x86_64"}},

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -142,7 +141,8 @@ func (n *Node) CleanScript() host.Script {
 	g := n.group
 	data := struct {
 		Files, Secrets []string
-		PodCIDR        netip.Prefix
+		FilesDirs      []string
+		PodRanges      cluster.Ranges
 		CNI            addon.Footprint
 		// Grace is the seconds that an API server gets to hand its clients to the others.
 		Grace int
@@ -150,7 +150,7 @@ func (n *Node) CleanScript() host.Script {
 		First, Last host.Script
 	}{
 		First: virtualip.Remove(), Last: custom.UndoAll(),
-		Secrets: kubeadm.CredentialPaths(), PodCIDR: g.Spec.Cluster.PodCIDR, CNI: g.CNI.Footprint,
+		Secrets: kubeadm.CredentialPaths(), PodRanges: g.Spec.Cluster.PodRanges(), CNI: g.CNI.Footprint,
 	}
 	if !g.Deleting() {
 		data.Grace = 15
@@ -163,6 +163,7 @@ func (n *Node) CleanScript() host.Script {
 	}
 	for _, component := range kubeadm.Components {
 		data.Files = append(data.Files, component.ManifestPath())
+		data.FilesDirs = append(data.FilesDirs, component.FilesDir())
 	}
 	return host.Script(host.Render(templates, "clean.sh", data))
 }

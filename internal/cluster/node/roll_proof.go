@@ -37,6 +37,9 @@ func (n *Node) proveChange(ctx context.Context) error {
 	if err := n.awaitReady(ctx); err != nil {
 		return err
 	}
+	if err := n.proveKubeletIsVerified(ctx); err != nil {
+		return err
+	}
 	return n.Change(ctx, host.Call("rm", "-f", UnprovedPath))
 }
 

@@ -49,7 +49,7 @@ func (s Spec) base(snapshot host.Snapshot) host.Service {
 	if _, present := snapshot.Programs[plugins.Path()]; !present || s.Cluster.CNI != addon.NoCNI {
 		releases = append(releases, plugins)
 	}
-	return host.Service{Releases: releases, Files: s.baseFiles(snapshot.Facts)}
+	return host.Service{Releases: releases, Files: s.baseFiles(snapshot)}
 }
 
 // PauseImage is the image of every pod's sandbox.
@@ -59,7 +59,11 @@ func (s Spec) PauseImage() string {
 
 // Images are pulled before a new node's kubelet starts, so that a registry's refusal is that step's error.
 func (s Spec) Images() []string {
-	return append([]string{s.PauseImage(), s.Cluster.Image("kube-proxy")}, s.cni().Images...)
+	images := []string{s.PauseImage()}
+	if s.Cluster.HasKubeProxy() {
+		images = append(images, s.Cluster.Image(addon.KubeProxy))
+	}
+	return append(images, s.cni().Images...)
 }
 
 func (s Spec) kubelet(h host.Spec, snapshot host.Snapshot) host.Service {
@@ -76,7 +80,11 @@ func (s Spec) kubelet(h host.Spec, snapshot host.Snapshot) host.Service {
 	}
 	unit := host.Render(templates, "kubelet.service", s.kubeletFlags(h))
 	programs := []host.Release{Program(artifact.Kubelet, s.Version, "--version")}
-	return host.NewService(cluster.KubeletUnit, unit, programs, config, kubeconfig)
+	service := host.NewService(cluster.KubeletUnit, unit, programs, config, kubeconfig)
+	if s.Cluster.Hardened {
+		service.Files[0].Mode = host.Private // This is the unit's file.
+	}
+	return service
 }
 
 // packagedCommands are those that a node gets from the system's packages.
@@ -110,7 +118,7 @@ func (s Spec) proxyVariables(h host.Spec, facts host.Facts) []string {
 	}
 	direct := []string{
 		"localhost", "127.0.0.1", facts.Network(h.InternalAddress),
-		s.Cluster.PodCIDR.String(), s.Cluster.ServiceCIDR.String(), ".svc", "." + s.Cluster.DNSDomain,
+		s.Cluster.PodRanges().String(), s.Cluster.ServiceRanges().String(), ".svc", "." + s.Cluster.DNSDomain,
 	}
 	return []string{
 		"http_proxy=" + s.Sources.Proxy,

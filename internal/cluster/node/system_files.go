@@ -16,17 +16,28 @@ const (
 	networkdPath       = "/etc/systemd/networkd.conf.d/99-slipway.conf"
 )
 
-// sysctls must all be 1.
-var sysctls = []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"}
+var ipv4Sysctls = []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"}
+
+// sysctls are all of the node's that must be 1.
+func (s Spec) sysctls() []string {
+	if s.Cluster.DualStack() {
+		return slices.Concat(ipv4Sysctls, IPv6Sysctls)
+	}
+	return ipv4Sysctls
+}
 
 // IsManagedSysctl reports whether every node needs its own value of the sysctl.
-func IsManagedSysctl(name string) bool { return slices.Contains(sysctls, name) }
+func IsManagedSysctl(name string) bool { return slices.Contains(ipv4Sysctls, name) }
 
 func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
 
 // baseFiles are the settings that a node needs of the system around it.
-func (s Spec) baseFiles(facts host.Facts) []host.File {
+func (s Spec) baseFiles(snapshot host.Snapshot) []host.File {
+	facts := snapshot.Facts
 	files := s.Sources.RegistryFiles()
+	if s.Cluster.DualStack() {
+		files = append(files, ipv6SysctlsFile(snapshot))
+	}
 	if facts.NetworkManager {
 		// NetworkManager would otherwise take the bridge's address and routes away.
 		devices := "interface-name:" + strings.Join(s.cni().Footprint.Interfaces, ";interface-name:")
@@ -58,8 +69,8 @@ func (s Spec) baseFiles(facts host.Facts) []host.File {
 		host.File{
 			// The name sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
 			Path: "/etc/sysctl.d/99-zz-slipway.conf", Mode: host.Public, Parse: configdiff.Lines,
-			Content: cluster.Banner + strings.Join(sysctls, " = 1\n") + " = 1\n",
-			Shown:   configdiff.Named(sysctls...),
+			Content: cluster.Banner + strings.Join(ipv4Sysctls, " = 1\n") + " = 1\n",
+			Shown:   configdiff.Named(ipv4Sysctls...),
 		},
 	)
 }

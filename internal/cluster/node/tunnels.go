@@ -177,7 +177,7 @@ func (g *Group) shareASubnet(nodes []corev1.Node) bool {
 // missingTunnelModule says which node's kernel cannot make those tunnels, or is empty.
 func missingTunnelModule(nodes []*Node, tunnels addon.Tunnels) string {
 	for _, n := range nodes {
-		if missing := n.missingModules(tunnelModules(tunnels.Setting())); len(missing) > 0 {
+		if missing := n.missingModules(n.group.Spec.tunnelModules(tunnels.Setting())); len(missing) > 0 {
 			return n.Name + " lacks the kernel module " + strings.Join(missing, " and ")
 		}
 	}

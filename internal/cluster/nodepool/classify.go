@@ -18,7 +18,8 @@ func Classify(stored, wanted node.Spec) cluster.Change {
 	nodesChanged := !maps.Equal(stored.Labels, wanted.Labels) || !slices.Equal(stored.Taints, wanted.Taints) ||
 		!maps.EqualFunc(stored.NodeLabels, wanted.NodeLabels, maps.Equal)
 	settingsChanged := !reflect.DeepEqual(stored.Kubelet, wanted.Kubelet) || stored.Containerd != wanted.Containerd ||
-		!stored.Host.Equal(wanted.Host)
+		!stored.Host.Equal(wanted.Host) || stored.Cluster.Hardened != wanted.Cluster.Hardened ||
+		stored.Cluster.VerifyKubelets != wanted.Cluster.VerifyKubelets
 	networkChanged := stored.Cluster.ProxyMode != wanted.Cluster.ProxyMode ||
 		stored.Cluster.Encapsulation != wanted.Cluster.Encapsulation
 	return cluster.Change{

@@ -111,7 +111,7 @@ func (s Spec) staleness(n *node.Node, c kubeadm.Component, repairsKeys bool) (pr
 		return host.Problem{Text: text}, exists && s.RenderProblem(n) != ""
 	}
 	pod, _ := kubeadm.ParsePod(manifest.Content)
-	if text := s.Files.problem(n.Snapshot, pod.Labels[filesLabel]); c == kubeadm.APIServer && text != "" {
+	if text := s.Files[c].problem(c, n.Snapshot, pod.Labels[filesLabel]); text != "" {
 		return host.Problem{Text: text}, false
 	}
 	if pod.Labels[CredentialsLabel] != CredentialsDigest(c, n.Snapshot, s.Config.Cluster.Restore) {
@@ -149,6 +149,6 @@ func (s Spec) getsChange(c kubeadm.Component, snapshot host.Snapshot) bool {
 	if !exists {
 		return false
 	}
-	otherFiles := c == kubeadm.APIServer && pod.Labels[filesLabel] != s.Files.Digest()
+	otherFiles := pod.Labels[filesLabel] != s.Files[c].Digest()
 	return manifestProblem(c, snapshot) != "" || otherFiles || hasCopies(c, snapshot)
 }

@@ -13,21 +13,59 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
-const filesProbe host.Probe = "files " + cluster.FilesDir + "/*\n"
+func filesProbe() (probe host.Probe) {
+	for _, c := range kubeadm.Components {
+		probe += host.Probe("files " + c.FilesDir() + "/*\n")
+	}
+	return probe
+}
 
-// File is one of the user's files for the API servers.
+// OwnFilePrefix starts the names of Slipway's own files. The name of one of the user's cannot start so.
+const OwnFilePrefix = "_"
+
+// File is one that a component sees in cluster.FilesDir.
 type File struct {
 	Name, Content string
 	// Unread is set in a refresh whose source has moved, so that the content cannot be judged.
 	Unread bool
 }
 
-func (f File) onHost() host.File {
-	return host.File{Path: path.Join(cluster.FilesDir, f.Name), Content: f.Content, Mode: host.Private}
+// Path is where a component sees the file.
+func (f File) Path() string { return path.Join(cluster.FilesDir, f.Name) }
+
+func (f File) onHost(c kubeadm.Component) host.File {
+	return host.File{Path: path.Join(c.FilesDir(), f.Name), Content: f.Content, Mode: host.Private}
 }
 
-// Files are all of the user's files, sorted by name.
+// Files are sorted by name.
 type Files []File
+
+// At returns the file that a component sees at the path.
+func (files Files) At(name string) (File, bool) {
+	if i := slices.IndexFunc(files, func(f File) bool { return f.Path() == path.Clean(name) }); i >= 0 {
+		return files[i], true
+	}
+	return File{}, false
+}
+
+// ByComponent gives the controller manager and the scheduler the files that their flags name.
+// The API server gets all others, since its files may name further ones, and those that its own flags name.
+func (files Files) ByComponent(args kubeadm.Args) map[kubeadm.Component]Files {
+	shared := map[kubeadm.Component]Files{}
+	for _, file := range files {
+		isFile := func(value string) bool { return path.Clean(value) == file.Path() }
+		readers := slices.DeleteFunc(slices.Clone(kubeadm.Components), func(c kubeadm.Component) bool {
+			return !slices.ContainsFunc(slices.Collect(maps.Values(args[c])), isFile)
+		})
+		if len(readers) == 0 {
+			readers = append(readers, kubeadm.APIServer)
+		}
+		for _, c := range readers {
+			shared[c] = append(shared[c], file)
+		}
+	}
+	return shared
+}
 
 // Digest sums up the files, and is empty where there are none. Running pods hold it, so its input must stay as it is.
 func (files Files) Digest() string {
@@ -45,19 +83,19 @@ func (files Files) anyUnread() bool {
 	return slices.ContainsFunc(files, func(f File) bool { return f.Unread })
 }
 
-// undeclared lists the paths of the host's files that are not among these.
-func (files Files) undeclared(snapshot host.Snapshot) []string {
+// undeclared lists the paths of the component's files on the host that are not among these.
+func (files Files) undeclared(c kubeadm.Component, snapshot host.Snapshot) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(snapshot.Files)), func(name string) bool {
-		return path.Dir(name) != cluster.FilesDir ||
-			slices.ContainsFunc(files, func(f File) bool { return f.onHost().Path == name })
+		return path.Dir(name) != c.FilesDir() ||
+			slices.ContainsFunc(files, func(f File) bool { return f.onHost(c).Path == name })
 	})
 }
 
-// problem says how the host's files, or the digest that its API server started with, differ from these.
+// problem says how the component's files on the host, or the digest that it started with, differ from these.
 // It shows no content, since any may be secret.
-func (files Files) problem(snapshot host.Snapshot, startedWith string) string {
+func (files Files) problem(c kubeadm.Component, snapshot host.Snapshot, startedWith string) string {
 	for _, file := range files {
-		wanted := file.onHost()
+		wanted := file.onHost(c)
 		observed, exists := snapshot.Files[wanted.Path]
 		if !exists {
 			return wanted.Path + " is missing"
@@ -69,24 +107,24 @@ func (files Files) problem(snapshot host.Snapshot, startedWith string) string {
 			return problem
 		}
 	}
-	if undeclared := files.undeclared(snapshot); len(undeclared) > 0 {
+	if undeclared := files.undeclared(c, snapshot); len(undeclared) > 0 {
 		return undeclared[0] + " is not declared; want it removed"
 	}
 	if !files.anyUnread() && startedWith != files.Digest() {
-		return string(kubeadm.APIServer) + " was started with other files; want it restarted"
+		return string(c) + " was started with other files; want it restarted"
 	}
 	return ""
 }
 
-// writeScript makes these the host's files.
-// It runs only in the API server's own turn to restart, so that a bad file never reaches more than one host.
-func (files Files) writeScript(snapshot host.Snapshot) host.Script {
+// writeScript makes these the component's files on the host.
+// It runs only in the component's own turn to restart, so that a bad file never reaches more than one host.
+func (files Files) writeScript(c kubeadm.Component, snapshot host.Snapshot) host.Script {
 	var script host.Script
-	for _, name := range files.undeclared(snapshot) {
+	for _, name := range files.undeclared(c, snapshot) {
 		script += host.Call("keep_copy", name) + host.Call("rm", "-f", name)
 	}
 	for _, file := range files {
-		wanted := file.onHost()
+		wanted := file.onHost(c)
 		// The old text may be the last copy of a key.
 		if old, exists := snapshot.Files[wanted.Path]; exists && old.Reveal() != file.Content {
 			script += host.Call("keep_copy", wanted.Path) + host.Call("rm", "-f", wanted.Path)
@@ -96,9 +134,10 @@ func (files Files) writeScript(snapshot host.Snapshot) host.Script {
 	return script
 }
 
-// CheckFiles refuses a change of the files while a host would miss it.
+// CheckFiles refuses a change of the API servers' files while a host would miss it.
 // A server that came back without a new encryption key could not read what the others have written.
-func CheckFiles(g *node.Group, files Files) (plan converge.Plan) {
+func (s Spec) CheckFiles(g *node.Group) (plan converge.Plan) {
+	files := s.Files[kubeadm.APIServer]
 	outdated := func(n *node.Node) bool {
 		pod, installed := kubeadm.ParsePod(n.Files[kubeadm.APIServer.ManifestPath()].Content)
 		return n.Stays() && installed && pod.Labels[filesLabel] != files.Digest()

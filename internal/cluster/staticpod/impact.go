@@ -43,7 +43,8 @@ func Restarted(stored, wanted Spec, storedHost, wantedHost host.Spec) []kubeadm.
 	return slices.DeleteFunc(slices.Clone(kubeadm.Components), func(c kubeadm.Component) bool {
 		restarts := from.Cluster.Restore != to.Cluster.Restore ||
 			manifestChanges(c, from.Local(storedHost), to.Local(wantedHost)) ||
-			c == kubeadm.APIServer && (newCertificate || stored.Files.Digest() != wanted.Files.Digest())
+			stored.Files[c].Digest() != wanted.Files[c].Digest() ||
+			c == kubeadm.APIServer && newCertificate
 		return !restarts
 	})
 }
@@ -70,7 +71,7 @@ func (s Spec) staleAfterRender(c kubeadm.Component, n *node.Node) bool {
 	if !isPod || s.lacksSettings(c, pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Command) {
 		return true
 	}
-	if c == kubeadm.APIServer && s.Files.problem(n.Snapshot, pod.Labels[filesLabel]) != "" {
+	if s.Files[c].problem(c, n.Snapshot, pod.Labels[filesLabel]) != "" {
 		return true
 	}
 	if pod.Labels[CredentialsLabel] != CredentialsDigest(c, n.Snapshot, s.Config.Cluster.Restore) {
@@ -85,11 +86,11 @@ func (s Spec) staleAfterRender(c kubeadm.Component, n *node.Node) bool {
 	return copyChanges == matchesCopy
 }
 
-// lacksSettings reports whether a component runs without its wanted image, or without one of its extra_args.
+// lacksSettings reports whether a component runs without its wanted image, or without one of its declared flags.
 func (s Spec) lacksSettings(c kubeadm.Component, image string, command []string) bool {
 	isMissing := func(flag string) bool { return !slices.Contains(command, flag) }
 	return image != s.Config.Cluster.Image(string(c)) ||
-		slices.ContainsFunc(cluster.Flags(s.Config.ExtraArgs[c]), isMissing)
+		slices.ContainsFunc(cluster.Flags(s.Config.DeclaredArgs(c)), isMissing)
 }
 
 // downImpact is that of bringing back the node's components that are not healthy.

@@ -21,7 +21,7 @@ import (
 const (
 	// CredentialsLabel holds CredentialsDigest.
 	CredentialsLabel = "slipway/credentials"
-	// filesLabel, on the API server's pod, holds Files.Digest.
+	// filesLabel holds the Digest of the component's files, if it has any.
 	filesLabel = "slipway/files"
 	// startLabel is new at each restart, which gives a new pod, free of the old one's back-off.
 	startLabel = "slipway/start"

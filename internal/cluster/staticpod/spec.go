@@ -37,7 +37,7 @@ const (
 // Spec is what is wanted of the static pods.
 type Spec struct {
 	Config kubeadm.Config
-	Files  Files
+	Files  map[kubeadm.Component]Files
 }
 
 // Probe reads all that Diff and ObserveProcesses need.
@@ -48,7 +48,7 @@ func manifestsProbe() host.Probe {
 	for _, c := range kubeadm.Components {
 		paths = append(paths, c.ManifestPath(), c.ReferencePath(), LastGoodManifestPath(c), c.RepairNotePath())
 	}
-	return host.ProbeFiles(paths...) + host.ProbeFilesIn(cluster.ManifestDir) + filesProbe
+	return host.ProbeFiles(paths...) + host.ProbeFilesIn(cluster.ManifestDir) + filesProbe()
 }
 
 // FlagChecks has an entry for each of the components that has extra_args.

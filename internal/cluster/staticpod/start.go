@@ -154,11 +154,9 @@ func (s Spec) writeManifests(ctx context.Context, n *node.Node, components []kub
 		if !ok {
 			return "", errors.New(c.ReferencePath() + " is not a pod")
 		}
-		if c == kubeadm.APIServer {
-			script += s.Files.writeScript(snapshot)
-			if digest := s.Files.Digest(); digest != "" {
-				metav1.SetMetaDataLabel(&pod.ObjectMeta, filesLabel, digest)
-			}
+		script += s.Files[c].writeScript(c, snapshot)
+		if digest := s.Files[c].Digest(); digest != "" {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, filesLabel, digest)
 		}
 		script += s.putManifest(c, pod, snapshot, start)
 	}
@@ -204,7 +202,7 @@ func awaitHealthy(ctx context.Context, n *node.Node, components []kubeadm.Compon
 		err := n.Host.AwaitUnit(ctx, cluster.KubeletUnit, cluster.NodeTimeout, func(ctx context.Context) error {
 			// The process is read first: the old one's good health must not pass for the new one's.
 			if (!isNew(process) || !process.Running) && time.Since(asked) > pause || time.Since(asked) > 5*pause {
-				process = readProcess(c, n.Host.Observe(ctx, processProbe(c)+startLabelProbe()+filesProbe))
+				process = readProcess(c, n.Host.Observe(ctx, processProbe(c)+startLabelProbe()+filesProbe()))
 				asked = time.Now()
 			}
 			if !isNew(process) {

@@ -37,7 +37,7 @@ func explainExit(logged string, snapshot host.Snapshot) string {
 func hideFileText(text string, snapshot host.Snapshot) string {
 	var values strings.Builder
 	for name, file := range snapshot.Files {
-		if path.Dir(name) == cluster.FilesDir {
+		if strings.HasPrefix(name, cluster.FilesDir) && !strings.HasPrefix(path.Base(name), OwnFilePrefix) {
 			values.WriteString(notSecret.ReplaceAllString(file.Reveal(), " ") + "\n")
 		}
 	}

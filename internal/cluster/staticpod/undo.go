@@ -20,7 +20,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
-// lastGoodDir holds the manifest with which the component last worked, and an API server's files, during a change.
+// lastGoodDir holds the manifest with which the component last worked, and its files, during a change.
 // It is on the host, so that the change can be taken back after a kill too.
 func lastGoodDir(c kubeadm.Component) string { return path.Join(kubeadm.Dir, "last-good", string(c)) }
 
@@ -29,7 +29,7 @@ func LastGoodManifestPath(c kubeadm.Component) string {
 	return path.Join(lastGoodDir(c), "manifest.yaml")
 }
 
-var lastGoodFilesDir = path.Join(lastGoodDir(kubeadm.APIServer), "files")
+func lastGoodFilesDir(c kubeadm.Component) string { return path.Join(lastGoodDir(c), "files") }
 
 // saveLastGood copies what the healthy ones among the components run with. Others keep the copy that they may have.
 func (d Difference) saveLastGood(components []kubeadm.Component) host.Script {
@@ -39,11 +39,7 @@ func (d Difference) saveLastGood(components []kubeadm.Component) host.Script {
 		if _, ok := kubeadm.ParsePod(d.Node.Files[c.ManifestPath()].Content); !ok || !d.Processes[c].healthy() {
 			continue
 		}
-		pod := staticPod{Manifest: c.ManifestPath(), Copy: lastGoodDir(c)}
-		if c == kubeadm.APIServer {
-			pod.Files = cluster.FilesDir
-		}
-		pods = append(pods, pod)
+		pods = append(pods, staticPod{Manifest: c.ManifestPath(), Copy: lastGoodDir(c), Files: c.FilesDir()})
 	}
 	return host.Script(host.Render(templates, "save-static-pods.sh", pods))
 }
@@ -89,7 +85,11 @@ func dropLastGood(ctx context.Context, n *node.Node, components []kubeadm.Compon
 func (s Spec) takeBack(ctx context.Context, n *node.Node, components []kubeadm.Component, cause error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cluster.NodeTimeout+time.Minute)
 	defer cancel()
-	snapshot := n.Host.Observe(ctx, manifestsProbe()+host.Probe("files "+lastGoodFilesDir+"/*\n"))
+	probe := manifestsProbe()
+	for _, c := range components {
+		probe += host.Probe("files " + lastGoodFilesDir(c) + "/*\n")
+	}
+	snapshot := n.Host.Observe(ctx, probe)
 	if snapshot.Down != nil {
 		return fmt.Errorf("%w\nThe change could not be taken back: %s", cause, snapshot.Down.Text)
 	}
@@ -121,19 +121,17 @@ func (s Spec) lastGoodScript(
 		if !saved || c == kubeadm.APIServer && kubeadm.ImageVersion(pod).Minor < c.Version(snapshot).Minor {
 			continue
 		}
-		if c == kubeadm.APIServer {
-			script += lastGoodFiles(snapshot).writeScript(snapshot)
-		}
+		script += lastGoodFiles(c, snapshot).writeScript(c, snapshot)
 		script += s.putManifest(c, pod, snapshot, start)
 		restored = append(restored, c)
 	}
 	return restored, script
 }
 
-func lastGoodFiles(snapshot host.Snapshot) Files {
+func lastGoodFiles(c kubeadm.Component, snapshot host.Snapshot) Files {
 	var files Files
 	for _, name := range slices.Sorted(maps.Keys(snapshot.Files)) {
-		if path.Dir(name) == lastGoodFilesDir {
+		if path.Dir(name) == lastGoodFilesDir(c) {
 			files = append(files, File{Name: path.Base(name), Content: snapshot.Files[name].Reveal()})
 		}
 	}

@@ -32,7 +32,7 @@ func TestAChangeIsTakenBack(t *testing.T) {
 	}
 	t.Run("with the files that the server had, and only where there is a copy", func(t *testing.T) {
 		snapshot := changedTo("v1.34.3")
-		snapshot.Files[lastGoodFilesDir+"/audit.yaml"] = host.NewObservedFile("good")
+		snapshot.Files[lastGoodFilesDir(kubeadm.APIServer)+"/audit.yaml"] = host.NewObservedFile("good")
 		snapshot.Files[cluster.FilesDir+"/audit.yaml"] = host.NewObservedFile("bad")
 		snapshot.Files[cluster.FilesDir+"/new.yaml"] = host.NewObservedFile("bad")
 		restored, script := Spec{}.lastGoodScript(snapshot, kubeadm.Components, "again")

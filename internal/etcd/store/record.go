@@ -31,6 +31,9 @@ type Record struct {
 	Version compat.Version `json:"version"`
 	// Network holds the ranges and the DNS domain, which the cluster's data depends on.
 	Network string `json:"network"`
+	// These are as in the control plane's settings. A restore into a new state must not change them unasked.
+	Hardened       bool `json:"hardened,omitempty"`
+	VerifyKubelets bool `json:"verify_kubelets,omitempty"`
 	// Endpoints are the members that every API server has loaded.
 	Endpoints []string `json:"endpoints"`
 	// Hosts run the API servers, which a restore must stop.

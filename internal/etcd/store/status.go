@@ -19,6 +19,9 @@ type MemberStatus struct {
 	ClusterID uint64
 	Leads     bool
 	Alarms    []string
+	// FileSize is that of its database, of which SizeInUse is not free space.
+	FileSize  int64 `json:",omitempty"`
+	SizeInUse int64 `json:",omitempty"`
 	// Record is the control plane's, from the member's own data. So a member without quorum gives it too.
 	Record *Record
 	// PendingLearners holds the peer URLs of the learners that Slipway has added and not yet promoted.
@@ -76,6 +79,7 @@ func (c Client) readEndpoint(ctx context.Context, status *MemberStatus) error {
 		}
 		status.ClusterID = answer.Header.GetClusterId()
 		status.Leads = answer.Leader == answer.Header.GetMemberId()
+		status.FileSize, status.SizeInUse = answer.DbSize, answer.DbSizeInUse
 		// The typed list of alarms needs a quorum, and writes to the raft log. These texts do neither.
 		for _, text := range answer.Errors {
 			if _, alarm, found := strings.Cut(text, "alarm:"); found {

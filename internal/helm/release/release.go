@@ -112,14 +112,18 @@ func (r *Release) hasOldChart(h History) bool {
 
 func (r *Release) needsRevision(h History) bool { return r.outdated(h) != "" || r.hasOldChart(h) }
 
-func (r *Release) awaitReady(ctx context.Context, o Observed) error {
-	var objects []*unstructured.Unstructured
+// existingObjects returns, as they are wanted, those of the release's objects that the cluster has.
+func (o Observed) existingObjects() (objects []*unstructured.Unstructured) {
 	for _, object := range o.Objects {
 		if object.Live != nil {
 			objects = append(objects, object.Wanted)
 		}
 	}
-	return r.waiter.Await(ctx, o.API, objects, false)
+	return objects
+}
+
+func (r *Release) awaitReady(ctx context.Context, o Observed) error {
+	return r.waiter.Await(ctx, o.API, o.existingObjects(), false)
 }
 
 // MayTouch reports whether the cluster answers, and the release is neither another's nor busy.
@@ -132,7 +136,12 @@ func (r *Release) Deployed(o Observed) bool {
 
 // Prove implements converge.System.
 func (r *Release) Prove(ctx context.Context, last Observed, touched []string) error {
-	return r.ProveAlso(ctx, last, touched, func(context.Context) error { return nil })
+	return r.ProveAlso(ctx, last, touched, func(ctx context.Context) error {
+		if r.Proof == nil || !r.Wait || len(touched) == 0 && !r.Intent.IsChange() {
+			return nil
+		}
+		return r.Proof(ctx, last.Client, last.existingObjects())
+	})
 }
 
 // ProveAlso waits until the objects are ready, runs the caller's proof, and then labels the release with its owner.

@@ -39,6 +39,9 @@ type Spec struct {
 	// Origin must change with it.
 	PostRenderCommand []string
 
+	// Proof, if set, runs once the objects of a release that waits are ready, in an apply that has changed it.
+	Proof func(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) error
+
 	// Imported is set until the first apply after an import, when state has no settings to judge by.
 	Imported bool
 

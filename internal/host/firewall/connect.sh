@@ -33,6 +33,10 @@ count_icmp_errors() {
 	while read -r protocol _ _ _ value _; do
 		if [ "$protocol" = Icmp: ]; then icmp_errors=$value; fi
 	done </proc/net/snmp
+	[ -r /proc/net/snmp6 ] || return 0
+	while read -r protocol value; do
+		if [ "$protocol" = Icmp6InDestUnreachs ]; then icmp_errors=$((icmp_errors + value)); fi
+	done </proc/net/snmp6
 }
 
 # is_rejected SECONDS ADDRESS:PORT tells a firewall's REJECT from a port where nothing listens.

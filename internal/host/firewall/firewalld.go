@@ -43,17 +43,18 @@ func (e entry) in(permanent bool) entry {
 
 // value is the entry as firewall-cmd takes and lists it.
 func (e entry) value() string {
+	family := "ipv4"
+	if e.From.Addr().Is6() {
+		family = "ipv6"
+	}
+	rule := fmt.Sprintf(`rule family="%s" source address="%s"`, family, e.source())
 	switch {
 	case !e.Rich:
 		return e.source()
 	case e.Port == 0:
-		return fmt.Sprintf(`rule family="ipv4" source address="%s" accept`, e.source())
+		return rule + " accept"
 	}
-	return fmt.Sprintf(
-		`rule family="ipv4" source address="%s" port port="%d" protocol="tcp" accept`,
-		e.source(),
-		e.Port,
-	)
+	return fmt.Sprintf(`%s port port="%d" protocol="tcp" accept`, rule, e.Port)
 }
 
 func (s firewalldState) zones(permanent bool) zones {

@@ -35,10 +35,19 @@ type List struct {
 }
 
 // SourcesOf returns the hosts' internal addresses, sorted.
-func SourcesOf(specs []host.Spec) (sources []netip.Prefix) {
+func SourcesOf(specs []host.Spec) []netip.Prefix {
+	return sourcesOf(specs, func(spec host.Spec) string { return spec.InternalAddress })
+}
+
+// IPv6SourcesOf is SourcesOf for their IPv6 addresses.
+func IPv6SourcesOf(specs []host.Spec) []netip.Prefix {
+	return sourcesOf(specs, func(spec host.Spec) string { return spec.InternalAddressV6 })
+}
+
+func sourcesOf(specs []host.Spec, addressOf func(host.Spec) string) (sources []netip.Prefix) {
 	for _, spec := range specs {
-		if address, err := netip.ParseAddr(spec.InternalAddress); err == nil {
-			sources = append(sources, netip.PrefixFrom(address, address.BitLen()))
+		if source := parseSource(addressOf(spec)); source.IsValid() {
+			sources = append(sources, source)
 		}
 	}
 	slices.SortFunc(sources, netip.Prefix.Compare)
@@ -56,8 +65,8 @@ func (l List) equal(other List) bool { return l.encode() == other.encode() }
 // check refuses what would not be safe in a rule, or as the way to a host.
 func (l List) check() error {
 	for _, source := range l.Sources {
-		if !source.Addr().Is4() || source.Bits() < 1 {
-			return fmt.Errorf("%q is not an IPv4 address or range", source)
+		if source.Bits() < 1 || source.Addr().Is4In6() {
+			return fmt.Errorf("%q is not an address or a range", source)
 		}
 	}
 	for _, port := range l.Ports {
@@ -185,8 +194,8 @@ func contains(outer, inner netip.Prefix) bool {
 
 // parseSource reads an address or a range. The result is invalid for anything else, and then contains nothing.
 func parseSource(text string) netip.Prefix {
-	if !strings.Contains(text, "/") {
-		text += "/32"
+	if address, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(address, address.BitLen())
 	}
 	prefix, _ := netip.ParsePrefix(text)
 	return prefix.Masked()

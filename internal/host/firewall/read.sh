@@ -12,7 +12,7 @@ ufw_is_enabled() {
 # show_ufw_chains prints the rules that are in force. It prints nothing if ufw has not loaded them.
 show_ufw_chains() {
 	rules=$(iptables -w -S) || return
-	printf '%s\n' "$rules" | sed -n '/^-[NA] ufw-user-\(input\|forward\)/p'
+	printf '%s\n' "$rules" "$(ip6tables -w -S 2>/dev/null)" | sed -n '/^-[NA] ufw6\{0,1\}-user-\(input\|forward\)/p'
 }
 
 # show_firewalld [--permanent] prints every zone, and Slipway's policy where that has been made.

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ func StateProbe() host.Probe {
 	) + host.ProbeFilesIn(
 		Dir,
 	) + host.ProbeFiles(
-		ufwRulesPath,
+		ufwRulesPath, ufwRulesPathV6,
 	)
 }
 
@@ -54,12 +55,18 @@ type goal struct {
 	isStale func(opening) bool
 }
 
+var errNoIPv6 = errors.New("ufw has no rules for IPv6: set IPV6=yes in /etc/default/ufw, and reload it")
+
 // changeFor compares the firewalls that are on with the goal.
 func changeFor(snapshot host.Snapshot, address string, g goal) (c change, err error) {
 	if ufwIsOn(snapshot) {
 		state, err := readUFW(snapshot)
 		if err != nil {
 			return c, err
+		}
+		isIPv6 := func(o opening) bool { return o.From.Addr().Is6() }
+		if slices.ContainsFunc(g.wanted, isIPv6) && !state.loaded["-N ufw6-user-input"] {
+			return c, errNoIPv6
 		}
 		state.addChange(&c, g)
 	}

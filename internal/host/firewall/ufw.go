@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	ufwRulesPath = "/etc/ufw/user.rules"
+	ufwRulesPath   = "/etc/ufw/user.rules"
+	ufwRulesPathV6 = "/etc/ufw/user6.rules"
 	// ufwComment, followed by the role, marks a rule as Slipway's.
 	// An operator who adds the same rule takes it over, since ufw then replaces the comment.
 	ufwComment = "slipway "
@@ -52,12 +53,13 @@ func readUFW(snapshot host.Snapshot) (ufwState, error) {
 
 // ufwRulesOf reads the stored rules that have the form of Slipway's: from a source, to all or to one TCP port.
 func ufwRulesOf(snapshot host.Snapshot) (rules []ufwRule) {
-	for line := range strings.Lines(snapshot.Files[ufwRulesPath].Content) {
+	for line := range strings.Lines(snapshot.Files[ufwRulesPath].Content + snapshot.Files[ufwRulesPathV6].Content) {
 		tuple, isRule := strings.CutPrefix(strings.TrimSpace(line), "### tuple ### ")
 		tuple, encoded, _ := strings.Cut(tuple, " comment=")
 		var action, protocol, port, destination, sourcePort, source, direction string
 		_, err := fmt.Sscanln(tuple, &action, &protocol, &port, &destination, &sourcePort, &source, &direction)
-		if !isRule || err != nil || destination != "0.0.0.0/0" || sourcePort != "any" || direction != "in" {
+		toAnywhere := destination == "0.0.0.0/0" || destination == "::/0"
+		if !isRule || err != nil || !toAnywhere || sourcePort != "any" || direction != "in" {
 			continue
 		}
 		var rule ufwRule
@@ -90,7 +92,7 @@ func (s ufwState) addChange(c *change, g goal) {
 			operators = append(operators, rule)
 		}
 	}
-	mustLoad := false
+	var mustLoad, mustLoadV6 bool
 	for _, match := range ufwMatches(g.wanted) {
 		covers := func(rule ufwRule) bool { return rule.routed == match.routed && rule.covers(match.opening) }
 		rule, exists := stored[match]
@@ -102,7 +104,8 @@ func (s ufwState) addChange(c *change, g goal) {
 			c.advice = append(c.advice, strings.Join(match.command("allow"), " "))
 		case rule.role == g.role && !s.loaded[match.asLoaded()]:
 			c.missing = append(c.missing, match.opening)
-			mustLoad = true
+			mustLoad = mustLoad || match.From.Addr().Is4()
+			mustLoadV6 = mustLoadV6 || match.From.Addr().Is6()
 		}
 	}
 	for _, rule := range s.rules {
@@ -114,6 +117,9 @@ func (s ufwState) addChange(c *change, g goal) {
 	if mustLoad {
 		// Not ufw reload, which can be set to flush every chain, and Kubernetes' with them.
 		c.script += quietly("iptables-restore", "--wait", "--noflush", ufwRulesPath)
+	}
+	if mustLoadV6 {
+		c.script += quietly("ip6tables-restore", "--wait", "--noflush", ufwRulesPathV6)
 	}
 }
 
@@ -145,13 +151,17 @@ func (r ufwRule) deletion() []string {
 }
 
 func (m ufwMatch) asLoaded() string {
+	chains := "ufw-user"
+	if m.From.Addr().Is6() {
+		chains = "ufw6-user"
+	}
 	switch {
 	case m.routed:
-		return fmt.Sprintf("-A ufw-user-forward -s %s -j ACCEPT", m.From)
+		return fmt.Sprintf("-A %s-forward -s %s -j ACCEPT", chains, m.From)
 	case m.Port == 0:
-		return fmt.Sprintf("-A ufw-user-input -s %s -j ACCEPT", m.From)
+		return fmt.Sprintf("-A %s-input -s %s -j ACCEPT", chains, m.From)
 	}
-	return fmt.Sprintf("-A ufw-user-input -s %s -p tcp -m tcp --dport %d -j ACCEPT", m.From, m.Port)
+	return fmt.Sprintf("-A %s-input -s %s -p tcp -m tcp --dport %d -j ACCEPT", chains, m.From, m.Port)
 }
 
 // closeStoppedUFW deletes a role's rules from a ufw that is off, so that they do not return with it.

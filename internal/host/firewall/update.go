@@ -3,6 +3,7 @@ package firewall
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -105,6 +106,10 @@ func (u Update) Plan(groups ...[]Site) (plan converge.Plan) {
 		var steps []converge.Step
 		for _, site := range sites {
 			c, err := u.compare(site)
+			if errors.Is(err, errNoIPv6) && site.Joining {
+				plan.Note(site.Name, converge.Refusal, "", "%v", err)
+				continue
+			}
 			if err != nil {
 				plan.Note(site.Name, converge.Unrepairable, "", "%v", err)
 				continue

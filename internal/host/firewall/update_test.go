@@ -329,7 +329,7 @@ func TestWhatCannotBeReadIsReportedAndLeftAlone(t *testing.T) {
 		"firewalld cannot be read: no answer": failing(withFirewalld(nil), "firewalld-permanent"),
 		"firewalld.json is damaged":           withFirewalld(nil).with(claimsPath, "{"),
 		"has format 2":                        withUFW().with(list, `{"format": 2}`),
-		"is not an IPv4 address or range":     withUFW().holding("other", everyone),
+		"is not an address or a range":        withUFW().holding("other", everyone),
 		"is not an IP address or a host name": withUFW().holding("other", badRoute),
 	} {
 		plan := nodes("192.0.2.2").Plan([]Site{site})

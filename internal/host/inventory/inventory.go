@@ -19,6 +19,8 @@ type Inventory struct {
 	Hosts []host.Spec
 	// Stored are the hosts in state. There are none in a create.
 	Stored []host.Spec
+	// DeclaredEmpty and StoredEmpty tell a pool that has no hosts from one that is deleted or created.
+	DeclaredEmpty, StoredEmpty bool
 	// HostConfigChanged is set when this apply changes a setting that every host must take.
 	HostConfigChanged bool
 	// ClusterConfigChanged is set when it changes one that is kept in the cluster, and so needs no particular host.
@@ -38,10 +40,10 @@ type Inventory struct {
 }
 
 // Creating reports whether there is no state yet.
-func (r Inventory) Creating() bool { return len(r.Stored) == 0 }
+func (r Inventory) Creating() bool { return len(r.Stored) == 0 && !r.StoredEmpty }
 
-// Deleting reports whether every host leaves.
-func (r Inventory) Deleting() bool { return len(r.Hosts) == 0 }
+// Deleting reports whether the resource is being destroyed.
+func (r Inventory) Deleting() bool { return len(r.Hosts) == 0 && !r.DeclaredEmpty }
 
 // Joining returns the hosts that this apply adds.
 func (r Inventory) Joining() []host.Spec { return host.Without(r.Hosts, r.Stored) }
@@ -204,7 +206,7 @@ func (s *State) checkOwnership(h *HostState) {
 }
 
 func (s *State) checkAdoption(h HostState) {
-	differing := slices.DeleteFunc(s.Declared(h.Name).Differences(h.Marker.Declared),
+	differing := slices.DeleteFunc(s.Declared(h.Name).DifferencesFromOlder(h.Marker.Declared),
 		func(name string) bool { return slices.Contains(s.IgnoredInAdoption, name) })
 	if len(differing) > 0 {
 		s.report(h, converge.Refusal,

@@ -67,6 +67,20 @@ func (d Declaration) Differences(other Declaration) []string {
 	return names
 }
 
+// DifferencesFromOlder is Differences for a declaration that may be older than some of the switches.
+// A switch that it lacks, or has as null, is off there.
+func (d Declaration) DifferencesFromOlder(older Declaration) []string {
+	filled := Declaration{}
+	maps.Copy(filled, older)
+	for name, value := range d {
+		isSwitch := string(value) == "true" || string(value) == "false"
+		if isSwitch && (older[name] == nil || string(older[name]) == "null") {
+			filled[name] = json.RawMessage("false")
+		}
+	}
+	return d.Differences(filled)
+}
+
 func compact(value json.RawMessage) []byte {
 	var buffer bytes.Buffer
 	if json.Compact(&buffer, value) != nil {

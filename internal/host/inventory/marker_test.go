@@ -34,3 +34,12 @@ func TestMarkers(t *testing.T) {
 		}
 	})
 }
+
+// A create that adopted an older cluster with a newer default would restart it, and no plan would have said so.
+func TestASwitchThatAnOlderDeclarationLacksIsOff(t *testing.T) {
+	on, off := Declaration{"hardened": []byte("true")}, Declaration{"hardened": []byte("false")}
+	for _, older := range []Declaration{{}, {"hardened": []byte("null")}, off} {
+		assert.DeepEqual(t, on.DifferencesFromOlder(older), []string{"hardened"})
+		assert.Check(t, off.DifferencesFromOlder(older) == nil)
+	}
+}

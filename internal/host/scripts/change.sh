@@ -77,10 +77,11 @@ publish() {
 	mv -fT "$new" "$1"
 }
 
-# put PATH MODE CONTENT
+# put PATH MODE CONTENT [OWNER]
 put() {
 	draft "$1"
 	printf '%s' "$3" >"$new"
+	[ $# = 3 ] || chown "$4:" "$new"
 	sync "$new"
 	publish "$1" "$2" "$(sha256sum <"$new")"
 }
@@ -122,6 +123,7 @@ set_aside() {
 		mkdir -m 700 "$aside"
 		contents "$dir" -exec mv -t "$aside" {} +
 	else
+		chown "$(id -u):$(id -g)" "$dir"
 		chmod 700 "$dir"
 		mv -T "$dir" "$dir.slipway-aside-$(stamp)"
 	fi

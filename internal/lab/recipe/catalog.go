@@ -37,6 +37,7 @@ const (
 	Machines    Set = "machines"    // the demo, and the systems of virtual machines
 	ARM64       Set = "arm64"       // the demo, and an arm64 worker's system and programs
 	Charts      Set = "charts"      // the demo, cert-manager, metrics-server and hashicorp/helm
+	Production  Set = "production"  // the demo, metrics-server, MetalLB and local-path-provisioner
 	Conformance Set = "conformance" // the demo, and Kubernetes' own tests with their images
 )
 
@@ -64,6 +65,8 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 		parts = c.arm64()
 	case Charts:
 		parts = slices.Concat(c.demo(), c.charts())
+	case Production:
+		parts = slices.Concat(c.demo(), c.production())
 	case Conformance:
 		parts = c.conformance()
 	case Linters:
@@ -75,8 +78,9 @@ func Parts(repo string, set Set) ([]*store.Part, error) {
 	case Docs:
 		parts = []*store.Part{terraform(), c.tfplugindocs()}
 	default:
-		return nil, fmt.Errorf("unknown set %q: want one of %s", set,
-			[]Set{Demo, All, Fleet, Hub, Systems, Machines, ARM64, Charts, Conformance, Linters, Release, Docs})
+		return nil, fmt.Errorf("unknown set %q: want one of %s", set, []Set{
+			Demo, All, Fleet, Hub, Systems, Machines, ARM64, Charts, Production, Conformance, Linters, Release, Docs,
+		})
 	}
 	return parts, c.err
 }

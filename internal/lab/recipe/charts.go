@@ -32,18 +32,27 @@ func (c *catalog) charts() []*store.Part {
 // upstreamFiles has the two projects' own charts, and cert-manager's CRDs, from their Go modules.
 func (c *catalog) upstreamFiles() *store.Part {
 	certManager, metricsServer := c.tool("cert-manager"), c.tool("metrics-server")
-	copies := []struct {
-		build            goBuild
-		module, from, to string
-	}{
-		{certManager, certManagerModule, "deploy/crds", "cert-manager-crds"},
-		{certManager, certManagerModule, "deploy/charts/cert-manager", "charts/cert-manager"},
-		{metricsServer, metricsServerModule, "charts/metrics-server", "charts/metrics-server"},
+	return moduleFiles("upstream-files", "upstream's charts and CRDs",
+		moduleFolder{certManager, certManagerModule, "deploy/crds", "cert-manager-crds"},
+		moduleFolder{certManager, certManagerModule, "deploy/charts/cert-manager", "charts/cert-manager"},
+		moduleFolder{metricsServer, metricsServerModule, "charts/metrics-server", "charts/metrics-server"},
+	)
+}
+
+// moduleFolder is a folder of a module that a tool requires, and its place in a part.
+type moduleFolder struct {
+	build            goBuild
+	module, from, to string
+}
+
+// moduleFiles is a part that holds copies of such folders.
+func moduleFiles(name, title string, copies ...moduleFolder) *store.Part {
+	var inputs []string
+	for _, each := range copies {
+		inputs = append(inputs, each.build.inputs(each.from, each.to)...)
 	}
 	return &store.Part{
-		Name:   "upstream-files",
-		Title:  "upstream's charts and CRDs",
-		Inputs: certManager.inputs(metricsServer.sources...),
+		Name: name, Title: title, Inputs: inputs,
 		Build: func(ctx context.Context, dir string) error {
 			for _, each := range copies {
 				root, err := each.build.moduleFolder(ctx, each.module)

@@ -45,16 +45,17 @@ func (m HostMap) Entries() HostMap {
 // Specs returns the hosts, sorted by name.
 func (m HostMap) Specs() []host.Spec { return host.NewSpecs(m.Entries()) }
 
-// HostsAttribute is the schema of a map of hosts, with a limit on their number.
-func HostsAttribute(what string, most int) schema.MapAttribute {
+// HostsAttribute is the schema of a map of hosts, with limits on their number.
+func HostsAttribute(what string, least, most int) schema.MapAttribute {
 	return schema.MapAttribute{
 		Required: true, ElementType: hostEntryType,
 		MarkdownDescription: what + ", by name. Each has `address`, where SSH goes, and may have `internal_address` " +
 			"(the IPv4 address that the cluster uses; default: " +
-			"`address`), `port`, `ssh_profile`, `host_key` (a public key or `SHA256:` fingerprint) " +
+			"`address`), `internal_address_v6` (for a node of a dual-stack cluster), " +
+			"`port`, `ssh_profile`, `host_key` (a public key or `SHA256:` fingerprint) " +
 			"and `maintenance` (`true` leaves the host alone). " +
 			"An empty setting is unset, so a row of `csvdecode` will do.",
-		Validators:    []validator.Map{hostsCheck{most: most}},
+		Validators:    []validator.Map{hostsCheck{least: least, most: most}},
 		PlanModifiers: []planmodifier.Map{keepStoredSpelling{}},
 	}
 }
@@ -64,7 +65,7 @@ var checkHostName = check.KubernetesRule(func(name string) []string {
 	return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
 })
 
-type hostsCheck struct{ most int }
+type hostsCheck struct{ least, most int }
 
 func (hostsCheck) Description(context.Context) string         { return "" }
 func (hostsCheck) MarkdownDescription(context.Context) string { return "" }
@@ -75,9 +76,10 @@ func (c hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest,
 	}
 	diags := &response.Diagnostics
 	hosts, entries := request.ConfigValue.Elements(), hostMapOf(request.ConfigValue).Entries()
-	if len(entries) < 1 || len(entries) > c.most {
-		const text = "it has %d hosts, and must have at least 1 and at most %d"
-		check.Invalid(request.Path, fmt.Errorf(text, len(entries), c.most), diags)
+	least := max(c.least, min(1, len(hosts))) // Nothing but blank rows is a mistake, and no empty pool.
+	if len(entries) < least || len(entries) > c.most {
+		const text = "it has %d hosts, and must have at least %d and at most %d"
+		check.Invalid(request.Path, fmt.Errorf(text, len(entries), least, c.most), diags)
 	}
 	spellings, users := map[string]string{}, map[string]string{}
 	for _, written := range slices.Sorted(maps.Keys(hosts)) {
@@ -99,8 +101,8 @@ func (c hostsCheck) ValidateMap(_ context.Context, request validator.MapRequest,
 			continue
 		}
 		spec := host.NewSpec(name, entries[name])
-		for _, address := range []string{spec.Route(), spec.InternalAddress} {
-			if other, taken := users[address]; taken && other != name {
+		for _, address := range []string{spec.Route(), spec.InternalAddress, spec.InternalAddressV6} {
+			if other, taken := users[address]; taken && address != "" && other != name {
 				diags.AddAttributeError(at, "The same host twice",
 					fmt.Sprintf("%s and %s both have the address %s.", other, name, address))
 				break

@@ -34,6 +34,11 @@ type Model[M any] interface {
 	Job(ctx context.Context, request JobRequest[M]) (Job, error)
 }
 
+// LookAhead is a Model whose hosts are worth a look in some of the plans that change its parent.
+type LookAhead[M any] interface {
+	LooksPastParent(before M) bool
+}
+
 // Description is what the adapter must know of a type of resource.
 type Description struct {
 	// Kind is the resource's type in Terraform.

@@ -114,10 +114,12 @@ func (r *managedResource[M]) newInventory(t transition, before, after *M) invent
 		hosts.ID = (*before).Shared().ID
 		hosts.Owner = (*before).Shared().OwnerID
 		hosts.Stored = (*before).Hosts().Specs()
+		hosts.StoredEmpty = len(hosts.Stored) == 0
 		hosts.StoredDeclared = r.declaration(t.from)
 	}
 	if after != nil {
 		hosts.Hosts = (*after).Hosts().Specs()
+		hosts.DeclaredEmpty = len(hosts.Hosts) == 0
 	}
 	return hosts
 }

@@ -82,6 +82,9 @@ func (r *managedResource[M]) ModifyPlan(
 	unchanged := func(name string) bool { return planned[name].Equal(stored[name]) }
 	// A parent that this plan changes will be in another state by then, so a look now would mislead.
 	parentChanges := before != nil && !r.isJustMoved(t.from) && r.ParentAttribute != "" && !unchanged(r.ParentAttribute)
+	if model, mayLook := any(after).(LookAhead[M]); mayLook && parentChanges {
+		parentChanges = !model.LooksPastParent(*before)
+	}
 	if edited && !parentChanges {
 		ahead := r.preflight(ctx, t, diags)
 		if before != nil && AttributesOf(plan.Raw).Known("impact") {

@@ -162,11 +162,21 @@ func FlagNameExcept(managed []string) String {
 
 // IPv4Range makes a check for a range whose prefix length is within the limits.
 func IPv4Range(widest, narrowest int) String {
+	return ipRange(netip.Addr.Is4, "an IPv4 range such as 10.244.0.0/16", widest, narrowest)
+}
+
+// IPv6Range is IPv4Range for the other family.
+func IPv6Range(widest, narrowest int) String {
+	isIPv6 := func(address netip.Addr) bool { return address.Is6() && !address.Is4In6() && address.IsGlobalUnicast() }
+	return ipRange(isIPv6, "an IPv6 range such as fd00:10:244::/56", widest, narrowest)
+}
+
+func ipRange(fits func(netip.Addr) bool, what string, widest, narrowest int) String {
 	return func(text string) error {
 		prefix, err := netip.ParsePrefix(text)
 		switch {
-		case err != nil || !prefix.Addr().Is4():
-			return fmt.Errorf("%q is not an IPv4 range such as 10.244.0.0/16", text)
+		case err != nil || !fits(prefix.Addr()):
+			return fmt.Errorf("%q is not %s", text, what)
 		case prefix != prefix.Masked():
 			return fmt.Errorf("%s is an address within a range; write %s", text, prefix.Masked())
 		case prefix.Bits() < widest || prefix.Bits() > narrowest:
@@ -176,7 +186,7 @@ func IPv4Range(widest, narrowest int) String {
 	}
 }
 
-// ParsedPrefix reads a value that has passed IPv4Range. It overlaps nothing while that is unknown.
+// ParsedPrefix reads a value that has passed its check. It overlaps nothing while that is unknown.
 func ParsedPrefix(text string) netip.Prefix {
 	parsed, _ := netip.ParsePrefix(text)
 	return parsed

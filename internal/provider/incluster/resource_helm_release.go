@@ -232,7 +232,7 @@ func (m releaseModel) Job(_ context.Context, request adapter.JobRequest[releaseM
 	spec.Secret = func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
 		return chart.ParseValues(request.Config.SecretValues...)
 	}
-	system := release.New(scopeOf(request, m.Cluster, m.ID), spec)
+	system := newRelease(scopeOf(request, m.Cluster, m.ID), spec)
 	uid := func(last release.Observed) string { return last.UID }
 	job := adapter.NewInClusterJob(m.InCluster, m.Title(), releaseWithMetadata{system}, uid)
 	job.SecretsChanged = system.SecretsChanged

@@ -194,13 +194,9 @@ func (m manifestsModel) Job(_ context.Context, request adapter.JobRequest[manife
 	spec.Secret = func(context.Context, *kube.Client, chart.Values) (chart.Values, error) {
 		return m.secretValues(read, request.Config.SecretContent)
 	}
-	system := release.New(scopeOf(request, m.Cluster, m.ID), spec)
-	job := adapter.NewInClusterJob(
-		m.InCluster,
-		m.Title(),
-		system,
-		func(last release.Observed) string { return last.UID },
-	)
+	system := newRelease(scopeOf(request, m.Cluster, m.ID), spec)
+	uid := func(last release.Observed) string { return last.UID }
+	job := adapter.NewInClusterJob(m.InCluster, m.Title(), system, uid)
 	job.SecretsChanged = func(ctx context.Context) (bool, error) {
 		// An edit of a Secret in a file shows in the plan by itself.
 		planned := m

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
@@ -68,20 +69,14 @@ func (m controlPlaneModel) checkVirtualIP(config adapter.Attributes, diags *diag
 		refs.ServiceCIDRKey: cmp.Or(m.ServiceCIDR, defaultServiceCIDR),
 	} {
 		if config.Known(name) && check.ParsedPrefix(within).Contains(address) {
-			diags.AddAttributeError(
-				at,
-				"Overlapping ranges",
-				fmt.Sprintf("%s lies within %s %s.", address, name, within),
-			)
+			diags.AddAttributeError(at, "Overlapping ranges",
+				fmt.Sprintf("%s lies within %s %s.", address, name, within))
 		}
 	}
 	for _, server := range m.Nodes.Specs() {
 		if address.IsValid() && slices.Contains([]string{server.Address, server.InternalAddress}, address.String()) {
-			diags.AddAttributeError(
-				at,
-				"This address is in use",
-				fmt.Sprintf("%s is that of %s.", address, server.Name),
-			)
+			diags.AddAttributeError(at, "This address is in use",
+				fmt.Sprintf("%s is that of %s.", address, server.Name))
 		}
 	}
 }
@@ -167,17 +162,28 @@ func kubeProxyBlock() schema.SingleNestedBlock {
 	}
 }
 
+// checkWithoutProxy refuses kube_proxy_mode = "none" where nothing would do kube-proxy's work, or it has settings.
+func (m controlPlaneModel) checkWithoutProxy(config adapter.Attributes, diags *diag.Diagnostics) {
+	if m.ProxyMode != cluster.NoProxy {
+		return
+	}
+	if m.CNI != addon.NoCNI && config.Known(refs.CNIKey) {
+		diags.AddAttributeError(path.Root(refs.ProxyModeKey), "Nothing would serve Services",
+			`Slipway's kube-router needs kube-proxy. Set cni = "none", and install a CNI that does not.`)
+	}
+	if m.KubeProxy.ExtraConfig != "" {
+		diags.AddAttributeError(path.Root("kube_proxy"), "No kube-proxy to set", `kube_proxy_mode is "none".`)
+	}
+}
+
 // checkTaintsAdmitDNS refuses a taint that keeps CoreDNS off the servers. They are all that a new cluster has.
 func (m controlPlaneModel) checkTaintsAdmitDNS(diags *diag.Diagnostics) {
 	for _, taint := range m.taints() {
 		if !addon.CoreDNSTolerates(taint) {
 			const detail = "CoreDNS must be able to run on the servers, and does not tolerate %s. " +
 				"Use the effect PreferNoSchedule or the key CriticalAddonsOnly, or leave allow_workloads off."
-			diags.AddAttributeError(
-				path.Root("taints"),
-				"A taint that stops DNS",
-				fmt.Sprintf(detail, taint.ToString()),
-			)
+			diags.AddAttributeError(path.Root("taints"), "A taint that stops DNS",
+				fmt.Sprintf(detail, taint.ToString()))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package onhosts
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
@@ -28,9 +30,10 @@ type fileModel struct {
 
 func filesBlock() schema.Block {
 	return schema.ListNestedBlock{
-		MarkdownDescription: "A text file of up to 512 KiB for the API servers, which see it in `" +
-			cluster.FilesDir + "`. With any file, they may also write to `" + cluster.LogsDir +
-			"`. A change restarts them, one at a time.",
+		MarkdownDescription: "A text file of up to 512 KiB in `" + cluster.FilesDir + "`. " +
+			"It goes to each component whose `extra_args` name it, or else to the API servers. " +
+			"A change restarts those, one host at a time. With any file, API servers may write to `" +
+			cluster.LogsDir + "`.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"name": field.RequiredString("Its name in that folder.", check.Word),
 			"content": field.String("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
@@ -116,6 +119,26 @@ func checkFiles(blocks []fileModel, diags *diag.Diagnostics) {
 		if files[i].Name == files[i-1].Name {
 			diags.AddAttributeError(path.Root("files"), "The same file twice", files[i].Name+" has two blocks.")
 		}
+	}
+}
+
+// checkFlagsNameFiles refuses a flag whose file no block declares, and warns of one that undoes some hardening.
+func (m controlPlaneModel) checkFlagsNameFiles(diags *diag.Diagnostics) {
+	spec := m.spec()
+	spec.Files = fileDigests(m.Files, nil)
+	for _, c := range kubeadm.Components {
+		for _, name := range slices.Sorted(maps.Keys(spec.ExtraArgs[c])) {
+			value := spec.ExtraArgs[c][name]
+			file, isInFolder := strings.CutPrefix(value, cluster.FilesDir+"/")
+			if _, declared := spec.Files.At(value); isInFolder && !declared && check.Word(file) == nil {
+				diags.AddAttributeError(path.Root("extra_args"), "No such file",
+					fmt.Sprintf("%s of %s is %s, and no files block has the name %q.", name, c, value, file))
+			}
+		}
+	}
+	if gap := spec.HardeningGap(); gap != "" {
+		diags.AddAttributeWarning(path.Root("extra_args"), "Anonymous requests are limited only by RBAC",
+			"Slipway cannot keep them to the health endpoints, since "+gap+".")
 	}
 }
 

@@ -19,6 +19,8 @@ var (
 	_ impactModel[controlPlaneModel] = controlPlaneModel{}
 	_ impactModel[poolModel]         = poolModel{}
 
+	_ adapter.LookAhead[poolModel] = poolModel{}
+
 	_ adapter.Baseliner[etcd.Observed]            = (*etcd.Cluster)(nil)
 	_ adapter.Baseliner[controlplane.Observation] = (*controlplane.ControlPlane)(nil)
 	_ adapter.Baseliner[node.Observation]         = (*nodepool.Pool)(nil)

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/containerdconfig"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/nodepool"
@@ -128,5 +129,13 @@ func (m nodesModel) checkContainerdSettings(components compat.Components, diags 
 	if !components.Containerd.IsZero() {
 		at := path.Root("containerd").AtName("extra_config")
 		check.Invalid(at, containerdconfig.CheckVersion(m.Containerd.text(), components.Containerd), diags)
+	}
+}
+
+func (m nodesModel) warnOfOwnServingCert(ref cluster.Ref, diags *diag.Diagnostics) {
+	if ref.VerifyKubelets && m.Kubelet.spec().HasServingCert() {
+		diags.AddAttributeWarning(path.Root("kubelet"), "The API servers verify this certificate",
+			"It must name each node's internal address, and come from the cluster's CA or from one that you give them "+
+				"as kubelet-certificate-authority. Otherwise set verify_kubelets = false on the control plane.")
 	}
 }

@@ -3,15 +3,14 @@ package onhosts
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/controlplane"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
@@ -33,6 +32,11 @@ type controlPlaneModel struct {
 	Endpoint             string            `tfsdk:"control_plane_endpoint"`
 	PodCIDR              string            `tfsdk:"pod_cidr"`
 	ServiceCIDR          string            `tfsdk:"service_cidr"`
+	PodCIDRv6            string            `tfsdk:"pod_cidr_v6"`
+	ServiceCIDRv6        string            `tfsdk:"service_cidr_v6"`
+	Hardened             bool              `tfsdk:"hardened"`
+	VerifyKubelets       bool              `tfsdk:"verify_kubelets"`
+	ExposeMetrics        bool              `tfsdk:"expose_metrics"`
 	DNSDomain            string            `tfsdk:"dns_domain"`
 	CertificateNames     []string          `tfsdk:"extra_certificate_names"`
 	CNI                  string            `tfsdk:"cni"`
@@ -62,11 +66,14 @@ type extraArgsModel struct {
 }
 
 func (m controlPlaneModel) Describe() adapter.Description {
-	fixed := []string{refs.EndpointKey, refs.PodCIDRKey, refs.ServiceCIDRKey, refs.DNSDomainKey, refs.CNIKey}
+	fixed := []string{
+		refs.EndpointKey, refs.DNSDomainKey, refs.CNIKey,
+		refs.PodCIDRKey, refs.ServiceCIDRKey, refs.PodCIDRv6Key, refs.ServiceCIDRv6Key,
+	}
 	refInputs := []string{
 		"name", "kubernetes_version", "nodes", "etcd", "component_versions",
 		refs.ImageRepositoryKey, refs.RouterRepositoryKey, refs.AdminGroupKey, refs.ProxyModeKey, podNetworkKey,
-		refs.VirtualIPKey,
+		refs.VirtualIPKey, refs.HardenedKey, refs.VerifyKubeletsKey,
 	}
 	return adapter.Description{
 		Kind:             controlplane.Kind,
@@ -88,16 +95,8 @@ func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagn
 	m.checkVirtualIP(config, diags)
 	m.checkTaintsAdmitDNS(diags)
 	m.DNS.checkZones(cmp.Or(m.DNSDomain, defaultDNSDomain), diags)
-	if config.Known(refs.PodCIDRKey, refs.ServiceCIDRKey) {
-		pods := check.ParsedPrefix(cmp.Or(m.PodCIDR, defaultPodCIDR))
-		services := check.ParsedPrefix(cmp.Or(m.ServiceCIDR, defaultServiceCIDR))
-		if pods.Overlaps(services) {
-			diags.AddAttributeError(path.Root(refs.PodCIDRKey), "Overlapping ranges",
-				fmt.Sprintf("pod_cidr %s overlaps service_cidr %s.", pods, services))
-		}
-		checkOutsideRanges(path.Root("nodes"), m.Nodes, pods, services, diags)
-		checkOutsideRanges(path.Root("etcd"), m.Etcd.Hosts, pods, services, diags)
-	}
+	m.checkRanges(config, diags)
+	m.checkWithoutProxy(config, diags)
 	if m.CNI == addon.NoCNI && m.PodNetwork.Encapsulation != "" {
 		diags.AddAttributeError(path.Root(podNetworkKey), "No pod network to set",
 			`pod_network.encapsulation is kube-router's setting, and cni is "none". Set this in your own CNI.`)
@@ -107,20 +106,8 @@ func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagn
 		return
 	}
 	checkContainerd(refs.Components(m.ComponentVersions), kubernetes, diags)
-	if m.ProxyMode != "" {
+	if m.ProxyMode != "" && m.ProxyMode != cluster.NoProxy {
 		check.Invalid(path.Root(refs.ProxyModeKey), compat.CheckProxyMode(m.ProxyMode, kubernetes), diags)
-	}
-}
-
-func checkOutsideRanges(at path.Path, hosts adapter.HostMap, pods, services netip.Prefix, diags *diag.Diagnostics) {
-	for _, spec := range hosts.Specs() {
-		address, _ := netip.ParseAddr(spec.InternalAddress)
-		for name, within := range map[string]netip.Prefix{refs.PodCIDRKey: pods, refs.ServiceCIDRKey: services} {
-			if within.Contains(address) && !check.HasEnoughErrors(diags) {
-				const detail = "The address of %s, %s, lies within %s %s. Choose another range."
-				diags.AddAttributeError(at, "Overlapping ranges", fmt.Sprintf(detail, spec.Name, address, name, within))
-			}
-		}
 	}
 }
 
@@ -130,6 +117,14 @@ func (m controlPlaneModel) Plan(
 	kubernetes := check.ParsedVersion(m.KubernetesVersion)
 	if planned.Known("files") {
 		checkFiles(m.Files, diags)
+	}
+	if planned.Known("files", "extra_args") {
+		m.checkFlagsNameFiles(diags)
+	}
+	m.warnOfOwnServingCert(refs.Cluster(m.ref()), diags)
+	if planned.Known("nodes") {
+		stored := cmp.Or(before, &controlPlaneModel{}).Nodes
+		m.checkDualStack(refs.Cluster(m.ref()), stored.Specs(), m.Nodes.Specs(), diags)
 	}
 	// Defaults count only at create, so that a new provider moves nothing.
 	pinned := refs.ComponentMap(compat.DefaultComponents(kubernetes))
@@ -167,7 +162,7 @@ func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter
 		return
 	}
 	for _, refusal := range controlplane.Classify(before.spec(), m.spec()).Refusals {
-		diags.AddAttributeError(path.Root("nodes"), refusal.Summary, refusal.Detail)
+		diags.AddAttributeError(path.Root(cmp.Or(refusal.Attribute, "nodes")), refusal.Summary, refusal.Detail)
 	}
 }
 
@@ -186,11 +181,20 @@ func (m controlPlaneModel) ref() adapter.Ref {
 	if m.ProxyMode != refs.DefaultProxyMode {
 		settings[refs.ProxyModeKey] = m.ProxyMode
 	}
-	if m.VirtualIP.Address != "" {
-		settings[refs.VirtualIPKey] = m.VirtualIP.Address
+	for key, value := range map[string]string{
+		refs.VirtualIPKey:     m.VirtualIP.Address,
+		refs.EncapsulationKey: m.PodNetwork.Encapsulation,
+		refs.PodCIDRv6Key:     m.PodCIDRv6,
+		refs.ServiceCIDRv6Key: m.ServiceCIDRv6,
+	} {
+		if value != "" {
+			settings[key] = value
+		}
 	}
-	if m.PodNetwork.Encapsulation != "" {
-		settings[refs.EncapsulationKey] = m.PodNetwork.Encapsulation
+	for key, isOn := range map[string]bool{refs.HardenedKey: m.Hardened, refs.VerifyKubeletsKey: m.VerifyKubelets} {
+		if isOn {
+			settings[key] = "true"
+		}
 	}
 	maps.Copy(settings, m.PinnedVersions)
 	return adapter.Ref{
@@ -222,7 +226,8 @@ func (m controlPlaneModel) spec() controlplane.Spec {
 		AllowWorkloads: m.AllowWorkloads,
 		ExtraNames:     m.CertificateNames,
 		RenewBefore:    check.ParsedDuration(m.RenewBefore),
-		ExtraArgs: map[kubeadm.Component]map[string]string{
+		ExposeMetrics:  m.ExposeMetrics,
+		ExtraArgs: kubeadm.Args{
 			kubeadm.APIServer:         m.ExtraArgs.APIServer,
 			kubeadm.ControllerManager: m.ExtraArgs.ControllerManager,
 			kubeadm.Scheduler:         m.ExtraArgs.Scheduler,

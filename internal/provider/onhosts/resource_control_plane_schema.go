@@ -35,7 +35,7 @@ func controlPlaneSchema() schema.Schema {
 				"The version of Kubernetes, 1.22 or later. Raise it by at most one minor at a time.",
 				check.Version(compat.CheckKubernetes)),
 			"etcd":                adapter.RefAttribute(adapter.EtcdKind, "The `ref` of a `slipway_etcd_cluster`."),
-			"nodes":               adapter.HostsAttribute("The control-plane hosts", 15),
+			"nodes":               adapter.HostsAttribute("The control-plane hosts", 1, 15),
 			"deletion_protection": protectionAttribute(),
 			"renew_before":        field.RenewBefore(),
 			"allow_workloads": field.DefaultBool(false,
@@ -46,6 +46,18 @@ func controlPlaneSchema() schema.Schema {
 				"The pods' range, of which each node gets a /24. It cannot change.", check.IPv4Range(8, 24)),
 			refs.ServiceCIDRKey: field.DefaultString(defaultServiceCIDR, "The Services' range. It cannot change.",
 				check.IPv4Range(12, 28)),
+			refs.PodCIDRv6Key: field.String("Makes a new cluster dual-stack: the pods' IPv6 range, of which each node "+
+				"gets a /64. Each node then needs an `internal_address_v6`. It cannot change.",
+				check.IPv6Range(48, 64)),
+			refs.ServiceCIDRv6Key: field.String("The Services' IPv6 range, such as `fd00:10:96::/112`. "+
+				"Required with `pod_cidr_v6`. It cannot change.", check.IPv6Range(108, 124)),
+			refs.HardenedKey: field.PinnedBool(true, "Pass the automated checks of the CIS Kubernetes Benchmark, "+
+				"keep an audit log, and answer anonymous requests only at the health endpoints. "+
+				"A change restarts the components and every kubelet, in turn."),
+			refs.VerifyKubeletsKey: field.PinnedBool(true, "Give every kubelet a serving certificate from the "+
+				"cluster's CA, and have the API servers verify it. A change restarts both, in turn."),
+			"expose_metrics": field.Bool("Let other hosts reach the controller manager's port 10257 and the " +
+				"scheduler's port 10259, for Prometheus. Their metrics need a token."),
 			refs.DNSDomainKey: field.DefaultString(defaultDNSDomain, "The cluster's DNS domain. It cannot change.",
 				check.DNSName),
 			refs.CNIKey: field.DefaultString(addon.KubeRouter,
@@ -55,8 +67,9 @@ func controlPlaneSchema() schema.Schema {
 				"Where Kubernetes' own images come from.", check.ImageRepository),
 			refs.RouterRepositoryKey: field.DefaultString(addon.DefaultKubeRouterRepository,
 				"Where the image `kube-router` comes from.", check.ImageRepository),
-			refs.ProxyModeKey: field.DefaultString(refs.DefaultProxyMode, "`iptables`, `ipvs` or `nftables`.",
-				stringvalidator.OneOf("iptables", "ipvs", "nftables")),
+			refs.ProxyModeKey: field.DefaultString(refs.DefaultProxyMode,
+				"`iptables`, `ipvs` or `nftables`; or, in a new cluster, `none` for a CNI that replaces kube-proxy.",
+				stringvalidator.OneOf("iptables", "ipvs", "nftables", cluster.NoProxy)),
 			refs.AdminGroupKey: field.DefaultString("slipway:admins",
 				"The group that is bound to `cluster-admin`, and that `slipway_kubeconfig` uses by default. "+
 					"Changing it revokes every kubeconfig that has the old one.", check.AdminGroup),

@@ -30,6 +30,8 @@ type etcdModel struct {
 	ClientPort          int64             `tfsdk:"client_port"`
 	PeerPort            int64             `tfsdk:"peer_port"`
 	MetricsPort         int64             `tfsdk:"metrics_port"`
+	ExposeMetrics       bool              `tfsdk:"expose_metrics"`
+	Hardened            bool              `tfsdk:"hardened"`
 	HTTPPort            int64             `tfsdk:"http_port"`
 	ElectionTimeout     *int64            `tfsdk:"election_timeout"`
 	HeartbeatInterval   *int64            `tfsdk:"heartbeat_interval"`
@@ -76,14 +78,16 @@ func (m etcdModel) Hosts() adapter.HostMap { return m.Members }
 
 func (m etcdModel) spec() etcd.Spec {
 	spec := etcd.Spec{
-		Version:     check.ParsedVersion(m.Version),
-		DataDir:     cmp.Or(m.DataDir, defaultDataDir),
-		ExtraEnv:    m.ExtraEnv,
-		RenewBefore: check.ParsedDuration(m.RenewBefore),
-		ClientPort:  int(cmp.Or(m.ClientPort, defaultClientPort)),
-		PeerPort:    int(cmp.Or(m.PeerPort, defaultPeerPort)),
-		MetricsPort: int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
-		HTTPPort:    int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
+		Version:       check.ParsedVersion(m.Version),
+		DataDir:       cmp.Or(m.DataDir, defaultDataDir),
+		ExtraEnv:      m.ExtraEnv,
+		RenewBefore:   check.ParsedDuration(m.RenewBefore),
+		ClientPort:    int(cmp.Or(m.ClientPort, defaultClientPort)),
+		PeerPort:      int(cmp.Or(m.PeerPort, defaultPeerPort)),
+		MetricsPort:   int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
+		HTTPPort:      int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
+		ExposeMetrics: m.ExposeMetrics,
+		Hardened:      m.Hardened,
 		Tuning: etcd.Tuning{
 			ElectionTimeout:     m.ElectionTimeout,
 			HeartbeatInterval:   m.HeartbeatInterval,

@@ -29,7 +29,7 @@ func etcdSchema() schema.Schema {
 		Attributes: map[string]schema.Attribute{
 			"version": field.RequiredString("The version of etcd, 3.5 or later.",
 				check.Version(compat.CheckEtcd)),
-			"members":             adapter.HostsAttribute("The members, of which there should be 1, 3 or 5", 9),
+			"members":             adapter.HostsAttribute("The members, of which there should be 1, 3 or 5", 1, 9),
 			"deletion_protection": protectionAttribute(),
 			"renew_before":        field.RenewBefore(),
 			"data_dir": field.DefaultString(defaultDataDir, "Where the data is. It cannot change.",
@@ -38,6 +38,9 @@ func etcdSchema() schema.Schema {
 			"peer_port":   field.Port(defaultPeerPort, "The port for other members. It cannot change."),
 			"metrics_port": field.Port(defaultMetricsPort,
 				"The port for `/metrics` and `/health`, over plain HTTP on the loopback."),
+			"expose_metrics": field.Bool("Serve `metrics_port` on each member's internal address too, " +
+				"for Prometheus. It asks for no credentials, and shows no key or value."),
+			"hardened": field.PinnedBool(true, "Run etcd as the user `etcd`, who owns the data, and not as root."),
 			"http_port": field.Port(defaultHTTPPort, "The port for `/metrics`, `/health` and the JSON API, "+
 				"with mutual TLS. `client_port` serves only gRPC."),
 			"election_timeout":   field.IntBetween("Milliseconds without a heartbeat before an election.", 50, 50000),

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"reflect"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -41,7 +43,7 @@ func (m poolModel) Describe() adapter.Description {
 			MarkdownDescription: "A group of workers with the same settings.",
 			Attributes: map[string]schema.Attribute{
 				"cluster": adapter.RefAttribute(adapter.KubernetesKind, "The `ref` of a `slipway_control_plane`."),
-				"nodes":   adapter.HostsAttribute("The workers", 5000),
+				"nodes":   adapter.HostsAttribute("The workers, of which there may be none", 0, 5000),
 				"kubernetes_version": field.String(
 					"The kubelets' version. Default: the control plane's, which the pool then follows.",
 					check.Version(compat.CheckKubernetes)),
@@ -86,7 +88,16 @@ func (m poolModel) Derive(
 func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
 	spec := m.spec()
 	parent := spec.Cluster
-	checkOutsideRanges(path.Root("nodes"), m.Nodes, parent.PodCIDR, parent.ServiceCIDR, diags)
+	checkOutsideRanges(path.Root("nodes"), m.Nodes, parent, diags)
+	m.warnOfOwnServingCert(parent, diags)
+	if planned.Known("nodes") {
+		stored := cmp.Or(before, &poolModel{}).Nodes.Specs()
+		m.checkDualStack(parent, stored, m.Nodes.Specs(), diags)
+		if len(stored) > 0 && len(m.Nodes.Specs()) == 0 {
+			diags.AddAttributeWarning(path.Root("nodes"), "Every node of this pool is removed",
+				"nodes is empty. If it comes from a file or from another resource, check that first.")
+		}
+	}
 	for _, refusal := range nodepool.CheckHosts(parent, m.Nodes.Specs()) {
 		diags.AddAttributeError(path.Root("nodes").AtMapKey(refusal.Host), refusal.Summary, refusal.Detail)
 	}
@@ -103,6 +114,18 @@ func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *di
 		warnOfFlaws(refs.Components(m.ComponentVersions), spec.Version, diags)
 	}
 	return adapter.Outputs{Ref: m.Cluster}
+}
+
+// LooksPastParent implements adapter.LookAhead. When only these switches change, the control plane's apply leaves
+// the workers as they are. It comes first, so a refusal of the pool must show before it.
+func (m poolModel) LooksPastParent(before poolModel) bool {
+	without := func(ref adapter.Ref) adapter.Ref {
+		ref.Settings = maps.Clone(ref.Settings)
+		delete(ref.Settings, refs.HardenedKey)
+		delete(ref.Settings, refs.VerifyKubeletsKey)
+		return ref
+	}
+	return reflect.DeepEqual(without(m.Cluster), without(before.Cluster))
 }
 
 func (m poolModel) Job(_ context.Context, request adapter.JobRequest[poolModel]) (adapter.Job, error) {

@@ -27,10 +27,14 @@ const (
 	ImageRepositoryKey  = "image_repository"
 	RouterRepositoryKey = "kube_router_repository"
 	AdminGroupKey       = "admin_group"
-	// These three are left out while they have their defaults.
-	VirtualIPKey     = "virtual_ip"
-	ProxyModeKey     = "kube_proxy_mode"
-	EncapsulationKey = "encapsulation"
+	// These are left out while they have their defaults, or are off.
+	PodCIDRv6Key      = "pod_cidr_v6"
+	ServiceCIDRv6Key  = "service_cidr_v6"
+	HardenedKey       = "hardened"
+	VerifyKubeletsKey = "verify_kubelets"
+	VirtualIPKey      = "virtual_ip"
+	ProxyModeKey      = "kube_proxy_mode"
+	EncapsulationKey  = "encapsulation"
 
 	karmadaNamespaceKey = "karmada_namespace"
 	karmadaAddressKey   = "karmada_address"
@@ -77,6 +81,10 @@ func Cluster(r adapter.Ref) cluster.Ref {
 		VirtualIP:            s[VirtualIPKey],
 		PodCIDR:              check.ParsedPrefix(s[PodCIDRKey]),
 		ServiceCIDR:          check.ParsedPrefix(s[ServiceCIDRKey]),
+		PodCIDRv6:            check.ParsedPrefix(s[PodCIDRv6Key]),
+		ServiceCIDRv6:        check.ParsedPrefix(s[ServiceCIDRv6Key]),
+		Hardened:             s[HardenedKey] != "",
+		VerifyKubelets:       s[VerifyKubeletsKey] != "",
 		DNSDomain:            s[DNSDomainKey],
 		CNI:                  s[CNIKey],
 		ImageRepository:      s[ImageRepositoryKey],

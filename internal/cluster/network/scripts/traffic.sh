@@ -27,6 +27,7 @@ send_datagram() {
 # deliver SECONDS ADDRESS BYTES prints "udp ADDRESS BYTES" if a packet of that size arrives, and otherwise fails.
 deliver() {
 	local headers=28
+	case $2 in *:*) headers=48 ;; esac
 	within "$program_limit" send_datagram "$2" $(($3 - headers)) "$1"
 	[ "${answer%Connection refused}" != "$answer" ] && echo "udp $2 $3"
 }

@@ -31,7 +31,6 @@ spec:
         args:
         - --cert-dir=/tmp
         - --secure-port=10250
-        - --kubelet-insecure-tls
         - --kubelet-preferred-address-types=InternalIP
         - --metric-resolution={{ .Values.resolution }}
         readinessProbe: {httpGet: {path: /readyz, port: 10250, scheme: HTTPS}, periodSeconds: 2}
