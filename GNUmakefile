@@ -53,7 +53,7 @@ demo-fleet: bin/lab
 test: lint check-docs unit acceptance
 
 # Each part takes at most 45 minutes, but for machines where there is no KVM, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network faults impact production hardening podnetworks machines
+FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network faults impact production hardening podnetworks keys machines
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 # For the part charts: CHARTS is a folder of others' charts to compare with helm.
@@ -89,9 +89,9 @@ MODEL_TESTS := TestQuorumSurvivesEditsFailuresAndKills|TestAnyHistoryIsSafeAndCo
 
 # The SSH tests use a real sshd and sudo, and the login shells that people have.
 unit:
-	@for program in /usr/sbin/sshd sudo fish tcsh busybox; do command -v $$program >/dev/null || { \
+	@for program in /usr/sbin/sshd sudo fish tcsh busybox openssl; do command -v $$program >/dev/null || { \
 		echo "Installing what the SSH tests need"; apt-get update -q >/dev/null; \
-		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends openssh-server sudo fish tcsh busybox >/dev/null; exit; }; done
+		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends openssh-server sudo fish tcsh busybox openssl >/dev/null; exit; }; done
 	go test -race -tags sudo -skip '$(MODEL_TESTS)' ./...
 	go test -run '$(MODEL_TESTS)' ./internal/etcd ./internal/cluster
 

@@ -19,7 +19,7 @@ const (
 )
 
 func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
-	all := useHosts(t, "h3", "h4")
+	all := useHosts(t, "h8", "h9")
 	config := layout{members: all[:1], servers: all[:1], workers: all[1:], etcd: "backup {}"}
 	w := newWorkspace(t, config)
 	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
@@ -27,20 +27,36 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	running := func() string {
 		const containers = `crictl ps -q | grep -vxF "$(crictl ps -q --name '^probe$')"`
 		return started(t, "etcd containerd kubelet slipway-haproxy", all...) +
-			on(t, "h3", containers) + on(t, "h4", containers)
+			on(t, "h8", containers) + on(t, "h9", containers)
 	}
 	before := running()
+	on(t, "h8", "kubectl create configmap kept; etcdctl snapshot save /root/first.db")
 	w.env = nil
-	// The changelog names one addition, the probe.
-	w.expectDrift(t, "prod"+lacksProbe, "h4"+lacksEgress)
+	// The changelog names these additions, and the timers that auto_renew brings.
+	w.expectDrift(t, "prod"+lacksProbe, "h9"+lacksEgress)
 	w.repair(t)
-	assert.Equal(t, on(t, "h3", `kubectl get nodes -o jsonpath='{range .items[*]}{..slipway/egress},{end}'`),
+	assert.Equal(t, on(t, "h8", `kubectl get nodes -o jsonpath='{range .items[*]}{..slipway/egress},{end}'`),
 		strings.Repeat("name-server default-route,", 2), "the nodes' ways out")
 	// An empty plan runs nothing, so this makes each resource converge.
 	const patient = "\ntimeouts { update = \"1h\" }"
 	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient
 	w.change(t, config)
 	assert.Equal(t, running(), before, "what runs")
+
+	step(t, "its keys are rotated, and its snapshot is restored", func(t *testing.T) {
+		on(t, "h8", "kubectl delete configmap kept")
+		trusting := config.inPhase("trust")
+		w.change(t, trusting)
+		contains(t, on(t, "h8", "etcdctl get /slipway/public/control-plane; cat /var/lib/slipway/*.json"), `"format":2`)
+		trusting.etcd = config.etcd + restoreBlock("first", "/root/first.db", "h8")
+		w.change(t, trusting)
+		on(t, "h8", "kubectl get configmap kept")
+	})
+	step(t, "the earlier provider refuses the new format", func(t *testing.T) {
+		earlier := newWorkspace(t, layout{members: all[:1], servers: all[:1], etcd: "backup {}"})
+		earlier.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+		earlier.expectRefusal(t, "has format 2", "upgrade the provider")
+	})
 }
 
 // earlierApps has one of each resource that lives in a cluster, but for KubeCube's. MORE stands for further settings.

@@ -75,8 +75,8 @@ func download(t *testing.T, name, path, target string) string {
 
 func TestFullRecoveryOfEtcd(t *testing.T) {
 	config := threeMembers(t)
-	const backup = "backup {\nkeep = 2\nafter_command = \"test ! -e /tmp/offline\\ncp \\\"$SNAPSHOT\\\" " +
-		"/srv/shipped.db\"\n}\n"
+	const backup = "backup {\nkeep = 2\nship_unsealed = true\n" +
+		"after_command = \"test ! -e /tmp/offline\\ncp \\\"$SNAPSHOT\\\" /srv/shipped.db\"\n}\n"
 	config.etcd = backup
 	w := newWorkspace(t, config)
 	w.change(t, config)

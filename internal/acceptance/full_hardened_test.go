@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -48,7 +49,17 @@ func TestFullSitesThatAreHardened(t *testing.T) {
 	key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
 	w.env = []string{"TF_VAR_issuer=" + issuer}
 	w.put(t, "issuer.crt", ca)
-	w.put(t, "encryption.yaml", strings.Replace(w.read(t, "encryption.example.yaml"), "KEY", key, 1))
+	ownFile, err := os.ReadFile("testdata/encryption.yaml")
+	assert.NilError(t, err)
+	w.put(t, "encryption.yaml", strings.Replace(string(ownFile), "KEY", key, 1))
+	w.edit(t, "main.tf", "  extra_args {\n    api_server = {\n", `  files {
+    name   = "encryption.yaml"
+    source = "encryption.yaml"
+  }
+  extra_args {
+    api_server = {
+      encryption-provider-config = "/etc/kubernetes/files/encryption.yaml"
+`)
 	w.apply(t)
 	w.expectEmptyPlan(t)
 	stored := func(name string) string {

@@ -89,7 +89,7 @@ func TestFullKillsRule9ALockNamesItsHolderAndLapses(t *testing.T) {
 	first.change(t, config)
 	// An empty etcd gets no backup, and the backup is the step that this test keeps waiting.
 	on(t, "h6", "etcdctl put kept precious")
-	config.etcd = "backup { after_command = \"while [ -e /tmp/wait ]; do sleep 1; done\" }"
+	config.etcd = "backup {\nship_unsealed = true\nafter_command = \"while [ -e /tmp/wait ]; do sleep 1; done\"\n}"
 	first.write(t, config)
 	second := newWorkspace(t, config)
 	second.put(t, "terraform.tfstate", first.read(t, "terraform.tfstate"))

@@ -16,17 +16,24 @@ import (
 // shorten gives every leaf on a server a new end, as if it had been issued almost a year ago.
 func shorten(t *testing.T, name string, end time.Time) {
 	t.Helper()
+	store := etcdCA(t, name)
+	for _, leaf := range []string{"member", "client"} {
+		reissue(t, name, store, etcdSSL+leaf+".pem", etcdSSL+leaf+"-key.pem", func(r *pki.Request) { r.NotAfter = end })
+	}
+	shortenServer(t, name, store, end)
+}
+
+// shortenServer leaves an etcd member's own alone. Store is etcd's CA.
+func shortenServer(t *testing.T, name string, store pki.Pair, end time.Time) {
+	t.Helper()
 	const dir = "/etc/kubernetes/pki/"
 	edit := func(r *pki.Request) { r.NotAfter = end }
-	ca, store := readPair(t, name, dir+"ca.crt", dir+"ca.key"), etcdCA(t, name)
+	ca := readPair(t, name, dir+"ca.crt", dir+"ca.key")
 	for leaf, signer := range map[string]pki.Pair{
 		"apiserver": ca, "apiserver-kubelet-client": ca, "apiserver-etcd-client": store,
 		"front-proxy-client": readPair(t, name, dir+"front-proxy-ca.crt", dir+"front-proxy-ca.key"),
 	} {
 		reissue(t, name, signer, dir+leaf+".crt", dir+leaf+".key", edit)
-	}
-	for _, leaf := range []string{"member", "client"} {
-		reissue(t, name, store, etcdSSL+leaf+".pem", etcdSSL+leaf+"-key.pem", edit)
 	}
 	for _, file := range []string{"admin", "controller-manager", "scheduler"} {
 		path := "/etc/kubernetes/" + file + ".conf"

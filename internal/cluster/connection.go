@@ -79,8 +79,11 @@ type Connection struct {
 	Problem string
 	// Servers are filed by name, and hold only those whose host answered.
 	Servers map[string]Server
-	CA      string
-	CAKey   host.ObservedFile
+	// CA holds two certificates in a rotation. The first one signs, and CAKey is its key.
+	CA    string
+	CAKey host.ObservedFile
+	// Chain leads from that one to former CAs. It is empty before the first rotation.
+	Chain string
 
 	client *kube.Client
 	direct map[string]*kube.Client
@@ -114,7 +117,7 @@ func (c Connection) Versions() (span VersionRange) {
 
 // ServerProbe reads what ConnectThrough needs of a control-plane host.
 func ServerProbe() host.Probe {
-	return host.ProbeFiles(host.RoleKubelet.MarkerPath(), CAPath, CAKeyPath)
+	return host.ProbeFiles(host.RoleKubelet.MarkerPath(), CAPath, CAKeyPath, CAChainPath)
 }
 
 // Connect reaches the cluster through whichever of its control-plane hosts answer. It fails only when ctx ends.
@@ -149,6 +152,7 @@ func (r Ref) ConnectThrough(ctx context.Context, connector *host.Connector, snap
 			ca, key := snapshot.Files[CAPath].Content, snapshot.Files[CAKeyPath]
 			if connection.CA == "" && pki.KeyMatches(ca, key.Content) {
 				connection.CA, connection.CAKey = ca, key
+				connection.Chain = snapshot.Files[CAChainPath].Content
 			}
 		}
 	}

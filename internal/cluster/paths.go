@@ -24,6 +24,7 @@ const (
 	ManifestDir           = KubernetesDir + "/manifests"
 	PKIDir                = KubernetesDir + "/pki"
 	CAPath                = PKIDir + "/ca.crt"
+	CAChainPath           = PKIDir + "/ca-chain.crt"
 	CAKeyPath             = PKIDir + "/ca.key"
 	KubeletKubeconfigPath = KubernetesDir + "/kubelet.conf"
 	KubeletDir            = "/var/lib/kubelet"

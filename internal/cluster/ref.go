@@ -52,6 +52,8 @@ type Ref struct {
 	Hardened bool
 	// Restore is the ID of etcd's last restore. A new one restarts all that has cached the cluster's state.
 	Restore string
+	// Rotation is the stage of a rotation of its keys, or empty.
+	Rotation string
 }
 
 // NodeEndpoint is where a node's own programs find the API.

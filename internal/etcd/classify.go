@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // FixedAttributes cannot change once the cluster exists: the data, the member list and the clients depend on them.
@@ -26,7 +27,11 @@ func Classify(stored, wanted Spec) Change {
 	}
 	// These two only steer an apply, and are written to no host.
 	stored.RenewBefore, stored.FormerBackupDir = wanted.RenewBefore, wanted.FormerBackupDir
-	change.HostConfigChanged = !reflect.DeepEqual(stored, wanted)
+	// A host that is down gets its timer when it returns, and a finished rotation asks nothing of any.
+	stored.AutoRenew = wanted.AutoRenew
+	move, _ := rotation.Next(stored.Rotation, wanted.Rotation) // The plan refuses a phase out of order.
+	stored.Rotation = wanted.Rotation
+	change.HostConfigChanged = !reflect.DeepEqual(stored, wanted) || move != rotation.Stay
 	return change
 }
 

@@ -75,6 +75,7 @@ func (d *diff) configureStep(m *member) converge.Step {
 func (d *diff) compareService(m *member) host.Repair {
 	spec := d.spec
 	spec.Version = d.versionToRun(m)
+	spec.envEnd = spec.secretEnv(m.Snapshot) + d.wantedIdentity.trustLine()
 	repair := spec.service(m.Spec).Compare(m.Snapshot)
 	d.compareDataAccess(m, &repair)
 	return repair

@@ -49,14 +49,14 @@ func isUsable(m *member) bool { return m.Usable }
 // uninstallScript removes etcd's units, settings and keys, and last its marker.
 // It leaves the programs and the snapshots, moves the data aside, and then runs afterMove.
 func (s Spec) uninstallScript(afterMove host.Script) host.Script {
-	return backup.Remove() +
+	return backup.Remove() + s.renewalTimer().Remove() +
 		host.Call("remove_unit", store.Unit) +
 		s.removeUnpacked() +
 		host.Call("set_aside", s.DataDir) +
 		afterMove +
 		host.Call("discard", store.EnvPath, bootstrapEnvPath) +
 		host.Call("rm", "-f", store.CAKeyPath, store.CAPath, memberPath, memberKeyPath,
-			store.ClientPath, store.ClientKeyPath, defragmentedPath) +
+			store.ClientPath, store.ClientKeyPath, defragmentedPath, authoritiesPath, store.RecipientsPath) +
 		host.Call("systemctl", "daemon-reload") +
 		host.Call("rm", "-f", host.RoleEtcd.MarkerPath())
 }

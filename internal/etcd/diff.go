@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
@@ -40,6 +41,7 @@ type diff struct {
 	// snapshot describes the one that a restore names, and snapshotFile holds it.
 	snapshot     snapshot.Info
 	snapshotFile snapshot.File
+	missingKeys  []encryption.KeyID
 
 	// The work that is due, phase by phase. There is none in a destroy or a restore.
 	toConfigure, toStart, unhealthy, outdated []*member
@@ -50,7 +52,7 @@ type diff struct {
 func (c *Cluster) diff(o Observed) *diff {
 	d := &diff{
 		State: c.inventory.Resolve(o.Hosts), connector: c.connector, spec: c.spec, now: o.At,
-		snapshot: o.Snapshot, snapshotFile: c.snapshotFile, closedPorts: o.ClosedPorts,
+		snapshot: o.Snapshot, snapshotFile: c.snapshotFile, missingKeys: o.MissingKeys, closedPorts: o.ClosedPorts,
 	}
 	d.identity = findIdentity(d.HostStates)
 	for _, state := range d.HostStates {

@@ -44,7 +44,7 @@ func CheckExtraEnv(name string) error {
 func (s Spec) listIgnoredVariables() host.Script {
 	script := host.Script(`ignored() { if ` + host.BinDir + `/etcd --version "$2" 2>&1 | ` +
 		`grep -q 'not defined'; then echo "$1"; fi; }` + "\n")
-	for _, name := range slices.Sorted(maps.Keys(s.ExtraEnv)) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.ExtraEnv)), slices.Sorted(maps.Keys(s.SecretEnv))) {
 		if flag, isEtcds := strings.CutPrefix(name, "ETCD_"); isEtcds && !slices.Contains(flaglessVariables, name) {
 			script += host.Call("ignored", name, "--"+strings.ReplaceAll(strings.ToLower(flag), "_", "-"))
 		}
@@ -55,7 +55,7 @@ func (s Spec) listIgnoredVariables() host.Script {
 // changesExtraEnv reports whether this apply may give members variables that they have not run with.
 // A mere repair starts what has run before, so it needs no check.
 func (s Spec) changesExtraEnv(hosts inventory.Inventory) bool {
-	return len(s.ExtraEnv) > 0 && (hosts.HostConfigChanged || hosts.Creating())
+	return len(s.ExtraEnv)+len(s.SecretEnv) > 0 && (hosts.HostConfigChanged || hosts.Creating())
 }
 
 // checkIgnoredVariables refuses variables that etcd does not know. It goes by members that have the wanted version.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/artifact"
 	"github.com/slipway/terraform-provider-slipway/internal/configdiff"
@@ -97,7 +98,7 @@ func (s Spec) env(member host.Spec) string {
 	for _, name := range slices.Sorted(maps.Keys(s.ExtraEnv)) {
 		text += host.Assignment(name, s.ExtraEnv[name])
 	}
-	return text + "# For shells. systemd passes over a line that assigns nothing.\n" +
+	return text + s.envEnd + "# For shells. systemd passes over a line that assigns nothing.\n" +
 		"export ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY\n"
 }
 
@@ -112,11 +113,24 @@ func leaves(member host.Spec) []host.LeafCertificate {
 	}
 }
 
-func caFiles(ca pki.Pair) []host.File {
-	return []host.File{
-		{Path: store.CAKeyPath, Content: ca.Key, Mode: host.Private},
-		{Path: store.CAPath, Content: ca.Cert, Mode: host.Public},
+// secretEnvStart and secretEnvEnd enclose the write-only variables in /etc/etcd.env.
+const secretEnvStart, secretEnvEnd = "# From extra_env_wo:\n", "# End of extra_env_wo.\n"
+
+// secretEnv is that part of the file. It is the host's own while it is kept, if the file is as Slipway wrote it.
+func (s Spec) secretEnv(seen host.Snapshot) string {
+	if s.SecretEnvVersion == 0 {
+		return ""
 	}
+	deployed := seen.Files[store.EnvPath].Reveal()
+	if _, kept, has := strings.Cut(deployed, secretEnvStart); has && s.KeepsSecretEnv && seen.WasWritten(deployed) {
+		kept, _, _ = strings.Cut(kept, secretEnvEnd)
+		return secretEnvStart + kept + secretEnvEnd
+	}
+	var text string
+	for _, name := range slices.Sorted(maps.Keys(s.SecretEnv)) {
+		text += host.Assignment(name, s.SecretEnv[name])
+	}
+	return secretEnvStart + text + secretEnvEnd
 }
 
 // putBootstrapEnv is a script that lets a member without data start once. The unit deletes the file as it starts.

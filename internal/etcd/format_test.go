@@ -8,14 +8,13 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
-	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
 
 func TestThePathsAndModesOfHostFilesArePinned(t *testing.T) {
 	spec := exampleSpec()
 	member := hosts("h1")[0]
 	var got []string
-	files := slices.Concat(spec.service(member).Files, caFiles(pki.Pair{}), backup.Spec{}.Files(2379, true))
+	files := slices.Concat(spec.service(member).Files, clusterIdentity{}.files(), backup.Spec{}.Files(2379, true))
 	for _, file := range files {
 		got = append(got, fmt.Sprintf("%o %s", file.Mode, file.Path))
 	}

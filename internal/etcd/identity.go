@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/inventory"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // clusterIdentity is what all members of one cluster share. A bootstrap makes it, and a restore replaces it.
@@ -17,36 +18,57 @@ type clusterIdentity struct {
 	inventory.Marker
 	// authority is the CA whose fingerprint is in the Marker. A part that no host has is empty.
 	authority pki.Pair
+	// other is the CA that is trusted too, in a rotation.
+	other pki.Pair
 }
 
-// findIdentity goes by the marker that has seen the most restores.
-// It takes the CA's certificate and key from whichever hosts still have them.
+// bundle is what members and their clients trust.
+func (id clusterIdentity) bundle() string { return id.authority.Cert + id.other.Cert }
+
+// files hold the CAs on each member. The one with both keys comes first, so that no key is ever without a file.
+func (id clusterIdentity) files() (files []host.File) {
+	if id.other.Key != "" {
+		files = append(files, authoritiesFile(id.authority, id.other))
+	}
+	return append(files,
+		host.File{Path: store.CAKeyPath, Content: id.authority.Key, Mode: host.Private},
+		host.File{Path: store.CAPath, Content: id.bundle(), Mode: host.Public})
+}
+
+// trustLine is a comment in /etc/etcd.env that names the trusted CAs, so that other ones restart the members.
+// It is empty until the first change of the CA.
+func (id clusterIdentity) trustLine() string {
+	if id.KeysVersion == 0 {
+		return ""
+	}
+	return "# Started to trust " + strings.TrimSpace(min(id.CA, id.OtherCA)+" "+max(id.CA, id.OtherCA)) + ".\n"
+}
+
+// findIdentity goes by the marker that has seen the most restores, and then the most changes of the CA.
+// It takes the CAs' certificates and keys from whichever hosts still have them.
 func findIdentity(hosts []inventory.HostState) clusterIdentity {
 	var id clusterIdentity
+	var texts []string
 	for _, h := range hosts {
-		if h.Marker != nil && h.Marker.CA != "" && (id.CA == "" || len(h.Marker.Restores) > len(id.Restores)) {
-			id.Marker = *h.Marker
+		if m := h.Marker; m != nil && m.CA != "" {
+			order := cmp.Or(cmp.Compare(len(m.Restores), len(id.Restores)), cmp.Compare(m.KeysVersion, id.KeysVersion))
+			if id.CA == "" || order > 0 {
+				id.Marker = *m
+			}
+		}
+		for _, file := range []string{store.CAPath, store.CAKeyPath, authoritiesPath} {
+			texts = append(texts, h.Files[file].Reveal())
 		}
 	}
-	// The shortest file is the one to which nobody has added anything.
-	for _, h := range hosts {
-		cert := h.Files[store.CAPath].Content
-		if id.isCAOf(h) && (id.authority.Cert == "" || len(cert) < len(id.authority.Cert)) {
-			id.authority.Cert = cert
-		}
-	}
-	for _, h := range hosts {
-		if key := h.Files[store.CAKeyPath]; pki.KeyMatches(id.authority.Cert, key.Content) {
-			id.authority.Key = key.Reveal()
-			break
-		}
-	}
+	all := strings.Join(texts, "\n")
+	id.authority, id.other = pki.FindPair(all, id.CA), pki.FindPair(all, id.OtherCA)
 	return id
 }
 
 // isCAOf reports whether the host has this cluster's CA certificate.
 func (id clusterIdentity) isCAOf(h inventory.HostState) bool {
-	return id.CA != "" && pki.Fingerprint(h.Files[store.CAPath].Content) == id.CA
+	own := pki.Fingerprint(h.Files[store.CAPath].Content)
+	return own != "" && (own == id.CA || own == id.OtherCA)
 }
 
 // chooseIdentity returns a new identity when a restore or a bootstrap begins, and otherwise the hosts' own.
@@ -68,6 +90,7 @@ func (d *diff) chooseIdentity(freshCA pki.Pair, freshToken string) clusterIdenti
 	default:
 		return d.identity
 	}
+	id.Rotation = rotation.OfNewKeys(d.spec.Rotation)
 	id.CA, id.InitialCluster = pki.Fingerprint(id.authority.Cert), d.initialCluster()
 	return id
 }
@@ -85,8 +108,15 @@ func (d *diff) initialCluster() string {
 
 // markerFor is what the member's marker should be.
 func (d *diff) markerFor(m *member) inventory.Marker {
-	marker, id := d.MarkerFor(m.HostState), d.wantedIdentity
+	return d.wantedIdentity.markerFrom(d.MarkerFor(m.HostState))
+}
+
+// markerFrom gives a host's marker this identity.
+func (id clusterIdentity) markerFrom(marker inventory.Marker) inventory.Marker {
 	marker.CA = id.CA
+	marker.OtherCA = id.OtherCA
+	marker.Rotation = id.Rotation
+	marker.KeysVersion = id.KeysVersion
 	marker.Token = id.Token
 	marker.InitialCluster = id.InitialCluster
 	marker.Restores = id.Restores
@@ -100,18 +130,22 @@ func putMarker(marker inventory.Marker) host.Script { return host.Put(marker.Fil
 // compareIdentity compares the member's marker and certificates.
 // The leaves to issue are not part of the repair, because making a key is not pure.
 func (d *diff) compareIdentity(m *member) (repair host.Repair, toIssue []host.LeafCertificate) {
-	marker, ca := d.markerFor(m), d.wantedIdentity.authority
-	if d.Unclaimed(m.HostState) || m.Marker.CA != marker.CA || m.Marker.InitialCluster != marker.InitialCluster {
-		repair.Add(host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner", putMarker(marker))
+	id, ca := d.wantedIdentity, d.wantedIdentity.authority
+	if d.Unclaimed(m.HostState) || m.Marker.CA != id.CA || m.Marker.InitialCluster != id.InitialCluster ||
+		m.Marker.KeysVersion != id.KeysVersion {
+		repair.Add(host.RoleEtcd.MarkerPath()+" does not name this cluster as its owner", putMarker(d.markerFor(m)))
 	}
 	d.compareUser(m, &repair)
 	if ca.Key == "" {
 		return repair, nil
 	}
-	for _, file := range caFiles(ca) {
+	for _, file := range id.files() {
 		if problem := file.Problem(m.Snapshot); problem != "" {
 			repair.Add(problem, host.Put(file))
 		}
+	}
+	if _, exists := m.Files[authoritiesPath]; exists && id.OtherCA == "" {
+		repair.Add(authoritiesPath+" is left from a change of the CA", host.Call("rm", "-f", authoritiesPath))
 	}
 	for _, leaf := range d.leavesOf(m) {
 		if problem := leaf.Problem(m.Snapshot, ca.Cert, d.now, d.spec.RenewBefore); problem != "" {

@@ -36,9 +36,13 @@ func ChangeImpact(stored, wanted Spec, from, to []host.Spec, baseline Baseline) 
 		impacts = wanted.restoreImpact(host.Names(staying))
 	}
 	for _, m := range staying {
-		if wanted.service(m).NeedsRestartAfter(stored.service(m)) && !restoring {
+		otherSecrets := stored.SecretEnvVersion != wanted.SecretEnvVersion
+		if (otherSecrets || wanted.service(m).NeedsRestartAfter(stored.service(m))) && !restoring {
 			impacts = append(impacts, restartImpact(m.Name, len(to))...)
 		}
+	}
+	if len(from) > 0 && !restoring {
+		impacts = append(impacts, rotationImpact(stored.Rotation, wanted.Rotation, to)...)
 	}
 	for _, name := range host.Names(host.Without(to, from)) {
 		start := startImpact(name)

@@ -73,7 +73,7 @@ func (d *diff) leaveStep(m *member) converge.Step {
 		uninstall := d.uninstallStep(m, noteLeft)
 		return disruptive(uninstall).WithImpact(d.spec.moveDataImpact(m.Name))
 	}
-	copies := backup.Copies{CA: record.CA, DataDir: d.spec.DataDir, BackupDirs: d.spec.backupDirs()}
+	copies := backup.Copies{ID: record.ID, DataDir: d.spec.DataDir, BackupDirs: d.spec.backupDirs()}
 	return disruptive(newStep(StepDeleteCopy, m.Name, func(ctx context.Context) error {
 		if err := d.proveWrite(converge.Interruptible(ctx)); err != nil {
 			return err

@@ -213,7 +213,7 @@ func authorityOf(token string) *authority {
 		pair := must(pki.NewCA(token, pki.ECDSA, time.Now()))
 		authorities[token] = &authority{
 			pair,
-			observedFiles(caFiles(pair)...),
+			observedFiles(clusterIdentity{authority: pair}.files()...),
 			map[string]map[string]host.ObservedFile{},
 		}
 	}

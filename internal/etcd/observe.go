@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -47,6 +48,8 @@ type Observed struct {
 	ClosedPorts map[string]firewall.Closure `json:",omitempty"`
 	// Snapshot is read only for a restore.
 	Snapshot snapshot.Info `json:"-"`
+	// MissingKeys are those of its Secrets that the API servers are known to lack.
+	MissingKeys []encryption.KeyID `json:"-"`
 }
 
 // Status is what a host tells about its member.
@@ -87,6 +90,7 @@ func (c *Cluster) Observe(ctx context.Context) (Observed, error) {
 	group.Wait()
 	if c.spec.Restore != nil && c.diff(observed).restoring {
 		observed.Snapshot = c.observeSnapshot(ctx, hosts)
+		observed.MissingKeys = c.findMissingKeys(ctx, c.diff(observed))
 	}
 	return observed, context.Cause(ctx)
 }
@@ -115,10 +119,14 @@ func (c *Cluster) ID(o Observed) string { return c.inventory.Resolve(o.Hosts).ID
 func (c *Cluster) probe() host.Probe {
 	markers := host.ProbeFiles(host.RoleEtcd.MarkerPath(), host.RoleKubelet.MarkerPath(), leftPath, defragmentedPath)
 	probe := host.ProbeFacts() + host.ProbeDirs(c.spec.DataDir) + c.spec.service(host.Spec{}).Probe() +
-		backup.Probe() + firewall.StateProbe() + markers + host.ProbeFiles(store.CAPath, store.CAKeyPath) +
+		backup.Probe() + firewall.StateProbe() + markers + c.spec.renewalTimer().Probe() +
+		host.ProbeFiles(store.CAPath, store.CAKeyPath, authoritiesPath) +
 		host.ProbeScript("data", host.Script(host.Render(templates, "data.sh", c.spec.DataDir)))
 	for _, leaf := range leaves(host.Spec{}) {
 		probe += leaf.Probe()
+	}
+	if c.spec.SecretEnvVersion != 0 || c.spec.Backup != nil && c.spec.Backup.AfterCommandVersion != 0 {
+		probe += host.ProbeWritten()
 	}
 	if c.spec.Restore != nil {
 		probe += host.ProbeDirs(restoreDir)

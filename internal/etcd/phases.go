@@ -17,6 +17,8 @@ var phases = []converge.Phase[*diff]{
 	{Name: "check new hosts", Plan: checkNewHosts},
 	{Name: "check that the ports are open", Plan: checkPorts},
 	{Name: "check extra_env", Plan: checkIgnoredVariables},
+	{Name: "check the rotation", Plan: checkRotation},
+	{Name: "prepare to seal the snapshot of this apply", If: savesASnapshot, Plan: prepareSealingEarly},
 	{Name: "check the restore", If: isRestoring, Plan: checkRestore},
 	// The next observation finds the restored members stopped, and the phases below start them.
 	{Name: "restore", If: isRestoring, Plan: restore, Stop: true},
@@ -32,7 +34,13 @@ var phases = []converge.Phase[*diff]{
 	// After the restarts, so that a raised quota is in force.
 	{Name: "clear alarms", Gate: converge.AfterEarlierWork, Plan: clearAlarms},
 	{Name: "defragment one member", If: isBootstrapped, Gate: converge.AfterEarlierWork, Plan: defragmentInTurn},
+	{Name: "prepare to seal snapshots", Gate: converge.AfterEarlierWork, Plan: prepareSealing},
 	{Name: "repair backups", Gate: converge.AfterEarlierWork, Plan: repairBackups},
+	{Name: "repair the renewal of certificates", Gate: converge.AfterEarlierWork, Plan: repairRenewalTimers},
+	// The phases above then give the members their certificates, and restart them in turn.
+	{Name: "rotate or renew the CA", If: isBootstrapped, Gate: converge.AfterEarlierWork, Plan: changeCA},
+	{Name: "refuse a phase that cannot be done", Gate: converge.UnlessEarlierWork, Plan: reportUnmadeMove},
+	{Name: "say what follows in the rotation", Plan: adviseOnRotation},
 }
 
 // destroyPhases is the procedure for a destroy.

@@ -113,9 +113,6 @@ func checkData(d *diff) (plan converge.Plan) {
 			"no member has data in "+d.spec.DataDir+"; a new, empty cluster is never started in its place",
 			"mount the disks, or add a restore block. If a member still runs, save a snapshot from it now"))
 	}
-	if text := host.CAWarning(d.wantedIdentity.authority.Cert, d.now); text != "" {
-		plan.Report(warning(CAProblem, d.Name, text, "restore a fresh snapshot, which makes a new CA"))
-	}
 	for _, m := range d.members {
 		if m.exclusion != nil {
 			plan.Report(*m.exclusion)

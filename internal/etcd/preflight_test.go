@@ -105,7 +105,7 @@ func TestPreflight(t *testing.T) {
 				s.write("h2", host.File{Path: host.RoleEtcd.MarkerPath(), Content: `{"format": 99, "id": {}}`})
 			},
 			refused("/var/lib/slipway/etcd.json has format 99, " +
-				"and this version of Slipway reads up to 1: upgrade the provider"),
+				"and this version of Slipway reads up to 2: upgrade the provider"),
 			nil,
 		},
 	})

@@ -136,7 +136,7 @@ func (d *diff) replaceDataStep(m *member) converge.Step {
 			`mv "$unpacked/member" ` + host.Call(dir+"/member") +
 			`rmdir "$unpacked"` + "\n" +
 			host.Call("sync", "-f", dir)
-		for _, file := range caFiles(ca) {
+		for _, file := range d.wantedIdentity.files() {
 			script += host.Put(file)
 		}
 		return m.change(ctx, script+putMarker(marker))

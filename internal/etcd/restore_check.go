@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
@@ -41,6 +42,10 @@ func checkRestore(d *diff) (plan converge.Plan) {
 	if problem := cmp.Or(d.snapshot.Problem, d.snapshotMismatch()); problem != "" {
 		refuse(d.Name, wanted.String()+" "+problem, "check the path, or use another snapshot")
 		return plan
+	}
+	for _, key := range d.missingKeys {
+		refuse(d.Name, fmt.Sprintf("%s has Secrets under %s, which the API servers do not have", wanted, key),
+			"first apply the control plane with that key and version; or put "+encryption.KeysPath+" back on a server")
 	}
 	plan.Report(warning(SnapshotContents, d.Name, wanted.String()+" holds "+d.snapshot.Contents(), ""))
 	for _, m := range d.where(func(m *member) bool { return m.Usable && d.awaitsRestore(m) }) {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
+	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 )
 
 // Kind is the resource type, as markers record it.
@@ -21,9 +23,17 @@ type Spec struct {
 	// ExposeMetrics opens MetricsPort on the internal address too.
 	ExposeMetrics bool
 	// Hardened runs etcd as a user of its own.
-	Hardened    bool
-	Tuning      Tuning
-	ExtraEnv    map[string]string
+	Hardened bool
+	Tuning   Tuning
+	ExtraEnv map[string]string
+	// SecretEnv is write-only. A refresh has none of it, and knows only that SecretEnvVersion is set.
+	SecretEnv        map[string]string
+	SecretEnvVersion int64
+	// KeepsSecretEnv is set while that version stays the same. A member then keeps what it has been given.
+	KeepsSecretEnv bool
+	// AutoRenew has each member renew its own certificates.
+	AutoRenew   bool
+	Rotation    rotation.State
 	RenewBefore time.Duration
 	Backup      *backup.Spec
 	// FormerBackupDir is the folder of the backup block in state, which this apply may change or take out.
@@ -32,6 +42,9 @@ type Spec struct {
 	Restore *Restore
 	// UnmanagedFirewall is set when ufw and firewalld are left to the operator.
 	UnmanagedFirewall bool
+
+	// envEnd holds the last settings of /etc/etcd.env, which depend on what was observed.
+	envEnd string
 }
 
 // Tuning holds the typed settings. Unset ones keep etcd's own defaults.
@@ -47,6 +60,8 @@ type Restore struct {
 	ID, Snapshot, Host string
 	// Confirmed is set when the user has asked for it outside the configuration too, as a create needs.
 	Confirmed bool
+	// Identities open a sealed snapshot.
+	Identities snapshot.Identities
 }
 
 func (r Restore) String() string {

@@ -21,6 +21,11 @@ const (
 	RSA                  // 2048 bits
 )
 
+const caYears = 10
+
+// LaterName tells a CA from those that have had its name, since clients look for a certificate's signer by name.
+func LaterName(name string, now time.Time) string { return name + now.UTC().Format(" 20060102T150405") }
+
 // NewCA makes a self-signed CA that lasts ten years. It is backdated by an
 // hour, for hosts whose clocks are behind.
 func NewCA(commonName string, keyType KeyType, now time.Time) (Pair, error) {
@@ -31,7 +36,7 @@ func NewCA(commonName string, keyType KeyType, now time.Time) (Pair, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: commonName},
 		NotBefore:             now.Add(-time.Hour),
-		NotAfter:              now.AddDate(10, 0, 0),
+		NotAfter:              now.AddDate(caYears, 0, 0),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign | x509.KeyUsageDigitalSignature,
 		IsCA:                  true,
 		BasicConstraintsValid: true,

@@ -42,22 +42,30 @@ func (ca Pair) Issue(r Request) (Pair, error) {
 
 // prepare checks that the CA can sign the request, and returns what the signing takes.
 func (ca Pair) prepare(r Request) (template, cert *x509.Certificate, key crypto.Signer, err error) {
-	cert, err = ParseCert(ca.Cert)
-	if err != nil {
-		return nil, nil, nil, fmt.Errorf("reading the CA's certificate: %w", err)
-	}
-	if !cert.IsCA {
-		return nil, nil, nil, fmt.Errorf("the certificate of %q is not a CA's", cert.Subject.CommonName)
-	}
-	key, err = parseKey(ca.Key)
-	if err != nil {
-		return nil, nil, nil, fmt.Errorf("reading the CA's key: %w", err)
-	}
-	if keyID(key.Public()) != keyID(cert.PublicKey) {
-		return nil, nil, nil, errors.New("the CA's certificate does not match its key")
+	if cert, key, err = ca.parse(); err != nil {
+		return nil, nil, nil, err
 	}
 	template, err = r.template(cert)
 	return template, cert, key, err
+}
+
+// parse checks that the pair is a CA with its own key.
+func (ca Pair) parse() (*x509.Certificate, crypto.Signer, error) {
+	cert, err := ParseCert(ca.Cert)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the CA's certificate: %w", err)
+	}
+	if !cert.IsCA {
+		return nil, nil, fmt.Errorf("the certificate of %q is not a CA's", cert.Subject.CommonName)
+	}
+	key, err := parseKey(ca.Key)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the CA's key: %w", err)
+	}
+	if keyID(key.Public()) != keyID(cert.PublicKey) {
+		return nil, nil, errors.New("the CA's certificate does not match its key")
+	}
+	return cert, key, nil
 }
 
 func (r Request) template(ca *x509.Certificate) (*x509.Certificate, error) {

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"filippo.io/age"
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
@@ -93,7 +94,11 @@ func (s File) Contains(text string) (bool, error) {
 }
 
 // Open copies and checks a snapshot. The copy is deleted when ctx ends.
-func Open(ctx context.Context, name string, source io.Reader) (File, error) {
+func Open(ctx context.Context, name string, source io.Reader, identities ...age.Identity) (File, error) {
+	source, err := unseal(source, identities)
+	if err != nil {
+		return File{}, err
+	}
 	file, err := os.CreateTemp("", "slipway-snapshot-")
 	if err != nil {
 		return File{}, err
@@ -135,7 +140,7 @@ func (s *File) copyFrom(source io.Reader, addChecksum bool) error {
 	case len(header) == 0:
 		return errors.New("is empty")
 	case !bytes.HasSuffix(header, []byte(magic)):
-		return errors.New("is not a snapshot of etcd; unpack it first if it is an archive, or encrypted")
+		return errors.New("is not a snapshot of etcd; unpack it first if it is an archive, or encrypted but not by age")
 	}
 	whole := sha256.New()
 	copies := io.MultiWriter(s.file, whole)

@@ -86,7 +86,7 @@ func TestABadSnapshotIsNamedInOurOwnWords(t *testing.T) {
 	flipped := slices.Clone(snapshot)
 	flipped[len(flipped)/2]++
 	failing := io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errors.New("lost")))
-	const notOne = "is not a snapshot of etcd; unpack it first if it is an archive, or encrypted"
+	const notOne = "is not a snapshot of etcd; unpack it first if it is an archive, or encrypted but not by age"
 	for name, c := range map[string]struct {
 		source io.Reader
 		want   string

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 
+	"filippo.io/age"
+
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 )
 
@@ -16,7 +18,7 @@ const ConfirmRestoreVariable = "SLIPWAY_CONFIRM_RESTORE"
 var errMissing = errors.New("does not exist")
 
 // OpenLocal copies and checks a snapshot on the machine that runs Terraform. The copy is deleted when ctx ends.
-func OpenLocal(ctx context.Context, path string) (File, error) {
+func OpenLocal(ctx context.Context, path string, identities ...age.Identity) (File, error) {
 	source, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return File{}, errMissing
@@ -25,11 +27,11 @@ func OpenLocal(ctx context.Context, path string) (File, error) {
 		return File{}, describeReadError(err)
 	}
 	defer source.Close()
-	return Open(ctx, path, source)
+	return Open(ctx, path, source, identities...)
 }
 
 // OpenRemote is OpenLocal for a snapshot on a host.
-func OpenRemote(ctx context.Context, holder host.Host, path string) (File, error) {
+func OpenRemote(ctx context.Context, holder host.Host, path string, identities ...age.Identity) (File, error) {
 	found, err := holder.Run(ctx, host.Call("set", "--", path)+`if [ -f "$1" ]; then echo found; fi`)
 	if err != nil {
 		return File{}, describeReadError(err)
@@ -39,5 +41,5 @@ func OpenRemote(ctx context.Context, holder host.Host, path string) (File, error
 	}
 	source := holder.Open(ctx, path)
 	defer source.Close()
-	return Open(ctx, path, source)
+	return Open(ctx, path, source, identities...)
 }

@@ -16,10 +16,6 @@ resource "slipway_control_plane" "main" {
     name   = "issuer.crt"
     source = "issuer.crt"
   }
-  files {
-    name   = "encryption.yaml"
-    source = "encryption.yaml" # It holds a key: keep it out of git.
-  }
 
   extra_args {
     api_server = {
@@ -29,8 +25,6 @@ resource "slipway_control_plane" "main" {
       oidc-client-id       = "kubernetes"
       oidc-ca-file         = "/etc/kubernetes/files/issuer.crt"
       oidc-username-prefix = "oidc:"
-
-      encryption-provider-config = "/etc/kubernetes/files/encryption.yaml"
     }
   }
 }

@@ -46,6 +46,10 @@ func (k *KubeCube) ChangeImpact(
 	if !app.CanCompare(was.local, is.local) || !app.CanCompare(was.pivot, is.pivot) {
 		return nil, false
 	}
+	if app.ChangesKeys(before.scope.Target, k.scope.Target) ||
+		k.pivot != nil && app.ChangesKeys(before.pivot.Target, k.pivot.Target) {
+		return nil, false
+	}
 	upgrade := release.Upgrade{
 		From: before.withStandIns(was, false), To: k.withStandIns(is, secretsChange), Baseline: baseline,
 	}

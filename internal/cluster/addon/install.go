@@ -138,3 +138,18 @@ func (i Installer) countPods(ctx context.Context, workload kube.Object) string {
 	}
 	return fmt.Sprintf(line, workload, d.Status.UpdatedReplicas, *d.Spec.Replicas, d.Status.AvailableReplicas)
 }
+
+// RestartAPIClients replaces the add-on's pods, if they use the API. It does so once for each reason.
+func (i Installer) RestartAPIClients(ctx context.Context, a Addon, reason string) error {
+	workload, hasPods := a.workload()
+	if !hasPods || a.Name == Probe {
+		return nil
+	}
+	if err := i.Client.Roll(ctx, workload, reason); err != nil || a.neverAwaited {
+		return err
+	}
+	if err := i.awaitRollout(ctx, workload); err != nil {
+		return fmt.Errorf("%w%s%s", err, i.countPods(ctx, workload), i.Client.ExplainSystemPods(ctx, ""))
+	}
+	return nil
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // Classify compares a control plane's stored settings with the wanted ones.
@@ -27,7 +28,11 @@ func Classify(stored, wanted Spec) cluster.Change {
 // onHosts keeps the settings that every host must take now.
 // The lists of servers and of etcd members are not among them: a host that is down follows those when it returns.
 func (s Spec) onHosts() Spec {
-	s.Etcd = store.Ref{}
+	s.Etcd = store.Ref{Rotation: s.Etcd.Rotation}
+	s.EncryptionKey.Secret = ""
+	// A finished rotation asks nothing of any host, and one that is down gets its timer when it returns.
+	s.Rotation = rotation.State{}
+	s.AutoRenew = false
 	s.Drain = node.Drain{}
 	s.RenewBefore = 0
 	s.AllowWorkloads = false
@@ -49,6 +54,7 @@ func (s Spec) onHosts() Spec {
 		VirtualIP:       s.Cluster.VirtualIP,
 		VerifyKubelets:  s.Cluster.VerifyKubelets,
 		Hardened:        s.Cluster.Hardened,
+		Rotation:        s.Cluster.Rotation,
 	}
 	return s
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/hardening"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 )
 
 // verifyKubeletsFlag makes an API server check the certificate of each kubelet that it connects to.
@@ -23,6 +24,13 @@ func (s Spec) StaticPods() staticpod.Spec {
 		// Not the internal address alone, since their health is asked on the loopback.
 		settings.Args.Set(kubeadm.ControllerManager, "bind-address", "0.0.0.0")
 		settings.Args.Set(kubeadm.Scheduler, "bind-address", "0.0.0.0")
+	}
+	if s.hasSignerFile() {
+		settings.Args.Set(kubeadm.ControllerManager, "cluster-signing-cert-file", kubeadm.SignerPath)
+	}
+	if file := s.encryptionFile; file != nil {
+		settings.Args.Set(kubeadm.APIServer, encryption.Flag, file.Path())
+		settings.Files = append(settings.Files, *file)
 	}
 	all := slices.SortedFunc(slices.Values(slices.Concat(s.Files, settings.Files)),
 		func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })

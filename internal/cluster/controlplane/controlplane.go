@@ -50,11 +50,27 @@ func (p *ControlPlane) Group(o Observation) *node.Group {
 	return node.NewGroup(p.connector, p.inventory(o), p.spec.Nodes(), o.Observation)
 }
 
+// specFor adds to the declared settings what the components need for the keys and the files that the cluster has.
+func (p *ControlPlane) specFor(o Observation, e encryptionState) Spec {
+	spec, record := p.spec, o.Store.Record
+	spec.hasTwoCAs = inUse(record) && record.Rotation.HasTwoKeys()
+	spec.encryptionFile = e.file()
+	var servers []host.Snapshot
+	for _, server := range p.declared.Stored {
+		servers = append(servers, o.Hosts.Of(server))
+	}
+	spec.Files = spec.Files.AsDeployed(servers)
+	return spec
+}
+
 // input is what every phase is given. Nothing changes it after newInput.
 type input struct {
 	*node.Group
 	spec          Spec
 	store         store.View
+	keys          keys
+	encryption    encryptionState
+	dependents    Dependents
 	processes     map[string]staticpod.Processes
 	addons        map[string]addon.State
 	droppedAPIs   []string
@@ -66,8 +82,10 @@ type input struct {
 }
 
 func (p *ControlPlane) newInput(o Observation) *input {
+	e := p.readEncryption(o)
 	in := &input{
-		Group: p.Group(o), spec: p.spec, store: o.Store,
+		Group: p.Group(o), spec: p.specFor(o, e), store: o.Store,
+		keys: keysIn(o.Store), encryption: e, dependents: o.Dependents,
 		processes: o.Processes, addons: o.Addons, droppedAPIs: o.DroppedAPIs, clusterHealth: o.ClusterHealth,
 		extras: map[*node.Node]node.Extra{},
 	}
@@ -78,7 +96,7 @@ func (p *ControlPlane) newInput(o Observation) *input {
 		in.extras[n] = in.compareExtras(n)
 		repairsKeys := in.extras[n].Repair.Needed() || n.Diff.Basics.Needed()
 		if n.Owned {
-			diff := staticpod.Diff(p.spec.StaticPods(), n, o.Processes[n.Route()], repairsKeys)
+			diff := staticpod.Diff(in.spec.StaticPods(), n, o.Processes[n.Route()], repairsKeys)
 			in.staticPods = append(in.staticPods, diff)
 		}
 	}

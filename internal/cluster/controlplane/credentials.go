@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -24,6 +24,8 @@ func (in *input) compareExtras(n *node.Node) node.Extra {
 	for _, file := range SharedFiles(in.store) {
 		node.CompareKeyFile(n.Snapshot, file, &extra.Repair)
 	}
+	in.compareRotationFiles(n.Snapshot, &extra.Repair)
+	in.encryption.compareKeysFile(n.Snapshot, &extra.Repair)
 	due := in.compareCredentials(n, &extra.Repair)
 	extra.Impact = in.credentialsImpact(n, due)
 	for _, problem := range due.problems {
@@ -43,75 +45,47 @@ func (in *input) compareExtras(n *node.Node) node.Extra {
 	return extra
 }
 
-// newSecrets makes the cluster's shared keys.
-// The cluster's CA uses RSA, whose signatures are the same each time, which a stable kubeconfig needs.
-func newSecrets(now time.Time) (map[string]string, error) {
-	ca, err := pki.NewCA("kubernetes", pki.RSA, now)
-	if err != nil {
-		return nil, err
-	}
-	proxy, err := pki.NewCA("front-proxy-ca", pki.ECDSA, now)
-	if err != nil {
-		return nil, err
-	}
-	key, public, err := pki.NewSigningKey()
-	return map[string]string{
-		"ca.crt":             ca.Cert,
-		"ca.key":             ca.Key,
-		"front-proxy-ca.crt": proxy.Cert,
-		"front-proxy-ca.key": proxy.Key,
-		"sa.pub":             public,
-		"sa.key":             key,
-	}, err
-}
-
-// SharedFiles are the keys and CAs that a control-plane node gets from etcd. ca.crt, which every node has, is left out.
-func SharedFiles(view store.View) []host.File {
-	files := []host.File{{Path: kubeadm.EtcdCAPath, Content: view.CA, Mode: host.Public}}
-	for _, name := range kubeadm.SharedKeyNames[1:] {
-		content := view.Secrets[name].Reveal()
-		file := host.File{Path: path.Join(cluster.PKIDir, name), Content: content, Mode: host.Public}
-		if strings.HasSuffix(name, ".key") {
-			file.Mode = host.Private
-		}
-		files = append(files, file)
-	}
-	return files
-}
-
-// renewal is what one node's certificates and kubeconfigs need.
-type renewal struct {
+// reissue is what one node's certificates and kubeconfigs need.
+type reissue struct {
 	problems []string
 	// faulty files are taken away, since kubeadm makes only what is missing.
 	faulty []string
 	phases []kubeadm.Phase
-	// etcdClient is set for the one certificate that Slipway issues itself, since kubeadm lacks etcd's CA.
-	etcdClient bool
+	// own are those that Slipway issues itself: kubeadm lacks etcd's CA, and writes no chain.
+	own []signedLeaf
+}
+
+// signedLeaf is a certificate, with its CA.
+type signedLeaf struct {
+	host.LeafCertificate
+	ca pki.Pair
+}
+
+func (r reissue) includes(file string) bool {
+	return slices.Contains(r.faulty, file) ||
+		slices.ContainsFunc(r.own, func(leaf signedLeaf) bool { return leaf.CertPath == file })
 }
 
 // compareCredentials adds wrong modes to the repair, and returns what must be issued again.
-func (in *input) compareCredentials(n *node.Node, repair *host.Repair) renewal {
-	var due renewal
+func (in *input) compareCredentials(n *node.Node, repair *host.Repair) reissue {
+	var due reissue
 	serving := kubeadm.ServingCert
 	serving.Request.Names = in.spec.Kubeadm().ServingNames(n.Spec)
 	serving.Request.OnlyNames = true
-	certificates := []struct {
-		host.LeafCertificate
-		ca string
-	}{
-		{serving, in.API.CA},
-		{kubeadm.KubeletClientCert, in.API.CA},
-		{kubeadm.FrontProxyCert, in.store.Secrets["front-proxy-ca.crt"].Content},
-		{kubeadm.EtcdClientCert, in.store.CA},
-	}
-	for _, cert := range certificates {
-		problem := cert.Problem(n.Snapshot, cert.ca, in.At, in.spec.RenewBefore)
+	serving.Chain = in.API.Chain
+	for _, cert := range []signedLeaf{
+		{serving, in.API.Authority()},
+		{kubeadm.KubeletClientCert, in.API.Authority()},
+		{kubeadm.FrontProxyCert, in.keys.authority("front-proxy-ca")},
+		{in.spec.etcdClientCert(), in.store.Authority()},
+	} {
+		problem := cert.Problem(n.Snapshot, cert.ca.Cert, in.At, in.spec.RenewBefore)
 		switch {
 		case problem == "":
 			repair.Restrict(n.Snapshot, cert.KeyPath)
 			continue
-		case cert.CertPath == kubeadm.EtcdClientCert.CertPath:
-			due.etcdClient = true
+		case cert.CertPath == kubeadm.EtcdClientCert.CertPath, cert.Chain != "":
+			due.own = append(due.own, cert)
 		default:
 			due.faulty = append(due.faulty, cert.CertPath, cert.KeyPath)
 			name := strings.TrimSuffix(path.Base(cert.CertPath), ".crt")
@@ -158,17 +132,17 @@ func (in *input) kubeconfigProblem(n *node.Node, file, user, server string) stri
 	want := pki.Request{CommonName: user, Client: true}
 	want.NotAfter = host.RenewalLine(in.API.CA, in.At, in.spec.RenewBefore)
 	cert, key := string(identity.ClientCertificateData), string(identity.ClientKeyData)
-	if problem := pki.Check(cert, key, in.API.CA, want, in.At); problem != "" {
+	if problem := pki.Check(cert, key, pki.Signer(in.API.CA), want, in.At); problem != "" {
 		return file + ": its certificate " + problem
 	}
 	return ""
 }
 
-func (in *input) renewStep(n *node.Node, due renewal) converge.Step {
+func (in *input) renewStep(n *node.Node, due reissue) converge.Step {
 	return n.Step(StepIssueCertificates, "issue certificates", func(ctx context.Context) error {
 		script := host.Call(append([]string{"rm", "-f"}, due.faulty...)...)
-		if due.etcdClient {
-			put, err := kubeadm.EtcdClientCert.Issue(in.store.Authority())
+		for _, cert := range due.own {
+			put, err := cert.Issue(cert.ca)
 			if err != nil {
 				return err
 			}
@@ -189,13 +163,6 @@ func expiredCertificates(in *input) (plan converge.Plan) {
 				plan.Drift(n.Name, "%s expired on %s", file, cert.NotAfter.UTC().Format(time.DateOnly))
 			}
 		}
-	}
-	return converge.WithKind(FindingCertificates, plan)
-}
-
-func warnOfCAExpiry(in *input) (plan converge.Plan) {
-	if warning := host.CAWarning(in.API.CA, in.At); warning != "" {
-		plan.Note(in.Name, converge.Warning, "plan the move to a new cluster", "%s", warning)
 	}
 	return converge.WithKind(FindingCertificates, plan)
 }

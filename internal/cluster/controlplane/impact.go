@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/addon"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
@@ -15,8 +13,10 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/virtualip"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // Baseline is what the impact of a change depends on, besides the settings. It is from the last observation.
@@ -25,13 +25,16 @@ type Baseline struct {
 	// Lifetimes holds, by host and component, how long the first certificate to expire had left.
 	// It leaves out those that last as long as the cluster's CA, since they are never renewed.
 	Lifetimes map[string]map[kubeadm.Component]time.Duration `json:"lifetimes,omitempty"`
+	// EncryptionKeys names those that the cluster has.
+	EncryptionKeys []encryption.KeyID `json:"encryption_keys,omitempty"`
 }
 
 // Baseline returns a Baseline as JSON.
 func (p *ControlPlane) Baseline(o Observation) json.RawMessage {
 	baseline := Baseline{
-		Baseline:  p.spec.Nodes().Baseline(p.declared.Hosts, o.Observation),
-		Lifetimes: map[string]map[kubeadm.Component]time.Duration{},
+		Baseline:       p.spec.Nodes().Baseline(p.declared.Hosts, o.Observation),
+		Lifetimes:      map[string]map[kubeadm.Component]time.Duration{},
+		EncryptionKeys: p.readEncryption(o).known,
 	}
 	for _, server := range p.declared.Hosts {
 		lifetimes := map[kubeadm.Component]time.Duration{}
@@ -65,12 +68,7 @@ func credentialsOf(c kubeadm.Component) []string {
 // firstExpiry is the earliest end of the component's certificates that can be read.
 func firstExpiry(c kubeadm.Component, snapshot host.Snapshot) (end time.Time, known bool) {
 	for _, file := range credentialsOf(c) {
-		text := snapshot.Files[file].Content
-		if config, err := clientcmd.Load([]byte(text)); err == nil {
-			for _, user := range config.AuthInfos {
-				text = string(user.ClientCertificateData)
-			}
-		}
+		text := kubeadm.CertificateIn(snapshot.Files[file].Content)
 		if cert, err := pki.ParseCert(text); err == nil && (!known || cert.NotAfter.Before(end)) {
 			end, known = cert.NotAfter, true
 		}
@@ -95,6 +93,15 @@ func ChangeImpact(stored, wanted Spec, baseline Baseline) []converge.Impact {
 			}
 		}
 		impacts = append(impacts, node.ComponentRestarts(server.Name, restarted, len(from) == 1)...)
+	}
+	if move, _ := rotation.Next(stored.Rotation, wanted.Rotation); move != rotation.Stay {
+		impacts = append(impacts, wanted.keysImpact(move)...)
+	}
+	if stored.EncryptionKey.Version != wanted.EncryptionKey.Version {
+		impacts = append(impacts, wanted.encryptionImpact()...)
+	}
+	if stored.Etcd.Rotation != wanted.Etcd.Rotation {
+		impacts = append(impacts, wanted.restartsOf(kubeadm.APIServer)...)
 	}
 	if note := wanted.whyRebootStopsAPI(); note != "" && wanted.Reboot.IsNew(stored.Reboot) {
 		impacts = append(impacts, converge.Impact{Kind: converge.Interrupt, Object: "the API", Note: note})
@@ -150,17 +157,14 @@ func DestroyImpact(spec Spec) []converge.Impact {
 
 // credentialsImpact is the restarts that follow a repair of the node's keys and certificates.
 // Only the observation after the repair would show them.
-func (in *input) credentialsImpact(n *node.Node, due renewal) []converge.Impact {
+func (in *input) credentialsImpact(n *node.Node, due reissue) []converge.Impact {
 	shared := append(SharedFiles(in.store), host.File{Path: cluster.CAPath, Content: in.API.CA})
 	restarted := slices.DeleteFunc(slices.Clone(kubeadm.Components), func(c kubeadm.Component) bool {
-		isRenewed := func(file string) bool {
-			return slices.Contains(due.faulty, file) || due.etcdClient && file == kubeadm.EtcdClientCert.CertPath
-		}
 		isPutBack := func(file host.File) bool {
 			return c.ReadsSharedKey(file.Path) && file.Content != "" &&
 				n.Files[file.Path].Content != pki.Redact(file.Content)
 		}
-		changes := slices.ContainsFunc(credentialsOf(c), isRenewed) || slices.ContainsFunc(shared, isPutBack)
+		changes := slices.ContainsFunc(credentialsOf(c), due.includes) || slices.ContainsFunc(shared, isPutBack)
 		return !changes || in.processes[n.Route()][c].Health() != converge.Healthy
 	})
 	return node.ComponentRestarts(n.Name, restarted, in.HadOneHost())

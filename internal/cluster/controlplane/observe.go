@@ -17,8 +17,10 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
+	"github.com/slipway/terraform-provider-slipway/internal/host/renewal"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/remote"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // Observation is what is seen of a control plane at one time.
@@ -31,6 +33,8 @@ type Observation struct {
 	// DroppedAPIs names the APIs in use that a planned upgrade takes away.
 	DroppedAPIs   []string
 	ClusterHealth ClusterHealth
+	// Dependents is read only in the phase switch of a rotation.
+	Dependents Dependents `json:",omitzero"`
 }
 
 // Observe implements converge.System.
@@ -38,6 +42,7 @@ func (p *ControlPlane) Observe(ctx context.Context) (Observation, error) {
 	var probes host.ProbeSet
 	flagChecks := p.spec.StaticPods().FlagChecks(kubeadm.Components)
 	p.spec.Nodes().AddProbes(&probes, p.declared, p.spec.Tools().Probe()+staticpod.Probe(), flagChecks...)
+	probes.Add(p.declared.AllHosts(), renewal.Timer{Name: kubeadm.RenewalTimer}.Probe()+p.spec.Files.Probe())
 	probes.Add(p.declared.AllHosts(), p.spec.virtualIP().Probe(p.spec.NewVirtualIP))
 	probes.Add(p.spec.Etcd.Members, p.spec.Etcd.Probe()+firewall.StateProbe())
 	snapshots, err := p.connector.Observe(ctx, probes)
@@ -71,12 +76,13 @@ func (p *ControlPlane) Observe(ctx context.Context) (Observation, error) {
 // connect uses the CA in etcd, which is the truth even when every node has lost its copy.
 func (p *ControlPlane) connect(ctx context.Context, view store.View, answering []host.Spec) cluster.Connection {
 	const noKeys = "the cluster has no keys yet"
-	ca := view.Secrets["ca.crt"].Content
+	shared := keysIn(view)
+	ca := shared.trusted("ca.crt")
 	if p.declared.Deleting() {
 		return cluster.Connection{Problem: noKeys, CA: ca} // A destroy drains nothing, so it needs no API.
 	}
 	if inUse(view.Record) && view.Secrets != nil {
-		connection := cluster.Connection{CA: ca, CAKey: view.Secrets["ca.key"]}
+		connection := cluster.Connection{CA: ca, CAKey: view.Secrets["ca.key"], Chain: shared[chainName]}
 		connection.Open(ctx, p.connector, slices.DeleteFunc(slices.Clone(answering), p.isReplaced))
 		return connection
 	}
@@ -115,7 +121,7 @@ func (p *ControlPlane) readProcesses(
 }
 
 func (p *ControlPlane) readAPI(ctx context.Context, o *Observation) {
-	addons := addon.All(p.spec.Kubeadm())
+	addons := addon.All(p.specFor(*o, p.readEncryption(*o)).Kubeadm())
 	if !p.spec.Cluster.HasKubeProxy() {
 		addons = append(addons, addon.Proxy(p.spec.Kubeadm())) // An earlier attempt may have installed it.
 	}
@@ -126,6 +132,10 @@ func (p *ControlPlane) readAPI(ctx context.Context, o *Observation) {
 		group.Go(func() { states[i], failures[i] = a.Read(ctx, client) })
 	}
 	group.Go(func() { o.ClusterHealth = p.readClusterHealth(ctx, o) })
+	if o.Store.Record.Rotation.Phase == rotation.Switch {
+		_, old := keysIn(o.Store).split()
+		group.Go(func() { o.Dependents = readDependents(ctx, client, old) })
+	}
 	o.ReadHealth(ctx, p.spec.Nodes(), p.declared)
 	group.Wait()
 	o.Addons = map[string]addon.State{}

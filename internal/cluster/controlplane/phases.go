@@ -19,6 +19,7 @@ var phases = []converge.Phase[*input]{
 	{Name: "check SSH forwarding", Plan: checkForwarding, StopIf: etcdIsNotCreated},
 	{Name: "check the record in etcd", Plan: checkRecord, StopIf: reports(checkRecord)},
 	{Name: "check the version", If: hasRecord, Plan: checkVersion, StopIf: reports(checkVersion)},
+	{Name: "check the encryption key", Plan: checkEncryption, StopIf: reports(checkEncryption)},
 	{Name: "check the upgrade", If: beginsOrResumesUpgrade, Plan: checkUpgrade},
 	{Name: "wait for reads that checks need", If: checksLackReads, Plan: waitForReads, Stop: true},
 	{Name: "check the nodes' names", Plan: onNodes(node.CheckNames)},
@@ -26,6 +27,8 @@ var phases = []converge.Phase[*input]{
 	{Name: "keep a server that the nodes know", Plan: checkKnownServerStays},
 	{Name: "check the workers' images", Plan: checkWorkersHaveImages},
 	{Name: "check the workers' kubelets", If: beginsToVerifyKubelets, Plan: onNodes(node.CheckOthersGetServingCerts)},
+	{Name: "check the rotation", If: hasRecord, Plan: checkRotation},
+	{Name: "say what follows in the rotation", If: hasRecord, Plan: adviseOnRotation},
 	{Name: "check that no host misses a file", Plan: checkFiles},
 	{Name: "check that kube-proxy is absent", Plan: checkNoProxy},
 	{Name: "check new settings", Plan: checkSettings},
@@ -38,7 +41,8 @@ var phases = []converge.Phase[*input]{
 	{Name: "update etcd's firewalls", Plan: updateEtcdFirewalls},
 	{Name: "test that the network carries the virtual IP", Plan: testVirtualIP},
 	{Name: "make the cluster's keys", If: hasNoRecord, Plan: bootstrap, Stop: true},
-	{Name: "warn of the CA's end", Plan: warnOfCAExpiry},
+	{Name: "keep newer keys than a snapshot has", If: hasNewerKeys, Plan: keepNewerKeys, Stop: true},
+	{Name: "take over the user's encryption file", If: leavesOwnFile, Plan: takeOverOwnFile, Stop: true},
 	{Name: "move stray files aside", Plan: onNodes(node.MoveStrayFiles)},
 	// The certificates lose the address only once nothing answers there.
 	{Name: "give up a former virtual IP", Plan: removeVirtualIP},
@@ -69,8 +73,16 @@ var phases = []converge.Phase[*input]{
 	{Name: "check that the cluster works", If: apiIsUp, Gate: afterEarlierWork, Plan: checkClusterHealth},
 	{Name: "check pod traffic", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.CheckTraffic)},
 	{Name: "check that the nodes work", If: apiIsUp, Gate: afterEarlierWork, Plan: onNodes(node.CheckHealth)},
-	// The record states what the API servers have loaded, so it comes last.
+	{Name: "have the hosts renew their certificates", Gate: afterEarlierWork, Plan: repairRenewalTimers},
+	// The record states what the API servers have loaded.
 	{Name: "update the record in etcd", Gate: afterEarlierWork, Plan: updateRecord},
+
+	// Each of these takes one step, and the phases above then bring the hosts to it.
+	{Name: "publish changed keys in the cluster", Gate: afterEarlierWork, Plan: updateCopies},
+	{Name: "change the encryption of Secrets", Gate: afterEarlierWork, Plan: changeEncryption},
+	{Name: "rotate or renew the keys", Gate: afterEarlierWork, Plan: changeKeys},
+	{Name: "wait for etcd's renewed CA", Plan: awaitEtcdRenewal},
+	{Name: "wait until the keys may change", If: changesKeys, Gate: unlessEarlierWork, Plan: waitUntilSettled},
 }
 
 // destroyPhases is how a control plane is destroyed.

@@ -12,9 +12,11 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // inUse reports whether the record belongs to a control plane that has not been destroyed.
@@ -105,12 +107,16 @@ func bootstrap(in *input) (plan converge.Plan) {
 		plan.Then(in.etcdStep(StepSaveFormerData, "save the former cluster's data", save))
 	}
 	plan.Then(in.etcdStep(StepMakeKeys, "make the cluster's keys", func(ctx context.Context, db store.Store) error {
-		secrets, err := newSecrets(time.Now())
+		secrets, err := newKeys(time.Now(), func(name string) string { return name })
 		if err != nil {
 			return err
 		}
 		record := in.wantedRecord()
 		record.CA = pki.Fingerprint(secrets["ca.crt"])
+		record.Rotation = rotation.OfNewKeys(in.spec.Rotation)
+		if in.spec.EncryptionKey.Version != 0 {
+			record.Encryption = []encryption.KeyID{in.encryption.wanted}
+		}
 		return db.Init(ctx, record, secrets)
 	}))
 	return converge.WithKind(FindingRecord, plan)
@@ -118,10 +124,13 @@ func bootstrap(in *input) (plan converge.Plan) {
 
 func updateRecord(in *input) (plan converge.Plan) {
 	stored, wanted := *in.store.Record, in.wantedRecord()
+	if in.isSettled() {
+		wanted.EtcdCAs = in.store.CAState
+	}
 	sameEndpoints := slices.Equal(stored.Endpoints, wanted.Endpoints)
 	sameHosts := maps.EqualFunc(stored.Hosts, wanted.Hosts, maps.Equal)
 	sameSettings := stored.Restore == wanted.Restore && stored.Owner == wanted.Owner && hasSameSwitches(stored, wanted)
-	if !sameEndpoints || !sameHosts || !sameSettings {
+	if !sameEndpoints || !sameHosts || !sameSettings || stored.EtcdCAs != wanted.EtcdCAs {
 		plan.Then(
 			in.etcdStep(StepUpdateRecord, "update the record in etcd", func(ctx context.Context, db store.Store) error {
 				node.RecordHosts(ctx, in.Group) // A new server has no list yet, unless there is a firewall.

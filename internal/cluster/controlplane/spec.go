@@ -14,9 +14,11 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/node"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/staticpod"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // Spec is what is wanted of a control plane.
@@ -51,7 +53,19 @@ type Spec struct {
 	Files         staticpod.Files
 	// UnmanagedFirewall is set when ufw and firewalld are left to the operator.
 	UnmanagedFirewall bool
+	Rotation          rotation.State
+	// EncryptionKey is zero for none. A refresh has only its Version.
+	EncryptionKey encryption.Key
+	// AutoRenew has each server renew its own certificates.
+	AutoRenew bool
+
+	// These two follow from the record in etcd. See ControlPlane.specFor.
+	hasTwoCAs      bool
+	encryptionFile *staticpod.File
 }
+
+// hasSignerFile is true already before there are two CAs, since a running controller manager reads ca.crt again.
+func (s Spec) hasSignerFile() bool { return s.hasTwoCAs || s.Rotation.HasTwoKeys() }
 
 // Nodes is what is wanted of the control plane's hosts as nodes.
 func (s Spec) Nodes() node.Spec {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/terraform-provider-slipway/internal/cluster"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -15,6 +16,8 @@ import (
 const (
 	AdminKubeconfigPath = cluster.KubernetesDir + "/admin.conf"
 	EtcdCAPath          = cluster.PKIDir + "/etcd/ca.crt"
+	// SignerPath holds the CA that signs, while ca.crt has two. The controller manager refuses to sign from those.
+	SignerPath = cluster.PKIDir + "/ca-signer.crt"
 )
 
 // SharedKeyNames are the files in cluster.PKIDir that every control-plane node shares, and that etcd keeps.
@@ -53,7 +56,7 @@ func KubeconfigPath(name string) string { return path.Join(cluster.KubernetesDir
 
 // CredentialPaths lists every certificate, key and kubeconfig of a control-plane node but the kubelet's.
 func CredentialPaths() []string {
-	paths := []string{EtcdCAPath}
+	paths := []string{EtcdCAPath, SignerPath, cluster.CAChainPath, encryption.KeysPath}
 	for _, name := range SharedKeyNames {
 		paths = append(paths, path.Join(cluster.PKIDir, name))
 	}

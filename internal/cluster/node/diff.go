@@ -23,9 +23,9 @@ type Observed struct {
 	// Object is nil when there is no such Node, or when the Nodes are unknown.
 	Object *corev1.Node
 	Time   time.Time
-	// CA is the cluster's certificate, or empty when it is unknown.
-	CA      string
-	Servers cluster.VersionRange
+	// CA and Chain are as in cluster.Connection. CA is empty when it is unknown.
+	CA, Chain string
+	Servers   cluster.VersionRange
 	// HostConfigChanged is set when the plan changes a setting that every host must take.
 	HostConfigChanged bool
 }
@@ -49,8 +49,10 @@ type Difference struct {
 	RunningKubelet compat.Version
 	// These are set when the kubelet's certificate as a client, or as a server, must be issued again.
 	NeedsKubeletCert, NeedsServingCert bool
-	MissingPackages                    []string
-	MissingImages                      []artifact.Image
+	// KubeletIsRejected is set when the API does not take the first. In a rotation it takes one from either CA.
+	KubeletIsRejected bool
+	MissingPackages   []string
+	MissingImages     []artifact.Image
 }
 
 // Diff compares a node with its spec.
@@ -70,8 +72,10 @@ func Diff(spec Spec, o Observed) Difference {
 		d.Balancer = o.startIfForeign(spec.balancer(o.Snapshot).Compare(o.Snapshot))
 	}
 	spec.compareServingFiles(o, &d.Leftovers)
-	clientProblem, servingProblem := o.kubeletCertProblem(), spec.servingCertProblem(o)
+	clientProblem, servingProblem := o.kubeletCertProblem(o.CA), spec.servingCertProblem(o)
 	d.NeedsKubeletCert = clientProblem != ""
+	d.KubeletIsRejected = d.NeedsKubeletCert &&
+		!slices.ContainsFunc(pki.Certs(o.CA), func(ca string) bool { return o.kubeletCertProblem(ca) == "" })
 	d.NeedsServingCert = servingProblem != ""
 	d.KubeletVersion = o.Servers.ChooseKubelet(spec.Version, d.RunningKubelet)
 	d.Kubelet = o.startIfForeign(compareKubelet(spec, o, d.KubeletVersion, clientProblem, servingProblem))
@@ -169,11 +173,11 @@ func (o Observed) kubeletCertRequest() pki.Request {
 }
 
 // kubeletCertProblem accepts a certificate until its last day: the kubelet renews it while it runs.
-func (o Observed) kubeletCertProblem() string {
-	if o.CA == "" {
+func (o Observed) kubeletCertProblem(ca string) string {
+	if ca == "" {
 		return ""
 	}
 	const file = cluster.KubeletCertPath
 	cert := host.LeafCertificate{CertPath: file, KeyPath: file, Request: o.kubeletCertRequest()}
-	return cert.Problem(o.Snapshot, o.CA, o.Time, 0)
+	return cert.Problem(o.Snapshot, ca, o.Time, 0)
 }

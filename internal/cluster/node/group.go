@@ -55,6 +55,7 @@ func NewGroup(connector *host.Connector, declared inventory.Inventory, spec Spec
 	for _, state := range g.HostStates {
 		n := &Node{Host: connector.Host(state.Spec), Owned: isOwned(state, o.API.CA), group: g}
 		n.Observed = Observed{HostState: state, Object: objects[state.Name], Time: o.At, CA: o.API.CA}
+		n.Chain = o.API.Chain
 		n.Usable = state.Usable || state.Unmarked && n.Owned
 		n.HostConfigChanged = declared.HostConfigChanged
 		g.Members = append(g.Members, n)
@@ -75,7 +76,7 @@ func isOwned(state inventory.HostState, ca string) bool {
 	if state.Marker != nil {
 		return true
 	}
-	return !state.Joining && ca != "" && pki.Fingerprint(state.Files[cluster.CAPath].Content) == pki.Fingerprint(ca)
+	return !state.Joining && pki.IsSignedBy(state.Files[cluster.CAPath].Content, ca)
 }
 
 // serverVersions goes by the manifests on the hosts while no API server answers: those are what will start.

@@ -55,6 +55,9 @@ func ChangeImpact(stored, wanted Spec, storedHosts, wantedHosts []host.Spec, bas
 			impacts = append(impacts, wanted.afterRestoreImpact(h.Name)...)
 		}
 	}
+	if stored.Cluster.Rotation != wanted.Cluster.Rotation {
+		impacts = append(impacts, wanted.NewCAImpact(host.Staying(storedHosts, wantedHosts))...)
+	}
 	for _, taint := range wanted.Taints {
 		if taint.Effect == corev1.TaintEffectNoExecute && !slices.Contains(stored.Taints, taint) {
 			note := "the taint " + taint.ToString() + " evicts the pods that do not tolerate it"

@@ -89,7 +89,7 @@ func (n *Node) RestartKubeletUnit(ctx context.Context, whileStopped host.Script)
 		script += host.Call("ln", "-sfn", target, cluster.KubeletCertPath)
 	}
 	if n.Diff.NeedsServingCert {
-		install, err := n.issueServingCert()
+		install, err := n.group.Spec.servingCert(n.Observed).Issue(n.group.API.Authority())
 		if err != nil {
 			return time.Time{}, err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/host/custom"
 	"github.com/slipway/terraform-provider-slipway/internal/host/firewall"
+	"github.com/slipway/terraform-provider-slipway/internal/host/renewal"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 )
 
@@ -149,7 +150,7 @@ func (n *Node) CleanScript() host.Script {
 		// First and Last are scripts of other packages.
 		First, Last host.Script
 	}{
-		First: virtualip.Remove(), Last: custom.UndoAll(),
+		First: virtualip.Remove() + renewal.Timer{Name: kubeadm.RenewalTimer}.Remove(), Last: custom.UndoAll(),
 		Secrets: kubeadm.CredentialPaths(), PodRanges: g.Spec.Cluster.PodRanges(), CNI: g.CNI.Footprint,
 	}
 	if !g.Deleting() {

@@ -54,9 +54,21 @@ func (s Spec) servingCertProblem(o Observed) string {
 	if o.CA == "" || !s.issuesServingCerts() {
 		return ""
 	}
-	request := s.servingCertRequest(o.Spec)
-	cert := host.LeafCertificate{CertPath: ServingCertPath, KeyPath: ServingKeyPath, Request: request}
-	return cert.Problem(o.Snapshot, o.CA, o.Time, 0)
+	cert := s.servingCert(o)
+	problem := cert.Problem(o.Snapshot, o.CA, o.Time, 0)
+	if problem == "" && cert.EndsEarly(o.Snapshot, o.CA) {
+		return ServingCertPath + " ends before the cluster's CA"
+	}
+	return problem
+}
+
+// servingCert lasts as long as the CA.
+// A kubelet cannot renew it without a controller that approves the request, and it lets nobody into the API.
+func (s Spec) servingCert(o Observed) host.LeafCertificate {
+	return host.LeafCertificate{
+		CertPath: ServingCertPath, KeyPath: ServingKeyPath, Request: s.servingCertRequest(o.Spec),
+		Chain: o.Chain, LastsAsCA: true,
+	}
 }
 
 // compareServingFiles keeps the key root's alone. It deletes both files once the kubelet's settings name neither.
@@ -69,20 +81,6 @@ func (s Spec) compareServingFiles(o Observed, repair *host.Repair) {
 		remove := host.Call("rm", "-f", ServingCertPath, ServingKeyPath)
 		repair.Add(ServingKeyPath+" is not used; want it removed", remove)
 	}
-}
-
-// issueServingCert is a script that installs a certificate which lasts as long as the CA.
-// A kubelet cannot renew it without a controller that approves the request, and it lets nobody into the API.
-func (n *Node) issueServingCert() (host.Script, error) {
-	ca, err := pki.ParseCert(n.CA)
-	if err != nil {
-		return "", err
-	}
-	request := n.group.Spec.servingCertRequest(n.Spec)
-	request.NotBefore, request.NotAfter = time.Now().Add(-time.Hour), ca.NotAfter
-	pair, err := n.group.API.Authority().Issue(request)
-	key := host.File{Path: ServingKeyPath, Content: pair.Key, Mode: host.Private}
-	return host.Put(key) + host.Put(host.File{Path: ServingCertPath, Content: pair.Cert, Mode: host.Public}), err
 }
 
 // proveKubeletIsVerified takes the way that logs and exec take. It cannot wait for a request's approval.

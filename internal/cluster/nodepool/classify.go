@@ -19,7 +19,8 @@ func Classify(stored, wanted node.Spec) cluster.Change {
 		!maps.EqualFunc(stored.NodeLabels, wanted.NodeLabels, maps.Equal)
 	settingsChanged := !reflect.DeepEqual(stored.Kubelet, wanted.Kubelet) || stored.Containerd != wanted.Containerd ||
 		!stored.Host.Equal(wanted.Host) || stored.Cluster.Hardened != wanted.Cluster.Hardened ||
-		stored.Cluster.VerifyKubelets != wanted.Cluster.VerifyKubelets
+		stored.Cluster.VerifyKubelets != wanted.Cluster.VerifyKubelets ||
+		stored.Cluster.Rotation != wanted.Cluster.Rotation
 	networkChanged := stored.Cluster.ProxyMode != wanted.Cluster.ProxyMode ||
 		stored.Cluster.Encapsulation != wanted.Cluster.Encapsulation
 	return cluster.Change{

@@ -37,6 +37,8 @@ var phases = []phase{
 	{Name: "recover NotReady nodes", Gate: converge.AfterEarlierWork, Plan: node.RecoverNotReady},
 	{Name: "wait for the API", If: apiIsDown, Gate: converge.UnlessEarlierWork, Plan: node.WaitToRoll},
 	{Name: "restart or upgrade nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.Roll},
+	{Name: "note which CAs the nodes trust", Gate: converge.AfterEarlierWork, Plan: node.NoteTrust},
+	{Name: "wait for a renewed CA", Plan: node.AwaitCARenewal},
 	{Name: "reboot nodes in turn", Gate: converge.AfterEarlierWork, Plan: node.RebootInTurn},
 	{Name: "remove leaving nodes", Gate: converge.AfterEarlierWork, Plan: node.RemoveLeaving},
 	{Name: "record the pods' way out", Gate: converge.AfterEarlierWork, Plan: node.CheckEgressRecords},

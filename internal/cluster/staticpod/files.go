@@ -28,6 +28,8 @@ type File struct {
 	Name, Content string
 	// Unread is set in a refresh whose source has moved, so that the content cannot be judged.
 	Unread bool
+	// Keeps is set for a write-only content whose version stays the same. See Files.AsDeployed.
+	Keeps bool
 }
 
 // Path is where a component sees the file.
@@ -100,7 +102,8 @@ func (files Files) problem(c kubeadm.Component, snapshot host.Snapshot, startedW
 		if !exists {
 			return wanted.Path + " is missing"
 		}
-		if !file.Unread && observed.Reveal() != file.Content {
+		isEdited := file.Unread && file.Keeps // No server has it as Slipway wrote it.
+		if isEdited || !file.Unread && observed.Reveal() != file.Content {
 			return wanted.Path + " differs from what is declared"
 		}
 		if problem := host.AccessProblem(wanted.Path, observed, wanted.Mode); problem != "" {
@@ -150,4 +153,28 @@ func (s Spec) CheckFiles(g *node.Group) (plan converge.Plan) {
 			"would miss a change of the API servers' files"))
 	}
 	return converge.WithKind(FindingMissedFiles, plan)
+}
+
+// Probe reads what the judgement of write-only files needs, if there are any.
+func (files Files) Probe() host.Probe {
+	if !slices.ContainsFunc(files, func(f File) bool { return f.Keeps }) {
+		return ""
+	}
+	return host.ProbeWritten()
+}
+
+// AsDeployed gives each file that is kept the content that Slipway has written, if any server still has that.
+func (files Files) AsDeployed(servers []host.Snapshot) Files {
+	files = slices.Clone(files)
+	for i, file := range files {
+		for _, seen := range servers {
+			for _, c := range kubeadm.Components {
+				found, exists := seen.Files[file.onHost(c).Path]
+				if file.Keeps && exists && seen.WasWritten(found.Reveal()) {
+					files[i] = File{Name: file.Name, Content: found.Reveal()}
+				}
+			}
+		}
+	}
+	return files
 }

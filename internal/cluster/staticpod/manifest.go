@@ -38,7 +38,7 @@ func CredentialsDigest(c kubeadm.Component, snapshot host.Snapshot, restore stri
 	}
 	text := restore + snapshot.Files[c.RepairNotePath()].Content
 	for _, file := range paths {
-		text += snapshot.Files[file].Content
+		text += kubeadm.AsIssued(snapshot, file)
 	}
 	return cluster.Digest(text)
 }

@@ -48,7 +48,8 @@ func manifestsProbe() host.Probe {
 	for _, c := range kubeadm.Components {
 		paths = append(paths, c.ManifestPath(), c.ReferencePath(), LastGoodManifestPath(c), c.RepairNotePath())
 	}
-	return host.ProbeFiles(paths...) + host.ProbeFilesIn(cluster.ManifestDir) + filesProbe()
+	folders := host.ProbeFilesIn(cluster.ManifestDir) + host.ProbeFilesIn(kubeadm.BeforeRenewalDir)
+	return host.ProbeFiles(paths...) + folders + filesProbe()
 }
 
 // FlagChecks has an entry for each of the components that has extra_args.

@@ -166,7 +166,7 @@ func (s Spec) writeManifests(ctx context.Context, n *node.Node, components []kub
 // restartsKubelet reports whether the kubelet must be restarted for a manifest to take effect.
 // A kubelet that has not reached the API since it started removes no pod, and so replaces none.
 func restartsKubelet(n *node.Node) bool {
-	return !n.Group().API.Up() || n.IsDown() || n.Diff.NeedsKubeletCert
+	return !n.Group().API.Up() || n.IsDown() || n.Diff.KubeletIsRejected
 }
 
 // replacePods waits for the pods of manifests that have just been written.

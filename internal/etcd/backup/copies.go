@@ -13,8 +13,8 @@ import (
 
 // Copies are the snapshots and the moved-aside data on a member that hold a control plane's keys.
 type Copies struct {
-	// CA is the fingerprint in that control plane's record, by which its copies are recognised.
-	CA         string
+	// ID is that in the control plane's record, by which its copies are recognised.
+	ID         string
 	DataDir    string
 	BackupDirs []string
 }

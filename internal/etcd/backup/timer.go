@@ -32,7 +32,16 @@ type Spec struct {
 	Directory    string
 	Keep         int
 	AfterCommand string
+	// AfterCommandVersion is set where AfterCommand is write-only, and so is empty in a refresh.
+	AfterCommandVersion int64
+	// KeepsCommand is set while that version stays the same. A member then keeps what it has been given.
+	KeepsCommand bool
+	// EncryptTo holds age's recipients.
+	EncryptTo []string
 }
+
+// Ships reports whether a command runs after each snapshot.
+func (s Spec) Ships() bool { return s.AfterCommand != "" || s.AfterCommandVersion != 0 }
 
 // Status is how a member's backups have gone.
 type Status struct {
@@ -46,7 +55,7 @@ type Status struct {
 
 // Probe reads all that ParseStatus and Compare need.
 func Probe() host.Probe {
-	return host.ProbeFiles(host.UnitPath(store.BackupUnit), timerPath, scriptPath, afterPath) +
+	return host.ProbeFiles(host.UnitPath(store.BackupUnit), timerPath, scriptPath, afterPath) + sealingProbe() +
 		host.ProbeScript("backup", `[ -f `+timerPath+` ] || exit 0
 systemctl is-active -q `+store.BackupTimer+` && systemctl is-enabled -q `+store.BackupTimer+` && echo scheduled
 [ -s `+successPath+` ] && echo "age $(($(date +%s) - $(stat -c %Y `+successPath+`)))"
@@ -82,8 +91,9 @@ func (s Spec) Files(clientPort int, skipEmpty bool) []host.File {
 		Ctl, Success, Failure, AfterPath string
 		Seconds, FirstSeconds            int
 	}{
-		Spec: s, Snapshot: store.SnapshotFunction(clientPort, ".slipway-draft.db"), SkipEmpty: skipEmpty,
-		Ctl: store.EtcdctlCommand(clientPort), Success: successPath, Failure: failurePath, AfterPath: afterPath,
+		Spec: s, SkipEmpty: skipEmpty,
+		Snapshot: store.SnapshotFunction(clientPort, ".slipway-draft.db", len(s.EncryptTo) > 0),
+		Ctl:      store.EtcdctlCommand(clientPort), Success: successPath, Failure: failurePath, AfterPath: afterPath,
 		Seconds: int(s.Interval.Seconds()), FirstSeconds: int(min(s.Interval, latestFirstRun).Seconds()),
 	}
 	unitPath := host.UnitPath(store.BackupUnit)
@@ -103,6 +113,12 @@ func Compare(wanted *Spec, clientPort int, seen host.Snapshot, status Status) ho
 			repair.Add(store.BackupTimer+" exists; want no backup", Remove())
 		}
 		return repair
+	}
+	deployed := seen.Files[afterPath].Reveal()
+	if wanted.KeepsCommand && seen.WasWritten(deployed) {
+		known := *wanted
+		known.AfterCommand = strings.TrimSuffix(deployed, "\n")
+		wanted = &known
 	}
 	// A script without the check for an empty etcd is not drift. The check matters only until etcd has data,
 	// and a repair runs a backup, with the user's after_command.

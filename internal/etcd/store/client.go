@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -96,6 +97,7 @@ func (c Client) call(ctx context.Context, limit time.Duration, do request) error
 		grpc.WithContextDialer(dialOnce(tunnel)),
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithDisableRetry(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 	)
 	if err != nil {
 		return err

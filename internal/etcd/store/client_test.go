@@ -222,7 +222,8 @@ func TestInitIsOneCompareAndSwap(t *testing.T) {
 	assert.NilError(t, Store{client: client}.Init(t.Context(), exampleRecord(), map[string]string{"ca.key": "a\nb"}))
 	changes := m.txn.Load().Success
 	assert.Equal(t, len(changes), 3)
-	assert.Equal(t, string(changes[0].GetRequestPut().Value), storedRecord)
+	assert.Equal(t, string(changes[0].GetRequestPut().Value),
+		strings.Replace(storedRecord, `"format":1`, `"format":2`, 1))
 	assert.Equal(t, string(changes[1].GetRequestPut().Key), "/slipway/secret/control-plane")
 	assert.Equal(t, string(changes[1].GetRequestPut().Value), `{"ca.key":"a\nb"}`)
 	assert.Equal(t, string(changes[2].GetRequestDeleteRange().Key), "/registry/")

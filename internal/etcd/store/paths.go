@@ -21,6 +21,9 @@ const (
 	ClientPath    = CertDir + "/client.pem"
 	ClientKeyPath = CertDir + "/client-key.pem"
 
+	// RecipientsPath lists those to whom snapshots are sealed. Without it they are not.
+	RecipientsPath = "/etc/slipway/etcd-backup.recipients"
+
 	// DefaultBackupDir takes the timer's snapshots by default, and always those from before an upgrade or a restore.
 	DefaultBackupDir = "/var/backups/etcd"
 )

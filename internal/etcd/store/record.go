@@ -11,11 +11,15 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
+	"github.com/slipway/terraform-provider-slipway/internal/encryption"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // RecordFormat is the newest format of Record and its secrets that this version reads, and the one that it writes.
-const RecordFormat = 1
+// Format 1 lacks the fields of rotation and encryption, and reads as a record that has had neither.
+const RecordFormat = 2
 
 // Record is what a control plane keeps in etcd about itself.
 // Because it is there, no control-plane host is special, and a snapshot carries the control plane's identity.
@@ -27,6 +31,20 @@ type Record struct {
 	Owner string `json:"owner"`
 	// CA is the SHA-256 of the cluster's CA certificate.
 	CA string `json:"ca"`
+	// Rotation is the last one of the cluster's keys.
+	Rotation rotation.State `json:"rotation,omitzero"`
+	// HasSwitched is set once its new keys have signed.
+	HasSwitched bool `json:"has_switched,omitempty"`
+	// StaleCopies is set after a change of the keys, until the cluster's own objects hold only the present CAs.
+	StaleCopies bool `json:"stale_copies,omitempty"`
+	// StaleAddons is set if the add-ons must then be restarted.
+	StaleAddons bool `json:"stale_addons,omitempty"`
+	// DroppedTokenKey names the key whose tokens are then made anew.
+	DroppedTokenKey string `json:"dropped_token_key,omitempty"`
+	// EtcdCAs is the CAState of etcd's CAs as every API server has loaded them.
+	EtcdCAs string `json:"etcd_cas,omitempty"`
+	// Encryption names the keys under which Secrets may be. The first one writes.
+	Encryption []encryption.KeyID `json:"encryption,omitempty"`
 	// Version is the highest that has been allowed to write here.
 	Version compat.Version `json:"version"`
 	// Network holds the ranges and the DNS domain, which the cluster's data depends on.
@@ -44,6 +62,15 @@ type Record struct {
 	Released bool `json:"released,omitempty"`
 	// Revision is etcd's, for compare-and-swap. It is 0 in the stored form.
 	Revision int64 `json:"revision,omitempty"`
+}
+
+// CAState names one phase of a rotation of etcd's CA. It is empty for a single CA.
+// The count of changes is in it, since the CAs themselves are the same again after a step back.
+func CAState(bundle string, keysVersion int) string {
+	if !pki.HasSeveral(bundle) {
+		return ""
+	}
+	return fmt.Sprint(pki.BundleDigest(bundle), "/", keysVersion)
 }
 
 // Check refuses a record that this version cannot understand.
@@ -105,12 +132,17 @@ func (s Store) Update(ctx context.Context, record Record) error { return s.swap(
 // Init writes a new control plane's record and secrets.
 // In the same transaction it deletes the Kubernetes objects that a destroyed control plane has left.
 func (s Store) Init(ctx context.Context, record Record, secrets map[string]string) error {
-	encoded, err := json.Marshal(secrets)
-	if err != nil {
-		return err
-	}
-	putSecrets := clientv3.OpPut(secretsKey, string(encoded))
-	return s.swap(ctx, record, putSecrets, clientv3.OpDelete("/registry/", clientv3.WithPrefix()))
+	return s.swap(ctx, record, putSecrets(secrets), clientv3.OpDelete("/registry/", clientv3.WithPrefix()))
+}
+
+// UpdateKeys replaces the record and the secrets together.
+func (s Store) UpdateKeys(ctx context.Context, record Record, secrets map[string]string) error {
+	return s.swap(ctx, record, putSecrets(secrets))
+}
+
+func putSecrets(secrets map[string]string) clientv3.Op {
+	encoded, _ := json.Marshal(secrets) // Strings always encode.
+	return clientv3.OpPut(secretsKey, string(encoded))
 }
 
 // swap writes the record by compare-and-swap, and makes more changes in the same transaction.

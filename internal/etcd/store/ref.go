@@ -29,6 +29,8 @@ type Ref struct {
 	ClientPort int
 	// Restore is the ID of the last restore.
 	Restore string
+	// Rotation is the stage of its CA's rotation, or empty.
+	Rotation string
 }
 
 // Endpoints are the members' client URLs.
@@ -47,10 +49,12 @@ type View struct {
 	// Unknown is set when the problem is a failed read, so that etcd itself may be fine.
 	Unknown bool
 	// Via is the member that was read.
-	Via    host.Spec
-	CA     string
-	CAKey  host.ObservedFile
-	Record *Record
+	Via   host.Spec
+	CA    string
+	CAKey host.ObservedFile
+	// CAState is as that function gives it.
+	CAState string `json:",omitempty"`
+	Record  *Record
 	// Secrets are the control plane's CAs and service-account key, by file name.
 	Secrets map[string]host.ObservedFile
 	// HasKubernetes is set when an API server has written here.
@@ -92,6 +96,9 @@ func (c Client) view(ctx context.Context, snapshot host.Snapshot) (View, error) 
 	view := View{CA: snapshot.Files[CAPath].Content, CAKey: snapshot.Files[CAKeyPath]}
 	if !pki.KeyMatches(view.CA, view.CAKey.Content) {
 		return View{}, errNoAnswer
+	}
+	if marker, _ := inventory.ReadMarker(snapshot, host.RoleEtcd); marker != nil {
+		view.CAState = CAState(view.CA, marker.KeysVersion)
 	}
 	c.observed = &snapshot
 	err := c.read(ctx, []string{"get", RecordKey}, func(ctx context.Context, etcd api) error {

@@ -27,8 +27,14 @@ func EtcdctlCommand(port int) string {
 
 // SnapshotFunction defines the shell function "snapshot FILE", which saves and verifies a snapshot on a member.
 // It writes to a file called draft first. Callers that may run at the same time need different drafts.
-func SnapshotFunction(port int, draft string) host.Script {
-	data := struct{ Ctl, Draft string }{EtcdctlCommand(port), draft}
+// A sealed snapshot's name ends in .age. It is verified first, since no host can open it afterwards.
+func SnapshotFunction(port int, draft string, sealed bool) host.Script {
+	data := struct {
+		Ctl, Draft, Recipients string
+	}{Ctl: EtcdctlCommand(port), Draft: draft}
+	if sealed {
+		data.Recipients = RecipientsPath
+	}
 	return host.Script(host.Render(templates, "snapshot.sh", data))
 }
 
@@ -36,7 +42,10 @@ func SnapshotFunction(port int, draft string) host.Script {
 // It runs the timer's own function on the host, so the data does not cross the SSH connection.
 func (c Client) Snapshot(ctx context.Context, purpose string) error {
 	path := fmt.Sprintf("%s/%s-%s.db", DefaultBackupDir, purpose, time.Now().UTC().Format("20060102T150405Z"))
-	_, err := c.host.Run(ctx, SnapshotFunction(c.port, ".slipway-draft-once.db")+host.Call("snapshot", path))
+	const draft = ".slipway-draft-once.db"
+	define := "if [ -e " + RecipientsPath + " ]; then\n" + SnapshotFunction(c.port, draft, true) +
+		"else\n" + SnapshotFunction(c.port, draft, false) + "fi\n"
+	_, err := c.host.Run(ctx, define+host.Call("snapshot", path))
 	// Of etcdctl's output, keep the cause, and drop the log of its retries.
 	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
 		if _, cause, found := strings.Cut("\n"+exit.Stderr, "\nError: "); found {
@@ -57,7 +66,7 @@ func (r Ref) BackUpNow(ctx context.Context, connector *host.Connector, snapshots
 			return nil
 		}
 		if _, err := connector.Host(member).Run(ctx, script); err != nil {
-			return fmt.Errorf("the first backup, on %s: %w", member.Name, err)
+			return fmt.Errorf("the backup on %s: %w", member.Name, err)
 		}
 		return nil
 	})

@@ -11,7 +11,9 @@ import (
 )
 
 // neededBySlipway are the packages that are never removed, whoever has installed them.
-var neededBySlipway = []string{"iptables", "conntrack", "conntrack-tools", "haproxy", "keepalived", "curl"}
+var neededBySlipway = []string{
+	"iptables", "conntrack", "conntrack-tools", "haproxy", "keepalived", "curl", "openssl", "age",
+}
 
 // allFiles adds those that bring the modules and the sysctls back after a boot.
 func (s Spec) allFiles() []File {
@@ -53,7 +55,7 @@ func (s Spec) Compare(snapshot host.Snapshot, exports host.Script) host.Repair {
 	}
 	s.undoDropped(o, add)
 	s.addPackages(o, add, snapshot.Facts.PackageManager(), exports)
-	addFiles(o, add, s.Files)
+	addFiles(o, snapshot, add, s.Files)
 	for _, name := range s.Modules {
 		if o.modules[name] != "loaded" {
 			add("the kernel module "+name+" is not loaded", host.Call("quietly", "modprobe", name))
@@ -69,7 +71,7 @@ func (s Spec) Compare(snapshot host.Snapshot, exports host.Script) host.Repair {
 		}
 	}
 	// These come last, so that a value that the kernel rejects is not tried again at each boot.
-	addFiles(o, add, s.allFiles()[len(s.Files):])
+	addFiles(o, snapshot, add, s.allFiles()[len(s.Files):])
 	return repair
 }
 
@@ -111,13 +113,14 @@ func (s Spec) addPackages(o observed, add addProblem, manager string, exports ho
 	add("lacks the packages "+strings.Join(missing, ", ")+"; want them installed", script)
 }
 
-func addFiles(o observed, add addProblem, files []File) {
+func addFiles(o observed, snapshot host.Snapshot, add addProblem, files []File) {
 	for _, file := range files {
 		set := host.Call("set_file", file.Path, fmt.Sprintf("%o", file.Mode), file.Content)
 		switch found, exists := o.files[file.Path]; {
 		case !exists:
 			add(file.Path+" is missing", set)
-		case !strings.HasPrefix(found.sum, file.Digest):
+		case file.Keeps && !snapshot.WasWrittenWithSum(found.sum),
+			!file.Keeps && !strings.HasPrefix(found.sum, file.Digest):
 			add(file.Path+" is not what its block declares", set)
 		case found.mode != file.Mode:
 			add(fmt.Sprintf("%s has mode %04o, want %04o", file.Path, uint32(found.mode), uint32(file.Mode)), set)

@@ -35,7 +35,11 @@ func (s Spec) Probe() host.Probe {
 	for _, file := range s.allFiles() {
 		script += host.Call("show_file", file.Path)
 	}
-	return host.ProbeScript(answerName, script)
+	probe := host.ProbeScript(answerName, script)
+	if slices.ContainsFunc(s.Files, func(f File) bool { return f.Keeps }) {
+		probe += host.ProbeWritten()
+	}
+	return probe
 }
 
 // observed is the answer to Probe.

@@ -31,6 +31,8 @@ type File struct {
 	// Digest is the start of the content's SHA-256, in hexadecimal. It is all that a refresh knows of a source.
 	Digest  string
 	Content string
+	// Keeps is set for a write-only content whose version stays the same. Any that Slipway has written then passes.
+	Keeps bool
 }
 
 // Equal goes by the files' digests.

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -48,7 +49,7 @@ func TestTheMarkersFormatIsPinned(t *testing.T) {
 	}
 	file := marker.File(host.RoleEtcd)
 	assert.Equal(t, file.Path, "/var/lib/slipway/etcd.json")
-	assert.Equal(t, file.Content, stored)
+	assert.Equal(t, file.Content, strings.Replace(stored, `"format": 1`, `"format": 2`, 1))
 
 	files := map[string]host.ObservedFile{file.Path: {Content: stored}}
 	read, err := ReadMarker(host.Snapshot{Files: files}, host.RoleEtcd)

@@ -8,10 +8,12 @@ import (
 	"slices"
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // MarkerFormat is the newest format of Marker that this version reads, and the one that it writes.
-const MarkerFormat = 1
+// Format 1 lacks the fields of a rotation, and reads as a marker that has had none.
+const MarkerFormat = 2
 
 // Marker is the file that says which resource owns a host.
 // It is written before anything else, and removed after everything else.
@@ -30,6 +32,10 @@ type Marker struct {
 	Verified bool `json:"finished"`
 	// CA is the SHA-256 of an etcd cluster's CA certificate.
 	CA string `json:"ca,omitempty"`
+	// OtherCA is that of the CA which is trusted too, in a Rotation. KeysVersion counts the changes of both.
+	OtherCA     string         `json:"other_ca,omitempty"`
+	Rotation    rotation.State `json:"rotation,omitzero"`
+	KeysVersion int            `json:"keys_version,omitempty"`
 	// Token and InitialCluster let an interrupted bootstrap or restore of etcd go on as the same cluster.
 	Token          string `json:"token,omitempty"`
 	InitialCluster string `json:"founders,omitempty"`

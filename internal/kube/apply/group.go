@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,9 +25,6 @@ const (
 	FindingUnreadable converge.FindingKind = "object-unreadable"
 )
 
-// tokenLimit is how long Kubernetes may take to fill a service account's Secret.
-const tokenLimit = time.Minute
-
 // Group is objects that are written together, in their order. It is for objects that follow from what is live,
 // such as another cluster's token, and so cannot be in a Helm release.
 type Group struct {
@@ -44,15 +40,27 @@ type Group struct {
 type ObservedGroup struct {
 	Group
 	Differences []Difference
+	// oldTokens are the Secrets of service accounts whose token is from a key that the cluster is giving up.
+	oldTokens []*corev1.Secret
 }
 
 // Observe compares each object with the live one.
 func (g Group) Observe(ctx context.Context) (ObservedGroup, error) {
 	differences, err := Diff(ctx, g.API, g.Wanted)
+	o := ObservedGroup{Group: g, Differences: differences}
 	for i, d := range differences {
 		differences[i] = d.Ignoring(g.Ignored...)
+		if d.Live == nil || !isTokenSecret(d.Live) {
+			continue
+		}
+		secret := new(kube.As[corev1.Secret](d.Live.Object))
+		isOld, failure := g.API.Client.HasOldToken(ctx, secret)
+		if isOld {
+			o.oldTokens = append(o.oldTokens, secret)
+		}
+		err = errors.Join(err, failure)
 	}
-	return ObservedGroup{Group: g, Differences: differences}, err
+	return o, err
 }
 
 // Plan reports the objects that differ, and writes them in one step.
@@ -69,6 +77,15 @@ func (o ObservedGroup) Plan() (plan converge.Plan) {
 	if due != nil {
 		write := o.step(StepWrite, "write", func(ctx context.Context) error { return o.Write(ctx, due...) })
 		plan.Then(write.WithImpact(impacts...))
+	}
+	for _, secret := range o.oldTokens {
+		title := "Secret " + secret.Namespace + "/" + secret.Name
+		text := title + " has a token from an old key"
+		plan.Report(converge.Finding{Kind: FindingChanged, Subject: o.Subject, Text: text})
+		renew := o.step(StepWrite, "renew the token in "+title+", of", func(ctx context.Context) error {
+			return o.API.Client.RenewToken(ctx, secret.Namespace, secret.Name)
+		})
+		plan.Then(renew.WithImpact(converge.Impact{Kind: converge.Update, Object: title}))
 	}
 	return plan
 }
@@ -119,16 +136,15 @@ func (g Group) write(ctx context.Context, object *unstructured.Unstructured) err
 	if err == nil {
 		err = RemoveAdditions(ctx, g.API, object, g.Ignored...)
 	}
-	if err != nil || kube.As[corev1.Secret](object.Object).Type != corev1.SecretTypeServiceAccountToken {
+	if err != nil || !isTokenSecret(object) {
 		return err
 	}
-	return converge.Await(ctx, tokenLimit, func(ctx context.Context) error {
-		secret, err := g.API.Client.Secret(ctx, object.GetNamespace(), object.GetName())
-		if err == nil && secret.Data[corev1.ServiceAccountTokenKey] == nil {
-			return errors.New("it has no token; kube-controller-manager must run its serviceaccount-token controller")
-		}
-		return err
-	})
+	return g.API.Client.AwaitToken(ctx, object.GetNamespace(), object.GetName())
+}
+
+func isTokenSecret(object *unstructured.Unstructured) bool {
+	return object.GetKind() == "Secret" &&
+		kube.As[corev1.Secret](object.Object).Type == corev1.SecretTypeServiceAccountToken
 }
 
 // leftover is a group with those of its objects that are live, last first.

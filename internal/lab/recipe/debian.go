@@ -18,7 +18,7 @@ import (
 const (
 	barePackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2,procps,ca-certificates"
 	// repositoryPackages can be installed on a host, and are not in a bare one.
-	repositoryPackages = "haproxy iptables conntrack socat ipset nftables ethtool curl keepalived"
+	repositoryPackages = "haproxy iptables conntrack socat ipset nftables ethtool curl keepalived age"
 )
 
 //go:embed rootfs.sh

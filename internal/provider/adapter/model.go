@@ -4,6 +4,7 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -37,6 +38,12 @@ type Model[M any] interface {
 // LookAhead is a Model whose hosts are worth a look in some of the plans that change its parent.
 type LookAhead[M any] interface {
 	LooksPastParent(before M) bool
+}
+
+// WriteOnlyChecker is a Model that judges its write-only values in every plan. It is called on the configuration.
+type WriteOnlyChecker interface {
+	// Baseline is as in Change.
+	CheckWriteOnly(baseline json.RawMessage, diags *diag.Diagnostics)
 }
 
 // Description is what the adapter must know of a type of resource.

@@ -108,7 +108,9 @@ func (r *managedResource[M]) newInventory(t transition, before, after *M) invent
 		// The clock orders the applies of states that know nothing of each other.
 		Serial: max(t.serial+1, time.Now().UnixMilli()),
 		// These say nothing about what runs. Of the parent's ref only the ID counts, which the marker has by itself.
-		IgnoredInAdoption: []string{"deletion_protection", "timeouts", "drain", "max_unavailable", r.ParentAttribute},
+		IgnoredInAdoption: []string{
+			"deletion_protection", "timeouts", "drain", "max_unavailable", "auto_renew", r.ParentAttribute,
+		},
 	}
 	if before != nil {
 		hosts.ID = (*before).Shared().ID

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,6 +51,10 @@ func (r *managedResource[M]) ModifyPlan(
 		r.checkFixed(planned, stored, diags)
 	}
 	r.checkHosts(before, after, planned, diags)
+	if _, checks := any(after).(WriteOnlyChecker); checks {
+		config := any(Decode[M](ctx, t.valueType, t.config, diags)).(WriteOnlyChecker)
+		config.CheckWriteOnly(getPrivate[json.RawMessage](ctx, request.Private, baselineKey), diags)
+	}
 	outputs := after.Plan(before, planned, diags)
 	for name, value := range after.Derive(ctx, r.Session, planned, diags) {
 		diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...)

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
@@ -141,3 +142,12 @@ func RenewBefore() schema.StringAttribute {
 		"Certificates last a year. One that ends within this time is drift, and apply renews it.",
 		check.DurationBetween("1s", "8000h"))
 }
+
+// VersionOf is the number that goes with a write-only attribute beside it, of which no plan can show a change.
+func VersionOf(name string) schema.Int64Attribute {
+	return Int("Required with `"+name+"`. Raise it to apply a new value.",
+		int64validator.AtLeast(1), int64validator.AlsoRequires(Sibling(name)))
+}
+
+// Sibling is the path of another attribute of the same block.
+func Sibling(name string) path.Expression { return path.MatchRelative().AtParent().AtName(name) }

@@ -1,6 +1,7 @@
 package onhosts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,10 +24,43 @@ import (
 const mostInline = 64 << 10
 
 type fileModel struct {
-	Name    string `tfsdk:"name"`
-	Content string `tfsdk:"content"`
-	Source  string `tfsdk:"source"`
+	Name string `tfsdk:"name"`
+	contentModel
 }
+
+// contentModel is the three ways to give a file's text.
+type contentModel struct {
+	Content       string `tfsdk:"content"`
+	Source        string `tfsdk:"source"`
+	Secret        string `tfsdk:"content_wo"`
+	SecretVersion int64  `tfsdk:"content_wo_version"`
+}
+
+// withContent adds the attributes of a contentModel.
+func withContent(attributes map[string]schema.Attribute) map[string]schema.Attribute {
+	maps.Copy(attributes, map[string]schema.Attribute{
+		"content": field.String("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
+			check.String(checkInline),
+			stringvalidator.ExactlyOneOf(field.Sibling("source"), field.Sibling("content_wo"))),
+		"source": field.String("A local file with its text, which is not stored in state and may be a secret. "+
+			"Every plan reads it, and shows an edit as a change of `source_digests`.", check.Filled),
+		"content_wo": field.WriteOnly("Its text, if that is a secret which Terraform has.",
+			check.String(checkSecretContent), stringvalidator.AlsoRequires(field.Sibling("content_wo_version"))),
+		"content_wo_version": field.VersionOf("content_wo"),
+	})
+	return attributes
+}
+
+func checkSecretContent(text string) error {
+	const most = 512 << 10
+	if text == "" || len(text) > most {
+		return errors.New("it must have between 1 byte and 512 KiB")
+	}
+	return check.Text(text)
+}
+
+// secretDigest stands for a write-only text in state, which has only its version.
+func (m contentModel) secretDigest() string { return fmt.Sprint("version ", m.SecretVersion) }
 
 func filesBlock() schema.Block {
 	return schema.ListNestedBlock{
@@ -34,20 +68,15 @@ func filesBlock() schema.Block {
 			"It goes to each component whose `extra_args` name it, or else to the API servers. " +
 			"A change restarts those, one host at a time. With any file, API servers may write to `" +
 			cluster.LogsDir + "`.",
-		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+		NestedObject: schema.NestedBlockObject{Attributes: withContent(map[string]schema.Attribute{
 			"name": field.RequiredString("Its name in that folder.", check.Word),
-			"content": field.String("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
-				check.String(checkInline),
-				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source"))),
-			"source": field.String("A local file with its text, which is not stored in state. Every plan reads it, "+
-				"and shows an edit as a change of `source_digests`.", check.Filled),
-		}},
+		})},
 	}
 }
 
 func checkInline(text string) error {
 	if strings.Contains(text, "PRIVATE KEY-----") {
-		return errors.New("it holds a private key, which would be stored in state: give it as a source")
+		return errors.New("it holds a private key, which would be stored in state: give it as a source or content_wo")
 	}
 	return check.Text(text)
 }
@@ -60,8 +89,9 @@ func readFiles(blocks []fileModel) (files []staticpod.File, err error) {
 			block.Content, failure = check.ReadText(block.Source)
 			err = errors.Join(err, failure)
 		}
-		content := plainText(block.Content)
-		files = append(files, staticpod.File{Name: block.Name, Content: content, Unread: failure != nil})
+		file := staticpod.File{Name: block.Name, Content: plainText(cmp.Or(block.Secret, block.Content))}
+		file.Unread = failure != nil || block.SecretVersion != 0 && block.Secret == ""
+		files = append(files, file)
 	}
 	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
 	return files, err
@@ -90,16 +120,27 @@ func skipEditedSources(files []staticpod.File, applied map[string]string) {
 	}
 }
 
+// keepSecretContents marks the write-only files whose version is as in state.
+func keepSecretContents(files []staticpod.File, planned, stored []fileModel) {
+	for i, file := range files {
+		files[i].Keeps = slices.ContainsFunc(planned, func(block fileModel) bool {
+			return block.Name == file.Name && block.SecretVersion != 0 && slices.Contains(stored, block)
+		})
+	}
+}
+
 // fileDigests returns the files with a digest in place of their text, which is all that state has of a source.
 func fileDigests(blocks []fileModel, sources map[string]string) staticpod.Files {
-	files, _ := readFiles(slices.DeleteFunc(slices.Clone(blocks), func(b fileModel) bool { return b.Source != "" }))
-	for i, file := range files {
-		files[i].Content = cluster.Digest(file.Content)
-	}
+	var files staticpod.Files
 	for _, block := range blocks {
-		if block.Source != "" {
-			files = append(files, staticpod.File{Name: block.Name, Content: sources[block.Name]})
+		digest := cluster.Digest(plainText(block.Content))
+		switch {
+		case block.Source != "":
+			digest = sources[block.Name]
+		case block.SecretVersion != 0:
+			digest = block.secretDigest()
 		}
+		files = append(files, staticpod.File{Name: block.Name, Content: digest})
 	}
 	slices.SortFunc(files, func(a, b staticpod.File) int { return strings.Compare(a.Name, b.Name) })
 	return files

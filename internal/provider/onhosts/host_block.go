@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -33,26 +32,20 @@ type hostModel struct {
 }
 
 type hostFileModel struct {
-	Path    string `tfsdk:"path"`
-	Content string `tfsdk:"content"`
-	Source  string `tfsdk:"source"`
-	Mode    string `tfsdk:"mode"`
+	Path string `tfsdk:"path"`
+	Mode string `tfsdk:"mode"`
+	contentModel
 }
 
 func hostBlock() schema.SingleNestedBlock {
 	file := schema.ListNestedBlock{
 		MarkdownDescription: "A text file of up to 512 KiB, owned by root. One that was there before comes back " +
 			"when the block is taken out.",
-		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+		NestedObject: schema.NestedBlockObject{Attributes: withContent(map[string]schema.Attribute{
 			"path": field.RequiredString("Its full path.", check.String(custom.CheckPath)),
-			"content": field.String("Its text, which is stored in state. All blocks together may have 64 KiB of it.",
-				check.String(checkInline),
-				stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("source"))),
-			"source": field.String("A local file with its text, which is not stored in state and may be a secret. "+
-				"Every plan reads it, and shows an edit as a change of `source_digests`.", check.Filled),
-			"mode": field.String("Its mode. Default: `0644` with `content`, and `0600` with `source`.",
+			"mode": field.String("Its mode. Default: `0644` with `content`, and otherwise `0600`.",
 				check.Matching(`^0?[0-7]{3}$`, "a mode such as 0644")),
-		}},
+		})},
 	}
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "What these hosts need besides Kubernetes. A change goes to one node after another, " +
@@ -97,7 +90,11 @@ func (m nodesModel) hostSpec() custom.Spec {
 	}
 	for _, block := range m.Host.Files {
 		file := custom.File{Path: block.Path, Mode: host.Private, Digest: m.SourceDigests[block.Path]}
-		if block.Source == "" {
+		switch {
+		case block.SecretVersion != 0:
+			file.Digest = block.secretDigest()
+			file.Keeps = true
+		case block.Source == "":
 			file.Mode = host.Public
 			file.Content = plainText(block.Content)
 			file.Digest = cluster.Digest(file.Content)
@@ -127,10 +124,18 @@ func (m hostModel) sources() (map[string]string, error) {
 	return texts, nil
 }
 
-// readHostSources gives the files of hostSpec their content.
-func (m nodesModel) readHostSources(files []custom.File) error {
-	texts, err := m.Host.sources()
+// readContents gives the files of hostSpec the content that state lacks. The model must be from the configuration.
+func (m hostModel) readContents(files, stored []custom.File) error {
+	texts, err := m.sources()
 	for i, file := range files {
+		if file.Keeps {
+			at := slices.IndexFunc(m.Files, func(block hostFileModel) bool { return block.Path == file.Path })
+			text := plainText(m.Files[at].Secret)
+			files[i] = custom.File{Path: file.Path, Mode: file.Mode, Digest: cluster.Digest(text), Content: text}
+			files[i].Keeps = slices.ContainsFunc(stored, func(former custom.File) bool {
+				return former.Path == file.Path && former.Digest == file.Digest
+			})
+		}
 		text, isSource := texts[file.Path]
 		if !isSource {
 			continue

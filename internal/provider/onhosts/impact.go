@@ -19,7 +19,8 @@ var (
 	_ impactModel[controlPlaneModel] = controlPlaneModel{}
 	_ impactModel[poolModel]         = poolModel{}
 
-	_ adapter.LookAhead[poolModel] = poolModel{}
+	_ adapter.LookAhead[poolModel]         = poolModel{}
+	_ adapter.LookAhead[controlPlaneModel] = controlPlaneModel{}
 
 	_ adapter.Baseliner[etcd.Observed]            = (*etcd.Cluster)(nil)
 	_ adapter.Baseliner[controlplane.Observation] = (*controlplane.ControlPlane)(nil)

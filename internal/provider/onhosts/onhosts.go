@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -72,4 +73,14 @@ func checkUpgrade(from, to compat.Version, diags *diag.Diagnostics) {
 	if err := compat.CheckKubernetesUpgrade(from, to); err != nil {
 		diags.AddAttributeError(path.Root("kubernetes_version"), "This change of version is not possible", err.Error())
 	}
+}
+
+// differsOnlyIn reports whether two refs are the same, but for those keys of their settings.
+func differsOnlyIn(a, b adapter.Ref, keys ...string) bool {
+	a.Settings, b.Settings = maps.Clone(a.Settings), maps.Clone(b.Settings)
+	for _, key := range keys {
+		delete(a.Settings, key)
+		delete(b.Settings, key)
+	}
+	return reflect.DeepEqual(a, b)
 }

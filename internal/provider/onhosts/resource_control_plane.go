@@ -53,6 +53,9 @@ type controlPlaneModel struct {
 	VirtualIP            virtualIPModel    `tfsdk:"virtual_ip"`
 	DNS                  dnsModel          `tfsdk:"dns"`
 	KubeProxy            extraConfigModel  `tfsdk:"kube_proxy"`
+	AutoRenew            bool              `tfsdk:"auto_renew"`
+	Rotation             rotationModel     `tfsdk:"rotation"`
+	Encryption           encryptionModel   `tfsdk:"secrets_encryption"`
 }
 
 type podNetworkModel struct {
@@ -73,7 +76,7 @@ func (m controlPlaneModel) Describe() adapter.Description {
 	refInputs := []string{
 		"name", "kubernetes_version", "nodes", "etcd", "component_versions",
 		refs.ImageRepositoryKey, refs.RouterRepositoryKey, refs.AdminGroupKey, refs.ProxyModeKey, podNetworkKey,
-		refs.VirtualIPKey, refs.HardenedKey, refs.VerifyKubeletsKey,
+		refs.VirtualIPKey, refs.HardenedKey, refs.VerifyKubeletsKey, refs.RotationKey,
 	}
 	return adapter.Description{
 		Kind:             controlplane.Kind,
@@ -97,6 +100,8 @@ func (m controlPlaneModel) Validate(config adapter.Attributes, diags *diag.Diagn
 	m.DNS.checkZones(cmp.Or(m.DNSDomain, defaultDNSDomain), diags)
 	m.checkRanges(config, diags)
 	m.checkWithoutProxy(config, diags)
+	m.checkEncryption(config, diags)
+	m.Rotation.validate(config, diags)
 	if m.CNI == addon.NoCNI && m.PodNetwork.Encapsulation != "" {
 		diags.AddAttributeError(path.Root(podNetworkKey), "No pod network to set",
 			`pod_network.encapsulation is kube-router's setting, and cni is "none". Set this in your own CNI.`)
@@ -161,6 +166,9 @@ func (m controlPlaneModel) checkChange(before controlPlaneModel, planned adapter
 	if !planned.Known("nodes", "etcd") {
 		return
 	}
+	if planned.Known(refs.RotationKey) {
+		m.Rotation.checkChange(before.Rotation, controlplane.Kind+" "+m.Name, controlplane.RotationAdvice, diags)
+	}
 	for _, refusal := range controlplane.Classify(before.spec(), m.spec()).Refusals {
 		diags.AddAttributeError(path.Root(cmp.Or(refusal.Attribute, "nodes")), refusal.Summary, refusal.Detail)
 	}
@@ -196,6 +204,7 @@ func (m controlPlaneModel) ref() adapter.Ref {
 			settings[key] = "true"
 		}
 	}
+	m.Rotation.addTo(settings)
 	maps.Copy(settings, m.PinnedVersions)
 	return adapter.Ref{
 		Kind:     adapter.KubernetesKind,
@@ -227,12 +236,20 @@ func (m controlPlaneModel) spec() controlplane.Spec {
 		ExtraNames:     m.CertificateNames,
 		RenewBefore:    check.ParsedDuration(m.RenewBefore),
 		ExposeMetrics:  m.ExposeMetrics,
+		AutoRenew:      m.AutoRenew,
+		Rotation:       m.Rotation.state(),
+		EncryptionKey:  m.Encryption.key(),
 		ExtraArgs: kubeadm.Args{
 			kubeadm.APIServer:         m.ExtraArgs.APIServer,
 			kubeadm.ControllerManager: m.ExtraArgs.ControllerManager,
 			kubeadm.Scheduler:         m.ExtraArgs.Scheduler,
 		},
 	}
+}
+
+// LooksPastParent implements adapter.LookAhead. A phase of etcd's rotation changes nothing that the look would judge.
+func (m controlPlaneModel) LooksPastParent(before controlPlaneModel) bool {
+	return differsOnlyIn(before.Etcd, m.Etcd, refs.RotationKey)
 }
 
 func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[controlPlaneModel]) (adapter.Job, error) {
@@ -246,17 +263,21 @@ func (m controlPlaneModel) Job(_ context.Context, request adapter.JobRequest[con
 		spec.Upgrading = change.Upgrading
 		spec.Reboot.Requested = spec.Reboot.IsNew(request.Before.Reboot.spec())
 	}
-	spec.NewVirtualIP = m.VirtualIP.Address != cmp.Or(request.Before, &controlPlaneModel{}).VirtualIP.Address
+	stored := cmp.Or(request.Before, &controlPlaneModel{})
+	spec.NewVirtualIP = m.VirtualIP.Address != stored.VirtualIP.Address
 	// A refresh and a destroy have the old paths, whose files may have moved.
 	var err error
-	if spec.Files, err = readFiles(m.Files); err != nil && request.Intent.HasConfig() {
+	config := cmp.Or(request.Config, &m)
+	if spec.Files, err = readFiles(config.Files); err != nil && request.Intent.HasConfig() {
 		return adapter.Job{}, err
 	}
 	if !request.Intent.HasConfig() {
 		skipEditedSources(spec.Files, m.SourceDigests)
-	} else if err := m.readHostSources(spec.Host.Files); err != nil {
+	} else if err := config.Host.readContents(spec.Host.Files, stored.hostSpec().Files); err != nil {
 		return adapter.Job{}, err
 	}
+	keepSecretContents(spec.Files, m.Files, stored.Files)
+	spec.EncryptionKey = config.Encryption.key()
 	spec.Sources = request.Session.ImageSources
 	spec.UnmanagedFirewall = request.Session.UnmanagedFirewall
 	system := controlplane.New(request.Connector, declared, spec)

@@ -38,6 +38,7 @@ func controlPlaneSchema() schema.Schema {
 			"nodes":               adapter.HostsAttribute("The control-plane hosts", 1, 15),
 			"deletion_protection": protectionAttribute(),
 			"renew_before":        field.RenewBefore(),
+			"auto_renew":          autoRenewAttribute(),
 			"allow_workloads": field.DefaultBool(false,
 				"Let ordinary pods run on these hosts, as a cluster without workers needs."),
 			refs.EndpointKey: field.String("`HOST:PORT` of your own load balancer in front of port 6443 of these "+
@@ -84,6 +85,8 @@ func controlPlaneSchema() schema.Schema {
 			"dns":             dnsBlock(),
 			"kube_proxy":      kubeProxyBlock(),
 			"files":           filesBlock(),
+			encryptionKey:     encryptionBlock(),
+			refs.RotationKey:  rotationBlock("the cluster's CA, the front proxy's, and the key that signs tokens"),
 			podNetworkKey: schema.SingleNestedBlock{
 				MarkdownDescription: "How kube-router carries pods' packets between nodes.",
 				Attributes: map[string]schema.Attribute{

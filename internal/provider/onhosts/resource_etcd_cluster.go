@@ -4,21 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"time"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/backup"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
-	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
-	"github.com/slipway/terraform-provider-slipway/internal/textfile"
 )
 
 type etcdModel struct {
@@ -44,22 +40,13 @@ type etcdModel struct {
 	MaxWALs             *int64            `tfsdk:"max_wals"`
 	LogLevel            string            `tfsdk:"log_level"`
 	ExtraEnv            map[string]string `tfsdk:"extra_env"`
+	SecretEnv           map[string]string `tfsdk:"extra_env_wo"`
+	SecretEnvVersion    int64             `tfsdk:"extra_env_wo_version"`
+	AutoRenew           bool              `tfsdk:"auto_renew"`
+	Rotation            rotationModel     `tfsdk:"rotation"`
 	RenewBefore         string            `tfsdk:"renew_before"`
 	Backup              *backupModel      `tfsdk:"backup"`
 	Restore             restoreModel      `tfsdk:"restore"`
-}
-
-type backupModel struct {
-	Interval     string `tfsdk:"interval"`
-	Directory    string `tfsdk:"directory"`
-	Keep         int64  `tfsdk:"keep"`
-	AfterCommand string `tfsdk:"after_command"`
-}
-
-type restoreModel struct {
-	ID       string `tfsdk:"id"`
-	Snapshot string `tfsdk:"snapshot"`
-	Host     string `tfsdk:"host"`
 }
 
 func (m etcdModel) Describe() adapter.Description {
@@ -70,24 +57,28 @@ func (m etcdModel) Describe() adapter.Description {
 		HostsAttribute:   "members",
 		VersionAttribute: "version",
 		FixedAttributes:  etcd.FixedAttributes,
-		RefInputs:        []string{"name", "version", "members", "client_port", "restore"},
+		RefInputs:        []string{"name", "version", "members", "client_port", "restore", refs.RotationKey},
 	}
 }
 
 func (m etcdModel) Hosts() adapter.HostMap { return m.Members }
 
 func (m etcdModel) spec() etcd.Spec {
-	spec := etcd.Spec{
-		Version:       check.ParsedVersion(m.Version),
-		DataDir:       cmp.Or(m.DataDir, defaultDataDir),
-		ExtraEnv:      m.ExtraEnv,
-		RenewBefore:   check.ParsedDuration(m.RenewBefore),
-		ClientPort:    int(cmp.Or(m.ClientPort, defaultClientPort)),
-		PeerPort:      int(cmp.Or(m.PeerPort, defaultPeerPort)),
-		MetricsPort:   int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
-		HTTPPort:      int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
-		ExposeMetrics: m.ExposeMetrics,
-		Hardened:      m.Hardened,
+	return etcd.Spec{
+		Version:          check.ParsedVersion(m.Version),
+		DataDir:          cmp.Or(m.DataDir, defaultDataDir),
+		ExtraEnv:         m.ExtraEnv,
+		RenewBefore:      check.ParsedDuration(m.RenewBefore),
+		ClientPort:       int(cmp.Or(m.ClientPort, defaultClientPort)),
+		PeerPort:         int(cmp.Or(m.PeerPort, defaultPeerPort)),
+		MetricsPort:      int(cmp.Or(m.MetricsPort, defaultMetricsPort)),
+		HTTPPort:         int(cmp.Or(m.HTTPPort, defaultHTTPPort)),
+		ExposeMetrics:    m.ExposeMetrics,
+		Hardened:         m.Hardened,
+		SecretEnvVersion: m.SecretEnvVersion,
+		AutoRenew:        m.AutoRenew,
+		Rotation:         m.Rotation.state(),
+		Backup:           m.Backup.spec(),
 		Tuning: etcd.Tuning{
 			ElectionTimeout:     m.ElectionTimeout,
 			HeartbeatInterval:   m.HeartbeatInterval,
@@ -101,15 +92,6 @@ func (m etcdModel) spec() etcd.Spec {
 			LogLevel:            m.LogLevel,
 		},
 	}
-	if b := m.Backup; b != nil {
-		spec.Backup = &backup.Spec{
-			Interval:     cmp.Or(check.ParsedDuration(b.Interval), 24*time.Hour),
-			Directory:    cmp.Or(b.Directory, store.DefaultBackupDir),
-			Keep:         int(cmp.Or(b.Keep, 7)),
-			AfterCommand: b.AfterCommand,
-		}
-	}
-	return spec
 }
 
 func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) {
@@ -127,13 +109,13 @@ func (m etcdModel) Validate(config adapter.Attributes, diags *diag.Diagnostics) 
 		diags.AddAttributeError(path.Root("client_port"), "The same port twice",
 			"client_port, peer_port, metrics_port and http_port must differ.")
 	}
-	if spec.Backup != nil && check.Within(spec.Backup.Directory, spec.DataDir) && config.Known("data_dir", "backup") {
-		diags.AddAttributeError(path.Root("backup").AtName("directory"), "Backups inside the data",
-			"They would be lost with it. Choose a folder outside data_dir.")
+	for _, name := range slices.Sorted(maps.Keys(m.SecretEnv)) {
+		if _, isPlainToo := m.ExtraEnv[name]; isPlainToo {
+			diags.AddAttributeError(path.Root("extra_env"), "The same variable twice", name+" is in extra_env_wo too.")
+		}
 	}
-	if !config["restore"].IsNull() && config.Known("restore") && (m.Restore.ID == "" || m.Restore.Snapshot == "") {
-		diags.AddAttributeError(path.Root("restore"), "Incomplete restore block", "It needs both id and snapshot.")
-	}
+	m.checkBackups(config, diags)
+	m.Rotation.validate(config, diags)
 }
 
 // restoring is true only in the apply whose plan shows the ID changing.
@@ -144,12 +126,15 @@ func (m etcdModel) restoring(before *etcdModel) bool {
 	return etcd.IsNewRestore(m.Restore.ID, before.Restore.ID, before.Ref.Settings[adapter.RestoreKey])
 }
 
-func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
+func (m etcdModel) Plan(before *etcdModel, planned adapter.Attributes, diags *diag.Diagnostics) adapter.Outputs {
 	check.DataFolder(path.Root("data_dir"), m.DataDir, before != nil, diags)
 	restore := m.Restore.ID
 	if before != nil {
 		if err := etcd.Classify(before.spec(), m.spec()).VersionRefusal; err != nil {
 			diags.AddAttributeError(path.Root("version"), "This change of version is not possible", err.Error())
+		}
+		if planned.Known(refs.RotationKey, "restore") && !m.restoring(before) {
+			m.Rotation.checkChange(before.Rotation, etcd.Kind+" "+m.Name, etcd.RotationAdvice, diags)
 		}
 		// Taking the block out afterwards must not look like another restore to the control plane.
 		restore = cmp.Or(restore, before.Ref.Settings[adapter.RestoreKey])
@@ -160,27 +145,24 @@ func (m etcdModel) Plan(before *etcdModel, _ adapter.Attributes, diags *diag.Dia
 				"and takes the cluster back to "+m.Restore.Snapshot+". If the hosts record this id as done already, "+
 				"nothing is restored.")
 	}
+	settings := map[string]string{refs.ClientPortKey: fmt.Sprint(m.ClientPort), adapter.RestoreKey: restore}
+	m.Rotation.addTo(settings)
 	return adapter.Outputs{Ref: adapter.Ref{
 		Kind:     adapter.EtcdKind,
 		ID:       m.ID,
 		Name:     m.Name,
 		Version:  check.ParsedVersion(m.Version).String(),
 		Hosts:    m.Members.Entries(),
-		Settings: map[string]string{refs.ClientPortKey: fmt.Sprint(m.ClientPort), adapter.RestoreKey: restore},
+		Settings: settings,
 	}}
 }
 
 func (m etcdModel) Job(_ context.Context, request adapter.JobRequest[etcdModel]) (adapter.Job, error) {
-	spec := m.spec()
+	spec, config := m.spec(), cmp.Or(request.Config, &m)
 	if m.restoring(request.Before) {
-		spec.Restore = &etcd.Restore{ID: m.Restore.ID, Snapshot: m.Restore.Snapshot, Host: m.Restore.Host}
-		spec.Restore.Confirmed = os.Getenv(snapshot.ConfirmRestoreVariable) == m.Restore.ID
-		if m.Restore.Host == "" {
-			expanded, err := textfile.ExpandHome(m.Restore.Snapshot)
-			if err != nil {
-				return adapter.Job{}, err
-			}
-			spec.Restore.Snapshot = expanded
+		var err error
+		if spec.Restore, err = config.Restore.spec(); err != nil {
+			return adapter.Job{}, err
 		}
 	}
 	if request.Before != nil {
@@ -190,7 +172,19 @@ func (m etcdModel) Job(_ context.Context, request adapter.JobRequest[etcdModel])
 			spec.FormerBackupDir = stored.Backup.Directory
 		}
 	}
+	// This comes after the comparison, since the stored settings lack what is write-only.
+	config.addWriteOnly(&spec, cmp.Or(request.Before, &etcdModel{}).spec())
 	spec.UnmanagedFirewall = request.Session.UnmanagedFirewall
 	system, err := etcd.New(request.Connector, request.Inventory, spec)
 	return adapter.NewJob(system, system.ID), err
+}
+
+// addWriteOnly gives the spec the values that only a model from the configuration has.
+func (m etcdModel) addWriteOnly(spec *etcd.Spec, stored etcd.Spec) {
+	spec.SecretEnv = m.SecretEnv
+	spec.KeepsSecretEnv = spec.SecretEnvVersion == stored.SecretEnvVersion
+	if b := spec.Backup; b != nil && b.AfterCommandVersion != 0 {
+		b.AfterCommand = m.Backup.SecretCommand
+		b.KeepsCommand = stored.Backup != nil && stored.Backup.AfterCommandVersion == b.AfterCommandVersion
+	}
 }

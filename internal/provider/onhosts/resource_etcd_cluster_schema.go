@@ -3,15 +3,16 @@ package onhosts
 import (
 	"math"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
 	"github.com/slipway/terraform-provider-slipway/internal/compat"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd"
-	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/adapter"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/check"
 	"github.com/slipway/terraform-provider-slipway/internal/provider/field"
+	"github.com/slipway/terraform-provider-slipway/internal/provider/refs"
 )
 
 const (
@@ -32,6 +33,7 @@ func etcdSchema() schema.Schema {
 			"members":             adapter.HostsAttribute("The members, of which there should be 1, 3 or 5", 1, 9),
 			"deletion_protection": protectionAttribute(),
 			"renew_before":        field.RenewBefore(),
+			"auto_renew":          autoRenewAttribute(),
 			"data_dir": field.DefaultString(defaultDataDir, "Where the data is. It cannot change.",
 				check.Folder),
 			"client_port": field.Port(defaultClientPort, "The port for clients. It cannot change."),
@@ -60,32 +62,22 @@ func etcdSchema() schema.Schema {
 				stringvalidator.OneOf("debug", "info", "warn", "error", "panic", "fatal")),
 			"extra_env": field.MapOf("More variables for `/etc/etcd.env`, such as `ETCD_TLS_MIN_VERSION`.",
 				check.String(etcd.CheckExtraEnv), check.Line),
+			"extra_env_wo":         secretEnvAttribute(),
+			"extra_env_wo_version": field.VersionOf("extra_env_wo"),
 		},
 		Blocks: map[string]schema.Block{
-			"backup": schema.SingleNestedBlock{
-				MarkdownDescription: "Has every member save and verify snapshots on a timer. " +
-					"A failing or overdue backup is drift.",
-				Attributes: map[string]schema.Attribute{
-					"interval": field.String("The time between snapshots. Default: `24h`.",
-						check.DurationBetween("10s", "744h")),
-					"directory": field.String("Where they go. Default: `"+store.DefaultBackupDir+"`.",
-						check.NotTemporary, check.Folder),
-					"keep": field.IntBetween("How many each member keeps. Default: 7.", 1, 10000),
-					"after_command": field.String("A script for `sh -e`, run as root after each snapshot, " +
-						"whose path is in `$SNAPSHOT`. Use it to ship the file. It is stored in state, " +
-						"so have it read credentials from the host."),
-				},
-			},
-			"restore": schema.SingleNestedBlock{
-				MarkdownDescription: "Takes the cluster back to a snapshot, once, " +
-					"in the apply whose plan shows `id` changing.",
-				Attributes: map[string]schema.Attribute{
-					"id": field.String("Any word that has not been used for a restore of this cluster. Required.",
-						check.Word),
-					"snapshot": field.String("The snapshot's file. Required.", check.Filled),
-					"host":     field.String("The member that has the file. Default: the machine that runs Terraform."),
-				},
-			},
+			"backup":         backupBlock(),
+			"restore":        restoreBlock(),
+			refs.RotationKey: rotationBlock("etcd's CA"),
 		},
 	}
+}
+
+func secretEnvAttribute() schema.MapAttribute {
+	attribute := field.MapOf("The same, for variables that hold a secret.",
+		check.String(etcd.CheckExtraEnv), check.Line)
+	attribute.Sensitive, attribute.WriteOnly = true, true
+	attribute.Validators = append(attribute.Validators,
+		mapvalidator.AlsoRequires(field.Sibling("extra_env_wo_version")))
+	return attribute
 }

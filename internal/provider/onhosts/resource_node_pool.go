@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"reflect"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -119,13 +117,7 @@ func (m poolModel) Plan(before *poolModel, planned adapter.Attributes, diags *di
 // LooksPastParent implements adapter.LookAhead. When only these switches change, the control plane's apply leaves
 // the workers as they are. It comes first, so a refusal of the pool must show before it.
 func (m poolModel) LooksPastParent(before poolModel) bool {
-	without := func(ref adapter.Ref) adapter.Ref {
-		ref.Settings = maps.Clone(ref.Settings)
-		delete(ref.Settings, refs.HardenedKey)
-		delete(ref.Settings, refs.VerifyKubeletsKey)
-		return ref
-	}
-	return reflect.DeepEqual(without(m.Cluster), without(before.Cluster))
+	return differsOnlyIn(before.Cluster, m.Cluster, refs.HardenedKey, refs.VerifyKubeletsKey)
 }
 
 func (m poolModel) Job(_ context.Context, request adapter.JobRequest[poolModel]) (adapter.Job, error) {
@@ -138,7 +130,8 @@ func (m poolModel) Job(_ context.Context, request adapter.JobRequest[poolModel])
 		spec.Reboot.Requested = spec.Reboot.IsNew(request.Before.Reboot.spec())
 	}
 	if request.Intent.HasConfig() {
-		if err := m.readHostSources(spec.Host.Files); err != nil {
+		stored := cmp.Or(request.Before, &poolModel{}).hostSpec()
+		if err := request.Config.Host.readContents(spec.Host.Files, stored.Files); err != nil {
 			return adapter.Job{}, err
 		}
 	}

@@ -35,6 +35,8 @@ const (
 	VirtualIPKey      = "virtual_ip"
 	ProxyModeKey      = "kube_proxy_mode"
 	EncapsulationKey  = "encapsulation"
+	// RotationKey is etcd's too.
+	RotationKey = "rotation"
 
 	karmadaNamespaceKey = "karmada_namespace"
 	karmadaAddressKey   = "karmada_address"
@@ -63,6 +65,7 @@ func Etcd(r adapter.Ref) store.Ref {
 		Members:    r.Hosts.Specs(),
 		ClientPort: port,
 		Restore:    r.Settings[adapter.RestoreKey],
+		Rotation:   r.Settings[RotationKey],
 	}
 }
 
@@ -94,6 +97,7 @@ func Cluster(r adapter.Ref) cluster.Ref {
 		Encapsulation:        s[EncapsulationKey],
 		Components:           Components(s),
 		Restore:              s[adapter.RestoreKey],
+		Rotation:             s[RotationKey],
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway/terraform-provider-slipway/internal/access"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
 )
@@ -68,4 +69,9 @@ func CheckReachable(server string) error {
 func IsLocalHost(host string) bool {
 	address, _ := netip.ParseAddr(host) // A name is no address.
 	return host == "localhost" || address.IsLoopback() || address.IsUnspecified()
+}
+
+// ChangesKeys reports whether a cluster goes to another phase of a rotation. Only its logins show what that disrupts.
+func ChangesKeys(before, after access.Target) bool {
+	return before.Ref != nil && after.Ref != nil && before.Ref.Rotation != after.Ref.Rotation
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/etcdbackup"
 	"github.com/slipway/terraform-provider-slipway/internal/apps/karmada"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
+	"github.com/slipway/terraform-provider-slipway/internal/pki"
 	"github.com/slipway/terraform-provider-slipway/internal/snapshot"
 )
 
@@ -41,13 +42,17 @@ func (s Spec) snapshotCheck(keys secrets) etcdbackup.CheckSnapshot {
 		if !isKarmada {
 			return errors.New("holds no Karmada")
 		}
-		ca := keys.authority("ca").Cert
-		sameCA, err := file.Contains(ca)
-		if err == nil && (ca == "" || !sameCA) && !s.Storage.ReuseData {
+		cas := pki.Certs(string(keys[karmada.AuthoritiesSecret].Data[formerCAsKey]))
+		for _, ca := range append(cas, keys.authority("ca").Cert) {
+			if sameCA, err := file.Contains(ca); err != nil || sameCA && ca != "" {
+				return err
+			}
+		}
+		if !s.Storage.ReuseData {
 			return errors.New("is of a Karmada with other CAs: restore its Secret " + karmada.AuthoritiesSecret +
 				" first, or set reuse_data = true in storage, to run its data under new keys")
 		}
-		return err
+		return nil
 	}
 }
 

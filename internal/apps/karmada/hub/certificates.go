@@ -143,7 +143,7 @@ func planCertificates(in input) (plan converge.Plan) {
 	}
 	plan.Then(due...)
 	ca, err := pki.ParseCert(in.secrets.authority("ca").Cert)
-	if err == nil && ca.NotAfter.Before(in.at.Add(karmada.CertificateLifetime)) {
+	if err == nil && h.spec.CA.Cert != "" && ca.NotAfter.Before(in.at.Add(karmada.CertificateLifetime)) {
 		text := "its CA ends on " + ca.NotAfter.Format(time.DateOnly)
 		plan.Report(h.authoritiesSubject().Warning(app.FindingExpiring, text, ""))
 	}

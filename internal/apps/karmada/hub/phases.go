@@ -21,6 +21,7 @@ const (
 	FindingFewNodes    converge.FindingKind = "few-nodes"
 
 	StepMakeCAs            converge.StepKind = "make-cas"
+	StepRenewCAs           converge.StepKind = "renew-cas"
 	StepMakeRevocationList converge.StepKind = "make-revocation-list"
 )
 
@@ -35,6 +36,7 @@ var phases = []converge.Phase[input]{
 	{Name: "check the CRDs, the version and the storage", Plan: checkPreflight},
 	{Name: "check the snapshot of a restore", Plan: checkRestore},
 	{Name: "make the CAs", Plan: planAuthorities, StopIf: authoritiesLost},
+	{Name: "renew the CAs", If: authoritiesSettled, Plan: planRenewal},
 	{Name: "issue the certificates", If: authoritiesSettled, Gate: converge.AfterEarlierWork, Plan: planCertificates},
 	{Name: "make the list of revoked certificates", Gate: converge.AfterEarlierWork, Plan: planRevocationList},
 	{Name: "restore etcd", If: restoring, Gate: converge.AfterEarlierWork, Plan: planRestore, Stop: true},

@@ -41,7 +41,8 @@ func (m *Member) ChangeImpact(
 	was, is := before.declared(), m.declared()
 	// Only the member knows whether its certificate ends within a longer time.
 	renews := is.spec.Mode == Tunnel && is.hubRef != nil && is.spec.RenewBefore > was.spec.RenewBefore
-	if renews || !app.CanCompare(was.spec.Endpoint, is.spec.Endpoint) ||
+	if renews || app.ChangesKeys(was.scope.Target, is.scope.Target) ||
+		!app.CanCompare(was.spec.Endpoint, is.spec.Endpoint) ||
 		!app.CanCompare(was.spec.KarmadaEndpoint, is.spec.KarmadaEndpoint) {
 		return nil, false
 	}

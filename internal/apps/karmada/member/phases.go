@@ -16,7 +16,8 @@ const (
 	FindingBrokenPath  converge.FindingKind = "broken-path"
 	FindingWorkloads   converge.FindingKind = "workloads"
 
-	StepRevokeTunnel converge.StepKind = "revoke-tunnel"
+	StepRevokeTunnel      converge.StepKind = "revoke-tunnel"
+	StepRestartController converge.StepKind = "restart-controller"
 )
 
 type input struct {
@@ -89,6 +90,7 @@ func finishDeletion(in input) converge.Plan {
 // planRegistration also writes the Cluster when an edit has taken a label away, which is no drift.
 func planRegistration(in input) converge.Plan {
 	plan := in.registration.Plan()
+	plan.Then(in.restartForNewToken()...)
 	for _, d := range in.registration.Differences {
 		edited := in.m.scope.Intent == access.Edit && d.Wanted.GroupVersionKind() == kube.KarmadaCluster
 		if edited && plan.Idle() && apply.DropsMetadata(d.Wanted, d.Live) {
