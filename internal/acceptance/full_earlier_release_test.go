@@ -38,7 +38,7 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	assert.Equal(t, on(t, "h8", `kubectl get nodes -o jsonpath='{range .items[*]}{..slipway/egress},{end}'`),
 		strings.Repeat("name-server default-route,", 2), "the nodes' ways out")
 	// An empty plan runs nothing, so this makes each resource converge.
-	const patient = "\ntimeouts { update = \"1h\" }"
+	const patient = "\ntimeouts { update = \"1h\" }\n"
 	config.etcd, config.plane, config.pool = config.etcd+patient, patient, patient
 	w.change(t, config)
 	assert.Equal(t, running(), before, "what runs")

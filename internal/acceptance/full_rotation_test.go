@@ -182,7 +182,7 @@ func TestFullKeysOfAFleet(t *testing.T) {
 	}
 	declared := func() hcl {
 		kuboard := fmt.Sprintf("resource \"slipway_kuboard\" \"ui\" {\ncluster = local.h2\nendpoint = %q\n"+
-			"storage { local_nodes = [\"h2\"] }\n}\n", s.fleet["h2"].endpoint(30080))
+			"web_node_port = 31080\nstorage { local_nodes = [\"h2\"] }\n}\n", s.fleet["h2"].endpoint(31080))
 		return s.config(hubOn("local.h1", ""), kuboard,
 			karmadaMember("push", "h2", "push", "push", ""), karmadaMember("tunnel", "h3", "tunnel", "tunnel", ""),
 			"locals { cluster = local.h2 }\n"+s.fleet["h2"].pivot(""), kubecubeMember("h3", "edge", ""))
