@@ -166,13 +166,17 @@ func TestFullKeysRotationIsTakenBack(t *testing.T) {
 func TestFullKeysOfAFleet(t *testing.T) {
 	clusters := map[string]*workspace{}
 	s := karmadaScene{fleet: fleet{}, hubHost: "h1", modes: map[string]string{"push": "h2", "tunnel": "h3"}}
+	outputs := strings.Replace(groundOutputs, "{ cluster = local.cluster }",
+		"{\ncluster = local.cluster\ndepends_on = [slipway_control_plane.main]\n}", 1)
+	config := func(name, block, more string) layout {
+		return layout{members: hosts(name), servers: hosts(name), plane: "allow_workloads = true\n" + block, more: more}
+	}
 	inPhase := func(t *testing.T, block string) {
 		step(t, "clusters", func(t *testing.T) {
 			for name, w := range clusters {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
-					plane := "allow_workloads = true\n" + block
-					w.change(t, layout{members: hosts(name), servers: hosts(name), plane: plane, more: groundOutputs})
+					w.change(t, config(name, block, outputs))
 				})
 			}
 		})
@@ -191,6 +195,10 @@ func TestFullKeysOfAFleet(t *testing.T) {
 		clusters[name] = newWorkspace(t, layout{})
 	}
 	inPhase(t, "")
+	step(t, "a kubeconfig that would be read before its phase is refused", func(t *testing.T) {
+		clusters["h1"].write(t, config("h1", rotationBlock("trust"), groundOutputs))
+		clusters["h1"].expectFailure(t, "plan", "would have the keys from before the apply")
+	})
 	s.hub = newWorkspace(t, declared())
 	s.hub.change(t, declared())
 	s.takeHub(t)

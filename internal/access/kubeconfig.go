@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/terraform-provider-slipway/internal/host"
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 // Grant says who a kubeconfig is for.
@@ -26,6 +27,8 @@ type Grant struct {
 type Issuer struct {
 	CA                          pki.Pair
 	Cluster, Server, AdminGroup string
+	// LagsRef is set when the ref names a phase of a rotation that the cluster has not reached yet.
+	LagsRef bool
 }
 
 // Issuer reads the CA on a control-plane host, or that of a nested API in its cluster.
@@ -45,7 +48,19 @@ func (t Target) Issuer(ctx context.Context, connector *host.Connector) (Issuer, 
 		Cluster:    t.Ref.Name,
 		Server:     t.Ref.PublicURL(connection),
 		AdminGroup: t.Ref.AdminGroup,
+		LagsRef:    lags(connection.CA, rotation.PhaseOfStage(t.Ref.Rotation)),
 	}, nil
+}
+
+// lags reports whether the cluster's CAs are still those of an earlier phase. The first of them signs.
+func lags(bundle string, phase rotation.Phase) bool {
+	certs := pki.Certs(bundle)
+	if len(certs) < 2 {
+		return phase != ""
+	}
+	signer, signerErr := pki.ParseCert(certs[0])
+	other, otherErr := pki.ParseCert(certs[1])
+	return phase == rotation.Switch && signerErr == nil && otherErr == nil && signer.NotBefore.Before(other.NotBefore)
 }
 
 // Kubeconfig is a file, and its parts for those who take them one by one.

@@ -8,6 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/slipway/terraform-provider-slipway/internal/pki"
+	"github.com/slipway/terraform-provider-slipway/internal/rotation"
 )
 
 func TestGrant(t *testing.T) {
@@ -67,4 +68,20 @@ func TestGrant(t *testing.T) {
 			t.Errorf("it leads to %s, or trusts another CA", client.Config.Host)
 		}
 	})
+}
+
+func TestAClusterLagsUntilItHasTheKeysOfTheDeclaredPhase(t *testing.T) {
+	newCA := func(made time.Time) string {
+		ca, err := pki.NewCA("any", pki.ECDSA, made)
+		assert.NilError(t, err)
+		return ca.Cert
+	}
+	old, fresh := newCA(time.Now().Add(-time.Minute)), newCA(time.Now())
+	for bundle, want := range map[string][3]bool{
+		old: {false, true, true}, old + fresh: {false, false, true}, fresh + old: {false, false, false},
+	} {
+		for i, stage := range []string{"", "a/trust", "a/switch"} {
+			assert.Equal(t, lags(bundle, rotation.PhaseOfStage(stage)), want[i], stage)
+		}
+	}
 }

@@ -88,6 +88,13 @@ func (m kubeconfigModel) issue(
 	ctx context.Context, s *adapter.Session, stable bool, diags *diag.Diagnostics,
 ) map[string]string {
 	issuer, err := refs.Reachable(s, m.Cluster).Issuer(ctx, s.Connector.WithStoredKeys(m.Cluster.HostKeys))
+	// Terraform reads a data source in the plan, unless it refers to a changing resource directly.
+	if stable && issuer.LagsRef {
+		diags.AddError("This kubeconfig would have the keys from before the apply",
+			"Give this data source a depends_on with the control plane, or with the module that has it. "+
+				"Terraform then reads it after that phase of the rotation.")
+		return nil
+	}
 	grant := access.Grant{
 		Cluster:  issuer.Cluster,
 		Server:   cmp.Or(m.Server, issuer.Server),

@@ -3,6 +3,7 @@ package rotation
 
 import (
 	"fmt"
+	"strings"
 )
 
 // Phase says which of the old and the new keys sign, and which are trusted.
@@ -34,6 +35,9 @@ func (s State) Stage() string {
 	}
 	return s.ID + "/" + string(s.Phase)
 }
+
+// PhaseOfStage takes the result of Stage apart.
+func PhaseOfStage(stage string) Phase { return Phase(stage[strings.LastIndex(stage, "/")+1:]) }
 
 // OfNewKeys is the state of a cluster whose keys have just been made. A finished block has nothing left to do there.
 func OfNewKeys(declared State) State {
