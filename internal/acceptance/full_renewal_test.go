@@ -139,7 +139,7 @@ func TestFullKeysRenewal(t *testing.T) {
 func TestFullMachinesWithAMovedClock(t *testing.T) {
 	all := useHosts(t, "h5")
 	useMachine(t, "h5", "vm", "--two-cpus")
-	config := layout{members: all, servers: all, plane: "allow_workloads = true"}
+	config := layout{members: all, servers: all, plane: emulatedPlane}
 	newWorkspace(t, config).apply(t)
 	assert.Equal(t, on(t, "h5", "systemd-detect-virt --container || true"), "none", "what the host is")
 	on(t, "h5", `for timer in `+renewServer+" "+renewMember+`; do mkdir /etc/systemd/system/$timer.timer.d

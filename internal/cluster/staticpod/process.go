@@ -73,7 +73,7 @@ func (p Process) problem(c kubeadm.Component, causes ...string) string {
 }
 
 const crictl host.Script = "exec 2>/dev/null\ntest -S /run/containerd/containerd.sock && " +
-	host.BinDir + "/crictl -r " + cluster.CRISocket
+	host.BinDir + "/crictl --timeout 15s -r " + cluster.CRISocket
 
 // startLabelProbe gives Process.Start. Only the wait for a new pod needs it, so a plan does not pay for it.
 func startLabelProbe() host.Probe {
