@@ -25,8 +25,7 @@ func (d *diff) planSealing(isConcerned func(*member) bool) (plan converge.Plan) 
 			continue
 		}
 		plan.Report(repair.Findings(m.Name)...)
-		configure := func(ctx context.Context) error { return m.host.Configure(ctx, repair) }
-		step := newStep(StepPrepareSealing, m.Name, configure)
+		step := m.repairStep(StepPrepareSealing, repair)
 		steps = append(steps, withAdvice("put the program age on the host yourself; on Red Hat it is in EPEL", step))
 	}
 	plan.Then(steps...)

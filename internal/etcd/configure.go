@@ -136,3 +136,8 @@ func (d *diff) startStep(m *member) converge.Step {
 func awaitHealthyStep(m *member) converge.Step {
 	return withAdvice(checkPeers, newStep(StepAwaitHealthy, m.Name, m.client.AwaitHealthy))
 }
+
+// repairStep makes a repair that restarts nothing.
+func (m *member) repairStep(kind converge.StepKind, repair host.Repair) converge.Step {
+	return newStep(kind, m.Name, func(ctx context.Context) error { return m.host.Configure(ctx, repair) })
+}

@@ -1,8 +1,6 @@
 package etcd
 
 import (
-	"context"
-
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/etcd/store"
 	"github.com/slipway/terraform-provider-slipway/internal/host"
@@ -34,8 +32,7 @@ func repairRenewalTimers(d *diff) (plan converge.Plan) {
 		if _, isInstalled := m.Files[store.EnvPath]; isInstalled {
 			plan.Report(repair.Findings(m.Name)...)
 		}
-		configure := func(ctx context.Context) error { return m.host.Configure(ctx, repair) }
-		step := newStep(StepSetRenewal, m.Name, configure)
+		step := m.repairStep(StepSetRenewal, repair)
 		steps = append(steps, withAdvice("install openssl yourself, or set auto_renew = false", step))
 	}
 	plan.Then(steps...)

@@ -81,9 +81,7 @@ func changeCA(d *diff) (plan converge.Plan) {
 		return plan
 	}
 	if !move.Exchanges() {
-		for _, spec := range d.Hosts {
-			plan.Expect(restartImpact(spec.Name, len(d.Hosts))...)
-		}
+		plan.Expect(restartAllImpact(d.Hosts)...)
 	}
 	isUnsettled := func(m *member) bool { return !m.stays() || !m.healthy() || m.serviceRepair.Restart }
 	lacksKey := id.authority.Key == "" || move.Exchanges() && id.other.Key == ""
@@ -155,11 +153,17 @@ func RotationAdvice(phase rotation.Phase) string {
 }
 
 // rotationImpact is that of an edit of the rotation block. Members read the CAs that they trust only at their start.
-func rotationImpact(stored, wanted rotation.State, members []host.Spec) (impacts []converge.Impact) {
+func rotationImpact(stored, wanted rotation.State, members []host.Spec) []converge.Impact {
 	if move, _ := rotation.Next(stored, wanted); move == rotation.AddKeys || move.Drops() {
-		for _, m := range members {
-			impacts = append(impacts, restartImpact(m.Name, len(members))...)
-		}
+		return restartAllImpact(members)
+	}
+	return nil
+}
+
+// restartAllImpact is that of restarting each of the members in turn.
+func restartAllImpact(members []host.Spec) (impacts []converge.Impact) {
+	for _, m := range members {
+		impacts = append(impacts, restartImpact(m.Name, len(members))...)
 	}
 	return impacts
 }

@@ -90,6 +90,11 @@ func (i Installer) roll(ctx context.Context, a Addon, before State, workload kub
 			return err
 		}
 	}
+	return i.awaitPods(ctx, workload)
+}
+
+// awaitPods is awaitRollout, with what the pods say of a failure.
+func (i Installer) awaitPods(ctx context.Context, workload kube.Object) error {
 	if err := i.awaitRollout(ctx, workload); err != nil {
 		return fmt.Errorf("%w%s%s", err, i.countPods(ctx, workload), i.Client.ExplainSystemPods(ctx, ""))
 	}
@@ -148,8 +153,5 @@ func (i Installer) RestartAPIClients(ctx context.Context, a Addon, reason string
 	if err := i.Client.Roll(ctx, workload, reason); err != nil || a.neverAwaited {
 		return err
 	}
-	if err := i.awaitRollout(ctx, workload); err != nil {
-		return fmt.Errorf("%w%s%s", err, i.countPods(ctx, workload), i.Client.ExplainSystemPods(ctx, ""))
-	}
-	return nil
+	return i.awaitPods(ctx, workload)
 }
