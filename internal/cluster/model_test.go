@@ -119,7 +119,7 @@ func (m *model) add(declared *inventory.Inventory, name string) {
 	spec := specAt(name, fmt.Sprintf("10.77.%d.%d", number/240, 10+number%240))
 	facts := host.Facts{
 		Machine: "x86_64", Memory: 4 * host.GiB, Systemd: true, CgroupV2: true,
-		Commands: lines{"apt-get", "iptables", "conntrack", "haproxy", "ip", "ss", "flock"},
+		Commands: lines{"apt-get", "iptables", "conntrack", "haproxy", "ip", "ss", "flock", "gzip"},
 	}
 	m.machines[spec.Route()] = &machine{
 		Spec:     spec,

@@ -129,7 +129,7 @@ func TestPreflightRefuses(t *testing.T) {
 			name: "with every cause at once",
 			change: newWorker(func(f *host.Facts) {
 				f.Systemd, f.Machine, f.Memory, f.OS, f.OSVersion = false, "riscv64", 256*host.MiB, "alpine", "3.20"
-				f.Commands = lines{"ip", "ss", "flock"}
+				f.Commands = lines{"ip", "ss", "flock", "gzip"}
 			}),
 			refusals: lines{
 				"h6: does not run systemd",
@@ -288,7 +288,7 @@ func TestPackagesHaveTheNamesOfTheHostsFamily(t *testing.T) {
 	} {
 		t.Run("a host with "+manager+" gets "+strings.ReplaceAll(want, ",", ""), func(t *testing.T) {
 			s := recorded(t)
-			s.editFacts("h4", func(f *host.Facts) { f.Commands = lines{manager, "ip", "ss", "flock"} })
+			s.editFacts("h4", func(f *host.Facts) { f.Commands = lines{manager, "ip", "ss", "flock", "gzip"} })
 			plan := s.comparePool()
 			drift := lines{"h4: lacks the packages " + want + "; want them installed"}
 			if manager == "yum" { // Its HAProxy is too old for the recorded file.

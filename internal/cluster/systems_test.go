@@ -16,7 +16,13 @@ import (
 // asSystem gives recorded facts what another system is documented to have.
 func asSystem(kernel, manager string) func(*host.Facts) {
 	return func(f *host.Facts) {
-		f.Kernel, f.Commands, f.NetworkManager = kernel, lines{manager, "ip", "ss", "flock"}, manager != "apt-get"
+		f.Kernel, f.Commands, f.NetworkManager = kernel, lines{
+			manager,
+			"ip",
+			"ss",
+			"flock",
+			"gzip",
+		}, manager != "apt-get"
 		if strings.HasSuffix(kernel, "aarch64") {
 			f.Machine = "aarch64"
 		}

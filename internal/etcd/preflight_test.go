@@ -32,8 +32,16 @@ func TestPreflight(t *testing.T) {
 			nil,
 		},
 		{"a system without a known package manager is named",
-			h2(func(f *host.Facts) { f.OS, f.OSVersion, f.Commands = "alpine", "3.20", []string{"ip", "ss", "flock"} }),
+			h2(func(f *host.Facts) {
+				f.OS, f.OSVersion, f.Commands = "alpine", "3.20", []string{"ip", "ss", "flock", "gzip"}
+			}),
 			refused("runs alpine 3.20, which has none of apt, dnf and yum"), nil},
+		{
+			"a host that cannot unpack the programs is named",
+			h2(func(f *host.Facts) { f.Commands = []string{"apt-get", "ip", "ss", "flock"} }),
+			refused("lacks the command gzip"),
+			nil,
+		},
 		{
 			"too little memory is given in numbers",
 			h2(func(f *host.Facts) { f.Memory = 256 * host.MiB }),

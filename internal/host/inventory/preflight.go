@@ -60,6 +60,14 @@ func (s HostState) WarnOfReplacedFiles(paths []string) []converge.Finding {
 	}}
 }
 
+// neededCommands are those that Slipway runs on a host before it can install a package there.
+var neededCommands = []struct{ command, pkg string }{
+	{"ip", "iproute2 (iproute)"},
+	{"ss", "iproute2 (iproute)"},
+	{"flock", "util-linux"},
+	{"gzip", "gzip"},
+}
+
 // System finds an operating system or an architecture that Slipway does not support.
 func (c Check) System() (faults []converge.Finding) {
 	facts := c.Facts
@@ -73,10 +81,9 @@ func (c Check) System() (faults []converge.Finding) {
 	if facts.Arch() == "" {
 		faults = append(faults, c.Fault("use an amd64 or arm64 host", "has the architecture %s", facts.Machine))
 	}
-	for _, command := range []string{"ip", "ss", "flock"} {
-		if !facts.Has(command) {
-			faults = append(faults,
-				c.Fault("install iproute2 (iproute) and util-linux", "lacks the command %s", command))
+	for _, needed := range neededCommands {
+		if !facts.Has(needed.command) {
+			faults = append(faults, c.Fault("install "+needed.pkg, "lacks the command %s", needed.command))
 		}
 	}
 	return faults

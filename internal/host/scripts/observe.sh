@@ -200,7 +200,7 @@ show_facts() {
 	if [ -d /run/NetworkManager ]; then echo network_manager=yes; fi
 	if [ -S /run/docker.sock ]; then echo docker=yes; fi
 	sed -n '\#^[^ ]* /var/lib/[a-z]*/#d; s#^[^ ]* \(/\(\(usr\|opt\|var\|etc\)[^ ]*\)\?\) [^ ]* \([^ ]*\) .*#mount=\1 \4#p' /proc/mounts
-	for name in apt-get dnf yum iptables conntrack haproxy ip ss flock; do
+	for name in apt-get dnf yum iptables conntrack haproxy ip ss flock gzip; do
 		if command -v "$name" >/dev/null; then echo "command=$name"; fi
 	done
 	ip -o -4 address show | sed -n 's/^[0-9]*: *\([^ ]*\) *inet \([0-9./]*\).*/address=\1 \2/p'

@@ -144,7 +144,7 @@ func (c Cluster) addNode(name, address string) {
 		Spec: host.NewSpec(name, host.Entry{"address": address}),
 		Snapshot: host.Snapshot{
 			Facts: host.Facts{
-				Systemd: true, Machine: "x86_64", Commands: []string{"apt-get", "ip", "ss", "flock"},
+				Systemd: true, Machine: "x86_64", Commands: []string{"apt-get", "ip", "ss", "flock", "gzip"},
 				Addresses: []host.Address{{Prefix: netip.MustParsePrefix(address + "/24")}},
 			},
 			Files:   map[string]host.ObservedFile{},
