@@ -83,6 +83,16 @@ move_aside ./a.bak ./b ./absent; cd ..`)
 	assert.DeepEqual(t, got, []string{"host/state/replaced./a.bak.TIME", "host/state/replaced./b.TIME"})
 }
 
+// A limit on the size of files stands in for a disk that fills up.
+func TestAProgramThatDoesNotFitLeavesTheOldOne(t *testing.T) {
+	said := sh(t, realTempDir(t), changeLibrary+fakeMounts+`mkdir host state; echo old >host/kubelet
+program() { head -c 100000 /dev/zero; }
+want=$(program | sha256sum)
+(trap '' XFSZ; ulimit -f 8; program | receive "$PWD/host/kubelet" "${want%% *}") 2>&1 | grep -o 'cannot be written'
+ls -A host; cat host/kubelet`)
+	assert.DeepEqual(t, strings.Split(strings.TrimSpace(said), "\n"), []string{"cannot be written", "kubelet", "old"})
+}
+
 func TestUnmountBelow(t *testing.T) {
 	const given Script = `mkdir -p disk/pods/a; ln -s disk kubelet
 for point in disk disk/pods disk/pods/a 'disk/pods/a/b\0401' disk/podsmore; do mounted "$point"; done

@@ -80,3 +80,11 @@ func TestInstallPackagesFirstRepairsOneThatAPowerCutHasDamaged(t *testing.T) {
 	assert.ErrorContains(t, err, "exit status 1", said)
 	assert.Equal(t, runs, 2)
 }
+
+func TestInstallPackagesLeavesOneThatAnotherProgramIsUnpacking(t *testing.T) {
+	// The other program has finished once Slipway has got dpkg's lock a second time.
+	const unpacking Script = `printf '#!/bin/sh\n[ "$(grep -c ^dpkg runs)" = 2 ] || echo reinstreq nginx\n' >bin/dpkg-query`
+	runs, said, err := installWith(t, "apt-get install", "E: any failure", unpacking)
+	assert.ErrorContains(t, err, "exit status 1", said)
+	assert.Equal(t, runs, 1)
+}

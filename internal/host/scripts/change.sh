@@ -86,10 +86,14 @@ put() {
 	publish "$1" "$2" "$(sha256sum <"$new")"
 }
 
-# receive PATH SHA256 installs a program from stdin.
+# receive PATH SHA256 installs a program from stdin. It checks what is on the disk, which may have filled up.
 receive() {
 	draft "$1"
-	sum=$(tee "$new" | sha256sum)
+	if ! cat >"$new"; then
+		rm -f "$new"
+		fail "$1 cannot be written"
+	fi
+	sum=$(sha256sum <"$new")
 	if [ "${sum%% *}" != "$2" ] || [ ! -s "$new" ]; then
 		rm -f "$new"
 		fail "$1 arrived with SHA-256 ${sum%% *}, want $2"
@@ -247,11 +251,16 @@ when_unlocked() {
 	done
 }
 
+# shellcheck disable=SC2016 # dpkg-query expands these.
+half_unpacked_packages() { dpkg-query -W -f '${db:Status-Eflag} ${binary:Package}\n' | sed -n 's/^reinstreq //p'; }
+
 # repair_packages installs again those that a power cut has caught while they were unpacked.
 # They go first and alone: apt-get cannot reinstall a package that is waiting for one of them.
 repair_packages() {
-	# shellcheck disable=SC2016 # dpkg-query expands these.
-	damaged=$(dpkg-query -W -f '${db:Status-Eflag} ${binary:Package}\n' | sed -n 's/^reinstreq //p')
+	[ -n "$(half_unpacked_packages)" ] || return 0
+	# Another program may be unpacking one right now. This waits until it has finished.
+	when_unlocked dpkg --configure -a || true
+	damaged=$(half_unpacked_packages)
 	[ -n "$damaged" ] || return 0
 	# shellcheck disable=SC2086 # A package's name is one word.
 	when_unlocked apt-get install -qy --reinstall -o Dpkg::Options::=--force-confold $damaged || true
