@@ -35,7 +35,7 @@ type Cluster struct {
 func New(connector *host.Connector, hosts inventory.Inventory, spec Spec) (*Cluster, error) {
 	ca, err := pki.NewCA("etcd "+hosts.Name, pki.ECDSA, time.Now())
 	hosts.Role, hosts.Kind = host.RoleEtcd, Kind
-	connector = connector.WithPeers(host.Peers{Installed: hosts.Stored, Joining: hosts.Joining(), Port: spec.PeerPort})
+	connector = connector.WithPeers(hosts.CopyPeers(spec.PeerPort))
 	return &Cluster{connector: connector, inventory: hosts, spec: spec, freshCA: ca, freshToken: rand.Text()}, err
 }
 

@@ -31,9 +31,7 @@ func New(connector *host.Connector, declared inventory.Inventory, spec Spec) *Co
 	declared.Role = host.RoleKubelet
 	declared.Kind = Kind
 	declared.Parent = spec.Etcd.ID
-	connector = connector.WithPeers(host.Peers{
-		Installed: declared.Stored, Joining: declared.Joining(), Port: cluster.KubeletPort,
-	})
+	connector = connector.WithPeers(declared.CopyPeers(cluster.KubeletPort))
 	return &ControlPlane{connector: connector, declared: declared, spec: spec}
 }
 

@@ -35,11 +35,9 @@ func New(connector *host.Connector, declared inventory.Inventory, spec node.Spec
 	labels := map[string]string{PoolLabel: declared.Name}
 	maps.Copy(labels, spec.Labels)
 	spec.Labels = labels
-	connector = connector.WithPeers(host.Peers{
-		Installed: slices.Concat(spec.Cluster.Servers, declared.Stored),
-		Joining:   declared.Joining(),
-		Port:      cluster.KubeletPort,
-	})
+	peers := declared.CopyPeers(cluster.KubeletPort)
+	peers.Installed = slices.Concat(spec.Cluster.Servers, peers.Installed)
+	connector = connector.WithPeers(peers)
 	return &Pool{connector: connector, declared: declared, spec: spec}
 }
 

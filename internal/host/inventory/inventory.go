@@ -50,6 +50,12 @@ func (r Inventory) Deleting() bool { return len(r.Hosts) == 0 && !r.DeclaredEmpt
 // Joining returns the hosts that this apply adds.
 func (r Inventory) Joining() []host.Spec { return host.Without(r.Hosts, r.Stored) }
 
+// CopyPeers are the hosts that may pass programs to each other. Port is as in host.Peers.
+// Only those that stay are asked, and as they are declared now: this apply may begin a host's maintenance.
+func (r Inventory) CopyPeers(port int) host.Peers {
+	return host.Peers{Installed: host.Staying(r.Stored, r.Hosts), Joining: r.Joining(), Port: port}
+}
+
 // Leaving returns the hosts that this apply removes. To remove a host is to end its maintenance.
 func (r Inventory) Leaving() []host.Spec {
 	leaving := host.Without(r.Stored, r.Hosts)
