@@ -147,9 +147,11 @@ func (s Spec) change(ctx context.Context, d Difference, components []kubeadm.Com
 //
 // A kubelet that gets a static pod while the old one still runs tries it again only after 10 to 15 seconds.
 // It starts one at once that it gets later. So writing the manifests a second time then shortens the outage.
+// Some kubelets of 1.22 and 1.23 never start a static pod that is replaced so quickly, so those are left to wait.
 func (d Difference) awaitOldPods(ctx context.Context, components []kubeadm.Component, start string) bool {
 	isDown := func(c kubeadm.Component) bool { return !d.Processes[c].Running }
-	if restartsKubelet(d.Node) || slices.ContainsFunc(components, isDown) {
+	isOld := !d.Node.Diff.RunningKubelet.AtLeast(1, 24)
+	if isOld || restartsKubelet(d.Node) || slices.ContainsFunc(components, isDown) {
 		return false
 	}
 	script := host.Render(templates, "await-stop.sh", struct {
