@@ -82,7 +82,7 @@ func (in *input) syncAddon(plan *converge.Plan, a addon.Addon) []converge.Step {
 	}
 	if a.ResumesSwitch(state) {
 		step.Name = "go back to " + state.Tunnels().String()
-		step.Do = func(ctx context.Context) error { return in.installer().TryTunnels(ctx, state, state.Tunnels()) }
+		step.Do = func(ctx context.Context) error { return in.ResetTunnels(ctx, state) }
 	}
 	return []converge.Step{step.WithImpact(a.Impact(state, diff)...)}
 }

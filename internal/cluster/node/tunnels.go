@@ -71,15 +71,20 @@ func (g *Group) undoKilledChoice(ctx context.Context) (addon.Tunnels, error) {
 	state, err := g.readRouter(ctx)
 	if err == nil && state.ChoosesTunnels(g.Spec.Cluster.Encapsulation) && state.LiveTunnels() != state.Tunnels() {
 		err = converge.Substep(ctx, "go back to "+state.Tunnels().String(), func(ctx context.Context) error {
-			if err := g.installer().TryTunnels(ctx, state, state.Tunnels()); err != nil {
-				return err
-			}
-			// Until its routes have changed, a node's packets would still go the other way.
-			cross(ctx, g.tester(), g.Staying(), new(state.Tunnels()), switchTime)
-			return nil
+			return g.ResetTunnels(ctx, state)
 		})
 	}
 	return state.Tunnels(), err
+}
+
+// ResetTunnels gives kube-router the cluster's own tunnels again, and waits for the nodes' routes.
+// Until those have changed, a test of the network would still go the other way.
+func (g *Group) ResetTunnels(ctx context.Context, state addon.State) error {
+	if err := g.installer().TryTunnels(ctx, state, state.Tunnels()); err != nil {
+		return err
+	}
+	cross(ctx, g.tester(), g.Staying(), new(state.Tunnels()), switchTime)
+	return nil
 }
 
 // chooseTunnels is for packets that were dropped with the tested tunnels.
