@@ -53,7 +53,7 @@ func artifactsSource() datasource.DataSource {
 				stringvalidator.OneOf(string(artifact.AMD64), string(artifact.ARM64))),
 			"addons": field.ListOf("Any of `kuboard`, `karmada` and `kubecube`, with their default images.",
 				stringvalidator.OneOf("kuboard", "karmada", "kubecube")),
-			"karmada_version": field.String("That add-on's version. Default: `1.18.2`.",
+			"karmada_version": field.String("Karmada's version. Default: `1.18.2`.",
 				check.Version(compat.CheckKarmada)),
 			"extra_files": field.ListOf("More `https://` URLs, such as those of CRDs and of charts' archives.",
 				check.Parses(artifact.SourcePath)),
@@ -66,7 +66,7 @@ func artifactsSource() datasource.DataSource {
 	return &dataSource[artifactsModel]{name: "slipway_artifacts", offline: true, read: listArtifacts, schema: described}
 }
 
-// requirements lists what the versions and add-ons need, for any architecture.
+// requirements lists what the versions and applications need, for any architecture.
 func (m artifactsModel) requirements() (releases []artifact.Spec, files, images []string) {
 	files, images = slices.Clone(m.ExtraFiles), slices.Clone(m.ExtraImages)
 	for _, text := range m.Etcd {

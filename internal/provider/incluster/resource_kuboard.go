@@ -69,7 +69,7 @@ func (kuboardModel) Describe() adapter.Description {
 					check.DNSLabel),
 				"endpoint": field.RequiredString(
 					"The URL at which people and agents reach it, such as `http://NODE:30080`. "+
-						"After a change, agents must be imported again.", check.String(checkDashboardURL)),
+						"After a change, add each agent's cluster again.", check.String(checkDashboardURL)),
 				"web_node_port":   field.Port(30080, "The dashboard's NodePort."),
 				"agent_node_port": field.Port(30081, "The agents' NodePort, for TCP and UDP."),
 				"image":           field.PinnedString(kuboard.DefaultImage, "Kuboard's image.", checkImage),
@@ -89,7 +89,7 @@ func (kuboardModel) Describe() adapter.Description {
 						"which has no login. Default: that is refused.",
 				),
 				"agent_key_wo": field.WriteOnly(
-					"32 letters and digits, with which agents log in. After a change, they must be imported again. "+
+					"32 letters and digits, with which agents log in. After a change, add their clusters again. "+
 						"Default: generated.", check.String(kuboard.CheckAgentKey)),
 				"secrets_wo_version": secretsVersionAttribute("an attribute that ends in `_wo`"),
 				"wait_timeout":       waitAttribute(),
