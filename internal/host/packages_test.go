@@ -83,7 +83,10 @@ func TestInstallPackagesFirstRepairsOneThatAPowerCutHasDamaged(t *testing.T) {
 
 func TestInstallPackagesLeavesOneThatAnotherProgramIsUnpacking(t *testing.T) {
 	// The other program has finished once Slipway has got dpkg's lock a second time.
-	const unpacking Script = `printf '#!/bin/sh\n[ "$(grep -c ^dpkg runs)" = 2 ] || echo reinstreq nginx\n' >bin/dpkg-query`
+	const unpacking Script = `cat >bin/dpkg-query <<'END'
+#!/bin/sh
+[ "$(grep -c ^dpkg runs)" = 2 ] || echo reinstreq nginx
+END`
 	runs, said, err := installWith(t, "apt-get install", "E: any failure", unpacking)
 	assert.ErrorContains(t, err, "exit status 1", said)
 	assert.Equal(t, runs, 1)
