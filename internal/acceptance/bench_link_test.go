@@ -3,11 +3,14 @@
 package acceptance
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -104,6 +107,30 @@ func (l *slowLink) measure(f *figures, name string, do func()) {
 	f.add(name+", MB received", float64(l.received.Load()-received)/1e6)
 }
 
+// timeRefreshes runs a plan that must be empty, and returns how long Terraform took to read each type of resource.
+func timeRefreshes(b *testing.B, w *workspace) map[string]time.Duration {
+	began, took := map[string]time.Time{}, map[string]time.Duration{}
+	for line := range strings.Lines(w.must(b, "plan", "-detailed-exitcode", "-json")) {
+		var event struct {
+			At   time.Time `json:"@timestamp"`
+			Type string
+			Hook struct {
+				Resource struct {
+					Type string `json:"resource_type"`
+				}
+			}
+		}
+		assert.NilError(b, json.Unmarshal([]byte(line), &event))
+		switch resource := event.Hook.Resource.Type; event.Type {
+		case "refresh_start":
+			began[resource] = event.At
+		case "refresh_complete":
+			took[resource] = event.At.Sub(began[resource])
+		}
+	}
+	return took
+}
+
 // BenchmarkSlowLink has Terraform 80 ms and 20 Mbit/s away from bare hosts. The provider's own cache is full.
 func BenchmarkSlowLink(b *testing.B) {
 	all, link := useHosts(b, hosts("h1 h2 h3 h4 h5 h6")...), newSlowLink(b)
@@ -118,9 +145,13 @@ func BenchmarkSlowLink(b *testing.B) {
 		w.expectEmptyPlan(b) // This one may wait for what has only just started.
 		for range 5 {
 			w.program = "terraform"
-			f.add("plan in the lab, s", timed(func() { w.expectEmptyPlan(b) }))
+			var near, far map[string]time.Duration
+			f.add("plan in the lab, s", timed(func() { near = timeRefreshes(b, w) }))
 			w.program = link.terraform
-			link.measure(&f, "plan", func() { w.expectEmptyPlan(b) })
+			link.measure(&f, "plan", func() { far = timeRefreshes(b, w) })
+			for _, resource := range slices.Sorted(maps.Keys(far)) {
+				f.add(resource+", round trips", float64(far[resource]-near[resource])/float64(linkRoundTrip))
+			}
 		}
 		config.workers = all[3:]
 		w.write(b, config)

@@ -44,6 +44,7 @@ func (f *NodeFollower) Current(ctx context.Context, client *Client) (map[string]
 // readChanges watches until the first bookmark, which comes after every earlier change.
 func (f *NodeFollower) readChanges(ctx context.Context, client *Client) error {
 	// An API server sends a bookmark about two seconds before a watch's end.
+	// It may send none, above all when no Node has changed, which is rare among hundreds.
 	options := metav1.ListOptions{ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(4))}
 	watcher, err := client.CoreV1().Nodes().Watch(ctx, options)
 	if err != nil {
