@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -70,6 +72,7 @@ func serveKubelets(b *testing.B) {
 	listener, err := net.Listen("tcp4", ":10250")
 	assert.NilError(b, errors.Join(err, server.Listener.Close()))
 	server.Listener = listener
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // The check of the port hangs up before TLS.
 	server.StartTLS()
 	b.Cleanup(server.Close)
 	on(b, "h1", "iptables -t nat -I OUTPUT -d "+address("h1")+" -p tcp --dport 10250 -j DNAT --to 10.78.0.1")
