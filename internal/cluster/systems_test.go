@@ -16,13 +16,9 @@ import (
 // asSystem gives recorded facts what another system is documented to have.
 func asSystem(kernel, manager string) func(*host.Facts) {
 	return func(f *host.Facts) {
-		f.Kernel, f.Commands, f.NetworkManager = kernel, lines{
-			manager,
-			"ip",
-			"ss",
-			"flock",
-			"gzip",
-		}, manager != "apt-get"
+		f.Kernel = kernel
+		f.Commands = lines{manager, "ip", "ss", "flock", "gzip"}
+		f.NetworkManager = manager != "apt-get"
 		if strings.HasSuffix(kernel, "aarch64") {
 			f.Machine = "aarch64"
 		}

@@ -33,7 +33,8 @@ func TestPreflight(t *testing.T) {
 		},
 		{"a system without a known package manager is named",
 			h2(func(f *host.Facts) {
-				f.OS, f.OSVersion, f.Commands = "alpine", "3.20", []string{"ip", "ss", "flock", "gzip"}
+				f.OS, f.OSVersion = "alpine", "3.20"
+				f.Commands = []string{"ip", "ss", "flock", "gzip"}
 			}),
 			refused("runs alpine 3.20, which has none of apt, dnf and yum"), nil},
 		{
