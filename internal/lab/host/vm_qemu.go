@@ -36,7 +36,9 @@ func (v vm) qemuCommand(machine layout.Machine) (program string, args []string, 
 		return "", nil, err
 	}
 	board := boards[machine.Arch]
-	accelerator, cpu := "tcg,thread=multi", board.cpu
+	// With a thread for each processor, Debian 12's QEMU can run stale code while the guest patches its kernel.
+	// The guest then panics with "int3".
+	accelerator, cpu := "tcg,thread=single", board.cpu
 	if machine.Arch == runtime.GOARCH && hasKVM() {
 		accelerator, cpu = "kvm", "host"
 	}
