@@ -109,8 +109,8 @@ func (p impactPlan) named(before map[hostProgram]string) map[hostProgram]bool {
 	return said
 }
 
-// followsFrom reports whether Kubernetes itself may change a process after what the plan has named.
-// A leader exits when it loses its lease with its own API server, and a new node gets the DaemonSets' pods.
+// followsFrom reports whether a process may change as a result of what the plan has named.
+// A leader restarts with its own API server, and a new node gets the DaemonSets' pods.
 func followsFrom(p hostProgram, said map[hostProgram]bool, before map[hostProgram]string) bool {
 	switch p.program {
 	case "kube-controller-manager", "kube-scheduler":
@@ -173,7 +173,15 @@ func TestFullImpact(t *testing.T) {
 	})
 	step(t, "an API flag restarts the API servers, in a short plan", func(t *testing.T) {
 		config.plane = files + `extra_args { api_server = { event-ttl = "2h" } }`
+		const leader = "kubectl -n kube-system get lease kube-controller-manager -o jsonpath='{.spec.holderIdentity}'"
+		name, _, _ := strings.Cut(on(t, "h1", leader), "_")
+		before := on(t, name, "pidof kube-controller-manager")
 		plan := change(t, apiRestarts)
+		assert.Check(
+			t,
+			on(t, name, "pidof kube-controller-manager") != before,
+			"the leader has outlived its API server",
+		)
 		assert.Check(t, slices.Equal(plan.updated, []string{plane}), "%q", plan.updated)
 		plan.expectShort(t, 25)
 	})

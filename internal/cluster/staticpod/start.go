@@ -82,11 +82,13 @@ func (s Spec) restartStep(d Difference, components []kubeadm.Component) converge
 		if err := s.Prepare(converge.Interruptible(ctx), d.Node, components); err != nil {
 			return err
 		}
-		if components[0] != kubeadm.APIServer || len(components) == 1 {
+		if components[0] != kubeadm.APIServer {
 			return s.change(ctx, d, components)
 		}
 		// The API server goes first and alone: the other two talk only to it.
-		if err := s.change(ctx, d, components[:1]); err != nil {
+		// It has restarted even if its change was taken back.
+		err := s.change(ctx, d, components[:1])
+		if err = errors.Join(err, s.restartLeader(ctx, d)); err != nil || len(components) == 1 {
 			return err
 		}
 		return s.change(ctx, d, components[1:])
