@@ -38,6 +38,12 @@ func newFleetOf(t *testing.T, clusters ...layout) fleet {
 		config.more += groundOutputs
 		workspaces[config.servers[0]] = newWorkspace(t, config)
 	}
+	return applyFleet(t, workspaces)
+}
+
+// applyFleet makes the workspaces' clusters side by side. Each workspace is under the name of its first host.
+func applyFleet(t *testing.T, workspaces map[string]*workspace) fleet {
+	t.Helper()
 	step(t, "clusters", func(t *testing.T) {
 		for name, w := range workspaces {
 			t.Run(name, func(t *testing.T) {

@@ -91,7 +91,14 @@ resource "slipway_helm_release" "hello" {
 `
 
 func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
-	clusters := newFleet(t, "allow_workloads = true", "h1", "h2", "h3")
+	earlier := []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+	workspaces := map[string]*workspace{}
+	for _, name := range useHosts(t, "h1", "h2", "h3") {
+		one := hosts(name)
+		w := newWorkspace(t, layout{members: one, servers: one, plane: "allow_workloads = true", more: groundOutputs})
+		w.env, workspaces[name] = earlier, w
+	}
+	clusters := applyFleet(t, workspaces)
 	config := func(more string) hcl {
 		return clusters.config(hubOn("local.h1", more), karmadaMember("pull", "h2", "pull", "pull", more),
 			karmadaMember("tunnel", "h3", "tunnel", "tunnel", more), strings.ReplaceAll(earlierApps, "MORE", more))
@@ -99,10 +106,10 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	w := newWorkspace(t, config(""))
 	w.copyCharts(t)
 	assert.NilError(t, os.CopyFS(w.path("hello"), os.DirFS("../../examples/fleet/hello")))
-	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+	w.env = earlier
 	w.change(t, config(""))
 
-	// The clusters are this provider's own. For the apps, the changelog names two restarts:
+	// The clusters are in other states, and stay as they are. For the apps, the changelog names two restarts:
 	// that of the aggregated API server, for the tunnel's gate, and that of Kuboard, for its agent key.
 	const pods = `kubectl get pods -A -o jsonpath='{range .items[*]}{.metadata.name} {..containerID}{"\n"}{end}' |
 grep -vE '^karmada-(tunnel-gate|aggregated-apiserver)|^kuboard-[a-z0-9]{5,}-'`
