@@ -4,8 +4,12 @@ package acceptance
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
 )
 
 // TestFullMachinesInACloud has both nodes on virtual machines, because containers here have no tunnels.
@@ -42,12 +46,17 @@ func TestFullMachinesInACloud(t *testing.T) {
 		w.change(t, config)
 		contains(t, on(t, "h2", "ip -d link show type ipip"), "encap gue")
 	})
-	step(t, "a setting that the network cannot carry is taken back", func(t *testing.T) {
+	step(t, "a setting that the network cannot carry is taken back, also after a kill", func(t *testing.T) {
 		bad := config
 		bad.plane = encapsulation("ipip")
 		w.write(t, bad)
+		w.killInSwitchOfTunnels(t, "h1", "ipip")
 		w.expectFailure(t, "apply -auto-approve", "the network must carry IP protocol 4",
 			"The cluster is back to UDP tunnels between all nodes")
+		assert.Check(
+			t,
+			cmp.Regexp(`(?s)go back to UDP tunnels.*: done.*change the pod network's tunnels`, w.progress()),
+		)
 		w.change(t, config)
 	})
 	step(t, "kube-proxy works with IPVS", func(t *testing.T) {
@@ -70,4 +79,16 @@ func TestFullMachinesInACloud(t *testing.T) {
 		contains(t, w.change(t, config), "try UDP tunnels between all nodes")
 		expectPodTraffic(t, "h1", "h1", "h2")
 	})
+}
+
+// killInSwitchOfTunnels kills an apply once it has given kube-router another kind of tunnel.
+func (w *workspace) killInSwitchOfTunnels(t *testing.T, server, kind string) {
+	t.Helper()
+	struck, out, _ := w.interruptAt(t, "apply -auto-approve", 0,
+		func(_, _, step string) bool { return step == "change the pod network's tunnels" },
+		func(process *exec.Cmd) {
+			defer kill(process)
+			until(t, server, "kubectl -n kube-system get daemonset kube-router -o yaml | grep -q overlay-encap="+kind)
+		})
+	assert.Assert(t, struck, out)
 }
