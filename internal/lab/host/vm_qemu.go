@@ -36,9 +36,7 @@ func (v vm) qemuCommand(machine layout.Machine) (program string, args []string, 
 		return "", nil, err
 	}
 	board := boards[machine.Arch]
-	// With a thread for each processor, Debian 12's QEMU can run stale code while the guest patches its kernel.
-	// The guest then panics with "int3".
-	accelerator, cpu := "tcg,thread=single", board.cpu
+	accelerator, cpu := "tcg,thread=multi", board.cpu
 	if machine.Arch == runtime.GOARCH && hasKVM() {
 		accelerator, cpu = "kvm", "host"
 	}
@@ -78,7 +76,7 @@ func (v vm) qemuCommand(machine layout.Machine) (program string, args []string, 
 	} {
 		args = append(args, pair[:]...)
 	}
-	return board.program, args, nil
+	return layout.Part("qemu", "bin", board.program), args, nil
 }
 
 // hasKVM reports whether this machine can run guests itself.

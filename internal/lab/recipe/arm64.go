@@ -29,7 +29,7 @@ func (c *catalog) arm64() []*store.Part {
 		offered:   "iptables conntrack haproxy",
 		scripts:   []string{"installed.sh"},
 	}
-	parts := append(c.demo(), system.part(),
+	parts := append(c.demo(), qemu(), system.part(),
 		cross.containerd("containerd-2.3", "github.com/containerd/containerd/v2"), cross.runc("runc-1.5"),
 		cross.cniPlugins("cni-plugins-1.10"), cross.crictl(), cross.arm64Kubernetes(), cross.arm64Images(c))
 	if arch != "amd64" {

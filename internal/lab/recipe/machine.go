@@ -29,7 +29,6 @@ func prerequisites(set Set) []prerequisite {
 	}
 	if set == ARM64 {
 		needs = append(needs, []prerequisite{
-			{"qemu-system-arm", onPath("qemu-system-aarch64")},
 			{"gcc-aarch64-linux-gnu", onPath("aarch64-linux-gnu-gcc")},
 			{"libc6-dev-arm64-cross", exists("/usr/aarch64-linux-gnu/include/stdio.h")},
 		}...)
@@ -38,7 +37,6 @@ func prerequisites(set Set) []prerequisite {
 		return needs
 	}
 	return append(needs, []prerequisite{
-		{"qemu-system-x86", onPath("qemu-system-x86_64")},
 		{"qemu-utils", onPath("qemu-img")},
 		{"e2fsprogs", onPath("mke2fs")},
 		{"fdisk", onPath("sfdisk")},

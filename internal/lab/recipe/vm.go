@@ -45,7 +45,7 @@ func (c *catalog) machines() []*store.Part {
 		offered:   "iptables conntrack haproxy",
 		scripts:   []string{"installed.sh", "redhat.sh"},
 	}
-	return append(c.demo(), cloud.part(), redHat.part())
+	return append(c.demo(), qemu(), cloud.part(), redHat.part())
 }
 
 func (s vmSystem) part() *store.Part {
