@@ -3,7 +3,9 @@ PROVIDER := terraform-provider-slipway
 PLATFORM  = $(shell go env GOOS)_$(shell go env GOARCH)
 
 # With -trimpath, checkouts in different folders share Go's build cache.
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+# The other two settings are those of the lab's builds, so a package that both need is compiled once.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
+export CGO_ENABLED := 0
 
 export SLIPWAY_LAB_CACHE ?= /var/cache/slipway-lab
 # A folder with files that the lab would otherwise download.
@@ -19,13 +21,15 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: provider install lab demo demo-fleet quick test test-full test-kubecube-chart lint test-programs unit fuzz acceptance conformance bench record docs check-docs bin/lab
+.PHONY: provider install lab demo demo-fleet quick test test-full test-kubecube-chart lint linters run-linters test-programs unit fuzz acceptance conformance bench record docs check-docs bin/lab
 
 # The compiler is faster when it collects garbage less often.
-GO_BUILD := GOGC=400 go build
+GO := GOGC=400 go
+# `make lint` runs go vet. Without -vet=off, go test would run it again on every dependency.
+GO_TEST := $(GO) test -vet=off
 
 provider:
-	$(GO_BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
+	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/$(PROVIDER) .
 
 # Terraform and OpenTofu both look in this folder before they ask a registry.
 PLUGINS = $(if $(filter windows_%,$(PLATFORM)),$$APPDATA/terraform.d,$$HOME/.terraform.d)/plugins
@@ -37,10 +41,11 @@ install: provider
 
 bin/lab:
 	@[ "$$(uname)" = Linux ] || { echo "lab: the lab needs Linux, and this is $$(uname)" >&2; exit 1; }
-	@CGO_ENABLED=0 $(GO_BUILD) -ldflags '-s -w' -o $@ ./internal/lab/cmd/lab
+	@$(GO) build -ldflags '-s -w' -o $@ ./internal/lab/cmd/lab
 
 # This builds a set of the lab's parts and the provider side by side, since each leaves a processor idle at times.
-build_lab = $(MAKE) --no-print-directory provider & bin/lab build $(1); status=$$?; wait $$! && exit $$status
+# A second argument names targets to make after the provider.
+build_lab = $(MAKE) --no-print-directory provider $(2) & bin/lab build $(1); status=$$?; wait $$! && exit $$status
 
 lab: bin/lab
 	@$(call build_lab,all)
@@ -56,14 +61,17 @@ demo-fleet: bin/lab
 	@$(call build_lab,fleet)
 	@examples/fleet/demo.sh
 
-test: lint check-docs unit acceptance
+# The linters run while the lab is built.
+test: linters
+	@$(call build_lab,all,run-linters)
+	@$(MAKE) --no-print-directory check-docs unit acceptance
 
 # Go skips the packages whose tests have passed before and that have not changed since.
 quick: lint test-programs
-	go test ./...
+	$(GO_TEST) ./...
 
 # Each part takes at most 45 minutes, but for takeover and machines, and can be run alone: make test-full-upgrades.
-FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network faults impact production hardening podnetworks keys takeover machines
+FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network drift faults impact production hardening podnetworks keys takeover machines
 test-full: test $(FULL_PARTS:%=test-full-%)
 
 # For the part charts: CHARTS is a folder of others' charts to compare with helm.
@@ -86,12 +94,16 @@ test-full-%: bin/lab
 test-kubecube-chart:
 	KUBECUBE_CHART='$(abspath $(KUBECUBE_CHART))' go test -count 1 -tags upstream -run '^TestUpstream' ./internal/apps/kubecube
 
-lint: export PATH := $(PARTS)/linters/bin:$(PATH)
-# A cached finding holds its file's full path, and is misjudged in any other checkout.
-lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-lint: bin/lab
+lint: linters run-linters
+
+linters: bin/lab
 	@bin/lab build linters
-	go vet -tags acceptance,bench,conformance,full,record,sudo,upstream ./...
+
+run-linters: export PATH := $(PARTS)/linters/bin:$(PATH)
+# A cached finding holds its file's full path, and is misjudged in any other checkout.
+run-linters: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+run-linters:
+	$(GO) vet -tags acceptance,bench,conformance,full,record,sudo,upstream ./...
 	env golangci-lint run
 	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck
 	env actionlint
@@ -106,8 +118,8 @@ test-programs:
 		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends openssh-server sudo fish tcsh busybox openssl >/dev/null; exit; }; done
 
 unit: test-programs
-	go test -race -tags sudo -skip '$(MODEL_TESTS)' ./...
-	go test -run '$(MODEL_TESTS)' ./internal/etcd ./internal/cluster
+	CGO_ENABLED=1 $(GO_TEST) -race -tags sudo -skip '$(MODEL_TESTS)' ./...
+	$(GO_TEST) -run '$(MODEL_TESTS)' ./internal/etcd ./internal/cluster
 
 # Go saves an input that fails under testdata/fuzz, where the unit tests find it.
 # The bound is a number of inputs: at the end of a duration, Go itself sometimes fails with "context deadline exceeded".
@@ -120,7 +132,7 @@ fuzz:
 
 # The tests are compiled first, because no module can be fetched from inside the lab.
 acceptance: lab
-	go test -c -tags $(TAGS) -o bin/acceptance.test ./internal/acceptance
+	$(GO_TEST) -c -ldflags '-s -w' -tags $(TAGS) -o bin/acceptance.test ./internal/acceptance
 	@bin/lab down
 	@trap '"$(CURDIR)/bin/lab" down' EXIT; trap 'exit 130' INT TERM; \
 	cd internal/acceptance && TF_ACC=1 ../../bin/lab run -- \

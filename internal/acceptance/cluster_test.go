@@ -16,8 +16,14 @@ import (
 
 const poolSettings = "labels = { tier = \"web\" }\ntaints = [\"dedicated=web:PreferNoSchedule\"]\n"
 
-func TestHighlyAvailableCluster(t *testing.T) {
+// TestLargeClusters has h1 to h5, and runs beside TestSmallClusters.
+func TestLargeClusters(t *testing.T) {
 	t.Parallel()
+	t.Run("five hosts", testHighlyAvailableCluster)
+	t.Run("a Karmada hub and a member", testKarmadaReport)
+}
+
+func testHighlyAvailableCluster(t *testing.T) {
 	all := useHosts(t, "h1", "h2", "h3", "h4", "h5")
 	config := fiveHosts()
 	config.pool = poolSettings
@@ -32,7 +38,6 @@ func TestHighlyAvailableCluster(t *testing.T) {
 		func(t *testing.T) { testPlanIsHarmless(t, w, all) })
 	t.Run("it passes the CIS Benchmark's checks", func(t *testing.T) { testHardenedByDefault(t, "h1", "h4") })
 	t.Run("import brings all three resources back", func(t *testing.T) { testImport(t, config) })
-	t.Run("drift", func(t *testing.T) { w.expectRepairs(t, slices.Concat(controlPlaneTamperings(), nodeTamperings())) })
 	t.Run("an HAProxy that cannot start says why", func(t *testing.T) {
 		on(t, "h5", "systemctl stop slipway-haproxy; systemd-run -q -u squatter /usr/sbin/sshd -D -p 6444; "+
 			"until ss -lnt | grep -q :6444; do sleep 0.1; done")
@@ -58,20 +63,6 @@ func TestHighlyAvailableCluster(t *testing.T) {
 			on(t, "h1", `kubectl get node h4 -o jsonpath='{.spec.taints[*].key}' | tr ' ' '\n' | sort | xargs`),
 			"node.kubernetes.io/unschedulable theirs", "h4's taints")
 		on(t, "h1", "kubectl uncordon h4")
-	})
-	t.Run("ten plans are empty after a reboot of every host", func(t *testing.T) {
-		lab(t, append([]string{"stop"}, all...)...)
-		lab(t, append([]string{"start"}, all...)...)
-		for _, name := range config.servers {
-			until(t, name, "kubectl get --raw /readyz && ss -lnt | grep -c ':1025[79] ' | grep -qx 2")
-		}
-		for _, name := range all {
-			until(t, name, "pidof kube-router && pidof kube-proxy")
-		}
-		on(t, "h1", "kubectl wait --timeout=3m --for=condition=Ready node --all")
-		for range 10 {
-			w.expectEmptyPlan(t)
-		}
 	})
 	t.Run("rule 5: dead hosts are named, and stay in state", func(t *testing.T) {
 		lab(t, "stop", "h2", "h3", "h4", "h5")

@@ -20,14 +20,15 @@ import (
 // threeMembers has hosts that no test of a whole cluster uses.
 func threeMembers(t *testing.T) layout { return layout{members: useHosts(t, "h6", "h7", "h8")} }
 
-// TestSmallClusters runs beside TestHighlyAvailableCluster, on the other five hosts.
+// TestSmallClusters has h6 to h10, and runs beside TestLargeClusters.
 func TestSmallClusters(t *testing.T) {
 	t.Parallel()
 	t.Run("KubeKey report: a leftover unit and binary with no env file and no data install cleanly", testKubeKeyReport)
 	t.Run("etcd settings", testEtcdSettings)
 	t.Run("etcd drift", testEtcdDrift)
-	t.Run("etcd lasting findings", testEtcdLastingFindings)
 	t.Run("etcd create and destroy survive a kill at every step", testEtcdKills)
+	t.Run("a host's first boot", testFirstBoot)
+	t.Run("a program crosses the link once", testProgramCrossesTheLinkOnce)
 	t.Run("preflight names every cause at once, and touches nothing", testPreflight)
 	t.Run("a wrong checksum installs nothing", testWrongChecksum)
 	t.Run("rule 1: with all data gone, no empty cluster starts", testRule1)

@@ -88,8 +88,7 @@ func sudoRuns(t *testing.T, name string) int {
 	return journalCount(t, name, "-t sudo", "COMMAND=")
 }
 
-// TestFirstBoot is not parallel, so it has the lab to itself.
-func TestFirstBoot(t *testing.T) {
+func testFirstBoot(t *testing.T) {
 	t.Run("a host that boots during the apply becomes a member", testHostThatBoots)
 	t.Run("slipway_host waits if it is told to", testHostSourceWaits)
 	t.Run("what time cannot mend is not waited for", testFailuresThatAreFinal)

@@ -9,8 +9,7 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// TestKarmadaReport is not parallel, since the other tests have all hosts.
-func TestKarmadaReport(t *testing.T) {
+func testKarmadaReport(t *testing.T) {
 	s := karmadaScene{
 		fleet:   newFleet(t, "allow_workloads = true", "h1", "h4"),
 		hubHost: "h1",

@@ -24,7 +24,7 @@ func (w *workspace) expectDeliveries(t *testing.T, want string) {
 	assert.Equal(t, strings.Join(ways, " "), want, w.progress())
 }
 
-func TestAProgramCrossesTheLinkOnce(t *testing.T) {
+func testProgramCrossesTheLinkOnce(t *testing.T) {
 	config := threeMembers(t)
 	w := newWorkspace(t, config)
 	sum := func(name string) string { return on(t, name, "sha256sum /usr/local/bin/etcdutl") }
