@@ -27,6 +27,10 @@ func (s Spec) restartLeader(ctx context.Context, d Difference) error {
 	if !d.Processes[manager].healthy() || slices.Contains(d.Stale, manager) {
 		return nil
 	}
+	// While no API server answered, every leader has lost its Lease.
+	if !d.Node.Group().API.Up() {
+		return nil
+	}
 	client, err := ownClient(d.Node)
 	if err != nil {
 		return err
