@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway/terraform-provider-slipway/internal/cluster"
 	"github.com/slipway/terraform-provider-slipway/internal/cluster/kubeadm"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
@@ -35,9 +36,7 @@ func (s Spec) restartLeader(ctx context.Context, d Difference) error {
 	if err != nil {
 		return err
 	}
-	// This is how long a leader tries to renew its Lease, by default.
-	const renewDeadline = 10 * time.Second
-	if !managerLeads(ctx, client, d.Node.Facts.Hostname, renewDeadline) {
+	if !managerLeads(ctx, client, d.Node.Facts.Hostname, cluster.Flags(s.Config.ExtraArgs[manager])) {
 		return nil
 	}
 	return converge.Substep(ctx, "restart the leading "+string(manager), func(ctx context.Context) error {
@@ -45,22 +44,25 @@ func (s Spec) restartLeader(ctx context.Context, d Difference) error {
 	})
 }
 
-// managerLeads reports whether the controller manager on the machine with that hostname runs the controllers.
-// If the Lease cannot be read for the renewal deadline, it does not: a leader that cannot reach its Lease exits.
-func managerLeads(ctx context.Context, client kubernetes.Interface, hostname string, renewDeadline time.Duration) bool {
-	var leads bool
+// managerLeads reports whether the controller manager on the machine with that hostname may run the controllers.
+// One that ignores the Lease always may.
+func managerLeads(ctx context.Context, client kubernetes.Interface, hostname string, flags []string) bool {
+	if kube.IgnoresLease(flags) {
+		return true
+	}
+	// This is how long a leader tries to renew its Lease, by default. One that cannot reach its Lease then exits.
+	const renewDeadline = 10 * time.Second
+	var holder string
 	err := converge.Await(ctx, renewDeadline, func(ctx context.Context) error {
 		leases := client.CoordinationV1().Leases(kube.System)
 		lease, err := leases.Get(ctx, string(kubeadm.ControllerManager), metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			leads = true // The election is turned off.
-		case err != nil:
-			return err
-		default:
-			leads = strings.HasPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), hostname+"_")
+		if apierrors.IsNotFound(err) {
+			return nil // No one has been elected yet.
 		}
-		return nil
+		if err == nil {
+			holder = ptr.Deref(lease.Spec.HolderIdentity, "")
+		}
+		return err
 	})
-	return err == nil && leads
+	return err == nil && strings.HasPrefix(holder, hostname+"_")
 }

@@ -3,7 +3,6 @@ package health
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
@@ -72,15 +71,13 @@ func (r *Reader) renewTime(ctx context.Context, component string) (time.Time, er
 	return lease.Spec.RenewTime.Time, nil
 }
 
-var otherElection = regexp.MustCompile(`^--leader-elect(=false|-resource-name)`)
-
 // ignoresLease reports whether the component's flags show that its Lease is left from earlier settings.
 func (r *Reader) ignoresLease(ctx context.Context, component string) bool {
 	// Without the pods, the Lease stands by itself.
 	pods, _ := r.client.Pods(ctx, kube.System, metav1.ListOptions{LabelSelector: "component=" + component})
 	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
-			return slices.ContainsFunc(slices.Concat(container.Command, container.Args), otherElection.MatchString)
+			return kube.IgnoresLease(slices.Concat(container.Command, container.Args))
 		})
 	})
 }
