@@ -23,14 +23,24 @@ type fleet map[string]ground
 // newFleet makes a cluster of each host.
 func newFleet(t *testing.T, plane string, names ...string) fleet {
 	t.Helper()
+	return newFleetOf(t, oneHostClusters(plane, names...)...)
+}
+
+func oneHostClusters(plane string, names ...string) []layout {
 	var clusters []layout
 	for _, name := range names {
 		clusters = append(clusters, layout{members: hosts(name), servers: hosts(name), plane: plane})
 	}
-	return newFleetOf(t, clusters...)
+	return clusters
 }
 
 func newFleetOf(t *testing.T, clusters ...layout) fleet {
+	t.Helper()
+	return applyFleet(t, fleetWorkspaces(t, clusters...))
+}
+
+// fleetWorkspaces has a workspace for each cluster, under the name of its first host.
+func fleetWorkspaces(t *testing.T, clusters ...layout) map[string]*workspace {
 	t.Helper()
 	workspaces := map[string]*workspace{}
 	for _, config := range clusters {
@@ -38,10 +48,10 @@ func newFleetOf(t *testing.T, clusters ...layout) fleet {
 		config.more += groundOutputs
 		workspaces[config.servers[0]] = newWorkspace(t, config)
 	}
-	return applyFleet(t, workspaces)
+	return workspaces
 }
 
-// applyFleet makes the workspaces' clusters side by side. Each workspace is under the name of its first host.
+// applyFleet makes the workspaces' clusters side by side.
 func applyFleet(t *testing.T, workspaces map[string]*workspace) fleet {
 	t.Helper()
 	step(t, "clusters", func(t *testing.T) {

@@ -18,11 +18,17 @@ const (
 	lacksEgress = ": the pods' way out of the cluster is not recorded; want it tested"
 )
 
+// earlierProvider is the environment in which Terraform runs the first release's provider.
+func earlierProvider(t *testing.T) []string {
+	t.Helper()
+	return []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+}
+
 func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	all := useHosts(t, "h8", "h9")
 	config := layout{members: all[:1], servers: all[:1], workers: all[1:], etcd: "backup {}"}
 	w := newWorkspace(t, config)
-	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+	w.env = earlierProvider(t)
 	w.change(t, config)
 	running := func() string {
 		const containers = `crictl ps -q | grep -vxF "$(crictl ps -q --name '^probe$')"`
@@ -54,7 +60,7 @@ func TestFullReleaseLeavesAnEarlierCommitsClusterAlone(t *testing.T) {
 	})
 	step(t, "the earlier provider refuses the new format", func(t *testing.T) {
 		earlier := newWorkspace(t, layout{members: all[:1], servers: all[:1], etcd: "backup {}"})
-		earlier.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+		earlier.env = earlierProvider(t)
 		earlier.expectRefusal(t, "has format 2", "upgrade the provider")
 	})
 }
@@ -91,12 +97,9 @@ resource "slipway_helm_release" "hello" {
 `
 
 func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
-	earlier := []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
-	workspaces := map[string]*workspace{}
-	for _, name := range useHosts(t, "h1", "h2", "h3") {
-		one := hosts(name)
-		w := newWorkspace(t, layout{members: one, servers: one, plane: "allow_workloads = true", more: groundOutputs})
-		w.env, workspaces[name] = earlier, w
+	workspaces := fleetWorkspaces(t, oneHostClusters("allow_workloads = true", "h1", "h2", "h3")...)
+	for _, w := range workspaces {
+		w.env = earlierProvider(t)
 	}
 	clusters := applyFleet(t, workspaces)
 	config := func(more string) hcl {
@@ -106,7 +109,7 @@ func TestFullReleaseLeavesAnEarlierCommitsAppsAlone(t *testing.T) {
 	w := newWorkspace(t, config(""))
 	w.copyCharts(t)
 	assert.NilError(t, os.CopyFS(w.path("hello"), os.DirFS("../../examples/fleet/hello")))
-	w.env = earlier
+	w.env = earlierProvider(t)
 	w.change(t, config(""))
 
 	// The clusters are in other states, and stay as they are. For the apps, the changelog names two restarts:
@@ -150,7 +153,7 @@ func TestFullReleaseUpgradesAnEarlierCommitsDashboards(t *testing.T) {
 	g := groundOf(t, cluster, "h9").byKubeconfig()
 	w := g.workspace(t, g.config(earlierDashboards))
 	assert.NilError(t, os.CopyFS(w.path("kubecube"), os.DirFS("../lab/cmd/kubecube/chart")))
-	w.env = []string{"SLIPWAY_LAB_PROVIDER=" + built(t, "earlier")}
+	w.env = earlierProvider(t)
 	w.apply(t)
 	url := g.endpoint(31080)
 	g.awaitNodePort(t, url)

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/slipway/terraform-provider-slipway/internal/lab/command"
 	"github.com/slipway/terraform-provider-slipway/internal/lab/layout"
 	"github.com/slipway/terraform-provider-slipway/internal/lab/oci"
 	"github.com/slipway/terraform-provider-slipway/internal/lab/store"
@@ -45,9 +44,7 @@ func arm64Userland() *store.Part {
 	return &store.Part{
 		Name: "arm64-userland", Title: "Debian's arm64 files", Inputs: []string{revision, packages},
 		Build: func(ctx context.Context, dir string) error {
-			_, err := command.Output(mmdebstrap(ctx, "bookworm", filepath.Join(dir, "root"),
-				"--variant=extract", "--architectures="+arm64, "--include="+packages))
-			return err
+			return extractPackages(ctx, "bookworm", filepath.Join(dir, "root"), packages, "--architectures="+arm64)
 		},
 	}
 }
@@ -57,9 +54,8 @@ func arm64Busybox() *store.Part {
 	return &store.Part{
 		Name: "arm64-busybox", Title: "Debian's arm64 BusyBox", Inputs: []string{revision, busyboxSuite},
 		Build: func(ctx context.Context, dir string) error {
-			_, err := command.Output(mmdebstrap(ctx, busyboxSuite, filepath.Join(dir, "root"),
-				"--variant=extract", "--architectures="+arm64, "--include=busybox-static"))
-			return err
+			root := filepath.Join(dir, "root")
+			return extractPackages(ctx, busyboxSuite, root, "busybox-static", "--architectures="+arm64)
 		},
 	}
 }

@@ -29,9 +29,7 @@ func runWithARM64Emulator(ctx context.Context, cmd *exec.Cmd) error {
 	}
 	defer os.RemoveAll(dir)
 	root := filepath.Join(dir, "root")
-	if _, err := command.Output(
-		mmdebstrap(ctx, "trixie", root, "--variant=extract", "--include=qemu-user"),
-	); err != nil {
+	if err := extractPackages(ctx, "trixie", root, "qemu-user"); err != nil {
 		return err
 	}
 	args := append([]string{"-ec", withEmulator, "sh", filepath.Join(root, "usr/bin/qemu-aarch64")}, cmd.Args...)

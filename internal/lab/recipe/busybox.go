@@ -19,9 +19,7 @@ func busybox() *store.Part {
 	return &store.Part{
 		Name: "busybox", Title: "the busybox image", Inputs: append([]string{revision, busyboxSuite}, names...),
 		Build: func(ctx context.Context, dir string) error {
-			extract := mmdebstrap(ctx, busyboxSuite, filepath.Join(dir, "root"), "--variant=extract",
-				"--include=busybox-static")
-			if _, err := command.Output(extract); err != nil {
+			if err := extractPackages(ctx, busyboxSuite, filepath.Join(dir, "root"), "busybox-static"); err != nil {
 				return err
 			}
 			layer, err := busyboxLayer(ctx, dir)

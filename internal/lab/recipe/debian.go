@@ -73,6 +73,13 @@ func mmdebstrap(ctx context.Context, suite, target string, options ...string) *e
 	return exec.CommandContext(ctx, "unshare", append(args, suite, target, "http://deb.debian.org/debian")...)
 }
 
+// extractPackages unpacks packages, and those that they depend on, into root. It runs none of their scripts.
+func extractPackages(ctx context.Context, suite, root, packages string, options ...string) error {
+	options = append(options, "--variant=extract", "--include="+packages)
+	_, err := command.Output(mmdebstrap(ctx, suite, root, options...))
+	return err
+}
+
 // indexRepository makes a flat apt repository of a folder of packages, and unpacks them too.
 func indexRepository(ctx context.Context, repository, unpacked string) error {
 	packages, err := os.ReadDir(repository)

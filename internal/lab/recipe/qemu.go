@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/slipway/terraform-provider-slipway/internal/lab/command"
 	"github.com/slipway/terraform-provider-slipway/internal/lab/store"
 )
 
@@ -27,7 +26,7 @@ func qemu() *store.Part {
 		Name: "qemu", Title: "QEMU", Inputs: []string{revision, packages, qemuWrapper},
 		Build: func(ctx context.Context, dir string) error {
 			root, bin := filepath.Join(dir, "root"), filepath.Join(dir, "bin")
-			_, err := command.Output(mmdebstrap(ctx, "trixie", root, "--variant=extract", "--include="+packages))
+			err := extractPackages(ctx, "trixie", root, packages)
 			return errors.Join(err, os.Mkdir(bin, 0o755),
 				os.WriteFile(filepath.Join(bin, "qemu-system-x86_64"), []byte(qemuWrapper), 0o755),
 				os.WriteFile(filepath.Join(bin, "qemu-system-aarch64"), []byte(qemuWrapper), 0o755))
