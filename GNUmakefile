@@ -52,7 +52,7 @@ lab: bin/lab
 
 demo:
 	@if [ -e $(PARTS)/kube-router ]; then echo "The demo takes about 2 minutes."; \
-	else echo "The first demo takes 8 to 9 minutes on 2 cores, most of it to build programs. Later ones take 2."; fi
+	else echo "The first demo takes 7 to 8 minutes on 2 cores, most of it to build programs. Later ones take 2."; fi
 	@$(MAKE) --no-print-directory bin/lab
 	@$(call build_lab,demo)
 	@examples/ha-cluster/demo.sh
