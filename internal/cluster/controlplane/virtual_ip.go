@@ -231,10 +231,26 @@ func (in *input) electHolder(ctx context.Context) error {
 }
 
 func (in *input) checkOneHolder(ctx context.Context) error {
-	vip := in.spec.virtualIP()
-	var holders []*node.Node
+	var probes host.ProbeSet
 	for _, n := range in.Active() {
-		if vip.IsHeldBy(n.Host.Observe(ctx, host.ProbeFacts()).Facts) {
+		probes.Add([]host.Spec{n.Spec}, host.ProbeFacts())
+	}
+	snapshots, err := in.Connector.Observe(ctx, probes)
+	if err != nil {
+		return err
+	}
+	return expectOneHolder(in.spec.virtualIP(), in.Active(), snapshots)
+}
+
+// expectOneHolder fails if a server could not be read, because that server may be a second holder.
+func expectOneHolder(vip virtualip.Spec, servers []*node.Node, snapshots host.Snapshots) error {
+	var holders []*node.Node
+	for _, n := range servers {
+		snapshot := snapshots.Of(n.Spec)
+		if snapshot.Down != nil {
+			return fmt.Errorf("%s: %s", n.Name, snapshot.Down.Text)
+		}
+		if vip.IsHeldBy(snapshot.Facts) {
 			holders = append(holders, n)
 		}
 	}
