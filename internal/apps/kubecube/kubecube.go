@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,11 +23,13 @@ type KubeCube struct {
 	spec     Spec
 	subject  access.Subject
 	releases release.Components
+	// began is when this plan or apply began.
+	began time.Time
 }
 
 // New touches nothing.
 func New(scope access.Scope, pivot *access.Scope, spec Spec) *KubeCube {
-	return &KubeCube{scope: scope, pivot: pivot, spec: spec, subject: scope.About(spec.Name)}
+	return &KubeCube{scope: scope, pivot: pivot, spec: spec, subject: scope.About(spec.Name), began: time.Now()}
 }
 
 // Observed is one look at both clusters, which on the pivot are the same. What was not reached has its zero value.
@@ -154,10 +157,16 @@ func (k *KubeCube) Compare(o Observed) converge.Plan {
 	return converge.PlanPhases(phases, input{k, o})
 }
 
-// Prove implements converge.System. The last observation has seen a heartbeat, so the release's own proof is left.
+// Prove implements converge.System. After a change it wants a new heartbeat. The release's own proof comes last.
 func (k *KubeCube) Prove(ctx context.Context, last Observed, touched []string) error {
 	if err := app.CheckNoDriftLeft(k.Compare(last), touched); err != nil {
 		return err
+	}
+	changed := len(touched) > 0 || k.scope.Intent.IsChange()
+	if changed && last.release.Running() && last.registration != nil {
+		if err := k.proveHeartbeat(ctx, last); err != nil {
+			return err
+		}
 	}
 	return last.release.Prove(ctx, touched)
 }

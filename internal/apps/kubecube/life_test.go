@@ -3,6 +3,7 @@ package kubecube
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/apptest"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/helm/chart"
+	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/kubetest"
 )
 
@@ -31,7 +33,15 @@ func upstream(context.Context) (*chart.Chart, error) {
 const webhook = "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, " +
 	"metadata: {name: warden}}"
 
-func TestAMemberIsInstalledUpgradedAndRemovedInOrder(t *testing.T) {
+// testMember is a member and its pivot, on stand-ins for their API servers.
+type testMember struct {
+	pivotServer  *kubetest.Server
+	scope, pivot access.Scope
+	spec         Spec
+}
+
+func newTestMember(t *testing.T) *testMember {
+	t.Helper()
 	local, scope := apptest.Start(t, "member")
 	pivotServer, pivot := apptest.Start(t, "pivot",
 		"{apiVersion: v1, kind: Secret, metadata: {namespace: kubecube-system, name: kubecube-keys}, "+
@@ -39,31 +49,76 @@ func TestAMemberIsInstalledUpgradedAndRemovedInOrder(t *testing.T) {
 	apptest.ServeBuiltIns(local)
 	apptest.ServeBuiltIns(pivotServer)
 	local.Serve(webhook)
-	spec := Spec{
+	return &testMember{pivotServer, scope, pivot, Spec{
 		Name: "edge", Endpoint: "https://192.0.2.4:6443", PivotEndpoint: "https://192.0.2.1:6443",
-		Chart: upstream, WaitLimit: time.Second,
-	}
-	run := func(intent access.Intent) []string {
-		scope.Intent = intent
-		pivotServer.Put("{apiVersion: cluster.kubecube.io/v1, kind: Cluster, metadata: {name: edge}, " +
-			"spec: {kubernetesAPIEndpoint: '" + spec.Endpoint + "'}, " +
-			"status: {state: normal, lastHeartbeat: '" + time.Now().Format(time.RFC3339) + "'}}")
-		return apptest.Apply(t, New(scope, &pivot, spec))
-	}
+		Chart: upstream, WaitLimit: time.Minute,
+	}}
+}
+
+// registered returns the member, with a Cluster on the pivot whose heartbeat is fresh.
+func (m *testMember) registered(intent access.Intent) *KubeCube {
+	m.scope.Intent = intent
+	m.pivotServer.Put("{apiVersion: cluster.kubecube.io/v1, kind: Cluster, metadata: {name: edge}, " +
+		"spec: {kubernetesAPIEndpoint: '" + m.spec.Endpoint + "'}, " +
+		"status: {state: normal, lastHeartbeat: '" + time.Now().Format(time.RFC3339) + "'}}")
+	return New(m.scope, &m.pivot, m.spec)
+}
+
+// applyWithWarden applies the member while its heartbeat advances.
+func (m *testMember) applyWithWarden(t *testing.T, intent access.Intent) []string {
+	t.Helper()
+	system, pivot := m.registered(intent), m.pivotServer.API()
+	ctx, stop := context.WithCancel(t.Context())
+	var warden sync.WaitGroup
+	defer warden.Wait()
+	defer stop()
+	warden.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			patch := `{"status": {"lastHeartbeat": "` + time.Now().Format(time.RFC3339) + `"}}`
+			_ = apply.Merge(ctx, pivot, system.object(), patch) // A destroy deletes the Cluster.
+		}
+	})
+	return apptest.Apply(t, system)
+}
+
+func TestAMemberIsInstalledUpgradedAndRemovedInOrder(t *testing.T) {
+	m := newTestMember(t)
 	own := accountOf("pivot")
-	assert.DeepEqual(t, run(access.Create), []string{
+	assert.DeepEqual(t, m.applyWithWarden(t, access.Create), []string{
 		"edge: write the account " + own, "edge: write the account warden-edge", "edge: update its Cluster",
 		"kubecube-system/kubecube: install", "edge: write its webhook configurations",
 	})
-	spec.Origin = "another chart"
-	assert.DeepEqual(t, run(access.Edit), []string{
+	m.spec.Origin = "another chart"
+	assert.DeepEqual(t, m.applyWithWarden(t, access.Edit), []string{
 		"edge: update its Cluster", "edge: delete its webhook configurations", "kubecube-system/kubecube: upgrade",
 		"edge: write its webhook configurations",
 	})
-	assert.DeepEqual(t, run(access.Delete), []string{
+	assert.DeepEqual(t, m.applyWithWarden(t, access.Delete), []string{
 		"edge: delete its Cluster", "edge: delete its webhook configurations", "kubecube-system/kubecube: uninstall",
 		"edge: delete the account " + own, "edge: delete the account warden-edge",
 	})
+}
+
+func TestAHeartbeatFromBeforeAnUpgradeDoesNotProveIt(t *testing.T) {
+	m := newTestMember(t)
+	m.applyWithWarden(t, access.Create)
+	m.spec.Origin, m.spec.WaitLimit = "another chart", time.Second
+	system := m.registered(access.Edit)
+	_, _, err := converge.Run(t.Context(), system, converge.Options{})
+	assert.ErrorContains(t, err, "the pivot has had no heartbeat from warden since the change")
+}
+
+func TestAChangedPivotWaitsOnlyForTheWardensThatWorked(t *testing.T) {
+	began := time.Now()
+	wait := func(silentFor, limit time.Duration) error {
+		server, _ := apptest.Start(t, "pivot", "{apiVersion: cluster.kubecube.io/v1, kind: Cluster, "+
+			"metadata: {name: edge}, status: {lastHeartbeat: '"+began.Add(-silentFor).Format(time.RFC3339)+"'}}")
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		defer cancel()
+		return awaitWardens(ctx, server.API(), began)
+	}
+	assert.ErrorIs(t, wait(time.Second, time.Second), context.DeadlineExceeded)
+	assert.NilError(t, wait(time.Hour, settleLimit/2))
 }
 
 func TestASilentWardenIsDriftWithOneStep(t *testing.T) {

@@ -3,26 +3,16 @@ package kubecube
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/slipway/terraform-provider-slipway/internal/apps/internal/app"
 	"github.com/slipway/terraform-provider-slipway/internal/converge"
 	"github.com/slipway/terraform-provider-slipway/internal/kube"
 	"github.com/slipway/terraform-provider-slipway/internal/kube/apply"
-)
-
-const (
-	// freshFor is three of warden's heartbeats.
-	freshFor = 10 * time.Second
-	// settleLimit is how long a warden that runs may take to be heard.
-	settleLimit = 90 * time.Second
 )
 
 var clusterKind = schema.GroupVersionKind{Group: "cluster.kubecube.io", Version: "v1", Kind: "Cluster"}
@@ -99,63 +89,4 @@ func planCredentials(in input) (plan converge.Plan) {
 		return apply.SetMetadata(ctx, in.pivot.API, k.object(), read)
 	}).WithImpact(k.credentialsImpact()...))
 	return plan
-}
-
-// isFresh reports whether a heartbeat is recent by this machine's clock.
-func isFresh(heartbeat time.Time) bool { return time.Since(heartbeat).Abs() < freshFor }
-
-// heartbeatWatch judges a heartbeat over several polls.
-type heartbeatWatch struct {
-	previous *time.Time
-	movedAt  time.Time
-}
-
-// alive wants a heartbeat that is fresh by this machine's clock.
-// Since the clocks may differ, one that it has lately seen move will do too.
-func (w *heartbeatWatch) alive(heartbeat time.Time) bool {
-	if w.previous != nil && heartbeat.After(*w.previous) {
-		w.movedAt = time.Now()
-	}
-	w.previous = &heartbeat
-	return isFresh(heartbeat) || isFresh(w.movedAt)
-}
-
-// heartbeatCheck returns a check for polling.
-func (k *KubeCube) heartbeatCheck(o Observed) func(context.Context) error {
-	var watch heartbeatWatch
-	return func(ctx context.Context) error {
-		c, err := k.readRegistration(ctx, o)
-		switch {
-		case err != nil:
-			return err
-		case c == nil:
-			return errors.New("warden has not registered it with the pivot")
-		case c.Status.State != "normal":
-			return fmt.Errorf("its state on the pivot is %q", c.Status.State)
-		case !watch.alive(c.Status.Heartbeat.Time):
-			return errors.New("its state is normal, but warden's heartbeat has stopped")
-		}
-		return nil
-	}
-}
-
-func planHeartbeat(in input) (plan converge.Plan) {
-	if in.noHeartbeat == nil {
-		return plan
-	}
-	k, client := in.k, in.local.Client
-	remedies := []app.Remedy{app.Restart(client, Namespace, warden)}
-	if k.pivot == nil {
-		// It is what hears every heartbeat.
-		remedies = append(remedies, app.Restart(client, Namespace, "kubecube"))
-	}
-	ladder := app.Ladder{
-		Check:    k.heartbeatCheck(in.Observed),
-		Remedies: func(error) []app.Remedy { return remedies },
-		Explain:  func(ctx context.Context) string { return client.ExplainDeployment(ctx, Namespace, warden) },
-		Limit:    min(settleLimit, k.spec.WaitLimit),
-	}
-	step := ladder.Step(k.subject, k.scope.Intent, "wait for a heartbeat", in.noHeartbeat)
-	next := "check that the cluster reaches port 30443 of " + k.spec.Address + ", and the pivot its API"
-	return app.Repair(k.subject.Finding(converge.Repairable, FindingNoHeartbeat, in.noHeartbeat.Error(), next), step)
 }

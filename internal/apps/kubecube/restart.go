@@ -14,24 +14,26 @@ import (
 
 // restartPivot restarts KubeCube's server, if it is installed, and waits until it hears the wardens again.
 func restartPivot(ctx context.Context, o Observed) error {
-	working, err := readHeartbeats(ctx, o.pivot.API)
-	if err != nil {
-		return err
-	}
-	maps.DeleteFunc(working, func(_ string, heartbeat time.Time) bool { return !isFresh(heartbeat) })
+	began := time.Now()
 	if err := o.pivot.Client.Restart(ctx, Namespace, "kubecube"); err != nil {
 		return ctrlclient.IgnoreNotFound(err)
 	}
-	beforeRestart, err := readHeartbeats(ctx, o.pivot.API)
+	return awaitWardens(ctx, o.pivot.API, began)
+}
+
+// awaitWardens waits for one more heartbeat of each warden that worked when a change of the pivot began.
+// A heartbeat from before the change still counts as fresh for a while, and proves nothing about the new server.
+func awaitWardens(ctx context.Context, pivot kube.API, began time.Time) error {
+	working, err := readHeartbeats(ctx, pivot)
 	if err != nil {
 		return err
 	}
-	// A heartbeat from before the restart still counts as fresh for a while, and proves nothing about the new server.
+	maps.DeleteFunc(working, func(_ string, heartbeat time.Time) bool { return began.Sub(heartbeat) >= freshFor })
 	// A warden that stays silent is drift of its own resource, and does not fail this one.
 	_ = converge.Await(ctx, settleLimit, func(ctx context.Context) error {
-		latest, err := readHeartbeats(ctx, o.pivot.API)
-		for name := range working {
-			if heartbeat, registered := latest[name]; registered && !heartbeat.After(beforeRestart[name]) {
+		latest, err := readHeartbeats(ctx, pivot)
+		for name, earlier := range working {
+			if heartbeat, registered := latest[name]; registered && !heartbeat.After(earlier) {
 				return errors.New("no heartbeat of " + name)
 			}
 		}
