@@ -99,12 +99,16 @@ func TestAMemberIsInstalledUpgradedAndRemovedInOrder(t *testing.T) {
 	})
 }
 
-func TestAHeartbeatFromBeforeAnUpgradeDoesNotProveIt(t *testing.T) {
+func TestAHeartbeatFromBeforeAChangeDoesNotProveIt(t *testing.T) {
 	m := newTestMember(t)
 	m.applyWithWarden(t, access.Create)
-	m.spec.Origin, m.spec.WaitLimit = "another chart", time.Second
+	m.spec.WaitLimit = time.Second
 	system := m.registered(access.Edit)
-	_, _, err := converge.Run(t.Context(), system, converge.Options{})
+	last, err := system.Observe(t.Context())
+	assert.NilError(t, err)
+	// The heartbeat counts as fresh, however long the observation took.
+	last.noHeartbeat = nil
+	err = system.Prove(t.Context(), last, nil)
 	assert.ErrorContains(t, err, "the pivot has had no heartbeat from warden since the change")
 }
 
