@@ -19,7 +19,7 @@ func TestFullMachinesInACloud(t *testing.T) {
 	encapsulation := func(setting string) string {
 		return emulatedPlane + fmt.Sprintf("pod_network { encapsulation = %q }\n", setting)
 	}
-	useMachine(t, "h1", "vm", "--two-cpus")
+	useServerMachine(t, "h1")
 	config := layout{members: hosts("h3"), servers: hosts("h1"), plane: emulatedPlane}
 	w := newWorkspace(t, config)
 

@@ -35,6 +35,15 @@ extra_args {
 }
 `
 
+// useServerMachine makes the host a virtual machine for a control plane that shares the processors with a second one.
+// It gives the pods most of the processor time, because emulated hosts then have none to spare.
+// By default the API server gets a tenth of it, and stops answering while a plan runs commands on its host.
+func useServerMachine(t *testing.T, name string) {
+	t.Helper()
+	useMachine(t, name, "vm", "--two-cpus")
+	on(t, name, "for slice in system user; do systemctl set-property $slice.slice CPUWeight=20; done")
+}
+
 // TestFullMachinesAsAControlPlane has etcd and the control plane on a virtual machine.
 func TestFullMachinesAsAControlPlane(t *testing.T) {
 	useHosts(t, "h1", "h2")

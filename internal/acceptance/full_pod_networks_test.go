@@ -121,7 +121,7 @@ func TestFullPodNetworksFromAChart(t *testing.T) {
 // TestFullMachinesWithoutKubeProxy applies the guide's example as it is.
 func TestFullMachinesWithoutKubeProxy(t *testing.T) {
 	useHosts(t, "h1", "h2", "h3")
-	useMachine(t, "h2", "vm", "--two-cpus")
+	useServerMachine(t, "h2")
 	useMachine(t, "h3", "vm")
 	w := exampleWorkspace(t, "guides/own-cni")
 	w.apply(t)
