@@ -42,6 +42,21 @@ func TestAFailedDiscoveryIsNotAnAbsence(t *testing.T) {
 	}
 }
 
+func TestAStaleAPIIsDownOnlyIfItDoesNotAnswer(t *testing.T) {
+	const cat = "{apiVersion: example.com/v1, kind: Cat, metadata: {name: c}}"
+	server := kubetest.Start(t, cat, "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: m}}")
+	server.MarkStale("cluster.karmada.io/v1alpha1")
+	members, err := server.API().List(t.Context(), kube.KarmadaCluster, "")
+	assert.NilError(t, err)
+	assert.Equal(t, len(members), 1)
+
+	server.Fail("GET /apis/cluster.karmada.io/v1alpha1", http.StatusServiceUnavailable)
+	api := server.API()
+	_, err = api.List(t.Context(), kube.KarmadaCluster, "")
+	assert.ErrorContains(t, err, "the discovery of cluster.karmada.io/v1alpha1 failed")
+	assert.Check(t, api.Catalog.Serves(kubetest.Parse(t, cat)))
+}
+
 func TestARestartDeletesOnlyTheDeploymentsPods(t *testing.T) {
 	owned := func(kind, name, owner string) string {
 		return "{" + kind + ", metadata: {namespace: app, name: " + name + ", uid: " + name +

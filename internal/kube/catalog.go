@@ -34,7 +34,7 @@ func (c *Client) Discover() (Catalog, error) {
 	if err != nil {
 		return Catalog{}, err
 	}
-	_, lists, err := c.Discovery().ServerGroupsAndResources()
+	_, lists, err := discovery.ServerGroupsAndResources(c.CurrentDiscovery())
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return Catalog{}, err

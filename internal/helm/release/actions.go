@@ -48,7 +48,7 @@ func (connection) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 // newHelmClient sets Helm up. The context goes to our waits and not to Helm,
 // which would go on working after a cancellation.
 func (r *Release) newHelmClient(ctx context.Context, o Observed) *helmClient {
-	getter := connection{o.Client.Config, memory.NewMemCacheClient(o.Client.Discovery())}
+	getter := connection{o.Client.Config, memory.NewMemCacheClient(o.Client.CurrentDiscovery())}
 	h := &helmClient{Client: helmkube.New(getter), ctx: ctx, release: r, observed: o, api: o.API}
 	h.discovery = getter.discovery
 	h.Namespace = r.Namespace

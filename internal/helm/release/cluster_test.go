@@ -143,6 +143,15 @@ func TestADestroyKeepsItsRecordWhileADiscoveryFails(t *testing.T) {
 	}
 }
 
+func TestADestroyDeletesTheObjectsOfAStaleAPIThatAnswers(t *testing.T) {
+	const cat = "{apiVersion: example.com/v1, kind: Cat, metadata: {namespace: app, name: x, " + ourMarks + "}}"
+	server := kubetest.Start(t, cat)
+	record(t, server, "---\n"+cat, nil)
+	server.MarkStale("example.com/v1")
+	assert.NilError(t, destroy(t, server))
+	assert.Check(t, server.Get(cat) == nil)
+}
+
 func TestReplicasAreRepairedOnlyWithoutAnAutoscaler(t *testing.T) {
 	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: app, " +
 		"name: web, " + ourMarks + "}, spec: {replicas: %d}}"

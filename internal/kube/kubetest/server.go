@@ -53,6 +53,8 @@ type Server struct {
 	denials map[string]string
 	// immutable are the fields, such as spec.selector, that no object may change.
 	immutable []string
+	// stale are the APIs that aggregated discovery marks as stale.
+	stale []string
 }
 
 // Start serves Namespaces, Secrets and the kinds of the given YAML objects, until the test ends.
@@ -171,6 +173,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/openapi/v2" {
 		return // Helm takes an empty schema to allow any object.
 	}
+	if s.answerAggregatedDiscovery(w, r) {
+		return
+	}
 	answer, status := s.answer(r)
 	if status != http.StatusOK {
 		details, _ := answer.(*metav1.StatusDetails)
@@ -209,29 +214,6 @@ func (s *Server) answer(r *http.Request) (any, int) {
 		delete(s.objects, r.URL.Path)
 	}
 	return stored, http.StatusOK
-}
-
-func (s *Server) discovery(urlPath string) any {
-	apis := map[schema.GroupVersion][]metav1.APIResource{}
-	for kind, namespaced := range s.namespaced {
-		resource := metav1.APIResource{Name: plural(kind), Kind: kind.Kind, Namespaced: namespaced}
-		apis[kind.GroupVersion()] = append(apis[kind.GroupVersion()], resource)
-	}
-	var groups metav1.APIGroupList
-	for api, resources := range apis {
-		if apiPath(api) == urlPath {
-			return metav1.APIResourceList{GroupVersion: api.String(), APIResources: resources}
-		}
-		if api.Group != "" {
-			versions := []metav1.GroupVersionForDiscovery{{GroupVersion: api.String(), Version: api.Version}}
-			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: api.Group, Versions: versions})
-		}
-	}
-	return map[string]any{
-		"/version": map[string]string{"gitVersion": "v1.34.3"},
-		"/api":     metav1.APIVersions{Versions: []string{"v1"}},
-		"/apis":    groups,
-	}[urlPath]
 }
 
 func (s *Server) list(r *http.Request) (any, int) {
