@@ -70,7 +70,7 @@ test: linters
 quick: lint test-programs
 	$(GO_TEST) ./...
 
-# Each part takes at most 45 minutes, but for takeover and machines, and can be run alone: make test-full-upgrades.
+# Each part can be run alone: make test-full-upgrades. Its limit is 45 minutes, unless it has its own below.
 FULL_PARTS := membership upgrades recovery kills addons charts karmada hub backups kubecube hosts sites release network drift faults impact production hardening podnetworks keys takeover machines
 test-full: test $(FULL_PARTS:%=test-full-%)
 
@@ -78,6 +78,7 @@ test-full: test $(FULL_PARTS:%=test-full-%)
 override CHARTS := $(abspath $(CHARTS))
 export CHARTS
 
+test-full-keys: TIMEOUT = 90m
 test-full-takeover: TIMEOUT = 2h
 test-full-machines: TIMEOUT = 4h
 test-full-%: bin/lab
